@@ -1,0 +1,27 @@
+"""Train a classifier from few labels, many unlabeled rows and the rules that you know."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from lnt.errors import DivergedError, InputError, LntError
+
+if TYPE_CHECKING:
+    from lnt.methods.interface import Result
+    from lnt.model import Model, load
+    from lnt.running import run
+
+__all__ = ["DivergedError", "InputError", "LntError", "Model", "Result", "load", "run"]
+
+# Imported on first use, so that the command line and the API start without torch.
+_HOMES = {
+    "Model": "lnt.model",
+    "Result": "lnt.methods.interface",
+    "load": "lnt.model",
+    "run": "lnt.running",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'lnt' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

@@ -1,0 +1,54 @@
+"""The errors that lnt raises on purpose. Each message says what is wrong, where, and how to mend it."""
+
+import difflib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+Location = tuple[str | int, ...]
+
+
+class LntError(Exception):
+    """An error whose message is written for the user."""
+
+
+class InputError(LntError, ValueError):
+    """A request, rule or file cannot be used as it is. `location` is the path to the field at fault."""
+
+    def __init__(self, message: str, location: Location = ()) -> None:
+        super().__init__(message)
+        self.location = location
+
+
+class DivergedError(LntError):
+    """Training produced a loss that is not a finite number."""
+
+
+class NotFoundError(LntError):
+    """Nothing is stored under the name or id that was asked for."""
+
+
+class ConflictError(LntError):
+    """The request is well formed, but clashes with what is stored."""
+
+
+@contextmanager
+def located(*location: str | int, subject: str = "") -> Iterator[None]:
+    """Place any InputError raised inside under `location`, and open its message with `subject`."""
+    try:
+        yield
+    except InputError as error:
+        message = f"{subject}: {error}" if subject else str(error)
+        raise InputError(message, (*location, *error.location)) from None
+
+
+def nearest(name: str, known: Iterable[str], cutoff: float = 0.0) -> str | None:
+    """The known name that is spelled most like `name`, letter case aside."""
+    spellings = {candidate.casefold(): candidate for candidate in known}
+    found = difflib.get_close_matches(name.casefold()[:200], spellings, n=1, cutoff=cutoff)
+    return spellings[found[0]] if found else None
+
+
+def unknown(what: str, name: str, known: Iterable[str]) -> str:
+    """A message such as: no column 'capital_gains'; did you mean 'capital_gain'?"""
+    closest = nearest(name, known)
+    return f"no {what} {name!r}" + (f"; did you mean {closest!r}?" if closest else "")

@@ -1,0 +1,16 @@
+"""The largest input of each kind that lnt accepts. docs/limits.md lists them for users."""
+
+UPLOAD_BYTES = 2 << 30
+REQUEST_BYTES = 32 << 20
+ROWS = 10_000_000
+COLUMNS = 20_000
+CLASSES = 200
+RULES = 2_000
+RULE_LENGTH = 20_000
+RULE_DEPTH = 60
+SEEDS = 100
+EPOCHS = 10_000
+HIDDEN_DIM = 2_048
+BATCH_SIZE = 65_536
+TOY_ROWS = 100_000
+STACK_PARAMETERS = 200_000_000

@@ -1,0 +1,20 @@
+"""The fields that every kind of experiment has."""
+
+from typing import Annotated
+
+from pydantic import Field, field_validator
+
+from lnt import limits
+from lnt.spec.base import Name, Request
+
+
+class BaseExperiment(Request):
+    name: Name | None = None
+    seeds: list[Annotated[int, Field(ge=0, lt=2**32)]] = Field([0, 1, 2, 3, 4], min_length=1, max_length=limits.SEEDS)
+
+    @field_validator("seeds")
+    @classmethod
+    def _seeds_differ(cls, seeds: list[int]) -> list[int]:
+        if len(set(seeds)) < len(seeds):
+            raise ValueError("a seed appears twice, which would make the result look surer than it is")
+        return seeds

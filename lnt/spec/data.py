@@ -1,0 +1,90 @@
+"""Which rows an experiment learns from, and what is known of a table without opening it."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Discriminator, Field, Tag
+
+from lnt import limits
+from lnt.spec.base import ClassName, Name, Request
+
+ColumnType = Literal["number", "category", "date", "text"]
+Reference = Annotated[str, Field(min_length=1, max_length=4_096, pattern=r"^[^\x00]*$")]
+Share = Annotated[float, Field(gt=0)]
+
+
+class ToyData(Request):
+    """Points in the square [-2, 2] x [-2, 2] on either side of a curve, drawn afresh for each seed."""
+
+    builtin: Literal["toy"] = "toy"
+    labeled: int = Field(64, ge=4, le=limits.TOY_ROWS)
+    unlabeled: int = Field(512, ge=0, le=limits.TOY_ROWS)
+    validation: int = Field(256, ge=0, le=limits.TOY_ROWS)
+    test: int = Field(512, ge=2, le=limits.TOY_ROWS)
+    positive_share: float = Field(0.5, ge=0.01, le=0.99, description="The share of class 1 in every split.")
+
+    @property
+    def references(self) -> dict[str, str]:
+        return {}
+
+
+class TableData(Request):
+    """The user's own tables. A row whose label cell is empty is unlabeled."""
+
+    dataset: Reference
+    validation: Reference | None = None
+    test: Reference | None = None
+    label: Name = "label"
+    features: list[Name] | None = Field(None, min_length=1, description="Defaults to every other column.")
+    ignore: list[Name] = Field([], description="Columns that rules may read but the model may not.")
+    types: dict[Name, ColumnType] = Field({}, description="Overrides the detected type of a column.")
+    group: Name | None = Field(None, description="Rows with the same value here always share a split.")
+    classes: list[ClassName] | None = Field(
+        None, max_length=limits.CLASSES, description="Fixes their order, and declares any without a label."
+    )
+    class_prior: (
+        Annotated[
+            Annotated[list[Share], Tag("<in order>")] | Annotated[dict[ClassName, Share], Tag("<by class>")],
+            Discriminator(lambda value: "<by class>" if isinstance(value, dict) else "<in order>"),
+        ]
+        | None
+    ) = Field(None, description="The classes' shares among the rows that the model will meet.")
+
+    @property
+    def references(self) -> dict[str, str]:
+        """The datasets in use, by the field that names each."""
+        named = {"dataset": self.dataset, "validation": self.validation, "test": self.test}
+        return {field: reference for field, reference in named.items() if reference}
+
+
+def _source(data: Any) -> str:
+    toy = isinstance(data, ToyData) or (
+        isinstance(data, dict) and ("builtin" in data or data.keys() <= ToyData.model_fields.keys())
+    )
+    return "<toy>" if toy else "<table>"
+
+
+Data = Annotated[Annotated[ToyData, Tag("<toy>")] | Annotated[TableData, Tag("<table>")], Discriminator(_source)]
+
+
+class Column(BaseModel):
+    name: str
+    type: ColumnType
+    missing: int
+    distinct: int
+
+
+class ColumnProfile(Column):
+    values: dict[str, int] | None = None
+    """Each value with its count, most frequent first, where there are few enough."""
+    misfits: dict[ColumnType, str] = {}
+    """For each type that the column cannot be read as, a cell that shows why."""
+    doubt: str | None = None
+    """Why the column cannot be used until the user mends it or names its type."""
+    identifier: bool = False
+
+
+class Profile(BaseModel):
+    """Enough about a table to check a request against it."""
+
+    rows: int
+    columns: dict[str, ColumnProfile]

@@ -1,0 +1,56 @@
+"""A request to distil rules into a model."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from lnt import limits
+from lnt.spec.base import Request
+from lnt.spec.common import BaseExperiment
+from lnt.spec.data import Data, ToyData
+from lnt.spec.rules import RulesOrName
+
+FIXED_DEFAULTS = {
+    "rule_strength": 1.25,
+    "rule_temperature": 2.0,
+    "max_distill_weight": 0.65,
+    "ramp_up_epochs": 40,
+    "epochs": 140,
+    "learning_rate": 0.01,
+    "weight_decay": 1e-4,
+    "hidden_dim": 32,
+    "batch_size_labeled": 32,
+    "batch_size_unlabeled": 64,
+}
+
+
+class Hyperparameters(Request):
+    """A value that is given is used as given."""
+
+    teacher: Literal["fixed"] = "fixed"
+    rule_strength: float | None = Field(None, ge=0, le=1_000)
+    rule_temperature: float | None = Field(None, gt=0, le=1e9)
+    max_distill_weight: float | None = Field(None, ge=0, le=1)
+    ramp_up_epochs: int | None = Field(None, ge=0, le=limits.EPOCHS)
+    epochs: int | None = Field(None, ge=1, le=limits.EPOCHS)
+    learning_rate: float | None = Field(None, gt=0)
+    weight_decay: float | None = Field(None, ge=0)
+    hidden_dim: int | None = Field(None, ge=0, le=limits.HIDDEN_DIM, description="0 is a linear student.")
+    batch_size_labeled: int | None = Field(None, ge=1, le=limits.BATCH_SIZE)
+    batch_size_unlabeled: int | None = Field(None, ge=1, le=limits.BATCH_SIZE)
+    device: str = Field("cpu", pattern=r"^(cpu|auto|cuda(:[0-9]{1,2})?)$")
+
+    @model_validator(mode="after")
+    def _fill_fixed_defaults(self) -> Self:
+        if self.teacher == "fixed":
+            for name, default in FIXED_DEFAULTS.items():
+                if getattr(self, name) is None:
+                    setattr(self, name, default)
+        return self
+
+
+class DistillExperiment(BaseExperiment):
+    kind: Literal["distill"] = "distill"
+    data: Data = Field(default_factory=ToyData)
+    rules: RulesOrName = Field([], description="A list of rules, or the name of a rule set.")
+    hyperparameters: Hyperparameters = Field(default_factory=Hyperparameters)

@@ -1,0 +1,98 @@
+"""What an experiment found. A figure that has no evidence is null, never 0 or NaN."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+from typing_extensions import TypedDict
+
+Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+Outcome = Literal["helped", "hurt", "inconclusive"]
+
+
+class Document(BaseModel):
+    """Reads as attributes or, like the JSON that it becomes, by key."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    def __getitem__(self, field: str) -> Any:
+        if field not in type(self).model_fields:
+            raise KeyError(field)
+        return getattr(self, field)
+
+
+class Figures(Document):
+    """Shares are fractions of 1, and entropies are in nats."""
+
+    model_accuracy: float | None = None
+    baseline_accuracy: float | None = Field(None, description="The same recipe and seeds with no rules.")
+    rule_accuracy: float | None = Field(None, description="The combined rules, where they favour a class.")
+    rule_coverage: float | None = Field(None, description="The share of rows where they favour a class.")
+    teacher_accuracy: float | None = None
+    teacher_entropy: float | None = None
+    model_entropy: float | None = None
+    agreement: float | None = Field(None, description="The model against the combined rules, on those rows.")
+
+
+class SeedFigures(Figures):
+    seed: int
+
+
+class Verdict(Document):
+    outcome: Outcome
+    gain: float = Field(description="The model's accuracy less the baseline's.")
+    low: float = Field(description="The lower end of a 95% interval over rows and seeds.")
+    high: float
+    summary: str
+
+
+class ClassFigures(Document):
+    name: str
+    precision: float | None
+    recall: float | None
+    f1: float | None
+    support: int = Field(description="Evaluated rows of this class, per seed.")
+
+
+class RuleFigures(Document):
+    """Measured on training and validation rows, never on test rows."""
+
+    name: str
+    coverage: float = Field(description="The share of rows where the rule speaks.")
+    overlap: float | None = Field(description="The share of rows where it and another rule speak.")
+    conflict: float | None = Field(description="The share where another rule excludes all that it names.")
+    accuracy: float | None = Field(description="On the labeled rows where it speaks.")
+    accuracy_low: float | None = Field(description="The lower end of a 95% interval.")
+    accuracy_high: float | None
+    support: int = Field(description="The number of labeled rows where it speaks.")
+    agreement: float | None = Field(None, description="How often the model follows it where it speaks.")
+    learned_weight: float | None = None
+    effect: float | None = None
+    flags: list[str] = []
+
+
+class Metrics(Figures):
+    """Flat figures are means over seeds. They are null until the run has succeeded."""
+
+    status: Status
+    error: str | None = None
+    evaluated_on: Literal["test", "out_of_fold"] | None = None
+    verdict: Verdict | None = None
+    validation: Figures | None = None
+    rules: list[RuleFigures] | None = None
+    classes: list[ClassFigures] | None = None
+    confusion: list[list[int]] | None = Field(
+        None, description="Summed over seeds: a row per true class, a column per predicted one."
+    )
+    seeds: list[SeedFigures] | None = None
+    warnings: list[str] = []
+
+
+class Epoch(TypedDict):
+    """One point of the training curves, as a mean over seeds. Accuracies are on validation rows."""
+
+    epoch: int
+    distill_weight: float
+    supervised_loss: float
+    distill_loss: float
+    model_accuracy: float | None
+    baseline_accuracy: float | None

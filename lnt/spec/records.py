@@ -1,0 +1,64 @@
+"""What the service says of the things that it stores."""
+
+from datetime import datetime
+from typing import Any, Generic, Literal, TypeVar
+
+from pydantic import BaseModel, Field
+
+from lnt.spec.data import Column
+from lnt.spec.experiment import Experiment
+from lnt.spec.metrics import Epoch, Outcome, Status
+
+T = TypeVar("T")
+
+
+class Page(BaseModel, Generic[T]):
+    items: list[T]
+    next: str | None = Field(description="Pass it as `cursor` for the next page.")
+
+
+class DatasetRecord(BaseModel):
+    id: str
+    name: str
+    created_at: datetime
+    rows: int
+    columns: list[Column]
+
+
+class Accepted(BaseModel):
+    id: str
+    status: Status
+
+
+class ExperimentSummary(Accepted):
+    name: str | None
+    kind: str
+    progress: float = Field(description="The share of the work that is done.")
+    error: str | None
+    rule_set: str | None = Field(description="The rule set that the request named, if it named one.")
+    sweep: str | None = Field(description="The sweep that it is a point of.")
+    created_by: str | None = Field(description="The name of the token that submitted it.")
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+    model_accuracy: float | None
+    baseline_accuracy: float | None
+    gain: float | None
+    outcome: Outcome | None
+
+
+class ExperimentRecord(ExperimentSummary):
+    spec: Experiment
+    attempts: int = Field(description="How many times a worker has started it.")
+    chosen: list[dict[str, Any]] | None = Field(description="For each seed, what was chosen on the data.")
+    versions: dict[str, str] | None = Field(description="The libraries that it ran on.")
+
+
+class History(BaseModel):
+    status: Status
+    epochs: list[Epoch]
+
+
+class Health(BaseModel):
+    status: Literal["ok"] = "ok"
+    workers: int = Field(description="How many workers are alive.")
