@@ -1,0 +1,86 @@
+"""Reading a column as numbers, dates or text.
+
+Cells are stored as the user wrote them and read as the type that the training table gives, so
+`007` stays a code in a test file whose codes all happen to be digits.
+"""
+
+import re
+
+import polars as pl
+
+from lnt.errors import InputError
+from lnt.spec.data import ColumnType
+
+# These mean "missing" among numbers and dates only: `NA` is also a country, and `none` a class.
+MISSING_MARKS = ["na", "n/a", "#n/a", "#div/0!", "nan", "nat", "null", "none", "nil", "?", "-", "--", "."]
+_ISO_DATES = ["%Y-%m-%d", "%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M%#z"]
+
+
+def tidy(column: pl.Series) -> pl.Series:
+    """Reduce a column to numbers, instants or trimmed text, with null for every empty cell."""
+    if re.fullmatch(r"\*|\^.*\$", column.name):
+        raise InputError(f"the column name {column.name!r} would be taken for a pattern of names; rename it")
+    dtype = column.dtype
+    if dtype.is_integer():
+        return column
+    if dtype.is_float() or dtype.is_decimal():
+        # Through its spelling, a 32-bit 0.1 stays 0.1 and so still equals the 0.1 in a rule.
+        exact = column if dtype == pl.Float64 else column.cast(pl.String).cast(pl.Float64)
+        return exact.fill_nan(None)
+    if dtype == pl.Date or dtype == pl.Datetime:
+        instants = column.cast(pl.Datetime("us")) if dtype == pl.Date else column.dt.cast_time_unit("us")
+        return instants.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    if dtype == pl.Duration:
+        return column.dt.total_microseconds() / 1e6
+    if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
+        raise InputError(f"column {column.name!r} holds {dtype}; give each value a column of its own")
+    return column.cast(pl.String).str.strip_chars().replace("", None)
+
+
+def without_marks(column: pl.Series) -> pl.Series:
+    """The text column with null in place of `NA` and the like."""
+    return column.set(column.str.to_lowercase().is_in(MISSING_MARKS).fill_null(False), None)
+
+
+def parse(column: pl.Series, type: ColumnType) -> pl.Series:
+    """Read a tidy column as `type`, with null where a cell does not fit."""
+    if type == "number":
+        if column.dtype == pl.Datetime:
+            return column.clear(len(column)).cast(pl.Float64)
+        numbers = column.cast(pl.Float64, strict=False)
+        return numbers.set(~numbers.is_finite().fill_null(True), None)
+    if type == "date":
+        if column.dtype == pl.Datetime:
+            return column
+        text = pl.first().cast(pl.String).str.replace(" ", "T", literal=True)
+        readings = [
+            text.str.to_datetime(layout, strict=False, time_unit="us").dt.replace_time_zone(None)
+            for layout in _ISO_DATES
+        ]
+        return column.to_frame().select(pl.coalesce(readings)).to_series()
+    return column.cast(pl.String).str.replace(r"^(-?\d+)\.0+$", "${1}")
+
+
+def misfits(column: pl.Series, parsed: pl.Series) -> pl.Series:
+    """The cells that hold something, but that `parse` could not read."""
+    if parsed.null_count() == column.null_count():
+        return column.clear()
+    return without_marks(column.filter(parsed.is_null()).cast(pl.String)).drop_nulls()
+
+
+def read_as(column: pl.Series, type: ColumnType) -> pl.Series:
+    """Like `parse`, but a cell that does not fit is an error."""
+    parsed = parse(column, type)
+    if len(odd := misfits(column, parsed)):
+        raise InputError(misfit_message(column.name, type, odd[0]))
+    return parsed
+
+
+def misfit_message(column: str, type: ColumnType, cell: str) -> str:
+    example = "2024-01-31" if type == "date" else "1234.5"
+    return f"column {column!r} must hold {type}s such as {example}, but has {cell[:80]!r}; mend or empty that cell"
+
+
+def plain(value: str) -> str:
+    """One value as `parse` spells it in a text column: `1.0` is `1`."""
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", value.strip())

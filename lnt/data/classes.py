@@ -1,0 +1,57 @@
+"""The classes of a task. `1` and `1.0`, or `Spam` and `spam `, are one class."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from lnt.data import cells
+from lnt.errors import InputError, unknown
+
+UNLABELED = -1
+UNSEEN = -2
+"""The label of a test row whose class appears nowhere else. No prediction matches it."""
+
+
+def _key(name: str) -> str:
+    return cells.plain(name).casefold()
+
+
+def in_natural_order(names: Iterable[str]) -> list[str]:
+    """By value if all are numbers, and alphabetically otherwise."""
+    names = list(names)
+    try:
+        return sorted(names, key=float)
+    except ValueError:
+        return sorted(names, key=_key)
+
+
+class Classes:
+    """Class names in order, each in the first spelling that was given."""
+
+    def __init__(self, spellings: Iterable[str]) -> None:
+        first: dict[str, str] = {}
+        for spelling in spellings:
+            first.setdefault(_key(spelling), spelling)
+        self.names = list(first.values())
+        self._indices = {key: index for index, key in enumerate(first)}
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __contains__(self, name: str) -> bool:
+        return _key(name) in self._indices
+
+    def index(self, name: str) -> int:
+        if name not in self:
+            raise InputError(
+                unknown("class", name, self.names) + " Declare a class with no labeled row in data.classes."
+            )
+        return self._indices[_key(name)]
+
+    def encode(self, labels: pl.Series) -> NDArray[np.int64]:
+        """The index of each row's class."""
+        spelled = cells.parse(labels, "category")
+        codes = {name: self._indices.get(_key(name), UNSEEN) for name in spelled.drop_nulls().unique()}
+        return spelled.replace_strict(codes, default=UNLABELED, return_dtype=pl.Int64).to_numpy()

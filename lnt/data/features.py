@@ -1,0 +1,187 @@
+"""Turning typed columns into a matrix. A fitted featurizer is plain JSON."""
+
+from functools import cached_property
+from typing import Annotated, Literal, Self, TypeAlias
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from pydantic import BaseModel, Field
+from scipy import sparse
+
+from lnt.data import ngrams
+from lnt.spec.data import ColumnType
+
+Matrix: TypeAlias = NDArray[np.float32] | sparse.csr_array
+"""Shape (rows, features)."""
+
+_FARTHEST = 8.0
+_DENSE_LEVELS = 64
+_MOST_LEVELS = 2_000
+_MOST_TERMS = 20_000
+_TEXTS_AT_ONCE = 20_000
+
+
+class Scaled(BaseModel):
+    """Standard scores, bounded so that one wild cell cannot swamp a row. A missing cell counts as the mean."""
+
+    encoding: Literal["scaled"] = "scaled"
+    column: str
+    mean: float
+    deviation: float
+    marks_missing: bool
+
+    @classmethod
+    def fit(cls, column: pl.Series) -> Self:
+        values = _floats(column.drop_nulls()).clip(-1e150, 1e150)
+        mean, deviation = (values.mean(), values.std()) if len(values) else (0.0, 0.0)
+        return cls(column=column.name, mean=mean, deviation=deviation, marks_missing=column.has_nulls())
+
+    @property
+    def width(self) -> int:
+        return 1 + self.marks_missing
+
+    def encode(self, column: pl.Series) -> Matrix:
+        values = _floats(column)
+        missing = np.isnan(values)
+        scores = ((values - self.mean) / (self.deviation or np.inf)).clip(-_FARTHEST, _FARTHEST)
+        scores[missing] = 0
+        return np.array([scores, missing][: self.width], np.float32).T
+
+
+def _floats(column: pl.Series) -> NDArray[np.float64]:
+    """Numbers as they are and dates as instants, with NaN where a cell is missing."""
+    return column.to_physical().cast(pl.Float64).to_numpy()
+
+
+class Cycles(BaseModel):
+    """Where a date falls in the year, the week and the day, each as a point on a circle."""
+
+    encoding: Literal["cycles"] = "cycles"
+    column: str
+    days: list[float]
+
+    @classmethod
+    def fit(cls, column: pl.Series) -> Self:
+        timed = (column != column.dt.truncate("1d")).any()
+        return cls(column=column.name, days=[365.2425, 7.0, 1.0][: 2 + timed])
+
+    @property
+    def width(self) -> int:
+        return 2 * len(self.days)
+
+    def encode(self, column: pl.Series) -> Matrix:
+        angles = 2 * np.pi * _floats(column)[:, None] / (86_400e6 * np.array(self.days))
+        return np.nan_to_num(np.hstack([np.sin(angles), np.cos(angles)])).astype(np.float32)
+
+
+class OneHot(BaseModel):
+    """A feature for each value, with the empty string for a missing cell. An unseen value sets none."""
+
+    encoding: Literal["one_hot"] = "one_hot"
+    column: str
+    levels: list[str]
+
+    @classmethod
+    def fit(cls, column: pl.Series) -> Self:
+        counts = column.fill_null("").alias("level").value_counts()
+        common = counts.sort(["count", "level"], descending=[True, False]).head(_MOST_LEVELS)
+        return cls(column=column.name, levels=common["level"].to_list())
+
+    @property
+    def width(self) -> int:
+        return len(self.levels)
+
+    @cached_property
+    def _enum(self) -> pl.Enum:
+        return pl.Enum(self.levels)
+
+    def encode(self, column: pl.Series) -> Matrix:
+        codes = _floats(column.fill_null("").cast(self._enum, strict=False))
+        rows = np.flatnonzero(codes >= 0)
+        cells = (rows, codes[rows].astype(np.int32))
+        if self.width > _DENSE_LEVELS:
+            return sparse.csr_array((np.ones(len(rows), np.float32), cells), (len(column), self.width))
+        matrix = np.zeros((len(column), self.width), np.float32)
+        matrix[cells] = 1
+        return matrix
+
+
+class TfIdf(BaseModel):
+    """Logarithmic counts of n-grams times their inverse document frequency, scaled to unit length."""
+
+    encoding: Literal["tf_idf"] = "tf_idf"
+    column: str
+    analyzer: Literal["words", "letters"]
+    terms: list[str]
+    idf: list[float]
+
+    @classmethod
+    def fit(cls, column: pl.Series, analyzer: Literal["words", "letters"]) -> Self:
+        sample = column.gather_every(len(column) // (2 * _TEXTS_AT_ONCE) + 1)
+        found = ngrams.ANALYZERS[analyzer](sample)
+        counted = pl.DataFrame({"term": found.terms, "texts": found.counts.count_nonzero(axis=0)})
+        # A term seen in one text alone says nothing of any other, unless there are hardly any texts.
+        common = counted.filter(pl.col("texts") >= (2 if len(sample) >= 50 else 1))
+        kept = common.sort(["texts", "term"], descending=[True, False]).head(_MOST_TERMS)
+        idf = np.log((1 + len(sample)) / (1 + kept["texts"].to_numpy())) + 1
+        return cls(column=column.name, analyzer=analyzer, terms=kept["term"].to_list(), idf=idf.round(4).tolist())
+
+    @property
+    def width(self) -> int:
+        return len(self.terms)
+
+    @cached_property
+    def _vocabulary(self) -> tuple[pl.Series, NDArray[np.float32]]:
+        return pl.Series(self.terms, dtype=pl.String), np.array(self.idf, np.float32)
+
+    def encode(self, column: pl.Series) -> Matrix:
+        starts = range(0, max(len(column), 1), _TEXTS_AT_ONCE)
+        return sparse.vstack([self._weigh(column.slice(start, _TEXTS_AT_ONCE)) for start in starts], "csr")
+
+    def _weigh(self, texts: pl.Series) -> sparse.csr_array:
+        terms, idf = self._vocabulary
+        found = ngrams.ANALYZERS[self.analyzer](texts)
+        places = ngrams.positions(found.terms, terms)
+        counts = found.counts[:, places.is_not_null().arg_true().to_numpy()]
+        columns = places.drop_nulls().to_numpy().astype(np.int32)[counts.indices]
+        weights = (1 + np.log(counts.data)) * idf[columns]
+        rows = np.repeat(np.arange(len(texts)), np.diff(counts.indptr))
+        weights /= np.sqrt(np.bincount(rows, weights**2))[rows]
+        return sparse.csr_array((weights, columns, counts.indptr), (len(texts), self.width))
+
+
+Encoder = Annotated[Scaled | Cycles | OneHot | TfIdf, Field(discriminator="encoding")]
+
+
+class Featurizer(BaseModel):
+    types: dict[str, ColumnType]
+    """The columns that it reads."""
+    encoders: list[Encoder]
+
+    @classmethod
+    def fit(cls, frame: pl.DataFrame, types: dict[str, ColumnType]) -> Self:
+        return cls(types=types, encoders=[e for name in types for e in _fit_column(frame[name], types[name])])
+
+    @property
+    def width(self) -> int:
+        return sum(encoder.width for encoder in self.encoders)
+
+    def encode(self, frame: pl.DataFrame) -> Matrix:
+        """Sparse if any column is text or has many categories, and dense otherwise."""
+        blocks = [encoder.encode(frame[encoder.column]) for encoder in self.encoders]
+        if any(sparse.issparse(block) for block in blocks):
+            return sparse.hstack([sparse.csr_array(block) for block in blocks], "csr", np.float32)
+        return np.ascontiguousarray(np.hstack(blocks))
+
+
+def _fit_column(column: pl.Series, type: ColumnType) -> list[Encoder]:
+    match type:
+        case "number":
+            return [Scaled.fit(column)]
+        case "date":
+            return [Scaled.fit(column), Cycles.fit(column)]
+        case "category":
+            return [OneHot.fit(column)]
+        case "text":
+            return [TfIdf.fit(column, "words"), TfIdf.fit(column, "letters")]

@@ -1,0 +1,86 @@
+"""Finding out what a column holds."""
+
+import re
+
+import polars as pl
+
+from lnt import limits
+from lnt.data import cells
+from lnt.spec.data import ColumnProfile, ColumnType
+
+_SAMPLE = 2_000
+_LISTED_CATEGORIES = 1_000
+_FEW = 20
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key|index|idx)$|^unnamed|^column_1$)|[a-z]I[dD]$")
+
+
+def profile_column(column: pl.Series, doubt: str | None = None) -> ColumnProfile:
+    """Describe a tidy column. `doubt` is an ambiguity that was found in its notation."""
+    misfits: dict[ColumnType, str] = {}
+    type: ColumnType | None = None
+    strict_types: tuple[ColumnType, ...] = ("number", "date")
+    for strict in strict_types:
+        odd, mostly_fits = _first_misfit(column, strict)
+        if odd is None:
+            type = type or strict
+            continue
+        misfits[strict] = odd
+        if mostly_fits:
+            doubt = doubt or cells.misfit_message(column.name, strict, odd)
+    if type is None or (column.count() and not cells.parse(column, type).count()):
+        type = _category_or_text(column)
+    values = cells.parse(column, type)
+    distinct = values.drop_nulls().n_unique()
+    identifier = _is_identifier(values, distinct)
+    return ColumnProfile(
+        name=column.name,
+        type=type,
+        missing=values.null_count(),
+        distinct=distinct,
+        values=_counts(column, values, type, distinct),
+        misfits=misfits,
+        doubt=doubt,
+        identifier=identifier,
+    )
+
+
+def _first_misfit(column: pl.Series, type: ColumnType) -> tuple[str | None, bool]:
+    """A cell that is not of this type, and whether it is a stray among many that are."""
+    for part in (column.drop_nulls().head(_SAMPLE), column.drop_nulls()):
+        parsed = cells.parse(part, type)
+        odd = cells.misfits(part, parsed)
+        if len(odd) > 0.1 * len(part):
+            return odd[0], False
+    return (odd[0], parsed.n_unique() > _FEW) if len(odd) else (None, False)
+
+
+def _category_or_text(column: pl.Series) -> ColumnType:
+    # Text features serve a category well enough, while the reverse loses everything, so doubt means text.
+    present = column.drop_nulls()
+    distinct = present.n_unique()
+    words = present.gather_every(len(present) // _SAMPLE + 1).str.count_matches(r"\S+").to_numpy().mean()
+    varied = distinct > _FEW and (words >= 2 or distinct > len(present) / 2)
+    return "text" if words >= 4 or varied or (words >= 2 and distinct > len(present) / 2) else "category"
+
+
+def _is_identifier(values: pl.Series, distinct: int) -> bool:
+    """Whether the column numbers or names its rows, which a model could only learn by heart."""
+    if distinct < max(len(values), _FEW):
+        return False
+    named = bool(_ID_NAME.search(values.name))
+    if values.dtype == pl.String:
+        return named or values.str.contains(r"^[\w\-#]*\d[\w\-]*$").all()
+    if values.dtype == pl.Float64 and (values == values.round()).all():
+        return named or (values[0] in (0, 1) and (values.diff() == 1).all())
+    return False
+
+
+def _counts(column: pl.Series, values: pl.Series, type: ColumnType, distinct: int) -> dict[str, int] | None:
+    """The values of a column that could hold classes or categories."""
+    most = _LISTED_CATEGORIES if type == "category" else limits.CLASSES
+    if type == "number" and not (values == values.round()).all():
+        most = _FEW
+    if distinct > most:
+        return None
+    spelled = cells.parse(column.filter(values.is_not_null()), "category").alias("value")
+    return dict(spelled.value_counts().sort(["count", "value"], descending=[True, False]).iter_rows())

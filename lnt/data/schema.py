@@ -1,0 +1,182 @@
+"""Checking a request's `data` against the profiles of its tables, and settling each column's role."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from lnt import limits
+from lnt.data import cells
+from lnt.data.classes import Classes, in_natural_order
+from lnt.errors import InputError, located, nearest, unknown
+from lnt.spec.data import ColumnProfile, ColumnType, Data, Profile, TableData, ToyData
+
+
+@dataclass(frozen=True)
+class Schema:
+    label: str
+    classes: Classes
+    types: dict[str, ColumnType]
+    """Every column but the label."""
+    features: list[str]
+    profiles: Mapping[str, Profile] = field(default_factory=dict)
+    """By the field of `data` that names the table."""
+    declared: frozenset[str] = frozenset()
+    """The columns whose type the user gave."""
+    class_prior: list[float] | None = None
+    warnings: list[str] = field(default_factory=list)
+
+    def require(self, columns: Iterable[str]) -> None:
+        """Check that every table has these columns, and that they can be read as their types."""
+        for name in columns:
+            type = self.types[name]
+            for role, profile in self.profiles.items():
+                column = _column(profile, name, role)
+                if column.doubt and name not in self.declared and (role == "dataset" or type in column.misfits):
+                    raise InputError(f"{_title(role)}: {column.doubt}, or give its type in data.types")
+                if type in column.misfits:
+                    raise InputError(f"{_title(role)}: {cells.misfit_message(name, type, column.misfits[type])}")
+
+    def categories(self, name: str) -> Mapping[str, int] | None:
+        """The values of a column in the training table, where they are few."""
+        return self.profiles["dataset"].columns[name].values if self.profiles else None
+
+    def misfit(self, name: str, type: ColumnType) -> str | None:
+        """A cell of the training table that keeps a column from being of this type."""
+        return self.profiles["dataset"].columns[name].misfits.get(type) if self.profiles else None
+
+
+def resolve_schema(data: Data, profiles: Mapping[str, Profile]) -> Schema:
+    """`profiles` holds those of the datasets that `data` names, by reference."""
+    if isinstance(data, ToyData):
+        return Schema("label", Classes(["0", "1"]), {"x1": "number", "x2": "number"}, ["x1", "x2"])
+    with located("data"):
+        by_role = {role: profiles[reference] for role, reference in data.references.items()}
+        _check_names(data, by_role["dataset"])
+        warnings: list[str] = []
+        classes = _classes(data, by_role, warnings)
+        columns = by_role["dataset"].columns
+        schema = Schema(
+            label=data.label,
+            classes=classes,
+            types={name: data.types.get(name, c.type) for name, c in columns.items() if name != data.label},
+            features=_features(data, by_role["dataset"], warnings),
+            profiles=by_role,
+            declared=frozenset(data.types),
+            class_prior=_class_prior(data, classes),
+            warnings=warnings,
+        )
+        schema.require(schema.features)
+        return schema
+
+
+def _title(role: str) -> str:
+    return "the training table" if role == "dataset" else f"the {role} table"
+
+
+def _column(profile: Profile, name: str, role: str) -> ColumnProfile:
+    if name not in profile.columns:
+        closest = nearest(name, profile.columns, cutoff=0.75)
+        mend = f"did you mean {closest!r}?" if closest else "add it, or list it in data.ignore"
+        raise InputError(f"{_title(role)} has no column {name!r}; {mend}")
+    return profile.columns[name]
+
+
+def _check_names(data: TableData, training: Profile) -> None:
+    named = {
+        "label": [data.label],
+        "features": data.features or [],
+        "ignore": data.ignore,
+        "types": list(data.types),
+        "group": [data.group] if data.group else [],
+    }
+    for option, names in named.items():
+        for name in names:
+            if name not in training.columns:
+                raise InputError(f"data.{option}: {unknown('column', name, training.columns)}", (option,))
+            if name == data.label and option in ("features", "group"):
+                raise InputError(f"data.{option}: {name!r} is the label column; remove it", (option,))
+    for role in ("validation", "test"):
+        if getattr(data, role) == data.dataset:
+            raise InputError(f"data.{role} is the training table itself; leave it out", (role,))
+    if data.test and data.test == data.validation:
+        raise InputError("data.test is also data.validation, so it would shape the model; drop one", ("test",))
+
+
+def _features(data: TableData, training: Profile, warnings: list[str]) -> list[str]:
+    features = []
+    for name in dict.fromkeys(data.features or training.columns):
+        column = training.columns[name]
+        if name in (data.label, *data.ignore) or (name == data.group and not data.features):
+            continue
+        if column.identifier and not data.features:
+            warnings.append(
+                f"Column {name!r} looks like an identifier and is not a feature. List it in data.features to use it."
+            )
+        else:
+            features.append(name)
+    if not any(training.columns[name].distinct for name in features):
+        raise InputError("no column is left to learn from; name some in data.features", ("features",))
+    return features
+
+
+def _label_counts(label: str, profile: Profile, role: str) -> Counter[str]:
+    if label not in profile.columns:
+        raise InputError(f"{_title(role)} has {unknown('label column', label, profile.columns)}", (role,))
+    column = profile.columns[label]
+    if column.values is None or column.distinct > limits.CLASSES:
+        raise InputError(
+            f"the label column {label!r} has {column.distinct:,} different values, too many to be classes; "
+            "name another in data.label, or group its values",
+            ("label",),
+        )
+    if not column.values:
+        raise InputError(f"{_title(role)} has no labeled rows; fill in some cells of {label!r}", (role,))
+    return Counter(column.values)
+
+
+def _classes(data: TableData, profiles: Mapping[str, Profile], warnings: list[str]) -> Classes:
+    counts = {role: _label_counts(data.label, profile, role) for role, profile in profiles.items()}
+    known = counts["dataset"] + counts.get("validation", Counter())
+    labeled = Classes(name for name, _ in known.most_common())
+    classes = Classes([*(data.classes or []), *in_natural_order(labeled.names)])
+    if len(classes) < 2:
+        raise InputError(
+            f"every labeled row has the class {classes.names[0]!r}; label rows of another class, "
+            "or declare it in data.classes",
+            ("label",),
+        )
+    if known.total() < 4 or counts["dataset"].total() < 2:
+        raise InputError("there are too few labeled rows to train on some and check on others; label 4", ("label",))
+    warnings += [
+        f"Class {name!r} has no labeled row, so only rules can teach it."
+        for name in classes.names
+        if name not in labeled
+    ]
+    _check_test_classes(counts.get("test", Counter()), classes, warnings)
+    return classes
+
+
+def _check_test_classes(counts: Counter[str], classes: Classes, warnings: list[str]) -> None:
+    tested = Classes(counts)
+    absent = [name for name in classes.names if name not in tested]
+    for name in counts:
+        if name in classes:
+            continue
+        if closest := nearest(name, absent, cutoff=0.8 if len(absent) < len(classes) else 0):
+            raise InputError(
+                f"the test table has the class {name!r} where the training table has {closest!r}; "
+                "spell them alike, or declare it in data.classes",
+                ("test",),
+            )
+        warnings.append(f"Class {name!r} is only in the test table, so its {counts[name]} rows count as errors.")
+
+
+def _class_prior(data: TableData, classes: Classes) -> list[float] | None:
+    if data.class_prior is None:
+        return None
+    with located("class_prior", subject="data.class_prior"):
+        given = data.class_prior
+        shares = dict(enumerate(given)) if isinstance(given, list) else {classes.index(n): given[n] for n in given}
+        if len(shares) != len(classes):
+            raise InputError(f"give one share for each of the classes {classes.names}")
+    return [shares[index] / sum(shares.values()) for index in range(len(classes))]

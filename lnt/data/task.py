@@ -1,0 +1,132 @@
+"""All rows of an experiment in one frame, and the part that each row plays."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from lnt.data import cells, toy
+from lnt.data.classes import UNLABELED
+from lnt.data.schema import Schema
+from lnt.data.table import Table, conform
+from lnt.spec.data import Data, TableData, ToyData
+
+Rows = NDArray[np.int64]
+"""Positions in a task's frame."""
+
+
+@dataclass(frozen=True)
+class Split:
+    labeled: Rows
+    unlabeled: Rows
+    validation: Rows
+    test: Rows
+
+    @property
+    def known(self) -> Rows:
+        """The labeled rows that training and choosing may use."""
+        return np.concatenate([self.labeled, self.validation])
+
+
+@dataclass(frozen=True)
+class Task:
+    schema: Schema
+    frame: pl.DataFrame
+    labels: NDArray[np.int64]
+    groups: NDArray[np.int64]
+    """Rows with the same number here always share a split."""
+    splits: Mapping[int, Split]
+    """By seed. The user's tables give every seed the same split, and the toy task gives each its own rows."""
+    reference: pl.DataFrame
+    """The rows that features are fitted on."""
+    warnings: list[str] = field(default_factory=list)
+
+    @cached_property
+    def open_rows(self) -> Rows:
+        """The training and validation rows of every seed."""
+        is_open = np.zeros(self.frame.height, bool)
+        for split in self.splits.values():
+            is_open[split.known] = is_open[split.unlabeled] = True
+        return np.flatnonzero(is_open)
+
+
+def load_task(
+    data: Data, schema: Schema, tables: Mapping[str, Table], seeds: Sequence[int], columns: Iterable[str] = ()
+) -> Task:
+    """Gather the features, and any other `columns` that rules read."""
+    if isinstance(data, ToyData):
+        return _toy_task(data, schema, seeds)
+    return _table_task(data, schema, tables, seeds, columns)
+
+
+def _toy_task(data: ToyData, schema: Schema, seeds: Sequence[int]) -> Task:
+    sizes = [data.labeled, data.unlabeled, data.validation, data.test]
+    # Each part has a stream of its own, so that changing one size leaves the other parts as they were.
+    points = np.concatenate([
+        toy.draw(size, data.positive_share, np.random.default_rng([seed, part]))
+        for seed in seeds
+        for part, size in enumerate(sizes)
+    ])  # fmt: skip
+    labels = toy.true_labels(points)
+    rows = np.arange(len(points))
+    splits = {
+        seed: Split(*np.split(own, np.cumsum(sizes[:-1])))
+        for seed, own in zip(seeds, np.split(rows, len(seeds)), strict=True)
+    }
+    for split in splits.values():
+        labels[split.unlabeled] = UNLABELED
+    frame, reference = (pl.DataFrame(part, schema=schema.features, orient="row") for part in (points, toy.grid()))
+    return Task(schema, frame, labels, rows, splits, reference)
+
+
+def _table_task(
+    data: TableData, schema: Schema, tables: Mapping[str, Table], seeds: Sequence[int], columns: Iterable[str]
+) -> Task:
+    parts = {role: tables[reference] for role, reference in data.references.items()}
+    types = {name: schema.types[name] for name in (*schema.features, *columns)}
+    frame = pl.concat([conform(part.frame, types) for part in parts.values()])
+    labels = np.concatenate([_labels(part, schema) for part in parts.values()])
+    roles = np.repeat(list(parts), [part.frame.height for part in parts.values()])
+    training, labeled = roles == "dataset", labels != UNLABELED
+    split = Split(
+        labeled=np.flatnonzero(training & labeled),
+        unlabeled=np.flatnonzero((roles != "test") & ~labeled),
+        validation=np.flatnonzero((roles == "validation") & labeled),
+        test=np.flatnonzero((roles == "test") & labeled),
+    )
+    groups = _groups(data.group, parts.values())
+    warnings = _overlap_warnings(frame.select(pl.col(name) for name in schema.features), groups, split)
+    return Task(schema, frame, labels, groups, dict.fromkeys(seeds, split), frame.head(training.sum()), warnings)
+
+
+def _labels(table: Table, schema: Schema) -> NDArray[np.int64]:
+    column = table.frame[schema.label]
+    if table.profile.columns[schema.label].type == "number" and column.dtype == pl.String:
+        column = cells.without_marks(column)
+    return schema.classes.encode(column)
+
+
+def _groups(name: str | None, tables: Iterable[Table]) -> NDArray[np.int64]:
+    """A number for each group. A row that names no group is a group of its own."""
+    names = pl.concat([
+        cells.parse(table.frame[name], "category")
+        if name is not None and name in table.frame
+        else pl.repeat(None, table.frame.height, dtype=pl.String, eager=True)
+        for table in tables
+    ])  # fmt: skip
+    rows = names.alias("group").to_frame().with_row_index("row")
+    first = pl.when(pl.col("group").is_null()).then("row").otherwise(pl.col("row").min().over("group"))
+    return rows.select(first).to_series().to_numpy().astype(np.int64)
+
+
+def _overlap_warnings(features: pl.DataFrame, groups: NDArray[np.int64], split: Split) -> list[str]:
+    warnings = []
+    for what, keys in (("have the same features as", features.hash_rows().to_numpy()), ("share a group with", groups)):
+        if shared := np.isin(keys[split.test], keys[split.known]).sum():
+            warnings.append(
+                f"{shared:,} of {len(split.test):,} test rows {what} a labeled row, which may flatter the figures."
+            )
+    return warnings

@@ -1,0 +1,51 @@
+from datetime import datetime
+
+import numpy as np
+import polars as pl
+from sklearn.feature_extraction.text import TfidfVectorizer
+
+from lnt.data.features import Featurizer, TfIdf
+
+TEXTS = ["the cat sat on the mat", "a dog sat", "the dog and the cat ran away", "éclair a day"]
+
+
+def test_numbers_are_standard_scores_and_a_missing_cell_is_marked():
+    frame = pl.DataFrame({"x": [1.0, 3.0, None]})
+    assert Featurizer.fit(frame, {"x": "number"}).encode(frame).tolist() == [[-1, 0], [1, 0], [0, 1]]
+
+
+def test_a_constant_column_and_a_wild_cell_stay_finite():
+    featurizer = Featurizer.fit(pl.DataFrame({"x": [5.0, 5.0], "y": [0.0, 2.0]}), {"x": "number", "y": "number"})
+    assert featurizer.encode(pl.DataFrame({"x": [9.0], "y": [1e300]})).tolist() == [[0, 8]]
+
+
+def test_an_unseen_category_sets_no_feature():
+    featurizer = Featurizer.fit(pl.DataFrame({"x": ["a", "a", "b"]}), {"x": "category"})
+    assert featurizer.encode(pl.DataFrame({"x": ["b", "new", None]})).tolist() == [[0, 1], [0, 0], [0, 0]]
+
+
+def test_dates_a_week_apart_share_their_place_in_the_week():
+    frame = pl.DataFrame({"x": [datetime(2024, 1, day) for day in (1, 8, 4)]})
+    week = Featurizer.fit(frame, {"x": "date"}).encode(frame)[:, [2, 4]]
+    assert np.allclose(week[0], week[1], atol=1e-5)
+    assert not np.allclose(week[0], week[2], atol=0.1)
+
+
+def test_character_ngrams_match_scikit_learn():
+    ours = TfIdf.fit(pl.Series("x", TEXTS), "letters")
+    theirs = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 4), sublinear_tf=True).fit(TEXTS)
+    order = [theirs.vocabulary_[term] for term in ours.terms]
+    assert len(order) == len(theirs.vocabulary_)
+    assert np.allclose(ours.encode(pl.Series(TEXTS)).toarray(), theirs.transform(TEXTS).toarray()[:, order], atol=1e-4)
+
+
+def test_word_pairs_never_span_two_texts():
+    terms = TfIdf.fit(pl.Series("x", ["Big cat", None, "dog!"]), "words").terms
+    assert set(terms) == {"big", "cat", "dog", "!", " big", "big cat", " dog", "dog !"}
+
+
+def test_a_featurizer_survives_json():
+    frame = pl.DataFrame({"text": TEXTS, "kind": list("abab"), "size": [1.0, 2.0, None, 4.0]})
+    fitted = Featurizer.fit(frame, {"text": "text", "kind": "category", "size": "number"})
+    reloaded = Featurizer.model_validate_json(fitted.model_dump_json())
+    assert (reloaded.encode(frame) != fitted.encode(frame)).nnz == 0

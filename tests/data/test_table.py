@@ -1,0 +1,108 @@
+import io
+from datetime import datetime
+
+import polars as pl
+import pytest
+
+from lnt import InputError
+from lnt.data.table import Table, conform
+
+CLEAN = 'city,price,opened,label\nZürich,1234.5,2024-01-31,yes\n"Bonn, West",,2024-02-01,no\nNA,7.25,,\n'
+EXPECTED = {
+    "city": ["Zürich", "Bonn, West", "NA"],
+    "price": [1234.5, None, 7.25],
+    "opened": [datetime(2024, 1, 31), datetime(2024, 2, 1), None],
+    "label": ["yes", "no", None],
+}
+GERMAN = "city;price;opened;label\nZürich;1.234,5;31.01.2024;yes\nBonn, West;;01.02.2024;no\nNA;7,25;;\n"
+
+
+def read(content, name="table.csv"):
+    table = Table.from_file(content.encode() if isinstance(content, str) else content, name)
+    table = Table.from_bytes(table.to_bytes())
+    types = {column.name: column.type for column in table.profile.columns.values()}
+    return conform(table.frame, types).to_dict(as_series=False)
+
+
+def profile(*cells, name="x"):
+    return Table.from_frame(pl.DataFrame({name: cells, "other": 1})).profile.columns[name]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        pytest.param(CLEAN, id="clean"),
+        pytest.param(CLEAN.replace("\n", "\r\n"), id="crlf"),
+        pytest.param(CLEAN.encode("utf-8-sig"), id="byte-order mark"),
+        pytest.param(CLEAN.encode("utf-16"), id="utf-16"),
+        pytest.param(CLEAN.encode("cp1252"), id="windows-1252"),
+        pytest.param(GERMAN, id="semicolons and decimal commas"),
+        pytest.param(GERMAN.replace(";", "\t"), id="tabs"),
+        pytest.param("Shops in 2024,,,\n\n" + CLEAN, id="a title"),
+        pytest.param(CLEAN.replace("\nNA", "\n\n,,,\nNA") + "\n\n", id="empty rows"),
+        pytest.param(CLEAN.replace(",yes", ", yes ").replace(",price", ", price"), id="spaces"),
+        pytest.param(CLEAN.replace("\n", ",\n"), id="an empty last column"),
+        pytest.param(CLEAN.replace('",,', '",NA,').replace("7.25,", "7.25,n/a"), id="missing marks"),
+        pytest.param(CLEAN.replace("1234.5", '"$1,234.50"'), id="currency"),
+        pytest.param(CLEAN.replace("2024-01-31", "1/31/2024").replace("2024-02-01", "2/1/2024"), id="month first"),
+        pytest.param(CLEAN.replace("2024-01-31", "31 Jan 2024").replace("2024-02-01", "1 Feb 2024"), id="month names"),
+    ],
+)
+def test_a_file_as_people_save_it_reads_like_a_clean_one(content):
+    assert read(content) == EXPECTED
+
+
+@pytest.mark.parametrize("ending", ["parquet", "jsonl"])
+def test_typed_formats_read_like_csv(ending):
+    file, frame = io.BytesIO(), pl.DataFrame(EXPECTED)
+    frame.write_parquet(file) if ending == "parquet" else frame.write_ndjson(file)
+    assert read(file.getvalue(), f"table.{ending}") == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "message"),
+    [
+        ("", "a.csv", "empty"),
+        ("*,b\n1,2\n", "a.csv", "rename it"),
+        ("a,b\n", "a.csv", "no rows"),
+        ("a,a\n1,2\n", "a.csv", "2 columns are named 'a'"),
+        ("a,b\n1,2\n3,4\n5,6,7\n", "a.csv", "line 4 has 3 cells"),
+        ("a,b\n1,2\n3,4,5,6,7,8\n9,10\n", "a.csv", "line 3 has 6 cells"),
+        ('a,b\n1,2\n"3,4\n5,6\n', "a.csv", "line 3 has a quote"),
+        ("a,b\n1,2\n", "a.pdf", "end it in one of"),
+        ("a,b\n1,2\n", "a.parquet", "not a readable .parquet"),
+        (b"PK\x03\x04\x00\x00", "a.csv", "not a text file"),
+        ('{"a": 1}\n{"a": \n', "a.jsonl", "line 2"),
+        ('{"a": [1, 2]}\n', "a.jsonl", "column 'a' holds List"),
+    ],
+)
+def test_a_broken_file_is_refused_with_its_cause(content, name, message):
+    with pytest.raises(InputError, match=message):
+        read(content, name)
+
+
+@pytest.mark.parametrize("cells", [("01/02/2024", "03/04/2024"), ("1,234", "5,678")])
+def test_a_notation_with_two_readings_is_not_guessed(cells):
+    assert "two ways" in profile(*cells).doubt
+
+
+def test_another_column_settles_a_notation():
+    assert read("a;b\n1,234;0,5\n5,678;2\n") == {"a": [1.234, 5.678], "b": [0.5, 2]}
+    assert read("a;b\n1.234;0,5\n5.678;2\n") == {"a": [1234, 5678], "b": [0.5, 2]}
+    assert read("a,b\n1.234,0.5\n5.678,2\n") == {"a": [1.234, 5.678], "b": [0.5, 2]}
+
+
+def test_a_stray_word_among_numbers_is_named():
+    assert "'twelve'" in profile(*map(str, range(40)), "twelve").doubt
+
+
+def test_sentences_are_text_and_repeated_words_are_categories():
+    assert profile("please call me back today", "what a fine song this is").type == "text"
+    assert profile(*["New York", "Paris"] * 30).type == "category"
+
+
+def test_row_numbers_and_keys_are_identifiers_but_measurements_are_not():
+    assert profile(*range(30)).identifier
+    assert profile(*(f"C-{7 * n}" for n in range(30))).identifier
+    assert profile(*range(100, 400, 7), name="customer_id").identifier
+    assert not profile(*range(100, 400, 7), name="paid").identifier

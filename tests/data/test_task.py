@@ -1,0 +1,78 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from lnt import InputError
+from lnt.data.folds import folds
+from lnt.data.schema import resolve_schema
+from lnt.data.table import Table
+from lnt.data.task import load_task
+from lnt.spec.data import TableData, ToyData
+
+
+def toy(seeds, **options):
+    data = ToyData(**options)
+    return load_task(data, resolve_schema(data, {}), {}, seeds)
+
+
+def table_task(columns, test=None, **options):
+    tables = {"train": Table.from_frame(pl.DataFrame(columns))}
+    if test:
+        tables["test"] = Table.from_frame(pl.DataFrame(test))
+    data = TableData(dataset="train", test=test and "test", **options)
+    return load_task(data, resolve_schema(data, {name: t.profile for name, t in tables.items()}), tables, [0])
+
+
+def test_the_toy_task_has_the_class_share_that_was_asked_for():
+    task = toy([0], positive_share=0.125)
+    split = task.splits[0]
+    assert [task.labels[rows].mean() for rows in (split.labeled, split.validation, split.test)] == [0.125] * 3
+    assert (task.labels[split.unlabeled] == -1).all()
+
+
+def test_a_seed_keeps_its_toy_test_rows_whatever_else_changes():
+    one, other = toy([3]), toy([1, 3], labeled=16)
+    assert one.frame[one.splits[3].test].equals(other.frame[other.splits[3].test])
+    assert not one.frame[one.splits[3].test].equals(other.frame[other.splits[1].test])
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes", "codes"),
+    [
+        (["1", "1.0", "10", "2", "NA"], ["1", "2", "10"], [0, 0, 2, 1, -1]),
+        ([1.0, 0.0, 1.0, 0.0, float("nan")], ["0", "1"], [1, 0, 1, 0, -1]),
+        (["Spam", "spam ", "Spam", "NA", ""], ["NA", "Spam"], [1, 1, 1, 0, -1]),
+        ([True, False, True, False, None], ["false", "true"], [1, 0, 1, 0, -1]),
+    ],
+)
+def test_spellings_of_one_class_are_merged(labels, classes, codes):
+    task = table_task({"x": range(5), "label": labels})
+    assert (task.schema.classes.names, task.labels.tolist()) == (classes, codes)
+
+
+def test_a_code_keeps_its_zeros_in_a_test_table_of_digits():
+    task = table_task({"zip": ["007", "A1"] * 2, "label": list("abab")}, {"zip": ["007"], "label": ["a"]})
+    assert task.frame["zip"][-1] == "007"
+
+
+def test_a_test_class_spelled_differently_is_refused():
+    with pytest.raises(InputError, match=r"'>50K\.' where the training table has '>50K'"):
+        table_task({"x": range(4), "label": ["<=50K", ">50K"] * 2}, {"x": [1, 2], "label": ["<=50K", ">50K."]})
+
+
+def test_an_identifier_is_left_out_with_a_warning():
+    task = table_task({"id": range(30), "x": [0.5] * 30, "label": list("ab") * 15})
+    assert task.schema.features == ["x"]
+    assert "'id' looks like an identifier" in task.schema.warnings[0]
+
+
+def test_test_rows_that_were_also_trained_on_are_counted():
+    task = table_task({"x": [5, 6, 7, 8], "label": list("abab")}, {"x": [5, 9], "label": list("ab")})
+    assert task.warnings[0].startswith("1 of 2 test rows have the same features")
+
+
+def test_folds_keep_groups_whole_and_spread_classes():
+    task = table_task({"x": [1.5] * 40, "who": np.arange(40) // 2, "label": list("aabb") * 10}, group="who")
+    parts = folds(task, np.arange(40), 5, np.random.default_rng(0))
+    assert sorted(np.concatenate(parts)) == list(range(40))
+    assert all(task.labels[part].mean() == 0.5 and len(set(part // 2)) == 4 for part in parts)
