@@ -1,0 +1,1 @@
+"""The rule language: one grammar, one syntax tree, and its evaluators."""

@@ -1,0 +1,259 @@
+"""Evaluating a formula over the columns of a table, as a Polars expression.
+
+A missing value makes a comparison unknown (null), and `and`, `or` and `not` follow SQL from there.
+"""
+
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal
+
+import polars as pl
+
+from lnt.data import cells
+from lnt.data.schema import Schema
+from lnt.errors import InputError, nearest, unknown
+from lnt.rules import syntax
+from lnt.rules.syntax import Node
+
+Type = Literal["number", "date", "text", "condition"]
+Operator = Callable[[pl.Expr, pl.Expr], pl.Expr]
+
+_COMPARE: dict[str, Operator] = {
+    "==": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge,
+}  # fmt: skip
+_ARITHMETIC: dict[str, Operator] = {
+    "+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv, "%": operator.mod,
+}  # fmt: skip
+_TRUTHS = {"true": True, "yes": True, "y": True, "t": True, "false": False, "no": False, "n": False, "f": False}
+_DAY = 86_400e6
+_LITERALS = (syntax.Number, syntax.Text)
+
+_UNARY: dict[str, tuple[Type, Type, Callable[[pl.Expr], pl.Expr]]] = {
+    "abs": ("number", "number", pl.Expr.abs),
+    "log": ("number", "number", lambda x: _finite(x.log())),
+    "sqrt": ("number", "number", lambda x: _finite(x.sqrt())),
+    "words": ("text", "number", lambda x: x.str.count_matches(r"\S+").cast(pl.Float64)),
+    "length": ("text", "number", lambda x: x.str.len_chars().cast(pl.Float64)),
+    "lower": ("text", "text", lambda x: x.str.to_lowercase()),
+    "year": ("date", "number", lambda x: x.dt.year().cast(pl.Float64)),
+    "month": ("date", "number", lambda x: x.dt.month().cast(pl.Float64)),
+    "weekday": ("date", "number", lambda x: x.dt.weekday().cast(pl.Float64)),
+    "hour": ("date", "number", lambda x: x.dt.hour().cast(pl.Float64)),
+}
+_ACROSS = {"sum": pl.sum_horizontal, "count": pl.sum_horizontal, "min": pl.min_horizontal, "max": pl.max_horizontal}
+_FUNCTIONS = [*_UNARY, *_ACROSS, "missing", "matches", "contains", "distinct"]
+
+
+@dataclass(frozen=True)
+class Value:
+    expression: pl.Expr
+    type: Type
+
+
+def _finite(number: pl.Expr) -> pl.Expr:
+    """Null in place of infinity and NaN. Polars would rank NaN above every number."""
+    return number.replace([float("inf"), float("-inf")], None).fill_nan(None)
+
+
+class ColumnCompiler:
+    """Compiles formulas against a schema, noting the columns that they read and anything suspect."""
+
+    def __init__(self, schema: Schema) -> None:
+        self.schema = schema
+        self.columns: list[str] = []
+        self.warnings: list[str] = []
+
+    def column(self, name: str) -> Value:
+        if name == self.schema.label:
+            raise InputError(f"it reads the label column {name!r}, which new rows lack; name the class in 'then'")
+        if name not in self.schema.types:
+            raise InputError(unknown("column", name, self.schema.types))
+        if name not in self.columns:
+            self.schema.require([name])
+            self.columns.append(name)
+        type = self.schema.types[name]
+        return Value(pl.col(name), "text" if type == "category" else type)
+
+    def expect(self, node: Node, wanted: Type) -> pl.Expr:
+        """The node as the wanted type. A literal bends to it, so `'5'` can be a number and `5` a category."""
+        if isinstance(node, _LITERALS) and wanted != "condition":
+            return pl.lit(_literal(node, wanted))
+        value = self._value(node)
+        if value.type == wanted:
+            return value.expression
+        if (value.type, wanted) == ("condition", "number"):
+            return value.expression.cast(pl.Float64)
+        if wanted == "condition" and isinstance(node, syntax.Name):
+            values = {seen.lower() for seen in self.schema.categories(node.name) or ["?"]}
+            if value.type == "number" and values <= {"0", "1"}:
+                return value.expression != 0
+            if values <= _TRUTHS.keys():
+                return value.expression.str.to_lowercase().replace_strict(_TRUTHS, default=None)
+        raise InputError(f"expected {_a(wanted)}, but {self._describe(node, value.type, wanted)}")
+
+    def margin(self, node: Node) -> pl.Expr:
+        """How far a condition is from changing: positive where it holds, and infinite where nothing fades."""
+        match node:
+            case syntax.Not(operand):
+                return -self.margin(operand)
+            case syntax.And(operands):
+                # A missing operand leaves the whole unknown, unless the others already make it false.
+                margins = pl.concat_list([self.margin(operand) for operand in operands])
+                known = self.expect(node, "condition").is_not_null()
+                return pl.when(known).then(margins.list.min())
+            case syntax.Or(operands):
+                return -self.margin(syntax.And(tuple(map(syntax.Not, operands))))
+            case syntax.Implies(premise, conclusion):
+                return self.margin(syntax.Or((syntax.Not(premise), conclusion)))
+            case syntax.Compare("<" | "<=" | ">" | ">=" as sign, left, right) if (
+                self._common_type(left, right) == "number"
+            ):
+                distance = self.expect(left, "number") - self.expect(right, "number")
+                return distance if sign.startswith(">") else -distance
+        return (self.expect(node, "condition").cast(pl.Float64) - 0.5) * float("inf")
+
+    def _value(self, node: Node) -> Value:
+        match node:
+            case syntax.Name(name):
+                return self.column(name)
+            case syntax.Number(number):
+                return Value(pl.lit(number, pl.Float64), "number")
+            case syntax.Text(text):
+                return Value(pl.lit(text), "text")
+            case syntax.Call(function, arguments):
+                return self._call(function, arguments)
+            case syntax.Arithmetic("-", left, right) if self._common_type(left, right) == "date":
+                days = (self.expect(left, "date") - self.expect(right, "date")).dt.total_microseconds() / _DAY
+                return Value(days, "number")
+            case syntax.Arithmetic(sign, left, right):
+                result = _ARITHMETIC[sign](self.expect(left, "number"), self.expect(right, "number"))
+                return Value(_finite(result), "number")
+        return Value(self._condition(node), "condition")
+
+    def _condition(self, node: Node) -> pl.Expr:
+        match node:
+            case syntax.Boolean(truth):
+                return pl.lit(truth)
+            case syntax.Not(operand):
+                return ~self.expect(operand, "condition")
+            case syntax.And(operands):
+                return pl.all_horizontal(self.expect(operand, "condition") for operand in operands)
+            case syntax.Or(operands):
+                return pl.any_horizontal(self.expect(operand, "condition") for operand in operands)
+            case syntax.Implies(premise, conclusion):
+                return ~self.expect(premise, "condition") | self.expect(conclusion, "condition")
+            case syntax.Iff(left, right):
+                return self.expect(left, "condition") == self.expect(right, "condition")
+            case syntax.Compare(sign, left, right):
+                return self._compare(sign, left, right)
+            case syntax.In(value, options) if all(isinstance(option, _LITERALS) for option in options):
+                type = self._common_type(value, options[0])
+                self._check_categories(value, options)
+                return self.expect(value, type).is_in([_literal(option, type) for option in options])
+            case syntax.In(value, options):
+                return pl.any_horizontal(self._compare("==", value, option) for option in options)
+        raise InputError("positions and quantifiers need a sequence or an array, and a table's row has neither")
+
+    def _compare(self, sign: str, left: Node, right: Node) -> pl.Expr:
+        type = self._common_type(left, right)
+        if sign in ("==", "!="):
+            self._check_categories(left, [right])
+            self._check_categories(right, [left])
+        elif type == "text":
+            # Text has an order too, but `'10' < '9'` is never what a rule means.
+            type = "number"
+        return _COMPARE[sign](self.expect(left, type), self.expect(right, type))
+
+    def _common_type(self, left: Node, right: Node) -> Type:
+        if isinstance(left, syntax.Boolean) or isinstance(right, syntax.Boolean):
+            return "condition"
+        types = [self._type(side) for side in (left, right) if not isinstance(side, _LITERALS)]
+        numeric = "number" in types or ("condition" in types and len(types) == 1)
+        return "number" if numeric else (types or [self._type(left)])[0]
+
+    def _type(self, node: Node) -> Type:
+        """The node's type without compiling it, which for nested nodes would take exponential time."""
+        match node:
+            case syntax.Name(name):
+                return self.column(name).type
+            case syntax.Text():
+                return "text"
+            case syntax.Number() | syntax.Arithmetic():
+                return "number"
+            case syntax.Call(function) if function in _UNARY:
+                return _UNARY[function][1]
+            case syntax.Call(function) if function in _ACROSS:
+                return "number"
+        return "condition"
+
+    def _call(self, function: str, arguments: Sequence[Node]) -> Value:
+        match function, arguments:
+            case "missing", [argument]:
+                return Value(self._value(argument).expression.is_null(), "condition")
+            case "matches" | "contains", [text, syntax.Text(pattern)]:
+                pattern = "(?i)" + (pattern if function == "matches" else pl.escape_regex(pattern))
+                _check_pattern(pattern)
+                return Value(self.expect(text, "text").str.contains(pattern), "condition")
+            case "distinct", [first, _, *_]:
+                values = pl.concat_list([self.expect(argument, self._type(first)) for argument in arguments])
+                known = values.list.drop_nulls()
+                repeats = known.list.n_unique() < known.list.len()
+                return Value(pl.when(repeats | (known.list.len() == len(arguments))).then(~repeats), "condition")
+            case _, [argument] if function in _UNARY:
+                takes, gives, apply = _UNARY[function]
+                return Value(apply(self.expect(argument, takes)), gives)
+            case _ if function in _ACROSS:
+                takes = "condition" if function == "count" else "number"
+                terms = [self.expect(argument, takes).cast(pl.Float64) for argument in arguments]
+                complete = pl.all_horizontal(term.is_not_null() for term in terms)
+                return Value(pl.when(complete).then(_ACROSS[function](terms)), "number")
+        if function not in _FUNCTIONS:
+            raise InputError(unknown("function", function, _FUNCTIONS))
+        usage = {"matches": "column, 'pattern'", "contains": "column, 'text'", "distinct": "a, b, ..."}
+        raise InputError(f"write {function}({usage.get(function, 'value')})")
+
+    def _check_categories(self, column: Node, options: Sequence[Node]) -> None:
+        if not isinstance(column, syntax.Name) or self.schema.types.get(column.name) != "category":
+            return
+        seen = self.schema.categories(column.name)
+        for option in options:
+            if seen and isinstance(option, _LITERALS) and (value := str(_literal(option, "text"))) not in seen:
+                self.warnings.append(
+                    f"column {column.name!r} never holds {value!r}; did you mean {nearest(value, seen)!r}?"
+                )
+
+    def _describe(self, node: Node, type: Type, wanted: Type) -> str:
+        if not isinstance(node, syntax.Name):
+            return f"found {_a(type)}" + ("; compare it with something" if wanted == "condition" else "")
+        cell = self.schema.misfit(node.name, wanted) if wanted in ("number", "date") else None
+        mend = "compare it with something" if wanted == "condition" else "mend it, or give its type in data.types"
+        return f"column {node.name!r} holds {repr(cell[:80]) if cell else _a(type)}; {mend}"
+
+
+def _a(type: Type) -> str:
+    return type if type == "text" else f"a {type}"
+
+
+def _literal(node: Node, type: Type) -> object:
+    assert isinstance(node, _LITERALS)
+    spelling = node.spelling if isinstance(node, syntax.Number) else node.value
+    if type == "text":
+        return cells.plain(spelling)
+    if type == "number" and isinstance(node, syntax.Number):
+        return node.value
+    value = None if type == "condition" else cells.parse(pl.Series([spelling]), type)[0]
+    if value is None:
+        raise InputError(f"{spelling!r} is not {_a(type)}" + "; write one as '2024-01-31'" * (type == "date"))
+    return value
+
+
+@lru_cache(maxsize=4_096)
+def _check_pattern(pattern: str) -> None:
+    try:
+        pl.Series([""]).str.contains(pattern)
+    except pl.exceptions.ComputeError as error:
+        reasons = [line for line in str(error).splitlines() if line.startswith("error: ")] or [str(error)]
+        reason = reasons[0].splitlines()[0].removeprefix("error: ")
+        raise InputError(f"cannot use the pattern {pattern.removeprefix('(?i)')[:200]!r}: {reason}") from None

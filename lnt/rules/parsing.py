@@ -1,0 +1,150 @@
+"""From the text of a formula to its syntax tree."""
+
+import math
+from functools import cache, lru_cache
+from importlib import resources
+
+from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken, v_args
+
+from lnt import limits
+from lnt.errors import InputError
+from lnt.rules import syntax
+from lnt.rules.syntax import Node
+
+_SYNONYMS = {"=": "==", "<>": "!="}
+_EXPECTED = {
+    "NAME": "a column",
+    "NUMBER": "a number",
+    "STRING": "a 'string'",
+    "COMPARE": "a comparison",
+    "AND": "'and'",
+    "OR": "'or'",
+    "IN": "'in'",
+    "LPAR": "'('",
+    "RPAR": "')'",
+    "RSQB": "']'",
+    "COMMA": "','",
+    "COLON": "':'",
+    "$END": "the end",
+}
+_HINTS = {
+    **dict.fromkeys("'\"`", "this quote is never closed"),
+    **dict.fromkeys("\u2018\u2019\u201c\u201d", "use straight quotes"),
+    "&": "write 'and'",
+    "|": "write 'or'",
+    "!": "write 'not'",
+}
+
+
+def _unquoted(token: str) -> str:
+    return token[1:-1].replace(token[0] * 2, token[0])
+
+
+@v_args(inline=True)
+class _Builder(Transformer[Token, Node]):
+    def number(self, token: Token) -> Node:
+        if math.isinf(float(token)):
+            raise InputError(f"the number at position {(token.start_pos or 0) + 1} is too large")
+        return syntax.Number(float(token), str(token))
+
+    def text(self, token: Token) -> Node:
+        return syntax.Text(_unquoted(token))
+
+    def boolean(self, token: Token) -> Node:
+        return syntax.Boolean(token.type == "TRUE")
+
+    def name(self, token: Token) -> Node:
+        return syntax.Name(str(token) if token.type == "NAME" else _unquoted(token))
+
+    def index(self, name: syntax.Name, *positions: Node) -> Node:
+        return syntax.Index(name.name, positions)
+
+    def call(self, function: Token, *arguments: Node) -> Node:
+        return syntax.Call(function.lower(), arguments)
+
+    def negative(self, _: Token, operand: Node) -> Node:
+        if isinstance(operand, syntax.Number) and operand.value > 0:
+            return syntax.Number(-operand.value, f"-{operand.spelling}")
+        return syntax.Arithmetic("-", syntax.Number(0, "0"), operand)
+
+    def arithmetic(self, left: Node, operator: Token, right: Node) -> Node:
+        return syntax.Arithmetic(str(operator), left, right)
+
+    def comparison(self, *chain: Node | Token) -> Node:
+        sides = [part for part in chain if isinstance(part, Node)]
+        operators = [_SYNONYMS.get(part, str(part)) for part in chain if isinstance(part, Token)]
+        links = tuple(map(syntax.Compare, operators, sides, sides[1:]))
+        return links[0] if len(links) == 1 else syntax.And(links)
+
+    def options(self, *nodes: Node) -> tuple[Node, ...]:
+        return nodes
+
+    range = options
+
+    def in_(self, value: Node, options: tuple[Node, ...]) -> Node:
+        return syntax.In(value, options)
+
+    def not_in(self, value: Node, options: tuple[Node, ...]) -> Node:
+        return syntax.Not(syntax.In(value, options))
+
+    def not_(self, operand: Node) -> Node:
+        return syntax.Not(operand)
+
+    def conjunction(self, *operands: Node) -> Node:
+        return syntax.And(operands)
+
+    def disjunction(self, *operands: Node) -> Node:
+        return syntax.Or(operands)
+
+    def implies(self, premise: Node, conclusion: Node) -> Node:
+        return syntax.Implies(premise, conclusion)
+
+    def iff(self, left: Node, right: Node) -> Node:
+        return syntax.Iff(left, right)
+
+    def quantified(self, word: Token, name: syntax.Name, bounds: tuple[Node, Node] | None, body: Node) -> Node:
+        return syntax.Quantified("forall" if word.type == "FORALL" else "exists", name.name, bounds, body)
+
+
+@cache
+def parser() -> Lark:
+    grammar = resources.files(__package__).joinpath("grammar.lark").read_text()
+    return Lark(grammar, parser="lalr", lexer="basic", transformer=_Builder())
+
+
+@lru_cache(maxsize=4_096)
+def parse(text: str) -> Node:
+    """Raises an InputError that gives the position of a mistake and what was expected there."""
+    try:
+        tree = parser().parse(text)
+    except UnexpectedCharacters as error:
+        hint = _HINTS.get(error.char, "put a column's name in `backticks` and text in 'quotes'")
+        raise _mistake(text, error.pos_in_stream or 0, f"unexpected {error.char!r}; {hint}") from None
+    except UnexpectedToken as error:
+        ended = error.token.type == "$END"
+        *others, last = [said for kind, said in _EXPECTED.items() if kind in error.accepts] or ["'..'"]
+        expected = f"{', '.join(others)} or {last}" if others else last
+        found = "the end" if ended else repr(str(error.token))
+        position = len(text) if ended else error.token.start_pos
+        raise _mistake(text, position, f"expected {expected}, but found {found}") from None
+    assert isinstance(tree, Node)
+    _check_size(tree)
+    return tree
+
+
+def _mistake(text: str, offset: int, problem: str) -> InputError:
+    before = text[max(0, offset - 24) : offset].strip()
+    return InputError(f"syntax error at position {offset + 1}{f', after {before!r}' if before else ''}: {problem}")
+
+
+def _check_size(tree: Node) -> None:
+    """Evaluators recurse, and visit the middle of `a < b < c` twice, so depth and size are both bounded."""
+    level, nodes = [tree], 0
+    for _ in range(limits.RULE_DEPTH):
+        nodes += len(level)
+        level = [child for node in level for child in node.children]
+        if not level:
+            return
+        if nodes > limits.RULE_LENGTH:
+            break
+    raise InputError(f"the formula is nested too deeply (the limit is {limits.RULE_DEPTH}); split it into rules")

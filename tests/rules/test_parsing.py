@@ -1,0 +1,64 @@
+from contextlib import suppress
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from lnt import InputError
+from lnt.rules.parsing import parse
+from lnt.rules.syntax import Compare, In, Index, Name, Quantified, Text
+from tests.support import applied
+
+
+@pytest.mark.parametrize(
+    ("text", "same"),
+    [
+        ("a or b and not c", "a or (b and (not c))"),
+        ("a -> b -> c <-> d", "(a -> (b -> c)) <-> d"),
+        ("1 + 2 * x - y % 3 > 0", "((1 + (2 * x)) - (y % 3)) > 0"),
+        ("18 <= age < 30", "18 <= age and age < 30"),
+        ("a = 1 AND NOT b <> 2", "a == 1 and not b != 2"),
+        ("a not in (1, 2)", "not a in [1, 2,]"),
+        ("x<-1", "x < -1"),
+        ("android or order", "`android` or `order`"),
+    ],
+)
+def test_precedence_and_spelling(text, same):
+    assert parse(text) == parse(same)
+
+
+def test_backslashes_are_literal_and_quotes_are_doubled():
+    assert parse(r"`a b` == 'it''s \d'") == Compare("==", Name("a b"), Text(r"it's \d"))
+
+
+def test_a_quantifier_takes_the_whole_formula_after_it():
+    body = In(Index("pos", (Name("t"),)), (Text("NN"),))
+    assert parse("forall t: pos[t] in ('NN')") == Quantified("forall", "t", None, body)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("age >", "position 6, after 'age >': expected a column, a number, .* but found the end"),
+        ("(age > 1", r"position 9.*'\)'"),
+        ("age > 1 2", "position 9.*but found '2'"),
+        ("a == 'x", "position 6.*never closed"),
+        ("a && b", "position 3.*write 'and'"),
+        ("__import__('os').system('ls')", "position 17"),
+        ("not " * 100 + "a", "nested too deeply"),
+        ("(0 < " * 25 + "a" + " < 1)" * 25, "nested too deeply"),
+    ],
+)
+def test_a_mistake_is_placed_and_explained(text, message):
+    with pytest.raises(InputError, match=message):
+        parse(text)
+
+
+WORDS = "x s d 1 0 'a' '2024-01-01' true ( ) , < == + - / % and or not in -> <-> abs( words( sum( count( missing("
+
+
+@given(st.lists(st.sampled_from(WORDS.split()), min_size=1, max_size=7), st.booleans())
+def test_any_text_is_either_a_rule_or_an_input_error(words, soft):
+    rule = {"when": " ".join(words), "then": "a", "soft": soft}
+    with suppress(InputError):
+        assert applied([rule], {"x": [1, None], "s": ["a", "b"], "d": ["2024-01-01", None]}).truth.shape == (1, 2)
