@@ -1,0 +1,80 @@
+"""Accuracy, agreement, entropy and per-class figures."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lnt.rules.firings import ABSTAINS
+from lnt.spec.metrics import ClassFigures, Figures
+
+LogProbs = NDArray[np.float32]
+"""Shape (classes, rows)."""
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """What one seed's models, and the rules, say of some labeled rows."""
+
+    labels: NDArray[np.int64]
+    groups: NDArray[np.int64]
+    model: LogProbs
+    baseline: LogProbs
+    teacher: LogProbs
+    rules: NDArray[np.int64]
+    """The class that the combined rules favour, or ABSTAINS."""
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return cls(**{name: np.concatenate([vars(part)[name] for part in parts], axis=-1) for name in vars(parts[0])})
+
+
+def share(hits: NDArray[np.bool_]) -> float | None:
+    return np.count_nonzero(hits) / len(hits) if len(hits) else None
+
+
+def _entropy(log_probs: LogProbs) -> float:
+    return max(0.0, -float((np.exp(log_probs) * log_probs).sum(dtype=np.float64)) / log_probs.shape[1])
+
+
+def figures(seen: Predictions) -> Figures:
+    predicted, spoken = seen.model.argmax(axis=0), seen.rules != ABSTAINS
+    return Figures(
+        model_accuracy=share(predicted == seen.labels),
+        baseline_accuracy=share(seen.baseline.argmax(axis=0) == seen.labels),
+        rule_accuracy=share((seen.rules == seen.labels)[spoken]),
+        rule_coverage=share(spoken),
+        teacher_accuracy=share(seen.teacher.argmax(axis=0) == seen.labels),
+        teacher_entropy=_entropy(seen.teacher),
+        model_entropy=_entropy(seen.model),
+        agreement=share((seen.rules == predicted)[spoken]),
+    )
+
+
+def mean_figures(seeds: Sequence[Figures]) -> Figures:
+    """Each figure's mean over the seeds that have it."""
+    known = {name: [seed[name] for seed in seeds if seed[name] is not None] for name in Figures.model_fields}
+    return Figures(**{name: fmean(values) for name, values in known.items() if values})
+
+
+def class_figures(seeds: Sequence[Predictions], names: Sequence[str]) -> tuple[list[ClassFigures], list[list[int]]]:
+    """Per-class figures and the confusion matrix, pooled over seeds."""
+    labels = np.concatenate([seed.labels for seed in seeds])
+    predicted = np.concatenate([seed.model.argmax(axis=0) for seed in seeds])
+    count = len(names)
+    confusion = np.bincount((labels * count + predicted)[labels >= 0], minlength=count**2).reshape(count, count)
+    totals = (confusion.diagonal(), np.bincount(predicted, minlength=count), confusion.sum(axis=1))
+    classes = [
+        ClassFigures(
+            name=name,
+            precision=right / said if said else None,
+            recall=right / true if true else None,
+            f1=2 * right / (said + true) if said + true else None,
+            support=round(true / len(seeds)),
+        )
+        for name, right, said, true in zip(names, *(total.tolist() for total in totals), strict=True)
+    ]
+    return classes, confusion.tolist()

@@ -1,0 +1,62 @@
+"""Did the rules help? A paired interval that covers the luck of both the rows and the seeds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import stdtrit
+
+from lnt.evaluation.figures import Predictions
+from lnt.spec.metrics import Outcome, Verdict
+
+SMALLEST_GAIN = 0.005
+
+
+@dataclass(frozen=True)
+class Interval:
+    gain: float
+    low: float
+    high: float
+
+
+def paired_interval(differences: Sequence[NDArray[np.int64]], groups: Sequence[NDArray[np.int64]]) -> Interval:
+    """A 95% interval for the mean difference, from each seed's differences (1, 0 or -1) and their rows' groups.
+
+    A group of rows is one observation however many seeds saw it. The variance between groups and that
+    between seeds are added, with Welch's degrees of freedom.
+    """
+    seeds, pooled = len(differences), np.concatenate(differences)
+    gain = float(pooled.mean())
+    _, member, sizes = np.unique(np.concatenate(groups), return_inverse=True, return_counts=True)
+    residuals = np.bincount(member, pooled - gain)
+    # One imagined win and one loss keep a handful of lucky rows from looking certain (Bonett and Price).
+    by_rows = ((residuals**2).sum() + 2 * sizes.mean() ** 2) / len(pooled) ** 2
+    by_seeds = np.var([seed.mean() for seed in differences], ddof=1) / seeds if seeds > 1 else 0.0
+    if len(sizes) == len(pooled):
+        # No row is shared, so the spread between seeds already holds that between rows.
+        by_seeds = max(0.0, by_seeds - by_rows)
+    variance = by_rows + by_seeds
+    freedom = variance**2 / (by_rows**2 / max(len(sizes) - 1, 1) + by_seeds**2 / max(seeds - 1, 1))
+    reach = float(stdtrit(freedom, 0.975) * np.sqrt(variance))
+    return Interval(gain, max(gain - reach, -1.0), min(gain + reach, 1.0))
+
+
+def verdict(seeds: Sequence[Predictions]) -> Verdict:
+    differences = [
+        (seed.model.argmax(axis=0) == seed.labels).astype(np.int64) - (seed.baseline.argmax(axis=0) == seed.labels)
+        for seed in seeds
+    ]
+    interval = paired_interval(differences, [seed.groups for seed in seeds])
+    outcome: Outcome = "inconclusive"
+    if interval.low > 0 and interval.gain >= SMALLEST_GAIN:
+        outcome = "helped"
+    elif interval.high < 0 and interval.gain <= -SMALLEST_GAIN:
+        outcome = "hurt"
+    return Verdict(outcome=outcome, summary=_summary(outcome, interval), **vars(interval))
+
+
+def _summary(outcome: Outcome, interval: Interval) -> str:
+    opening = "There is no clear effect" if outcome == "inconclusive" else f"The rules {outcome}"
+    gain, low, high = (f"{100 * value:+.1f}" for value in vars(interval).values())
+    return f"{opening}: accuracy changed by {gain} points against no rules (95% interval {low} to {high})."

@@ -1,0 +1,1 @@
+"""Stacks of models, and the one loop that trains them."""

@@ -1,0 +1,40 @@
+"""Choosing where a stack trains."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from lnt.errors import InputError
+
+CPU = torch.device("cpu")
+
+
+def pick_device(name: str) -> torch.device:
+    if name == "auto":
+        return torch.device("cuda") if torch.cuda.is_available() else CPU
+    device = torch.device(name)
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise InputError(
+            f"device {name!r} was asked for, but this machine has {torch.cuda.device_count()} CUDA devices; "
+            "use 'cpu' or 'auto'",
+            ("hyperparameters", "device"),
+        )
+    return device
+
+
+@contextmanager
+def lean_cpu() -> Iterator[None]:
+    """Use one thread, and round subnormal numbers to zero.
+
+    A stack's operations are too small to share, so more threads only wait for each other. A confident
+    model's gradients fall into the subnormal range, where a CPU is many times slower.
+    """
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+        torch.set_num_threads(threads)

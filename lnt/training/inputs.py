@@ -1,0 +1,103 @@
+"""Batches of feature rows, dense or sparse, and the first layer's products with them.
+
+A batch holds its own rows for each trial. First-layer weights have shape (trials, features, units).
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy import sparse
+from torch import Tensor
+
+from lnt.data.features import Matrix
+
+
+class Inputs(Protocol):
+    def project(self, weights: Tensor) -> Tensor:
+        """The rows times the weights, in shape (trials, units, rows)."""
+
+    def pull_back(self, gradient: Tensor, out: Tensor) -> None:
+        """Write the weights' gradient to `out`, given that of `project`'s result."""
+
+
+@dataclass(frozen=True)
+class DenseInputs:
+    values: Tensor
+    """Shape (trials, features, rows)."""
+
+    def project(self, weights: Tensor) -> Tensor:
+        return torch.bmm(weights.mT, self.values)
+
+    def pull_back(self, gradient: Tensor, out: Tensor) -> None:
+        torch.bmm(self.values, gradient.mT, out=out)
+
+
+class SparseInputs:
+    """All trials' rows as one block-diagonal matrix, so that one product serves them all."""
+
+    def __init__(self, matrix: sparse.csr_array, rows: NDArray[np.int64], device: torch.device) -> None:
+        (self._trials, count), width = rows.shape, matrix.shape[1]
+        taken = matrix[rows.ravel()]
+        shifts = np.repeat(np.arange(self._trials) * width, np.diff(taken.indptr[::count]))
+        blocks = (taken.data, taken.indices + shifts, taken.indptr)
+        self._matrix = sparse.csr_array(blocks, (rows.size, self._trials * width))
+        self._device = device
+        self._by_row = self._bags(self._matrix)
+
+    def _bags(self, matrix: sparse.csr_array | sparse.csc_array) -> tuple[Tensor, Tensor, Tensor]:
+        indices, offsets, values = (
+            torch.as_tensor(part, device=self._device) for part in (matrix.indices, matrix.indptr, matrix.data)
+        )
+        return indices, offsets, values
+
+    @cached_property
+    def _by_feature(self) -> tuple[Tensor, Tensor, Tensor]:
+        return self._bags(self._matrix.tocsc())
+
+    def _product(self, bags: tuple[Tensor, Tensor, Tensor], dense: Tensor) -> Tensor:
+        # A weighted embedding bag is a sparse product, and several times faster than torch.sparse.mm.
+        indices, offsets, values = bags
+        table = dense.reshape(-1, dense.shape[-1]).contiguous()
+        return torch.nn.functional.embedding_bag(
+            indices, table, offsets, mode="sum", per_sample_weights=values, include_last_offset=True
+        ).view(self._trials, -1, dense.shape[-1])
+
+    def project(self, weights: Tensor) -> Tensor:
+        return self._product(self._by_row, weights).mT.contiguous()
+
+    def pull_back(self, gradient: Tensor, out: Tensor) -> None:
+        out.copy_(self._product(self._by_feature, gradient.mT))
+
+
+class Features:
+    """A feature matrix that hands out batches on a device."""
+
+    def __init__(self, matrix: Matrix, device: torch.device) -> None:
+        self.width: int = matrix.shape[1]
+        self.device = device
+        self._matrix = matrix if sparse.issparse(matrix) else torch.as_tensor(matrix, device=device)
+
+    def batches(self, rows: NDArray[np.int64]) -> Iterator[Inputs]:
+        """`rows` has shape (steps, trials, rows)."""
+        if isinstance(self._matrix, Tensor):
+            return map(DenseInputs, _rows_last(self._matrix, rows).unbind())
+        return (SparseInputs(self._matrix, step, self.device) for step in rows)
+
+    def batch(self, rows: NDArray[np.int64]) -> Inputs:
+        """`rows` has shape (trials, rows)."""
+        return next(self.batches(rows[None]))
+
+
+def gather(table: Tensor, rows: NDArray[np.int64]) -> Tensor:
+    """From a table of shape (all rows, columns), a tensor of shape (*leading axes of `rows`, columns, rows)."""
+    return _rows_last(table, rows).contiguous()
+
+
+def _rows_last(table: Tensor, rows: NDArray[np.int64]) -> Tensor:
+    taken = table.index_select(0, torch.as_tensor(rows.ravel(), device=table.device))
+    return taken.view(*rows.shape, table.shape[1]).mT

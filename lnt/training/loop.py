@@ -1,0 +1,81 @@
+"""The one training loop: AdamW on the cross-entropy between a stack's predictions and weighted targets."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.optim.adamw import adamw
+
+from lnt.training.inputs import Inputs
+from lnt.training.stack import Stack
+
+
+@dataclass(frozen=True)
+class Batch:
+    inputs: Inputs
+    targets: Callable[[Tensor], Tensor]
+    """From the students' log-probabilities to what they should be, both of shape (models, classes, rows).
+
+    A row's targets add up to its weight in the loss. No gradient flows through them.
+    """
+
+
+class Trainer:
+    def __init__(self, stack: Stack, weight_decay: float) -> None:
+        self.stack = stack
+        self._weight_decay = weight_decay
+        self._mean, self._variance = torch.zeros(2, len(stack.parameters), device=stack.parameters.device)
+        self._steps = torch.zeros((), device=stack.parameters.device)
+
+    def train(self, batches: Iterable[Batch], learning_rate: float) -> None:
+        """Take one step on each batch."""
+        for batch in batches:
+            outputs = self.stack.forward(batch.inputs)
+            log_probs = outputs[-1].log_softmax(1)
+            targets = batch.targets(log_probs)
+            # The gradient of -sum(targets * log_probs) with respect to the logits.
+            upstream = log_probs.exp().mul_(targets.sum(1, keepdim=True)).sub_(targets)
+            self.stack.backward(batch.inputs, outputs, upstream)
+            self._step(learning_rate)
+
+    def _step(self, learning_rate: float) -> None:
+        # The optimiser class costs more per step than a small stack's arithmetic, and a second to import.
+        adamw(
+            [self.stack.parameters],
+            [self.stack.gradient],
+            [self._mean],
+            [self._variance],
+            [],
+            [self._steps],
+            fused=True,
+            amsgrad=False,
+            beta1=0.9,
+            beta2=0.999,
+            lr=learning_rate,
+            weight_decay=self._weight_decay,
+            eps=1e-8,
+            maximize=False,
+        )
+
+
+class BestEpoch:
+    """Keeps, for each model of a stack, the weights of the first epoch with its best score."""
+
+    def __init__(self, stack: Stack) -> None:
+        self._stack = stack
+        self._owners = stack.owners()
+        self._parameters = stack.parameters.clone()
+        self._scores = torch.full((stack.trials * stack.arms,), -torch.inf, device=stack.parameters.device)
+        self.epochs = torch.zeros_like(self._scores, dtype=torch.int64)
+
+    def offer(self, epoch: int, scores: Tensor) -> None:
+        better = scores > self._scores
+        if better.any():
+            self._scores = torch.where(better, scores, self._scores)
+            self.epochs.masked_fill_(better, epoch)
+            chosen = better.index_select(0, self._owners)
+            torch.where(chosen, self._stack.parameters, self._parameters, out=self._parameters)
+
+    def restore(self) -> None:
+        self._stack.parameters.copy_(self._parameters)

@@ -1,0 +1,60 @@
+import math
+
+import numpy as np
+import pytest
+from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
+
+from lnt.evaluation.figures import Predictions, class_figures, figures
+from lnt.evaluation.rule_table import rule_table
+from lnt.rules.firings import ABSTAINS
+from tests.support import applied
+
+
+def predictions(labels, model, rules, classes=2):
+    said = np.log(np.where(np.arange(classes)[:, None] == model, 0.75, 0.25 / (classes - 1)))
+    even = np.full_like(said, -math.log(classes))
+    return Predictions(np.array(labels), np.arange(len(labels)), said, even, even, np.array(rules))
+
+
+def test_rule_figures_count_only_rows_where_the_rules_favour_a_class():
+    found = figures(predictions(labels=[0, 0, 1, 1], model=[0, 1, 1, 1], rules=[1, 1, 1, ABSTAINS]))
+    assert (found.model_accuracy, found.rule_coverage, found.rule_accuracy, found.agreement) == (
+        3 / 4,
+        3 / 4,
+        1 / 3,
+        2 / 3,
+    )
+    assert found.teacher_entropy == pytest.approx(math.log(2))
+    assert found.model_entropy == pytest.approx(math.log(4) - 0.75 * math.log(3))
+
+
+def test_a_figure_with_no_evidence_is_null():
+    found = figures(predictions([0, 1], [0, 1], [ABSTAINS] * 2))
+    assert (found.rule_coverage, found.rule_accuracy, found.agreement) == (0, None, None)
+
+
+def test_class_figures_match_scikit_learn():
+    labels, model = np.random.default_rng(0).integers(3, size=(2, 60))
+    classes, confusion = class_figures([predictions(labels, model, model, 3)], "abc")
+    ours = [[one[field] for one in classes] for field in ("precision", "recall", "f1", "support")]
+    assert np.allclose(ours, precision_recall_fscore_support(labels, model))
+    assert confusion == confusion_matrix(labels, model).tolist()
+
+
+def test_the_table_of_rules_on_a_worked_example():
+    rules = [
+        {"when": "x <= 3", "then": "a"},
+        {"when": "x == 3 or x == 4", "then": "b"},
+        {"when": "x == 1 or x == 5", "then_not": "b"},
+        {"when": "x == 5", "then": "c"},
+        {"when": "x > 9", "then": "a"},
+    ]
+    table = rule_table(applied(rules, {"x": [1, 2, 3, 4, 5]}, "abc"), np.array([0, 0, 1, -1, -1]))
+    assert [(r.coverage, r.overlap, r.conflict, r.accuracy, r.support) for r in table] == [
+        (3 / 5, 2 / 5, 1 / 5, 2 / 3, 3),
+        (2 / 5, 1 / 5, 1 / 5, 1, 1),
+        (2 / 5, 2 / 5, 0, 1, 1),
+        (1 / 5, 1 / 5, 0, None, 0),
+        (0, None, None, None, 0),
+    ]
+    assert table[-1].flags == ["never_fires"]
