@@ -1,0 +1,26 @@
+"""Refusing a request that is too large, before it fills memory or disk."""
+
+from fastapi import HTTPException
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from lnt import limits
+
+
+class BodyLimit:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        received = 0
+
+        async def counted() -> Message:
+            nonlocal received
+            limit = limits.UPLOAD_BYTES if scope["path"].endswith("/datasets") else limits.REQUEST_BYTES
+            if max(received, int(Headers(scope=scope).get("content-length", 0))) > limit:
+                raise HTTPException(413, f"the request is larger than the limit of {limit >> 20:,} MiB")
+            message = await receive()
+            received += len(message.get("body", b""))
+            return message
+
+        await self._app(scope, counted if scope["type"] == "http" else receive, send)

@@ -1,0 +1,40 @@
+"""Routes for uploaded tables."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response, UploadFile
+
+from lnt.service.api.dependencies import Id, Running
+from lnt.service.api.problems import documented
+from lnt.service.uploads import store_upload
+from lnt.spec.listing import PageQuery
+from lnt.spec.records import DatasetRecord, Page
+from lnt.store import datasets
+
+router = APIRouter(prefix="/datasets", tags=["datasets"])
+
+
+@router.post("", status_code=201, responses=documented(400, 413))
+async def upload_dataset(file: UploadFile, services: Running, response: Response) -> DatasetRecord:
+    """Store a CSV, TSV, Parquet or JSON Lines file. The ending of its name gives the format."""
+    name = (file.filename or "").replace("\0", "")[-256:]
+    record = await store_upload(services.store, services.sidecar, file.file, name)
+    response.headers["Location"] = f"/datasets/{record.id}"
+    return record
+
+
+@router.get("")
+def list_datasets(query: Annotated[PageQuery, Query()], services: Running) -> Page[DatasetRecord]:
+    """Newest first."""
+    return datasets.page(services.store, query.limit, query.cursor)
+
+
+@router.get("/{id}", responses=documented(404))
+def read_dataset(id: Id, services: Running) -> DatasetRecord:
+    return datasets.get(services.store, id)
+
+
+@router.delete("/{id}", status_code=204, responses=documented(404, 409))
+def delete_dataset(id: Id, services: Running) -> None:
+    """Remove a dataset that no experiment uses."""
+    datasets.remove(services.store, id)

@@ -1,0 +1,35 @@
+"""What routes ask for by type."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Depends, Path, Request
+
+from lnt.service.sidecar import Sidecar
+from lnt.store import Store
+
+
+@dataclass(frozen=True)
+class Services:
+    store: Store
+    sidecar: Sidecar
+    """For reading tables and applying rules."""
+    predictor: Sidecar
+    """The one process that imports torch and keeps models loaded."""
+    wake_workers: Callable[[], None]
+
+
+async def _services(request: Request) -> Services:
+    services: Services = request.app.state.services
+    return services
+
+
+async def _caller() -> str | None:
+    return None
+
+
+Caller = Annotated[str | None, Depends(_caller)]
+"""The name of the request's token, where the service uses tokens."""
+Running = Annotated[Services, Depends(_services)]
+Id = Annotated[str, Path(pattern=r"^[^\x00]*$")]

@@ -1,0 +1,5 @@
+"""Routes for trained models."""
+
+from fastapi import APIRouter
+
+router = APIRouter(tags=["models"])

@@ -1,0 +1,60 @@
+"""Errors as HTTP responses."""
+
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel
+from pydantic_core import to_json
+
+from lnt.errors import ConflictError, InputError, Location, NotFoundError
+from lnt.spec.base import problem
+
+
+class Problem(BaseModel):
+    detail: str
+
+
+def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """For a route's `responses`."""
+    return {status: {"model": Problem} for status in statuses}
+
+
+def refusal(status: int, detail: object) -> Response:
+    return Response(to_json({"detail": detail}), status, media_type="application/json")
+
+
+def _entry(location: Location, message: str, type: str) -> dict[str, object]:
+    # The input is never echoed: it may be huge, and JSON cannot carry a NaN.
+    printable = [part.encode(errors="replace").decode() if isinstance(part, str) else part for part in location]
+    return {"loc": printable, "msg": message.encode(errors="replace").decode(), "type": type}
+
+
+def handle_errors(app: FastAPI) -> None:
+    @app.exception_handler(RequestValidationError)
+    async def malformed(_: Request, invalid: RequestValidationError) -> Response:
+        entries = []
+        for error in invalid.errors()[:50]:
+            part, *inside = error["loc"]
+            if error["type"] == "json_invalid":
+                message = f"the body is not valid JSON: {error['ctx']['error']} at character {inside[0]}"
+                entries.append(_entry((part,), message, error["type"]))
+            elif isinstance(invalid.body, bytes):
+                entries.append(_entry((part,), "send JSON, with 'Content-Type: application/json'", error["type"]))
+            else:
+                location, message = problem({**error, "loc": inside}, invalid.body)
+                entries.append(_entry((part, *location), message, error["type"]))
+        return refusal(422, entries)
+
+    @app.exception_handler(InputError)
+    async def unusable(request: Request, error: InputError) -> Response:
+        part = "query" if request.method == "GET" else "body"
+        return refusal(422, [_entry((part, *error.location), str(error), "value_error")])
+
+    @app.exception_handler(NotFoundError)
+    async def absent(_: Request, error: NotFoundError) -> Response:
+        return refusal(404, str(error))
+
+    @app.exception_handler(ConflictError)
+    async def clashing(_: Request, error: ConflictError) -> Response:
+        return refusal(409, str(error))

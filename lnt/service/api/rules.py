@@ -1,0 +1,5 @@
+"""Routes for rule sets."""
+
+from fastapi import APIRouter
+
+router = APIRouter(tags=["rules"])

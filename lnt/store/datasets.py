@@ -1,0 +1,72 @@
+"""Uploaded tables."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from sqlalchemy import Row, delete, insert, select
+from sqlalchemy.exc import IntegrityError
+
+from lnt.errors import ConflictError, InputError, NotFoundError
+from lnt.spec.data import Column, Profile
+from lnt.spec.records import DatasetRecord, Page
+from lnt.store import Store, paging
+from lnt.store.database import Now
+from lnt.store.files import dataset_path
+from lnt.store.tables import datasets
+
+
+def add(store: Store, id: str, name: str, profile: Profile) -> DatasetRecord:
+    """Record a table whose file is already in place."""
+    values = {"id": id, "name": name, "created_at": Now(), "profile": profile.model_dump_json()}
+    try:
+        with store.database.write() as connection:
+            return _record(connection.execute(insert(datasets).values(values).returning(datasets)).one())
+    except Exception:
+        store.files.remove(dataset_path(id))
+        raise
+
+
+def get(store: Store, id: str) -> DatasetRecord:
+    with store.database.read() as connection:
+        row = connection.execute(select(datasets).where(datasets.c.id == id)).first()
+    if row is None:
+        raise NotFoundError(f"no dataset {id!r}")
+    return _record(row)
+
+
+def page(store: Store, limit: int, cursor: str | None) -> Page[DatasetRecord]:
+    with store.database.read() as connection:
+        rows, following = paging.page(connection, select(datasets), limit=limit, cursor=cursor)
+    return Page(items=[_record(row) for row in rows], next=following)
+
+
+def profiles(store: Store, references: Mapping[str, str]) -> dict[str, Profile]:
+    """The profiles, by id, of the datasets that the fields of a request's `data` name."""
+    if not references:
+        return {}
+    query = select(datasets.c.id, datasets.c.profile).where(datasets.c.id.in_(references.values()))
+    with store.database.read() as connection:
+        found = {id: Profile.model_validate_json(profile) for id, profile in connection.execute(query)}
+    for field, id in references.items():
+        if id not in found:
+            raise InputError(
+                f"data.{field}: no dataset {id!r}; upload the file to POST /datasets and give the id that it returns",
+                ("data", field),
+            )
+    return found
+
+
+def remove(store: Store, id: str) -> None:
+    try:
+        with store.database.write() as connection:
+            if not connection.execute(delete(datasets).where(datasets.c.id == id)).rowcount:
+                raise NotFoundError(f"no dataset {id!r}")
+    except IntegrityError:
+        raise ConflictError(f"experiments use this dataset; delete those at /experiments?dataset={id} first") from None
+    store.files.remove(dataset_path(id))
+
+
+def _record(row: Row[Any]) -> DatasetRecord:
+    profile = Profile.model_validate_json(row.profile)
+    columns = [Column.model_validate(vars(column)) for column in profile.columns.values()]
+    return DatasetRecord(id=row.id, name=row.name, created_at=row.created_at, rows=profile.rows, columns=columns)

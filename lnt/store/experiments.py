@@ -1,0 +1,136 @@
+"""Experiments, as their owners see them. `jobs` has the workers' side."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, delete, insert, select, update
+from sqlalchemy.exc import IntegrityError
+
+from lnt.errors import ConflictError, NotFoundError
+from lnt.spec.experiment import Experiment
+from lnt.spec.listing import ExperimentQuery
+from lnt.spec.metrics import Metrics
+from lnt.spec.records import Accepted, ExperimentRecord, ExperimentSummary, Page
+from lnt.store import Store, jobs, paging, tables
+from lnt.store.database import Now
+from lnt.store.files import experiment_folder
+from lnt.store.tables import UNFINISHED, dataset_uses, documents, experiments, new_id
+
+_SUMMARY = [experiments.c[field] for field in ExperimentSummary.model_fields]
+_INSERT = insert(experiments).values(status="queued", created_at=Now())
+_THIS_ONE = experiments.c.id == bindparam("id")
+
+
+@dataclass(frozen=True)
+class Idempotency:
+    """A client's key for a request, and a digest of what it asked for."""
+
+    key: str
+    digest: str
+
+
+def add(
+    store: Store, spec: Experiment, rule_set: str | None = None, idempotency: Idempotency | None = None
+) -> Accepted:
+    """Queue a checked experiment as a job of its own. A repeated request gets the first one's experiment."""
+    keys = {"idempotency_key": idempotency.key, "request_digest": idempotency.digest} if idempotency else {}
+    try:
+        with store.database.write() as connection:
+            id = enrol(connection, jobs.add(connection), spec, rule_set=rule_set, **keys)
+    except IntegrityError:
+        if earlier := idempotency and _repeated(store, idempotency):
+            return earlier
+        raise ConflictError("a dataset was deleted while this experiment was being submitted") from None
+    return Accepted(id=id, status="queued")
+
+
+def enrol(connection: Connection, job: int, spec: Experiment, **columns: Any) -> str:
+    """Make an experiment a member of a job, and return its id."""
+    id = new_id()
+    connection.execute(_INSERT, {"id": id, "job": job, "name": spec.name, "kind": spec.kind, **columns})
+    connection.execute(insert(documents), {"experiment": id, "spec": spec.model_dump_json()})
+    if used := set(spec.data.references.values()):
+        connection.execute(insert(dataset_uses), [{"experiment": id, "dataset": dataset} for dataset in used])
+    return id
+
+
+def _repeated(store: Store, request: Idempotency) -> Accepted | None:
+    with store.database.read() as connection:
+        row = connection.execute(select(experiments).where(experiments.c.idempotency_key == request.key)).first()
+    if row and row.request_digest != request.digest:
+        raise ConflictError("this Idempotency-Key was already used for a different request; send a new key")
+    return Accepted(id=row.id, status=row.status) if row else None
+
+
+def _one(store: Store, id: str, *columns: ColumnElement[Any]) -> Row[*tuple[Any, ...]]:
+    query = select(*columns).select_from(experiments.join(documents).join(tables.jobs)).where(_THIS_ONE)
+    with store.database.read() as connection:
+        row = connection.execute(query, {"id": id}).first()
+    if row is None:
+        raise NotFoundError(f"no experiment {id!r}")
+    return row
+
+
+def get(store: Store, id: str) -> ExperimentRecord:
+    stored = [documents.c.spec, documents.c.chosen, documents.c.versions]
+    row = _one(store, id, *_SUMMARY, *stored, tables.jobs.c.attempt.label("attempts"))._asdict()
+    return ExperimentRecord(**row | {column.name: json.loads(row[column.name] or "null") for column in stored})
+
+
+def metrics_json(store: Store, id: str) -> tuple[bool, str]:
+    """Whether the experiment has ended, and its metrics document."""
+    status, error, stored = _one(store, id, experiments.c.status, experiments.c.error, documents.c.metrics)
+    return status not in UNFINISHED, stored or Metrics(status=status, error=error).model_dump_json()
+
+
+def history_json(store: Store, id: str) -> str:
+    status, epochs = _one(store, id, experiments.c.status, documents.c.history)
+    return f'{{"status":"{status}","epochs":{epochs}}}'
+
+
+def page(store: Store, wanted: ExperimentQuery) -> Page[ExperimentSummary]:
+    equal = wanted.model_dump(include=set(ExperimentSummary.model_fields), exclude_none=True)
+    query = select(experiments.c.number, *_SUMMARY).filter_by(**equal)
+    if wanted.search:
+        query = query.where(experiments.c.name.icontains(wanted.search, autoescape=True))
+    if wanted.dataset:
+        users = select(dataset_uses.c.experiment).where(dataset_uses.c.dataset == wanted.dataset)
+        query = query.where(experiments.c.id.in_(users))
+    field = wanted.sort.removeprefix("-")
+    with store.database.read() as connection:
+        rows, following = paging.page(
+            connection,
+            query,
+            by=None if field == "created_at" else experiments.c[field],
+            descending=field != wanted.sort,
+            limit=wanted.limit,
+            cursor=wanted.cursor,
+        )
+    return Page[ExperimentSummary].model_validate({"items": [row._asdict() for row in rows], "next": following})
+
+
+def cancel(store: Store, id: str) -> Accepted:
+    """Stop an experiment, if it has not ended. Its worker notices at the next renewal of its lease."""
+    with store.database.write() as connection:
+        job = _lock_job(connection, id)
+        unfinished = update(experiments).where(experiments.c.id == id, experiments.c.status.in_(UNFINISHED))
+        connection.execute(unfinished.values(status="cancelled", finished_at=Now()))
+        jobs.close_if_empty(connection, job)
+        return Accepted(id=id, status=connection.scalar(select(experiments.c.status).where(experiments.c.id == id)))
+
+
+def remove(store: Store, id: str) -> None:
+    with store.database.write() as connection:
+        job = _lock_job(connection, id)
+        connection.execute(delete(experiments).where(experiments.c.id == id))
+        jobs.close_if_empty(connection, job)
+    store.files.remove(experiment_folder(id))
+
+
+def _lock_job(connection: Connection, id: str) -> int:
+    query = select(tables.jobs.c.id).join(experiments).where(_THIS_ONE).with_for_update(of=tables.jobs)
+    job: int | None = connection.scalar(query, {"id": id})
+    if job is None:
+        raise NotFoundError(f"no experiment {id!r}")
+    return job

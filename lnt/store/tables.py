@@ -1,0 +1,127 @@
+"""The schema. Times are seconds since 1970, and documents are JSON text that is served as it is stored."""
+
+import secrets
+
+from sqlalchemy import Column, Double, ForeignKey, Index, Integer, MetaData, Table, Text
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+    }
+)
+
+UNFINISHED = ("queued", "running")
+
+
+def new_id() -> str:
+    return secrets.token_hex(8)
+
+
+datasets = Table(
+    "datasets",
+    metadata,
+    Column("number", Integer, primary_key=True),
+    Column("id", Text, nullable=False, unique=True),
+    Column("name", Text, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("profile", Text, nullable=False),
+)
+
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("status", Text, nullable=False),
+    # Raised by every claim, so that a write from an earlier one can be told apart and refused.
+    Column("attempt", Integer, nullable=False, default=0),
+    Column("failures", Integer, nullable=False, default=0),
+    Column("lease_expires_at", Double),
+    # Lower goes first. A single run has 0, and the jobs of a sweep have 1, 2, 3 and so on.
+    Column("rank", Integer, nullable=False, default=0),
+    Index(None, "status", "rank", "id"),
+    sqlite_autoincrement=True,
+)
+
+sweeps = Table(
+    "sweeps",
+    metadata,
+    Column("number", Integer, primary_key=True),
+    Column("id", Text, nullable=False, unique=True),
+    Column("name", Text),
+    Column("created_at", Double, nullable=False),
+    Column("created_by", Text),
+    Column("request", Text, nullable=False),
+    Column("idempotency_key", Text, unique=True),
+    Column("request_digest", Text),
+)
+
+experiments = Table(
+    "experiments",
+    metadata,
+    Column("number", Integer, primary_key=True),
+    Column("id", Text, nullable=False, unique=True),
+    Column("job", Integer, ForeignKey("jobs.id"), nullable=False, index=True),
+    Column("name", Text),
+    Column("kind", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("progress", Double, nullable=False, default=0.0),
+    Column("error", Text),
+    Column("rule_set", Text),
+    Column("sweep", Text, ForeignKey("sweeps.id"), index=True),
+    Column("created_by", Text),
+    Column("created_at", Double, nullable=False),
+    Column("started_at", Double),
+    Column("finished_at", Double),
+    Column("model_accuracy", Double),
+    Column("baseline_accuracy", Double),
+    Column("gain", Double),
+    Column("outcome", Text),
+    Column("idempotency_key", Text, unique=True),
+    Column("request_digest", Text),
+    Index(None, "status", "number"),
+    Index(None, "model_accuracy", "number"),
+    Index(None, "baseline_accuracy", "number"),
+    Index(None, "gain", "number"),
+)
+
+# Kept apart from `experiments`, whose rows stay small so that a page of them is quick to read.
+documents = Table(
+    "documents",
+    metadata,
+    Column("experiment", Text, ForeignKey("experiments.id", ondelete="CASCADE"), primary_key=True),
+    Column("spec", Text, nullable=False),
+    Column("grid_values", Text),
+    Column("metrics", Text),
+    Column("chosen", Text),
+    Column("versions", Text),
+    Column("history", Text, nullable=False, default="[]"),
+)
+
+dataset_uses = Table(
+    "dataset_uses",
+    metadata,
+    Column("experiment", Text, ForeignKey("experiments.id", ondelete="CASCADE"), primary_key=True),
+    Column("dataset", Text, ForeignKey("datasets.id"), primary_key=True, index=True),
+)
+
+rule_sets = Table(
+    "rule_sets",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("version", Integer, primary_key=True),
+    Column("created_at", Double, nullable=False),
+    Column("created_by", Text),
+    Column("description", Text),
+    Column("rule_count", Integer, nullable=False),
+    Column("rules", Text, nullable=False),
+)
+
+workers = Table(
+    "workers",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("alive_until", Double, nullable=False),
+)

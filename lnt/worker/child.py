@@ -1,0 +1,113 @@
+"""The process in which one job trains. It reads and writes files, but never touches the database.
+
+So it can be killed at any moment, and it cannot freeze while it holds a lock.
+"""
+
+import logging
+import platform
+import time
+from collections.abc import Sequence
+from functools import cache
+from importlib.metadata import version
+from multiprocessing.connection import Connection
+
+from pydantic import BaseModel
+from pydantic_core import to_json
+
+from lnt import methods
+from lnt.data.table import Table
+from lnt.errors import LntError
+from lnt.methods.interface import Result
+from lnt.rules.parsing import parser
+from lnt.spec.experiment import EXPERIMENT
+from lnt.spec.metrics import Epoch
+from lnt.store.files import Files, dataset_path, model_path
+from lnt.store.jobs import Claim, Ending
+from lnt.worker.orphans import exit_with_parent
+
+REPORT_SECONDS = 0.25
+
+log = logging.getLogger(__name__)
+
+
+class Report(BaseModel):
+    """What the child tells its parent. The last report has `endings` or `failure`."""
+
+    progress: float = 0.0
+    histories: dict[str, str] = {}
+    endings: dict[str, Ending] | None = None
+    failure: str | None = None
+    """Something outside the experiment went wrong, so another attempt may succeed."""
+
+
+def preload() -> None:
+    """Do in the parent what every child would repeat.
+
+    Nothing here may run a torch or Polars operation: their thread pools do not survive a fork.
+    """
+    methods.trainer("distill")
+    parser()
+    _versions()
+
+
+@cache
+def _versions() -> str:
+    libraries = {name: version(name) for name in ("lnt", "torch", "numpy", "polars")}
+    return to_json({**libraries, "python": platform.python_version()}).decode()
+
+
+def main(claim: Claim, storage_url: str, parent: Connection) -> None:
+    exit_with_parent()
+    try:
+        report = Report(endings=_train(claim, Files(storage_url), parent))
+    except OSError as error:
+        report = Report(failure=f"its files could not be read or written ({error.strerror or type(error).__name__})")
+    except Exception as error:
+        if not isinstance(error, LntError):
+            log.exception("job %s failed", claim.job)
+        reason = str(error) if isinstance(error, LntError) else f"internal error: {error!r}"
+        report = Report(endings=dict.fromkeys(claim.specs, Ending(error=reason)))
+    parent.send_bytes(to_json(report))
+
+
+def _train(claim: Claim, files: Files, parent: Connection) -> dict[str, Ending]:
+    specs = [EXPERIMENT.validate_json(spec) for spec in claim.specs.values()]
+    used = {dataset for spec in specs for dataset in spec.data.references.values()}
+    tables = {dataset: Table.from_bytes(files.read(dataset_path(dataset))) for dataset in used}
+    reported = time.monotonic()
+
+    def watch(done: float, histories: Sequence[list[Epoch]]) -> None:
+        nonlocal reported
+        if time.monotonic() - reported >= REPORT_SECONDS:
+            curves = {id: to_json(own).decode() for id, own in zip(claim.specs, histories, strict=True) if own}
+            parent.send_bytes(to_json(Report(progress=done, histories=curves)))
+            reported = time.monotonic()
+
+    outcomes = dict(zip(claim.specs, methods.train(specs, tables, watch), strict=True))
+    files.write({
+        model_path(id, claim.attempt, seed): model.to_bytes()
+        for id, outcome in outcomes.items()
+        if isinstance(outcome, Result)
+        for seed, model in outcome.models.items()
+    })  # fmt: skip
+    return {id: _ending(outcome) for id, outcome in outcomes.items()}
+
+
+def _ending(outcome: Result | LntError) -> Ending:
+    if isinstance(outcome, LntError):
+        return Ending(error=str(outcome))
+    metrics, verdict = outcome.metrics, outcome.metrics.verdict
+    return Ending(
+        figures={
+            "model_accuracy": metrics.model_accuracy,
+            "baseline_accuracy": metrics.baseline_accuracy,
+            "gain": verdict and verdict.gain,
+            "outcome": verdict and verdict.outcome,
+        },
+        documents={
+            "metrics": metrics.model_dump_json(),
+            "history": to_json(outcome.history).decode(),
+            "chosen": to_json(outcome.chosen).decode(),
+            "versions": _versions(),
+        },
+    )

@@ -1,0 +1,20 @@
+"""Making sure that a child process never outlives its parent."""
+
+import multiprocessing
+import os
+import signal
+import threading
+
+
+def exit_with_parent() -> None:
+    """Call this first in a child of `multiprocessing`. From then on, only its parent decides when it ends."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+
+    def wait() -> None:
+        parent.join()
+        os._exit(1)
+
+    threading.Thread(target=wait, daemon=True).start()

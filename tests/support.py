@@ -1,0 +1,133 @@
+"""What tests share: a small table with known rules, and a real service to talk to."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import httpx
+import numpy as np
+import polars as pl
+import psutil
+
+from lnt.data.schema import resolve_schema
+from lnt.data.table import Table, conform
+from lnt.rules.binding import bind_rules
+from lnt.spec.data import TableData
+from lnt.spec.rules import RULES
+
+ROOT = Path(__file__).parents[1]
+LNT = str(Path(sys.executable).with_name("lnt"))
+
+QUICK = {"rules": "multi_good", "seeds": [0], "hyperparameters": {"teacher": "fixed", "epochs": 5}}
+ENDLESS = {"rules": "multi_good", "hyperparameters": {"teacher": "fixed", "epochs": 10_000}}
+
+LOAN_RULES = [
+    {"name": "stretched", "when": "debt / income > 0.6", "then": "default"},
+    {"name": "light", "when": "debt / income < 0.3", "then": "repaid"},
+    {"name": "owner", "when": "home == 'own'", "then_not": "default", "confidence": 0.7},
+]
+
+
+def loans(rows, labeled=None, seed=0):
+    """Loans that default when debt passes half of income, or 0.7 of it for home owners."""
+    random = np.random.default_rng(seed)
+    income = random.uniform(20_000, 90_000, rows).round()
+    debt = (income * random.uniform(0, 1, rows)).round()
+    home = random.choice(["own", "rent", "other"], rows)
+    label = np.where(debt / income > np.where(home == "own", 0.7, 0.5), "default", "repaid")
+    frame = pl.DataFrame({"income": income, "debt": debt, "home": home, "label": label})
+    return frame.with_columns(pl.when(pl.int_range(rows) < (rows if labeled is None else labeled)).then("label"))
+
+
+def applied(rules, columns, classes=("a", "b")):
+    """The firings of rules on a table with these columns."""
+    rows = len(next(iter(columns.values())))
+    filler = {name: [values[0]] * 4 for name, values in columns.items()}
+    frame = pl.DataFrame({name: [*values, *filler[name]] for name, values in columns.items()}, strict=False)
+    table = Table.from_frame(frame.with_columns(label=pl.lit(classes[0])))
+    schema = resolve_schema(TableData(dataset="table", classes=list(classes)), {"table": table.profile})
+    return bind_rules(RULES.validate_python(rules), schema).apply(conform(table.frame.head(rows), schema.types))
+
+
+def eventually(condition, seconds=60):
+    """The first true result of `condition`. The limit is there to end a hung test, not to time anything."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.05)
+    return result
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def is_running(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def clean_environment(**settings):
+    """This process's environment with only the given `LNT_` settings."""
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("LNT_")}
+    return inherited | {f"LNT_{name.upper()}": str(value) for name, value in settings.items()}
+
+
+class Service(httpx.Client):
+    """`lnt serve` in a process of its own, and a client of it."""
+
+    def __init__(self, home, workers=1, command=LNT, cwd=None, **settings):
+        port = free_port()
+        super().__init__(base_url=f"http://127.0.0.1:{port}", timeout=120, trust_env=False)
+        self.home = home
+        self.process = psutil.Popen(
+            [command, "serve", "--port", str(port), "--workers", str(workers)],
+            env=clean_environment(home=home, **settings),
+            cwd=cwd,
+            stdin=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        eventually(self._answers)
+
+    def _answers(self):
+        assert self.process.poll() is None, "the service exited"
+        with suppress(httpx.TransportError):
+            return self.get("/health").is_success
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.close()
+        if self.process.poll() is None:
+            self.process.send_signal(signal.SIGTERM)
+        self.process.wait(60)
+
+    @property
+    def family(self):
+        return [self.process, *self.process.children(recursive=True)]
+
+    def upload(self, frame, name="table.csv"):
+        response = self.post("/datasets", files={"file": (name, frame.write_csv().encode())})
+        assert response.status_code == 201, response.text
+        return response.json()["id"]
+
+    def submit(self, spec):
+        response = self.post("/experiments", json=spec)
+        assert response.status_code == 202, response.text
+        return response.json()["id"]
+
+    def record(self, id):
+        return self.get(f"/experiments/{id}").json()
+
+    def metrics(self, id):
+        return self.get(f"/experiments/{id}/metrics", params={"wait": 100}).json()
