@@ -31,6 +31,14 @@ class ConflictError(LntError):
     """The request is well formed, but clashes with what is stored."""
 
 
+class QueueFullError(LntError):
+    """As many experiments are waiting as the operator allows."""
+
+
+class UnavailableError(LntError):
+    """The database or the file storage cannot do its work just now."""
+
+
 @contextmanager
 def located(*location: str | int, subject: str = "") -> Iterator[None]:
     """Place any InputError raised inside under `location`, and open its message with `subject`."""

@@ -15,5 +15,7 @@ class Settings(BaseSettings):
     storage_url: str | None = None
     encoders: str = "sentence-transformers/all-MiniLM-L6-v2"
     """The text encoders that experiments may name, with commas between them."""
+    queue_limit: int = Field(25_000, ge=1)
+    """How many experiments may be waiting."""
     lease_seconds: float = Field(15.0, ge=1)
     """How long a silent worker keeps its job."""

@@ -11,14 +11,16 @@ from lnt.store import Store, datasets, experiments
 from lnt.store.experiments import Idempotency
 
 
-def submit(store: Store, request: Experiment, idempotency_key: str | None = None) -> Accepted:
+def submit(
+    store: Store, request: Experiment, idempotency_key: str | None = None, created_by: str | None = None
+) -> Accepted:
     """Raises an InputError, and stores nothing, if the experiment could not run."""
     spec, rule_set = resolve_rules(store, request)
     methods.check(spec, datasets.profiles(store, spec.data.references))
     idempotency = None
     if idempotency_key:
         idempotency = Idempotency(idempotency_key, hashlib.sha256(request.model_dump_json().encode()).hexdigest())
-    return experiments.add(store, spec, rule_set, idempotency)
+    return experiments.add(store, spec, rule_set, idempotency, created_by)
 
 
 def resolve_rules(store: Store, request: Experiment) -> tuple[Experiment, str | None]:

@@ -12,6 +12,7 @@ from lnt.store.files import Files
 class Store:
     database: Database
     files: Files
+    queue_limit: int
 
     @classmethod
     def open(cls, settings: Settings) -> Self:
@@ -21,4 +22,5 @@ class Store:
         return cls(
             Database(settings.database_url or home / "lnt.db"),
             Files(settings.storage_url or str(home / "files")),
+            settings.queue_limit,
         )

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from zlib import crc32
 
-from sqlalchemy import URL, Connection, Double, create_engine, event
+from sqlalchemy import URL, Connection, Double, create_engine, event, func, select
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
 
@@ -51,6 +52,12 @@ class Database:
 
     def close(self) -> None:
         self.engine.dispose()
+
+
+def take_turns(connection: Connection, topic: str) -> None:
+    """Wait for any other write transaction that named this topic to end. On SQLite, all writers take turns."""
+    if connection.dialect.name == "postgresql":
+        connection.execute(select(func.pg_advisory_xact_lock(crc32(f"lnt {topic}".encode()))))
 
 
 def _configure_sqlite(connection: Any, _: Any) -> None:

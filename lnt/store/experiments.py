@@ -4,21 +4,22 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, bindparam, delete, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, delete, func, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
-from lnt.errors import ConflictError, NotFoundError
+from lnt.errors import ConflictError, NotFoundError, QueueFullError
 from lnt.spec.experiment import Experiment
 from lnt.spec.listing import ExperimentQuery
 from lnt.spec.metrics import Metrics
 from lnt.spec.records import Accepted, ExperimentRecord, ExperimentSummary, Page
 from lnt.store import Store, jobs, paging, tables
-from lnt.store.database import Now
+from lnt.store.database import Now, take_turns
 from lnt.store.files import experiment_folder
 from lnt.store.tables import UNFINISHED, dataset_uses, documents, experiments, new_id
 
 _SUMMARY = [experiments.c[field] for field in ExperimentSummary.model_fields]
 _INSERT = insert(experiments).values(status="queued", created_at=Now())
+_COUNT_QUEUED = select(func.count()).where(experiments.c.status == "queued")
 _THIS_ONE = experiments.c.id == bindparam("id")
 
 
@@ -31,18 +32,36 @@ class Idempotency:
 
 
 def add(
-    store: Store, spec: Experiment, rule_set: str | None = None, idempotency: Idempotency | None = None
+    store: Store,
+    spec: Experiment,
+    rule_set: str | None = None,
+    idempotency: Idempotency | None = None,
+    created_by: str | None = None,
 ) -> Accepted:
     """Queue a checked experiment as a job of its own. A repeated request gets the first one's experiment."""
     keys = {"idempotency_key": idempotency.key, "request_digest": idempotency.digest} if idempotency else {}
     try:
         with store.database.write() as connection:
-            id = enrol(connection, jobs.add(connection), spec, rule_set=rule_set, **keys)
-    except IntegrityError:
+            require_room(store, connection, 1)
+            id = enrol(connection, jobs.add(connection), spec, rule_set=rule_set, created_by=created_by, **keys)
+    except (IntegrityError, QueueFullError) as error:
         if earlier := idempotency and _repeated(store, idempotency):
             return earlier
+        if isinstance(error, QueueFullError):
+            raise
         raise ConflictError("a dataset was deleted while this experiment was being submitted") from None
     return Accepted(id=id, status="queued")
+
+
+def require_room(store: Store, connection: Connection, newcomers: int) -> None:
+    """Raise a QueueFullError unless this many more experiments may wait. Call it first in a write transaction."""
+    take_turns(connection, "queue")
+    waiting = connection.execute(_COUNT_QUEUED).scalar_one()
+    if waiting + newcomers > store.queue_limit:
+        raise QueueFullError(
+            f"the queue holds {waiting:,} of at most {store.queue_limit:,} experiments, so it has no room for "
+            f"{newcomers:,} more; try again later, cancel some, or raise LNT_QUEUE_LIMIT"
+        )
 
 
 def enrol(connection: Connection, job: int, spec: Experiment, **columns: Any) -> str:

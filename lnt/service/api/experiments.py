@@ -5,7 +5,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Header, Query, Response
 
-from lnt.service.api.dependencies import Id, Running
+from lnt.service.api.dependencies import Caller, Id, Running
 from lnt.service.api.problems import documented
 from lnt.service.api.waiting import Wait, once_ended
 from lnt.service.submission import submit
@@ -19,15 +19,16 @@ from lnt.store import experiments
 router = APIRouter(prefix="/experiments", tags=["experiments"])
 
 
-@router.post("", status_code=202, responses=documented(400, 409, 413))
+@router.post("", status_code=202, responses=documented(400, 409, 413, 429))
 def submit_experiment(
     experiment: Experiment,
     services: Running,
+    caller: Caller,
     response: Response,
     idempotency_key: Annotated[Name | None, Header(description="A repeat returns the first experiment.")] = None,
 ) -> Accepted:
     """Check an experiment against its data, and queue it."""
-    accepted = submit(services.store, experiment, idempotency_key)
+    accepted = submit(services.store, experiment, idempotency_key, caller)
     services.wake_workers()
     response.headers["Location"] = f"/experiments/{accepted.id}"
     return accepted

@@ -7,7 +7,7 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel
 from pydantic_core import to_json
 
-from lnt.errors import ConflictError, InputError, Location, NotFoundError
+from lnt.errors import ConflictError, InputError, Location, NotFoundError, QueueFullError
 from lnt.spec.base import problem
 
 
@@ -20,8 +20,8 @@ def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
     return {status: {"model": Problem} for status in statuses}
 
 
-def refusal(status: int, detail: object) -> Response:
-    return Response(to_json({"detail": detail}), status, media_type="application/json")
+def refusal(status: int, detail: object, headers: dict[str, str] | None = None) -> Response:
+    return Response(to_json({"detail": detail}), status, headers, media_type="application/json")
 
 
 def _entry(location: Location, message: str, type: str) -> dict[str, object]:
@@ -58,3 +58,7 @@ def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(ConflictError)
     async def clashing(_: Request, error: ConflictError) -> Response:
         return refusal(409, str(error))
+
+    @app.exception_handler(QueueFullError)
+    async def crowded(_: Request, error: QueueFullError) -> Response:
+        return refusal(429, str(error), {"Retry-After": "30"})
