@@ -1,85 +1,121 @@
-"""A trained classifier with its preprocessing, and its file: a zip of JSON and safetensors."""
+"""A classifier of table rows, with its preprocessing."""
 
-import io
-import zipfile
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from os import PathLike
-from pathlib import Path
 from typing import Any, Literal, Self
 
 import numpy as np
-import polars as pl
-import safetensors.torch
 import torch
 from numpy.typing import NDArray
-from pydantic import BaseModel
+from pydantic import Field, field_validator
 
-from lnt.data import cells
+from lnt import limits
+from lnt.archive import Archive, Manifest, damaged
 from lnt.data.features import Featurizer
-from lnt.data.notation import standardise
-from lnt.data.table import as_frame, conform
+from lnt.data.rows import read_rows
 from lnt.errors import InputError
+from lnt.loading import Predictor, load
+from lnt.spec.data import ColumnType
+from lnt.spec.prediction import Prediction
 from lnt.training.devices import CPU
 from lnt.training.inputs import Features
 from lnt.training.stack import Layer, Stack
 
+__all__ = ["Model", "load"]
 
-class Manifest(BaseModel):
-    format: Literal[1] = 1
-    classes: list[str]
+_ROWS_AT_ONCE = 20_000
+_MOST_PROBABILITIES = 10_000_000
+
+
+class TableManifest(Manifest):
+    kind: Literal["table"] = "table"
+    classes: list[str] = Field(min_length=2, max_length=2 * limits.CLASSES)
     featurizer: Featurizer
 
+    @field_validator("classes")
+    @classmethod
+    def _classes_differ(cls, classes: list[str]) -> list[str]:
+        if len(set(classes)) < len(classes):
+            raise ValueError("a class appears twice")
+        return classes
 
-@dataclass(frozen=True)
-class Model:
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model(Predictor):
+    """Wherever a method takes `rows`, give a Polars or pandas frame, a mapping of columns or a list of rows."""
+
     classes: list[str]
     featurizer: Featurizer
     layers: list[Layer]
 
+    def __repr__(self) -> str:
+        return f"<lnt.Model from {len(self.columns)} columns to the classes {self.classes}>"
+
+    @property
+    def columns(self) -> Mapping[str, ColumnType]:
+        """The columns that it reads. Any others are ignored."""
+        return self.featurizer.types
+
     def predict_proba(self, rows: Any) -> NDArray[np.float32]:
-        """Shape (rows, classes). `rows` is a Polars or pandas frame, a mapping of columns or a list of rows."""
-        frame = as_frame(rows)
-        used = pl.DataFrame([cells.tidy(column) for column in frame if column.name in self.featurizer.types])
-        typed = conform(standardise(used)[0], self.featurizer.types)
-        features = Features(self.featurizer.encode(typed), CPU)
+        """Shape (rows, classes), in the order of `classes`."""
+        frame = read_rows(rows, self.columns)
+        probabilities = np.empty((frame.height, len(self.classes)), np.float32)
         with torch.inference_mode():
-            return self._stack.predict(features, np.arange(frame.height)[None])[0, 0].T.exp().numpy()
+            for start in range(0, frame.height, _ROWS_AT_ONCE):
+                part = frame.slice(start, _ROWS_AT_ONCE)
+                features = Features(self.featurizer.encode(part), CPU)
+                log_probs = self._stack.predict(features, np.arange(part.height)[None])
+                probabilities[start : start + part.height] = log_probs.exp().numpy()[0, 0].T
+        return probabilities
 
     def predict(self, rows: Any) -> list[str]:
         """The likeliest class of each row."""
-        return [self.classes[index] for index in self.predict_proba(rows).argmax(axis=1)]
+        return self._labels(self.predict_proba(rows))
+
+    def predictions(self, rows: Any) -> list[Prediction]:
+        probabilities = self.predict_proba(rows)
+        if probabilities.size > _MOST_PROBABILITIES:
+            raise InputError(
+                f"the answer would hold {probabilities.size:,} probabilities, and the limit is "
+                f"{_MOST_PROBABILITIES:,}; give fewer rows, or call the model's predict_proba"
+            )
+        return [
+            {"label": label, "probabilities": dict(zip(self.classes, shares, strict=True))}
+            for label, shares in zip(self._labels(probabilities), probabilities.tolist(), strict=True)
+        ]
+
+    def _labels(self, probabilities: NDArray[np.float32]) -> list[str]:
+        return np.array(self.classes, object)[probabilities.argmax(axis=1)].tolist()
 
     @cached_property
     def _stack(self) -> Stack:
         return Stack.of([self.layers], arms=1, device=CPU)
 
-    def to_bytes(self) -> bytes:
-        tensors = {
-            f"{depth}.{part}": tensor for depth, layer in enumerate(self.layers) for part, tensor in vars(layer).items()
+    def to_archive(self) -> Archive:
+        arrays = {
+            f"{depth}.{part}": tensor.numpy()
+            for depth, layer in enumerate(self.layers)
+            for part, tensor in vars(layer).items()
         }
-        file = io.BytesIO()
-        with zipfile.ZipFile(file, "w") as archive:
-            manifest = Manifest(classes=self.classes, featurizer=self.featurizer)
-            archive.writestr(zipfile.ZipInfo("model.json"), manifest.model_dump_json())
-            archive.writestr(zipfile.ZipInfo("weights.safetensors"), safetensors.torch.save(tensors))
-        return file.getvalue()
+        return Archive.of(TableManifest(classes=self.classes, featurizer=self.featurizer), arrays)
 
     @classmethod
-    def from_bytes(cls, content: bytes) -> Self:
-        try:
-            with zipfile.ZipFile(io.BytesIO(content)) as archive:
-                manifest = Manifest.model_validate_json(archive.read("model.json"))
-                tensors = safetensors.torch.load(archive.read("weights.safetensors"))
-            layers = [Layer(tensors[f"{i}.weight"], tensors[f"{i}.bias"]) for i in range(len(tensors) // 2)]
-        except (zipfile.BadZipFile, KeyError, ValueError, safetensors.SafetensorError) as error:
-            raise InputError(f"this is not an lnt model file, or it is damaged: {error}") from None
+    def from_archive(cls, archive: Archive) -> Self:
+        manifest = archive.manifest(TableManifest)
+        layers = _layers(archive.arrays, manifest.featurizer.width, len(manifest.classes))
         return cls(manifest.classes, manifest.featurizer, layers)
 
-    def save(self, path: str | PathLike[str]) -> None:
-        Path(path).write_bytes(self.to_bytes())
 
-
-def load(path: str | PathLike[str]) -> Model:
-    """Open a model file. Nothing in it is ever executed."""
-    return Model.from_bytes(Path(path).read_bytes())
+def _layers(arrays: Mapping[str, NDArray[Any]], features: int, classes: int) -> list[Layer]:
+    """The arrays as layers, each of which takes what the one before it gives."""
+    names = [(f"{depth}.weight", f"{depth}.bias") for depth in range(max(len(arrays) // 2, 1))]
+    if strays := arrays.keys() ^ {name for pair in names for name in pair}:
+        raise damaged(f"the array {min(strays)[:80]!r} is missing or has no place")
+    sizes = [features, *(arrays[bias].size for _, bias in names[:-1]), classes]
+    for depth, (weight, bias) in enumerate(names):
+        for name, shape in ((weight, (sizes[depth + 1], sizes[depth])), (bias, (sizes[depth + 1],))):
+            found = arrays[name]
+            if found.shape != shape or found.dtype != np.float32 or not found.size:
+                raise damaged(f"the array {name!r} is {found.dtype} {found.shape} where float32 {shape} belongs")
+    return [Layer(torch.tensor(arrays[weight]), torch.tensor(arrays[bias])) for weight, bias in names]

@@ -6,6 +6,7 @@ Cells are stored as the user wrote them and read as the type that the training t
 
 import re
 
+import numpy as np
 import polars as pl
 
 from lnt.errors import InputError
@@ -13,6 +14,7 @@ from lnt.spec.data import ColumnType
 
 # These mean "missing" among numbers and dates only: `NA` is also a country, and `none` a class.
 MISSING_MARKS = ["na", "n/a", "#n/a", "#div/0!", "nan", "nat", "null", "none", "nil", "?", "-", "--", "."]
+_WHOLE = re.compile(r"^(-?\d+)\.0+$")
 _ISO_DATES = ["%Y-%m-%d", "%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M%#z"]
 
 
@@ -47,8 +49,8 @@ def parse(column: pl.Series, type: ColumnType) -> pl.Series:
     if type == "number":
         if column.dtype == pl.Datetime:
             return column.clear(len(column)).cast(pl.Float64)
-        numbers = column.cast(pl.Float64, strict=False)
-        return numbers.set(~numbers.is_finite().fill_null(True), None)
+        numbers = column.cast(pl.Float64, strict=False).to_numpy()
+        return pl.Series(column.name, np.where(np.isinf(numbers), np.nan, numbers), nan_to_null=True)
     if type == "date":
         if column.dtype == pl.Datetime:
             return column
@@ -57,8 +59,9 @@ def parse(column: pl.Series, type: ColumnType) -> pl.Series:
             text.str.to_datetime(layout, strict=False, time_unit="us").dt.replace_time_zone(None)
             for layout in _ISO_DATES
         ]
-        return column.to_frame().select(pl.coalesce(readings)).to_series()
-    return column.cast(pl.String).str.replace(r"^(-?\d+)\.0+$", "${1}")
+        # %Y also accepts a year of two digits, which would take 01-02-24 for a day in the year 1.
+        return column.to_frame().select(pl.when(text.str.contains(r"^\d{4}")).then(pl.coalesce(readings))).to_series()
+    return column.cast(pl.String).str.replace(_WHOLE.pattern, "${1}")
 
 
 def misfits(column: pl.Series, parsed: pl.Series) -> pl.Series:
@@ -83,4 +86,5 @@ def misfit_message(column: str, type: ColumnType, cell: str) -> str:
 
 def plain(value: str) -> str:
     """One value as `parse` spells it in a text column: `1.0` is `1`."""
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", value.strip())
+    value = value.strip()
+    return whole[1] if (whole := _WHOLE.match(value)) else value

@@ -1,10 +1,11 @@
 """A table as lnt keeps it: tidy cells, and a profile of its columns."""
 
 import io
-from collections.abc import Mapping
+from collections.abc import Collection, Container, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
 import polars as pl
 
 from lnt.data import cells
@@ -50,24 +51,33 @@ class Table:
         return cls(pl.read_parquet(io.BytesIO(content)), Profile.model_validate_json(profile))
 
 
-def as_frame(rows: Any) -> pl.DataFrame:
-    """A Polars frame from a Polars or pandas frame, a mapping of columns, or a list of rows."""
+def as_frame(rows: Any, only: Container[str] | None = None) -> pl.DataFrame:
+    """A Polars frame from a Polars or pandas frame, a mapping of columns, or a list of rows.
+
+    Columns that are not among `only` may be left out.
+    """
     if isinstance(rows, pl.DataFrame):
         return rows
-    if hasattr(rows, "iloc"):
-        return pl.DataFrame([_from_pandas(column).alias(str(name)) for name, column in rows.items()])
-    if isinstance(rows, Mapping):
-        return pl.DataFrame(dict(rows), strict=False)
-    names = dict.fromkeys(name for row in rows for name in row)
-    return pl.DataFrame({name: [row.get(name) for row in rows] for name in names}, strict=False)
+    if not hasattr(rows, "items"):
+        rows = {name: [row.get(name) for row in rows] for name in dict.fromkeys(name for row in rows for name in row)}
+    try:
+        return pl.DataFrame(
+            [_series(str(name), own) for name, own in rows.items() if only is None or str(name) in only]
+        )
+    except (pl.exceptions.DuplicateError, pl.exceptions.ShapeError) as error:
+        raise InputError(f"the columns do not make a table: {error}") from None
 
 
-def _from_pandas(column: Any) -> pl.Series:
-    # By way of NumPy, since Polars's own conversion of text columns needs pyarrow.
-    values = column.to_numpy()
-    if values.dtype != object:
-        return pl.Series(values)
-    return pl.Series(column.to_numpy(dtype=object, na_value=None).tolist(), strict=False)
+def _series(name: str, values: Any) -> pl.Series:
+    if hasattr(values, "iloc"):
+        # By way of NumPy, since Polars's own conversion of pandas's text columns needs pyarrow.
+        plain = isinstance(values.dtype, np.dtype) and values.dtype != object
+        values = values.to_numpy() if plain else values.to_numpy(dtype=object, na_value=None)
+    if isinstance(values, np.ndarray) and values.dtype == object:
+        values = values.tolist()
+    if isinstance(values, str) or not isinstance(values, Collection):
+        raise InputError(f"column {name!r} is a single value; put one row in a list, as in [row]")
+    return pl.Series(name, values, strict=False)
 
 
 def conform(frame: pl.DataFrame, types: Mapping[str, ColumnType]) -> pl.DataFrame:

@@ -1,0 +1,96 @@
+"""The container of every model file: a zip of one JSON manifest and one set of safetensors."""
+
+import io
+import zipfile
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import IO, Any, Literal, Self, TypeVar
+
+import numpy as np
+import safetensors.numpy
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from lnt.errors import InputError
+
+_MANIFEST, _WEIGHTS = "model.json", "weights.safetensors"
+_MOST_BYTES = {_MANIFEST: 256 << 20, _WEIGHTS: 1 << 30}
+
+
+class Manifest(BaseModel):
+    """What every kind of model says of itself. Each kind adds its own fields."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    format: Literal[1] = 1
+    kind: str
+
+
+M = TypeVar("M", bound=Manifest)
+
+
+def damaged(cause: str) -> InputError:
+    return InputError(f"this is not an lnt model file, or it is damaged: {cause}; download or save it again")
+
+
+@dataclass(frozen=True)
+class Archive:
+    document: bytes
+    """The manifest, in JSON."""
+    arrays: Mapping[str, NDArray[Any]]
+
+    @classmethod
+    def of(cls, manifest: Manifest, arrays: Mapping[str, NDArray[Any]]) -> Self:
+        # safetensors writes an array's memory as it lies, whatever its strides.
+        return cls(manifest.model_dump_json().encode(), {name: np.asarray(a, order="C") for name, a in arrays.items()})
+
+    @classmethod
+    def read(cls, file: IO[bytes]) -> Self:
+        try:
+            with zipfile.ZipFile(file) as contents:
+                document, weights = _member(contents, _MANIFEST), _member(contents, _WEIGHTS)
+            arrays = safetensors.numpy.load(weights)
+        except InputError:
+            raise
+        except (zipfile.BadZipFile, zlib.error, safetensors.SafetensorError, *_ODD_HEADERS) as error:
+            raise damaged(str(error) or "it ends too soon") from None
+        for name, array in arrays.items():
+            if not np.isfinite(array).all():
+                raise damaged(f"the array {name!r} holds a value that is not a finite number")
+        return cls(document, arrays)
+
+    def manifest(self, shape: type[M]) -> M:
+        try:
+            return shape.model_validate_json(self.document)
+        except ValidationError as invalid:
+            first = invalid.errors()[0]
+        if first["loc"] == ("format",):
+            raise InputError("this model file is in a format that this version of lnt cannot read; upgrade lnt")
+        place = " ".join([_MANIFEST, ".".join(map(str, first["loc"]))]).strip()
+        raise damaged(f"{place}: {first['msg'].removeprefix('Value error, ')}")
+
+    def to_bytes(self) -> bytes:
+        """The same model always gives the same bytes, since the members carry no date."""
+        file = io.BytesIO()
+        with zipfile.ZipFile(file, "w") as contents:
+            contents.writestr(zipfile.ZipInfo(_MANIFEST), self.document)
+            contents.writestr(zipfile.ZipInfo(_WEIGHTS), safetensors.numpy.save(dict(self.arrays)))
+        return file.getvalue()
+
+
+# What zipfile and safetensors raise on a wrong offset, flag or type, in place of errors of their own.
+_ODD_HEADERS = (EOFError, KeyError, OSError, OverflowError, RuntimeError, ValueError)
+
+
+def _member(contents: zipfile.ZipFile, name: str) -> bytes:
+    if name not in contents.namelist():
+        raise damaged(f"it has no {name}")
+    member, limit = contents.getinfo(name), _MOST_BYTES[name]
+    if member.file_size > limit:
+        raise InputError(f"the model's {name} unpacks to {member.file_size >> 20:,} MiB; the limit is {limit >> 20:,}")
+    # With another compression, or with no size, `read` unpacks all that there is, whatever the header says.
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise damaged(f"its {name} is compressed in an unusual way")
+    with contents.open(member) as stream:
+        return stream.read(member.file_size)

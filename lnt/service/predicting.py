@@ -1,0 +1,158 @@
+"""Answering a request for predictions. The API finds the model, and the predictor process loads and runs it."""
+
+import io
+from collections import OrderedDict
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from pydantic_core import from_json, to_json
+
+from lnt.data.rows import read_rows
+from lnt.data.schema import resolve_schema
+from lnt.data.table import Table
+from lnt.errors import InputError, NotFoundError, located
+from lnt.loading import Predictor, read_model
+from lnt.rules.binding import bind_rules
+from lnt.rules.explaining import fired_rules
+from lnt.spec.data import Profile
+from lnt.spec.distill import DistillExperiment
+from lnt.spec.prediction import Prediction, PredictionRequest
+from lnt.store import Store, datasets, experiments, models
+from lnt.store.files import Files, dataset_path, model_path
+
+_MOST_DATASET_ROWS = 1_000_000
+_MOST_EXPLAINED_CELLS = 200_000_000
+_CACHED_MODELS = 64
+_CACHED_BYTES = 256 << 20
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    storage_url: str
+    path: str
+    seed: int
+
+    def read(self) -> bytes:
+        return _read(self.storage_url, self.path)
+
+
+def _read(storage_url: str, path: str) -> bytes:
+    try:
+        return Files(storage_url).read(path)
+    except FileNotFoundError:
+        raise NotFoundError(f"the file {path} is no longer in storage") from None
+
+
+def find_model(store: Store, id: str, seed: int | None) -> StoredModel:
+    """It asks the database each time, so a deleted experiment stops predicting though its model is still cached."""
+    attempt, seeds = models.winning_attempt(store, id), _seeds(store, id)
+    seed = seeds[0] if seed is None else seed
+    if seed not in seeds:
+        raise NotFoundError(f"the experiment has no seed {seed}; choose one of {seeds}")
+    return StoredModel(store.files.url, model_path(id, attempt, seed), seed)
+
+
+@lru_cache(maxsize=1_024)
+def _seeds(store: Store, id: str) -> list[int]:
+    return experiments.get(store, id).spec.seeds
+
+
+@dataclass(frozen=True)
+class Explainer:
+    """An experiment's rules, and what it takes to bind them as they were bound in training."""
+
+    spec: DistillExperiment
+    profiles: dict[str, Profile]
+
+    def add_rules(self, rows: Any, predictions: list[Prediction]) -> None:
+        assert not isinstance(self.spec.rules, str), "a stored experiment has its rules spelled out"
+        if len(self.spec.rules) * len(predictions) > _MOST_EXPLAINED_CELLS:
+            raise InputError(f"rows times rules is past the limit of {_MOST_EXPLAINED_CELLS:,}; give fewer rows")
+        schema = resolve_schema(self.spec.data, self.profiles)
+        rules = bind_rules(self.spec.rules, schema)
+        # A feature keeps the frame's height where the rules read no column.
+        frame = read_rows(rows, {name: schema.types[name] for name in rules.columns or schema.features[:1]})
+        fired = fired_rules(rules.apply(frame), schema.classes.names, [each["label"] for each in predictions])
+        for prediction, own in zip(predictions, fired, strict=True):
+            prediction["rules"] = own
+
+
+@dataclass(frozen=True)
+class Question:
+    """All that the predictor needs, so that it never touches the database."""
+
+    model: StoredModel
+    dataset: str | None
+    explainer: Explainer | None
+
+
+def prepare(store: Store, id: str, seed: int | None, request: PredictionRequest) -> Question:
+    model, explainer = find_model(store, id, seed), None
+    if request.dataset:
+        with located("dataset"):
+            _check_dataset(store, request.dataset)
+    if request.explain:
+        spec = experiments.get(store, id).spec
+        if not isinstance(spec, DistillExperiment):
+            raise InputError("only the rules of a 'distill' experiment name classes; leave 'explain' out", ("explain",))
+        explainer = Explainer(spec, datasets.profiles(store, spec.data.references))
+    return Question(model, request.dataset, explainer)
+
+
+def _check_dataset(store: Store, id: str) -> None:
+    try:
+        rows = datasets.get(store, id).rows
+    except NotFoundError as error:
+        raise InputError(f"{error}; upload the file to POST /datasets and give the id that it returns") from None
+    if rows > _MOST_DATASET_ROWS:
+        raise InputError(
+            f"the dataset has {rows:,} rows, and the limit is {_MOST_DATASET_ROWS:,}; "
+            "download the model and predict with lnt.load"
+        )
+
+
+class ModelCache:
+    """The models that were used last, within a count and a total size of their files."""
+
+    def __init__(self, most_models: int, most_bytes: int) -> None:
+        self._most_models, self._most_bytes = most_models, most_bytes
+        self._loaded: OrderedDict[StoredModel, tuple[Predictor, int]] = OrderedDict()
+
+    def get(self, stored: StoredModel) -> Predictor:
+        if stored not in self._loaded:
+            content = stored.read()
+            model = read_model(io.BytesIO(content))
+            while self._loaded and not self._has_room_for(len(content)):
+                self._loaded.popitem(last=False)
+            self._loaded[stored] = model, len(content)
+        self._loaded.move_to_end(stored)
+        return self._loaded[stored][0]
+
+    def _has_room_for(self, size: int) -> bool:
+        held = sum(size for _, size in self._loaded.values())
+        return len(self._loaded) < self._most_models and held + size <= self._most_bytes
+
+
+_cache = ModelCache(_CACHED_MODELS, _CACHED_BYTES)
+
+
+def answer(question: Question, body: bytes) -> bytes:
+    """Runs in the predictor. Rows come and go as JSON, which crosses between processes far faster than objects."""
+    model = _cache.get(question.model)
+    with located("dataset" if question.dataset else "rows"):
+        rows = _rows(question, body)
+        predictions = model.predictions(rows)
+        if question.explainer:
+            with located(subject="to explain"):
+                question.explainer.add_rules(rows, predictions)
+    return to_json({"seed": question.model.seed, "predictions": predictions})
+
+
+def _rows(question: Question, body: bytes) -> Any:
+    if question.dataset:
+        return Table.from_bytes(_read(question.model.storage_url, dataset_path(question.dataset))).frame
+    try:
+        return from_json(body)["rows"]
+    except ValueError as error:
+        raise InputError(f"the body is not valid JSON in UTF-8: {error}") from None

@@ -1,0 +1,44 @@
+"""Asking a trained model about new rows, and its answers."""
+
+from typing import Any, NotRequired, Self
+
+from pydantic import BaseModel, Field, model_validator
+from typing_extensions import TypedDict
+
+from lnt.spec.base import Request
+from lnt.spec.data import Reference
+
+MOST_ROWS = 100_000
+
+
+class PredictionRequest(Request):
+    rows: list[dict[str, Any]] | None = Field(
+        None, max_length=MOST_ROWS, description="A null, or a key that a row lacks, is a missing cell."
+    )
+    dataset: Reference | None = Field(None, description="The id of an uploaded dataset, in place of `rows`.")
+    explain: bool = Field(False, description="Also say which rules fire on each row, and whether the model agrees.")
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if (self.rows is None) == (self.dataset is None):
+            raise ValueError("give either 'rows' or 'dataset'")
+        return self
+
+
+class FiredRule(TypedDict):
+    """A rule that speaks on a row, the classes that it favours there, and whether the label is one of them."""
+
+    name: str
+    classes: list[str]
+    agrees: bool
+
+
+class Prediction(TypedDict):
+    label: str
+    probabilities: dict[str, float]
+    rules: NotRequired[list[FiredRule]]
+
+
+class Predictions(BaseModel):
+    seed: int = Field(description="The seed whose model answered.")
+    predictions: list[Prediction] = Field(description="One for each row, in order.")

@@ -1,0 +1,142 @@
+import json
+import sys
+
+import numpy as np
+import polars as pl
+import pytest
+
+import lnt
+from lnt.service.predicting import ModelCache, StoredModel
+from tests.support import ENDLESS, LOAN_RULES, QUICK, loans
+
+TEST = loans(300, seed=1)
+ROW = {"income": 50_000, "debt": 40_000, "home": "own"}
+
+
+@pytest.fixture(scope="module")
+def trained(service):
+    table = loans(400, labeled=60).with_columns(branch=pl.lit("north"))
+    test = service.upload(TEST.with_columns(branch=pl.lit("south")))
+    id = service.submit({
+        "data": {"dataset": service.upload(table), "test": test, "ignore": ["branch"]},
+        "rules": [*LOAN_RULES, {"name": "north", "when": "branch == 'north'", "then": "repaid", "weight": 0.1}],
+        "seeds": [7, 3],
+        "hyperparameters": {"teacher": "fixed", "epochs": 20},
+    })  # fmt: skip
+    assert service.metrics(id)["status"] == "succeeded"
+    return id
+
+
+def predict(service, id, seed=None, **body):
+    response = service.post(f"/experiments/{id}/predict", json=body, params={} if seed is None else {"seed": seed})
+    assert response.status_code == 200, response.text
+    return response.json()["predictions"]
+
+
+def shares(predictions):
+    return np.array([list(prediction["probabilities"].values()) for prediction in predictions])
+
+
+def test_rows_a_dataset_and_the_download_reproduce_each_seeds_accuracy(service, trained, tmp_path):
+    dataset = service.record(trained)["spec"]["data"]["test"]
+    for figures in service.metrics(trained)["seeds"]:
+        seed = figures["seed"]
+        download = service.get(f"/experiments/{trained}/model", params={"seed": seed})
+        assert download.headers["content-type"] == "application/zip"
+        (tmp_path / "model.zip").write_bytes(download.content)
+        for labels in (
+            [prediction["label"] for prediction in predict(service, trained, seed, rows=TEST.to_dicts())],
+            [prediction["label"] for prediction in predict(service, trained, seed, dataset=dataset)],
+            lnt.load(tmp_path / "model.zip").predict(TEST),
+        ):
+            assert (TEST["label"] == pl.Series(labels)).mean() == pytest.approx(figures["model_accuracy"])
+
+
+def test_the_first_seed_answers_unless_another_is_named(service, trained):
+    assert predict(service, trained, rows=[ROW]) == predict(service, trained, 7, rows=[ROW])
+    assert predict(service, trained, rows=[ROW]) != predict(service, trained, 3, rows=[ROW])
+    refusal = service.get(f"/experiments/{trained}/model", params={"seed": 0})
+    assert refusal.status_code == 404
+    assert "[7, 3]" in refusal.text
+
+
+def test_untidy_rows_get_the_answers_of_their_tidy_forms(service, trained):
+    pairs = [
+        ({"home": " own ", "notes": {"deep": [1]}, "debt": "4e4", "income": "$50,000.00"}, ROW),
+        ({"income": 50_000.0, "home": "own"}, ROW | {"debt": None}),
+        (ROW | {"debt": "n/a", "home": ""}, ROW | {"debt": None, "home": None}),
+        (ROW | {"home": 3}, ROW | {"home": "castle"}),
+    ]
+    together = predict(service, trained, rows=[untidy for untidy, _ in pairs])
+    alone = [predict(service, trained, rows=[tidy])[0] for _, tidy in pairs]
+    assert shares(together) == pytest.approx(shares(alone), abs=1e-6)
+    assert predict(service, trained, rows=[]) == predict(service, trained, rows=[], explain=True) == []
+
+
+def test_an_explanation_lists_the_rules_that_fire_and_whether_the_model_agrees(service, trained):
+    rows = [ROW | {"debt": 49_000, "branch": "south"}, ROW | {"debt": None, "home": "rent", "branch": None}]
+    first, second = predict(service, trained, rows=rows, explain=True)
+    assert first["label"] == "default"
+    assert first["rules"] == [
+        {"name": "stretched", "classes": ["default"], "agrees": True},
+        {"name": "owner", "classes": ["repaid"], "agrees": False},
+    ]
+    assert second["rules"] == []
+    assert "rules" not in predict(service, trained, rows=rows)[0]
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ({"rows": [{"income": 1, "Debt": 1, "home": "own"}]}, "no column 'debt'; is 'Debt' meant"),
+        ({"rows": [ROW | {"debt": "1,234"}, ROW | {"debt": "1,234.5"}]}, "'1,234', which can be read in two ways"),
+        ({"rows": [ROW | {"debt": "plenty"}]}, "'debt' must hold numbers"),
+        ({"rows": [ROW | {"debt": 10**400}]}, "'debt' must hold numbers"),
+        ({"rows": [ROW | {"home": ["own"]}]}, "'home' holds a list"),
+        ({"rows": [ROW | {"home": "\ud800"}]}, "not valid JSON"),
+        ({"rows": [ROW], "explain": True}, "to explain: the rows have no column 'branch'"),
+        ({"rows": [ROW], "dataset": "both"}, "either 'rows' or 'dataset'"),
+        ({"dataset": "../experiments"}, "no dataset"),
+        ({"rows": [[1, 2, 3]]}, "rows.0"),
+        ({"rows": [{}] * 100_001}, "at most 100000"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_rows_that_cannot_be_read_are_refused_with_the_cause(service, trained, body, message):
+    headers = {"Content-Type": "application/json"}
+    response = service.post(f"/experiments/{trained}/predict", content=json.dumps(body), headers=headers)
+    assert response.status_code == 422
+    assert message in response.json()["detail"][0]["msg"]
+
+
+def test_only_an_experiment_that_succeeded_and_still_exists_has_a_model(service):
+    def statuses(id):
+        asked = service.post(f"/experiments/{id}/predict", json={"rows": [{"x1": 0, "x2": 0}]})
+        return {asked.status_code, service.get(f"/experiments/{id}/model").status_code}
+
+    endless = service.submit(ENDLESS)
+    assert statuses(endless) == {409}
+    service.post(f"/experiments/{endless}/cancel")
+    assert statuses(endless) == {409}
+    service.metrics(quick := service.submit(QUICK))
+    assert statuses(quick) == {200}
+    service.delete(f"/experiments/{quick}")
+    assert statuses(quick) == {404}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the process's memory maps")
+def test_predicting_leaves_the_api_free_of_torch(service, trained):
+    predict(service, trained, rows=[ROW | {"branch": "north"}], explain=True)
+    assert not any("libtorch" in region.path for region in service.process.memory_maps())
+
+
+@pytest.mark.parametrize(("most_models", "files"), [(2, 100), (100, 2.5)], ids=["by count", "by size"])
+def test_the_cache_drops_the_model_that_was_used_longest_ago(tmp_path, most_models, files):
+    content = lnt.run(QUICK).model.to_bytes()
+    a, b, c = (StoredModel(str(tmp_path), name, 0) for name in "abc")
+    for name in "abc":
+        (tmp_path / name).write_bytes(content)
+    cache = ModelCache(most_models, int(files * len(content)))
+    first = {stored: cache.get(stored) for stored in (a, b, a, c)}
+    assert cache.get(a) is first[a]
+    assert cache.get(b) is not first[b]
