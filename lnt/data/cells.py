@@ -5,15 +5,18 @@ Cells are stored as the user wrote them and read as the type that the training t
 """
 
 import re
+from collections.abc import Iterable
 
 import numpy as np
 import polars as pl
 
-from lnt.errors import InputError
+from lnt.errors import InputError, located
 from lnt.spec.data import ColumnType
 
 # These mean "missing" among numbers and dates only: `NA` is also a country, and `none` a class.
 MISSING_MARKS = ["na", "n/a", "#n/a", "#div/0!", "nan", "nat", "null", "none", "nil", "?", "-", "--", "."]
+_NOTHING = {"None", "nan", "NaT", "<NA>"}
+"""How Python, NumPy and pandas print a missing value."""
 _WHOLE = re.compile(r"^(-?\d+)\.0+$")
 _ISO_DATES = ["%Y-%m-%d", "%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M%#z"]
 
@@ -88,3 +91,22 @@ def plain(value: str) -> str:
     """One value as `parse` spells it in a text column: `1.0` is `1`."""
     value = value.strip()
     return whole[1] if (whole := _WHOLE.match(value)) else value
+
+
+def spelled(value: object) -> str | None:
+    """Any single value as `tidy` and `parse` would leave it in a text column."""
+    match value:
+        case str():
+            return plain(value) or None
+        case bool() | np.bool_():
+            return str(value).lower()
+        case list() | dict() | tuple() | set() | bytes() | np.ndarray():
+            raise InputError(f"it holds a {type(value).__name__}; give one value in each cell")
+    text = str(value)
+    return None if text in _NOTHING else plain(text)
+
+
+def as_text(name: str, values: Iterable[object]) -> pl.Series:
+    """A column in which each value is what it would be in a file, whatever the types of the others."""
+    with located(subject=f"column {name!r}"):
+        return pl.Series(name, list(map(spelled, values)), pl.String)

@@ -1,12 +1,15 @@
 """A table as lnt keeps it: tidy cells, and a profile of its columns."""
 
 import io
-from collections.abc import Collection, Container, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from itertools import chain
+from types import NoneType
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from lnt.data import cells
 from lnt.data.notation import standardise
@@ -51,33 +54,57 @@ class Table:
         return cls(pl.read_parquet(io.BytesIO(content)), Profile.model_validate_json(profile))
 
 
-def as_frame(rows: Any, only: Container[str] | None = None) -> pl.DataFrame:
-    """A Polars frame from a Polars or pandas frame, a mapping of columns, or a list of rows.
-
-    Columns that are not among `only` may be left out.
-    """
+def as_frame(rows: Any) -> pl.DataFrame:
+    """A Polars frame from anything that `by_column` takes."""
     if isinstance(rows, pl.DataFrame):
         return rows
-    if not hasattr(rows, "items"):
-        rows = {name: [row.get(name) for row in rows] for name in dict.fromkeys(name for row in rows for name in row)}
     try:
-        return pl.DataFrame(
-            [_series(str(name), own) for name, own in rows.items() if only is None or str(name) in only]
-        )
-    except (pl.exceptions.DuplicateError, pl.exceptions.ShapeError) as error:
-        raise InputError(f"the columns do not make a table: {error}") from None
+        return pl.DataFrame([_series(name, values) for name, values in by_column(rows).items()])
+    except pl.exceptions.ShapeError as error:
+        raise InputError(f"the columns differ in length: {error}") from None
+
+
+def by_column(rows: Any) -> dict[str, Any]:
+    """The columns of a Polars or pandas frame, a mapping or a list of rows. Those of an array are x0, x1 and so on."""
+    if isinstance(rows, pl.DataFrame):
+        return rows.to_dict()
+    if isinstance(rows, Mapping) or (hasattr(rows, "iloc") and rows.ndim == 2):
+        columns = {str(name): values for name, values in rows.items()}
+        if len(columns) < len(rows.keys()):
+            raise InputError("two columns have the same name; rename or drop one")
+        return columns
+    if isinstance(rows, np.ndarray) and rows.ndim == 2:
+        return {f"x{index}": values for index, values in enumerate(rows.T)}
+    if isinstance(rows, list | tuple) and all(isinstance(row, Mapping) for row in rows):
+        return {str(name): [row.get(name) for row in rows] for name in dict.fromkeys(chain.from_iterable(rows))}
+    raise InputError(
+        "give a data frame, a mapping of columns, a list of rows that each map columns to values, "
+        f"or an array of shape (rows, columns); this {type(rows).__name__} is none of them"
+    )
 
 
 def _series(name: str, values: Any) -> pl.Series:
-    if hasattr(values, "iloc"):
-        # By way of NumPy, since Polars's own conversion of pandas's text columns needs pyarrow.
-        plain = isinstance(values.dtype, np.dtype) and values.dtype != object
-        values = values.to_numpy() if plain else values.to_numpy(dtype=object, na_value=None)
-    if isinstance(values, np.ndarray) and values.dtype == object:
-        values = values.tolist()
     if isinstance(values, str) or not isinstance(values, Collection):
         raise InputError(f"column {name!r} is a single value; put one row in a list, as in [row]")
-    return pl.Series(name, values, strict=False)
+    if hasattr(values, "iloc"):
+        values = _from_pandas(values)
+    if isinstance(values, pl.Series):
+        return values.alias(name)
+    if isinstance(values, np.ndarray) and values.dtype != object:
+        # Polars takes no times that are counted in whole seconds.
+        return pl.Series(name, values.astype(f"{values.dtype.kind}8[us]") if values.dtype.kind in "Mm" else values)
+    values = values.tolist() if isinstance(values, np.ndarray) else list(values)
+    kinds = set(map(type, values)) - {NoneType}
+    if kinds == {str} or {float} <= kinds <= {float, int}:
+        return pl.Series(name, values, pl.String if str in kinds else pl.Float64)
+    # Polars would bend the values of a mixed column to one type, so that True beside 2 became 1.
+    return cells.as_text(name, values)
+
+
+def _from_pandas(column: Any) -> NDArray[Any]:
+    # By way of NumPy, since Polars's own conversion of text columns needs pyarrow.
+    plain = isinstance(column.dtype, np.dtype) and column.dtype != object
+    return column.to_numpy() if plain else column.to_numpy(dtype=object, na_value=None)
 
 
 def conform(frame: pl.DataFrame, types: Mapping[str, ColumnType]) -> pl.DataFrame:

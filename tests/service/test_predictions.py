@@ -92,7 +92,7 @@ def test_an_explanation_lists_the_rules_that_fire_and_whether_the_model_agrees(s
         ({"rows": [ROW | {"debt": "1,234"}, ROW | {"debt": "1,234.5"}]}, "'1,234', which can be read in two ways"),
         ({"rows": [ROW | {"debt": "plenty"}]}, "'debt' must hold numbers"),
         ({"rows": [ROW | {"debt": 10**400}]}, "'debt' must hold numbers"),
-        ({"rows": [ROW | {"home": ["own"]}]}, "'home' holds a list"),
+        ({"rows": [ROW | {"home": ["own"]}]}, "'home': it holds a list"),
         ({"rows": [ROW | {"home": "\ud800"}]}, "not valid JSON"),
         ({"rows": [ROW], "explain": True}, "to explain: the rows have no column 'branch'"),
         ({"rows": [ROW], "dataset": "both"}, "either 'rows' or 'dataset'"),

@@ -1,0 +1,114 @@
+import io
+import json
+import zipfile
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+import pytest
+import safetensors.numpy
+from hypothesis import given
+from hypothesis import strategies as st
+
+import lnt
+from lnt.loading import read_model
+from tests.support import LOAN_RULES, loans
+
+ROWS = loans(50, seed=1)
+
+
+@pytest.fixture(scope="module")
+def model():
+    hyperparameters = {"teacher": "fixed", "epochs": 3, "hidden_dim": 4}
+    return lnt.run({"data": {"dataset": loans(80)}, "rules": LOAN_RULES, "hyperparameters": hyperparameters}).model
+
+
+def unpacked(model):
+    with zipfile.ZipFile(io.BytesIO(model.to_bytes())) as archive:
+        assert archive.namelist() == ["model.json", "weights.safetensors"]
+        return json.loads(archive.read("model.json")), safetensors.numpy.load(archive.read("weights.safetensors"))
+
+
+def packed(manifest, arrays, compression=zipfile.ZIP_DEFLATED):
+    with zipfile.ZipFile(file := io.BytesIO(), "w", compression) as archive:
+        archive.writestr("model.json", json.dumps(manifest))
+        archive.writestr("weights.safetensors", safetensors.numpy.save(arrays))
+    return file
+
+
+def test_a_saved_model_predicts_alike_from_every_kind_of_rows(model, tmp_path):
+    model.save(tmp_path / "model.zip")
+    loaded, columns = lnt.load(tmp_path / "model.zip"), ROWS.to_dict(as_series=False)
+    for rows in (ROWS.select(reversed(ROWS.columns)), pd.DataFrame(columns), columns, ROWS.to_dicts()):
+        np.testing.assert_array_equal(loaded.predict_proba(rows), model.predict_proba(ROWS))
+    assert loaded.predict_proba(ROWS.clear()).shape == (0, 2)
+
+
+def test_the_file_alone_is_enough_to_predict_with_numpy(model):
+    manifest, arrays = unpacked(model)
+    income, debt, home = manifest["featurizer"]["encoders"]
+    scores = [(ROWS[each["column"]].to_numpy() - each["mean"]) / each["deviation"] for each in (income, debt)]
+    values = np.array([*scores, *(ROWS["home"] == level for level in home["levels"])]).T
+    for depth in (0, 1):
+        values = np.tanh(values @ arrays[f"{depth}.weight"].T + arrays[f"{depth}.bias"])
+    odds = np.exp(values @ arrays["2.weight"].T + arrays["2.bias"])
+    assert model.predict_proba(ROWS) == pytest.approx(odds / odds.sum(axis=1, keepdims=True), abs=1e-6)
+
+
+def test_a_long_frame_keeps_its_order(model):
+    order = np.random.default_rng(0).integers(len(ROWS), size=45_000)
+    np.testing.assert_allclose(model.predict_proba(ROWS[order]), model.predict_proba(ROWS)[order], atol=1e-6)
+
+
+@given(data=st.data())
+def test_a_cut_or_changed_file_is_refused_or_still_holds_the_same_model(model, data):
+    content = bytearray(model.to_bytes())
+    place = data.draw(st.integers(-200, 60) | st.integers(0, len(content) - 1))
+    content[place] ^= data.draw(st.integers(1, 255))
+    with pytest.raises(lnt.InputError, match="damaged"):
+        read_model(io.BytesIO(content[:place]))
+    with suppress(lnt.InputError):
+        assert read_model(io.BytesIO(content)).to_bytes() == model.to_bytes()
+
+
+def encoder(manifest, position):
+    return manifest["featurizer"]["encoders"][position]
+
+
+FAULTS = {
+    "upgrade lnt": lambda manifest, _: manifest.update(format=2),
+    "kind 'os:system'": lambda manifest, _: manifest.update(kind="os:system"),
+    "featurizer: Field required": lambda manifest, _: manifest.pop("featurizer"),
+    "a class appears twice": lambda manifest, _: manifest.update(classes=["a", "a"]),
+    r"'2.weight' is float32 \(2, 4\) where float32 \(3, 4\)": lambda manifest, _: manifest["classes"].append("third"),
+    "'0.weight' is float32": lambda manifest, _: encoder(manifest, 2)["levels"].pop(),
+    "'1.bias' is float64": lambda _, arrays: arrays.update({"1.bias": np.zeros(4)}),
+    "is missing or has no place": lambda _, arrays: arrays.pop("1.bias"),
+    "'0.bias' is missing": lambda _, arrays: arrays.clear(),
+    "not a finite number": lambda _, arrays: arrays.update({"1.bias": np.full(4, np.nan, np.float32)}),
+}
+
+
+@pytest.mark.parametrize("message", FAULTS)
+def test_a_file_that_contradicts_itself_is_refused_with_the_cause(model, message):
+    parts = unpacked(model)
+    read_model(packed(*parts))
+    FAULTS[message](*parts)
+    with pytest.raises(lnt.InputError, match=message):
+        read_model(packed(*parts))
+
+
+def test_a_file_that_could_unpack_to_too_much_is_refused_unread(model):
+    content = bytearray(model.to_bytes())
+    size = content.index(b"PK\x01\x02") + 24
+    content[size : size + 4] = (3 << 30).to_bytes(4, "little")
+    with pytest.raises(lnt.InputError, match="unpacks to 3,072 MiB"):
+        read_model(io.BytesIO(content))
+    with pytest.raises(lnt.InputError, match="compressed in an unusual way"):
+        read_model(packed(*unpacked(model), zipfile.ZIP_BZIP2))
+
+
+def test_another_zip_is_named_as_no_model(tmp_path):
+    np.savez(tmp_path / "arrays.npz", x=[1])
+    with pytest.raises(lnt.InputError, match=r"arrays.npz.* not an lnt model file.* no model.json"):
+        lnt.load(tmp_path / "arrays.npz")
