@@ -1,0 +1,91 @@
+"""The teacher and the loss as plain torch pieces, for a network and a training loop of your own.
+
+Tensors have shape (rows, classes), as in `torch.nn.functional.cross_entropy`.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+from warnings import warn
+
+import torch
+from pydantic import TypeAdapter
+from torch import Tensor
+
+from lnt.data.classes import Classes
+from lnt.data.rows import read_rows
+from lnt.data.schema import Schema
+from lnt.data.table import Table, as_frame
+from lnt.errors import InputError
+from lnt.methods.distill import teacher
+from lnt.methods.distill.teacher import distill_weight
+from lnt.rules.binding import bind_rules
+from lnt.spec.base import ClassName, Request, validate
+from lnt.spec.distill import FIXED_DEFAULTS
+from lnt.spec.files import with_rules
+from lnt.spec.rules import Rules
+
+__all__ = ["DistillationLoss", "distill_weight", "rule_evidence", "teacher_log_probs"]
+
+
+class _Knowledge(Request):
+    rules: Rules
+    classes: list[ClassName]
+
+
+def rule_evidence(
+    rules: Any,
+    rows: Any,
+    classes: Sequence[str | int],
+    *,
+    temperature: float = FIXED_DEFAULTS["rule_temperature"],
+    label: str = "label",
+) -> Tensor:
+    """The log-probabilities that the rules give together, uniform where all abstain. Compute it once, and index it.
+
+    `rules` is a list, a path or a built-in set's name. `rows` is a frame, or an array or tensor whose columns
+    the rules call x0, x1 and so on. `classes` is in the order of your logits. No rule may read the column `label`.
+    """
+    given = validate(TypeAdapter(_Knowledge), with_rules({"rules": rules, "classes": list(classes)}, Path()))
+    named = Classes(given.classes)
+    if len(named) < max(len(classes), 2):
+        raise InputError(f"classes must be two or more different names, not {given.classes}")
+    frame = as_frame(rows.numpy(force=True) if isinstance(rows, Tensor) else rows)
+    profile = Table.from_frame(frame).profile
+    types = {name: column.type for name, column in profile.columns.items() if name != label}
+    bound = bind_rules(given.rules, Schema(label, named, types, list(types), {"dataset": profile}))
+    for warning in bound.warnings:
+        warn(warning, stacklevel=2)
+    typed = read_rows(frame, {name: types[name] for name in bound.columns}) if bound.columns else frame
+    return torch.tensor(bound.apply(typed).evidence(temperature).T, dtype=torch.float32).log_softmax(dim=1)
+
+
+def teacher_log_probs(logits: Tensor, evidence: Tensor, strength: float = FIXED_DEFAULTS["rule_strength"]) -> Tensor:
+    """The network's belief times the rules' to the power of `strength`. No gradient flows to the network."""
+    if logits.ndim != 2 or logits.shape != evidence.shape:
+        raise InputError(
+            f"logits and evidence must both have shape (rows, classes), not {tuple(logits.shape)} and "
+            f"{tuple(evidence.shape)}; index the evidence by the rows of the batch"
+        )
+    return teacher.teacher_log_probs(logits.T, evidence.T, strength).T
+
+
+class DistillationLoss(torch.nn.Module):
+    """(1 - weight) * cross-entropy on the labeled rows + weight * KL(teacher || network) on all rows."""
+
+    def __init__(self, strength: float = FIXED_DEFAULTS["rule_strength"]) -> None:
+        super().__init__()
+        self.strength = strength
+
+    def forward(self, logits: Tensor, labels: Tensor, evidence: Tensor, weight: float) -> Tensor:
+        """`labels` holds each row's class index, or -1 if it has none. `distill_weight` gives a `weight`."""
+        guide = teacher_log_probs(logits, evidence, self.strength)
+        student = logits.log_softmax(dim=1)
+        labeled = labels >= 0
+        # A sum over at least one, so that a batch with no labels adds 0 and not NaN.
+        supervised = torch.nn.functional.nll_loss(student, labels.clamp(min=-1), ignore_index=-1, reduction="sum")
+        supervised = supervised / labeled.sum().clamp(min=1)
+        return (1 - weight) * supervised + weight * teacher.distill_loss(student.T, guide.T)
+
+    def extra_repr(self) -> str:
+        return f"strength={self.strength}"
