@@ -1,0 +1,163 @@
+"""A model as an ONNX graph, with as much of its preprocessing inside as ONNX can express."""
+
+import json
+from collections.abc import Sequence
+from itertools import count, filterfalse
+from typing import Any
+from warnings import warn
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from lnt.data import features
+from lnt.data.features import Cycles, Encoder, OneHot, Scaled
+from lnt.data.rows import read_rows
+from lnt.errors import InputError, LntError
+from lnt.model import Model
+
+try:
+    from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
+except ModuleNotFoundError:
+    raise LntError("exporting to ONNX needs the package onnx; install lnt with its 'onnx' extra") from None
+
+_OPSETS = [helper.make_opsetid("", 17), helper.make_opsetid("ai.onnx.ml", 2)]
+_OUTPUTS = ("label", "probabilities")
+_INSIDE = (Scaled, Cycles, OneHot)
+_CELLS = {
+    "number": (TensorProto.DOUBLE, "A number, or NaN if it is missing."),
+    "date": (TensorProto.DOUBLE, "Microseconds since 1970 in UTC, or NaN if it is missing."),
+    "category": (TensorProto.STRING, "The category with no space round it, or the empty string if it is missing."),
+}
+
+
+def to_onnx(model: Model) -> bytes:
+    """The contents of an .onnx file. It has an input for each column, and the outputs `label` and `probabilities`.
+
+    ONNX cannot split text as lnt does, so the graph takes the features of a text column from `onnx_inputs`.
+    """
+    if not isinstance(model, Model):
+        raise InputError("only a classifier of table rows can be exported to ONNX")
+    inputs = _input_names(model)
+    graph = _Graph(taken=inputs)
+    blocks = [
+        _encode(graph, name, encoder, model) for name, encoder in zip(inputs, model.featurizer.encoders, strict=True)
+    ]
+    values = graph.add("Concat", *blocks, axis=1)
+    for depth, layer in enumerate(model.layers):
+        values = graph.add("Tanh", values) if depth else values
+        values = graph.add("Gemm", values, layer.weight.numpy(), layer.bias.numpy(), transB=1)
+    probabilities = graph.add("Softmax", values, axis=1, output="probabilities")
+    likeliest = graph.add("ArgMax", probabilities, axis=1, keepdims=0)
+    graph.add("Gather", np.array(model.classes, object), likeliest, output="label")
+    outputs = [
+        helper.make_tensor_value_info("label", TensorProto.STRING, ["rows"]),
+        helper.make_tensor_value_info("probabilities", TensorProto.FLOAT, ["rows", len(model.classes)]),
+    ]
+    exported = helper.make_model_gen_version(
+        helper.make_graph(graph.nodes, "lnt", list(graph.inputs.values()), outputs, graph.constants),
+        opset_imports=_OPSETS,
+        producer_name="lnt",
+        doc_string=_statement(model),
+    )
+    helper.set_model_props(exported, {"classes": json.dumps(model.classes)})
+    return exported.SerializeToString()
+
+
+def onnx_inputs(model: Model, rows: Any) -> dict[str, NDArray[Any]]:
+    """What to feed the graph for these rows, which may be as untidy as `model.predict` allows."""
+    frame, feed = read_rows(rows, model.columns), {}
+    for name, encoder in zip(_input_names(model), model.featurizer.encoders, strict=True):
+        column = frame[encoder.column]
+        if isinstance(encoder, OneHot):
+            feed[name] = column.fill_null("").to_numpy()
+        elif isinstance(encoder, _INSIDE):
+            feed[name] = features._floats(column)
+        else:
+            matrix: Any = encoder.encode(column)
+            feed[name] = (matrix.toarray() if sparse.issparse(matrix) else matrix).astype(np.float32)
+    return feed
+
+
+def _input_names(model: Model) -> list[str]:
+    """For each encoder, the input that it reads: its column, or else its own features, as in `text:0`."""
+    taken, names = {*_OUTPUTS, *model.columns}, []
+    for position, encoder in enumerate(model.featurizer.encoders):
+        name = encoder.column if isinstance(encoder, _INSIDE) else f"{encoder.column}:{position}"
+        if name != encoder.column or name in _OUTPUTS:
+            while name in taken:
+                name += "_"
+        names.append(name)
+    return names
+
+
+def _statement(model: Model) -> str:
+    outside = dict.fromkeys(encoder.column for encoder in model.featurizer.encoders if not isinstance(encoder, _INSIDE))
+    if not outside:
+        return "All preprocessing is inside the graph."
+    statement = (
+        f"ONNX cannot express the text features of {', '.join(map(repr, outside))}, so they are inputs of the graph. "
+        "Compute them with lnt.export.onnx_inputs."
+    )
+    warn(statement, stacklevel=3)
+    return statement
+
+
+class _Graph:
+    def __init__(self, taken: Sequence[str]) -> None:
+        self.nodes: list[NodeProto] = []
+        self.constants: list[TensorProto] = []
+        self.inputs: dict[str, ValueInfoProto] = {}
+        self._names = filterfalse(set(taken).__contains__, (f"_{number}" for number in count()))
+
+    def take(self, name: str, type: int, description: str, *width: int) -> str:
+        self.inputs[name] = helper.make_tensor_value_info(name, type, ["rows", *width], description)
+        return name
+
+    def add(self, operator: str, *operands: Any, output: str | None = None, **attributes: Any) -> str:
+        """Append a node, and return the name of its result. An operand that is no name becomes a constant."""
+        names = [operand if isinstance(operand, str) else self._constant(operand) for operand in operands]
+        output = output or next(self._names)
+        self.nodes.append(helper.make_node(operator, names, [output], **attributes))
+        return output
+
+    def _constant(self, value: Any) -> str:
+        self.constants.append(numpy_helper.from_array(np.asarray(value), next(self._names)))
+        return self.constants[-1].name
+
+
+def _encode(graph: _Graph, name: str, encoder: Encoder, model: Model) -> str:
+    """The encoder's features, in shape (rows, width)."""
+    if not isinstance(encoder, _INSIDE):
+        return graph.take(name, TensorProto.FLOAT, "Features from lnt.export.onnx_inputs.", encoder.width)
+    column = graph.add("Unsqueeze", graph.take(name, *_CELLS[model.columns[encoder.column]]), [1])
+    match encoder:
+        case Scaled():
+            return _scaled(graph, column, encoder)
+        case Cycles():
+            return _cycles(graph, column, encoder)
+        case OneHot():
+            return _one_hot(graph, column, encoder)
+
+
+def _scaled(graph: _Graph, column: str, encoder: Scaled) -> str:
+    missing = graph.add("IsNaN", column)
+    scores = graph.add("Div", graph.add("Sub", column, encoder.mean), encoder.deviation or np.inf)
+    bounded = graph.add("Clip", scores, -features._FARTHEST, features._FARTHEST)
+    parts = [graph.add("Where", missing, 0.0, bounded), missing][: encoder.width]
+    return graph.add("Concat", *(graph.add("Cast", part, to=TensorProto.FLOAT) for part in parts), axis=1)
+
+
+def _cycles(graph: _Graph, column: str, encoder: Cycles) -> str:
+    # Not every runtime has a 64-bit cosine, and only the part of a turn survives in 32 bits.
+    turns = graph.add("Mod", graph.add("Div", column, 86_400e6 * np.array(encoder.days)), 1.0, fmod=1)
+    angles = graph.add("Cast", graph.add("Mul", turns, 2 * np.pi), to=TensorProto.FLOAT)
+    circle = graph.add("Concat", graph.add("Sin", angles), graph.add("Cos", angles), axis=1)
+    return graph.add("Where", graph.add("IsNaN", column), np.float32(0), circle)
+
+
+def _one_hot(graph: _Graph, column: str, encoder: OneHot) -> str:
+    places = np.arange(encoder.width)
+    table = {"keys_strings": encoder.levels, "values_int64s": places.tolist(), "default_int64": -1}
+    codes = graph.add("LabelEncoder", column, domain="ai.onnx.ml", output=None, **table)
+    return graph.add("Cast", graph.add("Equal", codes, places), to=TensorProto.FLOAT)
