@@ -18,7 +18,7 @@ from lnt.errors import InputError
 from lnt.loading import Predictor, load
 from lnt.spec.data import ColumnType
 from lnt.spec.prediction import Prediction
-from lnt.training.devices import CPU
+from lnt.training.devices import CPU, lean_cpu
 from lnt.training.inputs import Features
 from lnt.training.stack import Layer, Stack
 
@@ -61,7 +61,7 @@ class Model(Predictor):
         """Shape (rows, classes), in the order of `classes`."""
         frame = read_rows(rows, self.columns)
         probabilities = np.empty((frame.height, len(self.classes)), np.float32)
-        with torch.inference_mode():
+        with torch.inference_mode(), lean_cpu():
             for start in range(0, frame.height, _ROWS_AT_ONCE):
                 part = frame.slice(start, _ROWS_AT_ONCE)
                 features = Features(self.featurizer.encode(part), CPU)

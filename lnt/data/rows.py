@@ -10,6 +10,8 @@ from lnt.data.table import as_frame, by_column
 from lnt.errors import InputError, nearest
 from lnt.spec.data import ColumnType
 
+_NOTATED = ("number", "date")
+
 
 def read_rows(rows: Any, types: Mapping[str, ColumnType]) -> pl.DataFrame:
     """The columns that `types` names, from anything that `by_column` takes. Others go unread.
@@ -22,10 +24,21 @@ def read_rows(rows: Any, types: Mapping[str, ColumnType]) -> pl.DataFrame:
     columns = by_column(rows)
     _require(types, columns)
     frame = as_frame({name: columns[name] for name in types})
-    tidied = {name: cells.tidy(frame[name]) for name in types}
-    strict = pl.DataFrame([tidied[name] for name, type in types.items() if type in ("number", "date")])
-    tidied |= notation.standardise(strict)[0].to_dict()
-    return pl.DataFrame([notation.read_each(tidied[name], type) for name, type in types.items()])
+    notated = pl.DataFrame([cells.tidy(frame[name]) for name, type in types.items() if type in _NOTATED])
+    settled, _ = notation.standardise(notated)
+    return pl.DataFrame([
+        notation.read_each(settled[name], type) if type in _NOTATED else _words(frame[name], type)
+        for name, type in types.items()
+    ])  # fmt: skip
+
+
+def _words(column: pl.Series, type: ColumnType) -> pl.Series:
+    """A text column is mostly tidy already, which its distinct values show at little cost."""
+    if column.dtype == pl.String:
+        distinct = column.unique()
+        if cells.parse(cells.tidy(distinct), type).equals(distinct):
+            return column
+    return cells.parse(cells.tidy(column), type)
 
 
 def _require(columns: Collection[str], present: Collection[str]) -> None:
@@ -44,5 +57,5 @@ def _from_list(rows: Sequence[Any], types: Mapping[str, ColumnType]) -> pl.DataF
     columns = []
     for name, type in types.items():
         column = cells.as_text(name, [row.get(name) for row in rows])
-        columns.append(notation.read_each(column, type) if type in ("number", "date") else column)
+        columns.append(notation.read_each(column, type) if type in _NOTATED else column)
     return pl.DataFrame(columns)

@@ -9,7 +9,6 @@ from typing import Any, Self
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from lnt.data import cells
 from lnt.data.notation import standardise
@@ -87,7 +86,7 @@ def _series(name: str, values: Any) -> pl.Series:
     if isinstance(values, str) or not isinstance(values, Collection):
         raise InputError(f"column {name!r} is a single value; put one row in a list, as in [row]")
     if hasattr(values, "iloc"):
-        values = _from_pandas(values)
+        return _from_pandas(name, values)
     if isinstance(values, pl.Series):
         return values.alias(name)
     if isinstance(values, np.ndarray) and values.dtype != object:
@@ -101,10 +100,13 @@ def _series(name: str, values: Any) -> pl.Series:
     return cells.as_text(name, values)
 
 
-def _from_pandas(column: Any) -> NDArray[Any]:
+def _from_pandas(name: str, column: Any) -> pl.Series:
     # By way of NumPy, since Polars's own conversion of text columns needs pyarrow.
-    plain = isinstance(column.dtype, np.dtype) and column.dtype != object
-    return column.to_numpy() if plain else column.to_numpy(dtype=object, na_value=None)
+    if isinstance(column.dtype, np.dtype):
+        return _series(name, column.to_numpy())
+    codes, distinct = column.factorize()
+    # A missing cell has the code -1, which picks the null at the end.
+    return _series(name, [*distinct.tolist(), None]).gather(codes)
 
 
 def conform(frame: pl.DataFrame, types: Mapping[str, ColumnType]) -> pl.DataFrame:
