@@ -36,7 +36,17 @@ class QueueFullError(LntError):
 
 
 class UnavailableError(LntError):
-    """The database or the file storage cannot do its work just now."""
+    """The database or the file storage cannot do its work just now.
+
+    `summary` is for anyone. The whole message may name hosts and paths, so it is for the operator.
+    """
+
+    def __init__(self, summary: str, cause: str) -> None:
+        super().__init__(summary, cause)
+        self.summary = summary
+
+    def __str__(self) -> str:
+        return ": ".join(self.args)
 
 
 @contextmanager

@@ -1,9 +1,12 @@
 """What the operator sets, through environment variables that start with `LNT_`."""
 
 from pathlib import Path
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import ByteSize, Field, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from lnt.errors import InputError
 
 
 class Settings(BaseSettings):
@@ -13,9 +16,26 @@ class Settings(BaseSettings):
     """Holds the database and the files, unless the two URLs say otherwise."""
     database_url: str | None = None
     storage_url: str | None = None
+    redis_url: str | None = None
+    queue_name: str = "lnt"
+    """The RQ queue. Services that share a Redis but not a database each need their own."""
     encoders: str = "sentence-transformers/all-MiniLM-L6-v2"
     """The text encoders that experiments may name, with commas between them."""
     queue_limit: int = Field(25_000, ge=1)
     """How many experiments may be waiting."""
+    job_seconds: float = Field(21_600, gt=0)
+    job_memory: ByteSize | None = Field(None, gt=0)
+    """Such as `8GiB`. Unset, it is three quarters of the machine's."""
     lease_seconds: float = Field(15.0, ge=1)
     """How long a silent worker keeps its job."""
+    log_format: Literal["json", "text"] | None = None
+    """Unset, it is text on a terminal and JSON elsewhere."""
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        try:
+            return cls()
+        except ValidationError as invalid:
+            problems = (f"LNT_{str(error['loc'][0]).upper()}: {error['msg']}" for error in invalid.errors())
+            raise InputError("\n".join(problems)) from None

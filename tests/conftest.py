@@ -1,7 +1,8 @@
 import pytest
 from hypothesis import settings
 
-from tests.support import Service
+from tests.servers import PrivateS3, postgres_database, unique_name
+from tests.support import Service, opened_store
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
@@ -12,3 +13,34 @@ def service(tmp_path_factory):
     """One service with one worker, for the tests that leave it in good order."""
     with Service(tmp_path_factory.mktemp("home")) as running:
         yield running
+
+
+@pytest.fixture
+def postgres_url():
+    with postgres_database() as url:
+        yield url
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database_url(request, tmp_path):
+    """A new database of each kind."""
+    return request.getfixturevalue("postgres_url") if request.param == "postgres" else f"sqlite:///{tmp_path}/lnt.db"
+
+
+@pytest.fixture
+def store(database_url, tmp_path):
+    with opened_store(home=tmp_path, database_url=database_url) as store:
+        yield store
+
+
+@pytest.fixture(scope="session")
+def s3_server():
+    with PrivateS3() as server:
+        yield server
+
+
+@pytest.fixture
+def s3_url(s3_server, monkeypatch):
+    """A new prefix in a bucket, with the keys for it in the environment."""
+    s3_server.point_clients_here(monkeypatch)
+    return f"s3://lnt/{unique_name()}"

@@ -1,12 +1,12 @@
 """What tests share: a small table with known rules, and a real service to talk to."""
 
 import os
-import signal
 import socket
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 
 import httpx
@@ -17,13 +17,17 @@ import psutil
 from lnt.data.schema import resolve_schema
 from lnt.data.table import Table, conform
 from lnt.rules.binding import bind_rules
+from lnt.settings import Settings
 from lnt.spec.data import TableData
 from lnt.spec.rules import RULES
+from lnt.store import Store
+from lnt.store.migrations import migrate
 
 ROOT = Path(__file__).parents[1]
 LNT = str(Path(sys.executable).with_name("lnt"))
 
 QUICK = {"rules": "multi_good", "seeds": [0], "hyperparameters": {"teacher": "fixed", "epochs": 5}}
+A_FEW_SECONDS = QUICK | {"hyperparameters": {"teacher": "fixed", "epochs": 1_500}}
 ENDLESS = {"rules": "multi_good", "hyperparameters": {"teacher": "fixed", "epochs": 10_000}}
 
 LOAN_RULES = [
@@ -82,20 +86,64 @@ def clean_environment(**settings):
     return inherited | {f"LNT_{name.upper()}": str(value) for name, value in settings.items()}
 
 
+@contextmanager
+def opened_store(**settings):
+    """A migrated store, whatever `LNT_` settings this process has."""
+    store = Store.open(Settings.model_construct(**settings))
+    with closing(store.database):
+        migrate(store.database)
+        yield store
+
+
+def run_lnt(*arguments, **settings):
+    """Run the command to its end."""
+    command = [LNT, *map(str, arguments)]
+    return subprocess.run(command, env=clean_environment(**settings), capture_output=True, text=True, timeout=120)
+
+
+def launch(command, log=None, cwd=None, **settings):
+    """Start a command in a session of its own. Its output goes to the file `log`, if one is given."""
+    with log.open("a") if log else nullcontext() as output:
+        return psutil.Popen(
+            list(map(str, command)),
+            env=clean_environment(**settings),
+            cwd=cwd,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        )
+
+
+def stop(process):
+    """Ask a process to end, even if it is suspended, and return its exit code."""
+    if process.poll() is None:
+        process.terminate()
+        process.resume()
+    return process.wait(60)
+
+
+@contextmanager
+def running_workers(count, log=None, **settings):
+    """Processes of `lnt worker`."""
+    processes = [launch([LNT, "worker"], log, **settings) for _ in range(count)]
+    try:
+        yield processes
+    finally:
+        for process in processes:
+            stop(process)
+
+
 class Service(httpx.Client):
     """`lnt serve` in a process of its own, and a client of it."""
 
-    def __init__(self, home, workers=1, command=LNT, cwd=None, **settings):
+    def __init__(self, home, workers=1, command=LNT, cwd=None, arguments=(), log=None, **settings):
         port = free_port()
         super().__init__(base_url=f"http://127.0.0.1:{port}", timeout=120, trust_env=False)
         self.home = home
-        self.process = psutil.Popen(
-            [command, "serve", "--port", str(port), "--workers", str(workers)],
-            env=clean_environment(home=home, **settings),
-            cwd=cwd,
-            stdin=subprocess.DEVNULL,
-            start_new_session=True,
-        )
+        command = [command, "serve", "--port", port, "--workers", workers, *arguments]
+        self.launch = partial(launch, command, log, cwd, home=home, **settings)
+        self.process = self.launch()
         eventually(self._answers)
 
     def _answers(self):
@@ -108,9 +156,7 @@ class Service(httpx.Client):
 
     def __exit__(self, *_):
         self.close()
-        if self.process.poll() is None:
-            self.process.send_signal(signal.SIGTERM)
-        self.process.wait(60)
+        stop(self.process)
 
     @property
     def family(self):
@@ -125,6 +171,11 @@ class Service(httpx.Client):
         response = self.post("/experiments", json=spec)
         assert response.status_code == 202, response.text
         return response.json()["id"]
+
+    def start_training(self, spec):
+        id = self.submit(spec)
+        eventually(lambda: self.record(id)["progress"] > 0)
+        return id
 
     def record(self, id):
         return self.get(f"/experiments/{id}").json()

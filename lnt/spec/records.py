@@ -54,6 +54,11 @@ class ExperimentRecord(ExperimentSummary):
     versions: dict[str, str] | None = Field(description="The libraries that it ran on.")
 
 
+class Progress(BaseModel):
+    status: Status
+    progress: float
+
+
 class History(BaseModel):
     status: Status
     epochs: list[Epoch]

@@ -11,7 +11,7 @@ from lnt.errors import ConflictError, NotFoundError, QueueFullError
 from lnt.spec.experiment import Experiment
 from lnt.spec.listing import ExperimentQuery
 from lnt.spec.metrics import Metrics
-from lnt.spec.records import Accepted, ExperimentRecord, ExperimentSummary, Page
+from lnt.spec.records import Accepted, ExperimentRecord, ExperimentSummary, Page, Progress
 from lnt.store import Store, jobs, paging, tables
 from lnt.store.database import Now, take_turns
 from lnt.store.files import experiment_folder
@@ -106,6 +106,11 @@ def metrics_json(store: Store, id: str) -> tuple[bool, str]:
 def history_json(store: Store, id: str) -> str:
     status, epochs = _one(store, id, experiments.c.status, documents.c.history)
     return f'{{"status":"{status}","epochs":{epochs}}}'
+
+
+def progress(store: Store, id: str) -> Progress:
+    status, done = _one(store, id, experiments.c.status, experiments.c.progress)
+    return Progress(status=status, progress=done)
 
 
 def page(store: Store, wanted: ExperimentQuery) -> Page[ExperimentSummary]:

@@ -1,29 +1,84 @@
 """Datasets and models, kept under one folder or URL."""
 
-from collections.abc import Mapping
-from contextlib import suppress
+import os
+import secrets
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 
 import fsspec
 
+from lnt.errors import InputError, UnavailableError
+
+_PROBE_BYTES = 1 << 20
+
 
 class Files:
-    """A file is written once, before the row that points to it, and never changes."""
+    """A file is written once, before the row that points to it, and never changes.
+
+    Reading a file that is not there raises FileNotFoundError. Any other trouble raises an UnavailableError.
+    """
 
     def __init__(self, url: str) -> None:
         self.url = url
-        self._system, self._root = fsspec.url_to_fs(url, **({} if "://" in url else {"auto_mkdir": True}))
+        match fsspec.core.split_protocol(url)[0]:
+            case None | "file":
+                self._system, self._root = fsspec.url_to_fs(url, auto_mkdir=True)
+            case "s3":
+                # Without keys, the client would ask a metadata address for some. That is for the operator to allow.
+                os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
+                try:
+                    self._system, self._root = fsspec.url_to_fs(url.rstrip("/"), use_listings_cache=False)
+                except ImportError:
+                    raise InputError("LNT_STORAGE_URL: S3 needs the `s3` extra: pip install '.[s3]'") from None
+            case _:
+                raise InputError("LNT_STORAGE_URL: give a folder, or s3://BUCKET/PREFIX")
 
     def read(self, path: str) -> bytes:
-        content: bytes = self._system.cat_file(f"{self._root}/{path}")
+        with _explained("read", FileNotFoundError):
+            content: bytes = self._system.cat_file(f"{self._root}/{path}")
         return content
 
     def write(self, contents: Mapping[str, bytes]) -> None:
-        self._system.pipe({f"{self._root}/{path}": content for path, content in contents.items()})
+        """Write all of these files, or leave none."""
+        whole_paths = {f"{self._root}/{path}": content for path, content in contents.items()}
+        with _explained("written"):
+            try:
+                self._system.pipe(whole_paths)
+            except Exception:
+                with suppress(Exception):
+                    for path in filter(self._system.exists, whole_paths):
+                        self._system.rm_file(path)
+                raise
 
     def remove(self, path: str) -> None:
         """Remove a file or a folder, if it is there."""
-        with suppress(FileNotFoundError):
+        with _explained("removed"), suppress(FileNotFoundError):
             self._system.rm(f"{self._root}/{path}", recursive=True)
+
+    def under(self, folder: str) -> list[str]:
+        """The paths of all the files in a folder, however deep."""
+        with _explained("listed"):
+            return [path.removeprefix(f"{self._root}/") for path in self._system.find(f"{self._root}/{folder}")]
+
+    def probe(self) -> None:
+        """Raise an UnavailableError unless the storage answers and has some room."""
+        path = f"probe-{secrets.token_hex(8)}"
+        self.write({path: bytes(_PROBE_BYTES)})
+        self.remove(path)
+
+
+@contextmanager
+def _explained(verb: str, *expected: type[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except expected:
+        raise
+    except Exception as error:  # An S3 client raises many classes that are no OSError.
+        reason = getattr(error, "strerror", None) or type(error).__name__
+        raise UnavailableError(f"files cannot be {verb} ({reason})", str(error)) from error
+
+
+FOLDERS = ("datasets", "experiments")
 
 
 def dataset_path(dataset: str) -> str:

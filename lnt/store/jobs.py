@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, exists, insert, select, update
+from sqlalchemy import Connection, bindparam, exists, func, insert, select, update
 
 from lnt.store.database import Database, Now
 from lnt.store.tables import UNFINISHED, documents, experiments, jobs
@@ -39,6 +39,12 @@ class Ending:
 def add(connection: Connection, rank: int = 0) -> int:
     job: int = connection.execute(insert(jobs).returning(jobs.c.id), {"status": "queued", "rank": rank}).scalar_one()
     return job
+
+
+def count_queued(database: Database, at_most: int) -> int:
+    queued = select(jobs.c.id).where(jobs.c.status == "queued").limit(at_most).subquery()
+    with database.read() as connection:
+        return connection.execute(select(func.count()).select_from(queued)).scalar_one()
 
 
 def claim(database: Database, lease_seconds: float) -> Claim | None:
@@ -74,20 +80,26 @@ def renew(
         return True
 
 
-def finish(database: Database, claim: Claim, endings: Mapping[str, Ending]) -> set[str]:
-    """Commit how each member ended. Returns those that still awaited this attempt's result."""
+def finish(database: Database, claim: Claim, endings: Mapping[str, Ending]) -> None:
+    """Commit how each member ended, for those that still await this attempt's result."""
     with database.write() as connection:
         if not _update_own(connection, claim, status="finished", lease_expires_at=None):
-            return set()
+            return
         awaited = _update_members(connection, claim.job, finished_at=Now())
         for id in awaited:
             ending = endings[id]
-            values = (
-                {"status": "failed", "error": ending.error} if ending.error else {"status": "succeeded", "progress": 1}
-            )
+            # An error may quote the user's data, and Postgres stores no NUL.
+            error = ending.error and ending.error.replace("\0", "\ufffd")
+            values = {"status": "failed", "error": error} if error else {"status": "succeeded", "progress": 1}
             connection.execute(update(experiments).where(experiments.c.id == id), values | ending.figures)
         _write_documents(connection, {id: endings[id].documents for id in awaited if endings[id].documents})
-        return set(awaited)
+
+
+def successes(database: Database, claim: Claim) -> set[str]:
+    """The members whose result is this attempt's, and who therefore need its files."""
+    mine = select(experiments.c.id).join(jobs).where(jobs.c.id == claim.job, jobs.c.attempt == claim.attempt)
+    with database.read() as connection:
+        return set(connection.scalars(mine.where(experiments.c.status == "succeeded")))
 
 
 def release(database: Database, claim: Claim, failure: str | None = None) -> None:
@@ -117,7 +129,8 @@ def close_if_empty(connection: Connection, job: int) -> None:
 
 
 def _requeue(connection: Connection, job: int, failure: str | None) -> None:
-    counted = update(jobs).where(jobs.c.id == job).values(status="queued", failures=jobs.c.failures + bool(failure))
+    failures = jobs.c.failures + (1 if failure else 0)
+    counted = update(jobs).where(jobs.c.id == job).values(status="queued", failures=failures)
     if connection.execute(counted.returning(jobs.c.failures)).scalar_one() < MOST_FAILURES:
         waiting = _update_members(connection, job, status="queued", progress=0, started_at=None)
         _write_documents(connection, {id: {"history": "[]"} for id in waiting})

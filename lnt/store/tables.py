@@ -53,6 +53,7 @@ sweeps = Table(
     Column("name", Text),
     Column("created_at", Double, nullable=False),
     Column("created_by", Text),
+    Column("cancelled_at", Double),
     Column("request", Text, nullable=False),
     Column("idempotency_key", Text, unique=True),
     Column("request_digest", Text),
@@ -123,5 +124,16 @@ workers = Table(
     "workers",
     metadata,
     Column("id", Text, primary_key=True),
+    Column("host", Text, nullable=False),
     Column("alive_until", Double, nullable=False),
+)
+
+tokens = Table(
+    "tokens",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("role", Text, nullable=False),
+    Column("digest", Text, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("revoked_at", Double),
 )

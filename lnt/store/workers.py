@@ -1,5 +1,7 @@
 """Which workers are alive."""
 
+import socket
+
 from sqlalchemy import delete, func, insert, select
 
 from lnt.store.database import Database, Now
@@ -7,13 +9,17 @@ from lnt.store.tables import workers
 
 
 def announce(database: Database, id: str, seconds: float) -> None:
-    """Count a worker as alive for this much longer. With 0, it has left."""
+    """Count a worker on this machine as alive for this much longer. With 0, it has left."""
     with database.write() as connection:
-        connection.execute(delete(workers).where((workers.c.id == id) | (workers.c.alive_until < Now() - 3_600)))
+        forgotten = select(workers.c.id).where((workers.c.id == id) | (workers.c.alive_until < Now() - 3_600))
+        connection.execute(delete(workers).where(workers.c.id.in_(forgotten.with_for_update(skip_locked=True))))
         if seconds:
-            connection.execute(insert(workers).values(id=id, alive_until=Now() + seconds))
+            connection.execute(insert(workers).values(id=id, host=socket.gethostname(), alive_until=Now() + seconds))
 
 
-def alive(database: Database) -> int:
+def alive(database: Database, *, on_this_machine: bool = False) -> int:
+    query = select(func.count()).where(workers.c.alive_until > Now())
+    if on_this_machine:
+        query = query.where(workers.c.host == socket.gethostname())
     with database.read() as connection:
-        return connection.execute(select(func.count()).where(workers.c.alive_until > Now())).scalar_one()
+        return connection.execute(query).scalar_one()

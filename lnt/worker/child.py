@@ -3,20 +3,22 @@
 So it can be killed at any moment, and it cannot freeze while it holds a lock.
 """
 
+import gc
 import logging
+import pkgutil
 import platform
 import time
 from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import version
-from multiprocessing.connection import Connection
+from socket import socket
 
 from pydantic import BaseModel
 from pydantic_core import to_json
 
 from lnt import methods
 from lnt.data.table import Table
-from lnt.errors import LntError
+from lnt.errors import LntError, UnavailableError
 from lnt.methods.interface import Result
 from lnt.rules.parsing import parser
 from lnt.spec.experiment import EXPERIMENT
@@ -31,7 +33,7 @@ log = logging.getLogger(__name__)
 
 
 class Report(BaseModel):
-    """What the child tells its parent. The last report has `endings` or `failure`."""
+    """What the child tells its parent, one to a line. The last report has `endings` or `failure`."""
 
     progress: float = 0.0
     histories: dict[str, str] = {}
@@ -45,9 +47,13 @@ def preload() -> None:
 
     Nothing here may run a torch or Polars operation: their thread pools do not survive a fork.
     """
-    methods.trainer("distill")
+    for module in pkgutil.iter_modules(methods.__path__):
+        if module.ispkg:
+            methods.trainer(module.name)
     parser()
     _versions()
+    # Or a child's first full collection would touch, and so copy, every page that it shares with its parent.
+    gc.freeze()
 
 
 @cache
@@ -56,21 +62,27 @@ def _versions() -> str:
     return to_json({**libraries, "python": platform.python_version()}).decode()
 
 
-def main(claim: Claim, storage_url: str, parent: Connection) -> None:
+def main(claim: Claim, storage_url: str, parent: socket) -> None:
     exit_with_parent()
     try:
         report = Report(endings=_train(claim, Files(storage_url), parent))
-    except OSError as error:
-        report = Report(failure=f"its files could not be read or written ({error.strerror or type(error).__name__})")
+    except UnavailableError as error:
+        report = Report(failure=error.summary)
+    except FileNotFoundError:
+        report = Report(failure="the worker did not find a file; give it the same LNT_STORAGE_URL as the API")
     except Exception as error:
         if not isinstance(error, LntError):
-            log.exception("job %s failed", claim.job)
+            log.exception("internal error", extra={"job": claim.job})
         reason = str(error) if isinstance(error, LntError) else f"internal error: {error!r}"
         report = Report(endings=dict.fromkeys(claim.specs, Ending(error=reason)))
-    parent.send_bytes(to_json(report))
+    _send(parent, report)
 
 
-def _train(claim: Claim, files: Files, parent: Connection) -> dict[str, Ending]:
+def _send(parent: socket, report: Report) -> None:
+    parent.sendall(to_json(report) + b"\n")
+
+
+def _train(claim: Claim, files: Files, parent: socket) -> dict[str, Ending]:
     specs = [EXPERIMENT.validate_json(spec) for spec in claim.specs.values()]
     used = {dataset for spec in specs for dataset in spec.data.references.values()}
     tables = {dataset: Table.from_bytes(files.read(dataset_path(dataset))) for dataset in used}
@@ -80,7 +92,7 @@ def _train(claim: Claim, files: Files, parent: Connection) -> dict[str, Ending]:
         nonlocal reported
         if time.monotonic() - reported >= REPORT_SECONDS:
             curves = {id: to_json(own).decode() for id, own in zip(claim.specs, histories, strict=True) if own}
-            parent.send_bytes(to_json(Report(progress=done, histories=curves)))
+            _send(parent, Report(progress=done, histories=curves))
             reported = time.monotonic()
 
     outcomes = dict(zip(claim.specs, methods.train(specs, tables, watch), strict=True))

@@ -4,22 +4,14 @@ Its standard input is a doorbell. A byte means that a job may be waiting, and th
 the service has gone, however it died.
 """
 
-import logging
 import os
 import select
 import signal
 import sys
-import time
 
-from sqlalchemy.exc import DBAPIError
-
+from lnt.logs import configure_logs
 from lnt.settings import Settings
-from lnt.worker import child
-from lnt.worker.runner import Worker
-
-_IDLE_SECONDS = 0.5
-
-log = logging.getLogger("lnt.worker")
+from lnt.worker.runner import IDLE_SECONDS, Worker
 
 
 class Doorbell:
@@ -39,20 +31,14 @@ class Doorbell:
 
 
 def main() -> None:
-    logging.basicConfig(level=logging.INFO, format="%(levelname)s:     %(message)s")
+    settings = Settings.from_environment()
+    configure_logs(settings)
     doorbell = Doorbell()
     signal.signal(signal.SIGTERM, doorbell.close)
-    child.preload()
-    worker = Worker(Settings(), doorbell.stopping)
-    while not doorbell.stopping():
-        try:
-            worker.make_rounds()
-            if not worker.run_next_job():
-                doorbell.wait(_IDLE_SECONDS)
-        except DBAPIError as error:
-            log.warning("the database is not answering: %s", error.orig)
-            time.sleep(_IDLE_SECONDS)
-    worker.leave()
+    with Worker(settings, doorbell.stopping) as worker:
+        while not doorbell.stopping():
+            if not worker.take_turn():
+                doorbell.wait(IDLE_SECONDS)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Self
 
 from lnt.settings import Settings
+from lnt.worker.threads import thread_limits
 
 _GRACE_SECONDS = 10
 
@@ -17,7 +18,11 @@ class LocalPool:
 
     def __init__(self, settings: Settings, size: int) -> None:
         given = settings.model_dump(mode="json", exclude_none=True)
-        self._environment = os.environ | {f"LNT_{name.upper()}": str(value) for name, value in given.items()}
+        self._environment = {
+            **thread_limits(max(1, (os.cpu_count() or 1) // max(size, 1))),
+            **os.environ,
+            **{f"LNT_{name.upper()}": str(value) for name, value in given.items()},
+        }
         self._size = size
         self._processes: list[subprocess.Popen[bytes]] = []
         self._closing = threading.Event()

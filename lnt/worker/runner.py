@@ -1,104 +1,146 @@
-"""A worker: it takes one job at a time, and sees it through."""
+"""A worker: it takes one job at a time, and sees it through whatever happens to the database and the storage."""
 
 import logging
-import multiprocessing
-import signal
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from multiprocessing.connection import Connection
-from multiprocessing.process import BaseProcess
+from typing import Self, TypeVar
 
+from lnt.errors import UnavailableError
 from lnt.settings import Settings
 from lnt.store import Store, jobs, workers
 from lnt.store.files import experiment_folder
 from lnt.store.jobs import Claim
 from lnt.store.tables import new_id
 from lnt.worker import child
+from lnt.worker.attempt import Attempt
 from lnt.worker.child import Report
 
 RENEW_SECONDS = 0.5
 """Also how soon a worker notices that its job was cancelled."""
+IDLE_SECONDS = 0.5
 
-# Forking takes milliseconds where importing torch takes a second, but only Linux does it safely.
-_PROCESSES = multiprocessing.get_context("fork") if sys.platform == "linux" else multiprocessing.get_context("spawn")
+T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
 
 class Worker:
-    """It has no threads, so that it can fork. `stopping` says when to hand the current job back."""
+    """It starts no threads, so that it can fork. `stopping` says when to hand the current job back."""
 
     def __init__(self, settings: Settings, stopping: Callable[[], bool]) -> None:
         self.store = Store.open(settings)
+        self.stopping = stopping
+        self.id = new_id()
+        self._settings = settings
         self._lease_seconds = settings.lease_seconds
-        self._stopping = stopping
-        self._id = new_id()
         self._next_round = 0.0
+        self._next_warning = 0.0
+
+    def __enter__(self) -> Self:
+        child.preload()
+        log.info("worker started", extra={"worker": self.id})
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self.tolerating_outage():
+            workers.announce(self.store.database, self.id, 0)
+        self.store.database.close()
+        log.info("worker stopped", extra={"worker": self.id})
+
+    def take_turn(self) -> bool:
+        """Run the next job, and return whether there was one."""
+        self.make_rounds()
+        with self.tolerating_outage():
+            if claim := jobs.claim(self.store.database, self._lease_seconds):
+                self._run(claim)
+                return True
+        return False
 
     def make_rounds(self) -> None:
         """A few times in each lease: show that this worker is alive, and requeue the jobs of any that is not."""
         if time.monotonic() >= self._next_round:
-            workers.announce(self.store.database, self._id, self._lease_seconds)
-            jobs.requeue_expired(self.store.database)
-            self._next_round = time.monotonic() + self._lease_seconds / 5
-
-    def leave(self) -> None:
-        workers.announce(self.store.database, self._id, 0)
-        self.store.database.close()
-
-    def run_next_job(self) -> bool:
-        """Returns whether there was one."""
-        claim = jobs.claim(self.store.database, self._lease_seconds)
-        if claim is None:
-            return False
-        log.info("job %s started, attempt %s", claim.job, claim.attempt)
-        with self._child(claim) as (process, reports):
-            last = self._follow(claim, process, reports)
-            # Committing comes before waiting for the child to go, as someone may be waiting for the result.
-            kept = jobs.finish(self.store.database, claim, last.endings) if last.endings else set()
-        if not last.endings:
-            jobs.release(self.store.database, claim, last.failure)
-        for id in claim.specs.keys() - kept:
-            self.store.files.remove(experiment_folder(id, claim.attempt))
-        log.info("job %s %s", claim.job, "finished" if kept else f"stopped: {last.failure or 'as asked'}")
-        return True
+            self._postpone_rounds()
+            with self.tolerating_outage():
+                workers.announce(self.store.database, self.id, self._lease_seconds)
+                if requeued := jobs.requeue_expired(self.store.database):
+                    log.warning("took jobs back from silent workers", extra={"jobs": requeued})
 
     @contextmanager
-    def _child(self, claim: Claim) -> Iterator[tuple[BaseProcess, Connection]]:
-        reports, sender = _PROCESSES.Pipe(duplex=False)
-        process = _PROCESSES.Process(target=child.main, args=(claim, self.store.files.url, sender))
-        with reports:
-            with sender:
-                process.start()
-            try:
-                yield process, reports
-            finally:
-                process.kill()
-                process.join()
+    def tolerating_outage(self) -> Iterator[None]:
+        try:
+            yield
+        except UnavailableError as error:
+            # Leases run out while the database is away. Their owners get time to renew them once it is back.
+            self._postpone_rounds()
+            self._warn(error)
 
-    def _follow(self, claim: Claim, process: BaseProcess, reports: Connection) -> Report:
+    def _postpone_rounds(self) -> None:
+        self._next_round = time.monotonic() + self._lease_seconds / 5
+
+    def _warn(self, error: UnavailableError) -> None:
+        if time.monotonic() >= self._next_warning:
+            log.warning(error.summary, extra={"worker": self.id, "cause": str(error)})
+            self._next_warning = time.monotonic() + 5
+
+    def _insist(self, action: Callable[[], T]) -> T:
+        """Repeat an action through an outage. Only a worker that is stopping gives up, leaving its job to expire."""
+        while not self.stopping():
+            with self.tolerating_outage():
+                return action()
+            time.sleep(RENEW_SECONDS)
+        return action()
+
+    def _run(self, claim: Claim) -> None:
+        database, started = self.store.database, time.monotonic()
+        about = {"worker": self.id, "job": claim.job, "attempt": claim.attempt, "experiments": list(claim.specs)}
+        log.info("job started", extra=about)
+        with Attempt(claim, self.store.files.url, self._settings) as attempt:
+            last = self._follow(claim, attempt)
+            # Committing comes before waiting for the child to go, as someone may be waiting for the result.
+            if endings := last.endings:
+                self._insist(lambda: jobs.finish(database, claim, endings))
+        # While the storage is down or full, every job would fail. That is not held against this one.
+        blocked = bool(last.failure) and not self._storage_works()
+        if not last.endings:
+            self._insist(lambda: jobs.release(database, claim, None if blocked else last.failure))
+        # Asked afresh, as a commit can succeed although its answer was lost.
+        succeeded = self._insist(lambda: jobs.successes(database, claim))
+        outcome = {"succeeded": sorted(succeeded), "failure": last.failure, "seconds": time.monotonic() - started}
+        log.info("job ended" if last.endings else "job interrupted", extra=about | outcome)
+        while blocked and not self.stopping() and not self._storage_works():
+            self.make_rounds()
+            time.sleep(IDLE_SECONDS)
+        self._discard_files(claim, succeeded)
+
+    def _follow(self, claim: Claim, attempt: Attempt) -> Report:
         """Renew the lease until the child's last report, or until the job is not this worker's any more."""
         latest, renewed = Report(), time.monotonic()
-        while not self._stopping():
-            if reports.poll(child.REPORT_SECONDS):
-                try:
-                    latest = Report.model_validate_json(reports.recv_bytes())
-                except (EOFError, OSError):
-                    process.join()
-                    return Report(failure=_cause_of_death(process.exitcode or 0))
-                if latest.endings or latest.failure:
-                    return latest
+        while not self.stopping():
+            latest = attempt.news() or latest
+            if latest.endings or latest.failure:
+                return latest
             if time.monotonic() - renewed >= min(RENEW_SECONDS, self._lease_seconds / 4):
-                if not jobs.renew(self.store.database, claim, self._lease_seconds, latest.progress, latest.histories):
-                    break
+                with self.tolerating_outage():
+                    if not jobs.renew(
+                        self.store.database, claim, self._lease_seconds, latest.progress, latest.histories
+                    ):
+                        break
+                    latest.histories = {}
                 renewed = time.monotonic()
                 self.make_rounds()
         return Report()
 
+    def _storage_works(self) -> bool:
+        try:
+            self.store.files.probe()
+        except UnavailableError as error:
+            self._warn(error)
+            return False
+        return True
 
-def _cause_of_death(exit_code: int) -> str:
-    if exit_code == -signal.SIGKILL:
-        return "its process was killed, most likely for lack of memory"
-    return f"its process ended with code {exit_code}"
+    def _discard_files(self, claim: Claim, succeeded: set[str]) -> None:
+        """Remove what this attempt wrote in vain, and whatever earlier ones left when their workers died."""
+        for id in claim.specs:
+            for attempt in range(1, claim.attempt + (id not in succeeded)):
+                self.store.files.remove(experiment_folder(id, attempt))

@@ -5,21 +5,13 @@ import sys
 import pytest
 
 import lnt
-from tests.support import ENDLESS, QUICK, Service, eventually, is_running, loans
-
-A_FEW_SECONDS = QUICK | {"hyperparameters": {"teacher": "fixed", "epochs": 1_500}}
-
-
-def start_training(service, spec):
-    id = service.submit(spec)
-    eventually(lambda: service.record(id)["progress"] > 0)
-    return id
+from tests.support import A_FEW_SECONDS, ENDLESS, Service, eventually, is_running, loans
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the process's memory maps")
 def test_the_api_stays_small_and_free_of_torch(service):
     data = {"dataset": service.upload(loans(300_000, labeled=50))}
-    id = start_training(service, ENDLESS | {"data": data, "rules": [{"when": "matches(home, 'o')", "then": "repaid"}]})
+    id = service.start_training(ENDLESS | {"data": data, "rules": [{"when": "matches(home, 'o')", "then": "repaid"}]})
     assert service.get("/health").json() == {"status": "ok", "workers": 1}
     assert service.process.memory_info().rss < 200e6
     assert not any("libtorch" in region.path for region in service.process.memory_maps())
@@ -33,7 +25,7 @@ def test_the_service_listens_on_loopback_alone(service):
 @pytest.mark.parametrize("victims", [slice(1), slice(None)], ids=["the service", "every process"])
 def test_after_kill_9_and_a_restart_the_run_finishes_once(tmp_path, victims):
     with Service(tmp_path, lease_seconds=2) as service:
-        id = start_training(service, A_FEW_SECONDS)
+        id = service.start_training(A_FEW_SECONDS)
         family = service.family
         for process in family[victims][::-1]:
             process.kill()
@@ -47,7 +39,7 @@ def test_after_kill_9_and_a_restart_the_run_finishes_once(tmp_path, victims):
 
 def test_a_dead_worker_is_replaced_and_ctrl_c_leaves_no_process_behind(tmp_path):
     with Service(tmp_path, lease_seconds=2) as service:
-        id = start_training(service, ENDLESS)
+        id = service.start_training(ENDLESS)
         next(process for process in service.process.children() if "lnt.worker.local" in process.cmdline()).kill()
         service.upload(loans(10))
         eventually(lambda: (record := service.record(id))["attempts"] == 2 and record["progress"] > 0)

@@ -1,26 +1,17 @@
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
 
 import pytest
-from alembic.autogenerate import compare_metadata
-from alembic.migration import MigrationContext
 
-from lnt.settings import Settings
+from lnt.errors import QueueFullError
 from lnt.spec.distill import DistillExperiment
 from lnt.spec.listing import ExperimentQuery
-from lnt.store import Store, experiments, jobs
+from lnt.store import experiments, jobs
+from lnt.store.experiments import Idempotency
 from lnt.store.jobs import Ending
-from lnt.store.migrations import migrate
-from lnt.store.tables import metadata
 
 EXPIRED = -1
-
-
-@pytest.fixture
-def store(tmp_path):
-    store = Store.open(Settings(home=tmp_path, database_url=None, storage_url=None))
-    migrate(store.database)
-    yield store
-    store.database.close()
 
 
 def queue(store):
@@ -28,12 +19,8 @@ def queue(store):
 
 
 def succeed(store, claim, accuracy=0.5):
-    return jobs.finish(store.database, claim, dict.fromkeys(claim.specs, Ending(figures={"model_accuracy": accuracy})))
-
-
-def test_the_migrations_match_the_schema(store):
-    with store.database.read() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+    jobs.finish(store.database, claim, dict.fromkeys(claim.specs, Ending(figures={"model_accuracy": accuracy})))
+    return jobs.successes(store.database, claim)
 
 
 def test_racing_workers_claim_each_job_once(store):
@@ -51,7 +38,8 @@ def test_a_worker_that_lost_its_lease_changes_nothing(store):
     assert not jobs.renew(store.database, stale, 60, 0.5, {})
     assert succeed(store, stale, 0.1) == set()
     assert succeed(store, fresh, 0.9) == {id}
-    assert succeed(store, fresh, 0.2) == set()
+    assert succeed(store, fresh, 0.2) == {id}
+    assert succeed(store, stale, 0.1) == set()
     assert experiments.get(store, id).model_accuracy == 0.9
 
 
@@ -76,6 +64,48 @@ def test_a_cancelled_experiment_stays_cancelled(store):
     assert [experiments.cancel(store, id).status for id in (running, waiting)] == ["cancelled"] * 2
     assert succeed(store, claim) == set()
     assert jobs.claim(store.database, 60) is None
+
+
+def test_cancelling_while_workers_finish_leaves_each_experiment_one_ending(store):
+    ids = [queue(store) for _ in range(12)]
+    claims = [jobs.claim(store.database, 60) for _ in ids]
+    with ThreadPoolExecutor(2) as threads:
+        for id, claim in zip(ids, claims, strict=True):
+            finished, cancelled = threads.submit(succeed, store, claim), threads.submit(experiments.cancel, store, id)
+            told = cancelled.result().status
+            assert finished.result() == ({id} if told == "succeeded" else set())
+            assert experiments.get(store, id).status == told
+
+
+def test_an_error_that_quotes_a_nul_is_stored(store):
+    id = queue(store)
+    jobs.finish(store.database, jobs.claim(store.database, 60), {id: Ending(error="no class a\0b")})
+    assert experiments.get(store, id).error == "no class a\ufffdb"
+
+
+def test_a_single_run_goes_before_the_rest_of_a_sweep(store):
+    with store.database.write() as connection:
+        sweep = [experiments.enrol(connection, jobs.add(connection, rank), DistillExperiment()) for rank in (1, 2, 3)]
+    first = jobs.claim(store.database, 60)
+    single = queue(store)
+    claims = [first, *(jobs.claim(store.database, 60) for _ in range(3))]
+    assert [id for claim in claims for id in claim.specs] == [sweep[0], single, sweep[1], sweep[2]]
+
+
+def test_racing_submissions_do_not_pass_the_bound_on_the_queue(store):
+    def submit(_):
+        with suppress(QueueFullError):
+            return queue(replace(store, queue_limit=5))
+
+    with ThreadPoolExecutor(8) as threads:
+        assert len(list(filter(None, threads.map(submit, range(24))))) == 5
+    jobs.claim(store.database, 60)
+    assert submit(None)
+
+
+def test_a_repeated_request_is_answered_although_the_queue_is_full(store):
+    request = (replace(store, queue_limit=1), DistillExperiment(), None, Idempotency("key", "digest"))
+    assert experiments.add(*request) == experiments.add(*request)
 
 
 @pytest.mark.parametrize(

@@ -1,26 +1,44 @@
 """Assembling the application."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, closing
+from contextlib import ExitStack, asynccontextmanager, closing
 from importlib.metadata import version
+from typing import Any
 
 from fastapi import FastAPI
 
-from lnt.service.api import datasets, experiments, health, models, rules, sweeps
+from lnt.service.api import datasets, events, experiments, health, models, monitoring, rules, sweeps
+from lnt.service.api.access import Access, describe_access
 from lnt.service.api.body_limit import BodyLimit
 from lnt.service.api.dependencies import Services
-from lnt.service.api.problems import handle_errors
+from lnt.service.api.problems import documented, handle_errors
 from lnt.service.sidecar import Sidecar
 from lnt.settings import Settings
 from lnt.store import Store
 from lnt.store.migrations import migrate
 from lnt.worker.pool import LocalPool
+from lnt.worker.tickets import Dispatcher, open_queue
 
 
-def create_app(settings: Settings, workers: int) -> FastAPI:
-    """An application that keeps this many local workers for as long as it runs."""
+class _App(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        return describe_access(super().openapi())
+
+
+def create_app(settings: Settings, workers: int, exposed: bool = False) -> FastAPI:
+    """An application that keeps this many local workers for as long as it runs.
+
+    `exposed` says that other machines can reach it, so that it asks for a token even while none exists.
+    """
     store = Store.open(settings)
     migrate(store.database)
+    wakers: list[LocalPool | Dispatcher] = [LocalPool(settings, workers)]
+    if settings.redis_url:
+        wakers.append(Dispatcher(open_queue(settings.redis_url, settings.queue_name), store.database))
+
+    def wake_workers() -> None:
+        for waker in wakers:
+            waker.wake()
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
@@ -28,14 +46,26 @@ def create_app(settings: Settings, workers: int) -> FastAPI:
             closing(store.database),
             Sidecar(processes=2) as sidecar,
             Sidecar(processes=1) as predictor,
-            LocalPool(settings, workers) as pool,
+            ExitStack() as running,
         ):
-            app.state.services = Services(store, sidecar, predictor, pool.wake)
+            for waker in wakers:
+                running.enter_context(waker)
+            app.state.services = Services(store, sidecar, predictor, wake_workers)
             yield
 
-    app = FastAPI(title="lnt", version=version("lnt"), lifespan=lifespan, redoc_url=None)
+    # FastAPI's own pages for the schema load their scripts from another host.
+    app = _App(
+        title="lnt",
+        version=version("lnt"),
+        lifespan=lifespan,
+        docs_url=None,
+        redoc_url=None,
+        responses=documented(401, 403, 503),
+    )
     app.add_middleware(BodyLimit)
+    app.add_middleware(Access, database=store.database, exposed=exposed)
+    app.add_middleware(monitoring.RecordRequests)
     handle_errors(app)
-    for resource in (health, datasets, rules, experiments, models, sweeps):
+    for resource in (health, monitoring, datasets, rules, experiments, events, models, sweeps):
         app.include_router(resource.router)
     return app

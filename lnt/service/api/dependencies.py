@@ -25,8 +25,8 @@ async def _services(request: Request) -> Services:
     return services
 
 
-async def _caller() -> str | None:
-    return None
+async def _caller(request: Request) -> str | None:
+    return request.scope.get("user")
 
 
 Caller = Annotated[str | None, Depends(_caller)]

@@ -1,14 +1,22 @@
 """Errors as HTTP responses."""
 
+import errno
+import logging
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
+from fastapi.exception_handlers import http_exception_handler
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel
 from pydantic_core import to_json
+from starlette.exceptions import HTTPException
 
-from lnt.errors import ConflictError, InputError, Location, NotFoundError, QueueFullError
+from lnt.errors import ConflictError, InputError, Location, NotFoundError, QueueFullError, UnavailableError
 from lnt.spec.base import problem
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+log = logging.getLogger(__name__)
 
 
 class Problem(BaseModel):
@@ -17,11 +25,18 @@ class Problem(BaseModel):
 
 def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
     """For a route's `responses`."""
-    return {status: {"model": Problem} for status in statuses}
+    # Spelled out, as FastAPI would give a model the media type of the route's own answer.
+    content = {"application/json": {"schema": Problem.model_json_schema()}}
+    return {status: {"content": content} for status in statuses}
 
 
 def refusal(status: int, detail: object, headers: dict[str, str] | None = None) -> Response:
     return Response(to_json({"detail": detail}), status, headers, media_type="application/json")
+
+
+def outage(error: UnavailableError) -> Response:
+    log.error(error.summary, extra={"cause": str(error)})
+    return refusal(503, f"{error.summary}; try again once that is mended", {"Retry-After": "5"})
 
 
 def _entry(location: Location, message: str, type: str) -> dict[str, object]:
@@ -62,3 +77,24 @@ def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(QueueFullError)
     async def crowded(_: Request, error: QueueFullError) -> Response:
         return refusal(429, str(error), {"Retry-After": "30"})
+
+    @app.exception_handler(UnavailableError)
+    async def unavailable(_: Request, error: UnavailableError) -> Response:
+        return outage(error)
+
+    @app.exception_handler(OSError)
+    async def out_of_room(_: Request, error: OSError) -> Response:
+        if error.errno not in _NO_ROOM:
+            raise error
+        return outage(UnavailableError(f"the service's disk is full ({error.strerror})", str(error)))
+
+    @app.exception_handler(HTTPException)
+    async def refused(request: Request, error: HTTPException) -> Response:
+        # FastAPI blames the client for whatever goes wrong while it spools an upload to disk.
+        if isinstance(error.__cause__, OSError):
+            return await out_of_room(request, error.__cause__)
+        return await http_exception_handler(request, error)
+
+    @app.exception_handler(Exception)
+    async def unexpected(_: Request, error: Exception) -> Response:
+        return refusal(500, f"internal error ({type(error).__name__}); the service's log has the details")

@@ -1,0 +1,193 @@
+"""Real Postgres, Redis and S3 servers for tests and benchmarks, all on loopback.
+
+Most tests borrow the machine's Postgres and Redis, under names of their own. One that stops or flushes a
+server starts a private one.
+"""
+
+import json
+import os
+import secrets
+import shutil
+import signal
+import socket
+import tempfile
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+import httpx
+import psutil
+import psycopg
+import pytest
+import redis
+import s3fs
+from sqlalchemy import make_url
+
+from tests.support import eventually, free_port
+
+POSTGRES_URL = os.environ.get("TEST_POSTGRES_URL", "postgresql://postgres@127.0.0.1:5432/postgres")
+REDIS_URL = os.environ.get("TEST_REDIS_URL", "redis://127.0.0.1:6379/0")
+
+
+def missing(what):
+    """Skip the test, unless this run is meant to prove everything."""
+    (pytest.fail if os.environ.get("TEST_REQUIRE_SERVERS") else pytest.skip)(f"needs {what}")
+
+
+def program(name):
+    # Debian keeps Postgres's server programs off the PATH.
+    installed = sorted(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"))
+    return shutil.which(name) or (installed and str(installed[-1])) or missing(f"the program {name}")
+
+
+def unique_name():
+    return f"lnt_test_{secrets.token_hex(6)}"
+
+
+@contextmanager
+def postgres_database():
+    """The URL of a new database on the machine's server."""
+    name = unique_name()
+    try:
+        server = psycopg.connect(POSTGRES_URL, autocommit=True, connect_timeout=5)
+    except psycopg.OperationalError:
+        missing("Postgres at TEST_POSTGRES_URL")
+    with server:
+        server.execute(f"CREATE DATABASE {name}")
+        try:
+            yield make_url(POSTGRES_URL).set(database=name).render_as_string(hide_password=False)
+        finally:
+            server.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@contextmanager
+def redis_queue():
+    """The settings for a new queue on the machine's server."""
+    name = unique_name()
+    with closing(redis.Redis.from_url(REDIS_URL)) as server:
+        try:
+            server.ping()
+        except redis.ConnectionError:
+            missing("Redis at TEST_REDIS_URL")
+        try:
+            yield {"redis_url": REDIS_URL, "queue_name": name}
+        finally:
+            tickets = [b"rq:job:" + id for id in server.lrange(f"rq:queue:{name}", 0, -1)]
+            server.delete(f"rq:queue:{name}", *tickets, *server.scan_iter(f"rq:*{name}*"))
+            server.srem("rq:queues", f"rq:queue:{name}")
+
+
+class PrivateServer:
+    """A server with a folder and a port of its own. A subclass gives `command` and `answers`."""
+
+    user = None
+    stop_signal = signal.SIGKILL
+
+    def __enter__(self):
+        self.folder, self.port = Path(tempfile.mkdtemp()), free_port()
+        if self.user:
+            shutil.chown(self.folder, self.user)
+        self.process = None
+        try:
+            self.prepare()
+            self.start()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        if self.process and self.process.poll() is None:
+            self.stop()
+        shutil.rmtree(self.folder)
+
+    def prepare(self):
+        pass
+
+    def launch(self, command):
+        with (self.folder / "log").open("a") as log:
+            return psutil.Popen(list(map(str, command)), cwd=self.folder, user=self.user, stdout=log, stderr=log)
+
+    def start(self):
+        self.process = self.launch(self.command())
+        eventually(lambda: self.process.poll() is not None or self.answers())
+        assert self.process.poll() is None, (self.folder / "log").read_text()
+
+    def stop(self):
+        self.process.send_signal(self.stop_signal)
+        self.process.wait(60)
+
+
+class PrivatePostgres(PrivateServer):
+    user = "nobody" if os.geteuid() == 0 else None  # Postgres refuses to run as root.
+    stop_signal = signal.SIGQUIT  # As abrupt as a crash: the next start replays the log.
+
+    def prepare(self):
+        self.url = f"postgresql://postgres@127.0.0.1:{self.port}/postgres"
+        options = ["--pgdata=data", "--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-locale"]
+        assert self.launch([program("initdb"), *options, "--no-sync"]).wait() == 0, (self.folder / "log").read_text()
+
+    def command(self):
+        return [program("postgres"), "-D", "data", "-h", "127.0.0.1", "-p", self.port, "-k", ""]
+
+    def answers(self):
+        with suppress(psycopg.OperationalError), psycopg.connect(self.url):
+            return True
+
+
+class PrivateRedis(PrivateServer):
+    def __init__(self, *arguments):
+        self._arguments = arguments or ("--save", "")
+
+    def prepare(self):
+        self.url = f"redis://127.0.0.1:{self.port}/0"
+
+    def command(self):
+        return [program("redis-server"), *self._arguments, "--bind", "127.0.0.1", "--port", self.port]
+
+    def answers(self):
+        with suppress(OSError), socket.create_connection(("127.0.0.1", self.port)):
+            return True
+
+    def client(self):
+        return closing(redis.Redis.from_url(self.url))
+
+
+class PrivateS3(PrivateServer):
+    """SeaweedFS with one bucket, `lnt`. `environment` points an S3 client at it."""
+
+    def prepare(self):
+        key, secret = secrets.token_hex(8), secrets.token_hex(16)
+        self.environment = {
+            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{self.port}",
+            "AWS_ACCESS_KEY_ID": key,
+            "AWS_SECRET_ACCESS_KEY": secret,
+            "AWS_DEFAULT_REGION": "us-east-1",
+            "AWS_EC2_METADATA_DISABLED": "true",
+        }
+        identity = {"name": "test", "credentials": [{"accessKey": key, "secretKey": secret}], "actions": ["Admin"]}
+        (self.folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+
+    def command(self):
+        parts = ("master", "volume", "filer")
+        ports = [f"-{part}.port{kind}={free_port()}" for part in parts for kind in ("", ".grpc")]
+        sockets = [f"-{part}.localSocket={self.folder}/{part}.sock" for part in ("filer", "s3")]
+        return [
+            program("weed"), "server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false",
+            "-master.peers=none", "-master.volumeSizeLimitMB=64", "-volume.max=16", "-volume.minFreeSpace=0",
+            "-s3", "-s3.config=s3.json", f"-s3.port={self.port}", f"-s3.port.grpc={free_port()}", "-s3.port.iceberg=0",
+            *ports, *sockets,
+        ]  # fmt: skip
+
+    def answers(self):
+        with suppress(httpx.TransportError):
+            return httpx.get(self.environment["AWS_ENDPOINT_URL"], trust_env=False)
+
+    def start(self):
+        super().start()
+        with pytest.MonkeyPatch.context() as patch:
+            self.point_clients_here(patch)
+            s3fs.S3FileSystem(skip_instance_cache=True).mkdir("lnt")
+
+    def point_clients_here(self, monkeypatch):
+        for name, value in self.environment.items():
+            monkeypatch.setenv(name, value)

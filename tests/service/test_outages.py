@@ -1,0 +1,54 @@
+import resource
+import sqlite3
+import sys
+from contextlib import closing
+
+import pytest
+
+import lnt
+from tests.servers import PrivatePostgres
+from tests.support import A_FEW_SECONDS, QUICK, Service, eventually, loans
+
+
+def test_a_lost_database_gives_503_and_the_running_job_carries_on(tmp_path):
+    with PrivatePostgres() as postgres, Service(tmp_path, database_url=postgres.url, lease_seconds=1) as service:
+        id = service.start_training(A_FEW_SECONDS)
+        postgres.stop()
+        for response in (service.get("/health"), service.post("/experiments", json=QUICK)):
+            assert response.status_code == 503
+            assert response.json()["detail"].startswith("the database is not answering;")
+        eventually(lambda: list(tmp_path.rglob("seed-0.zip")))
+        postgres.start()
+        assert service.metrics(id) == lnt.run(A_FEW_SECONDS).metrics.model_dump()
+        assert [item["id"] for item in service.get("/experiments").json()["items"]] == [id]
+        assert service.record(id)["attempts"] == 1
+
+
+def limit_files(processes, size):
+    """To a process, a limit on the size of its files is a full disk: its writes fail part of the way through."""
+    for process in processes:
+        process.rlimit(resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="sets the limits of another process")
+def test_a_full_disk_gives_503_and_damages_nothing(tmp_path):
+    large_model = QUICK | {"hyperparameters": {"teacher": "fixed", "epochs": 1, "hidden_dim": 512}}
+    with Service(tmp_path, log=tmp_path / "log") as service:
+        earlier = service.metrics(first := service.submit(QUICK))
+        limit_files(service.family, 1 << 19)
+
+        upload = service.post("/datasets", files={"file": ("big.csv", loans(100_000).write_csv().encode())})
+        assert (upload.status_code, "disk is full" in upload.text) == (503, True)
+        blocked = service.submit(large_model)
+        eventually(lambda: (record := service.record(blocked))["attempts"] and record["status"] == "queued")
+        limit_files([service.process], 1 << 12)
+        submission = service.post("/experiments", json=QUICK)
+        assert (submission.status_code, "disk is full" in submission.text) == (503, True)
+
+        limit_files(service.family, resource.RLIM_INFINITY)
+        assert service.metrics(blocked)["status"] == "succeeded"
+        assert service.metrics(first) == earlier
+        assert [item["id"] for item in service.get("/experiments").json()["items"]] == [blocked, first]
+    assert len([path for path in (tmp_path / "files").rglob("*") if path.is_file()]) == 2
+    with closing(sqlite3.connect(tmp_path / "lnt.db")) as database:
+        assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]

@@ -1,0 +1,96 @@
+import zipfile
+from dataclasses import replace
+
+import pytest
+from sqlalchemy import select
+
+from lnt.errors import ConflictError, InputError
+from lnt.spec.distill import DistillExperiment
+from lnt.spec.listing import ExperimentQuery
+from lnt.store import experiments, jobs, tables, tokens
+from lnt.store.backup import back_up, restore
+from lnt.store.files import Files, model_path
+from lnt.store.jobs import Ending
+from tests.support import opened_store
+
+
+@pytest.fixture
+def other(tmp_path):
+    with opened_store(home=tmp_path / "other") as store:
+        yield store
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "backup.zip"
+
+
+def finished(store):
+    id = experiments.add(store, DistillExperiment(name="näme\n")).id
+    store.files.write({model_path(id, 1, 0): id.encode()})
+    jobs.finish(store.database, jobs.claim(store.database, 60), {id: Ending(figures={"model_accuracy": 0.1 + 0.2})})
+    return id
+
+
+def contents(store):
+    with store.database.read() as connection:
+        rows = {name: set(connection.execute(select(table))) for name, table in tables.metadata.tables.items()}
+    return rows, {file: store.files.read(file) for file in store.files.under("")}
+
+
+@pytest.mark.parametrize("direction", [1, -1], ids=["from", "into"])
+def test_a_restored_store_has_every_row_and_file_and_goes_on_working(store, other, path, direction):
+    source, target = (store, other)[::direction]
+    finished(source)
+    waiting = experiments.add(source, DistillExperiment()).id
+    tokens.create(source.database, "nightly")
+    back_up(source, path)
+    restore(target, path)
+    assert contents(target) == contents(source)
+    later = experiments.add(target, DistillExperiment()).id
+    assert [id for _ in range(2) for id in jobs.claim(target.database, 60).specs] == [waiting, later]
+    assert path.stat().st_mode & 0o077 == 0
+
+
+def test_what_is_deleted_during_a_backup_does_not_come_back_without_its_files(store, other, path):
+    kept, doomed = finished(store), finished(store)
+
+    class DeletingFiles(Files):
+        def read(self, file):
+            if self.under(f"experiments/{doomed}"):
+                experiments.remove(store, doomed)
+            return super().read(file)
+
+    back_up(replace(store, files=DeletingFiles(store.files.url)), path)
+    restore(other, path)
+    assert [item.id for item in experiments.page(other, ExperimentQuery()).items] == [kept]
+
+
+def test_a_restore_never_overwrites(other, path):
+    back_up(other, path)
+    finished(other)
+    before = contents(other)
+    with pytest.raises(ConflictError, match="restore into a new one"):
+        restore(other, path)
+    assert contents(other) == before
+
+
+def cut_short(path):
+    path.write_bytes(path.read_bytes()[:-100])
+
+
+def add_a_stray_file(path):
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("files/datasets/../../stray", "")
+
+
+@pytest.mark.parametrize("damage", [cut_short, add_a_stray_file])
+def test_a_damaged_backup_restores_nothing(tmp_path, other, path, damage):
+    with opened_store(home=tmp_path) as source:
+        finished(source)
+        back_up(source, path)
+    damage(path)
+    before = contents(other)
+    with pytest.raises(InputError, match="damaged"):
+        restore(other, path)
+    assert contents(other) == before

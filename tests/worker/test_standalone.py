@@ -1,0 +1,67 @@
+from contextlib import closing
+
+from rq import Worker
+
+import lnt
+from lnt.store.files import Files
+from lnt.worker.tickets import open_queue
+from tests.servers import PrivateRedis, redis_queue
+from tests.support import (
+    ENDLESS,
+    LOAN_RULES,
+    QUICK,
+    Service,
+    eventually,
+    loans,
+    run_lnt,
+    running_workers,
+    stop,
+)
+
+
+def test_rq_workers_that_share_no_folder_train_from_s3_and_hand_a_job_back_on_sigterm(tmp_path, postgres_url, s3_url):
+    frame = loans(200, labeled=40)
+    with redis_queue() as redis:
+        settings = redis | {"database_url": postgres_url, "storage_url": s3_url}
+        queue = open_queue(redis["redis_url"], redis["queue_name"])
+        with closing(queue.connection), Service(tmp_path / "api", workers=0, **settings) as service:
+            spec = QUICK | {"rules": LOAN_RULES}
+            id = service.submit(spec | {"data": {"dataset": service.upload(frame)}})
+            eventually(lambda: queue.count == 1)
+            with running_workers(2, home=tmp_path / "workers", **settings) as workers:
+                assert service.metrics(id) == lnt.run(spec | {"data": {"dataset": frame}}).metrics.model_dump()
+                eventually(lambda: Worker.count(queue=queue) == 2 == service.get("/health").json()["workers"])
+
+                endless = service.start_training(ENDLESS)
+                assert stop(next(worker for worker in workers if worker.children())) == 0
+                eventually(lambda: (record := service.record(endless))["attempts"] == 2 and record["progress"] > 0)
+                assert "lnt_failed_attempts_total 0.0" in service.get("/metrics").text
+            assert service.record(endless)["status"] == "queued"
+            assert (Worker.count(queue=queue), service.get("/health").json()["workers"]) == (0, 0)
+            assert service.get(f"/experiments/{id}/model").content == Files(s3_url).read(
+                f"experiments/{id}/1/seed-0.zip"
+            )
+    assert list(tmp_path.iterdir()) == []
+    assert run_lnt("backup", tmp_path / "backup.zip", **settings).returncode == 0
+    assert run_lnt("restore", tmp_path / "backup.zip", home=tmp_path / "laptop").returncode == 0
+    with Service(tmp_path / "laptop", workers=0) as restored:
+        assert restored.record(id)["status"] == "succeeded"
+        assert restored.get(f"/experiments/{id}/model").is_success
+
+
+def test_work_goes_on_without_redis_and_returns_to_it(tmp_path, postgres_url):
+    with PrivateRedis() as redis:
+        settings = {"home": tmp_path, "database_url": postgres_url, "redis_url": redis.url}
+        with running_workers(1, **settings), Service(workers=0, **settings) as service, redis.client() as client:
+            eventually(lambda: Worker.count(client))
+            redis.stop()
+            assert service.metrics(service.submit(QUICK))["status"] == "succeeded"
+            redis.start()
+            eventually(lambda: Worker.count(client))
+
+            queue = open_queue(redis.url, "lnt")
+            with closing(queue.connection):
+                ticket = queue.enqueue("os.mkdir", str(tmp_path / "from a ticket"))
+            eventually(lambda: not client.exists(ticket.key))
+            assert service.metrics(service.submit(QUICK))["status"] == "succeeded"
+    assert not (tmp_path / "from a ticket").exists()
