@@ -1,5 +1,7 @@
 """Turning typed columns into a matrix. A fitted featurizer is plain JSON."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Literal, Self, TypeAlias
 
@@ -9,7 +11,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 from scipy import sparse
 
-from lnt.data import ngrams
+from lnt.data import embeddings, ngrams
 from lnt.spec.data import ColumnType
 
 Matrix: TypeAlias = NDArray[np.float32] | sparse.csr_array
@@ -17,6 +19,7 @@ Matrix: TypeAlias = NDArray[np.float32] | sparse.csr_array
 
 _FARTHEST = 8.0
 _DENSE_LEVELS = 64
+_EMBEDDING_LENGTH = 2.0
 _MOST_LEVELS = 2_000
 _MOST_TERMS = 20_000
 _TEXTS_AT_ONCE = 20_000
@@ -52,6 +55,33 @@ class Scaled(BaseModel):
 def _floats(column: pl.Series) -> NDArray[np.float64]:
     """Numbers as they are and dates as instants, with NaN where a cell is missing."""
     return column.to_physical().cast(pl.Float64).to_numpy()
+
+
+class Steps(BaseModel):
+    """Whether a number passes each of its deciles, so that a linear model can bend. A missing cell passes none."""
+
+    encoding: Literal["steps"] = "steps"
+    column: str
+    thresholds: list[float]
+
+    @classmethod
+    def fit(cls, column: pl.Series) -> Self:
+        values = _floats(column.drop_nulls())
+        if len(distinct := np.unique(values)) <= 2:
+            return cls(column=column.name, thresholds=[])
+        # Where most cells hold one value, such as 0, the deciles of the distinct values still tell the rest apart.
+        shares = np.arange(1, 10) / 10
+        deciles = np.unique(np.quantile(values, shares, method="lower"))
+        if len(deciles) < 5:
+            deciles = np.union1d(deciles, np.quantile(distinct, shares, method="lower"))
+        return cls(column=column.name, thresholds=deciles[deciles < distinct[-1]].tolist())
+
+    @property
+    def width(self) -> int:
+        return len(self.thresholds)
+
+    def encode(self, column: pl.Series) -> Matrix:
+        return (_floats(column)[:, None] > np.array(self.thresholds)).astype(np.float32) - np.float32(0.5)
 
 
 class Cycles(BaseModel):
@@ -151,7 +181,59 @@ class TfIdf(BaseModel):
         return sparse.csr_array((weights, columns, counts.indptr), (len(texts), self.width))
 
 
-Encoder = Annotated[Scaled | Cycles | OneHot | TfIdf, Field(discriminator="encoding")]
+class Embedding(BaseModel):
+    """A pretrained model's vector for the text, centred and scaled. A missing cell counts as the empty text."""
+
+    encoding: Literal["embedding"] = "embedding"
+    column: str
+    encoder: str
+    mean: list[float]
+    scale: float
+
+    @classmethod
+    def fit(cls, column: pl.Series, encoder: str) -> Self:
+        vectors = embeddings.embed(encoder, column.head(_TEXTS_AT_ONCE).fill_null("").to_list())
+        scale = _EMBEDDING_LENGTH / max(np.sqrt(vectors.var(axis=0).sum()), 1e-3)
+        return cls(column=column.name, encoder=encoder, mean=vectors.mean(axis=0).tolist(), scale=scale)
+
+    @property
+    def width(self) -> int:
+        return len(self.mean)
+
+    def encode(self, column: pl.Series) -> Matrix:
+        if column.is_empty():
+            return np.empty((0, self.width), np.float32)
+        vectors = embeddings.embed(self.encoder, column.fill_null("").to_list())
+        return (vectors - np.array(self.mean, np.float32)) * np.float32(self.scale)
+
+
+Encoder = Annotated[Scaled | Steps | Cycles | OneHot | TfIdf | Embedding, Field(discriminator="encoding")]
+
+
+@dataclass(frozen=True)
+class View:
+    """One way to turn a table into features."""
+
+    words: bool = True
+    letters: bool = True
+    steps: bool = False
+    encoder: str | None = None
+
+    def fit(self, column: pl.Series, type: ColumnType) -> Iterator[Encoder]:
+        if type in ("number", "date"):
+            yield Scaled.fit(column)
+        if type == "number" and self.steps:
+            yield Steps.fit(column)
+        if type == "date":
+            yield Cycles.fit(column)
+        if type == "category":
+            yield OneHot.fit(column)
+        if type == "text" and self.words:
+            yield TfIdf.fit(column, "words")
+        if type == "text" and self.letters:
+            yield TfIdf.fit(column, "letters")
+        if type == "text" and self.encoder:
+            yield Embedding.fit(column, self.encoder)
 
 
 class Featurizer(BaseModel):
@@ -160,8 +242,9 @@ class Featurizer(BaseModel):
     encoders: list[Encoder]
 
     @classmethod
-    def fit(cls, frame: pl.DataFrame, types: dict[str, ColumnType]) -> Self:
-        return cls(types=types, encoders=[e for name in types for e in _fit_column(frame[name], types[name])])
+    def fit(cls, frame: pl.DataFrame, types: dict[str, ColumnType], view: View | None = None) -> Self:
+        view = view or View()
+        return cls(types=types, encoders=[encoder for name in types for encoder in view.fit(frame[name], types[name])])
 
     @property
     def width(self) -> int:
@@ -173,15 +256,3 @@ class Featurizer(BaseModel):
         if any(sparse.issparse(block) for block in blocks):
             return sparse.hstack([sparse.csr_array(block) for block in blocks], "csr", np.float32)
         return np.ascontiguousarray(np.hstack(blocks))
-
-
-def _fit_column(column: pl.Series, type: ColumnType) -> list[Encoder]:
-    match type:
-        case "number":
-            return [Scaled.fit(column)]
-        case "date":
-            return [Scaled.fit(column), Cycles.fit(column)]
-        case "category":
-            return [OneHot.fit(column)]
-        case "text":
-            return [TfIdf.fit(column, "words"), TfIdf.fit(column, "letters")]

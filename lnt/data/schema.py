@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from lnt import limits
 from lnt.data import cells
 from lnt.data.classes import Classes, in_natural_order
+from lnt.data.embeddings import check_encoder
 from lnt.errors import InputError, located, nearest, unknown
 from lnt.spec.data import ColumnProfile, ColumnType, Data, Profile, TableData, ToyData
 
@@ -23,6 +24,7 @@ class Schema:
     declared: frozenset[str] = frozenset()
     """The columns whose type the user gave."""
     class_prior: list[float] | None = None
+    encoder: str | None = None
     warnings: list[str] = field(default_factory=list)
 
     def require(self, columns: Iterable[str]) -> None:
@@ -63,8 +65,10 @@ def resolve_schema(data: Data, profiles: Mapping[str, Profile]) -> Schema:
             profiles=by_role,
             declared=frozenset(data.types),
             class_prior=_class_prior(data, classes),
+            encoder=data.encoder,
             warnings=warnings,
         )
+        _check_encoder(schema)
         schema.require(schema.features)
         return schema
 
@@ -117,6 +121,14 @@ def _features(data: TableData, training: Profile, warnings: list[str]) -> list[s
     if not any(training.columns[name].distinct for name in features):
         raise InputError("no column is left to learn from; name some in data.features", ("features",))
     return features
+
+
+def _check_encoder(schema: Schema) -> None:
+    if schema.encoder:
+        with located("encoder", subject="data.encoder"):
+            check_encoder(schema.encoder)
+            if all(schema.types[name] != "text" for name in schema.features):
+                raise InputError("no feature is text; mark one so in data.types, or leave the encoder out")
 
 
 def _label_counts(label: str, profile: Profile, role: str) -> Counter[str]:

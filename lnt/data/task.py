@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -42,7 +43,15 @@ class Task:
     """By seed. The user's tables give every seed the same split, and the toy task gives each its own rows."""
     reference: pl.DataFrame
     """The rows that features are fitted on."""
+    training_rows: int | None = None
+    """The height of the user's training table, which comes first."""
     warnings: list[str] = field(default_factory=list)
+
+    def origin(self, row: int) -> dict[str, Any]:
+        """The `table` that a training or validation row came from, and its `row` there."""
+        if self.training_rows is None or row < self.training_rows:
+            return {"table": "dataset", "row": row}
+        return {"table": "validation", "row": row - self.training_rows}
 
     @cached_property
     def open_rows(self) -> Rows:
@@ -99,7 +108,8 @@ def _table_task(
     )
     groups = _groups(data.group, parts.values())
     warnings = _overlap_warnings(frame.select(pl.col(name) for name in schema.features), groups, split)
-    return Task(schema, frame, labels, groups, dict.fromkeys(seeds, split), frame.head(training.sum()), warnings)
+    height = int(training.sum())
+    return Task(schema, frame, labels, groups, dict.fromkeys(seeds, split), frame.head(height), height, warnings)
 
 
 def _labels(table: Table, schema: Schema) -> NDArray[np.int64]:

@@ -9,7 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lnt.rules.firings import ABSTAINS
-from lnt.spec.metrics import ClassFigures, Figures
+from lnt.spec.metrics import CalibrationBin, ClassFigures, Figures
+
+_BINS = 10
 
 LogProbs = NDArray[np.float32]
 """Shape (classes, rows)."""
@@ -26,10 +28,13 @@ class Predictions:
     teacher: LogProbs
     rules: NDArray[np.int64]
     """The class that the combined rules favour, or ABSTAINS."""
+    majority: NDArray[np.int64] | None = None
+    """The same, with one vote for each rule."""
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        return cls(**{name: np.concatenate([vars(part)[name] for part in parts], axis=-1) for name in vars(parts[0])})
+        fields = [name for name, value in vars(parts[0]).items() if value is not None]
+        return cls(**{name: np.concatenate([vars(part)[name] for part in parts], axis=-1) for name in fields})
 
 
 def share(hits: NDArray[np.bool_]) -> float | None:
@@ -42,16 +47,39 @@ def _entropy(log_probs: LogProbs) -> float:
 
 def figures(seen: Predictions) -> Figures:
     predicted, spoken = seen.model.argmax(axis=0), seen.rules != ABSTAINS
+    _, confident, right = _binned(seen)
     return Figures(
         model_accuracy=share(predicted == seen.labels),
         baseline_accuracy=share(seen.baseline.argmax(axis=0) == seen.labels),
-        rule_accuracy=share((seen.rules == seen.labels)[spoken]),
+        rule_accuracy=_where_spoken(seen.rules, seen.labels),
         rule_coverage=share(spoken),
         teacher_accuracy=share(seen.teacher.argmax(axis=0) == seen.labels),
         teacher_entropy=_entropy(seen.teacher),
         model_entropy=_entropy(seen.model),
         agreement=share((seen.rules == predicted)[spoken]),
+        majority_vote_accuracy=_where_spoken(seen.majority, seen.labels),
+        calibration_error=float(np.abs(confident - right).sum() / len(predicted)),
     )
+
+
+def _where_spoken(votes: NDArray[np.int64] | None, labels: NDArray[np.int64]) -> float | None:
+    return None if votes is None else share((votes == labels)[votes != ABSTAINS])
+
+
+def _binned(seen: Predictions) -> NDArray[np.float64]:
+    """For each tenth of the range of confidence: its rows, their summed confidence, and those that are right."""
+    confidence = np.exp(seen.model.max(axis=0), dtype=np.float64).clip(max=1)
+    bins = np.minimum(confidence * _BINS, _BINS - 1).astype(np.int64)
+    right = seen.model.argmax(axis=0) == seen.labels
+    return np.array([np.bincount(bins, weights, _BINS) for weights in (None, confidence, right)])
+
+
+def calibration(seeds: Sequence[Predictions]) -> list[CalibrationBin]:
+    return [
+        CalibrationBin(confidence=confident / rows, accuracy=right / rows, rows=int(rows))
+        for rows, confident, right in _binned(Predictions.joined(seeds)).T
+        if rows
+    ]
 
 
 def mean_figures(seeds: Sequence[Figures]) -> Figures:

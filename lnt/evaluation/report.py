@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
-from lnt.evaluation.figures import Predictions, class_figures, figures, mean_figures
+from lnt.evaluation.figures import Predictions, calibration, class_figures, figures, mean_figures
 from lnt.evaluation.verdict import verdict
 from lnt.spec.metrics import Metrics, RuleFigures, SeedFigures
 
@@ -29,5 +29,6 @@ def metrics_document(
         classes=per_class,
         confusion=confusion,
         seeds=seeds,
+        calibration=calibration(list(evaluated.values())),
         warnings=warnings,
     )

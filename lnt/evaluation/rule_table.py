@@ -1,11 +1,15 @@
-"""Each rule's coverage, overlap, conflict and accuracy."""
+"""Each rule's coverage, overlap, conflict, accuracy and flags."""
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import betaincinv
+from scipy.sparse.csgraph import connected_components
+from scipy.special import bdtr, bdtrc, betaincinv
 
 from lnt.rules.firings import Firings, Floats
-from lnt.spec.metrics import RuleFigures
+from lnt.spec.metrics import Flag, RuleFigures
+
+_NEARLY = 0.9
+_COMPARED_ROWS = 20_000
 
 
 def followed(firings: Firings, classes: Floats) -> Floats:
@@ -26,6 +30,17 @@ def rule_table(firings: Firings, labels: NDArray[np.int64]) -> list[RuleFigures]
     overlap = per_rule(votes.drawn.sum(axis=0) > 1)
     right = followed(firings, (labels == np.arange(firings.class_count)[:, None]).astype(np.float64))
     conflict = votes.by_rule(_conflicts(firings))
+    # The share of labels that a rule would get right if it named the same classes on rows drawn at random.
+    by_chance = votes.favoured @ np.bincount(labels[labels >= 0], minlength=firings.class_count) / (labels >= 0).sum()
+    chance = votes.by_rule(by_chance * (votes.drawn @ (labels >= 0).astype(np.float64))) / np.maximum(support, 1)
+    similar = _similarity(firings)
+    flags: dict[Flag, NDArray[np.bool_]] = {
+        "never_fires": spoken == 0,
+        "untested": (spoken > 0) & (support == 0),
+        "unreliable": _unreliable(right, support, chance),
+        "duplicate": (similar >= _NEARLY).sum(axis=1) > 1,
+        "opposed": (similar <= -_NEARLY).sum(axis=1) > 0,
+    }
     table = []
     for index, rule in enumerate(firings.rules):
         low, high = _interval(right[index], support[index])
@@ -39,10 +54,37 @@ def rule_table(firings: Firings, labels: NDArray[np.int64]) -> list[RuleFigures]
                 accuracy_low=low,
                 accuracy_high=high,
                 support=int(support[index]),
-                flags=[] if spoken[index] else ["never_fires"],
+                flags=[flag for flag, raised in flags.items() if raised[index]],
             )
         )
     return table
+
+
+def _unreliable(right: Floats, support: Floats, chance: Floats) -> NDArray[np.bool_]:
+    """Wrong too often for a rule that is 90% right, and not clearly better than chance."""
+    right, support = right.round().astype(np.int64), support.round().astype(np.int64)
+    return (support > 0) & (bdtr(right, support, 0.9) < 0.095) & (bdtrc(right - 1, support, chance.clip(0, 1)) > 0.2)
+
+
+def _similarity(firings: Firings) -> Floats:
+    """For each pair of rules, of the rows where either speaks: the share where both say the same.
+
+    It is negative, by the same measure, where they say the exact opposite.
+    """
+    rows = firings.truth.shape[1]
+    votes = (firings.take(np.arange(0, rows, rows // _COMPARED_ROWS + 1)) if rows > _COMPARED_ROWS else firings).votes
+    drawn, signs = votes.drawn.toarray(), np.where(votes.favoured, 1, -1)
+    relation = np.trunc(signs @ signs.T / firings.class_count)
+    owns = (votes.rules == np.arange(len(firings.rules))[:, None]).astype(np.float64)
+    together = drawn @ drawn.T
+    both = owns @ together @ owns.T
+    return owns @ (together * relation) @ owns.T / np.maximum(both.diagonal() + both.diagonal()[:, None] - both, 1)
+
+
+def near_duplicates(firings: Firings) -> list[list[int]]:
+    """The rules' positions, in groups that say nearly the same on nearly the same rows."""
+    count, group = connected_components(_similarity(firings) >= _NEARLY, directed=False)
+    return [np.flatnonzero(group == number).tolist() for number in range(count)]
 
 
 def _conflicts(firings: Firings) -> Floats:

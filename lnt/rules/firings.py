@@ -93,6 +93,11 @@ class Firings:
             total += self.rules[index].weight * _log(self.fading(index, temperature))
         return total - total.max(axis=0)
 
+    def majority(self) -> NDArray[np.int64]:
+        """For each row, the class with the most votes, or ABSTAINS. A rule that names several splits its vote."""
+        favoured = self.votes.favoured
+        return favourite((self.votes.drawn.T @ (favoured / favoured.sum(axis=1, keepdims=True))).T)
+
 
 @dataclass(frozen=True)
 class Votes:

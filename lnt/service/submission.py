@@ -1,14 +1,17 @@
 """Checking an experiment and putting it in the queue."""
 
 import hashlib
+from typing import TypeVar
 
 from lnt import methods
-from lnt.errors import InputError, unknown
+from lnt.errors import InputError, NotFoundError
 from lnt.spec.experiment import Experiment
 from lnt.spec.records import Accepted
-from lnt.spec.rules import builtin_rule_sets
-from lnt.store import Store, datasets, experiments
+from lnt.spec.rule_sets import RuleCheck
+from lnt.store import Store, datasets, experiments, rule_sets
 from lnt.store.experiments import Idempotency
+
+Asking = TypeVar("Asking", Experiment, RuleCheck)
 
 
 def submit(
@@ -23,10 +26,12 @@ def submit(
     return experiments.add(store, spec, rule_set, idempotency, created_by)
 
 
-def resolve_rules(store: Store, request: Experiment) -> tuple[Experiment, str | None]:
-    """The request with its rules spelled out, and the name of the rule set that they came from."""
+def resolve_rules(store: Store, request: Asking) -> tuple[Asking, str | None]:
+    """The request with its rules spelled out, and the version of the rule set that they came from."""
     if not isinstance(request.rules, str):
         return request, None
-    if request.rules not in builtin_rule_sets():
-        raise InputError(unknown("rule set", request.rules, builtin_rule_sets()), ("rules",))
-    return request.model_copy(update={"rules": builtin_rule_sets()[request.rules]}), request.rules
+    try:
+        named = rule_sets.get(store, request.rules)
+    except NotFoundError as error:
+        raise InputError(str(error), ("rules",)) from None
+    return request.model_copy(update={"rules": named.rules}), named.reference

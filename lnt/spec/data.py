@@ -48,6 +48,7 @@ class TableData(Request):
         ]
         | None
     ) = Field(None, description="The classes' shares among the rows that the model will meet.")
+    encoder: Name | None = Field(None, description="A pretrained sentence encoder for the text columns.")
 
     @property
     def references(self) -> dict[str, str]:

@@ -25,9 +25,9 @@ FIXED_DEFAULTS = {
 
 
 class Hyperparameters(Request):
-    """A value that is given is used as given."""
+    """A value that is given is used as given. `auto` chooses the others on the data."""
 
-    teacher: Literal["fixed"] = "fixed"
+    teacher: Literal["auto", "fixed"] = "auto"
     rule_strength: float | None = Field(None, ge=0, le=1_000)
     rule_temperature: float | None = Field(None, gt=0, le=1e9)
     max_distill_weight: float | None = Field(None, ge=0, le=1)
@@ -54,3 +54,6 @@ class DistillExperiment(BaseExperiment):
     data: Data = Field(default_factory=ToyData)
     rules: RulesOrName = Field([], description="A list of rules, or the name of a rule set.")
     hyperparameters: Hyperparameters = Field(default_factory=Hyperparameters)
+    diagnostics: list[Literal["ablation", "sensitivity"]] = Field(
+        [], max_length=2, description="Each rule's effect; accuracy over strength and over corrupted rules."
+    )

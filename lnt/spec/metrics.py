@@ -7,6 +7,7 @@ from typing_extensions import TypedDict
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 Outcome = Literal["helped", "hurt", "inconclusive"]
+Flag = Literal["never_fires", "untested", "unreliable", "duplicate", "opposed", "silenced"]
 
 
 class Document(BaseModel):
@@ -31,6 +32,8 @@ class Figures(Document):
     teacher_entropy: float | None = None
     model_entropy: float | None = None
     agreement: float | None = Field(None, description="The model against the combined rules, on those rows.")
+    majority_vote_accuracy: float | None = Field(None, description="One vote a rule, where a class wins.")
+    calibration_error: float | None = Field(None, description="The mean gap between confidence and accuracy.")
 
 
 class SeedFigures(Figures):
@@ -65,9 +68,50 @@ class RuleFigures(Document):
     accuracy_high: float | None
     support: int = Field(description="The number of labeled rows where it speaks.")
     agreement: float | None = Field(None, description="How often the model follows it where it speaks.")
-    learned_weight: float | None = None
-    effect: float | None = None
-    flags: list[str] = []
+    learned_weight: float | None = Field(None, description="On the scale of `weight`.")
+    learned_temperature: float | None = Field(None, description="Of a soft or linear rule, its scale included.")
+    effect: float | None = Field(None, description="The accuracy that it adds to the other rules.")
+    flags: list[Flag] = []
+
+
+class CalibrationBin(Document):
+    confidence: float
+    accuracy: float
+    rows: int = Field(description="Summed over seeds.")
+
+
+class NotableRow(Document):
+    table: Literal["dataset", "validation"]
+    row: int = Field(description="Counted from 0, without the header or empty rows.")
+    cells: dict[str, str | float | None]
+    label: str | None
+    model: str
+    probability: float
+    rules: str | None = Field(description="The class that the combined rules favour.")
+    fired: list[str] = Field(description="The rules whose condition holds.")
+    reason: str
+
+
+class Region(Document):
+    when: str = Field(description="In the rule language.")
+    share: float = Field(description="Of all rows: those in the region where the rules favour a class.")
+    disagreement: float = Field(description="Of those rows: the ones where the model gives another.")
+    model: str = Field(description="The class that the model mostly gives there.")
+    rules: str
+    model_right: int = Field(description="Labeled rows that side with the model where the two differ.")
+    rules_right: int
+
+
+class CurvePoint(Document):
+    value: float
+    accuracy: float
+
+
+class Sensitivity(Document):
+    """Accuracy on validation or out-of-fold rows."""
+
+    strength: list[CurvePoint]
+    corruption: list[CurvePoint] = Field(description="Over the share of rules made to name another class.")
 
 
 class Metrics(Figures):
@@ -84,6 +128,11 @@ class Metrics(Figures):
         None, description="Summed over seeds: a row per true class, a column per predicted one."
     )
     seeds: list[SeedFigures] | None = None
+    calibration: list[CalibrationBin] | None = None
+    disagreements: list[NotableRow] | None = None
+    regions: list[Region] | None = Field(None, description="Where the model and the rules disagree most.")
+    label_next: list[NotableRow] | None = Field(None, description="The unlabeled rows most worth a label.")
+    sensitivity: Sensitivity | None = None
     warnings: list[str] = []
 
 

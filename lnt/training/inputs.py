@@ -17,6 +17,16 @@ from torch import Tensor
 from lnt.data.features import Matrix
 
 
+@dataclass(frozen=True)
+class Dropout:
+    share: float
+    random: np.random.Generator
+
+    def factors(self, shape: tuple[int, ...]) -> NDArray[np.float32]:
+        """0 for a feature that is dropped, and for the others whatever keeps the mean."""
+        return np.divide(self.random.random(shape, np.float32) >= self.share, 1 - self.share, dtype=np.float32)
+
+
 class Inputs(Protocol):
     def project(self, weights: Tensor) -> Tensor:
         """The rows times the weights, in shape (trials, units, rows)."""
@@ -40,13 +50,12 @@ class DenseInputs:
 class SparseInputs:
     """All trials' rows as one block-diagonal matrix, so that one product serves them all."""
 
-    def __init__(self, matrix: sparse.csr_array, rows: NDArray[np.int64], device: torch.device) -> None:
-        (self._trials, count), width = rows.shape, matrix.shape[1]
-        taken = matrix[rows.ravel()]
-        shifts = np.repeat(np.arange(self._trials) * width, np.diff(taken.indptr[::count]))
-        blocks = (taken.data, taken.indices + shifts, taken.indptr)
-        self._matrix = sparse.csr_array(blocks, (rows.size, self._trials * width))
-        self._device = device
+    def __init__(self, rows: sparse.csr_array, trials: int, device: torch.device, dropout: Dropout | None) -> None:
+        count, width = rows.shape
+        shifts = np.repeat(np.arange(trials) * width, np.diff(rows.indptr[:: count // trials]))
+        values = rows.data * dropout.factors(rows.data.shape) if dropout else rows.data
+        self._matrix = sparse.csr_array((values, rows.indices + shifts, rows.indptr), (count, trials * width))
+        self._trials, self._device = trials, device
         self._by_row = self._bags(self._matrix)
 
     def _bags(self, matrix: sparse.csr_array | sparse.csc_array) -> tuple[Tensor, Tensor, Tensor]:
@@ -82,11 +91,14 @@ class Features:
         self.device = device
         self._matrix = matrix if sparse.issparse(matrix) else torch.as_tensor(matrix, device=device)
 
-    def batches(self, rows: NDArray[np.int64]) -> Iterator[Inputs]:
+    def batches(self, rows: NDArray[np.int64], dropout: Dropout | None = None) -> Iterator[Inputs]:
         """`rows` has shape (steps, trials, rows)."""
         if isinstance(self._matrix, Tensor):
-            return map(DenseInputs, _rows_last(self._matrix, rows).unbind())
-        return (SparseInputs(self._matrix, step, self.device) for step in rows)
+            values = _rows_last(self._matrix, rows)
+            if dropout:
+                values.mT.mul_(torch.as_tensor(dropout.factors(values.mT.shape), device=self.device))
+            return map(DenseInputs, values.unbind())
+        return (SparseInputs(self._matrix[step.ravel()], len(step), self.device, dropout) for step in rows)
 
     def batch(self, rows: NDArray[np.int64]) -> Inputs:
         """`rows` has shape (trials, rows)."""

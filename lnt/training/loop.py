@@ -22,9 +22,9 @@ class Batch:
 
 
 class Trainer:
-    def __init__(self, stack: Stack, weight_decay: float) -> None:
+    def __init__(self, stack: Stack, weight_decay: float, epsilon: float = 1e-8) -> None:
         self.stack = stack
-        self._weight_decay = weight_decay
+        self._weight_decay, self._epsilon = weight_decay, epsilon
         self._mean, self._variance = torch.zeros(2, len(stack.parameters), device=stack.parameters.device)
         self._steps = torch.zeros((), device=stack.parameters.device)
 
@@ -54,7 +54,7 @@ class Trainer:
             beta2=0.999,
             lr=learning_rate,
             weight_decay=self._weight_decay,
-            eps=1e-8,
+            eps=self._epsilon,
             maximize=False,
         )
 

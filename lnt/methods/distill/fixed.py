@@ -188,12 +188,18 @@ class Classroom:
             own = np.stack(
                 [np.concatenate([p.trial.labeled, p.trial.validation, p.trial.unlabeled]) for p in self.plans]
             )
-            classes = self.stack.predict(course.features, own).max(dim=2).indices.cpu().numpy()
+            log_probs = self.stack.predict(course.features, own).cpu().numpy()
 
         def keepsake(trial: int, guided: int, baseline: int) -> Keepsake:
-            model = Model(study.task.schema.classes.names, study.featurizer, self.stack.layers(trial, guided))
-            chosen = {"epoch": epochs[trial][guided], "baseline_epoch": epochs[trial][baseline]}
-            return Keepsake(model, chosen, validation(trial, guided, baseline), own[trial], classes[trial, guided])
+            return Keepsake(
+                model=Model(study.task.schema.classes.names, study.featurizer, self.stack.layers(trial, guided)),
+                chosen={"epoch": epochs[trial][guided], "baseline_epoch": epochs[trial][baseline]},
+                validation=validation(trial, guided, baseline),
+                validation_rows=self._choosing[trial],
+                rows=own[trial],
+                log_probs=log_probs[trial, guided],
+                rule_classes=course.rule_classes[guided],
+            )
 
         for index, plan in enumerate(self.plans):
             yield [

@@ -1,22 +1,23 @@
 """What experiments on the same data share, and what any teacher hands back for each of them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lnt.data.features import Featurizer, Matrix
+from lnt.data.features import Featurizer, Matrix, View
 from lnt.data.folds import apart_from, folds
 from lnt.data.task import Rows, Task
-from lnt.evaluation.figures import Predictions
+from lnt.errors import DivergedError
+from lnt.evaluation.figures import LogProbs, Predictions
+from lnt.evaluation.regions import RegionFinder
 from lnt.evaluation.rule_table import rule_table
 from lnt.model import Model
-from lnt.rules.binding import RuleSet
-from lnt.rules.firings import Firings
-from lnt.spec.distill import DistillExperiment
+from lnt.rules.firings import BoundRule, Firings
+from lnt.spec.distill import DistillExperiment, Hyperparameters
 from lnt.spec.metrics import Epoch, RuleFigures
 
 OUTER_FOLDS = 5
@@ -44,24 +45,49 @@ class Study:
     """Rows, features and trials: computed once, however many experiments use them."""
 
     task: Task
+    judged: bool = True
+    """False where only validation figures are wanted."""
+    _seen: dict[View, tuple[Featurizer, Matrix]] = field(default_factory=dict)
 
-    @cached_property
+    def seen_as(self, view: View) -> tuple[Featurizer, Matrix]:
+        """The featurizer for a view, and the features of every row."""
+        if view not in self._seen:
+            schema = self.task.schema
+            types = {name: schema.types[name] for name in schema.features}
+            featurizer = Featurizer.fit(self.task.reference, types, view)
+            self._seen[view] = featurizer, featurizer.encode(self.task.frame)
+        return self._seen[view]
+
+    @property
+    def default_view(self) -> View:
+        encoder = self.task.schema.encoder
+        return View(words=not encoder, letters=not encoder, encoder=encoder)
+
+    @property
     def featurizer(self) -> Featurizer:
-        schema = self.task.schema
-        return Featurizer.fit(self.task.reference, {name: schema.types[name] for name in schema.features})
+        return self.seen_as(self.default_view)[0]
+
+    @property
+    def matrix(self) -> Matrix:
+        return self.seen_as(self.default_view)[1]
 
     @cached_property
-    def matrix(self) -> Matrix:
-        return self.featurizer.encode(self.task.frame)
+    def region_finder(self) -> RegionFinder:
+        """On the first seed's training and validation rows, in order."""
+        split = next(iter(self.task.splits.values()))
+        return RegionFinder(self.task, np.sort(np.concatenate([split.known, split.unlabeled])))
 
     @cached_property
     def trials(self) -> list[Trial]:
-        """A trial for each seed and, where there are no test rows, one more for each fold of its labels."""
+        """A trial for each seed and, where there are no test rows, one more for each fold of its labels.
+
+        Every seed has the same folds, so that what is chosen on a fold's labels need be chosen only once.
+        """
         trials = []
         for seed, split in self.task.splits.items():
             trials.append(Trial(seed, None, split.labeled, split.validation, split.unlabeled, split.test))
-            if not len(split.test):
-                parts = folds(self.task, split.labeled, OUTER_FOLDS, np.random.default_rng(seed))
+            if self.judged and not len(split.test):
+                parts = folds(self.task, split.labeled, OUTER_FOLDS, np.random.default_rng(0))
                 for fold, held_out in enumerate(parts):
                     rows = (split.labeled, split.validation, split.unlabeled)
                     labeled, validation, unlabeled = (apart_from(self.task, part, held_out) for part in rows)
@@ -73,12 +99,9 @@ class Study:
 class AppliedRules:
     """A rule set on a task's rows, shared by the experiments that use it."""
 
-    rules: RuleSet
+    firings: Firings
     task: Task
-
-    @cached_property
-    def firings(self) -> Firings:
-        return self.rules.apply(self.task.frame)
+    warnings: list[str] = field(default_factory=list)
 
     @cached_property
     def open_firings(self) -> Firings:
@@ -87,6 +110,23 @@ class AppliedRules:
     @cached_property
     def table(self) -> list[RuleFigures]:
         return rule_table(self.open_firings, self.task.labels[self.task.open_rows])
+
+    @cached_property
+    def majority(self) -> NDArray[np.int64]:
+        return self.firings.majority()
+
+    def with_rules(self, rules: list[BoundRule]) -> "AppliedRules":
+        """The same conditions with other weights or conclusions."""
+        return AppliedRules(replace(self.firings, rules=rules), self.task)
+
+    def without(self, silenced: Collection[int]) -> "AppliedRules":
+        if not silenced:
+            return self
+        return self.with_rules([replace(r, weight=0) if i in silenced else r for i, r in enumerate(self.firings.rules)])
+
+
+Variant = tuple[AppliedRules, float | None]
+"""Rules to try in place of an experiment's own, and a strength if that differs too."""
 
 
 @dataclass(frozen=True)
@@ -105,10 +145,18 @@ class Keepsake:
     model: Model
     chosen: dict[str, Any]
     validation: Predictions
+    validation_rows: Rows
     rows: Rows
     """The trial's training and validation rows."""
-    classes: NDArray[np.int64]
-    """What the model predicts for them."""
+    log_probs: LogProbs
+    """What the model says of them."""
+    rule_classes: NDArray[np.int64]
+    """What the combined rules say of every row of the task."""
+    vary: Callable[[Sequence[Variant]], list[float]] | None = None
+    """The validation accuracy under each variant, if the teacher has a quicker way than running it all again."""
+    trust: Mapping[int, tuple[float, float | None]] | None = None
+    """The learned weight and temperature of each rule that is heard, by position, if the teacher learns them."""
+    warnings: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -121,3 +169,15 @@ class Fit:
 
 
 Fits = Sequence[Fit]
+Report = Callable[[float], None]
+"""Told now and then what share of the work is done."""
+
+
+class Teacher(Protocol):
+    """What the modules `fixed` and `auto` both offer."""
+
+    def cohort_key(self, given: Hyperparameters) -> Hashable:
+        """Experiments on one study can train together if this is the same for them."""
+
+    def fit(self, study: Study, cohort: Sequence[Candidate], report: Report) -> list[Fits | DivergedError]:
+        """Run every trial of the study for each experiment of a cohort."""

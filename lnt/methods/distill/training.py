@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
+from statistics import fmean
 from typing import TypeVar
 
 import numpy as np
@@ -10,34 +12,44 @@ import numpy as np
 from lnt.data.table import Table
 from lnt.data.task import load_task
 from lnt.errors import LntError
-from lnt.evaluation.figures import Predictions
-from lnt.evaluation.report import metrics_document
-from lnt.evaluation.rule_table import followed
-from lnt.methods.distill import fixed
+from lnt.methods.distill import auto, fixed
 from lnt.methods.distill.checking import check
-from lnt.methods.distill.study import AppliedRules, Candidate, Fits, Keepsake, Study
+from lnt.methods.distill.reporting import result
+from lnt.methods.distill.study import AppliedRules, Candidate, Fits, Report, Study, Teacher, Variant
 from lnt.methods.interface import Result, Watcher
 from lnt.spec.distill import DistillExperiment
-from lnt.spec.metrics import Epoch, RuleFigures
+from lnt.spec.metrics import Epoch
 from lnt.training.devices import lean_cpu
 
 T = TypeVar("T")
+
+_VARIANTS_AT_ONCE = 16
 
 
 def train(specs: Sequence[DistillExperiment], tables: Mapping[str, Table], watch: Watcher) -> list[Result | LntError]:
     outcomes: dict[int, Result | LntError] = {}
     histories: list[list[Epoch]] = [[] for _ in specs]
+    furthest = 0.0
 
     def report(cohort_size: int, done: float) -> None:
-        watch((len(outcomes) + done * cohort_size) / len(specs), histories)
+        nonlocal furthest
+        furthest = max(furthest, (len(outcomes) + done * cohort_size) / len(specs))
+        watch(furthest, histories)
 
     for members in _grouped(range(len(specs)), lambda i: specs[i].model_dump_json(include={"data", "seeds"})):
         study, rules = _prepare([specs[i] for i in members], tables)
         candidates = {i: Candidate(specs[i], own, histories[i]) for i, own in zip(members, rules, strict=True)}
-        for cohort in _grouped(members, lambda i: fixed.cohort_key(specs[i].hyperparameters)):
-            results = _run(study, [candidates[i] for i in cohort], partial(report, len(cohort)))
+        for cohort in _grouped(members, lambda i: _teacher(specs[i]).cohort_key(specs[i].hyperparameters)):
+            try:
+                results = _run(study, [candidates[i] for i in cohort], partial(report, len(cohort)))
+            except LntError as error:
+                results = [error] * len(cohort)
             outcomes.update(zip(cohort, results, strict=True))
     return [outcomes[index] for index in range(len(specs))]
+
+
+def _teacher(spec: DistillExperiment) -> Teacher:
+    return auto if spec.hyperparameters.teacher == "auto" else fixed
 
 
 def _grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
@@ -54,46 +66,42 @@ def _prepare(specs: Sequence[DistillExperiment], tables: Mapping[str, Table]) ->
     checked = {key: check(spec, profiles) for key, spec in dict(zip(keys, specs, strict=True)).items()}
     columns = [name for _, rules in checked.values() for name in rules.columns]
     task = load_task(specs[0].data, checked[keys[0]][0], tables, specs[0].seeds, columns)
-    applied = {key: AppliedRules(rules, task) for key, (_, rules) in checked.items()}
+    applied = {key: AppliedRules(rules.apply(task.frame), task, rules.warnings) for key, (_, rules) in checked.items()}
     return Study(task), [applied[key] for key in keys]
 
 
-def _run(study: Study, cohort: Sequence[Candidate], report: Callable[[float], None]) -> list[Result | LntError]:
-    try:
-        with lean_cpu():
-            outcomes = fixed.fit(study, cohort, report)
-    except LntError as error:
-        return [error] * len(cohort)
-    return [
-        fits if isinstance(fits, LntError) else _result(study, candidate, fits)
-        for candidate, fits in zip(cohort, outcomes, strict=True)
-    ]
+def _run(study: Study, cohort: Sequence[Candidate], report: Report) -> list[Result | LntError]:
+    # Features come first, while an encoder may still use every core.
+    study.seen_as(study.default_view)
+    with lean_cpu():
+        outcomes = _teacher(cohort[0].spec).fit(study, cohort, report)
+        return [
+            fits
+            if isinstance(fits, LntError)
+            else result(study, candidate, fits, partial(_vary, study, candidate, fits))
+            for candidate, fits in zip(cohort, outcomes, strict=True)
+        ]
 
 
-def _result(study: Study, candidate: Candidate, fits: Fits) -> Result:
-    task, seeds = study.task, candidate.spec.seeds
-    kept = {fit.trial.seed: fit.kept for fit in fits if fit.kept}
-    judged = {seed: [fit.judged for fit in fits if fit.judged and fit.trial.seed == seed] for seed in seeds}
-    metrics = metrics_document(
-        evaluated={seed: Predictions.joined(parts) for seed, parts in judged.items()},
-        evaluated_on="test" if len(task.splits[seeds[0]].test) else "out_of_fold",
-        validation=[kept[seed].validation for seed in seeds],
-        classes=task.schema.classes.names,
-        rules=_rule_table(candidate.rules, list(kept.values())),
-        warnings=[*task.schema.warnings, *task.warnings, *candidate.rules.rules.warnings],
-    )
-    chosen = [{"seed": seed, **kept[seed].chosen} for seed in seeds]
-    return Result(candidate.spec, metrics, candidate.history, chosen, {seed: kept[seed].model for seed in seeds})
+def _vary(study: Study, candidate: Candidate, fits: Fits, variants: Sequence[Variant]) -> list[float]:
+    """The validation accuracy that the experiment would have had under each variant."""
+    shortcuts = [fit.kept.vary for fit in fits if fit.kept and fit.kept.vary]
+    if shortcuts:
+        return np.mean([vary(variants) for vary in shortcuts], axis=0).tolist()
+    spec, study, accuracies = candidate.spec, replace(study, judged=False), []
+    for start in range(0, len(variants), _VARIANTS_AT_ONCE):
+        cohort = [
+            Candidate(spec if strength is None else _with_strength(spec, strength), rules)
+            for rules, strength in variants[start : start + _VARIANTS_AT_ONCE]
+        ]
+        for outcome in _teacher(spec).fit(study, cohort, lambda _: None):
+            if isinstance(outcome, LntError):
+                raise outcome
+            seeds = [fit.kept.validation for fit in outcome if fit.kept]
+            accuracies.append(fmean((seed.model.argmax(axis=0) == seed.labels).mean() for seed in seeds))
+    return accuracies
 
 
-def _rule_table(rules: AppliedRules, seeds: Sequence[Keepsake]) -> list[RuleFigures]:
-    """The rules' own statistics, and how often the models follow each."""
-    predicted = np.zeros((rules.firings.class_count, len(rules.task.labels)))
-    for seed in seeds:
-        predicted[seed.classes, seed.rows] += 1
-    predicted = predicted[:, rules.task.open_rows]
-    agreeing = followed(rules.open_firings, predicted / predicted.sum(axis=0)) / predicted.shape[1]
-    return [
-        row.model_copy(update={"agreement": min(float(share) / row.coverage, 1.0) if row.coverage else None})
-        for row, share in zip(rules.table, agreeing, strict=True)
-    ]
+def _with_strength(spec: DistillExperiment, strength: float) -> DistillExperiment:
+    changed = spec.hyperparameters.model_copy(update={"rule_strength": strength})
+    return spec.model_copy(update={"hyperparameters": changed})

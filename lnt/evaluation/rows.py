@@ -1,0 +1,104 @@
+"""The rows worth a person's time: those where opinions clash, and those to label next."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lnt.data.task import Rows, Task
+from lnt.evaluation.figures import LogProbs
+from lnt.rules.firings import ABSTAINS, Firings
+from lnt.spec.metrics import NotableRow
+
+_SHOWN, _SHORTLIST = 20, 400
+_MOST_CELLS, _LONGEST_CELL, _MOST_RULES = 30, 300, 10
+
+
+@dataclass(frozen=True)
+class Opinions:
+    """What the model and the combined rules say of some training and validation rows."""
+
+    task: Task
+    firings: Firings
+    rows: Rows
+    log_probs: LogProbs
+    rules: NDArray[np.int64]
+
+    @cached_property
+    def model(self) -> NDArray[np.int64]:
+        return self.log_probs.argmax(axis=0)
+
+    @cached_property
+    def _labels(self) -> NDArray[np.int64]:
+        return self.task.labels[self.rows]
+
+    @cached_property
+    def _contested(self) -> NDArray[np.bool_]:
+        return (self.rules != ABSTAINS) & (self.rules != self.model)
+
+    def disagreements(self) -> list[NotableRow]:
+        """Labeled rows that the model or the rules get wrong, then unlabeled ones where the two differ."""
+        labeled = self._labels >= 0
+        wrong = labeled & ((self.model != self._labels) | self._contested)
+        surest_first = np.argsort(-self.log_probs.max(axis=0), kind="stable")
+        known, unknown = (surest_first[kind[surest_first]] for kind in (wrong, self._contested & ~labeled))
+        shown = np.concatenate([known[: max(_SHOWN // 2, _SHOWN - len(unknown))], unknown])[:_SHOWN]
+        return self._describe(shown, [self._clash(position) for position in shown])
+
+    def _clash(self, position: int) -> str:
+        label, model, rules = self._labels[position], self.model[position], self.rules[position]
+        if label < 0:
+            return "model and rules differ"
+        if model == label:
+            return "the rules are wrong"
+        return "model and rules both contradict the label" if rules == model else "the model is wrong"
+
+    def label_next(self, untested: NDArray[np.bool_]) -> list[NotableRow]:
+        """Unlabeled rows that the model is unsure of or disputes, spread over rules and pairs of classes."""
+        runner_up, best = np.exp(np.partition(self.log_probs, -2, axis=0)[-2:])
+        worth = np.where(self._labels < 0, 1 - (best - runner_up) + 0.25 * self._contested, -np.inf)
+        shortlist = np.argsort(-worth, kind="stable")[: min(_SHORTLIST, np.isfinite(worth).sum())]
+        worth, holds = worth[shortlist], self.firings.truth[:, self.rows[shortlist]] == 1
+        twins = self.task.frame[self.rows[shortlist]].hash_rows().to_numpy()
+        kinds = np.sort(np.argsort(self.log_probs[:, shortlist], axis=0)[-2:], axis=0)
+        tests, chosen, reasons = holds[untested], list[int](), []
+        while len(chosen) < _SHOWN and np.isfinite(worth).any():
+            pick = (worth + 0.25 * tests.any(axis=0)).argmax()
+            chosen.append(shortlist[pick])
+            reasons.append(self._reason(shortlist[pick], tests[:, pick].any()))
+            tests = tests[~tests[:, pick]]
+            worth = worth - 0.05 * ((kinds == kinds[:, [pick]]).all(axis=0) & (holds == holds[:, [pick]]).all(axis=0))
+            worth[twins == twins[pick]] = -np.inf
+        return self._describe(np.array(chosen, np.int64), reasons)
+
+    def _reason(self, position: int, tests_a_rule: bool) -> str:
+        if tests_a_rule:
+            return "it would test a rule that has met no label"
+        return "model and rules differ" if self._contested[position] else "the model is unsure"
+
+    def _describe(self, positions: NDArray[np.int64], reasons: list[str]) -> list[NotableRow]:
+        task, rows, names = self.task, self.rows[positions], self.task.schema.classes.names
+        cells = task.frame[rows, :_MOST_CELLS].to_dicts()
+        return [
+            NotableRow(
+                **task.origin(row),
+                cells={name: _cell(value) for name, value in own.items()},
+                label=names[self._labels[position]] if self._labels[position] >= 0 else None,
+                model=names[self.model[position]],
+                probability=min(float(np.exp(self.log_probs[:, position].max())), 1.0),
+                rules=None if self.rules[position] == ABSTAINS else names[self.rules[position]],
+                fired=[
+                    self.firings.rules[i].name for i in np.flatnonzero(self.firings.truth[:, row] == 1)[:_MOST_RULES]
+                ],
+                reason=reason,
+            )
+            for position, row, own, reason in zip(positions, rows.tolist(), cells, reasons, strict=True)
+        ]
+
+
+def _cell(value: str | float | datetime | None) -> str | float | None:
+    if isinstance(value, datetime):
+        return value.isoformat()
+    return value[:_LONGEST_CELL] if isinstance(value, str) else value

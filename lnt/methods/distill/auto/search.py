@@ -1,0 +1,153 @@
+"""Choosing the student and the strength by cross-validation over all labels."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from lnt.evaluation.figures import LogProbs
+from lnt.methods.distill.auto.guidance import ALL_LABELS, Guidance, Material
+from lnt.methods.distill.auto.lesson import Arm, Guide, Lesson
+from lnt.methods.distill.auto.students import Student
+from lnt.methods.distill.study import Variant
+from lnt.rules.firings import Floats
+
+STRENGTH = 1.0
+OTHER_STRENGTHS = (0.3, 3.0)
+_SHARPNESSES = 2.0 ** np.arange(-3, 2.1, 0.25)
+_LABEL_NOISE = 0.02
+_MOST_PARAMETERS, _MOST_UNITS = 8_000_000, 2_048
+
+
+@dataclass(frozen=True)
+class Option:
+    student: Student
+    guide: Guide
+
+
+@dataclass(frozen=True)
+class Exam:
+    """An option's out-of-fold predictions for all labeled rows, in the order of the material's folds."""
+
+    raw: LogProbs
+    labels: NDArray[np.int64]
+    curve: list[float]
+    """Its accuracy after each epoch."""
+
+    @cached_property
+    def sharpness(self) -> float:
+        """The factor on the logits that calibrates them best, leaning to 1 where labels are few."""
+        fits = [self._fit(factor).sum() - 0.5 * np.log(factor) ** 2 for factor in _SHARPNESSES]
+        return float(_SHARPNESSES[np.argmax(fits)])
+
+    def calibrate(self, log_probs: LogProbs) -> LogProbs:
+        return (self.sharpness * torch.as_tensor(log_probs)).log_softmax(dim=0).numpy()
+
+    @property
+    def calibrated(self) -> LogProbs:
+        return self.calibrate(self.raw)
+
+    @cached_property
+    def scores(self) -> Floats:
+        """The log-likelihood of each label. Unlike accuracy, it tells options apart on a few dozen rows."""
+        return np.nan_to_num(self._fit(self.sharpness), nan=-1e3)
+
+    def _fit(self, sharpness: float) -> Floats:
+        odds = np.exp(sharpness * (self.raw - self.raw.max(axis=0)).astype(np.float64))
+        right = odds[self.labels, np.arange(len(self.labels))] / odds.sum(axis=0)
+        # Any label may be wrong, so no single row can decide a choice.
+        return np.log(right * (1 - _LABEL_NOISE) + _LABEL_NOISE / len(odds))
+
+
+class Search:
+    """Examines each option once, and those that share a student in one stack."""
+
+    def __init__(self, material: Material, device: torch.device, tick: Callable[[], None]) -> None:
+        self.material, self.device, self._tick = material, device, tick
+        self.rows = np.concatenate(material.folds)
+        self.exams: dict[Option, Exam] = {}
+        self.unguided = Guide(material.unguided, 0.0)
+
+    def guide(self, guidance: Guidance, strength: float) -> Guide:
+        """Rules that have no say give the very guide of the baseline, and so its very model."""
+        silent = not strength or guidance.advice(ALL_LABELS).trust is None
+        return self.unguided if silent else Guide(guidance, strength)
+
+    def examine(self, options: Iterable[Option]) -> None:
+        guides = defaultdict(list)
+        for option in dict.fromkeys(options):
+            if option not in self.exams:
+                guides[option.student].append(option.guide)
+        for student, waiting in guides.items():
+            size = max(1, self.arms_at_once(student) // len(self.material.folds))
+            for start in range(0, len(waiting), size):
+                self._examine(student, waiting[start : start + size])
+
+    def arms_at_once(self, student: Student) -> int:
+        units = student.hidden_dim or self.material.classes
+        width = max(self.material.study.seen_as(student.view)[0].width, 1)
+        return max(1, min(_MOST_PARAMETERS // (width * units), _MOST_UNITS // units))
+
+    def _examine(self, student: Student, guides: Sequence[Guide]) -> None:
+        folds = self.material.folds
+        arms = [Arm(guide, fold) for guide in guides for fold in range(len(folds))]
+        lesson = Lesson(self.material, student, arms, 0, self.device)
+        labels, curves = self.material.study.task.labels[self.rows], []
+        own_fold = np.repeat(np.arange(len(folds)), [len(rows) for rows in folds])[None, None, None]
+        for _ in lesson.epochs():
+            by_fold = lesson.predict(self.rows).reshape(len(guides), len(folds), -1, len(labels))
+            held_out = np.take_along_axis(by_fold, own_fold, axis=1)[:, 0]
+            curves.append((held_out.argmax(axis=1) == labels).mean(axis=1))
+            self._tick()
+        for guide, predictions, curve in zip(guides, held_out, np.transpose(curves).tolist(), strict=True):
+            self.exams[Option(student, guide)] = Exam(predictions, labels, curve)
+
+    @torch.inference_mode()
+    def accuracies(self, chosen: Option, variants: Sequence[Variant], temperature: float | None) -> list[float]:
+        """The out-of-fold accuracy of the chosen student with other rules or strengths.
+
+        Where the rules were dropped, it takes them at the default strength, to show what each would have done.
+        """
+        usual = chosen.guide.strength or STRENGTH
+        options = [
+            Option(
+                chosen.student,
+                self.guide(self.material.guidance(rules, temperature), usual if strength is None else strength),
+            )
+            for rules, strength in variants
+        ]
+        self.examine(options)
+        return [self.exams[option].curve[-1] for option in options]
+
+    def choose(
+        self, students: Sequence[Student], wanted: Sequence[tuple[Guidance, float | None]]
+    ) -> tuple[Option, list[Option]]:
+        """The baseline's option, and that for each rule set with its given strength, if it has one."""
+        first = [self.guide(guidance, STRENGTH if given is None else given) for guidance, given in wanted]
+        self.examine(Option(student, guide) for student in students for guide in (self.unguided, *first))
+        baseline, *chosen = (self._best([Option(s, guide) for s in students]) for guide in (self.unguided, *first))
+        rivals = [
+            [Option(option.student, self.guide(guidance, other)) for other in OTHER_STRENGTHS]
+            + [baseline] * (not guidance.teaches_a_class)
+            if given is None
+            else []
+            for option, (guidance, given) in zip(chosen, wanted, strict=True)
+        ]
+        self.examine(option for own in rivals for option in own)
+        return baseline, [self._best([option, *own]) for option, own in zip(chosen, rivals, strict=True)]
+
+    def _best(self, options: Sequence[Option]) -> Option:
+        """The first option, unless another beats it by more than chance would on these labels."""
+        material = self.material
+        labels = material.study.task.labels[self.rows]
+        weights = (material.unguided.advice(ALL_LABELS).shares / (np.bincount(labels, minlength=material.classes) + 1))[
+            labels
+        ]
+        scores = np.array([self.exams[option].scores for option in options]) * weights / weights.mean()
+        gains = scores - scores[0]
+        margins = gains.sum(axis=1) - np.sqrt(len(labels)) * gains.std(axis=1) - 1
+        return options[margins.argmax()] if margins.max() > 0 else options[0]

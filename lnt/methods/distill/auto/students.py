@@ -1,0 +1,85 @@
+"""The students to choose from, and how each is trained."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from lnt.data.features import View
+from lnt.methods.distill.auto.guidance import Material
+from lnt.spec.distill import Hyperparameters
+
+_HIDDEN_DIM = 32
+_DROPOUT = 0.5
+_NARROW = 8
+"""With fewer features than this, dropping half of them leaves too little to go on."""
+_MOST_STEPS_IN_AN_EPOCH = 200
+_MOST_COLUMNS_WITH_STEPS = 200
+_MOST_STEP_CELLS = 100_000_000
+
+
+@dataclass(frozen=True)
+class Student:
+    view: View
+    hidden_dim: int
+    dropout: float
+    learning_rate: float
+    steps_per_epoch: int
+    epochs: int = 20
+    weight_decay: float = 0.0
+    max_distill_weight: float = 0.65
+    ramp_up_epochs: int = 8
+    batch_size_labeled: int = 64
+    batch_size_unlabeled: int = 128
+
+    @property
+    def epsilon(self) -> float:
+        """Adam's own. A large one keeps a noisy student from treating its rarest features as its strongest."""
+        return 1e-2 if self.dropout else 1e-8
+
+    def described(self) -> dict[str, Any]:
+        view = self.view
+        features = {"words": view.words, "letters": view.letters, "steps": view.steps, "embedding": view.encoder}
+        settings = {name: value for name, value in vars(self).items() if name != "view"}
+        used = [name for name, on in features.items() if on]
+        return {"student": "mlp" if self.hidden_dim else "linear", "features": ["columns", *used], **settings}
+
+
+def students(material: Material, given: Hyperparameters) -> list[Student]:
+    """The first is the one to use unless the labels show that another is better."""
+    settings = given.model_dump(include=set(Student.__dataclass_fields__), exclude_none=True)
+    return list(dict.fromkeys(_student(material, settings, *shape) for shape in _shapes(material)))
+
+
+def _shapes(material: Material) -> list[tuple[View, int, float]]:
+    """Each student's features, hidden units and dropout."""
+    schema = material.study.task.schema
+    types = [schema.types[name] for name in schema.features]
+    plain = View(words=False, letters=False, encoder=schema.encoder)
+    words = replace(plain, words=True)
+    if schema.encoder:
+        return [(words, 0, _DROPOUT), (plain, _HIDDEN_DIM, _DROPOUT)]
+    if "text" in types:
+        return [(View(), 0, _DROPOUT), (words, 0, _DROPOUT), (words, _HIDDEN_DIM, _DROPOUT)]
+    noisy = [(plain, _HIDDEN_DIM, _DROPOUT), (plain, 0, _DROPOUT)]
+    exact = [(plain, _HIDDEN_DIM, 0.0), (plain, 0, 0.0)]
+    numbers = types.count("number")
+    stepped = 0 < numbers <= _MOST_COLUMNS_WITH_STEPS and 10 * numbers * len(schema.types) <= _MOST_STEP_CELLS
+    bent = [(replace(plain, steps=True), 0, 0.25)] * stepped
+    return (exact if material.study.featurizer.width < _NARROW else noisy + exact) + bent
+
+
+def _student(material: Material, settings: dict[str, Any], view: View, hidden_dim: int, dropout: float) -> Student:
+    hidden_dim = settings.get("hidden_dim", hidden_dim)
+    sample = material.study.seen_as(view)[1][material.population]
+    length = max(math.sqrt(float(np.mean((sample * sample).sum(axis=1)))), 1.0)
+    if hidden_dim:
+        learning_rate = min(0.1, 0.2 / length) if dropout else min(0.02, 0.05 / length)
+    else:
+        learning_rate = (0.45 if dropout else 0.2) / length
+    student = replace(Student(view, hidden_dim, dropout, float(f"{learning_rate:.2g}"), 0), **settings)
+    # An epoch passes over the labels once, and twenty of them over all rows.
+    passes = len(material.labeled) / student.batch_size_labeled, len(material.rows) / student.batch_size_unlabeled / 20
+    steps = min(max(10, *map(math.ceil, passes)), _MOST_STEPS_IN_AN_EPOCH)
+    return replace(student, steps_per_epoch=steps)

@@ -1,0 +1,57 @@
+"""Saved rule sets, and checking rules without training."""
+
+from datetime import datetime
+from typing import Annotated, Self
+
+from pydantic import BaseModel, Discriminator, Field, Tag, model_validator
+
+from lnt.spec.base import Request
+from lnt.spec.data import Data, TableData, ToyData
+from lnt.spec.metrics import Document, RuleFigures
+from lnt.spec.rules import Rule, Rules, RulesOrName
+
+
+class RuleCheck(Request):
+    data: Data = Field(default_factory=ToyData)
+    rules: RulesOrName
+
+    @model_validator(mode="after")
+    def _forget_test_rows(self) -> Self:
+        if isinstance(self.data, TableData):
+            self.data = self.data.model_copy(update={"test": None})
+        return self
+
+
+class RuleReport(Document):
+    rules: list[RuleFigures]
+    warnings: list[str]
+
+
+class RuleSetDraft(Request):
+    rules: Rules
+    description: str | None = Field(None, max_length=10_000, pattern=r"^[^\x00]*$")
+
+
+DraftOrRules = Annotated[
+    Annotated[RuleSetDraft, Tag("<draft>")] | Annotated[Rules, Tag("<list>")],
+    Discriminator(lambda body: "<list>" if isinstance(body, list) else "<draft>"),
+]
+
+
+class RuleSetSummary(BaseModel):
+    name: str
+    version: int
+    builtin: bool = False
+    description: str | None = None
+    rule_count: int
+    created_at: datetime | None = None
+    created_by: str | None = None
+
+    @property
+    def reference(self) -> str:
+        """How a request names exactly this version."""
+        return self.name if self.builtin else f"{self.name}@{self.version}"
+
+
+class RuleSetRecord(RuleSetSummary):
+    rules: list[Rule]

@@ -1,0 +1,75 @@
+"""Named rule sets. Saving one adds a version, and no version ever changes."""
+
+from sqlalchemy import func, insert, select
+from sqlalchemy.exc import IntegrityError
+
+from lnt.errors import ConflictError, NotFoundError, unknown
+from lnt.spec.rule_sets import RuleSetDraft, RuleSetRecord, RuleSetSummary
+from lnt.spec.rules import RULES, builtin_rule_sets
+from lnt.store import Store
+from lnt.store.database import Now
+from lnt.store.tables import rule_sets
+
+_SUMMARY = [column for column in rule_sets.c if column.name != "rules"]
+
+
+def save(store: Store, name: str, draft: RuleSetDraft, created_by: str | None) -> RuleSetRecord:
+    """Saving what the latest version already holds returns that version, so a repeated request is harmless."""
+    if name in builtin_rule_sets():
+        raise ConflictError(f"{name!r} is a built-in rule set; choose another name")
+    content = {"rules": RULES.dump_json(draft.rules).decode(), "description": draft.description}
+    latest = select(rule_sets).where(rule_sets.c.name == name).order_by(rule_sets.c.version.desc()).limit(1)
+    try:
+        with store.database.write() as connection:
+            last = connection.execute(latest).first()
+            version = last.version if last else 0
+            if last is None or content != {"rules": last.rules, "description": last.description}:
+                version += 1
+                row = {"name": name, "version": version, "rule_count": len(draft.rules), "created_by": created_by}
+                connection.execute(insert(rule_sets).values(**row, **content, created_at=Now()))
+    except IntegrityError:
+        raise ConflictError(f"someone else saved {name!r} at the same moment; read it, and save again") from None
+    return get(store, f"{name}@{version}")
+
+
+def get(store: Store, reference: str) -> RuleSetRecord:
+    """`reference` is `name` for the latest version, or `name@version`."""
+    name, pinned, version = reference.partition("@")
+    if name in builtin_rule_sets() and (not pinned or version == "1"):
+        return _builtin(name)
+    query = select(rule_sets).where(rule_sets.c.name == name).order_by(rule_sets.c.version.desc()).limit(1)
+    if pinned:
+        query = query.where(rule_sets.c.version == (int(version) if version.isdecimal() and len(version) < 10 else 0))
+    with store.database.read() as connection:
+        row = connection.execute(query).first()
+    if row is None:
+        known = {summary.name: summary.version for summary in latest_versions(store)}
+        raise NotFoundError(
+            f"the rule set {name!r} has no version {version!r}; its latest is {known[name]}"
+            if name in known
+            else unknown("rule set", name, known)
+        )
+    return RuleSetRecord(**row._asdict() | {"rules": RULES.validate_json(row.rules)})
+
+
+def latest_versions(store: Store) -> list[RuleSetSummary]:
+    """Saved sets by name, then the built-in ones."""
+    newest = select(rule_sets.c.name, func.max(rule_sets.c.version).label("version")).group_by("name").subquery()
+    same = (newest.c.name == rule_sets.c.name) & (newest.c.version == rule_sets.c.version)
+    with store.database.read() as connection:
+        rows = connection.execute(select(*_SUMMARY).join(newest, same).order_by(rule_sets.c.name))
+        saved = [RuleSetSummary(**row._asdict()) for row in rows]
+    return [*saved, *(RuleSetSummary(**vars(_builtin(name))) for name in builtin_rule_sets())]
+
+
+def versions(store: Store, name: str) -> list[RuleSetSummary]:
+    """Newest first."""
+    query = select(*_SUMMARY).where(rule_sets.c.name == name).order_by(rule_sets.c.version.desc())
+    with store.database.read() as connection:
+        saved = [RuleSetSummary(**row._asdict()) for row in connection.execute(query)]
+    return saved or [RuleSetSummary(**vars(get(store, name)))]
+
+
+def _builtin(name: str) -> RuleSetRecord:
+    rules = builtin_rule_sets()[name]
+    return RuleSetRecord(name=name, version=1, builtin=True, rule_count=len(rules), rules=rules)
