@@ -11,6 +11,7 @@ import shutil
 import signal
 import socket
 import tempfile
+import time
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
@@ -77,7 +78,7 @@ def redis_queue():
 
 
 class PrivateServer:
-    """A server with a folder and a port of its own. A subclass gives `command` and `answers`."""
+    """A server with a folder and a port of its own. A subclass gives `prepare`, `command` and `answers`."""
 
     user = None
     stop_signal = signal.SIGKILL
@@ -90,6 +91,7 @@ class PrivateServer:
         try:
             self.prepare()
             self.start()
+            self.furnish()
         except BaseException:
             self.__exit__()
             raise
@@ -100,8 +102,8 @@ class PrivateServer:
             self.stop()
         shutil.rmtree(self.folder)
 
-    def prepare(self):
-        pass
+    def furnish(self):
+        """Make what clients expect to find, once the server is up for the first time."""
 
     def launch(self, command):
         with (self.folder / "log").open("a") as log:
@@ -116,21 +118,36 @@ class PrivateServer:
         self.process.send_signal(self.stop_signal)
         self.process.wait(60)
 
+    def restart(self, seconds_away):
+        self.stop()
+        time.sleep(seconds_away)
+        self.start()
+
 
 class PrivatePostgres(PrivateServer):
     user = "nobody" if os.geteuid() == 0 else None  # Postgres refuses to run as root.
     stop_signal = signal.SIGQUIT  # As abrupt as a crash: the next start replays the log.
 
+    def __init__(self, role="lnt", password=None, database="lnt"):
+        self._role, self._password, self._database = role, password or secrets.token_hex(8), database
+
     def prepare(self):
-        self.url = f"postgresql://postgres@127.0.0.1:{self.port}/postgres"
-        options = ["--pgdata=data", "--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-locale"]
-        assert self.launch([program("initdb"), *options, "--no-sync"]).wait() == 0, (self.folder / "log").read_text()
+        self._server_url = f"postgresql://{self._role}:{self._password}@127.0.0.1:{self.port}"
+        self.url = f"{self._server_url}/{self._database}"
+        (self.folder / "password").write_text(self._password)
+        login = [f"--username={self._role}", "--pwfile=password", "--auth=scram-sha-256"]
+        initdb = self.launch([program("initdb"), "--pgdata=data", "--encoding=UTF8", "--no-locale", "-N", *login])
+        assert initdb.wait() == 0, (self.folder / "log").read_text()
+
+    def furnish(self):
+        with psycopg.connect(f"{self._server_url}/postgres", autocommit=True) as server:
+            server.execute(f"CREATE DATABASE {self._database}")
 
     def command(self):
         return [program("postgres"), "-D", "data", "-h", "127.0.0.1", "-p", self.port, "-k", ""]
 
     def answers(self):
-        with suppress(psycopg.OperationalError), psycopg.connect(self.url):
+        with suppress(psycopg.OperationalError), psycopg.connect(f"{self._server_url}/postgres"):
             return True
 
 
@@ -182,8 +199,7 @@ class PrivateS3(PrivateServer):
         with suppress(httpx.TransportError):
             return httpx.get(self.environment["AWS_ENDPOINT_URL"], trust_env=False)
 
-    def start(self):
-        super().start()
+    def furnish(self):
         with pytest.MonkeyPatch.context() as patch:
             self.point_clients_here(patch)
             s3fs.S3FileSystem(skip_instance_cache=True).mkdir("lnt")

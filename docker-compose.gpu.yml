@@ -1,0 +1,12 @@
+# docker compose -f docker-compose.yml -f docker-compose.gpu.yml up --build
+services:
+  worker:
+    build:
+      context: .
+      args:
+        TORCH_INDEX: https://download.pytorch.org/whl/cu130
+    deploy:
+      resources:
+        reservations:
+          devices:
+            - {driver: nvidia, count: all, capabilities: [gpu]}
