@@ -1,12 +1,15 @@
-"""Specs and rules that are kept in files."""
+"""Specs and rules that are kept in files, as JSON or YAML."""
 
 import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from lnt.errors import InputError, unknown
+from lnt.errors import InputError, located, unknown
+from lnt.spec.plain_yaml import parse_yaml, without_repeats
 from lnt.spec.rules import builtin_rule_sets
+
+_YAML = (".yaml", ".yml")
 
 
 def read_bytes(path: Path) -> bytes:
@@ -17,11 +20,31 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_document(path: Path) -> Any:
-    content = read_bytes(path)
-    try:
-        return json.loads(content)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path.name} is not valid JSON: {error}") from None
+    """YAML if the name ends that way, and JSON otherwise. A `$schema` is there for editors, and is left out."""
+    content, is_yaml = read_bytes(path), path.suffix.lower() in _YAML
+    with located(subject=f"{path.name} is not valid {'YAML' if is_yaml else 'JSON'}"):
+        try:
+            document = parse_yaml(content) if is_yaml else json.loads(content, object_pairs_hook=without_repeats)
+        except RecursionError:
+            raise InputError("it is nested too deeply, or holds itself") from None
+        except ValueError as error:
+            raise InputError(str(error)) from None
+    if isinstance(document, dict):
+        document.pop("$schema", None)
+    return document
+
+
+def names_a_file(rules: object) -> bool:
+    """As against a rule set, or a list of rules."""
+    return isinstance(rules, Path) or (isinstance(rules, str) and rules.lower().endswith((".json", *_YAML)))
+
+
+def read_rules(path: Path) -> list[Any]:
+    document = read_document(path)
+    rules = document["rules"] if isinstance(document, dict) and document.keys() == {"rules"} else document
+    if not isinstance(rules, list):
+        raise InputError(f"{path.name} must hold a list of rules, alone or under the one key 'rules'", ("rules",))
+    return rules
 
 
 def with_rules(document: Mapping[str, Any], folder: Path) -> dict[str, Any]:
@@ -33,7 +56,4 @@ def with_rules(document: Mapping[str, Any], folder: Path) -> dict[str, Any]:
         return {**document, "rules": builtin_rule_sets()[str(named)]}
     if not (folder / named).suffix and not (folder / named).exists():
         raise InputError(unknown("rule set or file", str(named), builtin_rule_sets()), ("rules",))
-    rules = read_document(folder / named)
-    if not isinstance(rules, list):
-        raise InputError(f"{named} must hold a list of rules", ("rules",))
-    return {**document, "rules": rules}
+    return {**document, "rules": read_rules(folder / named)}
