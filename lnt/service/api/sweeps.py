@@ -1,5 +1,97 @@
-"""Routes for sweeps."""
+"""Routes for sweeps, and for setting one experiment against another."""
 
-from fastapi import APIRouter
+from typing import Annotated
+
+from fastapi import APIRouter, Header, Query, Response
+from fastapi.concurrency import run_in_threadpool
+
+from lnt.service.api.dependencies import Caller, Id, Running
+from lnt.service.api.problems import documented
+from lnt.service.api.waiting import Wait, once_ended
+from lnt.service.spreadsheet import sweep_csv
+from lnt.service.sweeps import comparing, variants
+from lnt.spec.base import Name
+from lnt.spec.comparison import Comparison
+from lnt.spec.listing import PageQuery
+from lnt.spec.records import Accepted, Page
+from lnt.spec.sweeps import Rerun, SweepRecord, SweepRequest, SweepSummary
+from lnt.store import Store, sweeps
 
 router = APIRouter(tags=["sweeps"])
+
+Key = Annotated[Name | None, Header(description="A repeat returns what the first request made.")]
+Best = Annotated[int | None, Query(ge=0, description="Only this many of the best points. 0 is enough for progress.")]
+
+
+class CsvResponse(Response):
+    media_type = "text/csv"
+
+
+@router.post("/sweeps", status_code=202, responses=documented(400, 409, 413, 429))
+def submit_sweep(
+    sweep: SweepRequest, services: Running, caller: Caller, response: Response, idempotency_key: Key = None
+) -> Accepted:
+    """Check every point of a grid, and queue them all or none."""
+    accepted = variants.submit_sweep(services.store, sweep, idempotency_key, caller)
+    services.wake_workers()
+    response.headers["Location"] = f"/sweeps/{accepted.id}"
+    return accepted
+
+
+@router.get("/sweeps")
+def list_sweeps(query: Annotated[PageQuery, Query()], services: Running) -> Page[SweepSummary]:
+    """Newest first."""
+    return sweeps.page(services.store, query.limit, query.cursor)
+
+
+@router.get("/sweeps/{id}", responses=documented(404))
+async def read_sweep(id: Id, services: Running, wait: Wait = 0, limit: Best = None) -> SweepRecord:
+    """Progress, and the points so far in the order of their accuracy on validation rows."""
+    return await _read(services.store, id, wait, limit)
+
+
+@router.get("/sweeps/{id}/results.csv", response_class=CsvResponse, responses={404: {"description": "Not Found"}})
+async def read_sweep_as_csv(id: Id, services: Running, wait: Wait = 0, limit: Best = None) -> CsvResponse:
+    """The ranked table. Text that a spreadsheet would run as a formula opens with an apostrophe."""
+    sweep = await _read(services.store, id, wait, limit)
+    attachment = {"Content-Disposition": f'attachment; filename="sweep-{sweep.id}.csv"'}
+    return CsvResponse(await run_in_threadpool(sweep_csv, sweep), headers=attachment)
+
+
+async def _read(store: Store, id: str, wait: float, limit: int | None) -> SweepRecord:
+    await once_ended(lambda: (sweeps.has_ended(store, id), None), wait)
+    return await run_in_threadpool(sweeps.get, store, id, limit)
+
+
+@router.post("/sweeps/{id}/cancel", responses=documented(404))
+def cancel_sweep(id: Id, services: Running) -> Accepted:
+    """Stop the points that have not ended. The others keep their results."""
+    return sweeps.cancel(services.store, id)
+
+
+@router.delete("/sweeps/{id}", status_code=204, responses=documented(404))
+def delete_sweep(id: Id, services: Running) -> None:
+    """Stop a sweep, and remove it with its experiments and their files."""
+    sweeps.remove(services.store, id)
+
+
+@router.post("/experiments/{id}/rerun", status_code=202, responses=documented(400, 404, 409, 413, 429))
+def rerun_experiment(
+    id: Id,
+    services: Running,
+    caller: Caller,
+    response: Response,
+    rerun: Rerun | None = None,
+    idempotency_key: Key = None,
+) -> Accepted:
+    """Queue a copy of an experiment, with changes."""
+    accepted = variants.rerun(services.store, id, rerun or Rerun(), idempotency_key, caller)
+    services.wake_workers()
+    response.headers["Location"] = f"/experiments/{accepted.id}"
+    return accepted
+
+
+@router.get("/experiments/{id}/compare/{other}", responses=documented(404))
+async def compare_experiments(id: Id, other: Id, services: Running) -> Comparison:
+    """What differs between two experiments and, where they share test rows, how much better the second is."""
+    return await comparing.compare(services.store, services.predictor, id, other)

@@ -1,0 +1,51 @@
+"""Results as CSV in which no text can run as a spreadsheet's formula."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from lnt.spec.changes import leaves
+from lnt.spec.metrics import Figures
+from lnt.spec.prediction import Prediction
+from lnt.spec.sweeps import SweepRecord
+
+# A class such as -1 is a number to a spreadsheet, and stays as it is.
+_FORMULA = re.compile(r"(?![-+][0-9.]+\Z)\s*[-+=@]")
+_FIGURES = [
+    *(f"validation.{name}" for name in Figures.model_fields),
+    "evaluated_on",
+    *Figures.model_fields,
+    *(f"verdict.{name}" for name in ("outcome", "gain", "low", "high")),
+]
+
+
+def sweep_csv(sweep: SweepRecord) -> str:
+    """A line for each point. The headings are the paths of the grid, and those of the JSON rows."""
+    rows = (dict(leaves(row.model_dump(exclude={"values"}))) | row.values for row in sweep.results)
+    return _csv(["rank", "experiment", "status", *sweep.grid, *_FIGURES, "error"], rows)
+
+
+def predictions_csv(predictions: Sequence[Prediction]) -> str:
+    rows = [dict(leaves({key: value for key, value in one.items() if key != "rules"})) for one in predictions]
+    for row, prediction in zip(rows, predictions, strict=True):
+        if "rules" in prediction:
+            for heading, agrees in (("agreeing_rules", True), ("disagreeing_rules", False)):
+                row[heading] = ", ".join(rule["name"] for rule in prediction["rules"] if rule["agrees"] == agrees)
+    return _csv(list(rows[0]) if rows else [], rows)
+
+
+def _csv(headings: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> str:
+    file = io.StringIO()
+    writer = csv.writer(file)
+    writer.writerow(map(_cell, headings))
+    writer.writerows([_cell(row.get(heading)) for heading in headings] for row in rows)
+    return file.getvalue()
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, list | dict | bool):
+        return json.dumps(value, ensure_ascii=False)
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value

@@ -1,0 +1,134 @@
+"""Checking and queueing experiments that are one request with changes."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from lnt import methods
+from lnt.errors import InputError, located, unknown
+from lnt.service.submission import resolve_rules
+from lnt.service.sweeps.planning import plan
+from lnt.spec.base import validate
+from lnt.spec.changes import Document, as_requested, changed, leaves
+from lnt.spec.data import Profile
+from lnt.spec.experiment import EXPERIMENT, Experiment
+from lnt.spec.records import Accepted
+from lnt.spec.sweeps import Rerun, SweepRequest
+from lnt.store import Store, datasets, experiments, sweeps, workers
+from lnt.store.experiments import Idempotency
+from lnt.store.sweeps import Point
+
+MOST_SPEC_BYTES = 64 << 20
+"""For the specs of all points together."""
+
+
+def submit_sweep(
+    store: Store, request: SweepRequest, idempotency_key: str | None = None, created_by: str | None = None
+) -> Accepted:
+    """Raises an InputError, and stores nothing, if any point could not run."""
+    variants = Variants(store, request.base, field="grid")
+    points, size = [], 0
+    for values in request.points():
+        points.append(variants.make(values))
+        size += len(points[-1].spec.model_dump_json())
+        if size > MOST_SPEC_BYTES:
+            raise InputError(
+                f"grid: its experiments, with their rules, come to more than {MOST_SPEC_BYTES >> 20} MiB; "
+                "split it into several",
+                ("grid",),
+            )
+    jobs = plan([point.spec for point in points], variants.profiles, workers.alive(store.database))
+    return sweeps.add(
+        store, request, points, jobs, created_by, _idempotency(idempotency_key, request.model_dump_json())
+    )
+
+
+def rerun(
+    store: Store, id: str, request: Rerun, idempotency_key: str | None = None, created_by: str | None = None
+) -> Accepted:
+    """Queue an experiment again. It has the rules that it had then, even if their rule set has moved on."""
+    earlier = experiments.get(store, id)
+    point = Variants(store, as_requested(earlier.spec), field="changes").make(request.changes)
+    same_rules = not any(path.split(".")[0] == "rules" for path in request.changes)
+    idempotency = _idempotency(idempotency_key, id + request.model_dump_json())
+    rule_set = earlier.rule_set if same_rules else point.rule_set
+    return experiments.add(store, point.spec, rule_set, idempotency, created_by)
+
+
+def _idempotency(key: str | None, request: str) -> Idempotency | None:
+    return Idempotency(key, hashlib.sha256(request.encode()).hexdigest()) if key else None
+
+
+class Variants:
+    """Makes checked experiments from one base, looking up and checking only once what they have in common.
+
+    `field` is the part of the request that holds the changes.
+    """
+
+    def __init__(self, store: Store, base: Document, field: str) -> None:
+        self.profiles: dict[str, Profile] = {}
+        self._store, self._base, self._field = store, base, field
+        self._rule_sets: dict[tuple[str, str], tuple[Any, str | None]] = {}
+        self._checked: set[bytes] = set()
+
+    def make(self, values: dict[str, Any]) -> Point:
+        with located(self._field):
+            document = changed(self._base, values, self._spell_out)
+        try:
+            spec, rule_set = self._resolved(validate(EXPERIMENT, document))
+            self._check(spec)
+        except InputError as error:
+            raise self._blamed(error, values) from None
+        return Point(values, spec, rule_set)
+
+    def _spell_out(self, document: Document) -> list[Any]:
+        named = validate(EXPERIMENT, {key: value for key, value in document.items() if key != "hyperparameters"})
+        return self._resolved(named)[0].model_dump(mode="json")["rules"]
+
+    def _resolved(self, spec: Experiment) -> tuple[Experiment, str | None]:
+        """Every point gets the same version of a rule set, even if a new one is saved meanwhile."""
+        name = getattr(spec, "rules", None)
+        if not isinstance(name, str):
+            return spec, None
+        if (spec.kind, name) not in self._rule_sets:
+            resolved, rule_set = resolve_rules(self._store, spec)
+            self._rule_sets[spec.kind, name] = resolved.rules, rule_set
+        rules, rule_set = self._rule_sets[spec.kind, name]
+        return spec.model_copy(update={"rules": rules}), rule_set
+
+    def _check(self, spec: Experiment) -> None:
+        # Whether an experiment fits its data does not hang on a number among its hyperparameters.
+        numbers = {name for name, value in spec.hyperparameters if type(value) in (int, float)}
+        essence = spec.model_dump_json(exclude={"name": True, "seeds": True, "hyperparameters": numbers})
+        if (digest := hashlib.sha256(essence.encode()).digest()) not in self._checked:
+            unseen = {role: id for role, id in spec.data.references.items() if id not in self.profiles}
+            self.profiles |= datasets.profiles(self._store, unseen)
+            methods.check(spec, self.profiles)
+            self._checked.add(digest)
+
+    def _blamed(self, error: InputError, values: Mapping[str, Any]) -> InputError:
+        """The error, placed at the change that caused it or else in the base."""
+        known = self._known_paths()
+        for path in values:
+            if f"{path}: unknown field" in str(error) or any(
+                f"{path[:end]}: unknown field" in str(error) for end, letter in enumerate(path) if letter == "."
+            ):
+                return InputError(f"{self._field}: {unknown('path', path, known)}", (self._field, path))
+        setting = ", ".join(f"{path} = {_brief(value)}" for path, value in values.items())
+        message = f"with {setting}: {error}" if setting else str(error)
+        for path in values:
+            if all(str(part) == step for part, step in zip(error.location, path.split("."), strict=False)):
+                return InputError(message, (self._field, path))
+        return InputError(message, ("base", *error.location) if self._field == "grid" else (self._field,))
+
+    def _known_paths(self) -> list[str]:
+        with suppress(InputError):
+            return [path for path, _ in leaves(validate(EXPERIMENT, self._base).model_dump())]
+        return []
+
+
+def _brief(value: Any) -> str:
+    text = json.dumps(value)
+    return text if len(text) <= 60 else f"{text[:57]}..."

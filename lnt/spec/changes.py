@@ -1,0 +1,75 @@
+"""Changing a request by dotted paths, and finding the paths at which two requests differ."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+from lnt.errors import InputError, located, unknown
+from lnt.spec.experiment import EXPERIMENT, Experiment
+
+Document = dict[str, Any]
+RuleSource = Callable[[Document], list[Any]]
+"""Gives the rules of a request that names a rule set."""
+
+
+def changed(document: Mapping[str, Any], changes: Mapping[str, Any], spell_out: RuleSource) -> Document:
+    """A copy with a new value at each path, such as `data.labeled` or `rules.young.weight`.
+
+    An item of a list goes by its name or by its position from 0. Shorter paths are set first,
+    so `rules` and `rules.0.weight` can change together.
+    """
+    result = dict(document)
+    for path in sorted(changes, key=lambda path: path.count(".")):
+        if path.startswith("rules.") and isinstance(result.get("rules"), str):
+            result["rules"] = spell_out(result)
+        with located(path, subject=f"path {path!r}"):
+            result = _replaced(result, path.split("."), changes[path])
+    return result
+
+
+def _replaced(whole: Any, steps: list[str], value: Any) -> Any:
+    if not steps:
+        return value
+    step, *rest = steps
+    if isinstance(whole, list):
+        at = _position(whole, step)
+        return [*whole[:at], _replaced(whole[at], rest, value), *whole[at + 1 :]]
+    if whole is None or isinstance(whole, dict):
+        fields = whole or {}
+        return {**fields, step: _replaced(fields.get(step), rest, value)}
+    raise InputError(f"what comes before {step!r} is a single value, with nothing inside it")
+
+
+def _position(items: list[Any], step: str) -> int:
+    names = {item["name"]: at for at, item in enumerate(items) if isinstance(item, dict) and _is_named(item)}
+    places = {str(at): at for at in range(len(items))} | names
+    if step not in places:
+        raise InputError(unknown("item", step, names) if names else f"no item {step!r} in a list of {len(items)}")
+    return places[step]
+
+
+def _is_named(item: Mapping[str, Any]) -> bool:
+    return isinstance(item.get("name"), str)
+
+
+def leaves(document: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each value that is not itself an object, with its dotted path."""
+    for key, value in document.items():
+        if isinstance(value, Mapping):
+            yield from leaves(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def as_requested(spec: Experiment) -> Document:
+    """A stored spec less the hyperparameters that it would be given anyway.
+
+    One teacher's defaults must not turn into choices of the user's when the teacher is changed.
+    """
+    document = spec.model_dump(mode="json")
+    for name in list(document["hyperparameters"]):
+        fewer = {key: value for key, value in document["hyperparameters"].items() if key != name}
+        with suppress(ValueError):
+            if EXPERIMENT.validate_python(document | {"hyperparameters": fewer}) == spec:
+                document["hyperparameters"] = fewer
+    return document

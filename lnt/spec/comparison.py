@@ -1,0 +1,79 @@
+"""How two experiments differ."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from lnt.spec.changes import leaves
+from lnt.spec.experiment import Experiment
+from lnt.spec.metrics import Figures, Status
+
+
+class Side(Figures):
+    id: str
+    name: str | None
+    status: Status
+    evaluated_on: str | None
+    validation: Figures | None
+
+
+class Difference(BaseModel):
+    path: str
+    first: Any
+    second: Any
+
+
+class RuleChange(BaseModel):
+    """Rules are matched by name."""
+
+    name: str
+    change: Literal["added", "removed", "changed"]
+    fields: list[Difference]
+
+
+class Paired(BaseModel):
+    gain: float = Field(description="The second model's accuracy less the first's, on the same test rows.")
+    low: float = Field(description="The lower end of a 95% interval over rows and seeds.")
+    high: float
+    rows: int = Field(description="Test rows for each seed.")
+    seeds: list[tuple[int, int]] = Field(description="Which seed of the first was set against which of the second.")
+
+
+class Comparison(BaseModel):
+    first: Side
+    second: Side
+    spec: list[Difference] = Field(description="Everything that differs but the rules.")
+    rules: list[RuleChange]
+    paired: Paired | None = Field(description="Null unless both have succeeded and share their test rows.")
+    summary: str = Field(description="The interval in a sentence, or why there is none.")
+
+
+def spec_differences(first: Experiment, second: Experiment) -> list[Difference]:
+    return _differences(*(spec.model_dump(mode="json", exclude={"rules"}) for spec in (first, second)))
+
+
+def rule_changes(first: Sequence[BaseModel], second: Sequence[BaseModel]) -> list[RuleChange]:
+    before, after = _by_name(first), _by_name(second)
+    return [
+        RuleChange(
+            name=name,
+            change="added" if name not in before else "removed" if name not in after else "changed",
+            fields=_differences(before.get(name, {}), after.get(name, {})),
+        )
+        for name in before | after
+        if before.get(name) != after.get(name)
+    ]
+
+
+def _by_name(rules: Sequence[BaseModel]) -> dict[str, dict[str, Any]]:
+    return {fields.pop("name"): fields for fields in (rule.model_dump(mode="json") for rule in rules)}
+
+
+def _differences(first: dict[str, Any], second: dict[str, Any]) -> list[Difference]:
+    before, after = dict(leaves(first)), dict(leaves(second))
+    return [
+        Difference(path=path, first=before.get(path), second=after.get(path))
+        for path in before | after
+        if before.get(path) != after.get(path)
+    ]

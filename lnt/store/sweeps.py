@@ -1,0 +1,187 @@
+"""Sweeps. A sweep has no state of its own but having been cancelled: the rest is read off its experiments."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, Row, bindparam, case, delete, exists, func, insert, select, update
+from sqlalchemy.exc import IntegrityError
+
+from lnt.errors import ConflictError, NotFoundError, QueueFullError
+from lnt.spec.experiment import Experiment
+from lnt.spec.metrics import Status
+from lnt.spec.records import Accepted, Page
+from lnt.spec.sweeps import Counts, SweepRecord, SweepRequest, SweepRow, SweepSummary
+from lnt.store import Store, jobs, paging, tables
+from lnt.store.database import Now
+from lnt.store.experiments import Idempotency, enrol, require_room
+from lnt.store.files import experiment_folder
+from lnt.store.tables import UNFINISHED, documents, experiments, new_id, sweeps
+
+_HEADING = select(*(column for column in sweeps.c if column.name != "request"))
+_IS_UNFINISHED = experiments.c.status.in_(UNFINISHED)
+
+
+@dataclass(frozen=True)
+class Point:
+    values: dict[str, Any]
+    spec: Experiment
+    rule_set: str | None
+
+
+def add(
+    store: Store,
+    request: SweepRequest,
+    points: Sequence[Point],
+    plan: Sequence[Sequence[int]],
+    created_by: str | None = None,
+    idempotency: Idempotency | None = None,
+) -> Accepted:
+    """Queue all points or none. `plan` lists the members of each job, as positions in `points`."""
+    id = new_id()
+    row = {"id": id, "name": request.name, "created_by": created_by, "request": request.model_dump_json()}
+    if idempotency:
+        row |= {"idempotency_key": idempotency.key, "request_digest": idempotency.digest}
+    try:
+        with store.database.write() as connection:
+            require_room(store, connection, len(points))
+            connection.execute(insert(sweeps).values(created_at=Now()), row)
+            job_of: dict[int, int] = {}
+            for rank, members in enumerate(plan, start=1):
+                job_of |= dict.fromkeys(members, jobs.add(connection, rank))
+            placed = [
+                {
+                    "id": enrol(connection, job_of[at], p.spec, rule_set=p.rule_set, sweep=id, created_by=created_by),
+                    "grid_values": json.dumps(p.values),
+                }
+                for at, p in enumerate(points)
+            ]
+            connection.execute(update(documents).where(documents.c.experiment == bindparam("id")), placed)
+    except (IntegrityError, QueueFullError) as error:
+        if earlier := idempotency and _repeated(store, idempotency):
+            return earlier
+        if isinstance(error, QueueFullError):
+            raise
+        raise ConflictError("a dataset was deleted while this sweep was being submitted") from None
+    return Accepted(id=id, status="queued")
+
+
+def _repeated(store: Store, request: Idempotency) -> Accepted | None:
+    with store.database.read() as connection:
+        row = connection.execute(_HEADING.where(sweeps.c.idempotency_key == request.key)).first()
+        if row and row.request_digest != request.digest:
+            raise ConflictError("this Idempotency-Key was already used for a different request; send a new key")
+        return _summary(connection, row) if row else None
+
+
+def has_ended(store: Store, id: str) -> bool:
+    with store.database.read() as connection:
+        return not connection.scalar(select(exists().where(experiments.c.sweep == id, _IS_UNFINISHED)))
+
+
+def get(store: Store, id: str, limit: int | None = None) -> SweepRecord:
+    """The sweep with its best `limit` points, or with all."""
+    members = (
+        select(
+            experiments.c.id, experiments.c.status, experiments.c.error, documents.c.grid_values, documents.c.metrics
+        )
+        .join(documents)
+        .where(experiments.c.sweep == id)
+        .order_by(experiments.c.number)
+    )
+    with store.database.read() as connection:
+        # The summary is read first, so a sweep that is said to have ended never lacks a result.
+        sweep = _one(connection, id)
+        summary = _summary(connection, sweep)
+        rows = [] if limit == 0 else connection.execute(members).all()
+    request = json.loads(sweep.request)
+    results = _ranked([_result(row) for row in rows])[:limit]
+    return SweepRecord(**vars(summary), base=request["base"], grid=request["grid"], results=results)
+
+
+def page(store: Store, limit: int, cursor: str | None) -> Page[SweepSummary]:
+    with store.database.read() as connection:
+        rows, following = paging.page(connection, _HEADING, limit=limit, cursor=cursor)
+        return Page(items=[_summary(connection, row) for row in rows], next=following)
+
+
+def cancel(store: Store, id: str) -> Accepted:
+    """Stop the points that have not ended. The others keep their results."""
+    with store.database.write() as connection:
+        open_jobs = _lock_jobs(connection, id)
+        stop = update(experiments).where(experiments.c.sweep == id, _IS_UNFINISHED)
+        if connection.execute(stop.values(status="cancelled", finished_at=Now())).rowcount:
+            connection.execute(update(sweeps).where(sweeps.c.id == id).values(cancelled_at=Now()))
+        for job in open_jobs:
+            jobs.close_if_empty(connection, job)
+        return _summary(connection, _one(connection, id))
+
+
+def remove(store: Store, id: str) -> None:
+    with store.database.write() as connection:
+        _one(connection, id)
+        open_jobs = _lock_jobs(connection, id)
+        gone = connection.scalars(delete(experiments).where(experiments.c.sweep == id).returning(experiments.c.id))
+        folders = [experiment_folder(experiment) for experiment in gone]
+        connection.execute(delete(sweeps).where(sweeps.c.id == id))
+        for job in open_jobs:
+            jobs.close_if_empty(connection, job)
+    for folder in folders:
+        store.files.remove(folder)
+
+
+def _one(connection: Connection, id: str) -> Row[Any]:
+    row = connection.execute(select(sweeps).where(sweeps.c.id == id)).first()
+    if row is None:
+        raise NotFoundError(f"no sweep {id!r}")
+    return row
+
+
+def _lock_jobs(connection: Connection, id: str) -> Sequence[int]:
+    """Always in the same order, so that two callers cannot each hold what the other waits for."""
+    job = tables.jobs.c.id
+    own = select(job).where(job.in_(select(experiments.c.job).where(experiments.c.sweep == id, _IS_UNFINISHED)))
+    return connection.scalars(own.order_by(job).with_for_update()).all()
+
+
+def _summary(connection: Connection, sweep: Row[Any]) -> SweepSummary:
+    done = func.sum(case((_IS_UNFINISHED, experiments.c.progress), else_=1.0))
+    by_status = connection.execute(
+        select(experiments.c.status, func.count(), done, func.max(experiments.c.finished_at))
+        .where(experiments.c.sweep == sweep.id)
+        .group_by(experiments.c.status)
+    ).all()
+    counts = Counts(**{status: count for status, count, *_ in by_status})
+    points, status = sum(vars(counts).values()), _status(counts, sweep.cancelled_at is not None)
+    return SweepSummary(
+        **sweep._asdict(),
+        status=status,
+        finished_at=None if status in UNFINISHED else max((last for *_, last in by_status), default=None),
+        progress=sum(share for _, _, share, _ in by_status) / points if points else 1.0,
+        points=points,
+        counts=counts,
+    )
+
+
+def _status(counts: Counts, cancelled: bool) -> Status:
+    if counts.running or counts.queued:
+        return "running" if counts.running or counts.succeeded or counts.failed else "queued"
+    if cancelled or not (counts.succeeded or counts.failed):
+        return "cancelled"
+    return "succeeded" if counts.succeeded else "failed"
+
+
+def _result(row: Row[*tuple[Any, ...]]) -> SweepRow:
+    own = {"experiment": row.id, "status": row.status, "error": row.error, "values": json.loads(row.grid_values)}
+    return SweepRow.model_validate(json.loads(row.metrics or "{}") | own)
+
+
+def _ranked(rows: list[SweepRow]) -> list[SweepRow]:
+    def score(row: SweepRow) -> float | None:
+        return row.validation.model_accuracy if row.validation else None
+
+    scored = sorted((row for row in rows if score(row) is not None), key=lambda row: -(score(row) or 0))
+    for rank, row in enumerate(scored, start=1):
+        row.rank = rank
+    return scored + [row for row in rows if row.rank is None]
