@@ -6,17 +6,22 @@ from typing import TYPE_CHECKING, Any
 from lnt.errors import DivergedError, InputError, LntError
 
 if TYPE_CHECKING:
+    from lnt.client import Client
+    from lnt.estimator import RuleClassifier
+    from lnt.loading import load
     from lnt.methods.interface import Result
-    from lnt.model import Model, load
+    from lnt.model import Model
     from lnt.running import run
 
-__all__ = ["DivergedError", "InputError", "LntError", "Model", "Result", "load", "run"]
+__all__ = ["Client", "DivergedError", "InputError", "LntError", "Model", "Result", "RuleClassifier", "load", "run"]
 
 # Imported on first use, so that the command line and the API start without torch.
 _HOMES = {
+    "Client": "lnt.client",
     "Model": "lnt.model",
     "Result": "lnt.methods.interface",
-    "load": "lnt.model",
+    "RuleClassifier": "lnt.estimator",
+    "load": "lnt.loading",
     "run": "lnt.running",
 }
 

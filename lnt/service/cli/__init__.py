@@ -4,23 +4,33 @@ import sys
 
 import typer
 
-from lnt.errors import InputError, LntError
-from lnt.service.cli import running, serving
+from lnt.errors import InputError, LntError, NotFoundError
+from lnt.service.cli import browsing, models, queueing, rules, running, serving
 
 app = typer.Typer(
     help="Train a classifier from few labels, many unlabeled rows and the rules that you know.",
+    epilog="Commands that use a service find it at LNT_URL (http://127.0.0.1:8000), and send the token in LNT_TOKEN.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.add_typer(serving.commands)
-app.command()(running.run)
+for module in (running, rules, models, queueing, browsing, serving):
+    app.add_typer(module.commands)
 
 
 def main() -> None:
-    """Exits with 2 for input that cannot be used, and with 1 for any other error."""
     try:
         app()
-    except LntError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, InputError) else 1)
+    except (LntError, OSError) as error:
+        from lnt.service.cli.display import printable
+
+        print(f"error: {printable(str(error))}", file=sys.stderr)
+        sys.exit(_exit_code(error))
+
+
+def _exit_code(error: Exception) -> int:
+    from lnt.client import ServiceError
+
+    if isinstance(error, InputError | NotFoundError | FileNotFoundError | IsADirectoryError):
+        return 2
+    return 3 if isinstance(error, ServiceError) else 1

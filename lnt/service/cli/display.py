@@ -1,60 +1,81 @@
-"""Results and progress for a person at a terminal."""
+"""What all output for a person at a terminal shares: tables, progress bars, and text that stays text."""
 
+import json
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
+from pydantic_core import to_json
 from rich import box
 from rich.console import Console
 from rich.progress import Progress
 from rich.table import Table
 
-from lnt.spec.metrics import Metrics
+_PIPED_WIDTH = 200
+_LONGEST_VALUE = 80
 
-_RULES_SHOWN = 20
+
+def printable(text: str) -> str:
+    """A name may come from anyone who uses the service, and must not steer the terminal."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "\ufffd", text)
 
 
-def console(stderr: bool = False) -> Console:
-    """Users' names are printed as they are, never read as markup."""
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+def _console(stderr: bool = False) -> Console:
+    console = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        console.width = _PIPED_WIDTH
+    return console
+
+
+def say(text: str, style: str | None = None, stderr: bool = False) -> None:
+    _console(stderr).print(printable(text), style=style, soft_wrap=True)
+
+
+def print_json(document: Any) -> None:
+    print(to_json(document).decode())
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[[float, object], None]]:
-    terminal = console(stderr=True)
+def progress_bar(title: str = "Training") -> Iterator[Callable[..., None]]:
+    """Gives a function whose first argument is the share that is done."""
+    terminal = _console(stderr=True)
     with Progress(console=terminal, transient=True, disable=not terminal.is_terminal) as bar:
-        task = bar.add_task("Training", total=1)
-        yield lambda done, _: bar.update(task, completed=done)
+        task = bar.add_task(title, total=1)
+        yield lambda done, *_: bar.update(task, completed=done)
 
 
-def percent(share: float | None) -> str:
-    return "-" if share is None else f"{share:.1%}"
+class Listing:
+    """A table whose `texts` stand on the left, and whose `figures` follow them aligned to the right."""
+
+    def __init__(self, texts: list[str], figures: list[str] | None = None) -> None:
+        self._table = Table(box=box.SIMPLE_HEAD, collapse_padding=True)
+        for heading in texts:
+            # An id is there to be copied, so it is the last thing to give way.
+            self._table.add_column(printable(heading), overflow="fold", no_wrap=heading == "Id")
+        for heading in figures or []:
+            self._table.add_column(printable(heading), justify="right", overflow="fold")
+
+    def add(self, *cells: object) -> None:
+        self._table.add_row(*("-" if cell is None else printable(str(cell)) for cell in cells))
+
+    def show(self) -> None:
+        _console().print(self._table)
 
 
-def table(first: str, *figures: str) -> Table:
-    made = Table(first, box=box.SIMPLE_HEAD)
-    for heading in figures:
-        made.add_column(heading, justify="right")
-    return made
+def percent(share: float | None) -> str | None:
+    return None if share is None else f"{share:.1%}"
 
 
-def show_metrics(metrics: Metrics) -> None:
-    terminal = console()
-    accuracies = table("On test rows" if metrics.evaluated_on == "test" else "Out of fold", "Accuracy")
-    accuracies.add_row("Model", percent(metrics.model_accuracy))
-    accuracies.add_row("Baseline, without rules", percent(metrics.baseline_accuracy))
-    accuracies.add_row("Teacher", percent(metrics.teacher_accuracy))
-    accuracies.add_row(f"Rules, on {percent(metrics.rule_coverage)} of rows", percent(metrics.rule_accuracy))
-    terminal.print(accuracies)
-    if metrics.rules:
-        rules = table("Rule", "Coverage", "Conflict", "Accuracy", "Support", "Flags")
-        worst_first = sorted(metrics.rules, key=lambda rule: (not rule.flags, rule.accuracy is None, rule.accuracy))
-        for rule in worst_first[:_RULES_SHOWN]:
-            shares = (percent(share) for share in (rule.coverage, rule.conflict, rule.accuracy))
-            rules.add_row(rule.name, *shares, str(rule.support), ", ".join(rule.flags))
-        if len(metrics.rules) > _RULES_SHOWN:
-            rules.caption = f"--json has all {len(metrics.rules)} rules"
-        terminal.print(rules)
-    for warning in metrics.warnings:
-        terminal.print(warning, style="yellow")
-    if metrics.verdict:
-        terminal.print(metrics.verdict.summary, style="bold")
+def points(gain: float | None) -> str | None:
+    return None if gain is None else f"{100 * gain:+.1f}"
+
+
+def brief(value: Any) -> str | None:
+    """A value from a spec, short enough for a cell. Rules go by their names."""
+    if isinstance(value, list) and value and all(isinstance(item, dict) and item.get("name") for item in value):
+        value = ", ".join(str(item["name"]) for item in value)
+    if value is None:
+        return None
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= _LONGEST_VALUE else f"{text[: _LONGEST_VALUE - 3]}..."

@@ -1,24 +1,55 @@
 """Commands that train in this process."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from lnt.errors import InputError
+from lnt.service.cli import options
+from lnt.service.cli.options import LOCAL, AsJson, Changes, Label, SpecFile, TableFile
 
 if TYPE_CHECKING:
     from lnt.methods.interface import Result
 
+commands = typer.Typer()
 
-def run(
-    spec: Annotated[Path, typer.Argument(help="A JSON file. Paths in it are relative to it.")],
-    as_json: Annotated[bool, typer.Option("--json", help="Print the metrics document alone.")] = False,
-    out: Annotated[Path | None, typer.Option(help="A folder for the model, metrics and curves.")] = None,
+Out = Annotated[Path | None, typer.Option(help="A folder for the model, metrics and curves.")]
+
+
+@commands.command(rich_help_panel=LOCAL)
+def train(
+    table: TableFile,
+    rules: Annotated[Path | None, typer.Option(help="A JSON or YAML file of rules.")] = None,
+    label: Label = "label",
+    validation: Annotated[Path | None, typer.Option(help="Labeled rows to make choices on.")] = None,
+    test: Annotated[Path | None, typer.Option(help="Labeled rows to report on. Without it, folds are used.")] = None,
+    settings: Changes = None,
+    out: Out = None,
+    as_json: AsJson = False,
 ) -> None:
-    """Run one experiment, with no server."""
+    """Train on a table with rules, and say whether they helped."""
+    from lnt.spec.changes import changed
+    from lnt.spec.files import with_rules
+
+    data = {"dataset": table, "label": label, "validation": validation, "test": test}
+    spec = changed(
+        {"data": data, "rules": str(rules) if rules else []},
+        options.changes(settings),
+        spell_out=lambda named: with_rules(named, Path())["rules"],
+    )
+    _run(spec, out, as_json)
+
+
+@commands.command(rich_help_panel=LOCAL)
+def run(spec: SpecFile, out: Out = None, as_json: AsJson = False) -> None:
+    """Run the experiment in a spec file."""
+    _run(spec, out, as_json)
+
+
+def _run(spec: Path | dict[str, Any], out: Path | None, as_json: bool) -> None:
     from lnt import running
-    from lnt.service.cli import display
+    from lnt.service.cli import display, reports
 
     if out:
         _make_folder(out)
@@ -27,9 +58,10 @@ def run(
     if out:
         _write(result, out)
     if as_json:
-        print(result.metrics.model_dump_json())
+        display.print_json(result.metrics)
     else:
-        display.show_metrics(result.metrics)
+        reports.metrics(result.metrics)
+        display.say(f"The model is in {out / 'model.zip'}." if out else "Add --out DIR to keep the model.", "dim")
 
 
 def _make_folder(folder: Path) -> None:

@@ -1,0 +1,207 @@
+"""The service's routes as typed methods."""
+
+import math
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from pydantic import BaseModel
+
+from lnt.client.sending import Packer, document_and_folder, open_table, row_batches
+from lnt.client.transport import Transport
+from lnt.errors import InputError, LntError
+from lnt.spec.comparison import Comparison
+from lnt.spec.experiment import Experiment
+from lnt.spec.metrics import Metrics
+from lnt.spec.prediction import Prediction, Predictions
+from lnt.spec.records import Accepted, DatasetRecord, ExperimentRecord, ExperimentSummary, History, Page
+from lnt.spec.sweeps import SweepRecord, SweepSummary
+
+T = TypeVar("T", bound=BaseModel)
+Spec = Mapping[str, Any] | Experiment | str | PathLike[str]
+OnProgress = Callable[[float], object]
+
+_UNFINISHED = ("queued", "running")
+_LONG_POLL_SECONDS = 20.0
+_PROGRESS_SECONDS = 0.5
+
+
+class UnsuccessfulError(LntError):
+    """What was waited for failed, or was cancelled."""
+
+
+class Client:
+    """`url` and `token` default to LNT_URL and LNT_TOKEN. `timeout` is for each request, in seconds."""
+
+    def __init__(self, url: str | None = None, token: str | None = None, timeout: float = 600) -> None:
+        self._transport = Transport(url, token, timeout)
+        self._send = self._transport.send
+        self._long_poll = min(_LONG_POLL_SECONDS, timeout / 2)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._transport.close()
+
+    def upload(self, table: Any) -> DatasetRecord:
+        """Store a file, or a Polars or pandas frame."""
+        with open_table(table) as file:
+            answer = self._send("POST", "datasets", files={"file": (Path(file.name).name, file)})
+        return DatasetRecord.model_validate_json(answer)
+
+    def submit(self, spec: Spec, idempotency_key: str | None = None) -> str:
+        """Queue an experiment and return its id. As in `lnt.run`, tables may be files or frames, and rules a file."""
+        document, folder = document_and_folder(spec)
+        with self._packer(folder) as packer:
+            return self._queue("experiments", body=packer.pack(document), key=idempotency_key)
+
+    def rerun(self, id: str, changes: Mapping[str, Any] | None = None) -> str:
+        """Queue a copy of an experiment with new values at dotted paths, and return the copy's id."""
+        with self._packer(Path()) as packer:
+            return self._queue("experiments", id, "rerun", body={"changes": packer.pack(changes or {})})
+
+    def wait(self, id: str, timeout: float | None = None, on_progress: OnProgress | None = None) -> Metrics:
+        """The metrics once the experiment has succeeded. Raises UnsuccessfulError or TimeoutError otherwise."""
+        for pause in self._pauses(id, timeout, on_progress):
+            metrics = self.metrics(id, wait=pause)
+            if metrics.status not in _UNFINISHED:
+                break
+            if on_progress:
+                on_progress(self.experiment(id).progress)
+        if metrics.status != "succeeded":
+            raise UnsuccessfulError(
+                f"experiment {id} " + (f"failed: {metrics.error}" if metrics.error else "was cancelled")
+            )
+        return metrics
+
+    def metrics(self, id: str, wait: float = 0) -> Metrics:
+        """The metrics document, whatever the status."""
+        return self._read(Metrics, "experiments", id, "metrics", wait=wait)
+
+    def experiment(self, id: str) -> ExperimentRecord:
+        return self._read(ExperimentRecord, "experiments", id)
+
+    def experiments(self, **filters: Any) -> Iterator[ExperimentSummary]:
+        """Newest first, fetched as they are needed. It takes the filters and `sort` of `GET /experiments`."""
+        return self._listing(Page[ExperimentSummary], "experiments", filters)
+
+    def history(self, id: str) -> History:
+        return self._read(History, "experiments", id, "history")
+
+    def compare(self, first: str, second: str) -> Comparison:
+        return self._read(Comparison, "experiments", first, "compare", second)
+
+    def cancel(self, id: str) -> Accepted:
+        return Accepted.model_validate_json(self._send("POST", "experiments", id, "cancel"))
+
+    def delete(self, id: str) -> None:
+        self._send("DELETE", "experiments", id)
+
+    def predict(self, id: str, rows: Any, seed: int | None = None, explain: bool = False) -> list[Prediction]:
+        """An answer for each row of a frame, a list, a file, or the dataset that `upload` returned."""
+        sources: Iterable[str] = (
+            [f'"dataset": "{rows.id}"']
+            if isinstance(rows, DatasetRecord)
+            else (f'"rows": {batch}' for batch in row_batches(rows))
+        )
+        predictions = []
+        for source in sources:
+            body = f'{{{source}, "explain": {"true" if explain else "false"}}}'.encode()
+            answer = self._send("POST", "experiments", id, "predict", body=body, seed=seed)
+            predictions += Predictions.model_validate_json(answer).predictions
+        return predictions
+
+    def download(self, id: str, path: str | PathLike[str], seed: int | None = None) -> Path:
+        """Save the model where `lnt.load` can open it."""
+        Path(path).write_bytes(self._send("GET", "experiments", id, "model", seed=seed))
+        return Path(path)
+
+    def sweep(
+        self,
+        spec: Spec,
+        grid: Mapping[str, Iterable[Any]] | None = None,
+        name: str | None = None,
+        idempotency_key: str | None = None,
+    ) -> str:
+        """Queue a sweep and return its id. `spec` is its base, or a whole sweep to whose grid `grid` is added."""
+        document, folder = document_and_folder(spec)
+        request = document if document.keys() & {"base", "grid"} else {"base": document}
+        if not isinstance(own := request.get("grid", {}), Mapping):
+            raise InputError('grid: give a list of values for each path, as in {"data.labeled": [16, 64]}', ("grid",))
+        with self._packer(folder) as packer:
+            request["base"] = packer.pack(request.get("base", {}))
+            request["grid"] = {path: packer.pack_each(values, path) for path, values in {**own, **(grid or {})}.items()}
+            return self._queue("sweeps", body=request | ({"name": name} if name else {}), key=idempotency_key)
+
+    def wait_for_sweep(
+        self, id: str, timeout: float | None = None, on_progress: OnProgress | None = None
+    ) -> SweepRecord:
+        """The ranked table once every point has ended, however it did."""
+        for pause in self._pauses(id, timeout, on_progress):
+            sweep = self.sweep_results(id, wait=pause, limit=0)
+            if sweep.status not in _UNFINISHED:
+                break
+            if on_progress:
+                on_progress(sweep.progress)
+        return self.sweep_results(id)
+
+    def sweep_results(self, id: str, wait: float = 0, limit: int | None = None) -> SweepRecord:
+        """Progress and the ranked table so far, or only its best `limit` rows."""
+        return self._read(SweepRecord, "sweeps", id, wait=wait, limit=limit)
+
+    def sweep_csv(self, id: str) -> str:
+        return self._send("GET", "sweeps", id, "results.csv").decode()
+
+    def sweeps(self) -> Iterator[SweepSummary]:
+        """Newest first."""
+        return self._listing(Page[SweepSummary], "sweeps", {})
+
+    def cancel_sweep(self, id: str) -> Accepted:
+        return Accepted.model_validate_json(self._send("POST", "sweeps", id, "cancel"))
+
+    def delete_sweep(self, id: str) -> None:
+        """Remove a sweep with all its experiments."""
+        self._send("DELETE", "sweeps", id)
+
+    def _read(self, shape: type[T], *route: str, **query: Any) -> T:
+        return shape.model_validate_json(self._send("GET", *route, **query))
+
+    def _queue(self, *route: str, body: Any, key: str | None = None) -> str:
+        return Accepted.model_validate_json(self._send("POST", *route, body=body, key=key)).id
+
+    def _listing(self, shape: type[Page[T]], route: str, query: Mapping[str, Any]) -> Iterator[T]:
+        page = self._read(shape, route, **query)
+        yield from page.items
+        while page.next:
+            page = self._read(shape, route, **query, cursor=page.next)
+            yield from page.items
+
+    def _pauses(self, id: str, timeout: float | None, on_progress: OnProgress | None) -> Iterator[float]:
+        """How long each request in turn may wait, until time is up."""
+        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+        while True:
+            yield max(0, min(_PROGRESS_SECONDS if on_progress else self._long_poll, deadline - time.monotonic()))
+            if time.monotonic() >= deadline:
+                raise TimeoutError(f"{id} has not ended after {timeout:g} s; it goes on in the service")
+
+    @contextmanager
+    def _packer(self, folder: Path) -> Iterator[Packer]:
+        """A request that is refused leaves no upload behind."""
+        packer = Packer(lambda table: self.upload(table).id, folder)
+        try:
+            yield packer
+        except LntError:
+            self._discard(packer)
+            raise
+
+    def _discard(self, packer: Packer) -> None:
+        for dataset in packer.uploaded.values():
+            with suppress(LntError):
+                self._send("DELETE", "datasets", dataset)

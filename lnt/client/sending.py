@@ -1,0 +1,100 @@
+"""Getting what is on this machine into a request: the service reads no path."""
+
+import io
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any
+
+from lnt import limits
+from lnt.errors import InputError
+from lnt.spec.files import names_a_file, read_bytes, read_document, read_rules
+from lnt.spec.prediction import MOST_ROWS
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_TABLES = ("data.dataset", "data.validation", "data.test")
+
+
+def open_table(source: Any) -> IO[bytes]:
+    """A file as it is, or a frame as Parquet. The result has a `name`."""
+    if isinstance(source, str | PathLike):
+        try:
+            return Path(source).open("rb")
+        except OSError as error:
+            raise InputError(f"cannot read {str(source)!r}: {error.strerror}") from None
+    from lnt.data.table import as_frame  # Polars is slow to import, and most commands never need it.
+
+    file = io.BytesIO()
+    as_frame(source).write_parquet(file)
+    file.name = "frame.parquet"
+    file.seek(0)
+    return file
+
+
+def document_and_folder(source: Any) -> tuple[dict[str, Any], Path]:
+    """A request from a file, a mapping or a model, and the folder that its paths start from."""
+    document, folder = source, Path()
+    if isinstance(source, str | PathLike):
+        document, folder = read_document(Path(source)), Path(source).parent
+    elif hasattr(source, "model_dump"):
+        document = source.model_dump(mode="json")
+    if not isinstance(document, Mapping):
+        raise InputError('a spec is an object, such as {"rules": "multi_good"}')
+    return dict(document), folder
+
+
+class Packer:
+    """Replaces a request's rule files with their rules, and its tables with the ids that `upload` gives them."""
+
+    def __init__(self, upload: Callable[[Any], str], folder: Path) -> None:
+        self._upload, self._folder = upload, folder
+        self.uploaded: dict[Path | int, str] = {}
+
+    def pack(self, value: Any, path: str = "") -> Any:
+        """`path` is the dotted place of `value` in an experiment."""
+        if path in _TABLES:
+            return self._dataset(value)
+        if path == "rules" and names_a_file(value):
+            return read_rules(self._folder / value)
+        if isinstance(value, Mapping):
+            return {key: self.pack(inner, f"{path}.{key}" if path else key) for key, inner in value.items()}
+        return value
+
+    def pack_each(self, values: Any, path: str) -> list[Any]:
+        if isinstance(values, str | Mapping) or not isinstance(values, Iterable):
+            raise InputError(f"grid: give a list of values for {path!r}", ("grid", path))
+        return [self.pack(value, path) for value in list(values)]
+
+    def _dataset(self, source: Any) -> Any:
+        key: Path | int = id(source)
+        if isinstance(source, PathLike) or (isinstance(source, str) and Path(source).suffix):
+            key = source = (self._folder / source).absolute()
+        elif not (hasattr(source, "columns") or isinstance(source, list | Mapping)):
+            return source
+        if key not in self.uploaded:
+            self.uploaded[key] = self._upload(source)
+        return self.uploaded[key]
+
+
+def row_batches(rows: Any) -> Iterator[str]:
+    """A file, a frame or a list of rows as JSON arrays, each small enough for one request."""
+    from lnt.data.table import as_frame
+
+    return _halved_to_fit(read_table(Path(rows)) if isinstance(rows, str | PathLike) else as_frame(rows))
+
+
+def read_table(path: Path) -> "pl.DataFrame":
+    from lnt.data.table import Table
+
+    return Table.from_file(read_bytes(path), path.name).frame
+
+
+def _halved_to_fit(frame: "pl.DataFrame") -> Iterator[str]:
+    # A character takes four bytes at most.
+    if frame.height <= MOST_ROWS and (len(text := frame.write_json()) < limits.REQUEST_BYTES // 5 or frame.height < 2):
+        yield text
+    else:
+        yield from _halved_to_fit(frame[: frame.height // 2])
+        yield from _halved_to_fit(frame[frame.height // 2 :])

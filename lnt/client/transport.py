@@ -1,0 +1,80 @@
+"""Requests to the service, with its refusals turned back into the library's errors."""
+
+import os
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+from pydantic_core import to_json
+
+from lnt.errors import ConflictError, InputError, LntError, NotFoundError, QueueFullError
+
+DEFAULT_URL = "http://127.0.0.1:8000"
+
+
+class ServiceError(LntError):
+    """The service could not be reached, or would not serve the request. `status` is None if it never answered."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Transport:
+    def __init__(self, url: str | None, token: str | None, timeout: float) -> None:
+        self.url = url or os.environ.get("LNT_URL") or DEFAULT_URL
+        if not self.url.startswith(("http://", "https://")):
+            raise InputError(f"the service's address must start with http:// or https://, as in {DEFAULT_URL}")
+        token = (token or os.environ.get("LNT_TOKEN", "")).strip()
+        if not (token.isascii() and token.isprintable()):
+            raise InputError("the token holds characters that no token has; copy it again")
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        try:
+            self._http = httpx.Client(base_url=self.url, headers=headers, timeout=httpx.Timeout(timeout, connect=10))
+        except httpx.InvalidURL as error:
+            raise InputError(f"the service's address cannot be used: {error}") from None
+
+    def close(self) -> None:
+        self._http.close()
+
+    def send(
+        self, method: str, *route: str, body: Any = None, key: str | None = None, files: Any = None, **query: Any
+    ) -> bytes:
+        """`body` is JSON, or something to write as JSON. `key` is an idempotency key."""
+        headers = {"Idempotency-Key": key} if key else {}
+        if body is not None:
+            headers["Content-Type"] = "application/json"
+            body = body if isinstance(body, bytes) else to_json(body, fallback=_plain)
+        path = "/".join(quote(part, safe="") for part in route)
+        given = {name: value for name, value in query.items() if value is not None}
+        try:
+            response = self._http.request(method, path, content=body, files=files, params=given, headers=headers)
+        except httpx.TransportError as error:
+            raise ServiceError(
+                f"no answer from {self._http.base_url.copy_with(userinfo=b'')} ({error or type(error).__name__}); "
+                "start the service with `lnt serve`, or set LNT_URL"
+            ) from None
+        if not response.is_success:
+            raise _refusal(response)
+        return response.content
+
+
+def _plain(value: Any) -> Any:
+    """Grids are often written with NumPy."""
+    if not hasattr(value, "tolist"):
+        raise InputError(f"a {type(value).__name__} cannot be sent as JSON")
+    return value.tolist()
+
+
+def _refusal(response: httpx.Response) -> LntError:
+    status = response.status_code
+    try:
+        detail = response.json()["detail"]
+    except (ValueError, KeyError, TypeError):
+        return ServiceError(f"the service answered {status} {response.reason_phrase}", status)
+    if isinstance(detail, list):
+        return InputError("\n".join(entry["msg"] for entry in detail), tuple(detail[0]["loc"][1:]))
+    if status == 401:
+        return ServiceError(f"{detail} (the token is read from LNT_TOKEN)", status)
+    known = {404: NotFoundError, 409: ConflictError, 413: InputError, 429: QueueFullError}
+    return known[status](detail) if status in known else ServiceError(detail, status)

@@ -1,0 +1,49 @@
+"""The options that several commands take, and how their text is read."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from lnt.errors import InputError, located
+
+LOCAL, REMOTE = "On this machine", "With a service"
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else.")]
+Wait = Annotated[bool, typer.Option("--wait", help="Follow it to its end, and show the result.")]
+AnyId = Annotated[str, typer.Argument(metavar="ID", help="An experiment or a sweep.")]
+SpecFile = Annotated[Path, typer.Argument(help="A JSON or YAML file. Paths in it are relative to it.")]
+TableFile = Annotated[Path, typer.Argument(help="A CSV, TSV, Parquet or JSON Lines file.")]
+Label = Annotated[str, typer.Option(help="The column of classes. A row where it is empty is unlabeled.")]
+Seed = Annotated[int | None, typer.Option(help="Whose model to use. Defaults to the first seed.")]
+Changes = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="PATH=VALUE", help="Such as hyperparameters.epochs=50. May be repeated."),
+]
+
+
+def changes(settings: Iterable[str] | None) -> dict[str, Any]:
+    """From `seeds=[0,1]` and the like. A value is read as YAML."""
+    return dict(_assignments("--set", settings, "{}"))
+
+
+def grid(axes: Iterable[str] | None) -> dict[str, Any]:
+    """From `data.labeled=16,64` and the like."""
+    return dict(_assignments("--grid", axes, "[{}]"))
+
+
+def _assignments(option: str, given: Iterable[str] | None, template: str) -> Iterator[tuple[str, Any]]:
+    from lnt.spec.plain_yaml import parse_yaml
+
+    seen = set()
+    for assignment in given or []:
+        path, equals, value = assignment.partition("=")
+        with located(subject=f"{option} {assignment}"):
+            if not equals:
+                raise InputError("write it as PATH=VALUE")
+            if path in seen:
+                raise InputError("that path is given twice; keep one")
+            parsed = parse_yaml(template.format(value))
+        seen.add(path)
+        yield path, parsed

@@ -1,0 +1,113 @@
+"""Each of the service's documents as a person reads it."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from lnt.service.cli.display import Listing, brief, percent, points, say
+from lnt.spec.comparison import Comparison
+from lnt.spec.metrics import Metrics, RuleFigures
+from lnt.spec.records import ExperimentRecord, ExperimentSummary
+from lnt.spec.sweeps import SweepRecord, SweepSummary
+
+_ROWS_SHOWN = 20
+
+
+def metrics(found: Metrics) -> None:
+    accuracies = Listing(["On test rows" if found.evaluated_on == "test" else "Out of fold"], ["Accuracy"])
+    for title, accuracy in {
+        "Model": found.model_accuracy,
+        "Baseline, without rules": found.baseline_accuracy,
+        "Teacher": found.teacher_accuracy,
+        f"Rules, on {percent(found.rule_coverage)} of rows": found.rule_accuracy,
+    }.items():
+        if accuracy is not None:
+            accuracies.add(title, percent(accuracy))
+    accuracies.show()
+    rules(found.rules or [], found.warnings, _ROWS_SHOWN)
+    if found.verdict:
+        say(found.verdict.summary, "bold")
+
+
+def rules(figures: Sequence[RuleFigures], warnings: Sequence[str], most: int | None = None) -> None:
+    """Those that most need a look come first."""
+    listing = Listing(["Rule"], ["Coverage", "Conflict", "Accuracy", "Support", "Flags"])
+    shown = sorted(figures, key=lambda rule: (not rule.flags, rule.accuracy is None, rule.accuracy or 0))[:most]
+    for rule in shown:
+        shares = map(percent, (rule.coverage, rule.conflict, rule.accuracy))
+        listing.add(rule.name, *shares, rule.support, ", ".join(rule.flags))
+    if shown:
+        listing.show()
+    if len(shown) < len(figures):
+        say(f"--json has all {len(figures)} rules.")
+    for warning in warnings:
+        say(warning, "yellow")
+
+
+def experiment(record: ExperimentRecord, found: Metrics) -> None:
+    say(f"Experiment {_title(record)}: {_status(record)}, submitted {_time(record.created_at)}", "bold")
+    if record.error:
+        say(record.error, "red")
+    if found.status == "succeeded":
+        metrics(found)
+
+
+def experiments(records: Sequence[ExperimentSummary]) -> None:
+    listing = Listing(["Id", "Name", "Status", "Submitted"], ["Model", "Gain", "Verdict"])
+    for one in records:
+        figures = percent(one.model_accuracy), points(one.gain), one.outcome
+        listing.add(one.id, one.name or one.rule_set, _status(one), _time(one.created_at), *figures)
+    listing.show()
+
+
+def sweep(record: SweepRecord) -> None:
+    counts = ", ".join(f"{count} {status}" for status, count in record.counts if count)
+    say(f"Sweep {_title(record)}: {_status(record)} ({counts})", "bold")
+    headings = [path.removeprefix("hyperparameters.") for path in record.grid]
+    listing = Listing(["Rank", "Id", *headings], ["Validation", "Model", "Gain"])
+    for row in record.results[:_ROWS_SHOWN]:
+        validation = percent(row.validation.model_accuracy) if row.validation else row.status
+        gain = points(row.verdict.gain) if row.verdict else None
+        values = (brief(row.values[path]) for path in record.grid)
+        listing.add(row.rank, row.experiment, *values, validation, percent(row.model_accuracy), gain)
+    listing.show()
+    if record.points > _ROWS_SHOWN:
+        say(f"--json and --csv have all {record.points:,} points.")
+    if failed := next((row for row in record.results if row.error), None):
+        say(f"{record.counts.failed} failed. The first is {failed.experiment}: {failed.error}", "red")
+
+
+def sweeps(records: Sequence[SweepSummary]) -> None:
+    listing = Listing(["Id", "Name", "Status", "Submitted"], ["Points", "Failed"])
+    for one in records:
+        listing.add(one.id, one.name, _status(one), _time(one.created_at), one.points, one.counts.failed)
+    listing.show()
+
+
+def comparison(found: Comparison) -> None:
+    sides = (found.first, found.second)
+    listing = Listing(["", *(side.id for side in sides)])
+    listing.add("Model", *(percent(side.model_accuracy) for side in sides))
+    listing.add("Baseline", *(percent(side.baseline_accuracy) for side in sides))
+    listing.add("Validation", *(percent(side.validation.model_accuracy) if side.validation else None for side in sides))
+    for difference in found.spec:
+        listing.add(difference.path, brief(difference.first), brief(difference.second))
+    for rule in found.rules:
+        if rule.change != "changed":
+            listing.add(f"rules.{rule.name}", None if rule.change == "added" else "present", rule.change)
+            continue
+        for field in rule.fields:
+            listing.add(f"rules.{rule.name}.{field.path}", brief(field.first), brief(field.second))
+    listing.show()
+    say(found.summary, "bold")
+
+
+def _title(record: ExperimentSummary | SweepSummary) -> str:
+    return f"{record.id} ({record.name})" if record.name else record.id
+
+
+def _status(record: ExperimentSummary | SweepSummary) -> str:
+    return f"running, {record.progress:.0%}" if record.status == "running" else record.status
+
+
+def _time(moment: datetime) -> str:
+    return moment.astimezone().strftime("%Y-%m-%d %H:%M")

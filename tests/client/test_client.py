@@ -1,0 +1,94 @@
+import json
+from datetime import date
+
+import numpy as np
+import polars as pl
+import pytest
+
+import lnt
+from lnt.client import ServiceError, UnsuccessfulError
+from lnt.errors import NotFoundError
+from lnt.store import tokens
+from tests.support import ENDLESS, LOAN_RULES, QUICK, Service, free_port, loans, opened_store
+
+
+@pytest.fixture(scope="module")
+def client(service):
+    with lnt.Client(str(service.base_url)) as connected:
+        yield connected
+
+
+def dated(frame):
+    return frame.with_columns(opened=pl.lit(date(2024, 1, 1)) + pl.duration(days=pl.int_range(pl.len())))
+
+
+def test_frames_go_from_upload_to_prediction_as_they_do_with_no_service(client, tmp_path):
+    test = dated(loans(50, seed=1))
+    spec = QUICK | {"rules": LOAN_RULES, "data": {"dataset": dated(loans(200, labeled=40)), "test": test}}
+    id, local = client.submit(spec), lnt.run(spec)
+    assert client.wait(id) == local.metrics
+    expected = local.model.predictions(test)
+    assert client.predict(id, test) == client.predict(id, client.upload(test)) == expected
+    assert lnt.load(client.download(id, tmp_path / "model.zip")).predictions(test) == expected
+
+
+def test_more_rows_than_a_request_holds_are_predicted_in_order(client):
+    id = client.submit(QUICK)
+    client.wait(id)
+    sides = np.where(np.arange(100_001) % 3, 1.5, -1.5)
+    labels = [answer["label"] for answer in client.predict(id, {"x1": sides, "x2": -sides})]
+    assert labels == np.where(sides > 0, "1", "0").tolist()
+
+
+def test_a_sweep_takes_rule_files_and_numpy_values_and_uploads_its_table_once(client, tmp_path):
+    loans(100, labeled=30).write_csv(tmp_path / "train.csv")
+    for count in (1, 3):
+        (tmp_path / f"{count}.json").write_text(json.dumps(LOAN_RULES[:count]))
+    request = {"base": QUICK | {"data": {"dataset": "train.csv"}}, "grid": {"rules": ["1.json", "3.json"]}}
+    (tmp_path / "sweep.json").write_text(json.dumps(request))
+    id = client.sweep(tmp_path / "sweep.json", {"hyperparameters.epochs": np.arange(1, 3)})
+    specs = [client.experiment(row.experiment).spec for row in client.wait_for_sweep(id).results]
+    assert sorted((len(spec.rules), spec.hyperparameters.epochs) for spec in specs) == [(1, 1), (1, 2), (3, 1), (3, 2)]
+    assert len({spec.data.dataset for spec in specs}) == 1
+    assert len(list(client.experiments(sweep=id, limit=3))) == 4
+
+
+def test_waiting_reports_progress_gives_up_in_time_and_raises_for_a_cancelled_run(client):
+    id, seen = client.submit(ENDLESS), []
+    with pytest.raises(TimeoutError):
+        client.wait(id, timeout=0.1, on_progress=seen.append)
+    assert 0 <= seen[0] < 1
+    client.cancel(id)
+    with pytest.raises(UnsuccessfulError, match="was cancelled"):
+        client.wait(id)
+
+
+def test_a_refusal_is_the_librarys_own_error_and_leaves_no_upload_behind(client, service):
+    before = service.get("/datasets").json()
+    with pytest.raises(lnt.InputError, match="did you mean 'debt'") as refused:
+        client.submit({"data": {"dataset": loans(50)}, "rules": [{"when": "dept > 1", "then": "default"}]})
+    assert refused.value.location == ("rules", 0, "when")
+    assert service.get("/datasets").json() == before
+    with pytest.raises(NotFoundError, match=r"no experiment 'a\?b'"):
+        client.metrics("a?b")
+
+
+def test_a_service_that_is_not_there_is_named():
+    with (
+        lnt.Client(f"http://127.0.0.1:{(port := free_port())}") as client,
+        pytest.raises(ServiceError, match=str(port)),
+    ):
+        client.experiment("any")
+
+
+def test_the_token_comes_from_the_environment(tmp_path, monkeypatch):
+    with opened_store(home=tmp_path) as store:
+        token = tokens.create(store.database, "ada", "editor")
+    with Service(tmp_path, workers=0) as service:
+        monkeypatch.setenv("LNT_URL", str(service.base_url))
+        with lnt.Client() as client, pytest.raises(ServiceError, match="LNT_TOKEN"):
+            client.submit(QUICK)
+        monkeypatch.setenv("LNT_TOKEN", token)
+        with lnt.Client() as client:
+            sweep = client.sweep_results(client.sweep(QUICK, {"data.labeled": [8]}))
+            assert sweep.created_by == client.experiment(client.rerun(sweep.results[0].experiment)).created_by == "ada"

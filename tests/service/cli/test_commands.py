@@ -1,0 +1,123 @@
+import csv
+import io
+import json
+import subprocess
+import sys
+from dataclasses import dataclass
+
+import onnx
+import pytest
+
+import lnt
+from lnt.service.cli import main
+from tests.support import ENDLESS, QUICK, free_port, loans
+
+RULES = """
+- name: "[bold]stretched\\e[2J"
+  when: debt / income > 0.6
+  then: default
+- name: light
+  when: debt / income < 0.3
+  then: repaid
+"""
+SPEC = """
+name: loans
+data: {dataset: train.csv, test: test.csv}
+rules: rules.yaml
+seeds: [0]
+hyperparameters: {teacher: fixed, epochs: 5, learning_rate: 1e-2}
+"""
+
+
+@dataclass
+class Finished:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def shell(service, tmp_path, monkeypatch, capsys):
+    """Runs `lnt` in a folder that holds two tables, rules and a spec."""
+    loans(200, labeled=40).write_csv(tmp_path / "train.csv")
+    loans(60, seed=1).write_csv(tmp_path / "test.csv")
+    (tmp_path / "rules.yaml").write_text(RULES)
+    (tmp_path / "spec.yaml").write_text(SPEC)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("LNT_URL", str(service.base_url))
+
+    def run(line):
+        monkeypatch.setattr(sys, "argv", ["lnt", *line.split()])
+        with pytest.raises(SystemExit) as exit:
+            main()
+        return Finished(exit.value.code, *capsys.readouterr())
+
+    return run
+
+
+def test_help_and_remote_commands_import_neither_torch_nor_polars():
+    script = "import sys, lnt.service.cli.reports, lnt.client; print({'torch', 'polars'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+def test_one_line_trains_a_model_that_predicts_from_its_file(shell):
+    settings = "--set seeds=[0] --set hyperparameters.teacher=fixed --set hyperparameters.epochs=5"
+    trained = shell(f"train train.csv --rules rules.yaml --test test.csv {settings} --out run --json")
+    assert trained.json == lnt.run("spec.yaml").metrics.model_dump()
+    lines = list(csv.DictReader(io.StringIO(shell("predict run/model.zip test.csv").out)))
+    right = [line["label"] == label for line, label in zip(lines, loans(60, seed=1)["label"], strict=True)]
+    assert sum(right) / 60 == pytest.approx(trained.json["model_accuracy"])
+    assert list(lines[0]) == ["label", "probabilities.default", "probabilities.repaid"]
+    shell("export run/model.zip model.onnx")
+    assert [column.name for column in onnx.load("model.onnx").graph.input] == ["income", "debt", "home"]
+
+
+def test_an_experiment_is_submitted_watched_listed_shown_and_used(shell):
+    id = shell("submit spec.yaml").out.strip()
+    accuracy = shell(f"watch {id} --json").json["model_accuracy"]
+    assert shell("list --limit 1 --json").json[0]["id"] == id
+    assert f"{accuracy:.1%}" in next(line for line in shell("list").out.splitlines() if id in line)
+    assert shell(f"show {id} --json").json["metrics"]["model_accuracy"] == accuracy
+    assert "[bold]stretched\ufffd[2J" in shell(f"show {id}").out
+    shell(f"download {id} model.zip")
+    assert shell(f"predict {id} test.csv").out == shell("predict model.zip test.csv").out
+    assert "light" in {
+        line["agreeing_rules"] for line in csv.DictReader(io.StringIO(shell(f"predict {id} test.csv --explain").out))
+    }
+
+
+def test_a_rerun_is_compared_with_its_original(shell):
+    first = shell("submit spec.yaml").out.strip()
+    second = shell(f"rerun {first} --set rules.light.weight=4 --json").json["id"]
+    shell(f"watch {second}")
+    printed = shell(f"compare {first} {second}").out
+    assert ["rules.light.weight", "1.0", "4.0"] in [line.split() for line in printed.splitlines()]
+    assert "95% interval" in printed
+
+
+def test_a_sweep_is_ranked_and_deleted(shell):
+    swept = shell("sweep spec.yaml --grid hyperparameters.learning_rate=1e30,1e-2 --name rates --wait")
+    assert (swept.code, "1 failed" in swept.out) == (0, True)
+    (listed,) = shell("list --sweeps --limit 1 --json").json
+    assert "rates" in shell("list --sweeps").out
+    lines = list(csv.DictReader(io.StringIO(shell(f"show {listed['id']} --csv").out)))
+    assert [(line["hyperparameters.learning_rate"], line["rank"]) for line in lines] == [("0.01", "1"), ("1e+30", "")]
+    assert shell(f"delete {listed['id']} --yes").code == 0
+    assert shell(f"show {listed['id']}").code == 2
+
+
+def test_exit_codes_tell_a_failed_run_from_bad_input_and_from_no_service(shell, service, monkeypatch):
+    endless = service.submit(ENDLESS)
+    assert shell(f"cancel {endless} --json").json["status"] == "cancelled"
+    assert shell(f"watch {endless}").code == 1
+    failed = shell(f"rerun {service.submit(QUICK)} --set hyperparameters.learning_rate=1e30 --wait --json")
+    assert (failed.code, failed.json["status"], "diverged" in failed.err) == (1, "failed", True)
+    for line in ("submit absent.yaml", "train train.csv --set epochs", "watch nothing", "predict absent.zip test.csv"):
+        refused = shell(line)
+        assert (refused.code, refused.out, refused.err[:7]) == (2, "", "error: "), line
+    monkeypatch.setenv("LNT_URL", f"http://127.0.0.1:{free_port()}")
+    assert shell("list").code == 3
