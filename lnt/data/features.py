@@ -54,7 +54,7 @@ class Scaled(BaseModel):
 
 def _floats(column: pl.Series) -> NDArray[np.float64]:
     """Numbers as they are and dates as instants, with NaN where a cell is missing."""
-    return column.to_physical().cast(pl.Float64).to_numpy()
+    return column.cast(pl.Float64).to_numpy()
 
 
 class Steps(BaseModel):
@@ -127,7 +127,8 @@ class OneHot(BaseModel):
         return pl.Enum(self.levels)
 
     def encode(self, column: pl.Series) -> Matrix:
-        codes = _floats(column.fill_null("").cast(self._enum, strict=False))
+        filled = column.fill_null("") if column.has_nulls() else column
+        codes = _floats(filled.cast(self._enum, strict=False).to_physical())
         rows = np.flatnonzero(codes >= 0)
         cells = (rows, codes[rows].astype(np.int32))
         if self.width > _DENSE_LEVELS:
@@ -150,7 +151,9 @@ class TfIdf(BaseModel):
     def fit(cls, column: pl.Series, analyzer: Literal["words", "letters"]) -> Self:
         sample = column.gather_every(len(column) // (2 * _TEXTS_AT_ONCE) + 1)
         found = ngrams.ANALYZERS[analyzer](sample)
-        counted = pl.DataFrame({"term": found.terms, "texts": found.counts.count_nonzero(axis=0)})
+        counted = pl.DataFrame(
+            {"term": found.terms, "texts": found.counts.count_nonzero(axis=0)}, schema_overrides={"term": pl.String}
+        )
         # A term seen in one text alone says nothing of any other, unless there are hardly any texts.
         common = counted.filter(pl.col("texts") >= (2 if len(sample) >= 50 else 1))
         kept = common.sort(["texts", "term"], descending=[True, False]).head(_MOST_TERMS)
@@ -162,23 +165,24 @@ class TfIdf(BaseModel):
         return len(self.terms)
 
     @cached_property
-    def _vocabulary(self) -> tuple[pl.Series, NDArray[np.float32]]:
-        return pl.Series(self.terms, dtype=pl.String), np.array(self.idf, np.float32)
+    def _vocabulary(self) -> tuple[dict[str, int], NDArray[np.float32]]:
+        return {term: place for place, term in enumerate(self.terms)}, np.array(self.idf, np.float32)
 
     def encode(self, column: pl.Series) -> Matrix:
         starts = range(0, max(len(column), 1), _TEXTS_AT_ONCE)
-        return sparse.vstack([self._weigh(column.slice(start, _TEXTS_AT_ONCE)) for start in starts], "csr")
+        parts = [self._weigh(column.slice(start, _TEXTS_AT_ONCE)) for start in starts]
+        return sparse.vstack(parts, "csr") if len(parts) > 1 else parts[0]
 
     def _weigh(self, texts: pl.Series) -> sparse.csr_array:
-        terms, idf = self._vocabulary
+        places, idf = self._vocabulary
         found = ngrams.ANALYZERS[self.analyzer](texts)
-        places = ngrams.positions(found.terms, terms)
-        counts = found.counts[:, places.is_not_null().arg_true().to_numpy()]
-        columns = places.drop_nulls().to_numpy().astype(np.int32)[counts.indices]
-        weights = (1 + np.log(counts.data)) * idf[columns]
-        rows = np.repeat(np.arange(len(texts)), np.diff(counts.indptr))
+        columns = np.array([places.get(term, -1) for term in found.terms], np.int32)[found.counts.indices]
+        known = np.flatnonzero(columns >= 0)
+        columns, ends = columns[known], np.searchsorted(known, found.counts.indptr).astype(np.int32)
+        weights = (1 + np.log(found.counts.data[known])) * idf[columns]
+        rows = np.repeat(np.arange(len(texts)), np.diff(ends))
         weights /= np.sqrt(np.bincount(rows, weights**2))[rows]
-        return sparse.csr_array((weights, columns, counts.indptr), (len(texts), self.width))
+        return sparse.csr_array((weights, columns, ends), (len(texts), self.width))
 
 
 class Embedding(BaseModel):

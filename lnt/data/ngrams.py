@@ -1,64 +1,64 @@
-"""Counting word and character n-grams, a whole column at a time."""
+"""Counting word and character n-grams.
 
-from collections.abc import Callable
+Polars only finds the tokens. Each of its operations has a fixed cost, which would swamp a prediction for one row.
+"""
+
+from array import array
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import count, pairwise
 
 import numpy as np
 import polars as pl
 from scipy import sparse
+
+_TEXTS_AT_ONCE = 2_000
+_FOLDED = pl.first().fill_null("").str.normalize("NFKC").str.to_lowercase()
+_WORDS_AND_MARKS = _FOLDED.str.extract_all(r"\w+|[^\w\s]")
+_UNSPACED = _FOLDED.str.extract_all(r"\S{1,40}")
 
 
 @dataclass(frozen=True)
 class Occurrences:
     """Which terms occur in which texts."""
 
-    terms: pl.Series
+    terms: list[str]
     counts: sparse.csr_array
     """Shape (texts, terms)."""
 
 
-def _tally(owners: int, pairs: pl.DataFrame) -> Occurrences:
-    """From a frame with one (`owner`, `term`) row for each occurrence."""
-    pairs = pairs.drop_nulls()
-    terms = pairs["term"].unique(maintain_order=True)
-    cells = (pairs["owner"].to_numpy(), positions(pairs["term"], terms).to_numpy())
-    return Occurrences(terms, sparse.csr_array((np.ones(len(pairs), np.float32), cells), (owners, len(terms))))
+def _tally(texts: Iterable[Iterable[str]]) -> Occurrences:
+    """From the terms of each text."""
+    numbers: dict[str, int] = defaultdict(count().__next__)
+    found, ends = array("q"), [0]
+    for terms in texts:
+        found.extend(map(numbers.__getitem__, terms))
+        ends.append(len(found))
+    counts = sparse.csr_array((np.ones(len(found), np.float32), found, ends), (len(ends) - 1, len(numbers)))
+    counts.sum_duplicates()
+    return Occurrences(list(numbers), counts)
 
 
-def positions(values: pl.Series, vocabulary: pl.Series) -> pl.Series:
-    """Where each value stands in the vocabulary, or null."""
-    index = vocabulary.alias("term").to_frame().with_row_index()
-    return values.alias("term").to_frame().join(index, on="term", how="left", maintain_order="left")["index"]
-
-
-def _tokens(texts: pl.Series, pattern: str) -> pl.DataFrame:
-    lists = texts.fill_null("").str.normalize("NFKC").str.to_lowercase().str.extract_all(pattern)
-    return lists.alias("term").to_frame().with_row_index("owner").explode("term")
+def _tokens(texts: pl.Series, tokenizer: pl.Expr) -> Iterator[list[str]]:
+    for part in texts.to_frame().iter_slices(_TEXTS_AT_ONCE):
+        yield from part.select_seq(tokenizer).to_series().to_list()
 
 
 def words(texts: pl.Series) -> Occurrences:
     """Words and punctuation marks, alone and in pairs. The first also pairs with the start of the text."""
-    tokens = _tokens(texts, r"\w+|[^\w\s]")
-    term, owner = pl.col("term"), pl.col("owner")
-    before = pl.when(owner.shift() == owner).then(term.shift()).otherwise(pl.lit(""))
-    return _tally(len(texts), pl.concat([tokens, tokens.select(owner, term=before + " " + term)]))
+    return _tally([*tokens, *map(" ".join, pairwise(["", *tokens]))] for tokens in _tokens(texts, _WORDS_AND_MARKS))
 
 
 def letters(texts: pl.Series) -> Occurrences:
-    """Runs of two to four characters within a word that is padded by spaces."""
-    # Each distinct word is cut up once. Long runs are split first, as slicing them takes quadratic time.
-    whole = _tally(len(texts), _tokens(texts, r"\S{1,40}"))
-    padded = (" " + whole.terms + " ").alias("word").to_frame().with_row_index("owner")
-    word = pl.col("word")
-    runs = [
-        padded.with_columns(start=pl.int_ranges(word.str.len_chars().cast(pl.Int64) - size + 1))
-        .explode("start")
-        .drop_nulls()
-        .select("owner", term=word.str.slice(pl.col("start"), size))
-        for size in (2, 3, 4)
-    ]
-    pieces = _tally(len(padded), pl.concat(runs))
+    """Runs of two to four characters within a word that is padded by spaces. Each distinct word is cut up once."""
+    whole = _tally(_tokens(texts, _UNSPACED))
+    pieces = _tally(_runs(f" {word} ") for word in whole.terms)
     return Occurrences(pieces.terms, whole.counts @ pieces.counts)
+
+
+def _runs(word: str) -> list[str]:
+    return [word[start : start + size] for size in (2, 3, 4) for start in range(len(word) - size + 1)]
 
 
 ANALYZERS: dict[str, Callable[[pl.Series], Occurrences]] = {"words": words, "letters": letters}
