@@ -1,0 +1,47 @@
+import asyncio
+import os
+import time
+
+import psutil
+import pytest
+
+from lnt import InputError
+from lnt.service.sidecar import Sidecar
+
+
+def with_sidecar(scenario):
+    async def run():
+        with Sidecar(processes=1) as sidecar:
+            return await scenario(sidecar)
+
+    return asyncio.run(run())
+
+
+def test_calls_made_at_once_each_get_their_own_result_or_error():
+    async def scenario(sidecar):
+        calls = [sidecar.run(bytes.upper, b"a" * 5_000_000), sidecar.run(int, "x"), sidecar.run(int, "11", base=2)]
+        return await asyncio.gather(*calls, sidecar.run(os.getpid), return_exceptions=True)
+
+    large, error, number, process = with_sidecar(scenario)
+    assert large == b"A" * 5_000_000
+    assert isinstance(error, ValueError)
+    assert number == 3
+    assert not psutil.pid_exists(process)
+
+
+def test_a_call_that_kills_its_process_fails_alone():
+    async def scenario(sidecar):
+        return await asyncio.gather(sidecar.run(os._exit, 1), sidecar.run(abs, -2), return_exceptions=True)
+
+    fatal, waiting = with_sidecar(scenario)
+    assert isinstance(fatal, InputError)
+    assert waiting == 2
+
+
+def test_the_answer_to_a_cancelled_call_never_reaches_the_next():
+    async def scenario(sidecar):
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(sidecar.run(time.sleep, 60), 0.2)
+        return await sidecar.run(abs, -2)
+
+    assert with_sidecar(scenario) == 2
