@@ -53,6 +53,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         device: str | None = None,
         ignore: Sequence[str] | None = None,
         types: Mapping[str, ColumnType] | None = None,
+        encoder: str | None = None,
         classes: Sequence[Any] | None = None,
         class_prior: Sequence[float] | Mapping[Any, float] | None = None,
         random_state: int | np.random.RandomState | None = 0,
@@ -72,6 +73,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.device = device
         self.ignore = ignore
         self.types = types
+        self.encoder = encoder
         self.classes = classes
         self.class_prior = class_prior
         self.random_state = random_state

@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from lnt.data import features
-from lnt.data.features import Cycles, Encoder, OneHot, Scaled
+from lnt.data.features import DAY, FARTHEST, Cycles, Encoder, OneHot, Scaled, Steps, floats
 from lnt.data.rows import read_rows
 from lnt.errors import InputError, LntError
 from lnt.model import Model
@@ -23,7 +22,7 @@ except ModuleNotFoundError:
 
 _OPSETS = [helper.make_opsetid("", 17), helper.make_opsetid("ai.onnx.ml", 2)]
 _OUTPUTS = ("label", "probabilities")
-_INSIDE = (Scaled, Cycles, OneHot)
+_INSIDE = (Scaled, Steps, Cycles, OneHot)
 _CELLS = {
     "number": (TensorProto.DOUBLE, "A number, or NaN if it is missing."),
     "date": (TensorProto.DOUBLE, "Microseconds since 1970 in UTC, or NaN if it is missing."),
@@ -72,7 +71,7 @@ def onnx_inputs(model: Model, rows: Any) -> dict[str, NDArray[Any]]:
         if isinstance(encoder, OneHot):
             feed[name] = column.fill_null("").to_numpy()
         elif isinstance(encoder, _INSIDE):
-            feed[name] = features._floats(column)
+            feed[name] = floats(column)
         else:
             matrix: Any = encoder.encode(column)
             feed[name] = (matrix.toarray() if sparse.issparse(matrix) else matrix).astype(np.float32)
@@ -134,6 +133,8 @@ def _encode(graph: _Graph, name: str, encoder: Encoder, model: Model) -> str:
     match encoder:
         case Scaled():
             return _scaled(graph, column, encoder)
+        case Steps():
+            return _steps(graph, column, encoder)
         case Cycles():
             return _cycles(graph, column, encoder)
         case OneHot():
@@ -143,21 +144,25 @@ def _encode(graph: _Graph, name: str, encoder: Encoder, model: Model) -> str:
 def _scaled(graph: _Graph, column: str, encoder: Scaled) -> str:
     missing = graph.add("IsNaN", column)
     scores = graph.add("Div", graph.add("Sub", column, encoder.mean), encoder.deviation or np.inf)
-    bounded = graph.add("Clip", scores, -features._FARTHEST, features._FARTHEST)
+    bounded = graph.add("Clip", scores, -FARTHEST, FARTHEST)
     parts = [graph.add("Where", missing, 0.0, bounded), missing][: encoder.width]
     return graph.add("Concat", *(graph.add("Cast", part, to=TensorProto.FLOAT) for part in parts), axis=1)
 
 
+def _steps(graph: _Graph, column: str, encoder: Steps) -> str:
+    passed = graph.add("Greater", column, np.array(encoder.thresholds))
+    return graph.add("Where", passed, np.float32(0.5), np.float32(-0.5))
+
+
 def _cycles(graph: _Graph, column: str, encoder: Cycles) -> str:
     # Not every runtime has a 64-bit cosine, and only the part of a turn survives in 32 bits.
-    turns = graph.add("Mod", graph.add("Div", column, 86_400e6 * np.array(encoder.days)), 1.0, fmod=1)
+    turns = graph.add("Mod", graph.add("Div", column, DAY * np.array(encoder.days)), 1.0, fmod=1)
     angles = graph.add("Cast", graph.add("Mul", turns, 2 * np.pi), to=TensorProto.FLOAT)
     circle = graph.add("Concat", graph.add("Sin", angles), graph.add("Cos", angles), axis=1)
     return graph.add("Where", graph.add("IsNaN", column), np.float32(0), circle)
 
 
 def _one_hot(graph: _Graph, column: str, encoder: OneHot) -> str:
-    places = np.arange(encoder.width)
-    table = {"keys_strings": encoder.levels, "values_int64s": places.tolist(), "default_int64": -1}
-    codes = graph.add("LabelEncoder", column, domain="ai.onnx.ml", output=None, **table)
-    return graph.add("Cast", graph.add("Equal", codes, places), to=TensorProto.FLOAT)
+    table: dict[str, Any] = {"keys_strings": list(encoder.places), "values_int64s": list(encoder.places.values())}
+    places = graph.add("LabelEncoder", column, domain="ai.onnx.ml", default_int64=-1, **table)
+    return graph.add("Cast", graph.add("Equal", places, np.arange(encoder.width)), to=TensorProto.FLOAT)

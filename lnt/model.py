@@ -10,19 +10,16 @@ import torch
 from numpy.typing import NDArray
 from pydantic import Field, field_validator
 
-from lnt import limits
 from lnt.archive import Archive, Manifest, damaged
 from lnt.data.features import Featurizer
 from lnt.data.rows import read_rows
 from lnt.errors import InputError
-from lnt.loading import Predictor, load
+from lnt.loading import Predictor
 from lnt.spec.data import ColumnType
 from lnt.spec.prediction import Prediction
 from lnt.training.devices import CPU, lean_cpu
 from lnt.training.inputs import Features
 from lnt.training.stack import Layer, Stack
-
-__all__ = ["Model", "load"]
 
 _ROWS_AT_ONCE = 20_000
 _MOST_PROBABILITIES = 10_000_000
@@ -30,7 +27,7 @@ _MOST_PROBABILITIES = 10_000_000
 
 class TableManifest(Manifest):
     kind: Literal["table"] = "table"
-    classes: list[str] = Field(min_length=2, max_length=2 * limits.CLASSES)
+    classes: list[str] = Field(min_length=2)
     featurizer: Featurizer
 
     @field_validator("classes")
@@ -61,10 +58,10 @@ class Model(Predictor):
         """Shape (rows, classes), in the order of `classes`."""
         frame = read_rows(rows, self.columns)
         probabilities = np.empty((frame.height, len(self.classes)), np.float32)
-        with torch.inference_mode(), lean_cpu():
-            for start in range(0, frame.height, _ROWS_AT_ONCE):
-                part = frame.slice(start, _ROWS_AT_ONCE)
-                features = Features(self.featurizer.encode(part), CPU)
+        for start in range(0, frame.height, _ROWS_AT_ONCE):
+            part = frame.slice(start, _ROWS_AT_ONCE)
+            features = Features(self.featurizer.encode(part), CPU)
+            with torch.inference_mode(), lean_cpu():
                 log_probs = self._stack.predict(features, np.arange(part.height)[None])
                 probabilities[start : start + part.height] = log_probs.exp().numpy()[0, 0].T
         return probabilities

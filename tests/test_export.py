@@ -7,9 +7,14 @@ import onnxruntime
 import polars as pl
 import pytest
 
-import lnt
+from lnt.data.features import Featurizer, View
+from lnt.data.table import conform
 from lnt.export import onnx_inputs, to_onnx
+from lnt.model import Model
+from lnt.training.stack import initial_layers
 from tests.support import loans
+
+TYPES = {"home": "category", "insured": "category", "label": "category", "opened": "date", "note": "text"}
 
 
 def table(rows, seed):
@@ -18,6 +23,7 @@ def table(rows, seed):
     frame = loans(rows, seed=seed).rename({"label": "outcome"})
     frame = frame.with_columns(
         constant=1.0,
+        insured=pl.Series(random.choice(["true", "false"] if seed else ["True", "False"], rows)),
         opened=pl.Series([datetime(1965, 1, 1) + timedelta(days=days) for days in random.uniform(0, 22_000, rows)]),
         label=pl.Series([f"zone-{number}" for number in random.integers(100 + 20 * seed, size=rows)]),
     )
@@ -25,10 +31,11 @@ def table(rows, seed):
     return frame.with_columns(gaps)
 
 
-def train(frame, hidden_dim=8):
-    data = {"dataset": frame, "label": "outcome", "types": {"label": "category"}}
-    hyperparameters = {"teacher": "fixed", "epochs": 3, "hidden_dim": hidden_dim}
-    return lnt.run({"data": data, "hyperparameters": hyperparameters, "seeds": [0]}).model
+def model_of(frame, hidden=(8, 8)):
+    """Random weights on every feature that these columns can give, so that a slip in any of them shows."""
+    types = {name: TYPES.get(name, "number") for name in frame.columns if name != "outcome"}
+    featurizer = Featurizer.fit(conform(frame, types), types, View(steps=True))
+    return Model(["default", "repaid"], featurizer, initial_layers([featurizer.width, *hidden, 2], seed=0))
 
 
 def assert_alike(exported, feed, model, rows):
@@ -38,12 +45,12 @@ def assert_alike(exported, feed, model, rows):
     assert labels.tolist() == model.predict(rows)
 
 
-@pytest.mark.parametrize("hidden_dim", [0, 8])
-def test_onnxruntime_gives_the_models_answers_from_raw_columns(hidden_dim):
-    model = train(table(400, seed=0), hidden_dim)
+@pytest.mark.parametrize("hidden", [(), (8, 8)])
+def test_onnxruntime_gives_the_models_answers_from_raw_columns(hidden):
+    model = model_of(table(400, seed=0), hidden)
     rows = table(200, seed=1).with_columns(pl.col("income") * pl.Series([1.0, 1e9] * 100), constant=2.0)
     opened = [day and day.replace(tzinfo=UTC).timestamp() * 1e6 for day in rows["opened"]]
-    feed = {name: rows[name].to_numpy() for name in ("income", "debt", "constant")} | {
+    feed = {name: rows[name].to_numpy() for name in ("income", "debt", "constant", "insured")} | {
         "home": rows["home"].fill_null("").to_numpy(),
         "label_": rows["label"].to_numpy(),
         "opened": np.array(opened, np.float64),
@@ -58,7 +65,7 @@ def test_text_features_stay_outside_the_graph_and_the_export_says_so():
     def with_notes(frame):
         return frame.with_columns(note=pl.format("the client was {} in {}", "outcome", "label"))
 
-    model, rows = train(with_notes(table(100, seed=0))), with_notes(table(30, seed=1))
+    model, rows = model_of(with_notes(table(100, seed=0))), with_notes(table(30, seed=1))
     with pytest.warns(UserWarning, match="cannot express the text features of 'note'"):
         exported = to_onnx(model)
     assert "'note'" in onnx.load_from_string(exported).doc_string

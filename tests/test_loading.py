@@ -82,6 +82,11 @@ FAULTS = {
     "a class appears twice": lambda manifest, _: manifest.update(classes=["a", "a"]),
     r"'2.weight' is float32 \(2, 4\) where float32 \(3, 4\)": lambda manifest, _: manifest["classes"].append("third"),
     "'0.weight' is float32": lambda manifest, _: encoder(manifest, 2)["levels"].pop(),
+    "'home' to be a category": lambda manifest, _: manifest["featurizer"]["types"].update(home="date"),
+    "mean: Input should be a finite": lambda manifest, _: encoder(manifest, 0).update(mean=np.nan),
+    "1 weights for 0 terms": lambda manifest, _: encoder(manifest, 0).update(
+        encoding="tf_idf", analyzer="words", terms=[], idf=[1]
+    ),
     "'1.bias' is float64": lambda _, arrays: arrays.update({"1.bias": np.zeros(4)}),
     "is missing or has no place": lambda _, arrays: arrays.pop("1.bias"),
     "'0.bias' is missing": lambda _, arrays: arrays.clear(),

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Literal, Self, TypeAlias
+from typing import Annotated, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, model_validator
 from scipy import sparse
 
 from lnt.data import embeddings, ngrams
@@ -17,7 +17,10 @@ from lnt.spec.data import ColumnType
 Matrix: TypeAlias = NDArray[np.float32] | sparse.csr_array
 """Shape (rows, features)."""
 
-_FARTHEST = 8.0
+FARTHEST = 8.0
+DAY = 86_400e6
+"""In microseconds."""
+_CASES = (str.lower, str.title, str.upper)
 _DENSE_LEVELS = 64
 _EMBEDDING_LENGTH = 2.0
 _MOST_LEVELS = 2_000
@@ -25,18 +28,25 @@ _MOST_TERMS = 20_000
 _TEXTS_AT_ONCE = 20_000
 
 
-class Scaled(BaseModel):
+class _Encoder(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    reads: ClassVar[tuple[ColumnType, ...]]
+    column: str
+
+
+class Scaled(_Encoder):
     """Standard scores, bounded so that one wild cell cannot swamp a row. A missing cell counts as the mean."""
 
+    reads = ("number", "date")
     encoding: Literal["scaled"] = "scaled"
-    column: str
     mean: float
     deviation: float
     marks_missing: bool
 
     @classmethod
     def fit(cls, column: pl.Series) -> Self:
-        values = _floats(column.drop_nulls()).clip(-1e150, 1e150)
+        values = floats(column.drop_nulls()).clip(-1e150, 1e150)
         mean, deviation = (values.mean(), values.std()) if len(values) else (0.0, 0.0)
         return cls(column=column.name, mean=mean, deviation=deviation, marks_missing=column.has_nulls())
 
@@ -45,28 +55,28 @@ class Scaled(BaseModel):
         return 1 + self.marks_missing
 
     def encode(self, column: pl.Series) -> Matrix:
-        values = _floats(column)
+        values = floats(column)
         missing = np.isnan(values)
-        scores = ((values - self.mean) / (self.deviation or np.inf)).clip(-_FARTHEST, _FARTHEST)
+        scores = ((values - self.mean) / (self.deviation or np.inf)).clip(-FARTHEST, FARTHEST)
         scores[missing] = 0
         return np.array([scores, missing][: self.width], np.float32).T
 
 
-def _floats(column: pl.Series) -> NDArray[np.float64]:
+def floats(column: pl.Series) -> NDArray[np.float64]:
     """Numbers as they are and dates as instants, with NaN where a cell is missing."""
     return column.cast(pl.Float64).to_numpy()
 
 
-class Steps(BaseModel):
+class Steps(_Encoder):
     """Whether a number passes each of its deciles, so that a linear model can bend. A missing cell passes none."""
 
+    reads = ("number",)
     encoding: Literal["steps"] = "steps"
-    column: str
     thresholds: list[float]
 
     @classmethod
     def fit(cls, column: pl.Series) -> Self:
-        values = _floats(column.drop_nulls())
+        values = floats(column.drop_nulls())
         if len(distinct := np.unique(values)) <= 2:
             return cls(column=column.name, thresholds=[])
         # Where most cells hold one value, such as 0, the deciles of the distinct values still tell the rest apart.
@@ -81,15 +91,15 @@ class Steps(BaseModel):
         return len(self.thresholds)
 
     def encode(self, column: pl.Series) -> Matrix:
-        return (_floats(column)[:, None] > np.array(self.thresholds)).astype(np.float32) - np.float32(0.5)
+        return (floats(column)[:, None] > np.array(self.thresholds)).astype(np.float32) - np.float32(0.5)
 
 
-class Cycles(BaseModel):
+class Cycles(_Encoder):
     """Where a date falls in the year, the week and the day, each as a point on a circle."""
 
+    reads = ("date",)
     encoding: Literal["cycles"] = "cycles"
-    column: str
-    days: list[float]
+    days: list[PositiveFloat]
 
     @classmethod
     def fit(cls, column: pl.Series) -> Self:
@@ -101,15 +111,15 @@ class Cycles(BaseModel):
         return 2 * len(self.days)
 
     def encode(self, column: pl.Series) -> Matrix:
-        angles = 2 * np.pi * _floats(column)[:, None] / (86_400e6 * np.array(self.days))
+        angles = 2 * np.pi * floats(column)[:, None] / (DAY * np.array(self.days))
         return np.nan_to_num(np.hstack([np.sin(angles), np.cos(angles)])).astype(np.float32)
 
 
-class OneHot(BaseModel):
+class OneHot(_Encoder):
     """A feature for each value, with the empty string for a missing cell. An unseen value sets none."""
 
+    reads = ("category",)
     encoding: Literal["one_hot"] = "one_hot"
-    column: str
     levels: list[str]
 
     @classmethod
@@ -123,14 +133,22 @@ class OneHot(BaseModel):
         return len(self.levels)
 
     @cached_property
-    def _enum(self) -> pl.Enum:
-        return pl.Enum(self.levels)
+    def places(self) -> dict[str, int]:
+        """The feature of each spelling. Where a file had `True` or `TRUE`, JSON and data frames have `true`."""
+        exact = {level: place for place, level in enumerate(self.levels)}
+        truths = {case(level): exact[level] for level in exact if level.lower() in ("true", "false") for case in _CASES}
+        return truths | exact
+
+    @cached_property
+    def _lookup(self) -> tuple[pl.Enum, NDArray[np.int32]]:
+        return pl.Enum(list(self.places)), np.array(list(self.places.values()), np.int32)
 
     def encode(self, column: pl.Series) -> Matrix:
+        spellings, places = self._lookup
         filled = column.fill_null("") if column.has_nulls() else column
-        codes = _floats(filled.cast(self._enum, strict=False).to_physical())
+        codes = floats(filled.cast(spellings, strict=False).to_physical())
         rows = np.flatnonzero(codes >= 0)
-        cells = (rows, codes[rows].astype(np.int32))
+        cells = (rows, places[codes[rows].astype(np.intp)])
         if self.width > _DENSE_LEVELS:
             return sparse.csr_array((np.ones(len(rows), np.float32), cells), (len(column), self.width))
         matrix = np.zeros((len(column), self.width), np.float32)
@@ -138,14 +156,20 @@ class OneHot(BaseModel):
         return matrix
 
 
-class TfIdf(BaseModel):
+class TfIdf(_Encoder):
     """Logarithmic counts of n-grams times their inverse document frequency, scaled to unit length."""
 
+    reads = ("text",)
     encoding: Literal["tf_idf"] = "tf_idf"
-    column: str
     analyzer: Literal["words", "letters"]
     terms: list[str]
-    idf: list[float]
+    idf: list[PositiveFloat]
+
+    @model_validator(mode="after")
+    def _weighs_each_term(self) -> Self:
+        if len(self.idf) != len(self.terms):
+            raise ValueError(f"there are {len(self.idf)} weights for {len(self.terms)} terms")
+        return self
 
     @classmethod
     def fit(cls, column: pl.Series, analyzer: Literal["words", "letters"]) -> Self:
@@ -185,11 +209,11 @@ class TfIdf(BaseModel):
         return sparse.csr_array((weights, columns, ends), (len(texts), self.width))
 
 
-class Embedding(BaseModel):
+class Embedding(_Encoder):
     """A pretrained model's vector for the text, centred and scaled. A missing cell counts as the empty text."""
 
+    reads = ("text",)
     encoding: Literal["embedding"] = "embedding"
-    column: str
     encoder: str
     mean: list[float]
     scale: float
@@ -245,6 +269,13 @@ class Featurizer(BaseModel):
     """The columns that it reads."""
     encoders: list[Encoder]
 
+    @model_validator(mode="after")
+    def _encoders_fit_their_columns(self) -> Self:
+        for encoder in self.encoders:
+            if self.types.get(encoder.column) not in encoder.reads:
+                raise ValueError(f"{encoder.encoding!r} needs {encoder.column!r} to be a {encoder.reads[0]} column")
+        return self
+
     @classmethod
     def fit(cls, frame: pl.DataFrame, types: dict[str, ColumnType], view: View | None = None) -> Self:
         view = view or View()
@@ -258,5 +289,7 @@ class Featurizer(BaseModel):
         """Sparse if any column is text or has many categories, and dense otherwise."""
         blocks = [encoder.encode(frame[encoder.column]) for encoder in self.encoders]
         if any(sparse.issparse(block) for block in blocks):
-            return sparse.hstack([sparse.csr_array(block) for block in blocks], "csr", np.float32)
+            return sparse.hstack(
+                [block if sparse.issparse(block) else sparse.csr_array(block) for block in blocks], "csr", np.float32
+            )
         return np.ascontiguousarray(np.hstack(blocks))

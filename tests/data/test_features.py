@@ -24,6 +24,12 @@ def test_an_unseen_category_sets_no_feature():
     assert featurizer.encode(pl.DataFrame({"x": ["b", "new", None]})).tolist() == [[0, 1], [0, 0], [0, 0]]
 
 
+def test_a_truth_value_finds_its_category_in_any_usual_spelling():
+    featurizer = Featurizer.fit(pl.DataFrame({"x": ["True", "True", "FALSE", "Yes"]}), {"x": "category"})
+    rows = pl.DataFrame({"x": ["true", "false", "False", "yes"]})
+    assert featurizer.encode(rows).tolist() == [[1, 0, 0], [0, 1, 0], [0, 1, 0], [0, 0, 0]]
+
+
 def test_dates_a_week_apart_share_their_place_in_the_week():
     frame = pl.DataFrame({"x": [datetime(2024, 1, day) for day in (1, 8, 4)]})
     week = Featurizer.fit(frame, {"x": "date"}).encode(frame)[:, [2, 4]]

@@ -7,6 +7,7 @@ import pytest
 
 import lnt
 from lnt.service.predicting import ModelCache, StoredModel
+from lnt.spec.prediction import PredictionRequest
 from tests.support import ENDLESS, LOAN_RULES, QUICK, loans
 
 TEST = loans(300, seed=1)
@@ -98,7 +99,6 @@ def test_an_explanation_lists_the_rules_that_fire_and_whether_the_model_agrees(s
         ({"rows": [ROW], "dataset": "both"}, "either 'rows' or 'dataset'"),
         ({"dataset": "../experiments"}, "no dataset"),
         ({"rows": [[1, 2, 3]]}, "rows.0"),
-        ({"rows": [{}] * 100_001}, "at most 100000"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -107,6 +107,12 @@ def test_rows_that_cannot_be_read_are_refused_with_the_cause(service, trained, b
     response = service.post(f"/experiments/{trained}/predict", content=json.dumps(body), headers=headers)
     assert response.status_code == 422
     assert message in response.json()["detail"][0]["msg"]
+
+
+def test_a_request_holds_a_bounded_number_of_rows():
+    assert PredictionRequest(rows=[{}] * 100_000)
+    with pytest.raises(ValueError, match="at most 100000"):
+        PredictionRequest(rows=[{}] * 100_001)
 
 
 def test_only_an_experiment_that_succeeded_and_still_exists_has_a_model(service):
