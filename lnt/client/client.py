@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from os import PathLike
 from pathlib import Path
@@ -15,13 +15,16 @@ from lnt.client.transport import Transport
 from lnt.errors import InputError, LntError
 from lnt.spec.comparison import Comparison
 from lnt.spec.experiment import Experiment
+from lnt.spec.files import read_rules
 from lnt.spec.metrics import Metrics
 from lnt.spec.prediction import Prediction, Predictions
 from lnt.spec.records import Accepted, DatasetRecord, ExperimentRecord, ExperimentSummary, History, Page
+from lnt.spec.rule_sets import RuleReport, RuleSetRecord, RuleSetSummary
 from lnt.spec.sweeps import SweepRecord, SweepSummary
 
 T = TypeVar("T", bound=BaseModel)
 Spec = Mapping[str, Any] | Experiment | str | PathLike[str]
+Rules = Sequence[Any] | str | PathLike[str]
 OnProgress = Callable[[float], object]
 
 _UNFINISHED = ("queued", "running")
@@ -169,6 +172,26 @@ class Client:
     def delete_sweep(self, id: str) -> None:
         """Remove a sweep with all its experiments."""
         self._send("DELETE", "sweeps", id)
+
+    def check_rules(self, data: Mapping[str, Any], rules: Rules) -> RuleReport:
+        """Each rule's statistics, without training. `data` and `rules` are as in a spec."""
+        with self._packer(Path()) as packer:
+            answer = self._send("POST", "rules", "check", body=packer.pack({"data": data, "rules": rules}))
+        self._discard(packer)
+        return RuleReport.model_validate_json(answer)
+
+    def save_rule_set(self, name: str, rules: Rules, description: str | None = None) -> RuleSetRecord:
+        """Save a list of rules, or those in a file, as the next version under a name."""
+        draft = {"rules": read_rules(Path(rules)) if isinstance(rules, str | PathLike) else rules}
+        answer = self._send("PUT", "rule-sets", name, body=draft | {"description": description})
+        return RuleSetRecord.model_validate_json(answer)
+
+    def rule_set(self, reference: str) -> RuleSetRecord:
+        """By `name`, or by `name@version`."""
+        return self._read(RuleSetRecord, "rule-sets", reference)
+
+    def rule_sets(self) -> Iterator[RuleSetSummary]:
+        return self._listing(Page[RuleSetSummary], "rule-sets", {})
 
     def _read(self, shape: type[T], *route: str, **query: Any) -> T:
         return shape.model_validate_json(self._send("GET", *route, **query))

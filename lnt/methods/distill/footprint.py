@@ -10,17 +10,21 @@ from typing import Any
 
 from lnt.data.schema import resolve_schema
 from lnt.spec.data import ColumnProfile, Profile, ToyData
-from lnt.spec.distill import FIXED_DEFAULTS, DistillExperiment
+from lnt.spec.distill import DistillExperiment
 
-_OWN_TO_A_MODEL = {"rule_strength", "rule_temperature", "max_distill_weight", "ramp_up_epochs"}
+_OWN_TO_A_MODEL = {
+    "fixed": {"rule_strength", "rule_temperature", "max_distill_weight", "ramp_up_epochs"},
+    "auto": {"rule_strength", "rule_temperature"},
+}
 _TRIALS_WITHOUT_TEST_ROWS = 6
-_SEARCHED_MODELS = 10
-"""How many models a teacher that makes its own choices trains for each one that it keeps."""
+_MODELS_IN_A_SEARCH = 20
+_SENSITIVITY_VARIANTS = 25
 _TEXT_FEATURES = 40_000
 _FEATURES_IN_A_ROW = 500
 """Wide features are sparse, so a row touches about this many at most."""
 _SECONDS_PER_WEIGHT_AND_ROW = 1.3e-10
 _SECONDS_PER_UPDATE = 2e-9
+_SECONDS_PER_STEP = 4e-6
 
 
 @dataclass(frozen=True)
@@ -45,29 +49,56 @@ class Shape:
     trials: int
 
 
+@dataclass(frozen=True)
+class Work:
+    """The training that one experiment adds, not counting a baseline that it may share."""
+
+    models: int
+    steps: int
+    batch: int
+    features: int
+    hidden: int
+
+
 def footprint(spec: DistillExperiment, profiles: Mapping[str, Profile]) -> Footprint:
-    shape = _shape(spec, profiles)
-    given: dict[str, Any] = FIXED_DEFAULTS | spec.hyperparameters.model_dump(exclude_none=True)
-    models = len(spec.seeds) * (1 if given["teacher"] == "fixed" else _SEARCHED_MODELS)
-    batches = [(shape.labeled, given["batch_size_labeled"]), (shape.unlabeled, given["batch_size_unlabeled"])]
-    steps = given["epochs"] * shape.trials * max(math.ceil(rows / size) for rows, size in batches)
-    batch = sum(min(rows, size) for rows, size in batches)
-    hidden = given["hidden_dim"]
+    shape, given = _shape(spec, profiles), spec.hyperparameters
+    work = _fixed_work(spec, shape) if given.teacher == "fixed" else _auto_work(spec, shape)
 
     def weights(features: int) -> int:
-        return hidden * (features + hidden + shape.classes) if hidden else features * shape.classes
+        return work.hidden * (features + work.hidden + shape.classes) if work.hidden else features * shape.classes
 
-    touched = batch * weights(min(shape.features, _FEATURES_IN_A_ROW))
-    step_seconds = touched * _SECONDS_PER_WEIGHT_AND_ROW + weights(shape.features) * _SECONDS_PER_UPDATE
+    touched = work.batch * weights(min(work.features, _FEATURES_IN_A_ROW))
+    step_seconds = touched * _SECONDS_PER_WEIGHT_AND_ROW + weights(work.features) * _SECONDS_PER_UPDATE
+    variants = sum(len(spec.rules) if name == "ablation" else _SENSITIVITY_VARIANTS for name in spec.diagnostics)
     # A weight has a gradient, two moments, a best value and an owner, and so has that of a baseline.
-    model_bytes = 96 * weights(shape.features) + 32 * batch * hidden + 32 * shape.rows * (shape.classes + 1)
+    seed_bytes = 96 * weights(work.features) + 32 * work.batch * work.hidden + 64 * shape.rows * (shape.classes + 1)
     all_rows = shape.rows * (len(spec.seeds) if isinstance(spec.data, ToyData) else 1)
     return Footprint(
         study=spec.model_dump_json(include={"data", "seeds"}),
-        stack=spec.hyperparameters.model_dump_json(exclude=_OWN_TO_A_MODEL),
-        seconds=models * steps * step_seconds,
-        bytes=models * model_bytes + 24 * all_rows * len(spec.rules) + 1_000 * given["epochs"],
+        stack=given.model_dump_json(exclude=_OWN_TO_A_MODEL[given.teacher]),
+        seconds=(shape.trials + variants) * work.models * work.steps * (step_seconds + _SECONDS_PER_STEP),
+        bytes=len(spec.seeds) * seed_bytes + 24 * all_rows * len(spec.rules) + 1_000 * (given.epochs or 0),
     )
+
+
+def _fixed_work(spec: DistillExperiment, shape: Shape) -> Work:
+    given: dict[str, Any] = vars(spec.hyperparameters)
+    batches = [(shape.labeled, given["batch_size_labeled"]), (shape.unlabeled, given["batch_size_unlabeled"])]
+    steps = given["epochs"] * max(math.ceil(rows / size) for rows, size in batches)
+    batch = sum(min(rows, size) for rows, size in batches)
+    return Work(len(spec.seeds), steps, batch, shape.features, given["hidden_dim"])
+
+
+def _auto_work(spec: DistillExperiment, shape: Shape) -> Work:
+    """A typical search, since the real one depends on the labels. Seeds that have the same labels share it."""
+    given, seeds = spec.hyperparameters, len(spec.seeds)
+    searches = seeds if isinstance(spec.data, ToyData) else 1
+    batch = (given.batch_size_labeled or 64) + (given.batch_size_unlabeled or 128)
+    steps = (given.epochs or 20) * min(max(shape.labeled // 64, shape.unlabeled // 2_560, 10), 200)
+    # Left to itself, it gives hidden layers only to a part of the features of a text.
+    features = shape.features // 4 if given.hidden_dim is None and shape.features > 4_000 else shape.features
+    hidden = 32 if given.hidden_dim is None else given.hidden_dim
+    return Work(searches * _MODELS_IN_A_SEARCH + seeds, steps, min(batch, 2 * shape.rows), features, hidden)
 
 
 def _shape(spec: DistillExperiment, profiles: Mapping[str, Profile]) -> Shape:

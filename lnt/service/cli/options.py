@@ -23,6 +23,15 @@ Changes = Annotated[
 ]
 
 
+def table_spec(rules: Path | None, settings: Iterable[str] | None, **data: Any) -> dict[str, Any]:
+    """The spec that a command line stands for."""
+    from lnt.spec.changes import changed
+    from lnt.spec.files import with_rules
+
+    spec = {"data": data, "rules": str(rules) if rules else []}
+    return changed(spec, changes(settings), spell_out=lambda named: with_rules(named, Path())["rules"])
+
+
 def changes(settings: Iterable[str] | None) -> dict[str, Any]:
     """From `seeds=[0,1]` and the like. A value is read as YAML."""
     return dict(_assignments("--set", settings, "{}"))

@@ -7,9 +7,11 @@ from lnt.service.cli.display import Listing, brief, percent, points, say
 from lnt.spec.comparison import Comparison
 from lnt.spec.metrics import Metrics, RuleFigures
 from lnt.spec.records import ExperimentRecord, ExperimentSummary
+from lnt.spec.rule_sets import RuleSetSummary
 from lnt.spec.sweeps import SweepRecord, SweepSummary
 
 _ROWS_SHOWN = 20
+_ROWS_TO_LABEL = 10
 
 
 def metrics(found: Metrics) -> None:
@@ -19,28 +21,49 @@ def metrics(found: Metrics) -> None:
         "Baseline, without rules": found.baseline_accuracy,
         "Teacher": found.teacher_accuracy,
         f"Rules, on {percent(found.rule_coverage)} of rows": found.rule_accuracy,
+        "Rules by majority vote": found.majority_vote_accuracy,
     }.items():
         if accuracy is not None:
             accuracies.add(title, percent(accuracy))
     accuracies.show()
     rules(found.rules or [], found.warnings, _ROWS_SHOWN)
+    for region in (found.regions or [])[:1]:
+        say(f"Where {region.when}, the model mostly says {region.model!r} and the rules {region.rules!r}.")
+    if rows := [str(row.row) for row in found.label_next or [] if row.table == "dataset"]:
+        say(f"The rows most worth a label, counted from 0: {', '.join(rows[:_ROWS_TO_LABEL])}.")
     if found.verdict:
         say(found.verdict.summary, "bold")
 
 
 def rules(figures: Sequence[RuleFigures], warnings: Sequence[str], most: int | None = None) -> None:
-    """Those that most need a look come first."""
-    listing = Listing(["Rule"], ["Coverage", "Conflict", "Accuracy", "Support", "Flags"])
+    """Those that most need a look come first. A column that no rule has a figure for is left out."""
     shown = sorted(figures, key=lambda rule: (not rule.flags, rule.accuracy is None, rule.accuracy or 0))[:most]
-    for rule in shown:
-        shares = map(percent, (rule.coverage, rule.conflict, rule.accuracy))
-        listing.add(rule.name, *shares, rule.support, ", ".join(rule.flags))
+    columns: dict[str, list[object]] = {
+        "Coverage": [percent(rule.coverage) for rule in shown],
+        "Conflict": [percent(rule.conflict) for rule in shown],
+        "Accuracy": [percent(rule.accuracy) for rule in shown],
+        "Support": [rule.support for rule in shown],
+        "Weight": [None if rule.learned_weight is None else f"{rule.learned_weight:.2f}" for rule in shown],
+        "Effect": [points(rule.effect) for rule in shown],
+        "Flags": [", ".join(rule.flags) or None for rule in shown],
+    }
+    columns = {heading: cells for heading, cells in columns.items() if any(cell is not None for cell in cells)}
     if shown:
+        listing = Listing(["Rule"], list(columns))
+        for rule, *cells in zip(shown, *columns.values(), strict=True):
+            listing.add(rule.name, *cells)
         listing.show()
     if len(shown) < len(figures):
         say(f"--json has all {len(figures)} rules.")
     for warning in warnings:
         say(warning, "yellow")
+
+
+def rule_sets(records: Sequence[RuleSetSummary]) -> None:
+    listing = Listing(["Name", "Description"], ["Rules"])
+    for one in records:
+        listing.add(one.reference, brief(one.description), one.rule_count)
+    listing.show()
 
 
 def experiment(record: ExperimentRecord, found: Metrics) -> None:

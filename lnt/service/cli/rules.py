@@ -6,9 +6,59 @@ from typing import Annotated
 
 import typer
 
-from lnt.service.cli.options import LOCAL
+import lnt
+from lnt.service.cli.options import LOCAL, REMOTE, AsJson, Changes, Label, TableFile, table_spec
 
 commands = typer.Typer()
+rule_sets = typer.Typer(help="Save, list and show the service's rule sets.", no_args_is_help=True)
+commands.add_typer(rule_sets, name="rules", rich_help_panel=REMOTE)
+
+
+@commands.command(rich_help_panel=LOCAL)
+def check(
+    table: TableFile,
+    rules: Annotated[Path, typer.Option(help="A JSON or YAML file of rules.")],
+    label: Label = "label",
+    validation: Annotated[Path | None, typer.Option(help="More labeled rows.")] = None,
+    settings: Changes = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show each rule's coverage, conflict and accuracy on a table, without training."""
+    from lnt.evaluation.rule_check import rule_report
+    from lnt.running import load_experiment
+    from lnt.service.cli import display, reports
+    from lnt.spec.rule_sets import RuleCheck
+
+    spec, tables = load_experiment(table_spec(rules, settings, dataset=table, label=label, validation=validation))
+    report = rule_report(RuleCheck.model_validate(spec.model_dump(include={"data", "rules"})), tables)
+    if as_json:
+        display.print_json(report)
+    else:
+        reports.rules(report.rules, report.warnings)
+
+
+@rule_sets.command("save")
+def save_rule_set(name: str, file: Path, description: str | None = None) -> None:
+    """Save a file's rules as the next version of a set, and print how a spec names that version."""
+    with lnt.Client() as client:
+        print(client.save_rule_set(name, file, description).reference)
+
+
+@rule_sets.command("list")
+def list_rule_sets(as_json: AsJson = False) -> None:
+    """List the latest version of each set."""
+    from lnt.service.cli import display, reports
+
+    with lnt.Client() as client:
+        (display.print_json if as_json else reports.rule_sets)(list(client.rule_sets()))
+
+
+@rule_sets.command("show")
+def show_rule_set(name: Annotated[str, typer.Argument(help="A name, or name@version.")]) -> None:
+    """Print a set's rules as a JSON file that can be edited and saved again."""
+    with lnt.Client() as client:
+        rules = client.rule_set(name).rules
+    print(json.dumps([rule.model_dump(exclude_defaults=True) for rule in rules], indent=2))
 
 
 @commands.command(rich_help_panel=LOCAL)

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from lnt.errors import InputError
-from lnt.service.cli import options
-from lnt.service.cli.options import LOCAL, AsJson, Changes, Label, SpecFile, TableFile
+from lnt.service.cli.options import LOCAL, AsJson, Changes, Label, SpecFile, TableFile, table_spec
 
 if TYPE_CHECKING:
     from lnt.methods.interface import Result
@@ -29,15 +28,7 @@ def train(
     as_json: AsJson = False,
 ) -> None:
     """Train on a table with rules, and say whether they helped."""
-    from lnt.spec.changes import changed
-    from lnt.spec.files import with_rules
-
-    data = {"dataset": table, "label": label, "validation": validation, "test": test}
-    spec = changed(
-        {"data": data, "rules": str(rules) if rules else []},
-        options.changes(settings),
-        spell_out=lambda named: with_rules(named, Path())["rules"],
-    )
+    spec = table_spec(rules, settings, dataset=table, label=label, validation=validation, test=test)
     _run(spec, out, as_json)
 
 

@@ -14,6 +14,9 @@ from lnt.spec.distill import DistillExperiment
 from lnt.spec.experiment import Experiment
 
 JOB_SECONDS = 10.0
+LONGEST_JOB_SECONDS = 60.0
+POINTS_TO_A_BASELINE = 6
+"""Where points are slow, jobs grow past their usual length, until this many share the cost of a baseline."""
 JOB_BYTES = 500 << 20
 JOB_POINTS = 200
 
@@ -24,7 +27,8 @@ def plan(specs: Sequence[Experiment], profiles: Mapping[str, Profile], workers: 
     order = sorted(range(len(specs)), key=lambda at: (prints[at].study, prints[at].stack))
     # All the work, laid end to end, is cut into equal shares, and each worker gets the same number of them.
     total, workers = sum(own.seconds for own in prints), max(workers, 1)
-    share = total / (workers * math.ceil(total / (workers * JOB_SECONDS)))
+    length = min(max(JOB_SECONDS, POINTS_TO_A_BASELINE * total / len(specs)), LONGEST_JOB_SECONDS)
+    share = total / (workers * math.ceil(total / (workers * length)))
     pieces: dict[tuple[str, int], list[int]] = defaultdict(list)
     elapsed = 0.0
     for at in order:

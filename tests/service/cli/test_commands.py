@@ -121,3 +121,26 @@ def test_exit_codes_tell_a_failed_run_from_bad_input_and_from_no_service(shell, 
         assert (refused.code, refused.out, refused.err[:7]) == (2, "", "error: "), line
     monkeypatch.setenv("LNT_URL", f"http://127.0.0.1:{free_port()}")
     assert shell("list").code == 3
+
+
+def test_rules_are_checked_alike_here_and_on_the_service(shell, service):
+    table, before = loans(200, labeled=40), service.get("/datasets").json()
+    report = shell("check train.csv --rules rules.yaml --json").json
+    assert report["rules"][1]["coverage"] == (table["debt"] / table["income"] < 0.3).mean()
+    with lnt.Client() as client:
+        assert client.check_rules({"dataset": "train.csv"}, "rules.yaml").model_dump() == report
+    assert service.get("/datasets").json() == before
+    assert "light" in shell("check train.csv --rules rules.yaml").out
+
+
+def test_a_saved_rule_set_comes_back_as_a_file_and_can_be_swept_by_version(shell, tmp_path):
+    assert shell("rules save typed rules.yaml").out == "typed@1\n"
+    (tmp_path / "one.json").write_text(json.dumps(shell("rules show typed").json[1:]))
+    shell("rules save typed one.json")
+    assert "typed@2" in shell("rules list").out
+    results = shell("sweep spec.yaml --grid rules=typed@1,typed --wait --json").json["results"]
+    shown = {row["values"]["rules"]: shell(f"show {row['experiment']} --json").json for row in results}
+    assert {name: (one["rule_set"], len(one["spec"]["rules"])) for name, one in shown.items()} == {
+        "typed@1": ("typed@1", 2),
+        "typed": ("typed@2", 1),
+    }

@@ -97,3 +97,9 @@ def test_there_is_no_interval_without_shared_test_rows(service, on_toy, on_loans
         found = compare(service, *pair)
         assert found["paired"] is None
         assert found["summary"].startswith("There is no paired interval")
+
+
+def test_a_rerun_under_another_teacher_leaves_the_old_defaults_behind(service, on_toy):
+    other = service.record(rerun(service, on_toy, {"hyperparameters.teacher": "auto"}))
+    given = other["spec"]["hyperparameters"]
+    assert (other["status"], given["epochs"], given["rule_strength"]) == ("succeeded", 5, None)

@@ -51,3 +51,8 @@ def test_wide_models_share_a_job_only_as_far_as_memory_allows():
     narrow, wide = (strengths(8, seeds=1, epochs=1, hidden_dim=units, data=data) for units in (4, 256))
     assert len(plan(narrow, {"notes": table.profile}, 1)) == 1
     assert len(plan(wide, {"notes": table.profile}, 1)) == 8
+
+
+def test_slow_points_still_share_a_baseline_and_very_slow_ones_go_alone():
+    assert {len(job) for job in plan(strengths(24, epochs=4_000), {}, 2)} == {6}
+    assert {len(job) for job in plan(strengths(24, epochs=10_000, seeds=100), {}, 2)} == {1}
