@@ -6,6 +6,7 @@ from typing import Annotated, Self
 from pydantic import BaseModel, Discriminator, Field, Tag, model_validator
 
 from lnt.spec.base import Request
+from lnt.spec.comparison import RuleChange
 from lnt.spec.data import Data, TableData, ToyData
 from lnt.spec.metrics import Document, RuleFigures
 from lnt.spec.rules import Rule, Rules, RulesOrName
@@ -55,3 +56,9 @@ class RuleSetSummary(BaseModel):
 
 class RuleSetRecord(RuleSetSummary):
     rules: list[Rule]
+
+
+class RuleSetDiff(BaseModel):
+    before: str | None
+    after: str
+    rules: list[RuleChange]

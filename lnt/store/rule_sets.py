@@ -4,7 +4,8 @@ from sqlalchemy import func, insert, select
 from sqlalchemy.exc import IntegrityError
 
 from lnt.errors import ConflictError, NotFoundError, unknown
-from lnt.spec.rule_sets import RuleSetDraft, RuleSetRecord, RuleSetSummary
+from lnt.spec.comparison import rule_changes
+from lnt.spec.rule_sets import RuleSetDiff, RuleSetDraft, RuleSetRecord, RuleSetSummary
 from lnt.spec.rules import RULES, builtin_rule_sets
 from lnt.store import Store
 from lnt.store.database import Now
@@ -68,6 +69,16 @@ def versions(store: Store, name: str) -> list[RuleSetSummary]:
     with store.database.read() as connection:
         saved = [RuleSetSummary(**row._asdict()) for row in connection.execute(query)]
     return saved or [RuleSetSummary(**vars(get(store, name)))]
+
+
+def diff(store: Store, reference: str, against: str | None) -> RuleSetDiff:
+    """What changed from `against`: a version's number, any other rule set, or by default the version before."""
+    after = get(store, reference)
+    if against is None and after.version == 1:
+        return RuleSetDiff(before=None, after=after.reference, rules=rule_changes([], after.rules))
+    against = against or str(after.version - 1)
+    before = get(store, f"{after.name}@{against}" if against.isdecimal() else against)
+    return RuleSetDiff(before=before.reference, after=after.reference, rules=rule_changes(before.rules, after.rules))
 
 
 def _builtin(name: str) -> RuleSetRecord:

@@ -33,6 +33,9 @@ def lean_cpu() -> Iterator[None]:
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
+    # Freeing one large block raises the size up to which glibc keeps freed memory. Otherwise it hands each
+    # step's activations back to the system, and the next step faults them in again.
+    torch.empty(24 << 20, dtype=torch.uint8)
     try:
         yield
     finally:

@@ -97,7 +97,8 @@ class Features:
             values = _rows_last(self._matrix, rows)
             if dropout:
                 values.mT.mul_(torch.as_tensor(dropout.factors(values.mT.shape), device=self.device))
-            return map(DenseInputs, values.unbind())
+            # Products with a few transposed features are slower than copying them first.
+            return map(DenseInputs, (values.contiguous() if self.width < 16 else values).unbind())
         return (SparseInputs(self._matrix[step.ravel()], len(step), self.device, dropout) for step in rows)
 
     def batch(self, rows: NDArray[np.int64]) -> Inputs:

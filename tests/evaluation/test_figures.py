@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
-from lnt.evaluation.figures import Predictions, class_figures, figures
+from lnt.evaluation.figures import Predictions, calibration, class_figures, figures
 from lnt.evaluation.rule_table import rule_table
 from lnt.rules.firings import ABSTAINS
 from tests.support import applied
@@ -58,3 +58,29 @@ def test_the_table_of_rules_on_a_worked_example():
         (0, None, None, None, 0),
     ]
     assert table[-1].flags == ["never_fires"]
+
+
+def test_calibration_compares_confidence_with_accuracy():
+    seen = predictions(labels=[0, 0, 1, 1], model=[0, 1, 0, 1], rules=[0] * 4)
+    (only,) = calibration([seen, seen])
+    assert (only.confidence, only.accuracy, only.rows) == (pytest.approx(0.75), 0.5, 8)
+    assert figures(seen).calibration_error == pytest.approx(0.25)
+
+
+def test_majority_vote_ignores_weights():
+    rules = [
+        {"when": "x > 0", "then": "a", "weight": 9},
+        {"when": "x > 1", "then": "b"},
+        {"when": "x > 2", "then": "b"},
+    ]
+    assert applied(rules, {"x": [0, 1, 2, 3]}).majority().tolist() == [ABSTAINS, 0, ABSTAINS, 1]
+
+
+@pytest.mark.parametrize(("precision", "least", "most"), [(0.3, 0.9, 1), (0.9, 0, 0.1)])
+def test_unreliable_marks_bad_rules_and_spares_good_ones(precision, least, most):
+    random = np.random.default_rng(0)
+    rule = np.repeat(np.arange(300), random.integers(5, 15, 300))
+    labels = (rule + (random.random(len(rule)) > precision)) % 2
+    rules = [{"when": f"x == {index}", "then": "ab"[index % 2]} for index in range(300)]
+    table = rule_table(applied(rules, {"x": rule.tolist()}), labels)
+    assert least <= np.mean(["unreliable" in row.flags for row in table]) <= most

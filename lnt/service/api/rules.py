@@ -7,8 +7,17 @@ from fastapi import APIRouter, Body, Path
 from lnt.service import rule_checks
 from lnt.service.api.dependencies import Caller, Running
 from lnt.service.api.problems import documented
+from lnt.spec.base import Name
 from lnt.spec.records import Page
-from lnt.spec.rule_sets import DraftOrRules, RuleCheck, RuleReport, RuleSetDraft, RuleSetRecord, RuleSetSummary
+from lnt.spec.rule_sets import (
+    DraftOrRules,
+    RuleCheck,
+    RuleReport,
+    RuleSetDiff,
+    RuleSetDraft,
+    RuleSetRecord,
+    RuleSetSummary,
+)
 from lnt.store import rule_sets
 
 router = APIRouter(tags=["rules"])
@@ -48,3 +57,9 @@ def read_rule_set(name: Reference, services: Running) -> RuleSetRecord:
 def list_versions(name: Reference, services: Running) -> Page[RuleSetSummary]:
     """Newest first."""
     return Page(items=rule_sets.versions(services.store, name), next=None)
+
+
+@router.get("/rule-sets/{name}/diff", responses=documented(404))
+def read_diff(name: Reference, services: Running, against: Name | None = None) -> RuleSetDiff:
+    """What changed since the version before, or since `against`: a version's number, or another rule set."""
+    return rule_sets.diff(services.store, name, against)

@@ -65,8 +65,8 @@ class Claims:
 
     def made(self, rows: Rows) -> NDArray[np.float32]:
         """Shape (claims, rows): 1 where each claim is made."""
-        truth = self.firings.truth[:, rows][[claim.rules[0] for claim in self.claims]]
-        return (truth == np.array([claim.truth for claim in self.claims])[:, None]).astype(np.float32)
+        truth = self.firings.truth.take(rows, axis=1)[[claim.rules[0] for claim in self.claims]]
+        return (truth == np.array([claim.truth for claim in self.claims], np.int8)[:, None]).astype(np.float32)
 
     def degrees(self, index: int, rows: Rows) -> Floats:
         """How fully a soft or linear claim is made on each row, in shape (temperatures, rows)."""

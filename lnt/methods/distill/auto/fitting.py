@@ -128,9 +128,7 @@ class Finals:
         *hidden, last = lesson.stack.layers(0, arm)
         sharpness = search.exams[option].sharpness
         layers = [*hidden, Layer(sharpness * last.weight, sharpness * last.bias)]
-        evidence = np.hstack(
-            [Arm(option.guide, fold).advice.evidence(rows) for fold, rows in enumerate(material.folds)]
-        )
+        evidence = option.guide.guidance.held_out_evidence
         names, shares = material.study.task.schema.classes.names, Arm(option.guide, ALL_LABELS).advice.shares
         return Keepsake(
             model=Model(names, lesson.featurizer, layers),

@@ -117,6 +117,11 @@ class Guidance:
         return self._advice[fold]
 
     @cached_property
+    def held_out_evidence(self) -> NDArray[np.float32]:
+        """For the labeled rows, fold after fold, each with what the other folds taught."""
+        return np.hstack([self.advice(fold).evidence(rows) for fold, rows in enumerate(self.material.folds)])
+
+    @cached_property
     def teaches_a_class(self) -> bool:
         """Whether some class has no label, but has rules. The labels cannot show what dropping those would cost."""
         return bool(self.claims) and bool(self._shares_without_labels(ALL_LABELS).any())

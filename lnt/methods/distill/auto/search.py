@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from scipy.special import softmax
 
 from lnt.evaluation.figures import LogProbs
 from lnt.methods.distill.auto.guidance import ALL_LABELS, Guidance, Material
@@ -17,7 +18,8 @@ from lnt.methods.distill.study import Variant
 from lnt.rules.firings import Floats
 
 STRENGTH = 1.0
-OTHER_STRENGTHS = (0.3, 3.0)
+_STRENGTHS = 2.0 ** np.arange(-4, 2.1, 0.5)
+_FACTORS = (0.25, 4.0)
 _SHARPNESSES = 2.0 ** np.arange(-3, 2.1, 0.25)
 _LABEL_NOISE = 0.02
 _MOST_PARAMETERS, _MOST_UNITS = 8_000_000, 2_048
@@ -41,7 +43,7 @@ class Exam:
     @cached_property
     def sharpness(self) -> float:
         """The factor on the logits that calibrates them best, leaning to 1 where labels are few."""
-        fits = [self._fit(factor).sum() - 0.5 * np.log(factor) ** 2 for factor in _SHARPNESSES]
+        fits = [self.fit(factor * self.raw).sum() - 0.5 * np.log(factor) ** 2 for factor in _SHARPNESSES]
         return float(_SHARPNESSES[np.argmax(fits)])
 
     def calibrate(self, log_probs: LogProbs) -> LogProbs:
@@ -54,10 +56,10 @@ class Exam:
     @cached_property
     def scores(self) -> Floats:
         """The log-likelihood of each label. Unlike accuracy, it tells options apart on a few dozen rows."""
-        return np.nan_to_num(self._fit(self.sharpness), nan=-1e3)
+        return np.nan_to_num(self.fit(self.calibrated), nan=-1e3)
 
-    def _fit(self, sharpness: float) -> Floats:
-        odds = np.exp(sharpness * (self.raw - self.raw.max(axis=0)).astype(np.float64))
+    def fit(self, logits: LogProbs) -> Floats:
+        odds = np.exp(logits - logits.max(axis=0), dtype=np.float64)
         right = odds[self.labels, np.arange(len(self.labels))] / odds.sum(axis=0)
         # Any label may be wrong, so no single row can decide a choice.
         return np.log(right * (1 - _LABEL_NOISE) + _LABEL_NOISE / len(odds))
@@ -127,11 +129,15 @@ class Search:
         self, students: Sequence[Student], wanted: Sequence[tuple[Guidance, float | None]]
     ) -> tuple[Option, list[Option]]:
         """The baseline's option, and that for each rule set with its given strength, if it has one."""
-        first = [self.guide(guidance, STRENGTH if given is None else given) for guidance, given in wanted]
-        self.examine(Option(student, guide) for student in students for guide in (self.unguided, *first))
-        baseline, *chosen = (self._best([Option(s, guide) for s in students]) for guide in (self.unguided, *first))
+        self.examine(Option(student, self.unguided) for student in students)
+        baseline = self._best([Option(student, self.unguided) for student in students])
+        first = [
+            self.guide(own, self._likely_strength(own, baseline) if given is None else given) for own, given in wanted
+        ]
+        self.examine(Option(student, guide) for student in students for guide in first)
+        chosen = [self._best([Option(student, guide) for student in students]) for guide in first]
         rivals = [
-            [Option(option.student, self.guide(guidance, other)) for other in OTHER_STRENGTHS]
+            [Option(option.student, self.guide(guidance, factor * option.guide.strength)) for factor in _FACTORS]
             + [baseline] * (not guidance.teaches_a_class)
             if given is None
             else []
@@ -139,6 +145,19 @@ class Search:
         ]
         self.examine(option for own in rivals for option in own)
         return baseline, [self._best([option, *own]) for option, own in zip(chosen, rivals, strict=True)]
+
+    def _likely_strength(self, guidance: Guidance, baseline: Option) -> float:
+        """The strength at which baseline x rules fits the held-out labels best, as a posterior mean.
+
+        It is low where the student already knows what the rules know.
+        """
+        if guidance.teaches_a_class:
+            return STRENGTH
+        exam = self.exams[baseline]
+        evidence = guidance.held_out_evidence
+        fits = np.array([exam.fit(exam.calibrated + strength * evidence).sum() for strength in _STRENGTHS])
+        posterior = softmax(fits - 0.5 * np.log(_STRENGTHS / STRENGTH) ** 2)
+        return float(f"{np.exp(posterior @ np.log(_STRENGTHS)):.2g}")
 
     def _best(self, options: Sequence[Option]) -> Option:
         """The first option, unless another beats it by more than chance would on these labels."""

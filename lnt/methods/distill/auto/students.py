@@ -25,10 +25,10 @@ class Student:
     hidden_dim: int
     dropout: float
     learning_rate: float
-    steps_per_epoch: int
+    max_distill_weight: float
+    steps_per_epoch: int = 10
     epochs: int = 20
     weight_decay: float = 0.0
-    max_distill_weight: float = 0.65
     ramp_up_epochs: int = 8
     batch_size_labeled: int = 64
     batch_size_unlabeled: int = 128
@@ -75,11 +75,13 @@ def _student(material: Material, settings: dict[str, Any], view: View, hidden_di
     sample = material.study.seen_as(view)[1][material.population]
     length = max(math.sqrt(float(np.mean((sample * sample).sum(axis=1)))), 1.0)
     if hidden_dim:
-        learning_rate = min(0.1, 0.2 / length) if dropout else min(0.02, 0.05 / length)
+        learning_rate = min(0.1, 0.2 / length) if dropout else min(0.05, 0.08 / length)
     else:
         learning_rate = (0.45 if dropout else 0.2) / length
-    student = replace(Student(view, hidden_dim, dropout, float(f"{learning_rate:.2g}"), 0), **settings)
+    # Without noise, a student learns less from agreeing with itself.
+    distill_weight = 0.65 if dropout else 0.4
+    student = replace(Student(view, hidden_dim, dropout, float(f"{learning_rate:.2g}"), distill_weight), **settings)
     # An epoch passes over the labels once, and twenty of them over all rows.
     passes = len(material.labeled) / student.batch_size_labeled, len(material.rows) / student.batch_size_unlabeled / 20
-    steps = min(max(10, *map(math.ceil, passes)), _MOST_STEPS_IN_AN_EPOCH)
+    steps = min(max(student.steps_per_epoch, *map(math.ceil, passes)), _MOST_STEPS_IN_AN_EPOCH)
     return replace(student, steps_per_epoch=steps)

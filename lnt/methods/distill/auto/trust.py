@@ -8,6 +8,7 @@ probe's opinion of their rows. The posterior is computed on a grid of lifts.
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import fmean, geometric_mean
 
 import numpy as np
@@ -37,7 +38,7 @@ class Trust:
     blends: list[Floats]
     """For each claim, the posterior of its temperatures."""
 
-    @property
+    @cached_property
     def experts(self) -> NDArray[np.float32]:
         """Shape (classes, lines). Times the claims' activations, it gives the rules' evidence for each class."""
         lines = np.repeat(self.claims.favoured * self.lifts[:, None], [len(blend) for blend in self.blends], axis=0)
@@ -69,7 +70,8 @@ def learn_trust(
     likelihood = np.array([logsumexp(own, axis=0) if len(own) > 1 else own[0] for own in likelihoods])
     likelihood -= 30 * np.maximum(precision - ceiling[:, None], 0)
 
-    support = _support(claims, made, beliefs)
+    # The probe knows nothing of a class that has no label.
+    support = _support(claims, made, beliefs) * claims.favoured[:, np.unique(labels)].any(axis=1)
     centres = np.minimum([claim.prior for claim in claims.claims] + 0.5 * support, _LIFTS[-1])
     sound = log_softmax(-0.5 * ((_LIFTS - centres[:, None]) / _SOUND_SPREAD) ** 2, axis=1) + likelihood
     broken = _BROKEN + likelihood

@@ -1,0 +1,68 @@
+"""How often the verdict is fooled by rules that fire at random, and how well `unreliable` marks bad rules."""
+
+import json
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+import lnt
+from benchmarks.accuracy import flipped, with_labels
+from benchmarks.harness import options
+from lnt.data.table import Table
+from lnt.evaluation.rule_check import rule_report
+from lnt.spec.metrics import RuleFigures
+from lnt.spec.rule_sets import RuleCheck
+
+
+def random_rule_outcome(folder: Path, trial: int) -> str:
+    """Each rule reads a column of noise that the model cannot see, and names a class at random."""
+    random = np.random.default_rng(trial)
+    noise = [f"noise_{index}" for index in range(random.integers(3, 16))]
+    pool, test = (
+        frame.with_columns(**{name: random.random(len(frame)) for name in noise})
+        for frame in (pl.read_csv(folder / name, infer_schema=False) for name in ("pool.csv", "test.csv"))
+    )
+    classes = sorted(set(pool["label"]))
+    rules = [
+        {"when": f"{name} < {random.uniform(0.05, 0.4):.3f}", "then": str(random.choice(classes))} for name in noise
+    ]
+    data = {"dataset": with_labels(pool, trial), "test": test, "classes": classes, "ignore": noise}
+    return lnt.run({"data": data, "rules": rules}).metrics.verdict.outcome
+
+
+def statistics(frame: pl.DataFrame, rules: list[dict], classes: list[str]) -> list[RuleFigures]:
+    request = RuleCheck.model_validate({"data": {"dataset": "rows", "classes": classes}, "rules": rules})
+    return rule_report(request, {"rows": Table.from_frame(frame)}).rules
+
+
+def flags(folder: Path) -> Counter[tuple[str, bool]]:
+    """Over 10 draws of 50 labels with 30% of the rules flipped: bad and good rules, flagged or not."""
+    pool = pl.read_csv(folder / "pool.csv", infer_schema=False)
+    classes, found = sorted(set(pool["label"])), Counter[tuple[str, bool]]()
+    for draw in range(10):
+        rules = flipped(json.loads((folder / "rules.json").read_text()), classes, 0.3, draw)
+        truths, seen = statistics(pool, rules, classes), statistics(with_labels(pool, draw), rules, classes)
+        for rule, truth, row in zip(rules, truths, seen, strict=True):
+            if row.support >= 5 and truth.accuracy <= (pool["label"] == rule["then"]).mean() - 0.2:
+                found["bad", "unreliable" in row.flags] += 1
+            elif row.support >= 5 and truth.accuracy >= 0.9:
+                found["good", "unreliable" in row.flags] += 1
+    return found
+
+
+def main() -> None:
+    parser = options(__doc__)
+    parser.add_argument("--trials", type=int, default=100)
+    given = parser.parse_args()
+    data = given.shared / "data"
+    found = sum((flags(data / task) for task in ("youtube", "trec", "census")), Counter())
+    for kind in ("bad", "good"):
+        print(f"{kind} rules marked unreliable: {found[kind, True]} of {found[kind, True] + found[kind, False]}")
+    outcomes = Counter(random_rule_outcome(data / "census", trial) for trial in range(given.trials))
+    print("verdicts on census with random rules:", dict(outcomes))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,53 @@
+import pytest
+
+from tests.support import LOAN_RULES, QUICK, loans
+
+HIGH, LOW = {"name": "high", "when": "x1 > 1", "then": 1}, {"name": "low", "when": "x1 < -1", "then": 0}
+
+
+def test_checking_rules_gives_an_experiments_statistics_and_ignores_test_rows(service):
+    data = {"dataset": service.upload(loans(200, labeled=50)), "test": service.upload(loans(50, seed=1))}
+    rules = [*LOAN_RULES, {"name": "typo", "when": "home == 'Own'", "then": "repaid"}]
+    checked = service.post("/rules/check", json={"data": data, "rules": rules}).json()
+    trained = service.metrics(service.submit(QUICK | {"data": data, "rules": rules}))
+    assert checked["rules"] == [rule | {"agreement": None} for rule in trained["rules"]]
+    assert checked["rules"][2]["coverage"] == (loans(200)["home"] == "own").mean()
+    assert checked["warnings"] == ["Rule 'typo': column 'home' never holds 'Own'; did you mean 'own'?"]
+
+
+def test_checking_a_broken_rule_names_it(service):
+    response = service.post("/rules/check", json={"rules": [HIGH | {"when": "x3 > 1"}]})
+    assert (response.status_code, response.json()["detail"][0]["loc"]) == (422, ["body", "rules", 0, "when"])
+
+
+def test_saving_adds_a_version_and_an_experiment_pins_one(service):
+    bodies = [[HIGH], {"rules": [HIGH]}, {"rules": [HIGH, LOW], "description": "both ends"}]
+    assert [service.put("/rule-sets/ends", json=body).json()["version"] for body in bodies] == [1, 1, 2]
+    for named, pinned, count in (("ends", "ends@2", 2), ("ends@1", "ends@1", 1)):
+        record = service.record(service.submit(QUICK | {"rules": named}))
+        assert (record["rule_set"], len(record["spec"]["rules"])) == (pinned, count)
+    listed = {item["name"]: item["version"] for item in service.get("/rule-sets").json()["items"]}
+    assert (listed["ends"], listed["multi_good"]) == (2, 1)
+    assert [item["version"] for item in service.get("/rule-sets/ends/versions").json()["items"]] == [2, 1]
+    assert "its latest is 2" in service.get("/rule-sets/ends@3").json()["detail"]
+
+
+def test_a_diff_matches_rules_by_name(service):
+    for rules in ([HIGH, LOW], [HIGH | {"weight": 2}, LOW | {"name": "lowest"}]):
+        service.put("/rule-sets/changing", json=rules)
+    diff = service.get("/rule-sets/changing/diff").json()
+    assert (diff["before"], diff["after"]) == ("changing@1", "changing@2")
+    assert [(rule["name"], rule["change"]) for rule in diff["rules"]] == [
+        ("high", "changed"),
+        ("low", "removed"),
+        ("lowest", "added"),
+    ]
+    assert diff["rules"][0]["fields"] == [{"path": "weight", "first": 1, "second": 2}]
+
+
+@pytest.mark.parametrize(
+    ("name", "rules", "status"),
+    [("multi_good", [HIGH], 409), ("a@1", [HIGH], 422), ("broken", [HIGH | {"when": "x1 >"}], 422)],
+)
+def test_a_set_that_cannot_be_saved_is_refused(service, name, rules, status):
+    assert service.put(f"/rule-sets/{name}", json=rules).status_code == status
