@@ -20,7 +20,15 @@ _PICKED_CONCENTRATIONS = _CONCENTRATIONS[2:]
 
 
 def estimate_shares(one_hot: Floats, opinion: Opinion) -> Floats:
-    """`one_hot` has shape (labeled rows, classes)."""
+    """`one_hot` has shape (labeled rows, classes). A class with no label counts as half a row."""
+    seen = one_hot.any(axis=0)
+    shares = np.where(seen, len(one_hot), 0.5)
+    if seen.sum() > 1:
+        shares[seen] *= _estimate(one_hot[:, seen], Opinion(opinion.labeled[:, seen], opinion.unlabeled[:, seen]))
+    return shares / shares.sum()
+
+
+def _estimate(one_hot: Floats, opinion: Opinion) -> Floats:
     counts = one_hot.sum(axis=0)
     fit = _log_fit(counts, _CONCENTRATIONS)
     accounts = [
