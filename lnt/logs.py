@@ -4,6 +4,7 @@ import logging
 import sys
 
 from structlog import dev, processors, stdlib
+from structlog.typing import EventDict
 
 from lnt.settings import Settings
 
@@ -18,6 +19,7 @@ def configure_logs(settings: Settings) -> None:
             stdlib.add_log_level,
             stdlib.add_logger_name,
             stdlib.ExtraAdder(),
+            _without_colours,
             processors.format_exc_info,
         ],
         processor=dev.ConsoleRenderer(
@@ -29,5 +31,12 @@ def configure_logs(settings: Settings) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(formatter)
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
-    logging.getLogger("lnt").setLevel(settings.log_level.upper())
+    for talkative in ("lnt", "uvicorn.error"):
+        logging.getLogger(talkative).setLevel(settings.log_level.upper())
     logging.captureWarnings(True)
+
+
+def _without_colours(_: object, __: str, event: EventDict) -> EventDict:
+    """Uvicorn adds a second copy of its message, for terminals."""
+    event.pop("color_message", None)
+    return event

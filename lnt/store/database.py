@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 from zlib import crc32
 
-from sqlalchemy import URL, Connection, Double, create_engine, event, exc, func, make_url, select
+from sqlalchemy import URL, Connection, Double, create_engine, event, exc, make_url
 from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
@@ -86,7 +86,7 @@ class Database:
 def take_turns(connection: Connection, topic: str) -> None:
     """Wait for any other write transaction that named this topic to end. On SQLite, all writers take turns."""
     if connection.dialect.name == "postgresql":
-        connection.execute(select(func.pg_advisory_xact_lock(crc32(f"lnt {topic}".encode()))))
+        connection.exec_driver_sql("SELECT pg_advisory_xact_lock(%s)", (crc32(f"lnt {topic}".encode()),))
 
 
 def _parse(location: str) -> URL:

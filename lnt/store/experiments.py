@@ -17,8 +17,10 @@ from lnt.store.database import Now, take_turns
 from lnt.store.files import experiment_folder
 from lnt.store.tables import UNFINISHED, dataset_uses, documents, experiments, new_id
 
-_SUMMARY = [experiments.c[field] for field in ExperimentSummary.model_fields]
+_FIELDS = tuple(ExperimentSummary.model_fields)
+_SUMMARY = [experiments.c[field] for field in _FIELDS]
 _INSERT = insert(experiments).values(status="queued", created_at=Now())
+_INSERT_DOCUMENTS = insert(documents)
 _COUNT_QUEUED = select(func.count()).where(experiments.c.status == "queued")
 _THIS_ONE = experiments.c.id == bindparam("id")
 
@@ -68,7 +70,7 @@ def enrol(connection: Connection, job: int, spec: Experiment, **columns: Any) ->
     """Make an experiment a member of a job, and return its id."""
     id = new_id()
     connection.execute(_INSERT, {"id": id, "job": job, "name": spec.name, "kind": spec.kind, **columns})
-    connection.execute(insert(documents), {"experiment": id, "spec": spec.model_dump_json()})
+    connection.execute(_INSERT_DOCUMENTS, {"experiment": id, "spec": spec.model_dump_json()})
     if used := set(spec.data.references.values()):
         connection.execute(insert(dataset_uses), [{"experiment": id, "dataset": dataset} for dataset in used])
     return id
@@ -114,7 +116,7 @@ def progress(store: Store, id: str) -> Progress:
 
 
 def page(store: Store, wanted: ExperimentQuery) -> Page[ExperimentSummary]:
-    equal = wanted.model_dump(include=set(ExperimentSummary.model_fields), exclude_none=True)
+    equal = wanted.model_dump(include=set(_FIELDS), exclude_none=True)
     query = select(experiments.c.number, *_SUMMARY).filter_by(**equal)
     if wanted.search:
         query = query.where(experiments.c.name.icontains(wanted.search, autoescape=True))
@@ -131,7 +133,8 @@ def page(store: Store, wanted: ExperimentQuery) -> Page[ExperimentSummary]:
             limit=wanted.limit,
             cursor=wanted.cursor,
         )
-    return Page[ExperimentSummary].model_validate({"items": [row._asdict() for row in rows], "next": following})
+    items = [dict(zip(_FIELDS, row[1:], strict=True)) for row in rows]
+    return Page[ExperimentSummary].model_validate({"items": items, "next": following})
 
 
 def cancel(store: Store, id: str) -> Accepted:

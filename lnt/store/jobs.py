@@ -18,6 +18,8 @@ from lnt.store.tables import UNFINISHED, documents, experiments, jobs
 
 MOST_FAILURES = 3
 
+_INSERT = insert(jobs).returning(jobs.c.id)
+
 
 @dataclass(frozen=True)
 class Claim:
@@ -37,7 +39,7 @@ class Ending:
 
 
 def add(connection: Connection, rank: int = 0) -> int:
-    job: int = connection.execute(insert(jobs).returning(jobs.c.id), {"status": "queued", "rank": rank}).scalar_one()
+    job: int = connection.execute(_INSERT, {"status": "queued", "rank": rank}).scalar_one()
     return job
 
 

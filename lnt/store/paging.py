@@ -33,7 +33,7 @@ def page(
         if after:
             query = query.where(tuple_(*keys) < tuple(after) if descending else tuple_(*keys) > tuple(after))
         ordered = query.order_by(*(key.desc() if descending else key for key in keys))
-        return list(connection.execute(ordered.limit(count)))
+        return list(connection.execute(ordered.limit(count)).all())
 
     rows: list[Row[Any]] = []
     if by is not None and (last is None or value is not None):

@@ -2,7 +2,6 @@
 
 import logging
 import signal
-import threading
 import time
 from contextlib import suppress
 
@@ -24,11 +23,11 @@ log = logging.getLogger(__name__)
 
 def work(settings: Settings) -> None:
     """Run jobs until SIGTERM or SIGINT, and then hand the current one back."""
-    stop = threading.Event()
+    signals: list[int] = []
     for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: stop.set())
+        signal.signal(number, lambda received, _: signals.append(received))
     queue = open_queue(settings.redis_url, settings.queue_name) if settings.redis_url else None
-    worker = Worker(settings, stop.is_set)
+    worker = Worker(settings, lambda: bool(signals))
     migrate(worker.store.database)
     with worker:
         while not worker.stopping():

@@ -19,24 +19,22 @@ from lnt.store import experiments
 router = APIRouter(prefix="/experiments", tags=["experiments"])
 
 
-@router.post("", status_code=202, responses=documented(400, 409, 413, 429))
+@router.post("", status_code=202, response_model=Accepted, responses=documented(400, 409, 413, 429))
 def submit_experiment(
     experiment: Experiment,
     services: Running,
     caller: Caller,
-    response: Response,
     idempotency_key: Annotated[Name | None, Header(description="A repeat returns the first experiment.")] = None,
-) -> Accepted:
+) -> Response:
     """Check an experiment against its data, and queue it."""
     accepted = submit(services.store, experiment, idempotency_key, caller)
     services.wake_workers()
-    response.headers["Location"] = f"/experiments/{accepted.id}"
-    return accepted
+    return Response(accepted.model_dump_json(), 202, {"Location": f"/experiments/{accepted.id}"}, "application/json")
 
 
-@router.get("")
-def list_experiments(query: Annotated[ExperimentQuery, Query()], services: Running) -> Page[ExperimentSummary]:
-    return experiments.page(services.store, query)
+@router.get("", response_model=Page[ExperimentSummary])
+def list_experiments(query: Annotated[ExperimentQuery, Query()], services: Running) -> Response:
+    return Response(experiments.page(services.store, query).model_dump_json(), media_type="application/json")
 
 
 @router.get("/{id}", responses=documented(404))

@@ -1,6 +1,5 @@
 """Commands that run the service, and look after its store."""
 
-import logging
 import os
 import time
 from collections.abc import Iterator
@@ -20,7 +19,6 @@ if TYPE_CHECKING:
 
 _MOST_DEFAULT_WORKERS = 4
 
-log = logging.getLogger("lnt.service")
 commands = typer.Typer()
 token_commands = typer.Typer(help="Make, list and revoke access tokens.", no_args_is_help=True)
 commands.add_typer(token_commands, name="token")
@@ -50,7 +48,6 @@ def serve(
     app = create_app(settings, workers, exposed)
     if exposed:
         _show_first_token()
-    log.info("serving", extra={"url": f"http://{f'[{host}]' if ':' in host else host}:{port}", "workers": workers})
     uvicorn.run(app, host=host, port=port, log_config=None, access_log=False, timeout_graceful_shutdown=2)
 
 
