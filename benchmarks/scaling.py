@@ -16,7 +16,7 @@ from tests.servers import PrivatePostgres, PrivateRedis
 from tests.support import ENDLESS, Service, eventually, is_running, running_workers
 
 TOY = {"rules": "multi_good", "hyperparameters": {"teacher": "fixed"}}
-WATCH_SECONDS = 10
+WATCH_SECONDS = 20
 
 
 def cpu_seconds(server: psutil.Process) -> float:
@@ -28,7 +28,7 @@ def cpu_seconds(server: psutil.Process) -> float:
 def cost(servers: dict[str, psutil.Process], what: str, units: float) -> Iterator[None]:
     before = {name: cpu_seconds(server) for name, server in servers.items()}
     yield
-    used = (f"{name} {1e3 * (cpu_seconds(server) - before[name]) / units:.2f}" for name, server in servers.items())
+    used = (f"{name} {1e3 * (cpu_seconds(server) - before[name]) / units:.1f}" for name, server in servers.items())
     print(f"CPU ms {what}: {', '.join(used)}")
 
 
@@ -79,7 +79,7 @@ def main() -> None:
                     drain(service, given.jobs)
                 with cost(servers, "for a second of an idle worker", WATCH_SECONDS):
                     time.sleep(WATCH_SECONDS)
-                id = service.start_training(ENDLESS | {"seeds": list(range(40))})
+                id = service.start_training(ENDLESS | {"seeds": list(range(100))})
                 with cost(servers, "for a second of a long job", WATCH_SECONDS):
                     time.sleep(WATCH_SECONDS)
                 print(f"a cancelled job's process ended after {seconds(lambda: cancel(service, worker, id)):.2f} s")

@@ -133,7 +133,7 @@ def page(store: Store, wanted: ExperimentQuery) -> Page[ExperimentSummary]:
             limit=wanted.limit,
             cursor=wanted.cursor,
         )
-    items = [dict(zip(_FIELDS, row[1:], strict=True)) for row in rows]
+    items: list[dict[str, Any]] = [dict(zip(_FIELDS, row[1:], strict=True)) for row in rows]
     return Page[ExperimentSummary].model_validate({"items": items, "next": following})
 
 

@@ -19,6 +19,8 @@ from lnt.worker.child import Report
 RENEW_SECONDS = 0.5
 """Also how soon a worker notices that its job was cancelled."""
 IDLE_SECONDS = 0.5
+CURVE_BYTES_A_SECOND = 500_000
+"""Live curves are rewritten whole, so long ones are written less often."""
 
 T = TypeVar("T")
 
@@ -115,20 +117,22 @@ class Worker:
 
     def _follow(self, claim: Claim, attempt: Attempt) -> Report:
         """Renew the lease until the child's last report, or until the job is not this worker's any more."""
-        latest, renewed = Report(), time.monotonic()
+        latest, renewed, curves_due = Report(), time.monotonic(), 0.0
         while not self.stopping():
             latest = attempt.news() or latest
             if latest.endings or latest.failure:
                 return latest
-            if time.monotonic() - renewed >= min(RENEW_SECONDS, self._lease_seconds / 4):
-                with self.tolerating_outage():
-                    if not jobs.renew(
-                        self.store.database, claim, self._lease_seconds, latest.progress, latest.histories
-                    ):
-                        break
-                    latest.histories = {}
-                renewed = time.monotonic()
-                self.make_rounds()
+            if time.monotonic() - renewed < min(RENEW_SECONDS, self._lease_seconds / 4):
+                continue
+            curves: dict[str, str] = {}
+            if time.monotonic() >= curves_due:
+                curves, latest.histories = latest.histories, {}
+                curves_due = time.monotonic() + sum(map(len, curves.values())) / CURVE_BYTES_A_SECOND
+            with self.tolerating_outage():
+                if not jobs.renew(self.store.database, claim, self._lease_seconds, latest.progress, curves):
+                    break
+            renewed = time.monotonic()
+            self.make_rounds()
         return Report()
 
     def _storage_works(self) -> bool:
