@@ -40,6 +40,10 @@ class SweepRequest(Request):
         self.model_dump_json()
         return self
 
+    @property
+    def size(self) -> int:
+        return math.prod(map(len, self.grid.values()))
+
     def points(self) -> Iterator[dict[str, Any]]:
         """Each point's values by path. The last path varies fastest."""
         return (dict(zip(self.grid, values, strict=True)) for values in product(*self.grid.values()))

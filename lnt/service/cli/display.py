@@ -9,6 +9,7 @@ from typing import Any
 from pydantic_core import to_json
 from rich import box
 from rich.console import Console
+from rich.padding import Padding
 from rich.progress import Progress
 from rich.table import Table
 
@@ -49,18 +50,18 @@ class Listing:
     """A table whose `texts` stand on the left, and whose `figures` follow them aligned to the right."""
 
     def __init__(self, texts: list[str], figures: list[str] | None = None) -> None:
-        self._table = Table(box=box.SIMPLE_HEAD, collapse_padding=True)
+        self._table = Table(box=box.SIMPLE_HEAD, collapse_padding=True, pad_edge=False, show_edge=False)
         for heading in texts:
             # An id is there to be copied, so it is the last thing to give way.
             self._table.add_column(printable(heading), overflow="fold", no_wrap=heading == "Id")
         for heading in figures or []:
-            self._table.add_column(printable(heading), justify="right", overflow="fold")
+            self._table.add_column(printable(heading), justify="right", no_wrap=True)
 
     def add(self, *cells: object) -> None:
         self._table.add_row(*("-" if cell is None else printable(str(cell)) for cell in cells))
 
     def show(self) -> None:
-        _console().print(self._table)
+        _console().print(Padding(self._table, (1, 0), expand=False))
 
 
 def percent(share: float | None) -> str | None:

@@ -85,7 +85,7 @@ def experiments(records: Sequence[ExperimentSummary]) -> None:
 def sweep(record: SweepRecord) -> None:
     counts = ", ".join(f"{count} {status}" for status, count in record.counts if count)
     say(f"Sweep {_title(record)}: {_status(record)} ({counts})", "bold")
-    headings = [path.removeprefix("hyperparameters.") for path in record.grid]
+    headings = [path.split(".", 1)[-1] for path in record.grid]
     listing = Listing(["Rank", "Id", *headings], ["Validation", "Model", "Gain"])
     for row in record.results[:_ROWS_SHOWN]:
         validation = percent(row.validation.model_accuracy) if row.validation else row.status

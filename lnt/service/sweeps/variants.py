@@ -21,7 +21,7 @@ from lnt.store.experiments import Idempotency
 from lnt.store.sweeps import Point
 
 MOST_SPEC_BYTES = 64 << 20
-"""For the specs of all points together."""
+"""For the largest spec of a grid, times the number of points."""
 
 
 def submit_sweep(
@@ -29,13 +29,12 @@ def submit_sweep(
 ) -> Accepted:
     """Raises an InputError, and stores nothing, if any point could not run."""
     variants = Variants(store, request.base, field="grid")
-    points, size = [], 0
+    points = []
     for values in request.points():
         points.append(variants.make(values))
-        size += len(points[-1].spec.model_dump_json())
-        if size > MOST_SPEC_BYTES:
+        if request.size > (most := MOST_SPEC_BYTES // len(points[-1].spec.model_dump_json())):
             raise InputError(
-                f"grid: its experiments, with their rules, come to more than {MOST_SPEC_BYTES >> 20} MiB; "
+                f"grid: it has {request.size:,} points, and with this many rules the limit is {most:,}; "
                 "split it into several",
                 ("grid",),
             )
@@ -99,9 +98,11 @@ class Variants:
         return spec.model_copy(update={"rules": rules}), rule_set
 
     def _check(self, spec: Experiment) -> None:
-        # Whether an experiment fits its data does not hang on a number among its hyperparameters.
+        # Whether an experiment fits its data hangs on no rule's weight, and on no number among its hyperparameters.
         numbers = {name for name, value in spec.hyperparameters if type(value) in (int, float)}
-        essence = spec.model_dump_json(exclude={"name": True, "seeds": True, "hyperparameters": numbers})
+        essence = spec.model_dump_json(
+            exclude={"name": True, "seeds": True, "hyperparameters": numbers, "rules": {"__all__": {"weight"}}}
+        )
         if (digest := hashlib.sha256(essence.encode()).digest()) not in self._checked:
             unseen = {role: id for role, id in spec.data.references.items() if id not in self.profiles}
             self.profiles |= datasets.profiles(self._store, unseen)
@@ -119,7 +120,11 @@ class Variants:
         setting = ", ".join(f"{path} = {_brief(value)}" for path, value in values.items())
         message = f"with {setting}: {error}" if setting else str(error)
         for path in values:
-            if all(str(part) == step for part, step in zip(error.location, path.split("."), strict=False)):
+            # An error gives a rule by its position, where the path may give its name.
+            if all(
+                part == step or isinstance(part, int)
+                for part, step in zip(error.location, path.split("."), strict=False)
+            ):
                 return InputError(message, (self._field, path))
         return InputError(message, ("base", *error.location) if self._field == "grid" else (self._field,))
 

@@ -81,6 +81,8 @@ def test_a_diverging_point_fails_alone(service):
         ({"rules": ["multi_good", "multi_god"]}, "rules", "did you mean 'multi_good'"),
         ({"rules": [[], [{"when": "x3 > 0", "then": 1}]]}, "rules", "no column 'x3'"),
         ({"rules.x1_hihg.weight": [1]}, "rules.x1_hihg.weight", "did you mean 'x1_high'"),
+        ({"rules.x1_high.weight": [1, -1]}, "rules.x1_high.weight", "rule 'x1_high', weight"),
+        ({"rules": [[{"when": "x1 > 0", "then": 1}] * 500], "name": ["a"] * 5_000}, "grid", "with this many rules"),
         ({STRENGTH: []}, STRENGTH, "at least 1"),
         ({f"path{axis}": list(range(100)) for axis in range(9)}, "grid", "the limit is 5,000"),
     ],
