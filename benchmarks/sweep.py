@@ -69,21 +69,23 @@ def large_grids(shared: Path, scale: float) -> dict[str, tuple[dict[str, Any], d
     def strengths(count: int) -> dict[str, list[float]]:
         return {STRENGTH: np.linspace(0.1, 4, max(2, round(count * scale))).tolist()}
 
-    def on(name: str) -> dict[str, Any]:
+    def on(name: str, teacher: str) -> dict[str, Any]:
         folder = shared / "data" / name
         return {
             "data": {"dataset": folder / "train.csv", "validation": folder / "valid.csv", "test": folder / "test.csv"},
             "rules": json.loads((folder / "rules.json").read_text()),
             "seeds": [0, 1],
-            "hyperparameters": {"teacher": "fixed", "epochs": 1},
+            "hyperparameters": {"teacher": teacher, "epochs": 1},
         }
 
     toy = BASE | {"hyperparameters": {"teacher": "fixed", "epochs": 2}}
     return {
         "toy": (toy, {"rules": RULE_SETS} | strengths(400)),
         "toy, 256 hidden units": (toy, {"rules": RULE_SETS, "hyperparameters.hidden_dim": [256]} | strengths(8)),
-        "census": (on("census"), strengths(100)),
-        "youtube": (on("youtube"), strengths(40)),
+        "census": (on("census", "fixed"), strengths(60)),
+        "youtube": (on("youtube", "fixed"), strengths(20)),
+        "census, auto teacher": (on("census", "auto"), strengths(60)),
+        "trec, auto teacher": (on("trec", "auto"), strengths(20)),
     }
 
 
