@@ -79,7 +79,7 @@ def onnx_inputs(model: Model, rows: Any) -> dict[str, NDArray[Any]]:
 
 
 def _input_names(model: Model) -> list[str]:
-    """For each encoder, the input that it reads: its column, or else its own features, as in `text:0`."""
+    """For each encoder, the input that it reads: its column, or else its own features, as in `note:3`."""
     taken, names = {*_OUTPUTS, *model.columns}, []
     for position, encoder in enumerate(model.featurizer.encoders):
         name = encoder.column if isinstance(encoder, _INSIDE) else f"{encoder.column}:{position}"

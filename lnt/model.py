@@ -1,5 +1,6 @@
 """A classifier of table rows, with its preprocessing."""
 
+import reprlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -47,7 +48,7 @@ class Model(Predictor):
     layers: list[Layer]
 
     def __repr__(self) -> str:
-        return f"<lnt.Model from {len(self.columns)} columns to the classes {self.classes}>"
+        return f"<lnt.Model classes={self.classes} columns={reprlib.repr(list(self.columns))}>"
 
     @property
     def columns(self) -> Mapping[str, ColumnType]:

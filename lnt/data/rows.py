@@ -27,12 +27,12 @@ def read_rows(rows: Any, types: Mapping[str, ColumnType]) -> pl.DataFrame:
     notated = pl.DataFrame([cells.tidy(frame[name]) for name, type in types.items() if type in _NOTATED])
     settled, _ = notation.standardise(notated)
     return pl.DataFrame([
-        notation.read_each(settled[name], type) if type in _NOTATED else _words(frame[name], type)
+        notation.read_each(settled[name], type) if type in _NOTATED else _read_text(frame[name], type)
         for name, type in types.items()
     ])  # fmt: skip
 
 
-def _words(column: pl.Series, type: ColumnType) -> pl.Series:
+def _read_text(column: pl.Series, type: ColumnType) -> pl.Series:
     """A text column is mostly tidy already, which its distinct values show at little cost."""
     if column.dtype == pl.String:
         distinct = column.unique()
@@ -53,7 +53,7 @@ def _from_list(rows: Sequence[Any], types: Mapping[str, ColumnType]) -> pl.DataF
     if not all(isinstance(row, Mapping) for row in rows):
         raise InputError("each row must map the names of columns to values")
     if rows:
-        _require(types, {str(name) for name in set().union(*rows)})
+        _require(types, {name for name in set().union(*rows) if isinstance(name, str)})
     columns = []
     for name, type in types.items():
         column = cells.as_text(name, [row.get(name) for row in rows])
