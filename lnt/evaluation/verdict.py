@@ -23,19 +23,22 @@ class Interval:
 def paired_interval(differences: Sequence[NDArray[np.int64]], groups: Sequence[NDArray[np.int64]]) -> Interval:
     """A 95% interval for the mean difference, from each seed's differences (1, 0 or -1) and their rows' groups.
 
-    A group of rows is one observation however many seeds saw it. The variance between groups and that
-    between seeds are added, with Welch's degrees of freedom.
+    A group of rows is one observation however many seeds saw it. The variance is clustered both ways, by group and
+    by seed (Cameron, Gelbach and Miller), with Welch's degrees of freedom.
     """
     seeds, pooled = len(differences), np.concatenate(differences)
     gain = float(pooled.mean())
     _, member, sizes = np.unique(np.concatenate(groups), return_inverse=True, return_counts=True)
-    residuals = np.bincount(member, pooled - gain)
+    seed = np.repeat(np.arange(seeds), [len(own) for own in differences])
+
+    def clustered(by: NDArray[np.int64]) -> float:
+        return float((np.bincount(by, pooled - gain) ** 2).sum()) / len(pooled) ** 2
+
     # One imagined win and one loss keep a handful of lucky rows from looking certain (Bonett and Price).
-    by_rows = ((residuals**2).sum() + 2 * sizes.mean() ** 2) / len(pooled) ** 2
-    by_seeds = np.var([seed.mean() for seed in differences], ddof=1) / seeds if seeds > 1 else 0.0
-    if len(sizes) == len(pooled):
-        # No row is shared, so the spread between seeds already holds that between rows.
-        by_seeds = max(0.0, by_seeds - by_rows)
+    by_rows = clustered(member) + 2 / len(sizes) ** 2
+    # The noise of one seed on one group is in both sums, and must count once.
+    cells = np.unique(member * seeds + seed, return_inverse=True)[1]
+    by_seeds = max(clustered(seed) * seeds / max(seeds - 1, 1) - clustered(cells), 0.0)
     variance = by_rows + by_seeds
     freedom = variance**2 / (by_rows**2 / max(len(sizes) - 1, 1) + by_seeds**2 / max(seeds - 1, 1))
     reach = float(stdtrit(freedom, 0.975) * np.sqrt(variance))
