@@ -13,6 +13,7 @@ from http.client import HTTPConnection
 from pathlib import Path
 from statistics import median
 
+import pandas as pd
 import polars as pl
 
 from benchmarks import prediction_peer
@@ -89,7 +90,9 @@ def compare(service: Service, folder: Path, peers: str, requests: int, batch_row
         ours, theirs = in_turns(*sides, warm_up=WARM_UP)
     print(f"  one row: lnt {ours * 1e3:.2f} ms, mlflow models serve {theirs * 1e3:.2f} ms, {theirs / ours:.1f}x")
 
-    batch = test.sample(batch_rows, replace=True, random_state=0)
+    # Neither table has that many rows, so both are drawn on, to repeat as little as possible.
+    every = pd.concat([test, prediction_peer.read_table(training).drop(columns="label")])
+    batch = every.sample(batch_rows, replace=True, random_state=0)
     calls = (
         partial(pipeline.predict_proba, batch),
         partial(model.predict_proba, batch),

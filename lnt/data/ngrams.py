@@ -1,6 +1,6 @@
 """Counting word and character n-grams.
 
-Polars only finds the tokens. Each of its operations has a fixed cost, which would swamp a prediction for one row.
+This is plain Python, since each Polars query has a fixed cost that would swamp a prediction for one row.
 """
 
 from array import array
@@ -8,15 +8,16 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import count, pairwise
+from unicodedata import normalize
 
 import numpy as np
 import polars as pl
+import regex  # type: ignore[import-untyped]
 from scipy import sparse
 
-_TEXTS_AT_ONCE = 2_000
-_FOLDED = pl.first().fill_null("").str.normalize("NFKC").str.to_lowercase()
-_WORDS_AND_MARKS = _FOLDED.str.extract_all(r"\w+|[^\w\s]")
-_UNSPACED = _FOLDED.str.extract_all(r"\S{1,40}")
+# In the standard library's `re`, a word would break at every combining mark, such as a vowel of Hindi.
+_WORDS_AND_MARKS = regex.compile(r"\w+|[^\w\s]")
+_UNSPACED = regex.compile(r"\S{1,40}")
 
 
 @dataclass(frozen=True)
@@ -40,9 +41,8 @@ def _tally(texts: Iterable[Iterable[str]]) -> Occurrences:
     return Occurrences(list(numbers), counts)
 
 
-def _tokens(texts: pl.Series, tokenizer: pl.Expr) -> Iterator[list[str]]:
-    for part in texts.to_frame().iter_slices(_TEXTS_AT_ONCE):
-        yield from part.select_seq(tokenizer).to_series().to_list()
+def _tokens(texts: pl.Series, token: "regex.Pattern[str]") -> Iterator[list[str]]:
+    return (token.findall(normalize("NFKC", text or "").lower()) for text in texts.to_list())
 
 
 def words(texts: pl.Series) -> Occurrences:

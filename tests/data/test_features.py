@@ -50,6 +50,11 @@ def test_word_pairs_never_span_two_texts():
     assert set(terms) == {"big", "cat", "dog", "!", " big", "big cat", " dog", "dog !"}
 
 
+def test_a_word_keeps_its_combining_marks_and_loses_its_typography():
+    terms = TfIdf.fit(pl.Series("x", ["हिन्दी", "\ufb01NE"]), "words").terms
+    assert {term.strip() for term in terms} == {"हिन्दी", "fine"}
+
+
 def test_a_featurizer_survives_json():
     frame = pl.DataFrame({"text": TEXTS, "kind": list("abab"), "size": [1.0, 2.0, None, 4.0]})
     fitted = Featurizer.fit(frame, {"text": "text", "kind": "category", "size": "number"})
