@@ -131,8 +131,9 @@ def close_if_empty(connection: Connection, job: int) -> None:
 
 
 def _requeue(connection: Connection, job: int, failure: str | None) -> None:
+    """It has waited its turn once, so it takes the lowest rank, where its age puts it at the front."""
     failures = jobs.c.failures + (1 if failure else 0)
-    counted = update(jobs).where(jobs.c.id == job).values(status="queued", failures=failures)
+    counted = update(jobs).where(jobs.c.id == job).values(status="queued", rank=0, failures=failures)
     if connection.execute(counted.returning(jobs.c.failures)).scalar_one() < MOST_FAILURES:
         waiting = _update_members(connection, job, status="queued", progress=0, started_at=None)
         _write_documents(connection, {id: {"history": "[]"} for id in waiting})

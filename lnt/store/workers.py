@@ -2,7 +2,7 @@
 
 import socket
 
-from sqlalchemy import delete, func, insert, select
+from sqlalchemy import delete, func, insert, select, update
 
 from lnt.store.database import Database, Now
 from lnt.store.tables import workers
@@ -11,10 +11,11 @@ from lnt.store.tables import workers
 def announce(database: Database, id: str, seconds: float) -> None:
     """Count a worker on this machine as alive for this much longer. With 0, it has left."""
     with database.write() as connection:
-        forgotten = select(workers.c.id).where((workers.c.id == id) | (workers.c.alive_until < Now() - 3_600))
-        connection.execute(delete(workers).where(workers.c.id.in_(forgotten.with_for_update(skip_locked=True))))
-        if seconds:
-            connection.execute(insert(workers).values(id=id, host=socket.gethostname(), alive_until=Now() + seconds))
+        if connection.execute(update(workers).where(workers.c.id == id).values(alive_until=Now() + seconds)).rowcount:
+            return
+        long_gone = select(workers.c.id).where(workers.c.alive_until < Now() - 3_600)
+        connection.execute(delete(workers).where(workers.c.id.in_(long_gone.with_for_update(skip_locked=True))))
+        connection.execute(insert(workers).values(id=id, host=socket.gethostname(), alive_until=Now() + seconds))
 
 
 def alive(database: Database, *, on_this_machine: bool = False) -> int:

@@ -92,6 +92,15 @@ def test_a_single_run_goes_before_the_rest_of_a_sweep(store):
     assert [id for claim in claims for id in claim.specs] == [sweep[0], single, sweep[1], sweep[2]]
 
 
+def test_a_dead_workers_job_goes_before_those_that_came_after_it(store):
+    with store.database.write() as connection:
+        interrupted = experiments.enrol(connection, jobs.add(connection, rank=7), DistillExperiment())
+    jobs.claim(store.database, EXPIRED)
+    queue(store)
+    jobs.requeue_expired(store.database)
+    assert list(jobs.claim(store.database, 60).specs) == [interrupted]
+
+
 def test_racing_submissions_do_not_pass_the_bound_on_the_queue(store):
     def submit(_):
         with suppress(QueueFullError):

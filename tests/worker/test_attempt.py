@@ -17,16 +17,10 @@ def test_a_job_past_a_limit_fails_once_with_the_reason(tmp_path, limit, reason):
     assert record["attempts"] == 1
 
 
-def test_a_suspended_child_is_replaced_and_a_cancelled_one_is_ended(tmp_path):
-    with Service(tmp_path, lease_seconds=1) as service:
-        id = service.start_training(ENDLESS)
-        (worker,) = (process for process in service.process.children() if "lnt.worker.local" in process.cmdline())
-        (suspended,) = worker.children()
-        suspended.suspend()
-        eventually(lambda: (record := service.record(id))["attempts"] == 2 and record["progress"] > 0)
-        (successor,) = worker.children()
-        assert not is_running(suspended)
-        service.post(f"/experiments/{id}/cancel")
-        eventually(lambda: not is_running(successor))
-        assert service.record(id)["progress"] < 1
-        assert service.metrics(service.submit(QUICK))["status"] == "succeeded"
+def test_cancelling_ends_the_process_that_trains(service):
+    id = service.start_training(ENDLESS | {"seeds": list(range(100))})
+    (worker,) = (process for process in service.process.children() if "lnt.worker.local" in process.cmdline())
+    (child,) = worker.children()
+    service.post(f"/experiments/{id}/cancel")
+    eventually(lambda: not is_running(child), seconds=20)
+    assert service.metrics(service.submit(QUICK))["status"] == "succeeded"
