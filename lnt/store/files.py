@@ -74,7 +74,7 @@ def _explained(verb: str, *expected: type[Exception]) -> Iterator[None]:
     except expected:
         raise
     except Exception as error:  # An S3 client raises many classes that are no OSError.
-        reason = getattr(error, "strerror", None) or type(error).__name__
+        reason = (error.strerror or str(error)) if isinstance(error, OSError) else type(error).__name__
         raise UnavailableError(f"files cannot be {verb} ({reason})", str(error)) from error
 
 
