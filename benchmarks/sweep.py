@@ -84,7 +84,7 @@ def large_grids(shared: Path, scale: float) -> dict[str, tuple[dict[str, Any], d
         "toy, 256 hidden units": (toy, {"rules": RULE_SETS, "hyperparameters.hidden_dim": [256]} | strengths(8)),
         "census": (on("census", "fixed"), strengths(60)),
         "youtube": (on("youtube", "fixed"), strengths(20)),
-        "census, auto teacher": (on("census", "auto"), strengths(60)),
+        "census, auto teacher": (on("census", "auto"), strengths(30)),
         "trec, auto teacher": (on("trec", "auto"), strengths(20)),
     }
 

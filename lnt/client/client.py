@@ -19,7 +19,7 @@ from lnt.spec.files import read_rules
 from lnt.spec.metrics import Metrics
 from lnt.spec.prediction import Prediction, Predictions
 from lnt.spec.records import Accepted, DatasetRecord, ExperimentRecord, ExperimentSummary, History, Page
-from lnt.spec.rule_sets import RuleReport, RuleSetRecord, RuleSetSummary
+from lnt.spec.rule_sets import RuleReport, RuleSetDiff, RuleSetRecord, RuleSetSummary
 from lnt.spec.sweeps import SweepRecord, SweepSummary
 
 T = TypeVar("T", bound=BaseModel)
@@ -189,6 +189,10 @@ class Client:
     def rule_set(self, reference: str) -> RuleSetRecord:
         """By `name`, or by `name@version`."""
         return self._read(RuleSetRecord, "rule-sets", reference)
+
+    def rule_set_diff(self, reference: str, against: str | None = None) -> RuleSetDiff:
+        """What changed since the version before, or since `against`: a version's number, or another rule set."""
+        return self._read(RuleSetDiff, "rule-sets", reference, "diff", against=against)
 
     def rule_sets(self) -> Iterator[RuleSetSummary]:
         return self._listing(Page[RuleSetSummary], "rule-sets", {})

@@ -1,6 +1,7 @@
 """Requests to the service, with its refusals turned back into the library's errors."""
 
 import os
+import time
 from typing import Any
 from urllib.parse import quote
 
@@ -10,6 +11,9 @@ from pydantic_core import to_json
 from lnt.errors import ConflictError, InputError, LntError, NotFoundError, QueueFullError
 
 DEFAULT_URL = "http://127.0.0.1:8000"
+
+_PATIENCE_SECONDS, _RETRY_SECONDS = 30.0, 0.5
+_PASSING = (None, 502, 503, 504)
 
 
 class ServiceError(LntError):
@@ -22,15 +26,16 @@ class ServiceError(LntError):
 
 class Transport:
     def __init__(self, url: str | None, token: str | None, timeout: float) -> None:
-        self.url = url or os.environ.get("LNT_URL") or DEFAULT_URL
-        if not self.url.startswith(("http://", "https://")):
+        self._has_answered = False
+        url = url or os.environ.get("LNT_URL") or DEFAULT_URL
+        if not url.startswith(("http://", "https://")):
             raise InputError(f"the service's address must start with http:// or https://, as in {DEFAULT_URL}")
         token = (token or os.environ.get("LNT_TOKEN", "")).strip()
         if not (token.isascii() and token.isprintable()):
             raise InputError("the token holds characters that no token has; copy it again")
         headers = {"Authorization": f"Bearer {token}"} if token else {}
         try:
-            self._http = httpx.Client(base_url=self.url, headers=headers, timeout=httpx.Timeout(timeout, connect=10))
+            self._http = httpx.Client(base_url=url, headers=headers, timeout=httpx.Timeout(timeout, connect=10))
         except httpx.InvalidURL as error:
             raise InputError(f"the service's address cannot be used: {error}") from None
 
@@ -47,13 +52,27 @@ class Transport:
             body = body if isinstance(body, bytes) else to_json(body, fallback=_plain)
         path = "/".join(quote(part, safe="") for part in route)
         given = {name: value for name, value in query.items() if value is not None}
+        request = self._http.build_request(method, path, content=body, files=files, params=given, headers=headers)
+        # A read outlasts a restart of the service, but a wrong address is reported at once.
+        patience, first_failure = (_PATIENCE_SECONDS if method == "GET" and self._has_answered else 0), None
+        while True:
+            try:
+                return self._exchange(request)
+            except ServiceError as error:
+                first_failure = first_failure or time.monotonic()
+                if error.status not in _PASSING or time.monotonic() - first_failure >= patience:
+                    raise
+            time.sleep(_RETRY_SECONDS)
+
+    def _exchange(self, request: httpx.Request) -> bytes:
         try:
-            response = self._http.request(method, path, content=body, files=files, params=given, headers=headers)
+            response = self._http.send(request)
         except httpx.TransportError as error:
             raise ServiceError(
-                f"no answer from {self._http.base_url.copy_with(userinfo=b'')} ({error or type(error).__name__}); "
+                f"no answer from {self._http.base_url.copy_with(userinfo=b'')} ({str(error) or type(error).__name__}); "
                 "start the service with `lnt serve`, or set LNT_URL"
             ) from None
+        self._has_answered = True
         if not response.is_success:
             raise _refusal(response)
         return response.content

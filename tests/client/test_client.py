@@ -9,7 +9,7 @@ import lnt
 from lnt.client import ServiceError, UnsuccessfulError
 from lnt.errors import NotFoundError
 from lnt.store import tokens
-from tests.support import ENDLESS, LOAN_RULES, QUICK, Service, free_port, loans, opened_store
+from tests.support import ENDLESS, LOAN_RULES, QUICK, Service, free_port, loans, opened_store, stop
 
 
 @pytest.fixture(scope="module")
@@ -81,7 +81,7 @@ def test_a_service_that_is_not_there_is_named():
         client.experiment("any")
 
 
-def test_the_token_comes_from_the_environment(tmp_path, monkeypatch):
+def test_the_token_comes_from_the_environment_and_a_read_outlasts_a_restart(tmp_path, monkeypatch):
     with opened_store(home=tmp_path) as store:
         token = tokens.create(store.database, "ada", "editor")
     with Service(tmp_path, workers=0) as service:
@@ -92,3 +92,6 @@ def test_the_token_comes_from_the_environment(tmp_path, monkeypatch):
         with lnt.Client() as client:
             sweep = client.sweep_results(client.sweep(QUICK, {"data.labeled": [8]}))
             assert sweep.created_by == client.experiment(client.rerun(sweep.results[0].experiment)).created_by == "ada"
+            stop(service.process)
+            service.process = service.launch()
+            assert client.sweep_results(sweep.id) == sweep

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from lnt.service.cli.display import Listing, brief, percent, points, say
-from lnt.spec.comparison import Comparison
+from lnt.spec.comparison import Comparison, RuleChange
 from lnt.spec.metrics import Metrics, RuleFigures
 from lnt.spec.records import ExperimentRecord, ExperimentSummary
-from lnt.spec.rule_sets import RuleSetSummary
+from lnt.spec.rule_sets import RuleSetDiff, RuleSetSummary
 from lnt.spec.sweeps import SweepRecord, SweepSummary
 
 _ROWS_SHOWN = 20
@@ -114,14 +114,24 @@ def comparison(found: Comparison) -> None:
     listing.add("Validation", *(percent(side.validation.model_accuracy) if side.validation else None for side in sides))
     for difference in found.spec:
         listing.add(difference.path, brief(difference.first), brief(difference.second))
-    for rule in found.rules:
-        if rule.change != "changed":
-            listing.add(f"rules.{rule.name}", None if rule.change == "added" else "present", rule.change)
-            continue
-        for field in rule.fields:
-            listing.add(f"rules.{rule.name}.{field.path}", brief(field.first), brief(field.second))
+    _add_rule_changes(listing, found.rules)
     listing.show()
     say(found.summary, "bold")
+
+
+def rule_set_diff(found: RuleSetDiff) -> None:
+    listing = Listing(["", found.before or "-", found.after])
+    _add_rule_changes(listing, found.rules)
+    listing.show()
+
+
+def _add_rule_changes(listing: Listing, changes: Sequence[RuleChange]) -> None:
+    for rule in changes:
+        if rule.change == "changed":
+            for field in rule.fields:
+                listing.add(f"rules.{rule.name}.{field.path}", brief(field.first), brief(field.second))
+        else:
+            listing.add(f"rules.{rule.name}", None if rule.change == "added" else "present", rule.change)
 
 
 def _title(record: ExperimentSummary | SweepSummary) -> str:

@@ -10,7 +10,7 @@ import lnt
 from lnt.service.cli.options import LOCAL, REMOTE, AsJson, Changes, Label, TableFile, table_spec
 
 commands = typer.Typer()
-rule_sets = typer.Typer(help="Save, list and show the service's rule sets.", no_args_is_help=True)
+rule_sets = typer.Typer(help="Save, list, show and compare the service's rule sets.", no_args_is_help=True)
 commands.add_typer(rule_sets, name="rules", rich_help_panel=REMOTE)
 
 
@@ -59,6 +59,19 @@ def show_rule_set(name: Annotated[str, typer.Argument(help="A name, or name@vers
     with lnt.Client() as client:
         rules = client.rule_set(name).rules
     print(json.dumps([rule.model_dump(exclude_defaults=True) for rule in rules], indent=2))
+
+
+@rule_sets.command("diff")
+def diff_rule_set(
+    name: Annotated[str, typer.Argument(help="A name, or name@version.")],
+    against: Annotated[str | None, typer.Option(help="A version, or another set. Defaults to the one before.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show which rules were added, removed and changed."""
+    from lnt.service.cli import display, reports
+
+    with lnt.Client() as client:
+        (display.print_json if as_json else reports.rule_set_diff)(client.rule_set_diff(name, against))
 
 
 @commands.command(rich_help_panel=LOCAL)

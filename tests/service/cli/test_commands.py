@@ -138,6 +138,7 @@ def test_a_saved_rule_set_comes_back_as_a_file_and_can_be_swept_by_version(shell
     (tmp_path / "one.json").write_text(json.dumps(shell("rules show typed").json[1:]))
     shell("rules save typed one.json")
     assert "typed@2" in shell("rules list").out
+    assert shell("rules diff typed").out.split()[-2:] == ["present", "removed"]
     results = shell("sweep spec.yaml --grid rules=typed@1,typed --wait --json").json["results"]
     shown = {row["values"]["rules"]: shell(f"show {row['experiment']} --json").json for row in results}
     assert {name: (one["rule_set"], len(one["spec"]["rules"])) for name, one in shown.items()} == {

@@ -146,8 +146,8 @@ def test_deleting_a_sweep_removes_its_experiments_and_their_files(service):
 
 
 def test_a_sweep_survives_a_killed_worker(tmp_path):
-    base = QUICK | {"hyperparameters": {"teacher": "fixed", "epochs": 300}}
-    with Service(tmp_path, lease_seconds=1) as service:
+    base = QUICK | {"hyperparameters": {"teacher": "fixed", "epochs": 800}}
+    with Service(tmp_path, lease_seconds=2) as service:
         id = start(service, {STRENGTH: [1, 2, 3]}, base)
         eventually(lambda: read(service, id)["status"] == "running")
         for process in service.process.children():
