@@ -3,23 +3,21 @@
 import io
 import json
 import os
-import signal
-import subprocess
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from http.client import HTTPConnection
 from pathlib import Path
-from statistics import median
 
 import pandas as pd
 import polars as pl
 
 from benchmarks import prediction_peer
-from benchmarks.harness import options, run_peer, seconds, warm_service
+from benchmarks.harness import options, run_peer, warm_service
+from benchmarks.side_by_side import NO_TELEMETRY, in_turns, mlflow_server
 from lnt.loading import read_model
-from tests.support import Service, eventually, free_port
+from tests.support import Service
 
 WARM_UP = 20
 
@@ -34,39 +32,12 @@ def post(connection: HTTPConnection, path: str, body: bytes) -> None:
 
 
 @contextmanager
-def mlflow_server(python: str, table: Path, types: dict[str, str]) -> Iterator[int]:
+def served_pipeline(python: str, table: Path, types: dict[str, str]) -> Iterator[int]:
     """The port of a server of the pipeline."""
     with tempfile.TemporaryDirectory() as folder:
-        model, port, programs = Path(folder, "model"), free_port(), Path(python).absolute().parent
-        run_peer(python, Path(prediction_peer.__file__), table, json.dumps(types), model)
-        server = subprocess.Popen(
-            [programs / "mlflow", "models", "serve", "-m", model, "--port", str(port), "--env-manager", "local"],
-            env=os.environ | {"PATH": f"{programs}{os.pathsep}{os.environ['PATH']}"},
-            cwd=folder,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
-
-        def answers() -> bool:
-            assert server.poll() is None, "mlflow models serve exited"
-            with suppress(ConnectionError), closing(HTTPConnection("127.0.0.1", port)) as connection:
-                connection.request("GET", "/ping")
-                return connection.getresponse().status == 200
-            return False
-
-        try:
-            eventually(answers, 180)
+        run_peer(python, Path(prediction_peer.__file__), table, json.dumps(types), model := Path(folder, "model"))
+        with mlflow_server(python, "models", "serve", "-m", model, "--env-manager", "local") as port:
             yield port
-        finally:
-            os.killpg(server.pid, signal.SIGTERM)
-            server.wait()
-
-
-def in_turns(*sides: list[Callable[[], object]], warm_up: int) -> list[float]:
-    """Each side's median time. They take turns, so that a slow moment of the machine falls on all."""
-    rounds = [[seconds(action) for action in actions] for actions in zip(*sides, strict=True)]
-    return [median(times) for times in zip(*rounds[warm_up:], strict=True)]
 
 
 def compare(service: Service, folder: Path, peers: str, requests: int, batch_rows: int) -> None:
@@ -79,7 +50,7 @@ def compare(service: Service, folder: Path, peers: str, requests: int, batch_row
     print(f"{folder.name}: {model.featurizer.width:,} features in lnt, {pipeline[-1].n_features_in_:,} in the pipeline")
 
     rows = test.sample(requests + WARM_UP, replace=True, random_state=0).to_dict("records")
-    with mlflow_server(peers, training, model.columns) as port:
+    with served_pipeline(peers, training, model.columns) as port:
         ways = [
             (HTTPConnection("127.0.0.1", service.base_url.port), f"/experiments/{id}/predict", "rows"),
             (HTTPConnection("127.0.0.1", port), "/invocations", "dataframe_records"),
@@ -109,7 +80,7 @@ def main() -> None:
     parser.add_argument("--requests", type=int, default=500)
     parser.add_argument("--rows", type=int, default=100_000)
     given = parser.parse_args()
-    os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", DO_NOT_TRACK="true")
+    os.environ.update(NO_TELEMETRY)
     with warm_service(workers=1) as service:
         for name in given.datasets:
             compare(service, given.shared.absolute() / "data" / name, given.peers, given.requests, given.rows)
