@@ -5,6 +5,7 @@ Cells are stored as the user wrote them and read as the type that the training t
 """
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 import numpy as np
@@ -39,7 +40,13 @@ def tidy(column: pl.Series) -> pl.Series:
         return column.dt.total_microseconds() / 1e6
     if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
         raise InputError(f"column {column.name!r} holds {dtype}; give each value a column of its own")
-    return column.cast(pl.String).str.strip_chars().replace("", None)
+    return (
+        column.cast(pl.String)
+        .str.normalize("NFC")
+        .str.replace_all("\xa0", " ", literal=True)
+        .str.strip_chars()
+        .replace("", None)
+    )
 
 
 def without_marks(column: pl.Series) -> pl.Series:
@@ -89,7 +96,7 @@ def misfit_message(column: str, type: ColumnType, cell: str) -> str:
 
 def plain(value: str) -> str:
     """One value as `parse` spells it in a text column: `1.0` is `1`."""
-    value = value.strip()
+    value = unicodedata.normalize("NFC", value).replace("\xa0", " ").strip()
     return whole[1] if (whole := _WHOLE.match(value)) else value
 
 

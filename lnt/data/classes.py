@@ -1,5 +1,6 @@
 """The classes of a task. `1` and `1.0`, or `Spam` and `spam `, are one class."""
 
+import unicodedata
 from collections.abc import Iterable
 
 import numpy as np
@@ -15,7 +16,7 @@ UNSEEN = -2
 
 
 def _key(name: str) -> str:
-    return cells.plain(name).casefold()
+    return cells.plain(unicodedata.normalize("NFKC", name)).casefold()
 
 
 def in_natural_order(names: Iterable[str]) -> list[str]:

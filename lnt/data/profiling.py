@@ -14,8 +14,8 @@ _FEW = 20
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key|index|idx)$|^unnamed|^column_1$)|[a-z]I[dD]$")
 
 
-def profile_column(column: pl.Series, doubt: str | None = None) -> ColumnProfile:
-    """Describe a tidy column. `doubt` is an ambiguity that was found in its notation."""
+def profile_column(column: pl.Series, written: pl.Series, doubt: str | None) -> ColumnProfile:
+    """Describe a tidy column. `written` is as it was before its notation was read, and `doubt` any ambiguity in that."""
     misfits: dict[ColumnType, str] = {}
     type: ColumnType | None = None
     strict_types: tuple[ColumnType, ...] = ("number", "date")
@@ -37,7 +37,7 @@ def profile_column(column: pl.Series, doubt: str | None = None) -> ColumnProfile
         type=type,
         missing=values.null_count(),
         distinct=distinct,
-        values=_counts(column, values, type, distinct),
+        values=_counts(written, values, type, distinct),
         misfits=misfits,
         doubt=doubt,
         identifier=identifier,

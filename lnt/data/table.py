@@ -1,8 +1,9 @@
 """A table as lnt keeps it: tidy cells, and a profile of its columns."""
 
 import io
+import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 from types import NoneType
 from typing import Any, Self
@@ -18,12 +19,16 @@ from lnt.errors import InputError, located, unknown
 from lnt.spec.data import ColumnType, Profile
 
 _PROFILE_KEY = "lnt.profile"
+_WRITTEN = "lnt.written:"
+_TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Table:
     frame: pl.DataFrame
     profile: Profile
+    written: Mapping[str, pl.Series] = field(default_factory=dict)
+    """The user's own spelling of the columns that were in a notation, such as `10%`. They may be classes after all."""
 
     @classmethod
     def from_file(cls, content: bytes, name: str) -> Self:
@@ -36,21 +41,42 @@ class Table:
         frame = pl.DataFrame([cells.tidy(column) for column in frame])
         if frame.width:
             frame = frame.filter(pl.any_horizontal(pl.all().is_not_null()))
+        frame = _without_totals(frame)
         if frame.is_empty():
             raise InputError("the table has no rows below its header")
-        frame, doubts = standardise(frame)
-        columns = {column.name: profile_column(column, doubts.get(column.name)) for column in frame}
-        return cls(frame, Profile(rows=frame.height, columns=columns))
+        read, doubts = standardise(frame)
+        written = {column.name: column for column in frame if column.dtype != read[column.name].dtype}
+        columns = {own.name: profile_column(own, frame[own.name], doubts.get(own.name)) for own in read}
+        return cls(read, Profile(rows=frame.height, columns=columns), written)
+
+    def column(self, name: str, type: ColumnType) -> pl.Series:
+        """The cells to read as this type."""
+        return self.frame[name] if type in ("number", "date") else self.written.get(name, self.frame[name])
+
+    def frame_for(self, types: Mapping[str, ColumnType]) -> pl.DataFrame:
+        return self.frame.with_columns(self.column(name, types[name]) for name in self.written if name in types)
 
     def to_bytes(self) -> bytes:
         file = io.BytesIO()
-        self.frame.write_parquet(file, compression="lz4", metadata={_PROFILE_KEY: self.profile.model_dump_json()})
+        whole = self.frame.hstack([column.alias(_WRITTEN + name) for name, column in self.written.items()])
+        whole.write_parquet(file, compression="lz4", metadata={_PROFILE_KEY: self.profile.model_dump_json()})
         return file.getvalue()
 
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:
-        profile = pl.read_parquet_metadata(io.BytesIO(content))[_PROFILE_KEY]
-        return cls(pl.read_parquet(io.BytesIO(content)), Profile.model_validate_json(profile))
+        profile = Profile.model_validate_json(pl.read_parquet_metadata(io.BytesIO(content))[_PROFILE_KEY])
+        whole, width = pl.read_parquet(io.BytesIO(content)), len(profile.columns)
+        names = [name.removeprefix(_WRITTEN) for name in whole.columns[width:]]
+        return cls(whole[:, :width], profile, {name: whole[_WRITTEN + name].alias(name) for name in names})
+
+
+def _without_totals(frame: pl.DataFrame) -> pl.DataFrame:
+    """A spreadsheet's last row may add up the others. It says so in a word of its own, and has empty cells."""
+    for column in frame:
+        says_so = column.dtype == pl.String and len(column) > 2 and _TOTAL.fullmatch(column[-1] or "")
+        if says_so and (column == column[-1]).sum() == 1 and None in frame.row(-1):
+            return frame.head(-1)
+    return frame
 
 
 def as_frame(rows: Any) -> pl.DataFrame:

@@ -96,10 +96,13 @@ def _table_task(
 ) -> Task:
     parts = {role: tables[reference] for role, reference in data.references.items()}
     types = {name: schema.types[name] for name in (*schema.features, *columns)}
-    frame = pl.concat([conform(part.frame, types) for part in parts.values()])
+    frame = pl.concat([conform(part.frame_for(types), types) for part in parts.values()])
     labels = np.concatenate([_labels(part, schema) for part in parts.values()])
     roles = np.repeat(list(parts), [part.frame.height for part in parts.values()])
-    training, labeled = roles == "dataset", labels != UNLABELED
+    training = roles == "dataset"
+    if data.labeled:
+        labels[_in_turns(np.flatnonzero(training & (labels != UNLABELED)), labels)[data.labeled :]] = UNLABELED
+    labeled = labels != UNLABELED
     split = Split(
         labeled=np.flatnonzero(training & labeled),
         unlabeled=np.flatnonzero((roles != "test") & ~labeled),
@@ -112,8 +115,15 @@ def _table_task(
     return Task(schema, frame, labels, groups, dict.fromkeys(seeds, split), frame.head(height), height, warnings)
 
 
+def _in_turns(rows: Rows, labels: NDArray[np.int64]) -> Rows:
+    """In a fixed, shuffled order in which every start has each class, at about its share."""
+    rows = np.random.default_rng(0).permutation(rows)
+    turns = pl.DataFrame({"label": labels[rows]}).select((pl.int_range(pl.len()) / pl.len()).over("label"))
+    return rows[np.argsort(turns.to_series().to_numpy(), kind="stable")]
+
+
 def _labels(table: Table, schema: Schema) -> NDArray[np.int64]:
-    column = table.frame[schema.label]
+    column = table.column(schema.label, "category")
     if table.profile.columns[schema.label].type == "number" and column.dtype == pl.String:
         column = cells.without_marks(column)
     return schema.classes.encode(column)
@@ -122,7 +132,7 @@ def _labels(table: Table, schema: Schema) -> NDArray[np.int64]:
 def _groups(name: str | None, tables: Iterable[Table]) -> NDArray[np.int64]:
     """A number for each group. A row that names no group is a group of its own."""
     names = pl.concat([
-        cells.parse(table.frame[name], "category")
+        cells.parse(table.column(name, "category"), "category")
         if name is not None and name in table.frame
         else pl.repeat(None, table.frame.height, dtype=pl.String, eager=True)
         for table in tables

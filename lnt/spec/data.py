@@ -34,6 +34,7 @@ class TableData(Request):
     validation: Reference | None = None
     test: Reference | None = None
     label: Name = "label"
+    labeled: int | None = Field(None, ge=4, le=limits.ROWS, description="Use only this many of the training labels.")
     features: list[Name] | None = Field(None, min_length=1, description="Defaults to every other column.")
     ignore: list[Name] = Field([], description="Columns that rules may read but the model may not.")
     types: dict[Name, ColumnType] = Field({}, description="Overrides the detected type of a column.")

@@ -16,7 +16,7 @@ def toy(seeds, **options):
 
 
 def table_task(columns, test=None, **options):
-    tables = {"train": Table.from_frame(pl.DataFrame(columns))}
+    tables = {"train": Table.from_bytes(Table.from_frame(pl.DataFrame(columns)).to_bytes())}
     if test:
         tables["test"] = Table.from_frame(pl.DataFrame(test))
     data = TableData(dataset="train", test=test and "test", **options)
@@ -42,6 +42,7 @@ def test_a_seed_keeps_its_toy_test_rows_whatever_else_changes():
         (["1", "1.0", "10", "2", "NA"], ["1", "2", "10"], [0, 0, 2, 1, -1]),
         ([1.0, 0.0, 1.0, 0.0, float("nan")], ["0", "1"], [1, 0, 1, 0, -1]),
         (["Spam", "spam ", "Spam", "NA", ""], ["NA", "Spam"], [1, 1, 1, 0, -1]),
+        (["10%", "5%", "10%", "5%", "n/a"], ["10%", "5%"], [0, 1, 0, 1, -1]),
         ([True, False, True, False, None], ["false", "true"], [1, 0, 1, 0, -1]),
     ],
 )
@@ -76,3 +77,16 @@ def test_folds_keep_groups_whole_and_spread_classes():
     parts = folds(task, np.arange(40), 5, np.random.default_rng(0))
     assert sorted(np.concatenate(parts)) == list(range(40))
     assert all(task.labels[part].mean() == 0.5 and len(set(part // 2)) == 4 for part in parts)
+
+
+def test_a_column_declared_a_category_keeps_its_spelling():
+    columns = {"rate": ["10%", "5%"] * 2, "label": list("abab")}
+    assert table_task(columns).frame["rate"][0] == 0.1
+    assert table_task(columns, types={"rate": "category"}).frame["rate"][0] == "10%"
+
+
+def test_fewer_labels_are_a_stratified_part_of_more():
+    columns = {"x": [0.5] * 100, "label": list("aaab") * 25}
+    few, more = (table_task(columns, labeled=count) for count in (8, 40))
+    assert set(few.splits[0].labeled) < set(more.splits[0].labeled)
+    assert np.bincount(few.labels + 1).tolist() == [92, 6, 2]

@@ -7,16 +7,18 @@ Gaussian prior, and the estimate is the mean of their posteriors, weighted by ho
 """
 
 import numpy as np
-from scipy.special import gammaln, softmax
+from scipy.special import gammaln, logsumexp, softmax
 
 from lnt.methods.distill.auto.probe import Opinion
 from lnt.rules.firings import Floats
 
 _CONCENTRATIONS = np.array([0.5, 1, 2, 4, 8, 16, 32, 64])
 """Of symmetric Dirichlet priors: from classes of very unequal size to classes of almost equal size."""
-_PICKED = 0.15
-"""The prior probability that the labeled rows were picked by class, and so say nothing of the shares."""
-_PICKED_CONCENTRATIONS = _CONCENTRATIONS[2:]
+_PICKED = {2.0: 0.01, 200.0: 0.1}
+"""The labeled rows may have been picked by class, and so say nothing of the shares.
+
+This is the prior probability of that by the concentration of their mix: any mix at all, or a balanced one.
+"""
 
 
 def estimate_shares(one_hot: Floats, opinion: Opinion) -> Floats:
@@ -30,12 +32,9 @@ def estimate_shares(one_hot: Floats, opinion: Opinion) -> Floats:
 
 def _estimate(one_hot: Floats, opinion: Opinion) -> Floats:
     counts = one_hot.sum(axis=0)
-    fit = _log_fit(counts, _CONCENTRATIONS)
-    accounts = [
-        (counts + a, np.log((1 - _PICKED) / len(fit)) + own) for a, own in zip(_CONCENTRATIONS, fit, strict=True)
-    ]
-    picked = np.log(_PICKED * np.exp(_log_fit(counts, _PICKED_CONCENTRATIONS) - fit.max()).mean()) + fit.max()
-    accounts.append((np.ones_like(counts), picked))
+    at_random = _log_fit(counts, _CONCENTRATIONS) + np.log((1 - sum(_PICKED.values())) / len(_CONCENTRATIONS))
+    picked = logsumexp(_log_fit(counts, np.array([*_PICKED])), b=[*_PICKED.values()])
+    accounts = [*zip(counts + _CONCENTRATIONS[:, None], at_random, strict=True), (np.ones_like(counts), picked)]
 
     # A row's scores add up to 0, so the last one tells nothing new.
     scores = opinion.labeled[:, :-1]
