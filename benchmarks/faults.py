@@ -23,6 +23,7 @@ import psycopg
 import lnt
 from benchmarks.harness import options
 from lnt.settings import Settings
+from lnt.store.tables import UNFINISHED
 from tests.servers import PrivatePostgres, PrivateRedis
 from tests.support import LNT, Service, eventually, launch, stop
 
@@ -162,33 +163,36 @@ def _see_through(cluster: Cluster, numbers: range) -> dict[int, str]:
         ids[number] = cluster.request("POST", "/experiments", json=_spec(number), headers=keyed).json()["id"]
         time.sleep(0.1)
     for id in ids.values():
-        cluster.request("GET", f"/experiments/{id}/metrics", params={"wait": 100})
+        status = cluster.request("GET", f"/experiments/{id}/metrics", params={"wait": 100}).json()["status"]
+        assert status not in UNFINISHED, f"experiment {id} is stuck"
     return ids
 
 
 def run(jobs: int, batch: int, seed: int, workers: int, lease_seconds: float) -> Outcome:
-    chance, outcome, ids = random.Random(seed), Outcome(), {}
+    chance, outcome, ids, undisturbed = random.Random(seed), Outcome(), {}, {}
     with Cluster(workers, lease_seconds=lease_seconds) as it, ThreadPoolExecutor(1) as client:
         near = _dealt([it.kill_child, it.pause_child, it.kill_worker, it.terminate_worker, it.pause_worker], chance)
         far = _dealt([it.kill_api, it.pause_api, it.flush_redis, it.restart_redis, it.restart_postgres], chance)
         for first, inner, outer in zip(range(0, jobs, batch), near, far, strict=False):
-            done = client.submit(_see_through, it, range(first, min(first + batch, jobs)))
+            numbers = range(first, min(first + batch, jobs))
+            done = client.submit(_see_through, it, numbers)
             victim = eventually(lambda done=done: it.busy_worker() or done.done())
             if victim is not True:
                 inner(victim)
                 outer(chance.uniform(0, lease_seconds / 2))
                 outcome.faults.update([inner.__name__, outer.__name__])
+            undisturbed |= {number: lnt.run(_spec(number)).metrics.model_dump() for number in numbers}
             ids |= done.result()
             it.resume_workers()
             eventually(lambda: not it.busy_worker())
-        _audit(it, ids, outcome)
+        _audit(it, ids, undisturbed, outcome)
     return outcome
 
 
-def _audit(cluster: Cluster, ids: dict[int, str], outcome: Outcome) -> None:
+def _audit(cluster: Cluster, ids: dict[int, str], undisturbed: dict[int, Any], outcome: Outcome) -> None:
     for number, id in ids.items():
         metrics = cluster.request("GET", f"/experiments/{id}/metrics").json()
-        if metrics != lnt.run(_spec(number)).metrics.model_dump():
+        if metrics != undisturbed[number]:
             outcome.violations.append(f"job {number} differs from an undisturbed run: {metrics['error']}")
         elif not cluster.api.get(f"/experiments/{id}/model").is_success:
             outcome.violations.append(f"job {number} has no model")

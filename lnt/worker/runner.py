@@ -85,8 +85,8 @@ class Worker:
             log.warning(error.summary, extra={"worker": self.id, "cause": str(error)})
             self._next_warning = time.monotonic() + 5
 
-    def _insist(self, action: Callable[[], T]) -> T:
-        """Repeat an action through an outage. Only a worker that is stopping gives up, leaving its job to expire."""
+    def insist(self, action: Callable[[], T]) -> T:
+        """Repeat an action through an outage. Only a worker that is stopping gives up, and raises."""
         while not self.stopping():
             with self.tolerating_outage():
                 return action()
@@ -101,13 +101,13 @@ class Worker:
             last = self._follow(claim, attempt)
             # Committing comes before waiting for the child to go, as someone may be waiting for the result.
             if endings := last.endings:
-                self._insist(lambda: jobs.finish(database, claim, endings))
+                self.insist(lambda: jobs.finish(database, claim, endings))
         # While the storage is down or full, every job would fail. That is not held against this one.
         blocked = bool(last.failure) and not self._storage_works()
         if not last.endings:
-            self._insist(lambda: jobs.release(database, claim, None if blocked else last.failure))
+            self.insist(lambda: jobs.release(database, claim, None if blocked else last.failure))
         # Asked afresh, as a commit can succeed although its answer was lost.
-        succeeded = self._insist(lambda: jobs.successes(database, claim))
+        succeeded = self.insist(lambda: jobs.successes(database, claim))
         outcome = {"succeeded": sorted(succeeded), "failure": last.failure, "seconds": time.monotonic() - started}
         log.info("job ended" if last.endings else "job interrupted", extra=about | outcome)
         while blocked and not self.stopping() and not self._storage_works():

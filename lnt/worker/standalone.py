@@ -27,9 +27,9 @@ def work(settings: Settings) -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda received, _: signals.append(received))
     queue = open_queue(settings.redis_url, settings.queue_name) if settings.redis_url else None
-    worker = Worker(settings, lambda: bool(signals))
-    migrate(worker.store.database)
-    with worker:
+    with Worker(settings, lambda: bool(signals)) as worker:
+        # A worker may well be started before its database.
+        worker.insist(lambda: migrate(worker.store.database))
         while not worker.stopping():
             if queue is not None:
                 _take_tickets(worker, queue)

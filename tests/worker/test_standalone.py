@@ -1,11 +1,11 @@
 from contextlib import closing
 
-from rq import Worker
+from rq import Queue, Worker
 
 import lnt
 from lnt.store.files import Files
 from lnt.worker.tickets import open_queue
-from tests.servers import PrivateRedis, redis_queue
+from tests.servers import PrivatePostgres, PrivateRedis, redis_queue
 from tests.support import (
     ENDLESS,
     LOAN_RULES,
@@ -49,19 +49,21 @@ def test_rq_workers_that_share_no_folder_train_from_s3_and_hand_a_job_back_on_si
         assert restored.get(f"/experiments/{id}/model").is_success
 
 
-def test_work_goes_on_without_redis_and_returns_to_it(tmp_path, postgres_url):
-    with PrivateRedis() as redis:
-        settings = {"home": tmp_path, "database_url": postgres_url, "redis_url": redis.url}
-        with running_workers(1, **settings), Service(workers=0, **settings) as service, redis.client() as client:
+def test_a_worker_waits_for_postgres_does_without_redis_and_runs_nothing_that_a_ticket_names(tmp_path):
+    with PrivatePostgres() as postgres, PrivateRedis() as redis, redis.client() as client:
+        settings = {"home": tmp_path, "database_url": postgres.url, "redis_url": redis.url}
+        postgres.stop()
+        with running_workers(1, log := tmp_path / "log", **settings):
+            eventually(lambda: "the database is not answering" in log.read_text())
+            postgres.start()
             eventually(lambda: Worker.count(client))
+
             redis.stop()
-            assert service.metrics(service.submit(QUICK))["status"] == "succeeded"
+            with Service(workers=0, **settings) as service:
+                assert service.metrics(service.submit(QUICK))["status"] == "succeeded"
             redis.start()
             eventually(lambda: Worker.count(client))
 
-            queue = open_queue(redis.url, "lnt")
-            with closing(queue.connection):
-                ticket = queue.enqueue("os.mkdir", str(tmp_path / "from a ticket"))
+            ticket = Queue("lnt", client, serializer="json").enqueue("os.mkdir", str(tmp_path / "from a ticket"))
             eventually(lambda: not client.exists(ticket.key))
-            assert service.metrics(service.submit(QUICK))["status"] == "succeeded"
     assert not (tmp_path / "from a ticket").exists()
