@@ -10,10 +10,26 @@ if TYPE_CHECKING:
     from lnt.estimator import RuleClassifier
     from lnt.loading import load
     from lnt.methods.interface import Result
+    from lnt.methods.solver_layer.layer import SolverLayer
     from lnt.model import Model
+    from lnt.rules.solving import Solver
+    from lnt.rules.theory import Theory
     from lnt.running import run
 
-__all__ = ["Client", "DivergedError", "InputError", "LntError", "Model", "Result", "RuleClassifier", "load", "run"]
+__all__ = [
+    "Client",
+    "DivergedError",
+    "InputError",
+    "LntError",
+    "Model",
+    "Result",
+    "RuleClassifier",
+    "Solver",
+    "SolverLayer",
+    "Theory",
+    "load",
+    "run",
+]
 
 # Imported on first use, so that the command line and the API start without torch.
 _HOMES = {
@@ -21,6 +37,9 @@ _HOMES = {
     "Model": "lnt.model",
     "Result": "lnt.methods.interface",
     "RuleClassifier": "lnt.estimator",
+    "Solver": "lnt.rules.solving",
+    "SolverLayer": "lnt.methods.solver_layer.layer",
+    "Theory": "lnt.rules.theory",
     "load": "lnt.loading",
     "run": "lnt.running",
 }

@@ -10,7 +10,7 @@ from lnt.archive import Archive, Manifest
 from lnt.errors import InputError, located
 from lnt.spec.prediction import Prediction
 
-_KINDS = {"table": "lnt.model:Model"}
+_KINDS = {"table": "lnt.model:Model", "solver_layer": "lnt.methods.solver_layer.model:SolverModel"}
 
 
 class Predictor(ABC):

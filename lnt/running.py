@@ -10,6 +10,7 @@ from lnt.data.table import Table, as_frame
 from lnt.errors import InputError, LntError, located
 from lnt.methods.interface import Result, Watcher, unwatched
 from lnt.spec.base import validate
+from lnt.spec.common import BaseExperiment
 from lnt.spec.experiment import EXPERIMENT, Experiment
 from lnt.spec.files import read_bytes, read_document, with_rules
 
@@ -19,8 +20,8 @@ Spec = Mapping[str, Any] | Experiment | str | PathLike[str]
 def run(spec: Spec, *, watch: Watcher = unwatched) -> Result:
     """Train and evaluate one experiment, given as a mapping or as the path of a spec file.
 
-    Where a request to the service takes a dataset's id, this takes a path or a data frame, and `rules`
-    may be a path too. Paths are relative to the spec file, or else to the current folder.
+    Where a request to the service takes a dataset's id, this takes a path, a data frame or a mapping of arrays,
+    and `rules` may be a path too. Paths are relative to the spec file, or else to the current folder.
     """
     experiment, tables = load_experiment(spec)
     (outcome,) = methods.train([experiment], tables, watch)
@@ -34,7 +35,7 @@ def load_experiment(spec: Spec) -> tuple[Experiment, dict[str, Table]]:
     document, folder = spec, Path()
     if isinstance(spec, str | PathLike):
         document, folder = read_document(Path(spec)), Path(spec).parent
-    elif isinstance(spec, Experiment):
+    elif isinstance(spec, BaseExperiment):
         document = spec.model_dump()
     if not isinstance(document, Mapping):
         raise InputError('a spec is an object, such as {"rules": "multi_good"}')
@@ -44,11 +45,12 @@ def load_experiment(spec: Spec) -> tuple[Experiment, dict[str, Table]]:
     tables = {}
     for role, reference in experiment.data.references.items():
         with located("data", role):
-            tables[reference] = (
-                Table.from_frame(as_frame(frames[reference]))
-                if reference in frames
-                else Table.from_file(read_bytes(folder / reference), reference)
-            )
+            if reference not in frames:
+                tables[reference] = Table.from_file(read_bytes(folder / reference), reference)
+            elif experiment.kind == "solver_layer":
+                tables[reference] = Table.from_arrays(frames[reference])
+            else:
+                tables[reference] = Table.from_frame(as_frame(frames[reference]))
     methods.check(experiment, {reference: table.profile for reference, table in tables.items()})
     return experiment, tables
 

@@ -25,7 +25,7 @@ def read_frame(content: bytes, name: str) -> pl.DataFrame:
     """Parse a file in the format that the ending of its `name` gives. Cells of a CSV file stay text."""
     ending = PurePath(name).suffix.lower()
     if ending not in _READERS:
-        raise InputError(f"cannot tell the format from the name; end it in one of {', '.join(_READERS)}")
+        raise InputError(f"cannot tell the format from the name; end it in one of {', '.join(_READERS)}, .npz")
     if not content.strip():
         raise InputError("the file is empty")
     try:

@@ -53,6 +53,9 @@ def resolve_schema(data: Data, profiles: Mapping[str, Profile]) -> Schema:
         return Schema("label", Classes(["0", "1"]), {"x1": "number", "x2": "number"}, ["x1", "x2"])
     with located("data"):
         by_role = {role: profiles[reference] for role, reference in data.references.items()}
+        for role, profile in by_role.items():
+            if profile.holds_arrays:
+                raise InputError(f"data.{role} is an .npz file, which only a 'solver_layer' experiment reads", (role,))
         _check_names(data, by_role["dataset"])
         warnings: list[str] = []
         classes = _classes(data, by_role, warnings)

@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from lnt.data import cells
+from lnt.data import arrays, cells
 from lnt.data.notation import standardise
 from lnt.data.profiling import profile_column
 from lnt.data.reading import check_size, read_frame
@@ -33,7 +33,13 @@ class Table:
     @classmethod
     def from_file(cls, content: bytes, name: str) -> Self:
         with located(subject=f"file {name!r}"):
+            if name.lower().endswith(".npz"):
+                return cls.from_arrays(arrays.read_npz(content))
             return cls.from_frame(read_frame(content, name))
+
+    @classmethod
+    def from_arrays(cls, given: Any) -> Self:
+        return cls(*arrays.tabulate(by_column(given)))
 
     @classmethod
     def from_frame(cls, frame: pl.DataFrame) -> Self:

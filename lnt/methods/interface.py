@@ -2,16 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 from lnt.data.table import Table
 from lnt.errors import LntError
 from lnt.spec.data import Profile
 from lnt.spec.experiment import Experiment
 from lnt.spec.metrics import Epoch, Metrics
-
-if TYPE_CHECKING:
-    from lnt.model import Model
 
 
 @dataclass(frozen=True)
@@ -21,11 +18,11 @@ class Result:
     history: list[Epoch]
     chosen: list[dict[str, Any]]
     """For each seed, what was chosen on the data."""
-    models: Mapping[int, "Model"]
-    """By seed."""
+    models: Mapping[int, Any]
+    """By seed: what `lnt.load` gives for the kind, such as an `lnt.Model`."""
 
     @property
-    def model(self) -> "Model":
+    def model(self) -> Any:
         """The first seed's model."""
         return self.models[self.spec.seeds[0]]
 

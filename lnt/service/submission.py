@@ -5,20 +5,21 @@ from typing import TypeVar
 
 from lnt import methods
 from lnt.errors import InputError, NotFoundError
+from lnt.spec.distill import DistillExperiment
 from lnt.spec.experiment import Experiment
 from lnt.spec.records import Accepted
 from lnt.spec.rule_sets import RuleCheck
 from lnt.store import Store, datasets, experiments, rule_sets
 from lnt.store.experiments import Idempotency
 
-Asking = TypeVar("Asking", Experiment, RuleCheck)
+Asking = TypeVar("Asking", DistillExperiment, RuleCheck)
 
 
 def submit(
     store: Store, request: Experiment, idempotency_key: str | None = None, created_by: str | None = None
 ) -> Accepted:
     """Raises an InputError, and stores nothing, if the experiment could not run."""
-    spec, rule_set = resolve_rules(store, request)
+    spec, rule_set = resolve_rules(store, request) if isinstance(request, DistillExperiment) else (request, None)
     methods.check(spec, datasets.profiles(store, spec.data.references))
     idempotency = None
     if idempotency_key:

@@ -27,12 +27,21 @@ class ToyData(Request):
         return {}
 
 
-class TableData(Request):
-    """The user's own tables. A row whose label cell is empty is unlabeled."""
-
+class Datasets(Request):
     dataset: Reference
     validation: Reference | None = None
     test: Reference | None = None
+
+    @property
+    def references(self) -> dict[str, str]:
+        """The datasets in use, by the field that names each."""
+        named = {"dataset": self.dataset, "validation": self.validation, "test": self.test}
+        return {field: reference for field, reference in named.items() if reference}
+
+
+class TableData(Datasets):
+    """The user's own tables. A row whose label cell is empty is unlabeled."""
+
     label: Name = "label"
     labeled: int | None = Field(None, ge=4, le=limits.ROWS, description="Use only this many of the training labels.")
     features: list[Name] | None = Field(None, min_length=1, description="Defaults to every other column.")
@@ -51,12 +60,6 @@ class TableData(Request):
     ) = Field(None, description="The classes' shares among the rows that the model will meet.")
     encoder: Name | None = Field(None, description="A pretrained sentence encoder for the text columns.")
 
-    @property
-    def references(self) -> dict[str, str]:
-        """The datasets in use, by the field that names each."""
-        named = {"dataset": self.dataset, "validation": self.validation, "test": self.test}
-        return {field: reference for field, reference in named.items() if reference}
-
 
 def _source(data: Any) -> str:
     toy = isinstance(data, ToyData) or (
@@ -73,6 +76,13 @@ class Column(BaseModel):
     type: ColumnType
     missing: int
     distinct: int
+    shape: tuple[int, ...] | None = Field(None, description="That of one row of an array in an .npz file.")
+
+
+class ArrayProfile(BaseModel):
+    low: float
+    high: float
+    whole: bool
 
 
 class ColumnProfile(Column):
@@ -83,6 +93,7 @@ class ColumnProfile(Column):
     doubt: str | None = None
     """Why the column cannot be used until the user mends it or names its type."""
     identifier: bool = False
+    array: ArrayProfile | None = None
 
 
 class Profile(BaseModel):
@@ -90,3 +101,8 @@ class Profile(BaseModel):
 
     rows: int
     columns: dict[str, ColumnProfile]
+
+    @property
+    def holds_arrays(self) -> bool:
+        """Whether it is that of an .npz file."""
+        return any(column.array for column in self.columns.values())

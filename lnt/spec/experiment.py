@@ -1,10 +1,22 @@
 """An experiment of any kind."""
 
-from typing import TypeAlias
+from typing import Annotated, Any, TypeAlias
 
-from pydantic import TypeAdapter
+from pydantic import Discriminator, Tag, TypeAdapter
 
 from lnt.spec.distill import DistillExperiment
+from lnt.spec.solver_layer import SolverLayerExperiment
 
-Experiment: TypeAlias = DistillExperiment
+
+def _kind(spec: Any) -> str:
+    kind = spec.get("kind", "distill") if isinstance(spec, dict) else getattr(spec, "kind", "distill")
+    return f"<{kind}>"
+
+
+Experiment: TypeAlias = Annotated[
+    Annotated[DistillExperiment, Tag("<distill>")] | Annotated[SolverLayerExperiment, Tag("<solver_layer>")],
+    Discriminator(
+        _kind, custom_error_type="unknown_kind", custom_error_message="kind must be 'distill' or 'solver_layer'"
+    ),
+]
 EXPERIMENT: TypeAdapter[Experiment] = TypeAdapter(Experiment)

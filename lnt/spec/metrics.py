@@ -1,6 +1,6 @@
 """What an experiment found. A figure that has no evidence is null, never 0 or NaN."""
 
-from typing import Any, Literal
+from typing import Any, Literal, NotRequired
 
 from pydantic import BaseModel, ConfigDict, Field
 from typing_extensions import TypedDict
@@ -34,6 +34,7 @@ class Figures(Document):
     agreement: float | None = Field(None, description="The model against the combined rules, on those rows.")
     majority_vote_accuracy: float | None = Field(None, description="One vote a rule, where a class wins.")
     calibration_error: float | None = Field(None, description="The mean gap between confidence and accuracy.")
+    symbol_accuracy: float | None = Field(None, description="The symbols that a solver layer reads, where known.")
 
 
 class SeedFigures(Figures):
@@ -140,8 +141,9 @@ class Epoch(TypedDict):
     """One point of the training curves, as a mean over seeds. Accuracies are on validation rows."""
 
     epoch: int
-    distill_weight: float
+    distill_weight: float | None
     supervised_loss: float
-    distill_loss: float
+    distill_loss: float | None
     model_accuracy: float | None
     baseline_accuracy: float | None
+    training_accuracy: NotRequired[float | None]

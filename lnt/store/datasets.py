@@ -22,7 +22,11 @@ def add(store: Store, id: str, name: str, profile: Profile) -> DatasetRecord:
         with store.database.write() as connection:
             return _record(connection.execute(insert(datasets).values(values).returning(datasets)).one())
     except Exception:
-        store.files.remove(dataset_path(id))
+        # The insert may have committed although its answer was lost, and then the file must stay.
+        try:
+            get(store, id)
+        except NotFoundError:
+            store.files.remove(dataset_path(id))
         raise
 
 

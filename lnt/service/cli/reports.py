@@ -19,6 +19,7 @@ def metrics(found: Metrics) -> None:
     for title, accuracy in {
         "Model": found.model_accuracy,
         "Baseline, without rules": found.baseline_accuracy,
+        "Symbols read": found.symbol_accuracy,
         "Teacher": found.teacher_accuracy,
         f"Rules, on {percent(found.rule_coverage)} of rows": found.rule_accuracy,
         "Rules by majority vote": found.majority_vote_accuracy,

@@ -2,6 +2,7 @@
 
 import io
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 from fastapi.concurrency import run_in_threadpool
@@ -83,7 +84,7 @@ def _contestants(store: Store, first: ExperimentRecord, second: ExperimentRecord
         case _:
             raise UnpairedError(_OTHER_ROWS)
     return [
-        Contestant(record.spec.data, [find_model(store, record.id, seed) for seed in own])
+        Contestant(cast(Data, record.spec.data), [find_model(store, record.id, seed) for seed in own])
         for record, own in zip((first, second), seeds, strict=True)
     ]
 

@@ -13,6 +13,7 @@ from lnt.service.sweeps.planning import plan
 from lnt.spec.base import validate
 from lnt.spec.changes import Document, as_requested, changed, leaves
 from lnt.spec.data import Profile
+from lnt.spec.distill import DistillExperiment
 from lnt.spec.experiment import EXPERIMENT, Experiment
 from lnt.spec.records import Accepted
 from lnt.spec.sweeps import Rerun, SweepRequest
@@ -84,12 +85,11 @@ class Variants:
 
     def _spell_out(self, document: Document) -> list[Any]:
         named = validate(EXPERIMENT, {key: value for key, value in document.items() if key != "hyperparameters"})
-        return self._resolved(named)[0].model_dump(mode="json")["rules"]
+        return self._resolved(named)[0].model_dump(mode="json").get("rules", [])
 
     def _resolved(self, spec: Experiment) -> tuple[Experiment, str | None]:
         """Every point gets the same version of a rule set, even if a new one is saved meanwhile."""
-        name = getattr(spec, "rules", None)
-        if not isinstance(name, str):
+        if not isinstance(spec, DistillExperiment) or not isinstance(name := spec.rules, str):
             return spec, None
         if (spec.kind, name) not in self._rule_sets:
             resolved, rule_set = resolve_rules(self._store, spec)

@@ -1,0 +1,121 @@
+"""Make the datasets of the solver-layer examples from images of digits.
+
+    python examples/solver_layer/puzzles.py
+    lnt run examples/solver_layer/addition.json
+
+The images are the 1,797 digits of 8 by 8 pixels that scikit-learn ships (Alpaydin and Kaynak, from the UCI repository).
+Training and test rows never share an image, and only test rows say which digits their images show.
+"""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from sklearn.datasets import load_digits
+from sklearn.model_selection import train_test_split
+
+
+class Deck:
+    """Deals images of any digit, and shows none twice before it has shown all of that digit."""
+
+    def __init__(self, images, digits, seed):
+        self.images, self.digits, self.random = images, digits, np.random.default_rng(seed)
+
+    def draw(self, *shape):
+        """Digits in the deck's own proportions."""
+        return np.resize(self.random.permutation(self.digits), shape).astype(np.int64)
+
+    def show(self, blank=None, **symbols):
+        """An array of images for each array of digits, and the digits themselves as `NAME_symbols`."""
+        wanted = np.concatenate([digits.ravel() for digits in symbols.values()])
+        shown = np.zeros((len(wanted), *self.images.shape[1:]), self.images.dtype)
+        for digit in set(range(10)) - {blank}:
+            places = self.random.permutation(np.flatnonzero(wanted == digit))
+            shown[places] = self.images[
+                np.resize(self.random.permutation(np.flatnonzero(self.digits == digit)), len(places))
+            ]
+        parts = np.split(shown, np.cumsum([digits.size for digits in symbols.values()]))
+        arrays = {f"{name}_symbols": digits for name, digits in symbols.items()}
+        for (name, digits), part in zip(symbols.items(), parts, strict=False):
+            arrays[name] = part.reshape(*digits.shape, *self.images.shape[1:])
+        return arrays
+
+
+def addition(deck, rows):
+    a, b = deck.draw(2, rows)
+    return {**deck.show(a=a, b=b), "total": a + b}
+
+
+def doubles(deck, rows):
+    """Only the ten sums d + d."""
+    a = deck.draw(rows)
+    return {**deck.show(a=a, b=a), "total": 2 * a}
+
+
+def long_addition(deck, rows, digits=4):
+    """The least significant digit comes first."""
+    a, b = deck.draw(2, rows, digits)
+    powers = 10 ** np.arange(digits + 1)
+    total = (a + b) @ powers[:-1]
+    return {**deck.show(a=a, b=b), "total": total[:, None] // powers % 10}
+
+
+def algebra(deck, rows):
+    """a x + b = c, where c has two digits, the most significant first."""
+    a, x, b = deck.random.integers([1, 0, 0], 10, (rows, 3)).T
+    return {**deck.show(a=a, b=b, c=np.stack(np.divmod(a * x + b, 10), axis=1)), "x": x}
+
+
+def sudoku(deck, rows, box, clues):
+    """Puzzles with one solution each. An empty cell is a black image, and its symbol is 0."""
+    made = [_puzzle(deck.random, box, clues) for _ in range(rows)]
+    return {
+        **deck.show(blank=0, clue=np.array([clue for clue, _ in made])),
+        "grid": np.array([grid for _, grid in made]),
+    }
+
+
+def _puzzle(random, box, clues):
+    """Empty the cells of a shuffled grid one by one, each only if the remaining clues leave it a single digit."""
+    side = box * box
+    rows, columns = (np.ravel([band * box + random.permutation(box) for band in random.permutation(box)]) for _ in "rc")
+    grid = random.permutation(side)[(rows[:, None] % box * box + rows[:, None] // box + columns) % side] + 1
+    clue = grid.copy()
+    for cell in random.permutation(side * side):
+        r, c = divmod(cell, side)
+        clue[r, c] = 0
+        top, left = r - r % box, c - c % box
+        seen = {*clue[r], *clue[:, c], *clue[top : top + box, left : left + box].flat}
+        if len(seen) < side:
+            clue[r, c] = grid[r, c]
+        if np.count_nonzero(clue) == clues:
+            break
+    return clue, grid
+
+
+def unlabeled(arrays):
+    return {name: array for name, array in arrays.items() if not name.endswith("_symbols")}
+
+
+EXAMPLES = {
+    "addition": (addition, 2_000),
+    "long_addition": (long_addition, 600),
+    "algebra": (algebra, 1_500),
+    "sudoku_4": (partial(sudoku, box=2, clues=7), 400),
+    "sudoku_9": (partial(sudoku, box=3, clues=36), 200),
+}
+
+
+def write(folder):
+    digits = load_digits()
+    images, test_images, known, test_known = train_test_split(
+        digits.images.astype(np.uint8), digits.target, test_size=0.25, random_state=0, stratify=digits.target
+    )
+    folder.mkdir(exist_ok=True)
+    for name, (make, rows) in EXAMPLES.items():
+        np.savez(folder / f"{name}_train.npz", **unlabeled(make(Deck(images, known, seed=0), rows)))
+        np.savez(folder / f"{name}_test.npz", **make(Deck(test_images, test_known, seed=1), rows // 4))
+
+
+if __name__ == "__main__":
+    write(Path(__file__).with_name("data"))

@@ -1,0 +1,108 @@
+"""Refusing a solver-layer request that cannot run."""
+
+from collections.abc import Mapping
+
+from lnt.errors import InputError, located, unknown
+from lnt.methods.solver_layer.items import Shape, channel_axis, sharing_a_reader
+from lnt.rules.elimination import Plan, plan
+from lnt.rules.factors import TooLargeError
+from lnt.rules.solving import Solver, SolverTimeoutError
+from lnt.rules.theory import Theory
+from lnt.rules.variables import Variable
+from lnt.spec.data import ColumnProfile, Profile
+from lnt.spec.solver_layer import SOLVER_SECONDS, Gradient, SolverLayerExperiment
+
+_FEWEST_ROWS = 3
+
+
+def check(spec: SolverLayerExperiment, profiles: Mapping[str, Profile]) -> None:
+    settings = spec.hyperparameters
+    with located("theory", subject="theory"):
+        theory = Theory(**spec.theory.model_dump())
+    items = item_shapes(spec, theory, profiles)
+    with located("theory", subject="theory"):
+        sharing_a_reader(theory, items)
+        try:
+            # A request must not hold the API for long, so a theory that is given more time is left to the worker.
+            Solver(theory, min(settings.solver_seconds, SOLVER_SECONDS))
+        except SolverTimeoutError:
+            if settings.solver_seconds <= SOLVER_SECONDS:
+                raise
+    if settings.gradient == "exact":
+        with located("hyperparameters", "gradient"):
+            counting_plan(theory, settings.gradient)
+
+
+def counting_plan(theory: Theory, gradient: Gradient) -> Plan | None:
+    """How to count the readings that give a label, or None where the gradient is to come from the solver."""
+    if gradient not in ("auto", "exact"):
+        return None
+    try:
+        return plan(theory.constraints, theory.inputs, theory.outputs, theory.hidden)
+    except TooLargeError as error:
+        if gradient == "auto":
+            return None
+        raise InputError(
+            f"the theory is too large for the gradient 'exact': {error}; "
+            "split wide constraints with hidden variables, or use 'auto'"
+        ) from None
+
+
+def symbols_name(theory: Theory, variable: Variable) -> str:
+    """The array that may hold an input's true values. Only evaluation reads it."""
+    name = f"{variable.name}_symbols"
+    while name in theory.variables:
+        name += "_symbols"
+    return name
+
+
+def item_shapes(spec: SolverLayerExperiment, theory: Theory, profiles: Mapping[str, Profile]) -> dict[str, Shape]:
+    """The shape that each input's cells are read from. Raises an InputError unless every dataset fits the theory."""
+    references, items = spec.data.references, dict[str, Shape]()
+    for role, reference in references.items():
+        with located("data", role, subject=f"data.{role}"):
+            if list(references.values()).index(reference) != list(references).index(role):
+                raise InputError("that dataset is already in use here, and rows that judge must not train; drop one")
+            profile = profiles[reference]
+            for variable in theory.inputs:
+                item = _item(variable, _array(profile, variable.name))
+                if items.setdefault(variable.name, item) != item:
+                    raise InputError(f"{variable.name!r} has items of shape {item}, not {items[variable.name]}")
+                if symbols := profile.columns.get(symbols_name(theory, variable)):
+                    _check_values(variable, symbols)
+            for variable in theory.outputs:
+                _check_values(variable, _array(profile, variable.name))
+            if role == "dataset" and profile.rows < _FEWEST_ROWS:
+                raise InputError(f"training needs at least {_FEWEST_ROWS} rows")
+    return items
+
+
+def _array(profile: Profile, name: str) -> ColumnProfile:
+    if not profile.holds_arrays:
+        raise InputError("it is a table, but a solver layer reads an .npz file with an array for each variable")
+    if name not in profile.columns:
+        raise InputError(unknown("array", name, profile.columns))
+    return profile.columns[name]
+
+
+def _item(variable: Variable, column: ColumnProfile) -> Shape:
+    shape, axes = column.shape or (), len(variable.shape)
+    with located(subject=f"array {column.name!r}"):
+        if shape[:axes] != variable.shape:
+            raise InputError(f"each row must start with the variable's shape {variable.shape}, but has {shape}")
+        channel_axis(shape[axes:])
+    return shape[axes:]
+
+
+def _check_values(variable: Variable, column: ColumnProfile) -> None:
+    assert column.array
+    if column.shape != variable.shape:
+        raise InputError(f"each row of array {column.name!r} must have the shape {variable.shape}, not {column.shape}")
+    if not column.array.whole:
+        raise InputError(f"array {column.name!r} holds fractions, but must hold whole numbers")
+    for value in (column.array.low, column.array.high):
+        if not variable.low <= value <= variable.high:
+            raise InputError(
+                f"array {column.name!r} holds {int(value)}, which is outside the domain "
+                f"{variable.low}..{variable.high}; mend the labels or widen the domain"
+            )

@@ -1,0 +1,136 @@
+"""One training run from one random start, which can be paused and taken up again."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Self
+
+import torch
+from torch.optim.swa_utils import update_bn
+
+from lnt.errors import DivergedError
+from lnt.methods.solver_layer.layer import Tensors
+from lnt.methods.solver_layer.learners import Learner, row_count, take
+from lnt.rules.theory import Theory
+from lnt.spec.solver_layer import SolverHyperparameters
+from lnt.training.devices import pick_device
+
+_BATCH_SYMBOLS = 128
+_EPOCHS = 8
+_FEWEST_STEPS = 600
+_UNHURRIED_STEPS, _MOST_HURRY = 2_500, 10
+_MOST_TRIAL_STEPS = 450
+_WARM_SHARE = 2 / 3
+_WATCHED_SYMBOLS = 2_000
+_SETTLING_BATCHES = 64
+
+
+@dataclass(frozen=True)
+class Schedule:
+    batch_size: int
+    batches: int
+    epochs: int
+
+    @classmethod
+    def of(cls, settings: SolverHyperparameters, theory: Theory, rows: int) -> Self:
+        batch_size = min(rows, settings.batch_size or max(2, round(_BATCH_SYMBOLS / theory.symbol_count)))
+        batches = rows // batch_size
+        return cls(batch_size, batches, settings.epochs or max(_EPOCHS, math.ceil(_FEWEST_STEPS / batches)))
+
+    @property
+    def steps(self) -> int:
+        return self.batches * self.epochs
+
+    @property
+    def trial_steps(self) -> int:
+        """After this many steps it shows whether a run has collapsed."""
+        return min(math.ceil(self.steps / 2), _MOST_TRIAL_STEPS)
+
+    def warmth(self, step: int) -> float:
+        return max(0.0, 1 - step / (_WARM_SHARE * self.trial_steps))
+
+    def paces(self, step: int) -> tuple[float, float]:
+        """Multiples of the learning rate, for most parameters and for the scales of the logits.
+
+        They rise over the first quarter of the trial, and then fall to nothing. A short run must hurry the scales
+        after the warm-up, or it would end far less sure of its symbols than it should be.
+        """
+        pace = min(4 * (step + 1) / self.trial_steps, 1 - step / self.steps)
+        return pace, pace if self.warmth(step) else pace * min(max(1, _UNHURRIED_STEPS / self.steps), _MOST_HURRY)
+
+
+@dataclass(frozen=True)
+class Point:
+    """The state of a run after an epoch."""
+
+    loss: float
+    training_accuracy: float
+    validation_accuracy: float | None
+
+
+def sample(theory: Theory, arrays: Tensors) -> Tensors:
+    """Evenly spread rows, few enough to be solved after every epoch."""
+    symbols = row_count(arrays) * theory.symbol_count
+    return take(arrays, slice(None, None, math.ceil(symbols / _WATCHED_SYMBOLS)))
+
+
+class Run:
+    """Draws on torch's global random numbers, so the caller seeds those."""
+
+    def __init__(
+        self, learner: Learner, settings: SolverHyperparameters, training: Tensors, validation: Tensors | None
+    ) -> None:
+        self.learner, self.settings, self.training, self.validation = learner, settings, training, validation
+        self.schedule = Schedule.of(settings, learner.theory, row_count(training))
+        self.curve: list[Point] = []
+        self.impossible = torch.zeros(row_count(training), dtype=torch.bool)
+        """The rows that turned out to have a label that no inputs can give."""
+        self._steps = self._train()
+
+    def advance(self, report: Callable[[float], None], steps: int | None = None) -> None:
+        """Take so many more steps, or all that are left, and report the share that is done after each."""
+        for step in islice(self._steps, steps):
+            report((step + 1) / self.schedule.steps)
+
+    def _train(self) -> Iterator[int]:
+        learner, settings, schedule = self.learner, self.settings, self.schedule
+        device = pick_device(settings.device)
+        learner.perception.calibrate(self.training)
+        learner.to(device)
+        hurried = learner.perception.output_scales()
+        steady = [own for own in learner.parameters() if own not in set(hurried)]
+        groups = [{"params": steady}, {"params": hurried}]
+        optimiser = torch.optim.AdamW(groups, weight_decay=settings.weight_decay, fused=True)
+        for epoch in range(schedule.epochs):
+            total = 0.0
+            batches = torch.randperm(row_count(self.training)).tensor_split(schedule.batches)
+            for step, rows in enumerate(batches, start=epoch * schedule.batches):
+                batch = take(self.training, rows, device)
+                labels = {variable.name: batch[variable.name] for variable in learner.theory.outputs}
+                if not learner.training:
+                    learner.train()
+                logits = learner.perception(batch, settings.augment)
+                objective, losses = learner.loss(logits, labels, schedule.warmth(step))
+                if not objective.isfinite():
+                    raise DivergedError(f"the loss stopped being finite in epoch {epoch + 1}; lower learning_rate")
+                for group, pace in zip(optimiser.param_groups, schedule.paces(step), strict=True):
+                    group["lr"] = settings.learning_rate * pace
+                optimiser.zero_grad()
+                objective.backward()
+                optimiser.step()
+                losses = losses.detach().cpu()
+                self.impossible[rows] |= losses.isinf()
+                total += losses.nan_to_num(posinf=0).sum().item()
+                if step + 1 in (schedule.trial_steps, schedule.steps):
+                    # The running statistics trail the weights, and describe augmented images.
+                    settling = (take(self.training, own, device) for own in batches[:_SETTLING_BATCHES])
+                    update_bn(settling, learner.perception)
+                if (step + 1) % schedule.batches == 0:
+                    validation = self._accuracy(self.validation) if self.validation else None
+                    self.curve.append(Point(total / len(self.impossible), self._accuracy(self.training), validation))
+                yield step
+
+    def _accuracy(self, arrays: Tensors) -> float:
+        rows = sample(self.learner.theory, arrays)
+        return self.learner.answer(self.learner.logits(rows)).right(rows).float().mean().item()

@@ -1,0 +1,45 @@
+"""A request to learn through a logical theory."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from lnt import limits
+from lnt.spec.base import Name, Request
+from lnt.spec.common import BaseExperiment
+from lnt.spec.data import Datasets
+
+SOLVER_SECONDS = 10.0
+
+Gradient = Literal["auto", "exact", "unsat_core", "maxsat"]
+Domains = Annotated[dict[Name, Name], Field(max_length=limits.COLUMNS, examples=[{"a": "0..9", "lit": "bool[4]"}])]
+Constraint = Annotated[str, Field(min_length=1, max_length=limits.RULE_LENGTH)]
+
+
+class TheorySpec(Request):
+    inputs: Domains = Field(description="Read by a network from the images or vectors of the same name.")
+    hidden: Domains = Field({}, description="Neither seen nor labeled.")
+    outputs: Domains = Field(description="Found by the solver, and labeled by the arrays of the same name.")
+    constraints: list[Constraint] = Field(min_length=1, max_length=limits.RULES)
+
+
+class SolverHyperparameters(Request):
+    """A value that is given is used as given."""
+
+    gradient: Gradient = Field("auto", description="`auto` is `exact` where that compiles, and else `unsat_core`.")
+    epochs: int | None = Field(None, ge=1, le=limits.EPOCHS)
+    batch_size: int | None = Field(None, ge=2, le=4_096, description="In rows.")
+    learning_rate: float = Field(0.004, gt=0)
+    weight_decay: float = Field(0.05, ge=0)
+    augment: bool = Field(True, description="Turn, scale and shift training images a little.")
+    restarts: int = Field(4, ge=0, le=100, description="How often a seed may start again after a collapse.")
+    baseline: bool = Field(True, description="Without it a run takes half as long, and has no verdict.")
+    solver_seconds: float = Field(SOLVER_SECONDS, gt=0, le=600, description="The time limit of one solver call.")
+    device: str = Field("cpu", pattern=r"^(cpu|auto|cuda(:[0-9]{1,2})?)$")
+
+
+class SolverLayerExperiment(BaseExperiment):
+    kind: Literal["solver_layer"] = "solver_layer"
+    data: Datasets = Field(description="Each is an .npz file with an array for every input and output.")
+    theory: TheorySpec
+    hyperparameters: SolverHyperparameters = Field(default_factory=SolverHyperparameters)
