@@ -67,7 +67,7 @@ def algebra(deck, rows):
 
 
 def sudoku(deck, rows, box, clues):
-    """Puzzles with one solution each. An empty cell is a black image, and its symbol is 0."""
+    """Puzzles with one solution, and now and then a few more `clues`. An empty cell is black, and reads 0."""
     made = [_puzzle(deck.random, box, clues) for _ in range(rows)]
     return {
         **deck.show(blank=0, clue=np.array([clue for clue, _ in made])),
@@ -76,21 +76,23 @@ def sudoku(deck, rows, box, clues):
 
 
 def _puzzle(random, box, clues):
-    """Empty the cells of a shuffled grid one by one, each only if the remaining clues leave it a single digit."""
+    """Empty the cells of a shuffled grid one by one, each only if the remaining clues force its digit."""
     side = box * box
     rows, columns = (np.ravel([band * box + random.permutation(box) for band in random.permutation(box)]) for _ in "rc")
-    grid = random.permutation(side)[(rows[:, None] % box * box + rows[:, None] // box + columns) % side] + 1
-    clue = grid.copy()
+    grid = random.permutation(side)[(rows[:, None] % box * box + rows[:, None] // box + columns) % side].ravel() + 1
+    r, c = np.divmod(np.arange(side * side), side)
+    units = [own[:, None] == own for own in (r, c, r // box * box + c // box)]
+    peers, clue = np.any(units, axis=0), grid.copy()
     for cell in random.permutation(side * side):
-        r, c = divmod(cell, side)
-        clue[r, c] = 0
-        top, left = r - r % box, c - c % box
-        seen = {*clue[r], *clue[:, c], *clue[top : top + box, left : left + box].flat}
-        if len(seen) < side:
-            clue[r, c] = grid[r, c]
+        clue[cell] = 0
+        only_digit = len(set(clue[peers[cell]])) == side
+        places = (clue == 0) & ~peers[clue == grid[cell]].any(axis=0)
+        only_place = any(np.count_nonzero(places & unit[cell]) == 1 for unit in units)
+        if not (only_digit or only_place):
+            clue[cell] = grid[cell]
         if np.count_nonzero(clue) == clues:
             break
-    return clue, grid
+    return clue.reshape(side, side), grid.reshape(side, side)
 
 
 def unlabeled(arrays):

@@ -54,7 +54,7 @@ class Client:
         self._transport.close()
 
     def upload(self, table: Any) -> DatasetRecord:
-        """Store a file, or a Polars or pandas frame."""
+        """Store a file, or a Polars or pandas frame, or a mapping of arrays such as images."""
         with open_table(table) as file:
             answer = self._send("POST", "datasets", files={"file": (Path(file.name).name, file)})
         return DatasetRecord.model_validate_json(answer)

@@ -18,17 +18,23 @@ _TABLES = ("data.dataset", "data.validation", "data.test")
 
 
 def open_table(source: Any) -> IO[bytes]:
-    """A file as it is, or a frame as Parquet. The result has a `name`."""
+    """A file as it is, a frame as Parquet, or arrays with several axes as .npz. The result has a `name`."""
     if isinstance(source, str | PathLike):
         try:
             return Path(source).open("rb")
         except OSError as error:
             raise InputError(f"cannot read {str(source)!r}: {error.strerror}") from None
-    from lnt.data.table import as_frame  # Polars is slow to import, and most commands never need it.
+    # These are slow to import, and most commands never need them.
+    from lnt.data.arrays import write_npz
+    from lnt.data.table import as_frame
 
     file = io.BytesIO()
-    as_frame(source).write_parquet(file)
-    file.name = "frame.parquet"
+    if isinstance(source, Mapping) and any(getattr(values, "ndim", 1) > 1 for values in source.values()):
+        write_npz(file, source)
+        file.name = "arrays.npz"
+    else:
+        as_frame(source).write_parquet(file)
+        file.name = "frame.parquet"
     file.seek(0)
     return file
 

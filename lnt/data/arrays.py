@@ -5,7 +5,7 @@ import zipfile
 import zlib
 from collections.abc import Mapping
 from tokenize import TokenError
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import polars as pl
@@ -37,6 +37,14 @@ def read_npz(content: bytes) -> Arrays:
         raise
     except _DAMAGE as error:
         raise InputError(f"not a readable .npz file ({str(error)[:200]}); save it with numpy.savez") from None
+
+
+def write_npz(file: IO[bytes], given: Mapping[str, Any]) -> None:
+    # numpy.savez would take an array named `file` for its own argument.
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, values in given.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, numbers(name, values))
 
 
 def _read_npy(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> NDArray[Any]:
@@ -92,7 +100,7 @@ def tabulate(given: Mapping[str, Any]) -> tuple[pl.DataFrame, Profile]:
     """A column for each array, whose first axis runs over the rows."""
     arrays = {name: numbers(name, values) for name, values in given.items()}
     check_size(same_rows(arrays), len(arrays))
-    frame = pl.DataFrame([pl.Series(name, array) for name, array in arrays.items()])
+    frame = pl.DataFrame({name: pl.Series(array) for name, array in arrays.items()})
     return frame, Profile(rows=frame.height, columns={own.name: _profile(own, arrays[own.name]) for own in frame})
 
 

@@ -56,7 +56,7 @@ def test_rows_a_dataset_and_the_download_all_show_the_symbols(service, data, tra
 def test_the_client_predicts_from_arrays_in_memory_or_in_a_file(service, trained, tmp_path):
     np.savez(tmp_path / "rows.npz", **TEST)
     with lnt.Client(str(service.base_url)) as client:
-        for rows in (TEST, tmp_path / "rows.npz"):
+        for rows in (TEST, tmp_path / "rows.npz", client.upload(TEST)):
             assert client.predict(trained, rows)[0]["outputs"] == {"total": TEST["total"][0]}
 
 
