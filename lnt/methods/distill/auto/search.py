@@ -157,7 +157,9 @@ class Search:
         evidence = guidance.held_out_evidence
         fits = np.array([exam.fit(exam.calibrated + strength * evidence).sum() for strength in _STRENGTHS])
         posterior = softmax(fits - 0.5 * np.log(_STRENGTHS / STRENGTH) ** 2)
-        return float(f"{np.exp(posterior @ np.log(_STRENGTHS)):.2g}")
+        strength = np.exp(posterior @ np.log(_STRENGTHS))
+        # Noise weakens the rules' pull on a student, which can then take more of them.
+        return float(f"{np.sqrt(strength) if baseline.student.dropout else strength:.2g}")
 
     def _best(self, options: Sequence[Option]) -> Option:
         """The first option, unless another beats it by more than chance would on these labels."""

@@ -29,7 +29,7 @@ class Student:
     steps_per_epoch: int = 10
     epochs: int = 20
     weight_decay: float = 0.0
-    ramp_up_epochs: int = 8
+    ramp_up_epochs: int = 5
     batch_size_labeled: int = 64
     batch_size_unlabeled: int = 128
 
@@ -39,8 +39,7 @@ class Student:
         return 1e-2 if self.dropout else 1e-8
 
     def described(self) -> dict[str, Any]:
-        view = self.view
-        features = {"words": view.words, "letters": view.letters, "steps": view.steps, "embedding": view.encoder}
+        features = {"embedding" if name == "encoder" else name: on for name, on in vars(self.view).items()}
         settings = {name: value for name, value in vars(self).items() if name != "view"}
         used = [name for name, on in features.items() if on]
         return {"student": "mlp" if self.hidden_dim else "linear", "features": ["columns", *used], **settings}
@@ -54,7 +53,7 @@ def students(material: Material, given: Hyperparameters) -> list[Student]:
 
 def _shapes(material: Material) -> list[tuple[View, int, float]]:
     """Each student's features, hidden units and dropout."""
-    schema = material.study.task.schema
+    task, schema = material.study.task, material.study.task.schema
     types = [schema.types[name] for name in schema.features]
     plain = View(words=False, letters=False, encoder=schema.encoder)
     words = replace(plain, words=True)
@@ -62,12 +61,13 @@ def _shapes(material: Material) -> list[tuple[View, int, float]]:
         return [(words, 0, _DROPOUT), (plain, _HIDDEN_DIM, _DROPOUT)]
     if "text" in types:
         return [(View(), 0, _DROPOUT), (words, 0, _DROPOUT), (words, _HIDDEN_DIM, _DROPOUT)]
-    noisy = [(plain, _HIDDEN_DIM, _DROPOUT), (plain, 0, _DROPOUT)]
-    exact = [(plain, _HIDDEN_DIM, 0.0), (plain, 0, 0.0)]
     numbers = types.count("number")
-    stepped = 0 < numbers <= _MOST_COLUMNS_WITH_STEPS and 10 * numbers * len(schema.types) <= _MOST_STEP_CELLS
-    bent = [(replace(plain, steps=True), 0, 0.25)] * stepped
-    return (exact if material.study.featurizer.width < _NARROW else noisy + exact) + bent
+    has_steps = 0 < numbers <= _MOST_COLUMNS_WITH_STEPS and 10 * numbers * len(task.labels) <= _MOST_STEP_CELLS
+    stepped = replace(plain, steps=has_steps)
+    exact = [(plain, _HIDDEN_DIM, 0.0), (plain, 0, 0.0)]
+    if material.study.featurizer.width < _NARROW:
+        return [*exact, (stepped, 0, _DROPOUT / 2)]
+    return [(stepped, _HIDDEN_DIM, _DROPOUT), (plain, _HIDDEN_DIM, _DROPOUT), (stepped, 0, _DROPOUT), *exact]
 
 
 def _student(material: Material, settings: dict[str, Any], view: View, hidden_dim: int, dropout: float) -> Student:
@@ -79,7 +79,7 @@ def _student(material: Material, settings: dict[str, Any], view: View, hidden_di
     else:
         learning_rate = (0.45 if dropout else 0.2) / length
     # Without noise, a student learns less from agreeing with itself.
-    distill_weight = 0.65 if dropout else 0.4
+    distill_weight = 0.85 if dropout else 0.4
     student = replace(Student(view, hidden_dim, dropout, float(f"{learning_rate:.2g}"), distill_weight), **settings)
     # An epoch passes over the labels once, and twenty of them over all rows.
     passes = len(material.labeled) / student.batch_size_labeled, len(material.rows) / student.batch_size_unlabeled / 20

@@ -20,7 +20,7 @@ from lnt.methods.distill.auto.claims import Claims
 from lnt.rules.firings import Floats
 
 _LIFTS = np.linspace(-6, 7, 53)
-_SOUND_SPREAD = 1.2
+_SOUND_SPREAD = 1.6
 _BROKEN = log_softmax(-0.5 * ((_LIFTS + 0.5) / 1.5) ** 2)
 _SOUND_SHARES = np.array([0.03, 0.1, 0.3, 0.5, 0.7, 0.9, 0.97])
 _SOUND_SHARE_PRIOR = np.array([0.04, 0.03, 0.03, 0.07, 0.2, 0.33, 0.3])
