@@ -131,11 +131,9 @@ class Search:
         """The baseline's option, and that for each rule set with its given strength, if it has one."""
         self.examine(Option(student, self.unguided) for student in students)
         baseline = self._best([Option(student, self.unguided) for student in students])
-        first = [
-            self.guide(own, self._likely_strength(own, baseline) if given is None else given) for own, given in wanted
-        ]
-        self.examine(Option(student, guide) for student in students for guide in first)
-        chosen = [self._best([Option(student, guide) for student in students]) for guide in first]
+        first = [[self._first(student, own, given, baseline) for student in students] for own, given in wanted]
+        self.examine(option for options in first for option in options)
+        chosen = [self._best(options) for options in first]
         rivals = [
             [Option(option.student, self.guide(guidance, factor * option.guide.strength)) for factor in _FACTORS]
             + [baseline] * (not guidance.teaches_a_class)
@@ -146,20 +144,25 @@ class Search:
         self.examine(option for own in rivals for option in own)
         return baseline, [self._best([option, *own]) for option, own in zip(chosen, rivals, strict=True)]
 
+    def _first(self, student: Student, guidance: Guidance, given: float | None, baseline: Option) -> Option:
+        """A student at the given strength, or else at the likeliest one."""
+        if given is None and guidance.teaches_a_class:
+            given = STRENGTH
+        if given is None:
+            likely = self._likely_strength(guidance, baseline)
+            # The teacher applies the rules again at every step, and only noise holds a student back from them.
+            given = float(f"{np.sqrt(likely) if student.dropout else 0.3 * likely:.2g}")
+        return Option(student, self.guide(guidance, given))
+
     def _likely_strength(self, guidance: Guidance, baseline: Option) -> float:
         """The strength at which baseline x rules fits the held-out labels best, as a posterior mean.
 
         It is low where the student already knows what the rules know.
         """
-        if guidance.teaches_a_class:
-            return STRENGTH
-        exam = self.exams[baseline]
-        evidence = guidance.held_out_evidence
+        exam, evidence = self.exams[baseline], guidance.held_out_evidence
         fits = np.array([exam.fit(exam.calibrated + strength * evidence).sum() for strength in _STRENGTHS])
         posterior = softmax(fits - 0.5 * np.log(_STRENGTHS / STRENGTH) ** 2)
-        strength = np.exp(posterior @ np.log(_STRENGTHS))
-        # Noise weakens the rules' pull on a student, which can then take more of them.
-        return float(f"{np.sqrt(strength) if baseline.student.dropout else strength:.2g}")
+        return np.exp(posterior @ np.log(_STRENGTHS))
 
     def _best(self, options: Sequence[Option]) -> Option:
         """The first option, unless another beats it by more than chance would on these labels."""
