@@ -1,6 +1,7 @@
 """Opening a model file of any kind. Only the kind's own module imports torch."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 from pkgutil import resolve_name
@@ -8,6 +9,7 @@ from typing import IO, Any, Self
 
 from lnt.archive import Archive, Manifest
 from lnt.errors import InputError, located
+from lnt.spec.data import ColumnType
 from lnt.spec.prediction import Prediction
 
 _KINDS = {"table": "lnt.model:Model", "solver_layer": "lnt.methods.solver_layer.model:SolverModel"}
@@ -15,6 +17,11 @@ _KINDS = {"table": "lnt.model:Model", "solver_layer": "lnt.methods.solver_layer.
 
 class Predictor(ABC):
     """All that the service and `load` ask of a model."""
+
+    @property
+    def columns(self) -> Mapping[str, ColumnType]:
+        """The columns of a table that it reads, with their types."""
+        return {}
 
     @abstractmethod
     def predictions(self, rows: Any) -> list[Prediction]:

@@ -141,7 +141,7 @@ def answer(question: Question, body: bytes) -> bytes:
     """Runs in the predictor. Rows come and go as JSON, which crosses between processes far faster than objects."""
     model = _cache.get(question.model)
     with located("dataset" if question.dataset else "rows"):
-        rows = _rows(question, body)
+        rows = _rows(question, body, model)
         predictions = model.predictions(rows)
         if question.explainer:
             with located(subject="to explain"):
@@ -149,9 +149,11 @@ def answer(question: Question, body: bytes) -> bytes:
     return to_json({"seed": question.model.seed, "predictions": predictions})
 
 
-def _rows(question: Question, body: bytes) -> Any:
+def _rows(question: Question, body: bytes, model: Predictor) -> Any:
     if question.dataset:
-        return Table.from_bytes(_read(question.model.storage_url, dataset_path(question.dataset))).frame
+        return Table.from_bytes(_read(question.model.storage_url, dataset_path(question.dataset))).frame_for(
+            model.columns
+        )
     try:
         return from_json(body)["rows"]
     except ValueError as error:

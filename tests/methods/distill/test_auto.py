@@ -35,8 +35,6 @@ def on_loans():
     stretched = LOAN_RULES[0]
     rule_sets = {
         "none": [],
-        "one": [stretched],
-        "two": LOAN_RULES[:2],
         "all": LOAN_RULES,
         "reordered": LOAN_RULES[::-1],
         "copies": [*(stretched | {"name": f"stretched {n}"} for n in range(5)), *LOAN_RULES[1:]],
@@ -53,9 +51,10 @@ def probabilities(result):
     return result.model.predict_proba(loans(200, seed=2))
 
 
-def test_one_or_two_good_rules_help(on_loans):
-    assert on_loans["one"].metrics.verdict.gain > 0
-    assert on_loans["two"].metrics.verdict.gain > 0
+def test_one_or_two_good_rules_help_on_average():
+    draws = [{"dataset": loans(600, labeled=12, seed=seed), "test": loans(1_000, seed=9)} for seed in range(5)]
+    gains = [[one.metrics.verdict.gain for one in together([LOAN_RULES[:1], LOAN_RULES[:2]], data)] for data in draws]
+    assert (np.mean(gains, axis=0) > 0.01).all()
 
 
 @pytest.mark.parametrize("name", ["none", "opposed", "reversed"])
