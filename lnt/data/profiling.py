@@ -15,7 +15,7 @@ _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key|index|idx)$|^unnamed|^column_1
 
 
 def profile_column(column: pl.Series, written: pl.Series, doubt: str | None) -> ColumnProfile:
-    """Describe a tidy column. `written` is as it was before its notation was read, and `doubt` any ambiguity in that."""
+    """`written` is the tidy column before its notation was read, and `doubt` any ambiguity in that."""
     misfits: dict[ColumnType, str] = {}
     type: ColumnType | None = None
     strict_types: tuple[ColumnType, ...] = ("number", "date")
