@@ -39,18 +39,17 @@ class Choice:
 
     search: Search
     guidances: list[Guidance]
-    baseline: Option
     options: list[Option]
 
 
 def choose(study: Study, trial: Trial, cohort: Sequence[Candidate], report: Report) -> Choice:
     given, material = cohort[0].spec.hyperparameters, Material(study, trial)
-    candidates, ticks = students(material, given), count(1)
-    expected = (len(candidates) + 1) * candidates[0].epochs
-    search = Search(material, pick_device(given.device), lambda: report(min(next(ticks) / expected, 1)))
+    unguided, guided = (students(material, given, guided) for guided in (False, True))
+    ticks, expected = count(1), (2 * len(guided) + 1) * guided[0].epochs
+    search = Search(material, unguided, pick_device(given.device), lambda: report(min(next(ticks) / expected, 1)))
     guidances = [material.guidance(own.rules, own.spec.hyperparameters.rule_temperature) for own in cohort]
     strengths = [candidate.spec.hyperparameters.rule_strength for candidate in cohort]
-    return Choice(search, guidances, *search.choose(candidates, list(zip(guidances, strengths, strict=True))))
+    return Choice(search, guidances, search.choose(guided, list(zip(guidances, strengths, strict=True))))
 
 
 class Finals:
@@ -59,7 +58,7 @@ class Finals:
     def __init__(self, choice: Choice, trial: Trial) -> None:
         self._choice, self._trial, search = choice, trial, choice.search
         by_student = defaultdict(list)
-        for option in dict.fromkeys([choice.baseline, *choice.options]):
+        for option in dict.fromkeys([choice.search.baseline, *choice.options]):
             by_student[option.student].append(option)
         self._lessons = [
             Lesson(search.material, student, [Arm(o.guide, ALL_LABELS) for o in options], trial.seed, search.device)
@@ -89,7 +88,7 @@ class Finals:
                         supervised_loss=supervised,
                         distill_loss=max(distill, 0.0),
                         model_accuracy=exams[option].curve[index],
-                        baseline_accuracy=exams[choice.baseline].curve[index],
+                        baseline_accuracy=exams[choice.search.baseline].curve[index],
                     )
                 )
             yield points
@@ -114,7 +113,7 @@ class Finals:
     ) -> Predictions:
         choice = self._choice
         option, task = choice.options[member], choice.search.material.study.task
-        model, baseline = predict(option), predict(choice.baseline)
+        model, baseline = predict(option), predict(choice.search.baseline)
         if not np.isfinite(model.sum() + baseline.sum()):
             raise _diverged(option)
         taught = teacher.teacher_log_probs(torch.as_tensor(model), torch.as_tensor(evidence), option.guide.strength)
@@ -137,7 +136,7 @@ class Finals:
                 **option.student.described(),
                 "class_prior": dict(zip(names, shares.round(4).tolist(), strict=True)),
                 "calibration_temperature": 1 / sharpness,
-                "baseline": choice.baseline.student.described(),
+                "baseline": choice.search.baseline.student.described(),
             },
             validation=self._predictions(member, search.rows, lambda own: search.exams[own].calibrated, evidence),
             validation_rows=search.rows,
@@ -167,7 +166,7 @@ def fit(study: Study, cohort: Sequence[Candidate], report: Report) -> list[Fits 
                 mean = {name: fmean(point[name] for point in points) for name in points[0]}
                 if fold is None and math.isfinite(sum(mean.values())):
                     candidate.history.append(Epoch(**mean | {"epoch": epoch}))  # type: ignore[typeddict-item]
-            report_fold(_SEARCH_SHARE + (1 - _SEARCH_SHARE) * epoch / choices[0].baseline.student.epochs)
+            report_fold(_SEARCH_SHARE + (1 - _SEARCH_SHARE) * epoch / choices[0].search.baseline.student.epochs)
         for member, own in enumerate(fits):
             try:
                 own += [final.fit(member) for final in finals]

@@ -68,16 +68,21 @@ class Exam:
 class Search:
     """Examines each option once, and those that share a student in one stack."""
 
-    def __init__(self, material: Material, device: torch.device, tick: Callable[[], None]) -> None:
+    def __init__(
+        self, material: Material, students: Sequence[Student], device: torch.device, tick: Callable[[], None]
+    ) -> None:
+        """`students` are those to choose the baseline from."""
         self.material, self.device, self._tick = material, device, tick
         self.rows = np.concatenate(material.folds)
         self.exams: dict[Option, Exam] = {}
-        self.unguided = Guide(material.unguided, 0.0)
+        unguided = [Option(student, Guide(material.unguided, 0.0)) for student in students]
+        self.examine(unguided)
+        self.baseline = self._best(unguided)
 
-    def guide(self, guidance: Guidance, strength: float) -> Guide:
-        """Rules that have no say give the very guide of the baseline, and so its very model."""
+    def option(self, student: Student, guidance: Guidance, strength: float) -> Option:
+        """Rules that have no say give the baseline itself."""
         silent = not strength or guidance.advice(ALL_LABELS).trust is None
-        return self.unguided if silent else Guide(guidance, strength)
+        return self.baseline if silent else Option(student, Guide(guidance, strength))
 
     def examine(self, options: Iterable[Option]) -> None:
         guides = defaultdict(list)
@@ -116,50 +121,45 @@ class Search:
         """
         usual = chosen.guide.strength or STRENGTH
         options = [
-            Option(
-                chosen.student,
-                self.guide(self.material.guidance(rules, temperature), usual if strength is None else strength),
+            self.option(
+                chosen.student, self.material.guidance(rules, temperature), usual if strength is None else strength
             )
             for rules, strength in variants
         ]
         self.examine(options)
         return [self.exams[option].curve[-1] for option in options]
 
-    def choose(
-        self, students: Sequence[Student], wanted: Sequence[tuple[Guidance, float | None]]
-    ) -> tuple[Option, list[Option]]:
-        """The baseline's option, and that for each rule set with its given strength, if it has one."""
-        self.examine(Option(student, self.unguided) for student in students)
-        baseline = self._best([Option(student, self.unguided) for student in students])
-        first = [[self._first(student, own, given, baseline) for student in students] for own, given in wanted]
+    def choose(self, students: Sequence[Student], wanted: Sequence[tuple[Guidance, float | None]]) -> list[Option]:
+        """The best option for each rule set, with its given strength if it has one."""
+        first = [[self._first(student, own, given) for student in students] for own, given in wanted]
         self.examine(option for options in first for option in options)
         chosen = [self._best(options) for options in first]
         rivals = [
-            [Option(option.student, self.guide(guidance, factor * option.guide.strength)) for factor in _FACTORS]
-            + [baseline] * (not guidance.teaches_a_class)
+            [self.option(option.student, guidance, factor * option.guide.strength) for factor in _FACTORS]
+            + [self.baseline] * (not guidance.teaches_a_class)
             if given is None
             else []
             for option, (guidance, given) in zip(chosen, wanted, strict=True)
         ]
         self.examine(option for own in rivals for option in own)
-        return baseline, [self._best([option, *own]) for option, own in zip(chosen, rivals, strict=True)]
+        return [self._best([option, *own]) for option, own in zip(chosen, rivals, strict=True)]
 
-    def _first(self, student: Student, guidance: Guidance, given: float | None, baseline: Option) -> Option:
+    def _first(self, student: Student, guidance: Guidance, given: float | None) -> Option:
         """A student at the given strength, or else at the likeliest one."""
         if given is None and guidance.teaches_a_class:
             given = STRENGTH
         if given is None:
-            likely = self._likely_strength(guidance, baseline)
+            likely = self._likely_strength(guidance)
             # The teacher applies the rules again at every step, and only noise holds a student back from them.
-            given = float(f"{np.sqrt(likely) if student.dropout else 0.3 * likely:.2g}")
-        return Option(student, self.guide(guidance, given))
+            given = float(f"{np.sqrt(likely) if student.dropout else likely / 2:.2g}")
+        return self.option(student, guidance, given)
 
-    def _likely_strength(self, guidance: Guidance, baseline: Option) -> float:
+    def _likely_strength(self, guidance: Guidance) -> float:
         """The strength at which baseline x rules fits the held-out labels best, as a posterior mean.
 
         It is low where the student already knows what the rules know.
         """
-        exam, evidence = self.exams[baseline], guidance.held_out_evidence
+        exam, evidence = self.exams[self.baseline], guidance.held_out_evidence
         fits = np.array([exam.fit(exam.calibrated + strength * evidence).sum() for strength in _STRENGTHS])
         posterior = softmax(fits - 0.5 * np.log(_STRENGTHS / STRENGTH) ** 2)
         return np.exp(posterior @ np.log(_STRENGTHS))

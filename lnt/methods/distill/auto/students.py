@@ -25,10 +25,10 @@ class Student:
     hidden_dim: int
     dropout: float
     learning_rate: float
+    weight_decay: float
     max_distill_weight: float
     steps_per_epoch: int = 10
     epochs: int = 20
-    weight_decay: float = 0.0
     ramp_up_epochs: int = 5
     batch_size_labeled: int = 64
     batch_size_unlabeled: int = 128
@@ -45,10 +45,10 @@ class Student:
         return {"student": "mlp" if self.hidden_dim else "linear", "features": ["columns", *used], **settings}
 
 
-def students(material: Material, given: Hyperparameters) -> list[Student]:
+def students(material: Material, given: Hyperparameters, guided: bool) -> list[Student]:
     """The first is the one to use unless the labels show that another is better."""
     settings = given.model_dump(include=set(Student.__dataclass_fields__), exclude_none=True)
-    return list(dict.fromkeys(_student(material, settings, *shape) for shape in _shapes(material)))
+    return list(dict.fromkeys(_student(material, settings, guided, *shape) for shape in _shapes(material)))
 
 
 def _shapes(material: Material) -> list[tuple[View, int, float]]:
@@ -70,7 +70,9 @@ def _shapes(material: Material) -> list[tuple[View, int, float]]:
     return [(stepped, _HIDDEN_DIM, _DROPOUT), (plain, _HIDDEN_DIM, _DROPOUT), (stepped, 0, _DROPOUT), *exact]
 
 
-def _student(material: Material, settings: dict[str, Any], view: View, hidden_dim: int, dropout: float) -> Student:
+def _student(
+    material: Material, settings: dict[str, Any], guided: bool, view: View, hidden_dim: int, dropout: float
+) -> Student:
     hidden_dim = settings.get("hidden_dim", hidden_dim)
     sample = material.study.seen_as(view)[1][material.population]
     length = max(math.sqrt(float(np.mean((sample * sample).sum(axis=1)))), 1.0)
@@ -78,9 +80,11 @@ def _student(material: Material, settings: dict[str, Any], view: View, hidden_di
         learning_rate = min(0.1, 0.2 / length) if dropout else min(0.05, 0.08 / length)
     else:
         learning_rate = (0.45 if dropout else 0.2) / length
-    # Without noise, a student learns less from agreeing with itself.
-    distill_weight = 0.85 if dropout else 0.4
-    student = replace(Student(view, hidden_dim, dropout, float(f"{learning_rate:.2g}"), distill_weight), **settings)
+    # A teacher is worth most where it has rules, and where the student has noise to overcome.
+    distill_weight = (0.85 if guided else 0.6) if dropout else 0.4
+    weight_decay = round(min(5 / len(material.labeled), 0.5), 3) if hidden_dim and not dropout else 0.0
+    usual = Student(view, hidden_dim, dropout, float(f"{learning_rate:.2g}"), weight_decay, distill_weight)
+    student = replace(usual, **settings)
     # An epoch passes over the labels once, and twenty of them over all rows.
     passes = len(material.labeled) / student.batch_size_labeled, len(material.rows) / student.batch_size_unlabeled / 20
     steps = min(max(student.steps_per_epoch, *map(math.ceil, passes)), _MOST_STEPS_IN_AN_EPOCH)
