@@ -7,6 +7,7 @@ Cells are stored as the user wrote them and read as the type that the training t
 import re
 import unicodedata
 from collections.abc import Iterable
+from datetime import MAXYEAR, MINYEAR
 
 import numpy as np
 import polars as pl
@@ -62,16 +63,19 @@ def parse(column: pl.Series, type: ColumnType) -> pl.Series:
         numbers = column.cast(pl.Float64, strict=False).to_numpy()
         return pl.Series(column.name, np.where(np.isinf(numbers), np.nan, numbers), nan_to_null=True)
     if type == "date":
-        if column.dtype == pl.Datetime:
-            return column
-        text = pl.first().cast(pl.String).str.replace(" ", "T", literal=True)
-        readings = [
-            text.str.to_datetime(layout, strict=False, time_unit="us").dt.replace_time_zone(None)
-            for layout in _ISO_DATES
-        ]
-        # %Y also accepts a year of two digits, which would take 01-02-24 for a day in the year 1.
-        return column.to_frame().select(pl.when(text.str.contains(r"^\d{4}")).then(pl.coalesce(readings))).to_series()
+        dates = column if column.dtype == pl.Datetime else _iso_dates(column)
+        # Polars can hold years that Python cannot, such as the 0 of a placeholder.
+        return dates.set(~dates.dt.year().is_between(MINYEAR, MAXYEAR).fill_null(True), None)
     return column.cast(pl.String).str.replace(_WHOLE.pattern, "${1}")
+
+
+def _iso_dates(column: pl.Series) -> pl.Series:
+    text = pl.first().cast(pl.String).str.replace(" ", "T", literal=True)
+    readings = [
+        text.str.to_datetime(layout, strict=False, time_unit="us").dt.replace_time_zone(None) for layout in _ISO_DATES
+    ]
+    # %Y also accepts a year of two digits, which would take 01-02-24 for a day in the year 1.
+    return column.to_frame().select(pl.when(text.str.contains(r"^\d{4}")).then(pl.coalesce(readings))).to_series()
 
 
 def misfits(column: pl.Series, parsed: pl.Series) -> pl.Series:

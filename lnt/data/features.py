@@ -46,8 +46,14 @@ class Scaled(_Encoder):
 
     @classmethod
     def fit(cls, column: pl.Series) -> Self:
-        values = floats(column.drop_nulls()).clip(-1e150, 1e150)
-        mean, deviation = (values.mean(), values.std()) if len(values) else (0.0, 0.0)
+        values = floats(column.drop_nulls())
+        mean = deviation = 0.0
+        # Rounding gives a constant such as 0.1 a deviation of 1e-17, against which any other value looks wild.
+        if len(values) and values.min() < values.max():
+            # Scaling by a power of two is exact, and keeps the squares within what a float can hold.
+            power = np.frexp(np.abs(values).max())[1]
+            scaled = np.ldexp(values, -power)
+            mean, deviation = np.ldexp([scaled.mean(), scaled.std()], power)
         return cls(column=column.name, mean=mean, deviation=deviation, marks_missing=column.has_nulls())
 
     @property

@@ -11,6 +11,8 @@ from lnt.spec.data import ColumnProfile, ColumnType
 _SAMPLE = 2_000
 _LISTED_CATEGORIES = 1_000
 _FEW = 20
+_STRICT_TYPES: dict[ColumnType, pl.DataType] = {"number": pl.Float64(), "date": pl.Datetime("us")}
+"""The types that a cell can fail to fit, and how a tidy column holds each."""
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key|index|idx)$|^unnamed|^column_1$)|[a-z]I[dD]$")
 
 
@@ -18,17 +20,16 @@ def profile_column(column: pl.Series, written: pl.Series, doubt: str | None) -> 
     """`written` is the tidy column before its notation was read, and `doubt` any ambiguity in that."""
     misfits: dict[ColumnType, str] = {}
     type: ColumnType | None = None
-    strict_types: tuple[ColumnType, ...] = ("number", "date")
-    for strict in strict_types:
+    for strict, dtype in _STRICT_TYPES.items():
         odd, mostly_fits = _first_misfit(column, strict)
         if odd is None:
             type = type or strict
             continue
         misfits[strict] = odd
-        if mostly_fits:
+        if mostly_fits or column.dtype == dtype:
             doubt = doubt or cells.misfit_message(column.name, strict, odd)
     if type is None or (column.count() and not cells.parse(column, type).count()):
-        type = _category_or_text(column)
+        type = _category_or_text(column.cast(pl.String))
     values = cells.parse(column, type)
     distinct = values.drop_nulls().n_unique()
     identifier = _is_identifier(values, distinct)

@@ -83,7 +83,11 @@ def _title(role: str) -> str:
 def _column(profile: Profile, name: str, role: str) -> ColumnProfile:
     if name not in profile.columns:
         closest = nearest(name, profile.columns, cutoff=0.75)
-        mend = f"did you mean {closest!r}?" if closest else "add it, or list it in data.ignore"
+        mend = (
+            f"did you mean {closest!r}?"
+            if closest
+            else "add it, or have neither the model (data.ignore) nor any rule read it"
+        )
         raise InputError(f"{_title(role)} has no column {name!r}; {mend}")
     return profile.columns[name]
 

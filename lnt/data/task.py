@@ -100,6 +100,7 @@ def _table_task(
     labels = np.concatenate([_labels(part, schema) for part in parts.values()])
     roles = np.repeat(list(parts), [part.frame.height for part in parts.values()])
     training = roles == "dataset"
+    given = labels.copy()
     if data.labeled:
         labels[_in_turns(np.flatnonzero(training & (labels != UNLABELED)), labels)[data.labeled :]] = UNLABELED
     labeled = labels != UNLABELED
@@ -111,6 +112,10 @@ def _table_task(
     )
     groups = _groups(data.group, parts.values())
     warnings = _overlap_warnings(frame.select(pl.col(name) for name in schema.features), groups, split)
+    warnings += [
+        f"data.labeled leaves class {schema.classes.names[lost]!r} no labeled row, so only rules can teach it."
+        for lost in np.setdiff1d(given[training & (given != UNLABELED)], labels[split.known])
+    ]
     height = int(training.sum())
     return Task(schema, frame, labels, groups, dict.fromkeys(seeds, split), frame.head(height), height, warnings)
 
@@ -124,7 +129,7 @@ def _in_turns(rows: Rows, labels: NDArray[np.int64]) -> Rows:
 
 def _labels(table: Table, schema: Schema) -> NDArray[np.int64]:
     column = table.column(schema.label, "category")
-    if table.profile.columns[schema.label].type == "number" and column.dtype == pl.String:
+    if table.profile.columns[schema.label].type in ("number", "date") and column.dtype == pl.String:
         column = cells.without_marks(column)
     return schema.classes.encode(column)
 

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from lnt.data.task import Rows, Task
 from lnt.rules import writing
-from lnt.rules.binding import bind_rules
+from lnt.rules.columns import ColumnCompiler, truth_values
 from lnt.rules.firings import ABSTAINS
+from lnt.rules.parsing import parse
 from lnt.spec.metrics import Region
-from lnt.spec.rules import ConditionalRule
 
 _MOST_ROWS, _MOST_COLUMNS, _MOST_REGIONS, _MOST_CONDITIONS = 4_000, 40, 3, 3
 _LEAST_SCORE = 4.0
@@ -32,8 +32,9 @@ class RegionFinder:
             for name in schema.features[:_MOST_COLUMNS]
             for condition in _conditions(frame[name], schema.types[name])
         ]
-        rules = [ConditionalRule(when=when, then=schema.classes.names[0], confidence=1) for when in self._conditions]
-        self._holds = (bind_rules(rules, schema).apply(frame).truth == 1).astype(np.float32)
+        compiler = ColumnCompiler(schema)
+        conditions = [compiler.expect(parse(when), "condition") for when in self._conditions]
+        self._holds = (truth_values(conditions, frame) == 1).astype(np.float32)
 
     def regions(self, model: NDArray[np.int64], rules: NDArray[np.int64]) -> list[Region]:
         """From the classes that each gives the sampled rows."""
@@ -78,13 +79,20 @@ def _conditions(column: pl.Series, type: str) -> Iterator[str]:
     name, present = writing.name(column.name), column.drop_nulls()
     if type in ("number", "date") and len(present):
         deciles = np.unique(np.quantile(present.to_numpy(), np.arange(1, 10) / 10, method="lower"))
-        for value in dict.fromkeys(f"{v:.3g}" if type == "number" else f"'{v.astype('M8[D]')}'" for v in deciles):
+        for value in dict.fromkeys(map(_threshold, deciles)):
             yield from (f"{name} <= {value}", f"{name} > {value}")
     elif type == "category":
         yield from (f"{name} == {writing.text(value)}" for value in _commonest(present, 8))
     elif type == "text":
         words = present.head(1_000).str.to_lowercase().str.extract_all(r"\b[a-z]{3,30}\b").explode().drop_nulls()
         yield from (rf"matches({name}, '\b{word}\b')" for word in _commonest(words, 30))
+
+
+def _threshold(value: np.float64 | np.datetime64) -> str:
+    if isinstance(value, np.datetime64):
+        return f"'{value.astype('M8[D]')}'"
+    # Some programs write the largest float for a missing cell, and that would round up to infinity.
+    return f"{np.clip(value, -1e308, 1e308):.3g}"
 
 
 def _commonest(values: pl.Series, count: int) -> list[str]:

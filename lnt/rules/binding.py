@@ -11,7 +11,7 @@ from lnt.data.classes import Classes
 from lnt.data.schema import Schema
 from lnt.errors import InputError, located
 from lnt.rules import syntax
-from lnt.rules.columns import ColumnCompiler
+from lnt.rules.columns import ColumnCompiler, evaluate, truth_values
 from lnt.rules.firings import BoundRule, Conclusion, Firings
 from lnt.rules.parsing import parse
 from lnt.spec.rules import DEFAULT_CONFIDENCE, ConditionalRule, LinearRule, Rule
@@ -29,16 +29,8 @@ class RuleSet:
 
     def apply(self, frame: pl.DataFrame) -> Firings:
         """Evaluate every rule on every row of a frame whose columns have their schema's types."""
-        outputs = [condition.cast(pl.Int8) * 2 - 1 for condition in self.conditions] + list(self.margins.values())
-        results = frame.lazy().select(output.alias(str(i)) for i, output in enumerate(outputs)).collect()
-        truth = np.empty((len(self.rules), frame.height), np.int8)
-        for index in range(len(self.rules)):
-            truth[index] = results[str(index)].fill_null(0).to_numpy()
-        margins: dict[int, NDArray[np.float64]] = {
-            index: np.broadcast_to(results[str(position)].to_numpy(), frame.height)
-            for position, index in enumerate(self.margins, start=len(self.rules))
-        }
-        return Firings(self.rules, self.class_count, truth, margins)
+        margins = dict(zip(self.margins, evaluate(self.margins.values(), frame), strict=True))
+        return Firings(self.rules, self.class_count, truth_values(self.conditions, frame), margins)
 
 
 def bind_rules(rules: Sequence[Rule], schema: Schema) -> RuleSet:

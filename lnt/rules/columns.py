@@ -4,12 +4,14 @@ A missing value makes a comparison unknown (null), and `and`, `or` and `not` fol
 """
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Literal
+from typing import Any, Literal
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from lnt.data import cells
 from lnt.data.schema import Schema
@@ -50,6 +52,18 @@ _FUNCTIONS = [*_UNARY, *_ACROSS, "missing", "matches", "contains", "distinct"]
 class Value:
     expression: pl.Expr
     type: Type
+
+
+def evaluate(expressions: Iterable[pl.Expr], frame: pl.DataFrame) -> list[NDArray[Any]]:
+    """Each expression's value on every row, from one query. One that reads no column has the same on all."""
+    results = frame.lazy().select(each.alias(str(index)) for index, each in enumerate(expressions)).collect()
+    return [np.broadcast_to(result.to_numpy(), frame.height) for result in results]
+
+
+def truth_values(conditions: Sequence[pl.Expr], frame: pl.DataFrame) -> NDArray[np.int8]:
+    """Shape (conditions, rows): 1 where each holds, -1 where it does not, and 0 where it is unknown."""
+    signs = evaluate(((condition.cast(pl.Int8) * 2 - 1).fill_null(0) for condition in conditions), frame)
+    return np.array(signs, np.int8).reshape(len(conditions), frame.height)
 
 
 def _finite(number: pl.Expr) -> pl.Expr:

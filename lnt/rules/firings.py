@@ -93,10 +93,24 @@ class Firings:
             total += self.rules[index].weight * _log(self.fading(index, temperature))
         return total - total.max(axis=0)
 
+    def favoured_classes(self, evidence: Floats) -> NDArray[np.int64]:
+        """For each row, the class that the rules' `evidence` favours, or ABSTAINS.
+
+        A soft rule still leans a little to its classes where its condition is false, but it claims nothing there.
+        """
+        return np.where(self._ballots.any(axis=0), favourite(evidence), ABSTAINS)
+
     def majority(self) -> NDArray[np.int64]:
-        """For each row, the class with the most votes, or ABSTAINS. A rule that names several splits its vote."""
-        favoured = self.votes.favoured
-        return favourite((self.votes.drawn.T @ (favoured / favoured.sum(axis=1, keepdims=True))).T)
+        """For each row, the class with the most votes, or ABSTAINS."""
+        return favourite(self._ballots)
+
+    @property
+    def _ballots(self) -> Floats:
+        """Shape (classes, rows). A rule that names several classes splits its vote, and one of weight 0 has none."""
+        votes, heard = self.votes, np.array([rule.weight > 0 for rule in self.rules], bool)
+        shares = votes.favoured / votes.favoured.sum(axis=1, keepdims=True)
+        ballots: Floats = (votes.drawn.T @ (shares * heard[votes.rules, None])).T
+        return ballots
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@ from datetime import datetime
 
 import numpy as np
 import polars as pl
+import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from lnt.data.features import Featurizer, TfIdf
@@ -60,3 +61,14 @@ def test_a_featurizer_survives_json():
     fitted = Featurizer.fit(frame, {"text": "text", "kind": "category", "size": "number"})
     reloaded = Featurizer.model_validate_json(fitted.model_dump_json())
     assert (reloaded.encode(frame) != fitted.encode(frame)).nnz == 0
+
+
+@pytest.mark.parametrize("unit", [1e-300, 1e300])
+def test_standard_scores_do_not_depend_on_the_unit(unit):
+    frame = pl.DataFrame({"x": [unit, 3 * unit]})
+    assert Featurizer.fit(frame, {"x": "number"}).encode(frame).tolist() == [[-1], [1]]
+
+
+def test_a_constant_that_floats_cannot_add_exactly_is_still_no_feature():
+    featurizer = Featurizer.fit(pl.DataFrame({"x": [0.1] * 3}), {"x": "number"})
+    assert featurizer.encode(pl.DataFrame({"x": [0.1, 0.2]})).tolist() == [[0], [0]]

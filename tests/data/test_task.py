@@ -90,3 +90,14 @@ def test_fewer_labels_are_a_stratified_part_of_more():
     few, more = (table_task(columns, labeled=count) for count in (8, 40))
     assert set(few.splits[0].labeled) < set(more.splits[0].labeled)
     assert np.bincount(few.labels + 1).tolist() == [92, 6, 2]
+
+
+def test_a_class_that_loses_every_label_to_labeled_is_named():
+    task = table_task({"x": range(10), "label": list("abcde") * 2}, labeled=4)
+    (lost,) = set("abcde") - {task.schema.classes.names[label] for label in task.labels[task.splits[0].labeled]}
+    assert task.warnings == [f"data.labeled leaves class {lost!r} no labeled row, so only rules can teach it."]
+
+
+def test_a_mark_among_classes_that_are_dates_is_no_label():
+    task = table_task({"x": range(5), "label": ["2024-01-01", "2024-02-01"] * 2 + ["NA"]})
+    assert task.labels.tolist() == [0, 1, 0, 1, -1]

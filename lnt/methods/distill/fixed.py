@@ -17,9 +17,9 @@ from lnt.data.task import Rows, Task
 from lnt.errors import DivergedError
 from lnt.evaluation.figures import Predictions
 from lnt.methods.distill import teacher
-from lnt.methods.distill.study import AppliedRules, Candidate, Fit, Fits, Keepsake, Study, Trial
+from lnt.methods.distill.study import AppliedRules, Candidate, Fit, Fits, Keepsake, Report, Study, Trial
 from lnt.model import Model
-from lnt.rules.firings import Floats, favourite
+from lnt.rules.firings import Floats
 from lnt.spec.distill import Hyperparameters
 from lnt.spec.metrics import Epoch
 from lnt.training.devices import pick_device
@@ -32,6 +32,7 @@ _HOLD_OUT, _LABELED_ORDER, _UNLABELED_ORDER = range(3)
 _CACHED_UNITS = 2_048
 """Hidden units in one stack. Past this, a step's activations no longer fit a CPU's cache."""
 _GATHERED_CELLS = 1 << 20
+_UNUSED_PRIOR = "The fixed teacher does not use data.class_prior. The automatic one does."
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,9 @@ class Course:
             return rules.firings.evidence(temperature) if rules else np.zeros((classes, len(self.one_hot)))
 
         by_arm = [evidence(arm.rules, arm.rule_temperature) for arm in arms]
-        self.rule_classes = [favourite(scores) for scores in by_arm]
+        self.rule_classes = {
+            index: arm.rules.firings.favoured_classes(by_arm[index]) for index, arm in enumerate(arms) if arm.rules
+        }
         self._evidence = self.tensor(np.concatenate(by_arm, dtype=np.float32).T).contiguous()
 
     def tensor(self, values: Any) -> Tensor:
@@ -199,6 +202,7 @@ class Classroom:
                 rows=own[trial],
                 log_probs=log_probs[trial, guided],
                 rule_classes=course.rule_classes[guided],
+                warnings=[_UNUSED_PRIOR] if study.task.schema.class_prior else [],
             )
 
         for index, plan in enumerate(self.plans):
@@ -232,7 +236,7 @@ def cohort_key(given: Hyperparameters) -> Recipe:
 
 
 @torch.inference_mode()
-def fit(study: Study, cohort: Sequence[Candidate], report: Callable[[float], None]) -> list[Fits | DivergedError]:
+def fit(study: Study, cohort: Sequence[Candidate], report: Report) -> list[Fits | DivergedError]:
     """Train a cohort in as few stacks as its trials allow."""
     paired = [Arm.pair(candidate) for candidate in cohort]
     arms = list(dict.fromkeys(arm for pair in paired for arm in pair))

@@ -13,7 +13,7 @@ from lnt.methods.distill.auto.class_mix import estimate_shares
 from lnt.methods.distill.auto.probe import Kernel, Opinion
 from lnt.methods.distill.auto.trust import Trust, learn_trust
 from lnt.methods.distill.study import AppliedRules, Study, Trial
-from lnt.rules.firings import Floats, favourite
+from lnt.rules.firings import Floats
 
 FOLDS = 5
 ALL_LABELS = -2
@@ -131,9 +131,8 @@ class Guidance:
         """For every row, the class that the rules favour at the user's own weights, with copies counted once."""
         assert self.rules is not None
         assert self.claims is not None
-        return favourite(
-            self.rules.without(self.claims.copies).firings.evidence(self.temperature or DEFAULT_TEMPERATURE)
-        )
+        firings = self.rules.without(self.claims.copies).firings
+        return firings.favoured_classes(firings.evidence(self.temperature or DEFAULT_TEMPERATURE))
 
     def _advise(self, fold: int) -> Advice:
         material, claims = self.material, self.claims
