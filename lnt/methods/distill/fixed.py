@@ -84,7 +84,9 @@ class Plan:
     def of(cls, trial: Trial, task: Task) -> Self:
         if len(trial.validation):
             return cls(trial, trial.labeled, trial.unlabeled, trial.validation)
-        fifth = folds(task, trial.labeled, 5, trial.random(_HOLD_OUT))[0]
+        fifths = folds(task, trial.labeled, 5, trial.random(_HOLD_OUT))
+        # Holding out the only label of a class would leave the model ignorant of that class.
+        fifth = max(fifths, key=lambda rows: len(np.unique(task.labels[apart_from(task, trial.labeled, rows)])))
         return cls(trial, apart_from(task, trial.labeled, fifth), apart_from(task, trial.unlabeled, fifth), fifth)
 
     def batching(self, recipe: Recipe) -> tuple[int, int, int]:

@@ -62,3 +62,11 @@ def test_a_long_class_name_and_the_largest_float_are_reported_on():
 
 def test_the_fixed_teacher_says_that_it_has_no_use_for_a_prior():
     assert any("class_prior" in warning for warning in lnt.run(spec(class_prior=[0.5, 0.5])).metrics.warnings)
+
+
+def test_the_fixed_teacher_does_not_hold_out_the_only_label_of_a_class():
+    table = pl.DataFrame({"kind": list("aaaaabbbbc") * 10, "label": [*"aaaaabbbbc", *[None] * 90]})
+    data = {"dataset": table, "test": table[9]}
+    # One epoch of many steps, so that the choice of epoch plays no part.
+    settings = {"teacher": "fixed", "epochs": 1, "hidden_dim": 0, "learning_rate": 0.1, "batch_size_unlabeled": 1}
+    assert lnt.run({"data": data, "seeds": list(range(10)), "hyperparameters": settings}).metrics.model_accuracy == 1
