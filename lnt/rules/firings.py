@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import scipy  # Its parts load on first use, so the API process, which only binds rules, stays small.
 from numpy.typing import NDArray
-from scipy import sparse
-from scipy.special import expit
 
 Floats = NDArray[np.float64]
 
@@ -67,7 +66,9 @@ class Firings:
         rows = np.concatenate([np.empty(0, np.int32), *(rows.astype(np.int32) for *_, rows in sides)])
         starts = np.cumsum([0, *(len(rows) for *_, rows in sides)])
         return Votes(
-            drawn=sparse.csr_array((np.ones(len(rows), np.float32), rows, starts), (len(sides), self.truth.shape[1])),
+            drawn=scipy.sparse.csr_array(
+                (np.ones(len(rows), np.float32), rows, starts), (len(sides), self.truth.shape[1])
+            ),
             rules=np.array([index for index, *_ in sides], np.int64),
             favoured=np.array([side[1].favoured for side in sides], bool).reshape(-1, self.class_count),
             distributions=np.array([side[1].distribution for side in sides]).reshape(-1, self.class_count),
@@ -76,7 +77,7 @@ class Firings:
     def fading(self, index: int, temperature: float) -> Floats:
         """The distribution of a soft or linear rule, in shape (classes, rows). Unknown rows are uniform."""
         rule, uniform = self.rules[index], np.full(self.class_count, 1 / self.class_count)
-        degree = expit(temperature * rule.temperature_scale * self.margins[index])
+        degree = scipy.special.expit(temperature * rule.temperature_scale * self.margins[index])
         otherwise = rule.otherwise.distribution if rule.otherwise else uniform
         blend = np.outer(rule.then.distribution, degree) + np.outer(otherwise, 1 - degree)
         return np.where(np.isnan(degree), uniform[:, None], blend)
@@ -117,7 +118,7 @@ class Firings:
 class Votes:
     """The rules side by side as matrices. A rule has one side, or two if it is linear or has an `else`."""
 
-    drawn: sparse.csr_array
+    drawn: "scipy.sparse.csr_array"
     """Shape (sides, rows): 1 where the side's conclusion is drawn."""
     rules: NDArray[np.int64]
     """The rule that each side belongs to."""
