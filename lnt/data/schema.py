@@ -171,6 +171,11 @@ def _classes(data: TableData, profiles: Mapping[str, Profile], warnings: list[st
         for name in classes.names
         if name not in labeled
     ]
+    warnings += [
+        f"The label {mark!r} counts as a class. If it marks an unlabeled row, leave those cells empty."
+        for mark in ("-1", "?")
+        if len(classes) > 2 and mark in labeled
+    ]
     _check_test_classes(counts.get("test", Counter()), classes, warnings)
     return classes
 

@@ -35,7 +35,10 @@ def paired_interval(differences: Sequence[NDArray[np.int64]], groups: Sequence[N
         return float((np.bincount(by, pooled - gain) ** 2).sum()) / len(pooled) ** 2
 
     # One imagined win and one loss keep a handful of lucky rows from looking certain (Bonett and Price).
-    by_rows = clustered(member) + 2 / len(sizes) ** 2
+    # Each is as large as a group's win or loss typically is, which for a group of many rows is far under its size.
+    sums = np.bincount(member, pooled)
+    typical = (sums[sums != 0] ** 2).mean() if sums.any() else sizes.mean() ** 2
+    by_rows = clustered(member) + 2 * typical / len(pooled) ** 2
     # The noise of one seed on one group is in both sums, and must count once.
     cells = np.unique(member * seeds + seed, return_inverse=True)[1]
     by_seeds = max(clustered(seed) * seeds / max(seeds - 1, 1) - clustered(cells), 0.0)

@@ -101,3 +101,8 @@ def test_a_class_that_loses_every_label_to_labeled_is_named():
 def test_a_mark_among_classes_that_are_dates_is_no_label():
     task = table_task({"x": range(5), "label": ["2024-01-01", "2024-02-01"] * 2 + ["NA"]})
     assert task.labels.tolist() == [0, 1, 0, 1, -1]
+
+
+def test_a_label_that_other_tools_take_for_unlabeled_gets_a_warning():
+    assert "'-1' counts as a class" in table_task({"x": [0.5] * 4, "label": [0, 1, -1, -1]}).schema.warnings[0]
+    assert not table_task({"x": [0.5] * 4, "label": [1, 1, -1, -1]}).schema.warnings

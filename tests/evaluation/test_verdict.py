@@ -25,3 +25,8 @@ def test_repeating_a_seed_or_a_group_adds_no_certainty():
 def test_a_few_lucky_rows_are_not_enough_but_many_are():
     assert paired_interval([np.array([1] * 4 + [0] * 46)], [np.arange(50)]).low < 0
     assert paired_interval([np.array([1] * 40 + [0] * 460)], [np.arange(500)]).low > 0.05
+
+
+def test_a_steady_gain_shows_in_a_few_large_groups():
+    wins = np.tile([1] * 5 + [-1] + [0] * 94, 20)
+    assert paired_interval([wins], [np.arange(20).repeat(100)]).low > 0.02
