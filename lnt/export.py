@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from lnt.data.features import DAY, FARTHEST, Cycles, Encoder, OneHot, Scaled, Steps, floats
+from lnt.data.features import DAY, FARTHEST, Cycles, Encoder, Folded, OneHot, Scaled, Steps, floats
 from lnt.data.rows import read_rows
 from lnt.errors import InputError, LntError
 from lnt.model import Model
@@ -22,7 +22,7 @@ except ModuleNotFoundError:
 
 _OPSETS = [helper.make_opsetid("", 17), helper.make_opsetid("ai.onnx.ml", 2)]
 _OUTPUTS = ("label", "probabilities")
-_INSIDE = (Scaled, Steps, Cycles, OneHot)
+_INSIDE = (Scaled, Steps, Folded, Cycles, OneHot)
 _CELLS = {
     "number": (TensorProto.DOUBLE, "A number, or NaN if it is missing."),
     "date": (TensorProto.DOUBLE, "Microseconds since 1970 in UTC, or NaN if it is missing."),
@@ -35,8 +35,8 @@ def to_onnx(model: Model) -> bytes:
 
     ONNX cannot split text as lnt does, so the graph takes the features of a text column from `onnx_inputs`.
     """
-    if not isinstance(model, Model):
-        raise InputError("only a classifier of table rows can be exported to ONNX")
+    if type(model) is not Model:
+        raise InputError("only a classifier of table rows that has no per-row selector can be exported to ONNX")
     inputs = _input_names(model)
     graph = _Graph(taken=inputs)
     blocks = [
@@ -135,6 +135,8 @@ def _encode(graph: _Graph, name: str, encoder: Encoder, model: Model) -> str:
             return _scaled(graph, column, encoder)
         case Steps():
             return _steps(graph, column, encoder)
+        case Folded():
+            return _scaled(graph, graph.add("Abs", graph.add("Sub", column, encoder.centre)), encoder.distance)
         case Cycles():
             return _cycles(graph, column, encoder)
         case OneHot():

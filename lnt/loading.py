@@ -12,7 +12,11 @@ from lnt.errors import InputError, located
 from lnt.spec.data import ColumnType
 from lnt.spec.prediction import Prediction
 
-_KINDS = {"table": "lnt.model:Model", "solver_layer": "lnt.methods.solver_layer.model:SolverModel"}
+_KINDS = {
+    "table": "lnt.model:Model",
+    "per_row_selection": "lnt.methods.feature_selection.model:PerRowModel",
+    "solver_layer": "lnt.methods.solver_layer.model:SolverModel",
+}
 
 
 class Predictor(ABC):

@@ -1,12 +1,13 @@
 """A classifier of table rows, with its preprocessing."""
 
 import reprlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
+import polars as pl
 import torch
 from numpy.typing import NDArray
 from pydantic import Field, field_validator
@@ -27,7 +28,7 @@ _MOST_PROBABILITIES = 10_000_000
 
 
 class TableManifest(Manifest):
-    kind: Literal["table"] = "table"
+    kind: Literal["table", "per_row_selection"] = "table"
     classes: list[str] = Field(min_length=2)
     featurizer: Featurizer
 
@@ -61,11 +62,14 @@ class Model(Predictor):
         probabilities = np.empty((frame.height, len(self.classes)), np.float32)
         for start in range(0, frame.height, _ROWS_AT_ONCE):
             part = frame.slice(start, _ROWS_AT_ONCE)
-            features = Features(self.featurizer.encode(part), CPU)
+            features = self._features(part)
             with torch.inference_mode(), lean_cpu():
                 log_probs = self._stack.predict(features, np.arange(part.height)[None])
                 probabilities[start : start + part.height] = log_probs.exp().numpy()[0, 0].T
         return probabilities
+
+    def _features(self, frame: pl.DataFrame) -> Features:
+        return Features(self.featurizer.encode(frame), CPU)
 
     def predict(self, rows: Any) -> list[str]:
         """The likeliest class of each row."""
@@ -91,21 +95,20 @@ class Model(Predictor):
         return Stack.of([self.layers], arms=1, device=CPU)
 
     def to_archive(self) -> Archive:
-        arrays = {
-            f"{depth}.{part}": tensor.numpy()
-            for depth, layer in enumerate(self.layers)
-            for part, tensor in vars(layer).items()
-        }
-        return Archive.of(TableManifest(classes=self.classes, featurizer=self.featurizer), arrays)
+        return Archive.of(TableManifest(classes=self.classes, featurizer=self.featurizer), as_arrays(self.layers))
 
     @classmethod
     def from_archive(cls, archive: Archive) -> Self:
         manifest = archive.manifest(TableManifest)
-        layers = _layers(archive.arrays, manifest.featurizer.width, len(manifest.classes))
+        layers = as_layers(archive.arrays, manifest.featurizer.width, len(manifest.classes))
         return cls(manifest.classes, manifest.featurizer, layers)
 
 
-def _layers(arrays: Mapping[str, NDArray[Any]], features: int, classes: int) -> list[Layer]:
+def as_arrays(layers: Sequence[Layer]) -> dict[str, NDArray[Any]]:
+    return {f"{depth}.{part}": own.numpy() for depth, layer in enumerate(layers) for part, own in vars(layer).items()}
+
+
+def as_layers(arrays: Mapping[str, NDArray[Any]], features: int, classes: int) -> list[Layer]:
     """The arrays as layers, each of which takes what the one before it gives."""
     names = [(f"{depth}.weight", f"{depth}.bias") for depth in range(max(len(arrays) // 2, 1))]
     if strays := arrays.keys() ^ {name for pair in names for name in pair}:

@@ -1,6 +1,6 @@
 """Turning typed columns into a matrix. A fitted featurizer is plain JSON."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, ClassVar, Literal, Self, TypeAlias
@@ -61,7 +61,9 @@ class Scaled(_Encoder):
         return 1 + self.marks_missing
 
     def encode(self, column: pl.Series) -> Matrix:
-        values = floats(column)
+        return self.scores(floats(column))
+
+    def scores(self, values: NDArray[np.float64]) -> Matrix:
         missing = np.isnan(values)
         scores = ((values - self.mean) / (self.deviation or np.inf)).clip(-FARTHEST, FARTHEST)
         scores[missing] = 0
@@ -98,6 +100,26 @@ class Steps(_Encoder):
 
     def encode(self, column: pl.Series) -> Matrix:
         return (floats(column)[:, None] > np.array(self.thresholds)).astype(np.float32) - np.float32(0.5)
+
+
+class Folded(_Encoder):
+    """A number's distance from its mean, so that a U-shaped effect is as easy to find as a straight one."""
+
+    reads = ("number",)
+    encoding: Literal["folded"] = "folded"
+    centre: float
+    distance: Scaled
+
+    @classmethod
+    def fit(cls, column: pl.Series, centre: float) -> Self:
+        return cls(column=column.name, centre=centre, distance=Scaled.fit((column.drop_nulls() - centre).abs()))
+
+    @property
+    def width(self) -> int:
+        return self.distance.width
+
+    def encode(self, column: pl.Series) -> Matrix:
+        return self.distance.scores(np.abs(floats(column) - self.centre))
 
 
 class Cycles(_Encoder):
@@ -241,7 +263,7 @@ class Embedding(_Encoder):
         return (vectors - np.array(self.mean, np.float32)) * np.float32(self.scale)
 
 
-Encoder = Annotated[Scaled | Steps | Cycles | OneHot | TfIdf | Embedding, Field(discriminator="encoding")]
+Encoder = Annotated[Scaled | Steps | Folded | Cycles | OneHot | TfIdf | Embedding, Field(discriminator="encoding")]
 
 
 @dataclass(frozen=True)
@@ -252,10 +274,13 @@ class View:
     letters: bool = True
     steps: bool = False
     encoder: str | None = None
+    folded: bool = False
 
     def fit(self, column: pl.Series, type: ColumnType) -> Iterator[Encoder]:
         if type in ("number", "date"):
-            yield Scaled.fit(column)
+            yield (scaled := Scaled.fit(column))
+            if type == "number" and self.folded and column.drop_nulls().n_unique() > 2:
+                yield Folded.fit(column, scaled.mean)
         if type == "number" and self.steps:
             yield Steps.fit(column)
         if type == "date":
@@ -290,6 +315,16 @@ class Featurizer(BaseModel):
     @property
     def width(self) -> int:
         return sum(encoder.width for encoder in self.encoders)
+
+    @property
+    def owners(self) -> NDArray[np.int64]:
+        """For each feature, the position in `types` of the column that it comes from."""
+        positions = {name: position for position, name in enumerate(self.types)}
+        return np.repeat([positions[own.column] for own in self.encoders], [own.width for own in self.encoders])
+
+    def only(self, columns: Collection[str]) -> Self:
+        types = {name: type for name, type in self.types.items() if name in columns}
+        return type(self)(types=types, encoders=[own for own in self.encoders if own.column in types])
 
     def encode(self, frame: pl.DataFrame) -> Matrix:
         """Sparse if any column is text or has many categories, and dense otherwise."""

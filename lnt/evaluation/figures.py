@@ -25,11 +25,13 @@ class Predictions:
     groups: NDArray[np.int64]
     model: LogProbs
     baseline: LogProbs
-    teacher: LogProbs
-    rules: NDArray[np.int64]
+    teacher: LogProbs | None = None
+    rules: NDArray[np.int64] | None = None
     """The class that the combined rules favour, or ABSTAINS."""
     majority: NDArray[np.int64] | None = None
     """The same, with one vote for each rule."""
+    all_columns: LogProbs | None = None
+    """A model that selects no columns."""
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -46,20 +48,25 @@ def _entropy(log_probs: LogProbs) -> float:
 
 
 def figures(seen: Predictions) -> Figures:
-    predicted, spoken = seen.model.argmax(axis=0), seen.rules != ABSTAINS
+    predicted = seen.model.argmax(axis=0)
     _, confident, right = _binned(seen)
     return Figures(
         model_accuracy=share(predicted == seen.labels),
-        baseline_accuracy=share(seen.baseline.argmax(axis=0) == seen.labels),
+        baseline_accuracy=_accuracy(seen.baseline, seen.labels),
+        all_columns_accuracy=_accuracy(seen.all_columns, seen.labels),
         rule_accuracy=_where_spoken(seen.rules, seen.labels),
-        rule_coverage=share(spoken),
-        teacher_accuracy=share(seen.teacher.argmax(axis=0) == seen.labels),
-        teacher_entropy=_entropy(seen.teacher),
+        rule_coverage=None if seen.rules is None else share(seen.rules != ABSTAINS),
+        teacher_accuracy=_accuracy(seen.teacher, seen.labels),
+        teacher_entropy=None if seen.teacher is None else _entropy(seen.teacher),
         model_entropy=_entropy(seen.model),
-        agreement=share((seen.rules == predicted)[spoken]),
+        agreement=_where_spoken(seen.rules, predicted),
         majority_vote_accuracy=_where_spoken(seen.majority, seen.labels),
         calibration_error=float(np.abs(confident - right).sum() / len(predicted)),
     )
+
+
+def _accuracy(log_probs: LogProbs | None, labels: NDArray[np.int64]) -> float | None:
+    return None if log_probs is None else share(log_probs.argmax(axis=0) == labels)
 
 
 def _where_spoken(votes: NDArray[np.int64] | None, labels: NDArray[np.int64]) -> float | None:

@@ -5,6 +5,7 @@ from typing import Annotated, Any, TypeAlias
 from pydantic import Discriminator, Tag, TypeAdapter
 
 from lnt.spec.distill import DistillExperiment
+from lnt.spec.feature_selection import FeatureSelectionExperiment
 from lnt.spec.solver_layer import SolverLayerExperiment
 
 
@@ -14,9 +15,13 @@ def _kind(spec: Any) -> str:
 
 
 Experiment: TypeAlias = Annotated[
-    Annotated[DistillExperiment, Tag("<distill>")] | Annotated[SolverLayerExperiment, Tag("<solver_layer>")],
+    Annotated[DistillExperiment, Tag("<distill>")]
+    | Annotated[FeatureSelectionExperiment, Tag("<feature_selection>")]
+    | Annotated[SolverLayerExperiment, Tag("<solver_layer>")],
     Discriminator(
-        _kind, custom_error_type="unknown_kind", custom_error_message="kind must be 'distill' or 'solver_layer'"
+        _kind,
+        custom_error_type="unknown_kind",
+        custom_error_message="kind must be 'distill', 'feature_selection' or 'solver_layer'",
     ),
 ]
 EXPERIMENT: TypeAdapter[Experiment] = TypeAdapter(Experiment)

@@ -7,7 +7,7 @@ from typing_extensions import TypedDict
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 Outcome = Literal["helped", "hurt", "inconclusive"]
-Flag = Literal["never_fires", "untested", "unreliable", "duplicate", "opposed", "silenced"]
+Flag = Literal["never_fires", "untested", "unreliable", "duplicate", "opposed", "silenced", "overruled"]
 
 
 class Document(BaseModel):
@@ -26,6 +26,7 @@ class Figures(Document):
 
     model_accuracy: float | None = None
     baseline_accuracy: float | None = Field(None, description="The same recipe and seeds with no rules.")
+    all_columns_accuracy: float | None = Field(None, description="The same predictor with no feature selection.")
     rule_accuracy: float | None = Field(None, description="The combined rules, where they favour a class.")
     rule_coverage: float | None = Field(None, description="The share of rows where they favour a class.")
     teacher_accuracy: float | None = None
@@ -72,7 +73,19 @@ class RuleFigures(Document):
     learned_weight: float | None = Field(None, description="On the scale of `weight`.")
     learned_temperature: float | None = Field(None, description="Of a soft or linear rule, its scale included.")
     effect: float | None = Field(None, description="The accuracy that it adds to the other rules.")
+    satisfaction: float | None = Field(None, description="How often the selected columns meet its formula.")
+    violations: float | None = Field(None, description="The share of pairs of rows that go against its trend.")
     flags: list[Flag] = []
+
+
+class FeatureFigures(Document):
+    """What a selector makes of a column, on training and validation rows."""
+
+    name: str
+    probability: float = Field(description="That it is selected, as a mean over seeds and rows.")
+    selected: bool = Field(description="By the first seed's model; with `per_row`, for a tenth of the rows or more.")
+    stability: float = Field(description="The share of seeds that select it.")
+    baseline_probability: float = Field(description="Its probability with no rules.")
 
 
 class CalibrationBin(Document):
@@ -124,6 +137,7 @@ class Metrics(Figures):
     verdict: Verdict | None = None
     validation: Figures | None = None
     rules: list[RuleFigures] | None = None
+    features: list[FeatureFigures] | None = None
     classes: list[ClassFigures] | None = None
     confusion: list[list[int]] | None = Field(
         None, description="Summed over seeds: a row per true class, a column per predicted one."

@@ -34,11 +34,15 @@ class FiredRule(TypedDict):
 
 
 class Prediction(TypedDict):
-    """A solver layer adds its outputs, the symbols that it read, and its confidence that all of those are right."""
+    """A per-row selector adds the columns that it selected.
+
+    A solver layer adds its outputs, the symbols that it read, and its confidence that all of those are right.
+    """
 
     label: str
     probabilities: dict[str, float]
     rules: NotRequired[list[FiredRule]]
+    selected: NotRequired[list[str]]
     outputs: NotRequired[dict[str, Any]]
     satisfiable: NotRequired[bool]
     symbols: NotRequired[dict[str, Any]]

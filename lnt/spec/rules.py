@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from functools import cache
 from importlib import resources
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import AfterValidator, ConfigDict, Discriminator, Field, Tag, TypeAdapter, model_validator
 
@@ -19,10 +19,16 @@ ClassNames = Annotated[
 ]
 
 
-class BaseRule(Request):
+class NamedRule(Request):
     name: Name | None = Field(None, description="Defaults to the rule's position, as in `rule_3`.")
     description: str | None = Field(None, max_length=10_000)
     weight: float = Field(1.0, ge=0, le=1_000)
+
+
+R = TypeVar("R", bound=NamedRule)
+
+
+class BaseRule(NamedRule):
     temperature_scale: float = Field(1.0, gt=0, le=1e9)
 
 
@@ -70,18 +76,19 @@ Rule = Annotated[
 ]
 
 
-def _named(rules: list[Rule]) -> list[Rule]:
-    named = [
+def named(rules: list[R]) -> list[R]:
+    """The rules, each with a name of its own."""
+    rules = [
         rule if rule.name else rule.model_copy(update={"name": f"rule_{position}"})
         for position, rule in enumerate(rules, start=1)
     ]
-    for name, count in Counter(rule.name for rule in named).items():
+    for name, count in Counter(rule.name for rule in rules).items():
         if count > 1:
             raise ValueError(f"{count} rules are named {name!r}; give each its own name")
-    return named
+    return rules
 
 
-Rules = Annotated[list[Rule], Field(max_length=limits.RULES), AfterValidator(_named)]
+Rules = Annotated[list[Rule], Field(max_length=limits.RULES), AfterValidator(named)]
 RulesOrName = Annotated[
     Annotated[Rules, Tag("<list>")] | Annotated[Name, Tag("<name>")],
     Discriminator(lambda value: "<name>" if isinstance(value, str) else "<list>"),

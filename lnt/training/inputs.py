@@ -3,7 +3,7 @@
 A batch holds its own rows for each trial. First-layer weights have shape (trials, features, units).
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
@@ -34,6 +34,12 @@ class Inputs(Protocol):
     def pull_back(self, gradient: Tensor, out: Tensor) -> None:
         """Write the weights' gradient to `out`, given that of `project`'s result."""
 
+    def gated(self, gates: Tensor, owners: Tensor) -> "Inputs":
+        """Each feature times the gate that `owners` gives it. `gates` has shape (trials, gates, rows)."""
+
+    def pull_back_to_gates(self, weights: Tensor, gradient: Tensor, owners: Tensor, out: Tensor) -> None:
+        """Add the gates' gradient to `out`, given that of the gated rows' projection."""
+
 
 @dataclass(frozen=True)
 class DenseInputs:
@@ -45,6 +51,12 @@ class DenseInputs:
 
     def pull_back(self, gradient: Tensor, out: Tensor) -> None:
         torch.bmm(self.values, gradient.mT, out=out)
+
+    def gated(self, gates: Tensor, owners: Tensor) -> Inputs:
+        return DenseInputs(gates.index_select(1, owners).mul_(self.values))
+
+    def pull_back_to_gates(self, weights: Tensor, gradient: Tensor, owners: Tensor, out: Tensor) -> None:
+        out.index_add_(1, owners, torch.bmm(weights, gradient).mul_(self.values))
 
 
 class SparseInputs:
@@ -82,6 +94,25 @@ class SparseInputs:
     def pull_back(self, gradient: Tensor, out: Tensor) -> None:
         out.copy_(self._product(self._by_feature, gradient.mT))
 
+    @cached_property
+    def _places(self) -> tuple[Tensor, Tensor, Tensor]:
+        """The trial, the feature and the row of each stored value."""
+        indices, offsets, _ = self._by_row
+        height, width = (size // self._trials for size in self._matrix.shape)
+        rows = torch.repeat_interleave(offsets.diff().long())
+        return rows // height, indices % width, rows % height
+
+    def gated(self, gates: Tensor, owners: Tensor) -> Inputs:
+        (trials, features, rows), (count, width) = self._places, self._matrix.shape
+        values = self._by_row[2] * gates[trials, owners[features], rows]
+        parts = values.cpu().numpy(), features.cpu().numpy(), self._matrix.indptr
+        return SparseInputs(sparse.csr_array(parts, (count, width // self._trials)), self._trials, self._device, None)
+
+    def pull_back_to_gates(self, weights: Tensor, gradient: Tensor, owners: Tensor, out: Tensor) -> None:
+        trials, features, rows = self._places
+        products = torch.linalg.vecdot(weights[trials, features], gradient.mT.contiguous()[trials, rows])
+        out.index_put_((trials, owners[features], rows), products.mul_(self._by_row[2]), accumulate=True)
+
 
 class Features:
     """A feature matrix that hands out batches on a device."""
@@ -104,6 +135,18 @@ class Features:
     def batch(self, rows: NDArray[np.int64]) -> Inputs:
         """`rows` has shape (trials, rows)."""
         return next(self.batches(rows[None]))
+
+
+class GatedFeatures(Features):
+    """Features whose batches pass through the gates that `choose` gives for their rows."""
+
+    def __init__(self, features: Features, choose: Callable[[Inputs, int], Tensor], owners: Tensor) -> None:
+        self.width, self.device = features.width, features.device
+        self._features, self._choose, self._owners = features, choose, owners
+
+    def batches(self, rows: NDArray[np.int64], dropout: Dropout | None = None) -> Iterator[Inputs]:
+        for inputs in self._features.batches(rows, dropout):
+            yield inputs.gated(self._choose(inputs, rows.shape[-1]), self._owners)
 
 
 def gather(table: Tensor, rows: NDArray[np.int64]) -> Tensor:

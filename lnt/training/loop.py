@@ -21,10 +21,16 @@ class Batch:
     """
 
 
+def logit_gradient(log_probs: Tensor, targets: Tensor) -> Tensor:
+    """The gradient of -sum(targets * log_probs) with respect to the logits."""
+    return log_probs.exp().mul_(targets.sum(1, keepdim=True)).sub_(targets)
+
+
 class Trainer:
-    def __init__(self, stack: Stack, weight_decay: float, epsilon: float = 1e-8) -> None:
+    def __init__(self, stack: Stack, weight_decay: float, epsilon: float = 1e-8, decay_all: bool = True) -> None:
+        """Without `decay_all`, only the weights that meet the inputs decay."""
         self.stack = stack
-        self._weight_decay, self._epsilon = weight_decay, epsilon
+        self._weight_decay, self._epsilon, self._decay_all = weight_decay, epsilon, decay_all
         self._mean, self._variance = torch.zeros(2, len(stack.parameters), device=stack.parameters.device)
         self._steps = torch.zeros((), device=stack.parameters.device)
 
@@ -33,13 +39,13 @@ class Trainer:
         for batch in batches:
             outputs = self.stack.forward(batch.inputs)
             log_probs = outputs[-1].log_softmax(1)
-            targets = batch.targets(log_probs)
-            # The gradient of -sum(targets * log_probs) with respect to the logits.
-            upstream = log_probs.exp().mul_(targets.sum(1, keepdim=True)).sub_(targets)
-            self.stack.backward(batch.inputs, outputs, upstream)
-            self._step(learning_rate)
+            self.stack.backward(batch.inputs, outputs, logit_gradient(log_probs, batch.targets(log_probs)))
+            self.step(learning_rate)
 
-    def _step(self, learning_rate: float) -> None:
+    def step(self, learning_rate: float) -> None:
+        """Follow the gradient that the stack holds."""
+        if not self._decay_all:
+            self.stack.first_weights.mul_(1 - learning_rate * self._weight_decay)
         # The optimiser class costs more per step than a small stack's arithmetic, and a second to import.
         adamw(
             [self.stack.parameters],
@@ -53,7 +59,7 @@ class Trainer:
             beta1=0.9,
             beta2=0.999,
             lr=learning_rate,
-            weight_decay=self._weight_decay,
+            weight_decay=self._weight_decay if self._decay_all else 0.0,
             eps=self._epsilon,
             maximize=False,
         )

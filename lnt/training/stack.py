@@ -59,6 +59,7 @@ class Stack:
         self.parameters, self.gradient = torch.zeros(2, size, device=device)
         self._weights, self._biases = self._views(self.parameters)
         self._weight_gradients, self._bias_gradients = self._views(self.gradient)
+        self.first_weights = self._weights[0]
         self._minus_one = torch.tensor(-1.0, device=device)
 
     @classmethod
@@ -117,6 +118,16 @@ class Stack:
 
     def backward(self, inputs: Inputs, outputs: list[Tensor], upstream: Tensor) -> None:
         """Fill `gradient`, given what `forward` returned and the gradient of the logits."""
+        inputs.pull_back(self._unwind(outputs, upstream), self._weight_gradients[0])
+
+    def backward_to_gates(
+        self, ungated: Inputs, owners: Tensor, outputs: list[Tensor], upstream: Tensor, out: Tensor
+    ) -> None:
+        """Add to `out` the gradient of the gates that the inputs passed through. It spoils `gradient`."""
+        ungated.pull_back_to_gates(self._weights[0], self._unwind(outputs, upstream), owners, out)
+
+    def _unwind(self, outputs: list[Tensor], upstream: Tensor) -> Tensor:
+        """Fill the gradient of all but the first weights, and return that of their product with the inputs."""
         for depth in range(len(outputs) - 1, 0, -1):
             hidden = outputs[depth - 1]
             torch.sum(upstream, 2, keepdim=True, out=self._bias_gradients[depth])
@@ -124,7 +135,7 @@ class Stack:
             upstream = torch.bmm(self._weights[depth].mT, upstream)
             torch.ops.aten.tanh_backward.grad_input(upstream, hidden, grad_input=upstream)
         torch.sum(upstream, 2, keepdim=True, out=self._bias_gradients[0])
-        inputs.pull_back(upstream.view(self.trials, -1, upstream.shape[-1]), self._weight_gradients[0])
+        return upstream.view(self.trials, -1, upstream.shape[-1])
 
     def predict(self, features: Features, rows: NDArray[np.int64]) -> Tensor:
         """Log-probabilities of shape (trials, arms, classes, rows), for `rows` of shape (trials, rows)."""

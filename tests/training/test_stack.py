@@ -68,3 +68,20 @@ def test_a_shuffler_finishes_one_pass_before_it_starts_the_next():
     passes = np.concatenate([shuffler.take(2, 3).ravel() for _ in range(5)]).reshape(3, 10)
     assert (np.sort(passes) == np.arange(10)).all()
     assert len({tuple(one) for one in passes}) == 3
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_the_gradient_of_gates_equals_that_of_autograd(form):
+    random, cpu = np.random.default_rng(0), torch.device("cpu")
+    matrix = (random.standard_normal((9, 5)) * (random.random((9, 5)) < 0.6)).astype(np.float32)
+    rows, owners = random.integers(9, size=(2, 4)), torch.tensor([0, 0, 1, 2, 2])
+    models = [initial_layers([5, 6, 3], seed) for seed in range(2)]
+    gates, upstream = torch.rand(2, 3, 4, requires_grad=True), torch.randn(2, 3, 4)
+    for trial, layers in enumerate(models):
+        logits = plain_module(layers)(torch.tensor(matrix[rows[trial]]) * gates[trial, owners].T)
+        logits.backward(upstream[trial].T)
+
+    stack, inputs = Stack.of(models, 1, cpu), Features(form(matrix), cpu).batch(rows)
+    found, outputs = torch.zeros(2, 3, 4), stack.forward(inputs.gated(gates.detach(), owners))
+    stack.backward_to_gates(inputs, owners, outputs, upstream, found)
+    torch.testing.assert_close(found, gates.grad)

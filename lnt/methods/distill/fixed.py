@@ -14,10 +14,11 @@ from torch import Tensor
 
 from lnt.data.folds import apart_from, folds
 from lnt.data.task import Rows, Task
+from lnt.data.trials import Trial
 from lnt.errors import DivergedError
 from lnt.evaluation.figures import Predictions
 from lnt.methods.distill import teacher
-from lnt.methods.distill.study import AppliedRules, Candidate, Fit, Fits, Keepsake, Report, Study, Trial
+from lnt.methods.distill.study import AppliedRules, Candidate, Fit, Fits, Keepsake, Report, Study
 from lnt.model import Model
 from lnt.rules.firings import Floats
 from lnt.spec.distill import Hyperparameters

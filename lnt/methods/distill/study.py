@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lnt.data.features import Featurizer, Matrix, View
-from lnt.data.folds import apart_from, folds
 from lnt.data.task import Rows, Task
+from lnt.data.trials import Trial, trials_of
 from lnt.errors import DivergedError
 from lnt.evaluation.figures import LogProbs, Predictions
 from lnt.evaluation.regions import RegionFinder
@@ -19,25 +19,6 @@ from lnt.model import Model
 from lnt.rules.firings import BoundRule, Firings
 from lnt.spec.distill import DistillExperiment, Hyperparameters
 from lnt.spec.metrics import Epoch, RuleFigures
-
-OUTER_FOLDS = 5
-
-
-@dataclass(frozen=True)
-class Trial:
-    """One run of the whole recipe, and the rows that judge it."""
-
-    seed: int
-    fold: int | None
-    """None for the run on all labels, whose model the user gets."""
-    labeled: Rows
-    validation: Rows
-    unlabeled: Rows
-    judged_on: Rows
-
-    def random(self, purpose: int) -> np.random.Generator:
-        """A stream that depends on nothing else in the stack."""
-        return np.random.default_rng([self.seed, 0 if self.fold is None else self.fold + 1, purpose, 1])
 
 
 @dataclass(frozen=True)
@@ -79,20 +60,7 @@ class Study:
 
     @cached_property
     def trials(self) -> list[Trial]:
-        """A trial for each seed and, where there are no test rows, one more for each fold of its labels.
-
-        Every seed has the same folds, so that what is chosen on a fold's labels need be chosen only once.
-        """
-        trials = []
-        for seed, split in self.task.splits.items():
-            trials.append(Trial(seed, None, split.labeled, split.validation, split.unlabeled, split.test))
-            if self.judged and not len(split.test):
-                parts = folds(self.task, split.labeled, OUTER_FOLDS, np.random.default_rng(0))
-                for fold, held_out in enumerate(parts):
-                    rows = (split.labeled, split.validation, split.unlabeled)
-                    labeled, validation, unlabeled = (apart_from(self.task, part, held_out) for part in rows)
-                    trials.append(Trial(seed, fold, labeled, validation, unlabeled, held_out))
-        return trials
+        return trials_of(self.task, self.judged)
 
 
 @dataclass(eq=False)

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from lnt.service.cli.display import Listing, brief, percent, points, say
 from lnt.spec.comparison import Comparison, RuleChange
-from lnt.spec.metrics import Metrics, RuleFigures
+from lnt.spec.metrics import FeatureFigures, Metrics, RuleFigures
 from lnt.spec.records import ExperimentRecord, ExperimentSummary
 from lnt.spec.rule_sets import RuleSetDiff, RuleSetSummary
 from lnt.spec.sweeps import SweepRecord, SweepSummary
@@ -19,6 +19,7 @@ def metrics(found: Metrics) -> None:
     for title, accuracy in {
         "Model": found.model_accuracy,
         "Baseline, without rules": found.baseline_accuracy,
+        "With all columns": found.all_columns_accuracy,
         "Symbols read": found.symbol_accuracy,
         "Teacher": found.teacher_accuracy,
         f"Rules, on {percent(found.rule_coverage)} of rows": found.rule_accuracy,
@@ -27,6 +28,8 @@ def metrics(found: Metrics) -> None:
         if accuracy is not None:
             accuracies.add(title, percent(accuracy))
     accuracies.show()
+    if found.features:
+        _features(found.features)
     rules(found.rules or [], found.warnings, _ROWS_SHOWN)
     for region in (found.regions or [])[:1]:
         say(f"Where {region.when}, the model mostly says {region.model!r} and the rules {region.rules!r}.")
@@ -36,6 +39,16 @@ def metrics(found: Metrics) -> None:
         say(found.verdict.summary, "bold")
 
 
+def _features(figures: Sequence[FeatureFigures]) -> None:
+    used = sorted((one for one in figures if one.stability), key=lambda one: (not one.selected, -one.probability))
+    listing = Listing(["Column", "Selected"], ["Probability", "Without rules", "Stability"])
+    for one in used[:_ROWS_SHOWN]:
+        shares = (one.probability, one.baseline_probability, one.stability)
+        listing.add(one.name, "yes" if one.selected else "no", *map(percent, shares))
+    listing.show()
+    say(f"{sum(one.selected for one in figures):,} of {len(figures):,} columns are selected. --json has them all.")
+
+
 def rules(figures: Sequence[RuleFigures], warnings: Sequence[str], most: int | None = None) -> None:
     """Those that most need a look come first. A column that no rule has a figure for is left out."""
     shown = sorted(figures, key=lambda rule: (not rule.flags, rule.accuracy is None, rule.accuracy or 0))[:most]
@@ -43,6 +56,8 @@ def rules(figures: Sequence[RuleFigures], warnings: Sequence[str], most: int | N
         "Coverage": [percent(rule.coverage) for rule in shown],
         "Conflict": [percent(rule.conflict) for rule in shown],
         "Accuracy": [percent(rule.accuracy) for rule in shown],
+        "Met": [percent(rule.satisfaction) for rule in shown],
+        "Violations": [percent(rule.violations) for rule in shown],
         "Support": [rule.support for rule in shown],
         "Weight": [None if rule.learned_weight is None else f"{rule.learned_weight:.2f}" for rule in shown],
         "Effect": [points(rule.effect) for rule in shown],

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from lnt.data.task import Rows
+from lnt.data.trials import Trial
 from lnt.errors import DivergedError
 from lnt.evaluation.figures import LogProbs, Predictions
 from lnt.methods.distill import teacher
@@ -18,7 +19,7 @@ from lnt.methods.distill.auto.guidance import ALL_LABELS, Guidance, Material
 from lnt.methods.distill.auto.lesson import Arm, Lesson
 from lnt.methods.distill.auto.search import Option, Search
 from lnt.methods.distill.auto.students import students
-from lnt.methods.distill.study import Candidate, Fit, Fits, Keepsake, Report, Study, Trial
+from lnt.methods.distill.study import Candidate, Fit, Fits, Keepsake, Report, Study
 from lnt.model import Model
 from lnt.spec.distill import Hyperparameters
 from lnt.spec.metrics import Epoch

@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 
 from lnt.data.folds import folds
 from lnt.data.task import Rows
+from lnt.data.trials import Trial
 from lnt.methods.distill.auto.claims import DEFAULT_TEMPERATURE, Claims
 from lnt.methods.distill.auto.class_mix import estimate_shares
 from lnt.methods.distill.auto.probe import Kernel, Opinion
 from lnt.methods.distill.auto.trust import Trust, learn_trust
-from lnt.methods.distill.study import AppliedRules, Study, Trial
+from lnt.methods.distill.study import AppliedRules, Study
 from lnt.rules.firings import Floats
 
 FOLDS = 5

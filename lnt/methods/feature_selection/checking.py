@@ -1,0 +1,70 @@
+"""Refusing a feature-selection request that cannot run."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from lnt.data.schema import Schema, resolve_schema
+from lnt.errors import InputError
+from lnt.methods.feature_selection.contradictions import Referee
+from lnt.methods.feature_selection.knowledge import Knowledge, bind
+from lnt.rules.solving import SolverTimeoutError
+from lnt.spec.data import Profile
+from lnt.spec.feature_selection import LARGEST_K, FeatureSelectionExperiment
+
+
+@dataclass(frozen=True)
+class Checked:
+    schema: Schema
+    knowledge: Knowledge
+    size: int
+    """How many columns `top_k` selects. With another selector it is 0."""
+    referee: Referee | None
+    """None where there are no rules."""
+
+
+def check(spec: FeatureSelectionExperiment, profiles: Mapping[str, Profile]) -> Checked:
+    schema, given = resolve_schema(spec.data, profiles), spec.hyperparameters
+    if spec.data.class_prior is not None:
+        raise InputError("feature selection takes no class_prior; leave it out", ("data", "class_prior"))
+    knowledge, size = bind(spec.rules, schema, spec.groups), 0
+    if given.selector == "group":
+        _check_groups(knowledge, schema)
+    if given.selector == "top_k":
+        size = _size(given.k, knowledge)
+        knowledge = bind(spec.rules, schema, spec.groups, size)
+    return Checked(schema, knowledge, size, _referee(knowledge, size) if spec.rules else None)
+
+
+def _check_groups(knowledge: Knowledge, schema: Schema) -> None:
+    if not knowledge.groups:
+        raise InputError('the selector \'group\' needs groups, such as {"size": ["width", "height"]}', ("groups",))
+    ((column, count),) = Counter(column for own in knowledge.groups.values() for column in own).most_common(1)
+    if count > 1:
+        raise InputError(
+            f"the column {schema.features[column]!r} is in {count} groups, and the selector 'group' allows one",
+            ("groups",),
+        )
+
+
+def _size(k: int | None, knowledge: Knowledge) -> int:
+    if k and k > knowledge.width:
+        raise InputError(f"k is {k}, but there are only {knowledge.width} columns to select", ("hyperparameters", "k"))
+    budgets = [limit for rule, limit in knowledge.budgets if not knowledge.rules[rule].when]
+    return k or min(*budgets or [math.ceil(math.sqrt(knowledge.width))], LARGEST_K)
+
+
+def _referee(knowledge: Knowledge, size: int) -> Referee:
+    try:
+        referee = Referee(knowledge, size)
+        index = referee.impossible()
+    except SolverTimeoutError:
+        raise InputError("the rules are too intricate to check in time; simplify them", ("rules",)) from None
+    if index is not None:
+        selection = f"selection of k = {size} columns" if size else "selection"
+        raise InputError(
+            f"rule {knowledge.rules[index].name!r}: no {selection} can meet it; mend or remove it",
+            ("rules", index, "formula"),
+        )
+    return referee

@@ -1,0 +1,80 @@
+"""From feature-selection requests to results."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+
+from lnt.data.table import Table
+from lnt.data.task import Task
+from lnt.data.trials import Trial, fold_trials, trials_of
+from lnt.errors import LntError
+from lnt.methods.feature_selection.checking import check
+from lnt.methods.feature_selection.fitting import STAGES, fit
+from lnt.methods.feature_selection.recipe import Problem
+from lnt.methods.feature_selection.reporting import result
+from lnt.methods.feature_selection.teacher import ENTRIES, ENTRIES_PER_ROW, Teacher
+from lnt.methods.interface import Result, Watcher
+from lnt.spec.feature_selection import FeatureSelectionExperiment
+from lnt.spec.metrics import Epoch
+from lnt.training.devices import lean_cpu
+
+_CELLS_AT_ONCE = 1 << 19
+
+
+def train(
+    specs: Sequence[FeatureSelectionExperiment], tables: Mapping[str, Table], watch: Watcher
+) -> list[Result | LntError]:
+    outcomes: list[Result | LntError] = []
+    histories: list[list[Epoch]] = [[] for _ in specs]
+    for spec, history in zip(specs, histories, strict=True):
+        try:
+            outcome = _run(spec, tables, history, lambda done: watch((len(outcomes) + done) / len(specs), histories))
+            outcomes.append(outcome)
+        except LntError as error:
+            outcomes.append(error)
+    return outcomes
+
+
+def _run(
+    spec: FeatureSelectionExperiment, tables: Mapping[str, Table], history: list[Epoch], report: Callable[[float], None]
+) -> Result:
+    checked = check(spec, {reference: table.profile for reference, table in tables.items()})
+    problem, per_row = Problem.prepare(spec, checked, tables), spec.hyperparameters.per_row
+    knowledge, recipe = problem.knowledge, problem.recipe
+    applies = problem.applies[:, problem.task.open_rows]
+    clashes = checked.referee.contradictions(applies, per_row) if checked.referee else []
+    teacher = None
+    if problem.guided and (knowledge.clauses or knowledge.budgets):
+        teacher = Teacher(knowledge, problem.family.groups, checked.size, ENTRIES_PER_ROW if per_row else ENTRIES)
+
+    trials = _trials(problem.task)
+    at_once = max(_CELLS_AT_ONCE // (problem.features.width * max(recipe.batch_size, recipe.given.hidden_dim)), 1)
+    starts, epochs = range(0, len(trials), at_once), 0
+
+    def after_epoch(shown: bool, point: Epoch | None) -> None:
+        nonlocal epochs
+        epochs += 1
+        if shown and point:
+            history.append(point | {"epoch": len(history) + 1})
+        report(epochs / (len(starts) * STAGES * recipe.epochs))
+
+    with lean_cpu():
+        fits = [
+            own
+            for start in starts
+            for own in fit(problem, trials[start : start + at_once], teacher, partial(after_epoch, start == 0))
+        ]
+        approximated = sorted({clause.rule for clause in teacher.approximated}) if teacher else []
+        return result(spec, problem, fits, history, clashes, approximated)
+
+
+def _trials(task: Task) -> list[Trial]:
+    """Those whose models the user gets come first.
+
+    A selection has seen every label of its trial, so validation figures need a trial that holds some out.
+    """
+    trials = trials_of(task)
+    for seed, split in task.splits.items():
+        if len(split.test) and not len(split.validation):
+            held_out = fold_trials(task, seed)
+            trials.append(held_out[seed % len(held_out)])
+    return sorted(trials, key=lambda trial: trial.fold is not None)

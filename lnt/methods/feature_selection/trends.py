@@ -1,0 +1,80 @@
+"""`increasing` and `decreasing`: pairs of rows that differ in one column, and how a predictor ranks them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from lnt.data.task import Task
+from lnt.methods.feature_selection.knowledge import Knowledge
+
+TOLERANCE = 0.001
+"""A probability that moves the wrong way by less is no violation."""
+
+_MOST_PAIRS, _FEWEST_PAIRS, _CELLS = 2_000, 16, 4_000_000
+_PULL = 0.25
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """In each, the second row should be at least as likely as the first to have the target class."""
+
+    rows: NDArray[np.int64]
+    """Shape (2, pairs)."""
+    targets: NDArray[np.int64]
+    rules: NDArray[np.int64]
+
+    def __len__(self) -> int:
+        return len(self.rules)
+
+    def __getitem__(self, which: slice | NDArray[np.int64]) -> "Pairs":
+        return Pairs(self.rows[:, which], self.targets[which], self.rules[which])
+
+    @property
+    def taught(self) -> "Pairs":
+        return self[0::2]
+
+    @property
+    def unseen(self) -> "Pairs":
+        return self[1::2]
+
+    def _drops(self, values: Tensor) -> Tensor:
+        """From shape (models, classes, 2 * pairs), laid out as `rows.ravel()`, to (models, pairs)."""
+        first, second = values.unflatten(2, (2, -1)).unbind(2)
+        return (first - second)[:, self.targets, np.arange(len(self))]
+
+    def violated(self, log_probs: Tensor) -> NDArray[np.bool_]:
+        return (self._drops(log_probs.exp()) > TOLERANCE).cpu().numpy()
+
+    def hinge_targets(self, log_probs: Tensor, weights: Tensor) -> Tensor:
+        """Targets whose cross-entropy has the gradient of the mean drop in log-probability, where it drops."""
+        pulls = (self._drops(log_probs) > 0) * weights * (_PULL / len(self))
+        targets = torch.zeros_like(log_probs).unflatten(2, (2, -1))
+        for side, sign in enumerate((-1, 1)):
+            targets[:, :, side][:, self.targets, np.arange(len(self))] = sign * pulls
+        return targets.flatten(2)
+
+
+def nudged(task: Task, knowledge: Knowledge, applies: NDArray[np.bool_]) -> tuple[list[pl.DataFrame], Pairs]:
+    """Training rows with one cell taken from another row, and the pairs that they make with the originals.
+
+    The new rows are numbered from the end of the task's own.
+    """
+    count = int(np.clip(_CELLS // (knowledge.width * max(len(knowledge.trends), 1)), _FEWEST_PAIRS, _MOST_PAIRS))
+    random, start = np.random.default_rng(0), task.frame.height
+    frames, found = [], [np.empty((4, 0), np.int64)]
+    for rule, trend in knowledge.trends:
+        column = task.frame[task.schema.features[trend.column]]
+        rows = task.open_rows[(applies[rule] & column.is_not_null().to_numpy())[task.open_rows]]
+        own, donors = rows[random.integers(len(rows), size=(2, count))] if len(rows) else (rows, rows)
+        change = np.sign(column.to_numpy()[donors] - column.to_numpy()[own]).astype(np.int64) * trend.direction
+        own, donors, change = (part[change != 0] for part in (own, donors, change))
+        frames.append(task.frame[own].with_columns(column[donors]))
+        made_up, start = start + np.arange(len(own)), start + len(own)
+        ordered = np.where(change > 0, [own, made_up], [made_up, own])
+        found.append(np.vstack([ordered, np.full_like(own, trend.target), np.full_like(own, rule)]))
+    table = np.hstack(found)
+    return frames, Pairs(table[:2], table[2], table[3])

@@ -1,0 +1,55 @@
+"""A request to select columns with the help of rules."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from lnt import limits
+from lnt.spec.base import Name, Request
+from lnt.spec.common import BaseExperiment
+from lnt.spec.data import TableData
+from lnt.spec.rules import NamedRule, named
+
+LARGEST_K = 500
+
+Formula = Annotated[str, Field(min_length=1, max_length=limits.RULE_LENGTH)]
+
+
+class SelectionRule(NamedRule):
+    """Says which columns should be selected, or which way the prediction should move with one."""
+
+    formula: Formula = Field(examples=["selected(x1) <-> selected(x2)", "count(selected) <= 6", "increasing(age)"])
+    when: Formula | None = Field(None, description="The rows that the rule speaks of. By default, all.")
+
+
+class SelectionHyperparameters(Request):
+    """A value that is given is used as given. The others follow from the size of the table."""
+
+    selector: Literal["bernoulli", "group", "top_k", "concrete"] = "bernoulli"
+    per_row: bool = Field(False, description="Select for each row, in place of once for all.")
+    k: int | None = Field(None, ge=1, le=LARGEST_K, description="How many columns `top_k` selects.")
+    rule_strength: float = Field(1.0, ge=0, le=1_000)
+    column_cost: float | None = Field(
+        None, gt=0, le=10, description="The loss, in nats a row, that a column must save."
+    )
+    epochs: int | None = Field(None, ge=1, le=limits.EPOCHS, description="Of the selector, and then of the predictor.")
+    learning_rate: float = Field(0.01, gt=0)
+    hidden_dim: int = Field(32, ge=0, le=limits.HIDDEN_DIM, description="0 makes the networks linear.")
+    batch_size: int | None = Field(None, ge=1, le=limits.BATCH_SIZE)
+    device: str = Field("cpu", pattern=r"^(cpu|auto|cuda(:[0-9]{1,2})?)$")
+
+    @model_validator(mode="after")
+    def _k_has_a_use(self) -> Self:
+        if self.k and self.selector != "top_k":
+            raise ValueError("only the selector 'top_k' takes k; for another, add the rule 'count(selected) <= k'")
+        return self
+
+
+class FeatureSelectionExperiment(BaseExperiment):
+    kind: Literal["feature_selection"] = "feature_selection"
+    data: TableData
+    groups: dict[Name, list[Name]] = Field(
+        {}, max_length=limits.COLUMNS, description="Named lists of columns, for formulas and the `group` selector."
+    )
+    rules: Annotated[list[SelectionRule], Field(max_length=limits.RULES), AfterValidator(named)] = Field([])
+    hyperparameters: SelectionHyperparameters = Field(default_factory=SelectionHyperparameters)

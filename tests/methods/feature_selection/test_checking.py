@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+
+from lnt.errors import InputError
+from lnt.methods.feature_selection.checking import check
+from lnt.running import load_experiment
+from tests.support import loans
+
+
+def checked(*rules, data=None, **fields):
+    rules = [rule if isinstance(rule, dict) else {"formula": rule} for rule in rules]
+    spec, tables = load_experiment(
+        {"kind": "feature_selection", "data": {"dataset": loans(40), **(data or {})}, "rules": rules, **fields}
+    )
+    return check(spec, {reference: table.profile for reference, table in tables.items()})
+
+
+@pytest.mark.parametrize(
+    ("formula", "message"),
+    [
+        ("selected(incom)", "no column 'incom'; did you mean 'income'?"),
+        ("selected(label)", "'label' is not a feature"),
+        ("count(selected) <= 0", "this budget is impossible; a selection has from 1 to 3 columns"),
+        ("count(selected) >= 4", "this budget is impossible"),
+        ("3 <= count(selected) <= 2", "no selection can meet it"),
+        ("count(selected) <= 1.5", "not a whole number"),
+        ("selected(debt) and avoid(debt)", "no selection can meet it"),
+        ("together()", "syntax error at position 10"),
+        ("together(debt, debt)", "needs at least two columns"),
+        ("income > 3", "belongs in 'when'"),
+        ("selected", "write selected.column."),
+        ("count(selected)", "expected a condition"),
+        ("selcted(debt)", "did you mean 'selected'?"),
+        ("increasing(home)", "needs a number or a date"),
+        ("increasing(debt, 'defualt')", "did you mean 'default'?"),
+        ("increasing(debt) or selected(home)", "only 'and' can join it"),
+    ],
+)
+def test_a_bad_formula_is_refused_by_name(formula, message):
+    with pytest.raises(InputError, match=f"rule 'rule_2'.*{message}") as refusal:
+        checked("prefer(home)", formula)
+    assert refusal.value.location == ("rules", 1, "formula")
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"groups": {"money": []}}, "group 'money': it is empty"),
+        ({"groups": {"money": ["dept"]}}, "did you mean 'debt'?"),
+        ({"groups": {"debt": ["income"]}}, "a column has the same name"),
+        ({"hyperparameters": {"selector": "group"}}, "needs groups"),
+        ({"hyperparameters": {"selector": "group"}, "groups": {"a": ["debt"], "b": ["debt"]}}, "is in 2 groups"),
+        ({"hyperparameters": {"selector": "top_k", "k": 4}}, "only 3 columns"),
+        ({"hyperparameters": {"selector": "top_k", "k": 3}}, "no selection of k = 3 columns can meet it"),
+        ({"hyperparameters": {"k": 2}}, "only the selector 'top_k' takes k"),
+    ],
+)
+def test_groups_and_selectors_that_do_not_fit_are_refused(fields, message):
+    with pytest.raises(InputError, match=message):
+        checked("count(selected) <= 2", **fields)
+
+
+def test_a_group_stands_for_its_columns():
+    knowledge = checked("count(selected(money)) == 1", groups={"money": ["income", "debt"]}).knowledge
+    selections = np.array([[1, 0, 1], [1, 1, 0], [0, 0, 1]], bool).T
+    assert knowledge.met(selections).tolist() == [[True, False, False]]
+
+
+def test_only_the_rules_that_clash_are_named():
+    rules = ["prefer(income)", "count(selected) >= 1", "together(income, debt)", "count(selected) <= 1"]
+    referee = checked(*rules, "increasing(debt)", "increasing(debt, 'default')").referee
+    assert referee.contradictions(np.ones((6, 1), bool), per_row=False) == [[4, 5], [0, 2, 3]]
+
+
+def test_rules_for_different_rows_clash_only_under_one_selection_for_all():
+    referee, apart = checked("prefer(debt)", "avoid(debt)").referee, np.eye(2, dtype=bool)
+    assert referee.contradictions(apart, per_row=True) == []
+    assert referee.contradictions(apart, per_row=False) == [[0, 1]]
