@@ -1,6 +1,5 @@
 """Checking an experiment and putting it in the queue."""
 
-import hashlib
 from typing import TypeVar
 
 from lnt import methods
@@ -10,7 +9,7 @@ from lnt.spec.experiment import Experiment
 from lnt.spec.records import Accepted
 from lnt.spec.rule_sets import RuleCheck
 from lnt.store import Store, datasets, experiments, rule_sets
-from lnt.store.experiments import Idempotency
+from lnt.store.admission import Idempotency
 
 Asking = TypeVar("Asking", DistillExperiment, RuleCheck)
 
@@ -21,9 +20,7 @@ def submit(
     """Raises an InputError, and stores nothing, if the experiment could not run."""
     spec, rule_set = resolve_rules(store, request) if isinstance(request, DistillExperiment) else (request, None)
     methods.check(spec, datasets.profiles(store, spec.data.references))
-    idempotency = None
-    if idempotency_key:
-        idempotency = Idempotency(idempotency_key, hashlib.sha256(request.model_dump_json().encode()).hexdigest())
+    idempotency = Idempotency.of(idempotency_key, request.model_dump_json)
     return experiments.add(store, spec, rule_set, idempotency, created_by)
 
 

@@ -17,12 +17,13 @@ from sqlalchemy import Connection, Table, delete, func, insert, select
 
 from lnt.errors import ConflictError, InputError
 from lnt.store import Store, jobs
-from lnt.store.files import FOLDERS
+from lnt.store.files import FOLDERS, flush
 from lnt.store.migrations import revision
 from lnt.store.tables import datasets, experiments, metadata, workers
 
 _TABLES = [table for table in metadata.sorted_tables if table is not workers]
 _ROWS_AT_ONCE = 100
+_BYTES_AT_ONCE = 8 << 20
 
 
 class Manifest(BaseModel):
@@ -60,8 +61,8 @@ def restore(store: Store, path: Path) -> None:
             manifest = Manifest.model_validate_json(archive.read("manifest.json"))
             with store.database.read() as connection:
                 _require_fit(connection, manifest)
-            for file in _stored_files(archive):
-                store.files.write({file: archive.read(f"files/{file}")})
+            for batch in _batches(archive):
+                store.files.write(batch)
             with store.database.write() as connection:
                 for table in _TABLES:
                     _load(connection, archive, table)
@@ -80,7 +81,9 @@ def _new_archive(path: Path) -> Iterator[ZipFile]:
             (draft := Path(folder, "backup.zip")).touch(0o600)
             with ZipFile(draft, "w", ZIP_DEFLATED, compresslevel=1) as archive:
                 yield archive
+            flush([draft], within=draft)
             draft.replace(path)
+        flush([path], within=path.parent)
     except OSError as error:
         raise InputError(f"cannot write {str(path)!r}: {error.strerror}") from None
 
@@ -102,6 +105,19 @@ def _stored_files(archive: ZipFile) -> list[str]:
     if any(file.partition("/")[0] not in FOLDERS or ".." in PurePosixPath(file).parts for file in files):
         raise BadZipFile
     return files
+
+
+def _batches(archive: ZipFile) -> Iterator[dict[str, bytes]]:
+    """Each write waits for the disk, so small files go together."""
+    batch: dict[str, bytes] = {}
+    size = 0
+    for file in _stored_files(archive):
+        batch[file] = archive.read(f"files/{file}")
+        size += len(batch[file])
+        if size >= _BYTES_AT_ONCE:
+            yield batch
+            batch, size = {}, 0
+    yield batch
 
 
 def _load(connection: Connection, archive: ZipFile, table: Table) -> None:

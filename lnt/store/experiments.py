@@ -1,19 +1,18 @@
 """Experiments, as their owners see them. `jobs` has the workers' side."""
 
 import json
-from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, bindparam, delete, func, insert, select, update
-from sqlalchemy.exc import IntegrityError
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, delete, insert, select, update
 
-from lnt.errors import ConflictError, NotFoundError, QueueFullError
+from lnt.errors import NotFoundError
 from lnt.spec.experiment import Experiment
 from lnt.spec.listing import ExperimentQuery
 from lnt.spec.metrics import Metrics
 from lnt.spec.records import Accepted, ExperimentRecord, ExperimentSummary, Page, Progress
 from lnt.store import Store, jobs, paging, tables
-from lnt.store.database import Now, take_turns
+from lnt.store.admission import Idempotency, admit
+from lnt.store.database import Now
 from lnt.store.files import experiment_folder
 from lnt.store.tables import UNFINISHED, dataset_uses, documents, experiments, new_id
 
@@ -21,16 +20,7 @@ _FIELDS = tuple(ExperimentSummary.model_fields)
 _SUMMARY = [experiments.c[field] for field in _FIELDS]
 _INSERT = insert(experiments).values(status="queued", created_at=Now())
 _INSERT_DOCUMENTS = insert(documents)
-_COUNT_QUEUED = select(func.count()).where(experiments.c.status == "queued")
 _THIS_ONE = experiments.c.id == bindparam("id")
-
-
-@dataclass(frozen=True)
-class Idempotency:
-    """A client's key for a request, and a digest of what it asked for."""
-
-    key: str
-    digest: str
 
 
 def add(
@@ -41,47 +31,22 @@ def add(
     created_by: str | None = None,
 ) -> Accepted:
     """Queue a checked experiment as a job of its own. A repeated request gets the first one's experiment."""
-    keys = {"idempotency_key": idempotency.key, "request_digest": idempotency.digest} if idempotency else {}
-    try:
-        with store.database.write() as connection:
-            require_room(store, connection, 1)
-            id = enrol(connection, jobs.add(connection), spec, rule_set=rule_set, created_by=created_by, **keys)
-    except (IntegrityError, QueueFullError) as error:
-        if earlier := idempotency and _repeated(store, idempotency):
-            return earlier
-        if isinstance(error, QueueFullError):
-            raise
-        raise ConflictError("a dataset was deleted while this experiment was being submitted") from None
-    return Accepted(id=id, status="queued")
+
+    def write(connection: Connection, identity: dict[str, str]) -> None:
+        enrol(connection, jobs.add(connection), spec, rule_set=rule_set, created_by=created_by, **identity)
+
+    id, is_new = admit(store, experiments, 1, idempotency, write)
+    return Accepted(id=id, status="queued" if is_new else progress(store, id).status)
 
 
-def require_room(store: Store, connection: Connection, newcomers: int) -> None:
-    """Raise a QueueFullError unless this many more experiments may wait. Call it first in a write transaction."""
-    take_turns(connection, "queue")
-    waiting = connection.execute(_COUNT_QUEUED).scalar_one()
-    if waiting + newcomers > store.queue_limit:
-        raise QueueFullError(
-            f"the queue holds {waiting:,} of at most {store.queue_limit:,} experiments, so it has no room for "
-            f"{newcomers:,} more; try again later, cancel some, or raise LNT_QUEUE_LIMIT"
-        )
-
-
-def enrol(connection: Connection, job: int, spec: Experiment, **columns: Any) -> str:
+def enrol(connection: Connection, job: int, spec: Experiment, id: str | None = None, **columns: Any) -> str:
     """Make an experiment a member of a job, and return its id."""
-    id = new_id()
+    id = id or new_id()
     connection.execute(_INSERT, {"id": id, "job": job, "name": spec.name, "kind": spec.kind, **columns})
     connection.execute(_INSERT_DOCUMENTS, {"experiment": id, "spec": spec.model_dump_json()})
     if used := set(spec.data.references.values()):
         connection.execute(insert(dataset_uses), [{"experiment": id, "dataset": dataset} for dataset in used])
     return id
-
-
-def _repeated(store: Store, request: Idempotency) -> Accepted | None:
-    with store.database.read() as connection:
-        row = connection.execute(select(experiments).where(experiments.c.idempotency_key == request.key)).first()
-    if row and row.request_digest != request.digest:
-        raise ConflictError("this Idempotency-Key was already used for a different request; send a new key")
-    return Accepted(id=row.id, status=row.status) if row else None
 
 
 def _one(store: Store, id: str, *columns: ColumnElement[Any]) -> Row[*tuple[Any, ...]]:

@@ -2,14 +2,18 @@
 
 import os
 import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import fsspec
+from fsspec.implementations.local import LocalFileSystem
 
 from lnt.errors import InputError, UnavailableError
 
 _PROBE_BYTES = 1 << 20
+_FLUSHES_AT_ONCE = 32
 
 
 class Files:
@@ -39,11 +43,13 @@ class Files:
         return content
 
     def write(self, contents: Mapping[str, bytes]) -> None:
-        """Write all of these files, or leave none."""
+        """Write all of these files, or leave none. Once it returns, they outlast a power cut."""
         whole_paths = {f"{self._root}/{path}": content for path, content in contents.items()}
         with _explained("written"):
             try:
                 self._system.pipe(whole_paths)
+                if isinstance(self._system, LocalFileSystem):
+                    flush(map(Path, whole_paths), within=Path(self._root).parent)
             except Exception:
                 with suppress(Exception):
                     for path in filter(self._system.exists, whole_paths):
@@ -65,6 +71,24 @@ class Files:
         path = f"probe-{secrets.token_hex(8)}"
         self.write({path: bytes(_PROBE_BYTES)})
         self.remove(path)
+
+
+def flush(files: Iterable[Path], within: Path) -> None:
+    """Wait until the disk holds these files, and the folders from `within` down that lead to them."""
+    paths = {path for file in files for path in (file, *file.parents) if path.is_relative_to(within)}
+    # Flushes that wait together share one commit of the file system's journal, which is over ten times faster.
+    with ThreadPoolExecutor(_FLUSHES_AT_ONCE) as threads:
+        list(threads.map(_flush_one, paths))
+
+
+def _flush_one(path: Path) -> None:
+    # A folder above the storage may be closed to reading, and on Windows all folders are.
+    with suppress(*([PermissionError] if path.is_dir() else [])):
+        descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 @contextmanager

@@ -3,21 +3,22 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from sqlalchemy import Connection, Row, bindparam, case, delete, exists, func, insert, select, update
-from sqlalchemy.exc import IntegrityError
 
-from lnt.errors import ConflictError, NotFoundError, QueueFullError
+from lnt.errors import NotFoundError
 from lnt.spec.experiment import Experiment
 from lnt.spec.metrics import Status
 from lnt.spec.records import Accepted, Page
 from lnt.spec.sweeps import Counts, SweepRecord, SweepRequest, SweepRow, SweepSummary
 from lnt.store import Store, jobs, paging, tables
+from lnt.store.admission import Idempotency, admit
 from lnt.store.database import Now
-from lnt.store.experiments import Idempotency, enrol, require_room
+from lnt.store.experiments import enrol
 from lnt.store.files import experiment_folder
-from lnt.store.tables import UNFINISHED, documents, experiments, new_id, sweeps
+from lnt.store.tables import UNFINISHED, documents, experiments, sweeps
 
 _HEADING = select(*(column for column in sweeps.c if column.name != "request"))
 _IS_UNFINISHED = experiments.c.status.in_(UNFINISHED)
@@ -39,40 +40,22 @@ def add(
     idempotency: Idempotency | None = None,
 ) -> Accepted:
     """Queue all points or none. `plan` lists the members of each job, as positions in `points`."""
-    id = new_id()
-    row = {"id": id, "name": request.name, "created_by": created_by, "request": request.model_dump_json()}
-    if idempotency:
-        row |= {"idempotency_key": idempotency.key, "request_digest": idempotency.digest}
-    try:
-        with store.database.write() as connection:
-            require_room(store, connection, len(points))
-            connection.execute(insert(sweeps).values(created_at=Now()), row)
-            job_of: dict[int, int] = {}
-            for rank, members in enumerate(plan, start=1):
-                job_of |= dict.fromkeys(members, jobs.add(connection, rank))
-            placed = [
-                {
-                    "id": enrol(connection, job_of[at], p.spec, rule_set=p.rule_set, sweep=id, created_by=created_by),
-                    "grid_values": json.dumps(p.values),
-                }
-                for at, p in enumerate(points)
-            ]
-            connection.execute(update(documents).where(documents.c.experiment == bindparam("id")), placed)
-    except (IntegrityError, QueueFullError) as error:
-        if earlier := idempotency and _repeated(store, idempotency):
-            return earlier
-        if isinstance(error, QueueFullError):
-            raise
-        raise ConflictError("a dataset was deleted while this sweep was being submitted") from None
-    return Accepted(id=id, status="queued")
 
+    def write(connection: Connection, identity: dict[str, str]) -> None:
+        heading = {"name": request.name, "created_by": created_by, "request": request.model_dump_json()}
+        connection.execute(insert(sweeps).values(created_at=Now()), heading | identity)
+        job_of: dict[int, int] = {}
+        for rank, members in enumerate(plan, start=1):
+            job_of |= dict.fromkeys(members, jobs.add(connection, rank))
+        enrol_point = partial(enrol, connection, sweep=identity["id"], created_by=created_by)
+        placed = [
+            {"id": enrol_point(job_of[at], p.spec, rule_set=p.rule_set), "grid_values": json.dumps(p.values)}
+            for at, p in enumerate(points)
+        ]
+        connection.execute(update(documents).where(documents.c.experiment == bindparam("id")), placed)
 
-def _repeated(store: Store, request: Idempotency) -> Accepted | None:
-    with store.database.read() as connection:
-        row = connection.execute(_HEADING.where(sweeps.c.idempotency_key == request.key)).first()
-        if row and row.request_digest != request.digest:
-            raise ConflictError("this Idempotency-Key was already used for a different request; send a new key")
-        return _summary(connection, row) if row else None
+    id, is_new = admit(store, sweeps, len(points), idempotency, write)
+    return Accepted(id=id, status="queued" if is_new else get(store, id, limit=0).status)
 
 
 def has_ended(store: Store, id: str) -> bool:

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from lnt.errors import InputError, UnavailableError
@@ -33,6 +35,13 @@ def test_a_write_that_fails_leaves_none_of_its_files(tmp_path):
     with pytest.raises(UnavailableError, match="files cannot be written"):
         files.write({"fine/a": b"1", "blocked/b": b"2"})
     assert files.under("fine") == []
+
+
+def test_a_write_flushes_its_files_and_the_folders_that_name_them(tmp_path, monkeypatch):
+    flushed = set()
+    monkeypatch.setattr(os, "fsync", lambda descriptor: flushed.add(os.fstat(descriptor).st_ino))
+    Files(str(tmp_path / "new")).write({"runs/1/a": b"1", "runs/2/b": b"2"})
+    assert flushed == {path.stat().st_ino for path in (tmp_path, *tmp_path.rglob("*"))}
 
 
 def test_another_kind_of_url_is_refused():

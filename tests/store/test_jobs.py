@@ -8,7 +8,7 @@ from lnt.errors import QueueFullError
 from lnt.spec.distill import DistillExperiment
 from lnt.spec.listing import ExperimentQuery
 from lnt.store import experiments, jobs
-from lnt.store.experiments import Idempotency
+from lnt.store.admission import Idempotency
 from lnt.store.jobs import Ending
 
 EXPIRED = -1

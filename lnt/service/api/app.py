@@ -16,6 +16,7 @@ from lnt.service.sidecar import Sidecar
 from lnt.settings import Settings
 from lnt.store import Store
 from lnt.store.migrations import migrate
+from lnt.worker.caretaker import Caretaker
 from lnt.worker.pool import LocalPool
 from lnt.worker.tickets import Dispatcher, open_queue
 
@@ -46,6 +47,7 @@ def create_app(settings: Settings, workers: int, exposed: bool = False) -> FastA
             closing(store.database),
             Sidecar(processes=2) as sidecar,
             Sidecar(processes=1) as predictor,
+            Caretaker(store.database, settings.lease_seconds),
             ExitStack() as running,
         ):
             for waker in wakers:

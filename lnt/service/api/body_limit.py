@@ -16,7 +16,7 @@ class BodyLimit:
 
         async def counted() -> Message:
             nonlocal received
-            limit = limits.UPLOAD_BYTES if scope["path"].endswith("/datasets") else limits.REQUEST_BYTES
+            limit = limits.UPLOAD_BYTES if scope["path"] == "/datasets" else limits.REQUEST_BYTES
             if max(received, int(Headers(scope=scope).get("content-length", 0))) > limit:
                 raise HTTPException(413, f"the request is larger than the limit of {limit >> 20:,} MiB")
             message = await receive()

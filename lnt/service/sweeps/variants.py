@@ -18,7 +18,7 @@ from lnt.spec.experiment import EXPERIMENT, Experiment
 from lnt.spec.records import Accepted
 from lnt.spec.sweeps import Rerun, SweepRequest
 from lnt.store import Store, datasets, experiments, sweeps, workers
-from lnt.store.experiments import Idempotency
+from lnt.store.admission import Idempotency
 from lnt.store.sweeps import Point
 
 MOST_SPEC_BYTES = 64 << 20
@@ -41,7 +41,7 @@ def submit_sweep(
             )
     jobs = plan([point.spec for point in points], variants.profiles, workers.alive(store.database))
     return sweeps.add(
-        store, request, points, jobs, created_by, _idempotency(idempotency_key, request.model_dump_json())
+        store, request, points, jobs, created_by, Idempotency.of(idempotency_key, request.model_dump_json)
     )
 
 
@@ -52,13 +52,9 @@ def rerun(
     earlier = experiments.get(store, id)
     point = Variants(store, as_requested(earlier.spec), field="changes").make(request.changes)
     same_rules = not any(path.split(".")[0] == "rules" for path in request.changes)
-    idempotency = _idempotency(idempotency_key, id + request.model_dump_json())
+    idempotency = Idempotency.of(idempotency_key, lambda: id + request.model_dump_json())
     rule_set = earlier.rule_set if same_rules else point.rule_set
     return experiments.add(store, point.spec, rule_set, idempotency, created_by)
-
-
-def _idempotency(key: str | None, request: str) -> Idempotency | None:
-    return Idempotency(key, hashlib.sha256(request.encode()).hexdigest()) if key else None
 
 
 class Variants:

@@ -1,0 +1,74 @@
+"""Letting work into the queue: only while there is room, and only once for each idempotency key."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+from sqlalchemy import Connection, Table, func, select
+from sqlalchemy.exc import IntegrityError
+
+from lnt.errors import ConflictError, QueueFullError
+from lnt.store import Store
+from lnt.store.database import take_turns
+from lnt.store.tables import experiments, new_id
+
+_COUNT_QUEUED = select(func.count()).where(experiments.c.status == "queued")
+
+
+@dataclass(frozen=True)
+class Idempotency:
+    """A client's key for a request, and a digest of what it asked for."""
+
+    key: str
+    digest: str
+
+    @classmethod
+    def of(cls, key: str | None, request: Callable[[], str]) -> Self | None:
+        return cls(key, hashlib.sha256(request().encode()).hexdigest()) if key else None
+
+
+def admit(
+    store: Store,
+    table: Table,
+    newcomers: int,
+    idempotency: Idempotency | None,
+    write: Callable[[Connection, dict[str, str]], object],
+) -> tuple[str, bool]:
+    """The id of a request's row in `table`, and whether it is new rather than that of an earlier, equal request.
+
+    `write` inserts that row, with the columns that it is given, and queues `newcomers` experiments.
+    """
+    identity = {"id": new_id()}
+    if idempotency:
+        identity |= {"idempotency_key": idempotency.key, "request_digest": idempotency.digest}
+    try:
+        with store.database.write() as connection:
+            _require_room(connection, newcomers, store.queue_limit)
+            write(connection, identity)
+    except (IntegrityError, QueueFullError) as error:
+        if earlier := idempotency and _earlier(store, table, idempotency):
+            return earlier, False
+        if isinstance(error, QueueFullError):
+            raise
+        raise ConflictError("a dataset was deleted while this request was being submitted") from None
+    return identity["id"], True
+
+
+def _require_room(connection: Connection, newcomers: int, limit: int) -> None:
+    take_turns(connection, "queue")
+    waiting = connection.execute(_COUNT_QUEUED).scalar_one()
+    if waiting + newcomers > limit:
+        raise QueueFullError(
+            f"the queue holds {waiting:,} of at most {limit:,} experiments, so it has no room for "
+            f"{newcomers:,} more; try again later, cancel some, or raise LNT_QUEUE_LIMIT"
+        )
+
+
+def _earlier(store: Store, table: Table, request: Idempotency) -> str | None:
+    query = select(table.c.id, table.c.request_digest).where(table.c.idempotency_key == request.key)
+    with store.database.read() as connection:
+        row = connection.execute(query).first()
+    if row and row.request_digest != request.digest:
+        raise ConflictError("this Idempotency-Key was already used for a different request; send a new key")
+    return row.id if row else None
