@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
+from pydantic import TypeAdapter
 from pydantic_core import from_json, to_json
 
 from lnt.data.rows import read_rows
@@ -15,6 +16,8 @@ from lnt.errors import InputError, NotFoundError, located
 from lnt.loading import Predictor, read_model
 from lnt.rules.binding import bind_rules
 from lnt.rules.explaining import fired_rules
+from lnt.service.parcels import Parcel, contents, pack
+from lnt.spec.base import validate
 from lnt.spec.data import Profile
 from lnt.spec.distill import DistillExperiment
 from lnt.spec.prediction import Prediction, PredictionRequest
@@ -25,6 +28,7 @@ _MOST_DATASET_ROWS = 1_000_000
 _MOST_EXPLAINED_CELLS = 200_000_000
 _CACHED_MODELS = 64
 _CACHED_BYTES = 256 << 20
+_REQUEST = TypeAdapter(PredictionRequest)
 
 
 @dataclass(frozen=True)
@@ -87,6 +91,18 @@ class Question:
     explainer: Explainer | None
 
 
+def read_options(body: Parcel) -> PredictionRequest:
+    """The checked request without its rows, which the predictor takes from the body itself."""
+    return validate(_REQUEST, _parsed(body)).model_copy(update={"rows": None})
+
+
+def _parsed(body: Parcel) -> Any:
+    try:
+        return from_json(contents(body))
+    except ValueError as error:
+        raise InputError(f"the body is not valid JSON in UTF-8: {error}") from None
+
+
 def prepare(store: Store, id: str, seed: int | None, request: PredictionRequest) -> Question:
     model, explainer = find_model(store, id, seed), None
     if request.dataset:
@@ -137,7 +153,7 @@ class ModelCache:
 _cache = ModelCache(_CACHED_MODELS, _CACHED_BYTES)
 
 
-def answer(question: Question, body: bytes) -> bytes:
+def answer(question: Question, body: Parcel) -> Parcel:
     """Runs in the predictor. Rows come and go as JSON, which crosses between processes far faster than objects."""
     model = _cache.get(question.model)
     with located("dataset" if question.dataset else "rows"):
@@ -146,15 +162,12 @@ def answer(question: Question, body: bytes) -> bytes:
         if question.explainer:
             with located(subject="to explain"):
                 question.explainer.add_rules(rows, predictions)
-    return to_json({"seed": question.model.seed, "predictions": predictions})
+    return pack(to_json({"seed": question.model.seed, "predictions": predictions}))
 
 
-def _rows(question: Question, body: bytes, model: Predictor) -> Any:
+def _rows(question: Question, body: Parcel, model: Predictor) -> Any:
     if question.dataset:
         return Table.from_bytes(_read(question.model.storage_url, dataset_path(question.dataset))).frame_for(
             model.columns
         )
-    try:
-        return from_json(body)["rows"]
-    except ValueError as error:
-        raise InputError(f"the body is not valid JSON in UTF-8: {error}") from None
+    return _parsed(body)["rows"]

@@ -4,7 +4,6 @@ from fastapi.concurrency import run_in_threadpool
 
 from lnt.data.table import Table
 from lnt.errors import located
-from lnt.evaluation.rule_check import rule_report
 from lnt.rules.parsing import parse
 from lnt.service.sidecar import Sidecar
 from lnt.service.submission import resolve_rules
@@ -24,6 +23,9 @@ def _resolved(store: Store, request: RuleCheck) -> RuleCheck:
 
 
 def _report(request: RuleCheck, storage_url: str) -> RuleReport:
+    # Imported in the sidecar alone, as it brings SciPy.
+    from lnt.evaluation.rule_check import rule_report
+
     files = Files(storage_url)
     return rule_report(
         request, {id: Table.from_bytes(files.read(dataset_path(id))) for id in request.data.references.values()}

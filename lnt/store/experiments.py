@@ -18,6 +18,7 @@ from lnt.store.tables import UNFINISHED, dataset_uses, documents, experiments, n
 
 _FIELDS = tuple(ExperimentSummary.model_fields)
 _SUMMARY = [experiments.c[field] for field in _FIELDS]
+_LISTING = select(*_SUMMARY, experiments.c.number)
 _INSERT = insert(experiments).values(status="queued", created_at=Now())
 _INSERT_DOCUMENTS = insert(documents)
 _THIS_ONE = experiments.c.id == bindparam("id")
@@ -82,7 +83,7 @@ def progress(store: Store, id: str) -> Progress:
 
 def page(store: Store, wanted: ExperimentQuery) -> Page[ExperimentSummary]:
     equal = wanted.model_dump(include=set(_FIELDS), exclude_none=True)
-    query = select(experiments.c.number, *_SUMMARY).filter_by(**equal)
+    query = _LISTING.filter_by(**equal) if equal else _LISTING
     if wanted.search:
         query = query.where(experiments.c.name.icontains(wanted.search, autoescape=True))
     if wanted.dataset:
@@ -98,7 +99,7 @@ def page(store: Store, wanted: ExperimentQuery) -> Page[ExperimentSummary]:
             limit=wanted.limit,
             cursor=wanted.cursor,
         )
-    items: list[dict[str, Any]] = [dict(zip(_FIELDS, row[1:], strict=True)) for row in rows]
+    items: list[dict[str, Any]] = [dict(zip(_FIELDS, row, strict=False)) for row in rows]
     return Page[ExperimentSummary].model_validate({"items": items, "next": following})
 
 

@@ -2,10 +2,11 @@
 
 import base64
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Annotated, Any
 
 from pydantic import Field, TypeAdapter
-from sqlalchemy import ColumnElement, Connection, Row, Select, tuple_
+from sqlalchemy import ColumnElement, Connection, Row, Select, bindparam, tuple_
 
 from lnt.errors import InputError
 
@@ -26,27 +27,38 @@ def page(
     Rows where `by` is null come last in either direction. They are read by a second query, since no
     index serves that order in both directions.
     """
-    number = query.selected_columns["number"]
     value, last = _decode(cursor) if cursor else (None, None)
 
-    def read(query: Select[Any], keys: list[Any], after: list[Any] | None, count: int) -> list[Row[Any]]:
-        if after:
-            query = query.where(tuple_(*keys) < tuple(after) if descending else tuple_(*keys) > tuple(after))
-        ordered = query.order_by(*(key.desc() if descending else key for key in keys))
-        return list(connection.execute(ordered.limit(count)).all())
+    def read(has_value: bool, after: int | None, count: int) -> list[Row[Any]]:
+        statement = _statement(query, by, has_value, descending, resumed=after is not None)
+        return list(connection.execute(statement, {"after_value": value, "after_number": after, "count": count}).all())
 
     rows: list[Row[Any]] = []
     if by is not None and (last is None or value is not None):
-        rows = read(query.where(by.is_not(None)), [by, number], None if last is None else [value, last], limit + 1)
+        rows = read(True, last, limit + 1)
         last = None
     if len(rows) <= limit:
-        rest = query if by is None else query.where(by.is_(None))
-        rows += read(rest, [number], None if last is None else [last], limit + 1 - len(rows))
+        rows += read(False, last, limit + 1 - len(rows))
     if len(rows) <= limit:
         return rows, None
     final = rows[limit - 1]
     position = _CURSOR.dump_json((None if by is None else final._mapping[by], final.number))
     return rows[:limit], base64.urlsafe_b64encode(position).decode()
+
+
+@lru_cache(maxsize=64)
+def _statement(
+    query: Select[Any], by: ColumnElement[Any] | None, has_value: bool, descending: bool, resumed: bool
+) -> Select[Any]:
+    """Kept for a query that is used again, as building a statement costs about as much as running it."""
+    keys = {"after_number": query.selected_columns["number"]}
+    if by is not None:
+        query = query.where(by.is_not(None) if has_value else by.is_(None))
+        keys = {"after_value": by, **keys} if has_value else keys
+    if resumed:
+        own, after = tuple_(*keys.values()), tuple_(*(bindparam(name, type_=key.type) for name, key in keys.items()))
+        query = query.where(own < after if descending else own > after)
+    return query.order_by(*(key.desc() if descending else key for key in keys.values())).limit(bindparam("count"))
 
 
 def _decode(cursor: str) -> tuple[float | None, int]:

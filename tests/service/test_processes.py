@@ -1,11 +1,13 @@
 import os
+import re
 import signal
 import sys
+from pathlib import Path
 
 import pytest
 
 import lnt
-from tests.support import A_FEW_SECONDS, ENDLESS, Service, eventually, is_running, loans
+from tests.support import A_FEW_SECONDS, ENDLESS, QUICK, Service, eventually, is_running, loans
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the process's memory maps")
@@ -16,6 +18,16 @@ def test_the_api_stays_small_and_free_of_torch(service):
     assert service.process.memory_info().rss < 200e6
     assert not any("libtorch" in region.path for region in service.process.memory_maps())
     service.delete(f"/experiments/{id}")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the process's peak memory")
+def test_the_largest_prediction_never_makes_the_api_large(service):
+    service.metrics(id := service.submit(QUICK))
+    rows = [{"x1": row / 1e5, "x2": 0.5, "note": "n" * 250} for row in range(100_000)]
+    answer = service.post(f"/experiments/{id}/predict", json={"rows": rows})
+    assert len(answer.json()["predictions"]) == len(rows)
+    peak = re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{service.process.pid}/status").read_text())
+    assert int(peak[1]) * 1024 < 200e6
 
 
 def test_the_service_listens_on_loopback_alone(service):

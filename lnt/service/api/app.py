@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager, closing
 from importlib.metadata import version
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fastapi import FastAPI
 
@@ -18,7 +18,9 @@ from lnt.store import Store
 from lnt.store.migrations import migrate
 from lnt.worker.caretaker import Caretaker
 from lnt.worker.pool import LocalPool
-from lnt.worker.tickets import Dispatcher, open_queue
+
+if TYPE_CHECKING:
+    from lnt.worker.tickets import Dispatcher
 
 
 class _App(FastAPI):
@@ -35,7 +37,10 @@ def create_app(settings: Settings, workers: int, exposed: bool = False) -> FastA
     migrate(store.database)
     wakers: list[LocalPool | Dispatcher] = [LocalPool(settings, workers)]
     if settings.redis_url:
-        wakers.append(Dispatcher(open_queue(settings.redis_url, settings.queue_name), store.database))
+        # RQ takes memory that a service without Redis need not spend.
+        from lnt.worker import tickets
+
+        wakers.append(tickets.Dispatcher(tickets.open_queue(settings.redis_url, settings.queue_name), store.database))
 
     def wake_workers() -> None:
         for waker in wakers:

@@ -1,11 +1,14 @@
 """Routes for trained models."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import FileResponse
+from starlette.types import Receive, Scope, Send
 
-from lnt.service import predicting
+from lnt.service import parcels, predicting
 from lnt.service.api.dependencies import Id, Running
 from lnt.service.api.problems import documented
 from lnt.spec.prediction import PredictionRequest, Predictions
@@ -14,13 +17,39 @@ router = APIRouter(prefix="/experiments", tags=["models"])
 
 Seed = Annotated[int | None, Query(description="Whose model to use. Defaults to the experiment's first seed.")]
 _ZIP: dict[int | str, dict[str, Any]] = {200: {"content": {"application/zip": {}}}}
+# Not a parameter, as FastAPI would build every row as objects in this process.
+_PREDICTION_BODY = {
+    "requestBody": {
+        "required": True,
+        "content": {"application/json": {"schema": PredictionRequest.model_json_schema()}},
+    }
+}
 
 
-@router.post("/{id}/predict", response_model=Predictions, responses=documented(400, 404, 409, 413))
-async def predict(id: Id, asked: PredictionRequest, request: Request, services: Running, seed: Seed = None) -> Response:
+class _SpentFile(FileResponse):
+    """Removes its file, however the sending ends."""
+
+    chunk_size = 1 << 20
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await super().__call__(scope, receive, send)
+        finally:
+            Path(self.path).unlink()
+
+
+@router.post(
+    "/{id}/predict", response_model=Predictions, responses=documented(404, 409, 413), openapi_extra=_PREDICTION_BODY
+)
+async def predict(id: Id, request: Request, services: Running, seed: Seed = None) -> Response:
     """A label and probabilities for each of the rows, or for each row of a dataset."""
-    question = await run_in_threadpool(predicting.prepare, services.store, id, seed, asked)
-    answer = await services.predictor.run(predicting.answer, question, await request.body())
+    predictor, read = services.predictor, predicting.read_options
+    async with parcels.received(request.stream()) as body:
+        options = await predictor.run(read, body) if isinstance(body, Path) else read(body)
+        question = await run_in_threadpool(predicting.prepare, services.store, id, seed, options)
+        answer = await predictor.run(predicting.answer, question, body)
+    if isinstance(answer, Path):
+        return _SpentFile(answer, media_type="application/json")
     return Response(answer, media_type="application/json")
 
 

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from lnt.data.schema import resolve_schema
 from lnt.data.table import Table
 from lnt.data.task import load_task
-from lnt.evaluation.verdict import paired_interval
 from lnt.loading import read_model
 from lnt.service.predicting import StoredModel, find_model
 from lnt.service.sidecar import Sidecar
@@ -90,7 +89,9 @@ def _contestants(store: Store, first: ExperimentRecord, second: ExperimentRecord
 
 
 def _pair(storage_url: str, first: Contestant, second: Contestant) -> Paired:
-    """Runs in the predictor."""
+    """Runs in the predictor, which alone should pay for importing SciPy."""
+    from lnt.evaluation.verdict import paired_interval
+
     used = {*first.data.references.values(), *second.data.references.values()}
     tables = {id: Table.from_bytes(Files(storage_url).read(dataset_path(id))) for id in used}
     # By content, since the same file may have been uploaded twice.

@@ -1,14 +1,12 @@
 """Checking and queueing experiments that are one request with changes."""
 
-import hashlib
 import json
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from lnt import methods
 from lnt.errors import InputError, located, unknown
-from lnt.service.submission import resolve_rules
+from lnt.service.submission import check, resolve_rules
 from lnt.service.sweeps.planning import plan
 from lnt.spec.base import validate
 from lnt.spec.changes import Document, as_requested, changed, leaves
@@ -67,7 +65,6 @@ class Variants:
         self.profiles: dict[str, Profile] = {}
         self._store, self._base, self._field = store, base, field
         self._rule_sets: dict[tuple[str, str], tuple[Any, str | None]] = {}
-        self._checked: set[bytes] = set()
 
     def make(self, values: dict[str, Any]) -> Point:
         with located(self._field):
@@ -94,16 +91,9 @@ class Variants:
         return spec.model_copy(update={"rules": rules}), rule_set
 
     def _check(self, spec: Experiment) -> None:
-        # Whether an experiment fits its data hangs on no rule's weight, and on no number among its hyperparameters.
-        numbers = {name for name, value in spec.hyperparameters if type(value) in (int, float)}
-        essence = spec.model_dump_json(
-            exclude={"name": True, "seeds": True, "hyperparameters": numbers, "rules": {"__all__": {"weight"}}}
-        )
-        if (digest := hashlib.sha256(essence.encode()).digest()) not in self._checked:
-            unseen = {role: id for role, id in spec.data.references.items() if id not in self.profiles}
-            self.profiles |= datasets.profiles(self._store, unseen)
-            methods.check(spec, self.profiles)
-            self._checked.add(digest)
+        unseen = {role: id for role, id in spec.data.references.items() if id not in self.profiles}
+        self.profiles |= datasets.profiles(self._store, unseen)
+        check(spec, self.profiles)
 
     def _blamed(self, error: InputError, values: Mapping[str, Any]) -> InputError:
         """The error, placed at the change that caused it or else in the base."""
