@@ -13,7 +13,7 @@ from lnt.data.schema import Schema
 from lnt.errors import InputError, located
 from lnt.methods.feature_selection.formulas import TOTAL, Bound, Reader, Trend, chosen, number
 from lnt.rules import syntax
-from lnt.rules.columns import ColumnCompiler
+from lnt.rules.columns import ColumnCompiler, truth_values
 from lnt.rules.grounding import Grounder
 from lnt.rules.parsing import parse
 from lnt.rules.terms import Cell, Operation, Term, apply, cells_of, constant, evaluate
@@ -70,8 +70,7 @@ class Knowledge:
         """Shape (rules, rows). A rule says nothing of a row where its `when` is unknown."""
         applies = np.ones((len(self.rules), frame.height), bool)
         conditional = [index for index, rule in enumerate(self.rules) if rule.when]
-        for index, condition in zip(conditional, self.conditions, strict=True):
-            applies[index] = frame.select(condition.fill_null(False)).to_series().to_numpy()
+        applies[conditional] = truth_values(self.conditions, frame) == 1
         return applies
 
     def met(self, selections: NDArray[np.bool_]) -> NDArray[np.bool_]:

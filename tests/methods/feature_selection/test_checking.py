@@ -1,4 +1,5 @@
 import numpy as np
+import polars as pl
 import pytest
 
 from lnt.errors import InputError
@@ -64,6 +65,12 @@ def test_a_group_stands_for_its_columns():
     knowledge = checked("count(selected(money)) == 1", groups={"money": ["income", "debt"]}).knowledge
     selections = np.array([[1, 0, 1], [1, 1, 0], [0, 0, 1]], bool).T
     assert knowledge.met(selections).tolist() == [[True, False, False]]
+
+
+def test_a_rule_applies_only_where_its_condition_is_known_to_hold():
+    rules = [{"when": when, "formula": "selected(home)"} for when in ("debt > 1", "true", None)]
+    frame = pl.concat([pl.DataFrame({"debt": [2.0, None]}), pl.DataFrame({"debt": [0.0]})], rechunk=False)
+    assert checked(*rules).knowledge.applies(frame).tolist() == [[True, False, False], [True] * 3, [True] * 3]
 
 
 def test_only_the_rules_that_clash_are_named():
