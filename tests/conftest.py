@@ -1,8 +1,9 @@
 import pytest
 from hypothesis import settings
 
+import lnt
 from tests.servers import PrivateS3, postgres_database, unique_name
-from tests.support import Service, opened_store
+from tests.support import A_FEW_SECONDS, Service, opened_store
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
@@ -13,6 +14,12 @@ def service(tmp_path_factory):
     """One service with one worker, for the tests that leave it in good order."""
     with Service(tmp_path_factory.mktemp("home")) as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def undisturbed_metrics():
+    """Of `A_FEW_SECONDS`."""
+    return lnt.run(A_FEW_SECONDS).metrics.model_dump()
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 """Sweeps. A sweep has no state of its own but having been cancelled: the rest is read off its experiments."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -22,6 +22,7 @@ from lnt.store.tables import UNFINISHED, documents, experiments, sweeps
 
 _HEADING = select(*(column for column in sweeps.c if column.name != "request"))
 _IS_UNFINISHED = experiments.c.status.in_(UNFINISHED)
+_RESULTS_AT_ONCE = 200
 
 
 @dataclass(frozen=True)
@@ -65,21 +66,13 @@ def has_ended(store: Store, id: str) -> bool:
 
 def get(store: Store, id: str, limit: int | None = None) -> SweepRecord:
     """The sweep with its best `limit` points, or with all."""
-    members = (
-        select(
-            experiments.c.id, experiments.c.status, experiments.c.error, documents.c.grid_values, documents.c.metrics
-        )
-        .join(documents)
-        .where(experiments.c.sweep == id)
-        .order_by(experiments.c.number)
-    )
     with store.database.read() as connection:
         # The summary is read first, so a sweep that is said to have ended never lacks a result.
         sweep = _one(connection, id)
         summary = _summary(connection, sweep)
-        rows = [] if limit == 0 else connection.execute(members).all()
+        rows = [] if limit == 0 else list(_results(connection, id))
     request = json.loads(sweep.request)
-    results = _ranked([_result(row) for row in rows])[:limit]
+    results = _ranked(rows)[:limit]
     return SweepRecord(**vars(summary), base=request["base"], grid=request["grid"], results=results)
 
 
@@ -153,6 +146,20 @@ def _status(counts: Counts, cancelled: bool) -> Status:
     if cancelled or not (counts.succeeded or counts.failed):
         return "cancelled"
     return "succeeded" if counts.succeeded else "failed"
+
+
+def _results(connection: Connection, id: str) -> Iterator[SweepRow]:
+    """Read a few at a time, as a row keeps only a small part of its metrics document."""
+    own = (experiments.c[name] for name in ("number", "id", "status", "error"))
+    members = (
+        select(*own, documents.c.grid_values, documents.c.metrics).join(documents).where(experiments.c.sweep == id)
+    )
+    cursor = None
+    while True:
+        rows, cursor = paging.page(connection, members, descending=False, limit=_RESULTS_AT_ONCE, cursor=cursor)
+        yield from map(_result, rows)
+        if cursor is None:
+            return
 
 
 def _result(row: Row[*tuple[Any, ...]]) -> SweepRow:

@@ -12,9 +12,9 @@ log = logging.getLogger(__name__)
 
 
 class Caretaker:
-    def __init__(self, database: Database, lease_seconds: float) -> None:
+    def __init__(self, database: Database, pause_seconds: float = 3) -> None:
         self._database = database
-        self._pause = lease_seconds / 5
+        self._pause = pause_seconds
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._watch, daemon=True)
 

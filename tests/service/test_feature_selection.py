@@ -39,6 +39,13 @@ def test_a_sweep_runs_over_selectors(service, spec):
     assert [(row["rank"], row["status"]) for row in results] == [(1, "succeeded"), (2, "succeeded")]
 
 
+def test_a_sweep_is_refused_if_a_later_point_selects_more_columns_than_there_are(service, spec):
+    base = spec | {"hyperparameters": {"selector": "top_k"}}
+    response = service.post("/sweeps", json={"base": base, "grid": {"hyperparameters.k": [2, 9]}})
+    assert response.status_code == 422
+    assert "k is 9" in response.json()["detail"][0]["msg"]
+
+
 @pytest.mark.parametrize(
     ("change", "location"),
     [

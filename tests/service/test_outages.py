@@ -5,12 +5,11 @@ from contextlib import closing
 
 import pytest
 
-import lnt
 from tests.servers import PrivatePostgres
 from tests.support import A_FEW_SECONDS, QUICK, Service, eventually, loans
 
 
-def test_a_lost_database_gives_503_and_the_running_job_carries_on(tmp_path):
+def test_a_lost_database_gives_503_and_the_running_job_carries_on(tmp_path, undisturbed_metrics):
     with PrivatePostgres() as postgres, Service(tmp_path, database_url=postgres.url, lease_seconds=1) as service:
         id = service.start_training(A_FEW_SECONDS)
         postgres.stop()
@@ -19,7 +18,7 @@ def test_a_lost_database_gives_503_and_the_running_job_carries_on(tmp_path):
             assert response.json()["detail"].startswith("the database is not answering;")
         eventually(lambda: list(tmp_path.rglob("seed-0.zip")))
         postgres.start()
-        assert service.metrics(id) == lnt.run(A_FEW_SECONDS).metrics.model_dump()
+        assert service.metrics(id) == undisturbed_metrics
         assert [item["id"] for item in service.get("/experiments").json()["items"]] == [id]
         assert service.record(id)["attempts"] == 1
 

@@ -6,18 +6,19 @@ from pathlib import Path
 
 import pytest
 
-import lnt
 from tests.support import A_FEW_SECONDS, ENDLESS, QUICK, Service, eventually, is_running, loans
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the process's memory maps")
-def test_the_api_stays_small_and_free_of_torch(service):
+def test_the_api_stays_small_and_free_of_heavy_libraries(service, request):
     data = {"dataset": service.upload(loans(300_000, labeled=50))}
     id = service.start_training(ENDLESS | {"data": data, "rules": [{"when": "matches(home, 'o')", "then": "repaid"}]})
+    request.addfinalizer(lambda: service.delete(f"/experiments/{id}"))
+    selection = {"kind": "feature_selection", "data": data, "rules": [{"formula": "selected(debt)"}]}
+    service.delete(f"/experiments/{service.submit(selection)}")
     assert service.get("/health").json() == {"status": "ok", "workers": 1}
     assert service.process.memory_info().rss < 200e6
-    assert not any("libtorch" in region.path for region in service.process.memory_maps())
-    service.delete(f"/experiments/{id}")
+    assert not any(re.search("libtorch|libz3|scipy/special", region.path) for region in service.process.memory_maps())
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the process's peak memory")
@@ -35,7 +36,7 @@ def test_the_service_listens_on_loopback_alone(service):
 
 
 @pytest.mark.parametrize("victims", [slice(1), slice(None)], ids=["the service", "every process"])
-def test_after_kill_9_and_a_restart_the_run_finishes_once(tmp_path, victims):
+def test_after_kill_9_and_a_restart_the_run_finishes_once(tmp_path, victims, undisturbed_metrics):
     with Service(tmp_path, lease_seconds=2) as service:
         id = service.start_training(A_FEW_SECONDS)
         family = service.family
@@ -43,8 +44,7 @@ def test_after_kill_9_and_a_restart_the_run_finishes_once(tmp_path, victims):
             process.kill()
     eventually(lambda: not any(map(is_running, family)))
     with Service(tmp_path) as service:
-        expected = lnt.run(A_FEW_SECONDS).metrics.model_dump()
-        assert service.metrics(id) == expected
+        assert service.metrics(id) == undisturbed_metrics
         assert service.record(id)["attempts"] == 2
     assert len(list(tmp_path.rglob("seed-*.zip"))) == 1
 

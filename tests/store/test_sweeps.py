@@ -28,6 +28,12 @@ def test_test_accuracy_does_not_even_break_a_tie(store):
     assert [row.rank for row in sweeps.get(store, id, limit=2).results] == [1, 2]
 
 
+def test_a_long_table_has_each_point_once_in_the_order_of_the_grid(store):
+    epochs = list(range(1, 203))
+    id = submit_sweep(store, SweepRequest(base=QUICK, grid={"hyperparameters.epochs": epochs})).id
+    assert [row.values["hyperparameters.epochs"] for row in sweeps.get(store, id).results] == epochs
+
+
 def test_progress_counts_ended_points_whole_and_cancelling_keeps_their_results(store):
     id = submit_sweep(store, THREE_JOBS).id
     assert sweeps.get(store, id).status == "queued"

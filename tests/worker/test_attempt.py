@@ -1,6 +1,8 @@
 import pytest
 
-from tests.support import ENDLESS, QUICK, Service, eventually, is_running
+from lnt.spec.distill import DistillExperiment
+from lnt.store import experiments
+from tests.support import ENDLESS, QUICK, eventually, is_running, opened_store, running_workers
 
 
 @pytest.mark.parametrize(
@@ -9,12 +11,12 @@ from tests.support import ENDLESS, QUICK, Service, eventually, is_running
     ids=["time", "memory"],
 )
 def test_a_job_past_a_limit_fails_once_with_the_reason(tmp_path, limit, reason):
-    with Service(tmp_path, **limit) as service:
-        id = service.submit(ENDLESS)
-        assert service.metrics(id)["status"] == "failed"
-        record = service.record(id)
-    assert reason in record["error"]
-    assert record["attempts"] == 1
+    with opened_store(home=tmp_path) as store, running_workers(1, home=tmp_path, **limit):
+        id = experiments.add(store, DistillExperiment(**ENDLESS | {"rules": []})).id
+        eventually(lambda: experiments.get(store, id).finished_at)
+        record = experiments.get(store, id)
+    assert (record.status, record.attempts) == ("failed", 1)
+    assert reason in record.error
 
 
 def test_cancelling_ends_the_process_that_trains(service):

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager, closing
+from functools import partial
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,7 @@ from lnt.service.api.body_limit import BodyLimit
 from lnt.service.api.dependencies import Services
 from lnt.service.api.problems import documented, handle_errors
 from lnt.service.sidecar import Sidecar
+from lnt.service.submission import check_beside
 from lnt.settings import Settings
 from lnt.store import Store
 from lnt.store.migrations import migrate
@@ -52,12 +54,12 @@ def create_app(settings: Settings, workers: int, exposed: bool = False) -> FastA
             closing(store.database),
             Sidecar(processes=2) as sidecar,
             Sidecar(processes=1) as predictor,
-            Caretaker(store.database, settings.lease_seconds),
+            Caretaker(store.database),
             ExitStack() as running,
         ):
             for waker in wakers:
                 running.enter_context(waker)
-            app.state.services = Services(store, sidecar, predictor, wake_workers)
+            app.state.services = Services(store, sidecar, predictor, partial(check_beside, sidecar), wake_workers)
             yield
 
     # FastAPI's own pages for the schema load their scripts from another host.

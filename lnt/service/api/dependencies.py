@@ -6,6 +6,7 @@ from typing import Annotated
 
 from fastapi import Depends, Path, Request
 
+from lnt.methods.interface import Checker
 from lnt.service.sidecar import Sidecar
 from lnt.store import Store
 
@@ -17,6 +18,7 @@ class Services:
     """For reading tables and applying rules."""
     predictor: Sidecar
     """The one process that imports torch and keeps models loaded."""
+    checker: Checker
     wake_workers: Callable[[], None]
 
 

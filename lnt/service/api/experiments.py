@@ -27,7 +27,7 @@ def submit_experiment(
     idempotency_key: Annotated[Name | None, Header(description="A repeat returns the first experiment.")] = None,
 ) -> Response:
     """Check an experiment against its data, and queue it."""
-    accepted = submit(services.store, experiment, idempotency_key, caller)
+    accepted = submit(services.store, experiment, idempotency_key, caller, services.checker)
     services.wake_workers()
     return Response(accepted.model_dump_json(), 202, {"Location": f"/experiments/{accepted.id}"}, "application/json")
 

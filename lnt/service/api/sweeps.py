@@ -32,7 +32,7 @@ def submit_sweep(
     sweep: SweepRequest, services: Running, caller: Caller, response: Response, idempotency_key: Key = None
 ) -> Accepted:
     """Check every point of a grid, and queue them all or none."""
-    accepted = variants.submit_sweep(services.store, sweep, idempotency_key, caller)
+    accepted = variants.submit_sweep(services.store, sweep, idempotency_key, caller, services.checker)
     services.wake_workers()
     response.headers["Location"] = f"/sweeps/{accepted.id}"
     return accepted
@@ -85,7 +85,7 @@ def rerun_experiment(
     idempotency_key: Key = None,
 ) -> Accepted:
     """Queue a copy of an experiment, with changes."""
-    accepted = variants.rerun(services.store, id, rerun or Rerun(), idempotency_key, caller)
+    accepted = variants.rerun(services.store, id, rerun or Rerun(), idempotency_key, caller, services.checker)
     services.wake_workers()
     response.headers["Location"] = f"/experiments/{accepted.id}"
     return accepted

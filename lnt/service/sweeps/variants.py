@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+from lnt import methods
 from lnt.errors import InputError, located, unknown
+from lnt.methods.interface import Checker
 from lnt.service.submission import check, resolve_rules
 from lnt.service.sweeps.planning import plan
 from lnt.spec.base import validate
@@ -24,10 +26,14 @@ MOST_SPEC_BYTES = 64 << 20
 
 
 def submit_sweep(
-    store: Store, request: SweepRequest, idempotency_key: str | None = None, created_by: str | None = None
+    store: Store,
+    request: SweepRequest,
+    idempotency_key: str | None = None,
+    created_by: str | None = None,
+    checker: Checker = methods.check,
 ) -> Accepted:
     """Raises an InputError, and stores nothing, if any point could not run."""
-    variants = Variants(store, request.base, field="grid")
+    variants = Variants(store, request.base, field="grid", checker=checker)
     points = []
     for values in request.points():
         points.append(variants.make(values))
@@ -44,11 +50,16 @@ def submit_sweep(
 
 
 def rerun(
-    store: Store, id: str, request: Rerun, idempotency_key: str | None = None, created_by: str | None = None
+    store: Store,
+    id: str,
+    request: Rerun,
+    idempotency_key: str | None = None,
+    created_by: str | None = None,
+    checker: Checker = methods.check,
 ) -> Accepted:
     """Queue an experiment again. It has the rules that it had then, even if their rule set has moved on."""
     earlier = experiments.get(store, id)
-    point = Variants(store, as_requested(earlier.spec), field="changes").make(request.changes)
+    point = Variants(store, as_requested(earlier.spec), field="changes", checker=checker).make(request.changes)
     same_rules = not any(path.split(".")[0] == "rules" for path in request.changes)
     idempotency = Idempotency.of(idempotency_key, lambda: id + request.model_dump_json())
     rule_set = earlier.rule_set if same_rules else point.rule_set
@@ -61,9 +72,9 @@ class Variants:
     `field` is the part of the request that holds the changes.
     """
 
-    def __init__(self, store: Store, base: Document, field: str) -> None:
+    def __init__(self, store: Store, base: Document, field: str, checker: Checker) -> None:
         self.profiles: dict[str, Profile] = {}
-        self._store, self._base, self._field = store, base, field
+        self._store, self._base, self._field, self._checker = store, base, field, checker
         self._rule_sets: dict[tuple[str, str], tuple[Any, str | None]] = {}
 
     def make(self, values: dict[str, Any]) -> Point:
@@ -93,7 +104,7 @@ class Variants:
     def _check(self, spec: Experiment) -> None:
         unseen = {role: id for role, id in spec.data.references.items() if id not in self.profiles}
         self.profiles |= datasets.profiles(self._store, unseen)
-        check(spec, self.profiles)
+        check(spec, self.profiles, self._checker)
 
     def _blamed(self, error: InputError, values: Mapping[str, Any]) -> InputError:
         """The error, placed at the change that caused it or else in the base."""
