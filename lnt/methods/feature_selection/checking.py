@@ -51,7 +51,7 @@ def _check_groups(knowledge: Knowledge, schema: Schema) -> None:
 def _size(k: int | None, knowledge: Knowledge) -> int:
     if k and k > knowledge.width:
         raise InputError(f"k is {k}, but there are only {knowledge.width} columns to select", ("hyperparameters", "k"))
-    budgets = [limit for rule, limit in knowledge.budgets if not knowledge.rules[rule].when]
+    budgets = [limit for rule, limit in knowledge.budgets if knowledge.weights[rule] and not knowledge.rules[rule].when]
     return k or min(*budgets or [math.ceil(math.sqrt(knowledge.width))], LARGEST_K)
 
 

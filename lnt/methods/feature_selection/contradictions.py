@@ -38,11 +38,12 @@ class Referee:
         return [index for index, cell in enumerate(self._heeded) if cell.name in core]
 
     def impossible(self) -> int | None:
-        """The first rule that cannot be met even alone."""
-        count = len(self._heeded)
-        if not self.conflict(np.ones(count, bool)):
+        """The first rule with some weight that cannot be met even alone."""
+        weighty = self._knowledge.weights > 0
+        if not self.conflict(weighty):
             return None
-        return next((index for index in range(count) if self.conflict(np.arange(count) == index)), None)
+        indices = np.arange(len(weighty))
+        return next((index for index in indices[weighty].tolist() if self.conflict(indices == index)), None)
 
     def contradictions(self, applies: NDArray[np.bool_], per_row: bool) -> list[list[int]]:
         """Sets of rules that clash where they apply together. `applies` has shape (rules, rows)."""

@@ -61,6 +61,12 @@ def test_groups_and_selectors_that_do_not_fit_are_refused(fields, message):
         checked("count(selected) <= 2", **fields)
 
 
+@pytest.mark.parametrize(("weight", "k"), [(1, 1), (0, 2)])
+def test_a_budget_sets_k_unless_it_has_no_weight(weight, k):
+    rules = {"formula": "count(selected) <= 2"}, {"formula": "count(selected) <= 1", "weight": weight}
+    assert checked(*rules, hyperparameters={"selector": "top_k"}).size == k
+
+
 def test_a_group_stands_for_its_columns():
     knowledge = checked("count(selected(money)) == 1", groups={"money": ["income", "debt"]}).knowledge
     selections = np.array([[1, 0, 1], [1, 1, 0], [0, 0, 1]], bool).T
