@@ -117,6 +117,6 @@ def as_layers(arrays: Mapping[str, NDArray[Any]], features: int, classes: int) -
     for depth, (weight, bias) in enumerate(names):
         for name, shape in ((weight, (sizes[depth + 1], sizes[depth])), (bias, (sizes[depth + 1],))):
             found = arrays[name]
-            if found.shape != shape or found.dtype != np.float32 or not found.size:
+            if found.shape != shape or found.dtype != np.float32 or not len(found):
                 raise damaged(f"the array {name!r} is {found.dtype} {found.shape} where float32 {shape} belongs")
     return [Layer(torch.tensor(arrays[weight]), torch.tensor(arrays[bias])) for weight, bias in names]

@@ -81,3 +81,11 @@ def test_estimated_class_shares_beat_counting_the_labels(labeled_share, factor):
         errors.append(np.abs(np.array([estimate[1], classes[0].mean()]) - classes[1].mean()))
     estimated, counted = np.mean(errors, axis=0)
     assert estimated < factor * counted
+
+
+def test_a_set_of_rules_that_fire_at_random_is_seldom_heard():
+    rules = [
+        {"when": f"(x * {1_000 * prime}) % 1 < 0.25", "then": "ab"[prime % 4 // 2]} for prime in (3, 5, 7, 11, 13, 17)
+    ]
+    heard = [trusted(rules, np.random.default_rng(seed).random(50) < 0.5).lifts.any() for seed in range(1, 41)]
+    assert np.mean(heard) <= 0.1

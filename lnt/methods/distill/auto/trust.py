@@ -26,6 +26,8 @@ _SOUND_SHARES = np.array([0.03, 0.1, 0.3, 0.5, 0.7, 0.9, 0.97])
 _SOUND_SHARE_PRIOR = np.array([0.04, 0.03, 0.03, 0.07, 0.2, 0.33, 0.3])
 _SUREST = 0.99
 """The floor of uncertainty: no claim alone takes its classes past this."""
+_NOISE = 0.3
+"""The prior probability that a whole rule set has nothing to do with the classes."""
 _LEAST_BELIEF = 0.25
 _MOST_ROWS_FOR_FADING = 1_000
 
@@ -75,7 +77,10 @@ def learn_trust(
     centres = np.minimum([claim.prior for claim in claims.claims] + 0.5 * support, _LIFTS[-1])
     sound = log_softmax(-0.5 * ((_LIFTS - centres[:, None]) / _SOUND_SPREAD) ** 2, axis=1) + likelihood
     broken = _BROKEN + likelihood
-    belief = _soundness(logsumexp(sound, axis=1) - logsumexp(broken, axis=1) + np.minimum(2 * support, 2))
+    if_sound, if_broken = logsumexp(sound, axis=1), logsumexp(broken, axis=1)
+    belief = _soundness(if_sound - if_broken + np.minimum(2 * support, 2))
+    if _is_noise(if_sound, if_broken, likelihood[:, np.abs(_LIFTS).argmin()]):
+        belief = np.zeros_like(belief)
 
     posterior = belief[:, None] * softmax(sound, axis=1) + (1 - belief[:, None]) * softmax(broken, axis=1)
     lifts = np.minimum(posterior @ _LIFTS, np.maximum(logit(_SUREST) - logit(chance), 2))
@@ -109,8 +114,19 @@ def _support(claims: Claims, made: NDArray[np.float32], beliefs: Floats) -> Floa
     return (logit(there.clip(0.01, 0.99)) - logit(anywhere.clip(0.01, 0.99))) * rows / (rows + 10)
 
 
+def _fit_by_share(if_sound: Floats, if_broken: Floats | float) -> Floats:
+    """The log-probability of the evidence and of each share of sound claims."""
+    shares = _SOUND_SHARES[:, None]
+    return np.log(_SOUND_SHARE_PRIOR) + np.logaddexp(np.log(shares) + if_sound, np.log(1 - shares) + if_broken).sum(
+        axis=1
+    )
+
+
 def _soundness(evidence: Floats) -> Floats:
     """The probability that each claim is sound, from the log Bayes factor of each."""
-    shares = _SOUND_SHARES[:, None]
-    fit = np.logaddexp(np.log(shares) + evidence, np.log(1 - shares)).sum(axis=1)
-    return softmax(np.log(_SOUND_SHARE_PRIOR) + fit) @ expit(logit(shares) + evidence)
+    return softmax(_fit_by_share(evidence, 0.0)) @ expit(logit(_SOUND_SHARES[:, None]) + evidence)
+
+
+def _is_noise(if_sound: Floats, if_broken: Floats, if_idle: Floats) -> bool:
+    """Whether the likeliest account is that no claim has any lift. Among many such, a few look sound by luck."""
+    return bool(if_idle.sum() + logit(_NOISE) > logsumexp(_fit_by_share(if_sound, if_broken)))
