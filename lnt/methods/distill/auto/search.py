@@ -22,6 +22,8 @@ _STRENGTHS = 2.0 ** np.arange(-4, 2.1, 0.5)
 _FACTORS = (0.25, 4.0)
 _SHARPNESSES = 2.0 ** np.arange(-3, 2.1, 0.25)
 _LABEL_NOISE = 0.02
+_PRIOR_NATS = 3.0
+"""The head start of the default option."""
 _MOST_PARAMETERS, _MOST_UNITS = 8_000_000, 2_048
 
 
@@ -173,5 +175,5 @@ class Search:
         ]
         scores = np.array([self.exams[option].scores for option in options]) * weights / weights.mean()
         gains = scores - scores[0]
-        margins = gains.sum(axis=1) - np.sqrt(len(labels)) * gains.std(axis=1) - 1
+        margins = gains.sum(axis=1) - np.sqrt(len(labels)) * gains.std(axis=1) - _PRIOR_NATS
         return options[margins.argmax()] if margins.max() > 0 else options[0]
