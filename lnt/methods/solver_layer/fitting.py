@@ -17,6 +17,7 @@ from lnt.spec.solver_layer import SolverHyperparameters
 from lnt.training.devices import pick_device
 
 _BATCH_SYMBOLS = 128
+_FEWEST_ITEMS = 16
 _EPOCHS = 8
 _FEWEST_STEPS = 600
 _UNHURRIED_STEPS, _MOST_HURRY = 2_500, 10
@@ -33,8 +34,11 @@ class Schedule:
     epochs: int
 
     @classmethod
-    def of(cls, settings: SolverHyperparameters, theory: Theory, rows: int) -> Self:
-        batch_size = min(rows, settings.batch_size or max(2, round(_BATCH_SYMBOLS / theory.symbol_count)))
+    def of(cls, settings: SolverHyperparameters, learner: Learner, rows: int) -> Self:
+        # Each network normalises over its own items in a batch, so the one with the fewest needs enough too.
+        fewest = min(sum(variable.cell_count for variable in group) for group in learner.perception.groups)
+        usual = max(2, round(_BATCH_SYMBOLS / learner.theory.symbol_count), math.ceil(_FEWEST_ITEMS / fewest))
+        batch_size = min(rows, settings.batch_size or usual)
         batches = rows // batch_size
         return cls(batch_size, batches, settings.epochs or max(_EPOCHS, math.ceil(_FEWEST_STEPS / batches)))
 
@@ -82,7 +86,7 @@ class Run:
         self, learner: Learner, settings: SolverHyperparameters, training: Tensors, validation: Tensors | None
     ) -> None:
         self.learner, self.settings, self.training, self.validation = learner, settings, training, validation
-        self.schedule = Schedule.of(settings, learner.theory, row_count(training))
+        self.schedule = Schedule.of(settings, learner, row_count(training))
         self.curve: list[Point] = []
         self.impossible = torch.zeros(row_count(training), dtype=torch.bool)
         """The rows that turned out to have a label that no inputs can give."""

@@ -9,6 +9,7 @@ from lnt.methods.solver_layer.fitting import Run, sample
 
 _POOR_FIT = 0.8
 _GOOD_FIT = 0.98
+_EASY_TO_GUESS, _LEAST_SKILL = 0.2, 0.3
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,11 @@ def health(run: Run) -> Health:
         len(torch.cat([answers.symbols[variable.name].flatten() for variable in group]).unique()) < group[0].size
         for group in learner.perception.groups
     )
-    return Health(accuracy, collapsed=fit < (_GOOD_FIT if unread else _POOR_FIT))
+    # That says nothing where few labels are possible, such as a parity, which guessing gets right half of the time.
+    labels = torch.cat([rows[name].reshape(len(answers.solved), -1) for name in answers.outputs], dim=1)
+    guessing = labels.unique(dim=0, return_counts=True)[1].max().item() / len(labels)
+    by_chance = guessing >= _EASY_TO_GUESS and accuracy < guessing + _LEAST_SKILL * (1 - guessing)
+    return Health(accuracy, collapsed=by_chance or fit < (_GOOD_FIT if unread else _POOR_FIT))
 
 
 def sound_start(start: Callable[[], Run], restarts: int, report: Callable[[float], None]) -> tuple[Run, int]:

@@ -148,3 +148,24 @@ def test_each_examples_theory_gives_its_labels(examples, name):
         for row in range(3):
             solution = solver.solve({input: rows[f"{input}_symbols"][row] for input in spec.theory.inputs})
             assert solution.outputs == {output: rows[output][row].tolist() for output in spec.theory.outputs}
+
+
+def test_a_run_that_only_guesses_a_parity_is_restarted_and_named():
+    random = np.random.default_rng(0)
+    noise = {"a": random.normal(size=(400, 6, 2)).astype(np.float32), "y": random.integers(2, size=400)}
+    theory = {"inputs": {"a": "0..1[6]"}, "outputs": {"y": "0..1"}, "constraints": ["y == sum(a) % 2"]}
+    settings = {"epochs": 1, "restarts": 1, "baseline": False}
+    spec = {"kind": "solver_layer", "theory": theory, "data": {"dataset": noise}, "hyperparameters": settings}
+    result = lnt.run(spec | {"seeds": [0]})
+    assert result.chosen[0]["restarts"] == 1
+    assert "of its training rows right" in result.metrics.warnings[0]
+
+
+def test_a_lone_input_beside_a_wide_array_gets_a_batch_to_normalise_over():
+    digits = np.random.default_rng(0).integers(2, size=(40, 81))
+    pictures = np.eye(2, dtype=np.float32)[digits]
+    arrays = {"a": pictures[:, 1:], "k": pictures[:, 0].repeat(2, axis=1), "y": digits[:, 0]}
+    theory = {"inputs": {"a": "0..1[80]", "k": "0..1"}, "outputs": {"y": "0..1"}, "constraints": ["y == k"]}
+    settings = {"epochs": 1, "restarts": 0, "baseline": False}
+    spec = {"kind": "solver_layer", "theory": theory, "data": {"dataset": arrays}, "hyperparameters": settings}
+    assert lnt.run(spec | {"seeds": [0]}).chosen[0]["batch_size"] == 16
