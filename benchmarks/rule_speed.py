@@ -25,7 +25,7 @@ def main() -> None:
         schema = resolve_schema(TableData(dataset="pool"), {"pool": table.profile})
         rules = json.loads((folder / "rules.json").read_text())
         first, *later = (seconds(partial(apply, rules, schema, table)) for _ in range(8))
-        peer = run_peer(given.peers, given.shared / "yardsticks/peers.py", folder, 3)["seconds"]["applying_rules"]
+        peer = run_peer(given.peers, given.shared / "yardsticks/peers.py", folder, 1)["seconds"]["applying_rules"]
         print(
             f"{task}: Snorkel {peer:.2f} s; lnt {median(later):.3f} s ({peer / median(later):.0f}x), "
             f"and {first:.3f} s ({peer / first:.0f}x) the first time, which parses them"
