@@ -2,7 +2,6 @@
 
 from fastapi.concurrency import run_in_threadpool
 
-from lnt.data.table import Table
 from lnt.errors import located
 from lnt.rules.parsing import parse
 from lnt.service.sidecar import Sidecar
@@ -10,7 +9,8 @@ from lnt.service.submission import resolve_rules
 from lnt.spec.rule_sets import RuleCheck, RuleReport, RuleSetDraft, RuleSetRecord
 from lnt.spec.rules import ConditionalRule
 from lnt.store import Store, datasets, rule_sets
-from lnt.store.files import Files, dataset_path
+from lnt.store.datasets import read_tables
+from lnt.store.files import Files
 
 
 async def check_rules(store: Store, sidecar: Sidecar, request: RuleCheck) -> RuleReport:
@@ -26,10 +26,7 @@ def _report(request: RuleCheck, storage_url: str) -> RuleReport:
     # Imported in the sidecar alone, as it brings SciPy.
     from lnt.evaluation.rule_check import rule_report
 
-    files = Files(storage_url)
-    return rule_report(
-        request, {id: Table.from_bytes(files.read(dataset_path(id))) for id in request.data.references.values()}
-    )
+    return rule_report(request, read_tables(Files(storage_url), request.data.references.values()))
 
 
 def save_rule_set(store: Store, name: str, draft: RuleSetDraft, created_by: str | None) -> RuleSetRecord:

@@ -1,17 +1,18 @@
 """Uploaded tables."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from sqlalchemy import Row, delete, insert, select
 from sqlalchemy.exc import IntegrityError
 
+from lnt.data.table import Table
 from lnt.errors import ConflictError, InputError, NotFoundError
 from lnt.spec.data import Column, Profile
 from lnt.spec.records import DatasetRecord, Page
 from lnt.store import Store, paging
 from lnt.store.database import Now
-from lnt.store.files import dataset_path
+from lnt.store.files import Files, dataset_path
 from lnt.store.tables import datasets
 
 
@@ -58,6 +59,11 @@ def profiles(store: Store, references: Mapping[str, str]) -> dict[str, Profile]:
                 ("data", field),
             )
     return found
+
+
+def read_tables(files: Files, ids: Iterable[str]) -> dict[str, Table]:
+    """By id. It needs no database, so a child process or a sidecar can call it."""
+    return {id: Table.from_bytes(files.read(dataset_path(id))) for id in ids}
 
 
 def remove(store: Store, id: str) -> None:

@@ -17,13 +17,13 @@ from pydantic import BaseModel
 from pydantic_core import to_json
 
 from lnt import methods
-from lnt.data.table import Table
 from lnt.errors import LntError, UnavailableError
 from lnt.methods.interface import Result
 from lnt.rules.parsing import parser
 from lnt.spec.experiment import EXPERIMENT
 from lnt.spec.metrics import Epoch
-from lnt.store.files import Files, dataset_path, model_path
+from lnt.store.datasets import read_tables
+from lnt.store.files import Files, model_path
 from lnt.store.jobs import Claim, Ending
 from lnt.worker.orphans import exit_with_parent
 
@@ -85,7 +85,7 @@ def _send(parent: socket, report: Report) -> None:
 def _train(claim: Claim, files: Files, parent: socket) -> dict[str, Ending]:
     specs = [EXPERIMENT.validate_json(spec) for spec in claim.specs.values()]
     used = {dataset for spec in specs for dataset in spec.data.references.values()}
-    tables = {dataset: Table.from_bytes(files.read(dataset_path(dataset))) for dataset in used}
+    tables = read_tables(files, used)
     reported = time.monotonic()
 
     def watch(done: float, histories: Sequence[list[Epoch]]) -> None:

@@ -19,7 +19,8 @@ from lnt.spec.data import Data, TableData, ToyData
 from lnt.spec.metrics import Metrics
 from lnt.spec.records import ExperimentRecord
 from lnt.store import Store, experiments
-from lnt.store.files import Files, dataset_path
+from lnt.store.datasets import read_tables
+from lnt.store.files import Files
 
 _OTHER_ROWS = "they were not tested on the same rows and labels"
 
@@ -93,7 +94,7 @@ def _pair(storage_url: str, first: Contestant, second: Contestant) -> Paired:
     from lnt.evaluation.verdict import paired_interval
 
     used = {*first.data.references.values(), *second.data.references.values()}
-    tables = {id: Table.from_bytes(Files(storage_url).read(dataset_path(id))) for id in used}
+    tables = read_tables(Files(storage_url), used)
     # By content, since the same file may have been uploaded twice.
     tests = [tables[id].frame for side in (first, second) if (id := side.data.references.get("test"))]
     if tests and not tests[0].equals(tests[1]):
