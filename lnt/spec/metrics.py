@@ -7,6 +7,7 @@ from typing_extensions import TypedDict
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 Outcome = Literal["helped", "hurt", "inconclusive"]
+Measure = Literal["accuracy", "F1"]
 Flag = Literal["never_fires", "untested", "unreliable", "duplicate", "opposed", "silenced", "overruled"]
 
 
@@ -36,6 +37,11 @@ class Figures(Document):
     majority_vote_accuracy: float | None = Field(None, description="One vote a rule, where a class wins.")
     calibration_error: float | None = Field(None, description="The mean gap between confidence and accuracy.")
     symbol_accuracy: float | None = Field(None, description="The symbols that a solver layer reads, where known.")
+    model_f1: float | None = Field(None, description="Of a tagger, over spans.")
+    baseline_f1: float | None = None
+    model_violations: float | None = Field(None, description="The share of rows or words that break a formula.")
+    baseline_violations: float | None = None
+    label_violations: float | None = Field(None, description="The same share in the true labels.")
 
 
 class SeedFigures(Figures):
@@ -44,7 +50,8 @@ class SeedFigures(Figures):
 
 class Verdict(Document):
     outcome: Outcome
-    gain: float = Field(description="The model's accuracy less the baseline's.")
+    measure: Measure = "accuracy"
+    gain: float = Field(description="The model's figure less the baseline's.")
     low: float = Field(description="The lower end of a 95% interval over rows and seeds.")
     high: float
     summary: str
@@ -70,11 +77,14 @@ class RuleFigures(Document):
     accuracy_high: float | None
     support: int = Field(description="The number of labeled rows where it speaks.")
     agreement: float | None = Field(None, description="How often the model follows it where it speaks.")
-    learned_weight: float | None = Field(None, description="On the scale of `weight`.")
+    learned_weight: float | None = Field(None, description="On the scale of `weight`, or a logic layer's `rho`.")
     learned_temperature: float | None = Field(None, description="Of a soft or linear rule, its scale included.")
-    effect: float | None = Field(None, description="The accuracy that it adds to the other rules.")
+    effect: float | None = Field(None, description="What it adds to the other rules, in the verdict's measure.")
     satisfaction: float | None = Field(None, description="How often the selected columns meet its formula.")
-    violations: float | None = Field(None, description="The share of pairs of rows that go against its trend.")
+    violations: float | None = Field(
+        None, description="How often the model breaks it where it speaks. For a trend, over pairs of rows."
+    )
+    baseline_violations: float | None = None
     flags: list[Flag] = []
 
 
@@ -128,6 +138,27 @@ class Sensitivity(Document):
     corruption: list[CurvePoint] = Field(description="Over the share of rules made to name another class.")
 
 
+class SharePoint(Document):
+    """Both networks trained on part of the labels, and judged on the same rows as the verdict, in its measure."""
+
+    share: float
+    labeled: int = Field(description="The rows, or sentences, that they trained on.")
+    model: float
+    baseline: float
+    gain: float
+    low: float
+    high: float
+
+
+class TaggedSentence(Document):
+    """A sentence that the networks did not train on. It is never a test sentence."""
+
+    words: list[str]
+    labels: list[str]
+    baseline: list[str]
+    model: list[str]
+
+
 class Metrics(Figures):
     """Flat figures are means over seeds. They are null until the run has succeeded."""
 
@@ -148,6 +179,9 @@ class Metrics(Figures):
     regions: list[Region] | None = Field(None, description="Where the model and the rules disagree most.")
     label_next: list[NotableRow] | None = Field(None, description="The unlabeled rows most worth a label.")
     sensitivity: Sensitivity | None = None
+    spans: list[ClassFigures] | None = Field(None, description="A tagger's figures for each type of span.")
+    sentences: list[TaggedSentence] | None = None
+    shares: list[SharePoint] | None = Field(None, description="The gain over shares of the training labels.")
     warnings: list[str] = []
 
 
