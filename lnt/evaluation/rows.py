@@ -5,6 +5,7 @@ from datetime import datetime
 from functools import cached_property
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from lnt.data.task import Rows, Task
@@ -80,11 +81,11 @@ class Opinions:
 
     def _describe(self, positions: NDArray[np.int64], reasons: list[str]) -> list[NotableRow]:
         task, rows, names = self.task, self.rows[positions], self.task.schema.classes.names
-        cells = task.frame[rows, :_MOST_CELLS].to_dicts()
+        cells = shown_cells(task.frame[rows])
         return [
             NotableRow(
                 **task.origin(row),
-                cells={name: _cell(value) for name, value in own.items()},
+                cells=own,
                 label=names[self._labels[position]] if self._labels[position] >= 0 else None,
                 model=names[self.model[position]],
                 probability=min(float(np.exp(self.log_probs[:, position].max())), 1.0),
@@ -96,6 +97,11 @@ class Opinions:
             )
             for position, row, own, reason in zip(positions, rows.tolist(), cells, reasons, strict=True)
         ]
+
+
+def shown_cells(frame: pl.DataFrame) -> list[dict[str, str | float | None]]:
+    """Each row's first cells, cut to a length that a person would read."""
+    return [{name: _cell(value) for name, value in row.items()} for row in frame[:, :_MOST_CELLS].to_dicts()]
 
 
 def _cell(value: str | float | datetime | None) -> str | float | None:

@@ -1,20 +1,96 @@
 """Rule statistics without training."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from cachetools import LRUCache
+from numpy.typing import NDArray
 
 from lnt.data.schema import resolve_schema
 from lnt.data.table import Table
 from lnt.data.task import load_task
+from lnt.errors import InputError
 from lnt.evaluation.rule_table import rule_table
-from lnt.rules.binding import bind_rules
+from lnt.rules.binding import RuleSet, bind_rules
+from lnt.rules.columns import truth_values
+from lnt.rules.firings import BoundRule, Firings
+from lnt.spec.data import Data
 from lnt.spec.rule_sets import RuleCheck, RuleReport
+from lnt.spec.rules import Rule
+
+_REMEMBERED_BYTES = 64 << 20
+_BYTES_OF_A_RULE = 16 << 10
+"""Generous, for its text and its objects."""
+
+
+@dataclass(frozen=True)
+class Applied:
+    """What one rule says of a workbench's rows."""
+
+    rule: BoundRule
+    truth: NDArray[np.int8]
+    columns: list[str]
+    warnings: list[str]
+
+
+class Workbench:
+    """The training and validation rows of a task, to try rules on. For the toy task, those of seed 0.
+
+    It remembers the rules that it met last, so that editing one of a hundred costs the evaluation of one.
+    """
+
+    def __init__(self, data: Data, tables: Mapping[str, Table]) -> None:
+        self._data, self._tables = data, tables
+        self.schema = resolve_schema(data, {reference: table.profile for reference, table in tables.items()})
+        self._load(())
+        self._remembered = LRUCache[str, Applied](_REMEMBERED_BYTES // (len(self.labels) + _BYTES_OF_A_RULE))
+
+    def _load(self, columns: Iterable[str]) -> None:
+        self.task = load_task(self._data, self.schema, self._tables, [0], columns)
+        self.frame, self.labels = self.task.frame[self.task.open_rows], self.task.labels[self.task.open_rows]
+
+    @property
+    def most_bytes(self) -> float:
+        """The memory that it may come to hold."""
+        frames = [self.frame, self.task.frame, *(table.frame for table in self._tables.values())]
+        return sum(frame.estimated_size() for frame in frames) + _REMEMBERED_BYTES
+
+    def apply(self, rules: Sequence[Rule]) -> list[Applied | InputError]:
+        """For each rule, what it says or why it does not fit the data. An error's location is inside its rule."""
+        keys = [rule.model_dump_json() for rule in rules]
+        results: dict[str, Applied | InputError] = {
+            key: self._remembered[key] for key in keys if key in self._remembered
+        }
+        new: dict[str, RuleSet] = {}
+        for key, rule in zip(keys, rules, strict=True):
+            if key not in results:
+                try:
+                    new[key] = bind_rules([rule], self.schema)
+                except InputError as error:
+                    results[key] = InputError(str(error), error.location[2:])
+        if ignored := {column for bound in new.values() for column in bound.columns} - set(self.frame.columns):
+            self._load([*self.frame.columns, *sorted(ignored)])
+        truths = truth_values([bound.conditions[0] for bound in new.values()], self.frame)
+        for (key, bound), truth in zip(new.items(), truths, strict=True):
+            results[key] = self._remembered[key] = Applied(bound.rules[0], truth.copy(), bound.columns, bound.warnings)
+        return [results[key] for key in keys]
+
+    def firings(self, applied: Sequence[Applied]) -> Firings:
+        truth = np.array([one.truth for one in applied], np.int8).reshape(len(applied), len(self.labels))
+        return Firings([one.rule for one in applied], len(self.schema.classes), truth, {})
+
+    def report(self, rules: Sequence[Rule] | str) -> RuleReport:
+        """Raises an InputError that names the first rule that does not fit the data."""
+        assert not isinstance(rules, str), "a rule set's name is resolved before its rules are checked"
+        applied = []
+        for index, result in enumerate(self.apply(rules)):
+            if isinstance(result, InputError):
+                raise InputError(str(result), ("rules", index, *result.location))
+            applied.append(result)
+        warnings = [warning for one in applied for warning in one.warnings]
+        return RuleReport(rules=rule_table(self.firings(applied), self.labels), warnings=warnings)
 
 
 def rule_report(request: RuleCheck, tables: Mapping[str, Table]) -> RuleReport:
-    """On training and validation rows. For the toy task, those of seed 0."""
-    assert not isinstance(request.rules, str), "a rule set's name is resolved before its rules are checked"
-    schema = resolve_schema(request.data, {reference: table.profile for reference, table in tables.items()})
-    rules = bind_rules(request.rules, schema)
-    task = load_task(request.data, schema, tables, [0], rules.columns)
-    rows = task.open_rows
-    return RuleReport(rules=rule_table(rules.apply(task.frame[rows]), task.labels[rows]), warnings=rules.warnings)
+    return Workbench(request.data, tables).report(request.rules)

@@ -12,15 +12,18 @@ from lnt.spec.metrics import Document, RuleFigures
 from lnt.spec.rules import Rule, Rules, RulesOrName
 
 
-class RuleCheck(Request):
+class OnOpenRows(Request):
     data: Data = Field(default_factory=ToyData)
-    rules: RulesOrName
 
     @model_validator(mode="after")
     def _forget_test_rows(self) -> Self:
         if isinstance(self.data, TableData):
             self.data = self.data.model_copy(update={"test": None})
         return self
+
+
+class RuleCheck(OnOpenRows):
+    rules: RulesOrName
 
 
 class RuleReport(Document):

@@ -7,7 +7,7 @@ from lnt.service.api.app import create_app
 from lnt.settings import Settings
 from tests.support import QUICK, Service, run_lnt
 
-READING_POSTS = {"/experiments/x/predict", "/rules/check"}
+READING_POSTS = {"/experiments/x/predict", "/rules/check", "/rules/feedback"}
 
 
 def bearer(token):

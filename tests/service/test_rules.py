@@ -51,3 +51,11 @@ def test_a_diff_matches_rules_by_name(service):
 )
 def test_a_set_that_cannot_be_saved_is_refused(service, name, rules, status):
     assert service.put(f"/rule-sets/{name}", json=rules).status_code == status
+
+
+def test_feedback_agrees_with_a_check_and_ends_with_its_dataset(service):
+    request = {"data": {"dataset": service.upload(loans(200, labeled=50))}, "rules": LOAN_RULES}
+    feedback, checked = (service.post(f"/rules/{route}", json=request).json() for route in ("feedback", "check"))
+    assert [rule["figures"] for rule in feedback["rules"]] == checked["rules"]
+    service.delete(f"/datasets/{request['data']['dataset']}")
+    assert service.post("/rules/feedback", json=request).status_code == 422

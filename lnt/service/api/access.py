@@ -20,7 +20,7 @@ from lnt.store.tokens import Token
 
 # Both are matched against "METHOD /path".
 _FOR_ANYONE = re.compile(r"(GET|HEAD) /health")
-_FOR_VIEWERS = re.compile(r"(GET|HEAD) .*|POST /experiments/[^/]+/predict|POST /rules/check", re.DOTALL)
+_FOR_VIEWERS = re.compile(r"(GET|HEAD) .*|POST /experiments/[^/]+/predict|POST /rules/(check|feedback)", re.DOTALL)
 
 
 def is_loopback(host: str) -> bool:

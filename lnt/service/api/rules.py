@@ -8,6 +8,7 @@ from lnt.service import rule_checks
 from lnt.service.api.dependencies import Caller, Running
 from lnt.service.api.problems import documented
 from lnt.spec.base import Name
+from lnt.spec.feedback import Feedback, FeedbackRequest
 from lnt.spec.records import Page
 from lnt.spec.rule_sets import (
     DraftOrRules,
@@ -31,6 +32,12 @@ Reference = Annotated[str, Path(pattern=r"^[^\x00]*$", description="A name, or `
 async def check_rules(request: RuleCheck, services: Running) -> RuleReport:
     """Each rule's statistics on the training and validation rows, without training."""
     return await rule_checks.check_rules(services.store, services.sidecar, request)
+
+
+@router.post("/rules/feedback", responses=documented(400, 413))
+async def give_feedback(request: FeedbackRequest, services: Running) -> Feedback:
+    """The same for an editor: a broken rule gets its mistake in place of figures, and one rule gets sample rows."""
+    return await rule_checks.give_feedback(services.store, services.sidecar, request)
 
 
 @router.put("/rule-sets/{name}", responses=documented(400, 409, 413))

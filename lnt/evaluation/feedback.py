@@ -1,0 +1,104 @@
+"""Feedback on rules while they are written: figures for the sound ones, mistakes for the others, and sample rows."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import TypeAdapter
+
+from lnt.errors import InputError
+from lnt.evaluation.rows import shown_cells
+from lnt.evaluation.rule_check import Applied, Workbench
+from lnt.evaluation.rule_table import rule_table
+from lnt.rules.firings import Firings
+from lnt.spec.base import validate
+from lnt.spec.feedback import Feedback, Mistake, RuleFeedback, Sample, SampleRow, Samples
+from lnt.spec.rules import Rule
+
+_SHOWN = 5
+_RULE: TypeAdapter[Rule] = TypeAdapter(Rule)
+_POSITION = re.compile(r"(?:syntax error|the number) at position (\d+)")
+_UNKNOWN = re.compile(r"no (?:column|function) '([^']+)'")
+_WORD = re.compile(r"[\w.]+|.?", re.DOTALL)
+
+
+def feedback(bench: Workbench, drafts: Sequence[dict[str, Any]], focus: int | None) -> Feedback:
+    rules, errors = _read(drafts)
+    applied: dict[int, Applied] = {}
+    for (index, rule), result in zip(rules.items(), bench.apply(list(rules.values())), strict=True):
+        if isinstance(result, Applied):
+            applied[index] = result
+        else:
+            errors[index] = InputError(str(result).removeprefix(f"rule {rule.name!r}: "), result.location)
+    firings = bench.firings(list(applied.values()))
+    answers = {index: RuleFeedback(mistake=_mistake(error, drafts[index])) for index, error in errors.items()}
+    for (index, one), figures in zip(applied.items(), rule_table(firings, bench.labels), strict=True):
+        warnings = [warning.removeprefix(f"Rule {figures.name!r}: ") for warning in one.warnings]
+        answers[index] = RuleFeedback(figures=figures, warnings=warnings)
+    return Feedback(
+        rules=[answers[index] for index in range(len(drafts))],
+        samples=_samples(bench, applied[focus], firings) if focus in applied else None,
+        rows=len(bench.labels),
+        labeled=(bench.labels >= 0).sum(),
+        coverage=(firings.votes.drawn.sum(axis=0) > 0).mean(),
+    )
+
+
+def _read(drafts: Sequence[dict[str, Any]]) -> tuple[dict[int, Rule], dict[int, InputError]]:
+    """By position: the drafts that have the shape of a rule, and what is wrong with the others."""
+    rules, errors, names = {}, {}, set()
+    for index, draft in enumerate(drafts):
+        try:
+            rule = validate(_RULE, draft | {"name": draft.get("name") or f"rule_{index + 1}"})
+            if rule.name in names:
+                raise InputError(f"another rule is named {rule.name!r}; give each its own name", ("name",))
+        except InputError as error:
+            errors[index] = error
+        else:
+            rules[index] = rule
+            names.add(rule.name)
+    return rules, errors
+
+
+def _mistake(error: InputError, draft: dict[str, Any]) -> Mistake:
+    field, message, when = str(error.location[0]) if error.location else None, str(error), draft.get("when")
+    found = None
+    if field == "when" and isinstance(when, str):
+        if position := _POSITION.match(message):
+            found = _WORD.match(when, int(position[1]) - 1)
+        elif name := _UNKNOWN.match(message):
+            found = re.search(rf"(?<![\w'\"]){re.escape(name[1])}(?!\w)", when)
+    return Mistake(field=field, message=message, span=found.span() if found else None)
+
+
+def _samples(bench: Workbench, own: Applied, firings: Firings) -> Samples:
+    fires, wrong = np.zeros((2, len(bench.labels)), bool)
+    votes, clashes = firings.votes, np.zeros(len(firings.rules))
+    labeled = bench.labels >= 0
+    for truth, conclusion in own.rule.sides:
+        drawn = own.truth == truth
+        fires |= drawn
+        wrong |= drawn & labeled & ~conclusion.favoured[bench.labels]
+        opposed = ~(votes.favoured & conclusion.favoured).any(axis=1)
+        clashes += votes.by_rule(opposed * (votes.drawn @ drawn.astype(np.float64)))
+    worst = np.argsort(-clashes, kind="stable")[:_SHOWN]
+    return Samples(
+        fires=_sample(bench, fires, own.columns),
+        wrong=_sample(bench, wrong, own.columns),
+        conflicts={firings.rules[index].name: int(clashes[index]) for index in worst if clashes[index]},
+    )
+
+
+def _sample(bench: Workbench, where: NDArray[np.bool_], first: list[str]) -> Sample:
+    positions = np.flatnonzero(where)[:_SHOWN]
+    cells = shown_cells(bench.frame[positions, list(dict.fromkeys([*first, *bench.frame.columns]))])
+    names, rows = bench.schema.classes.names, bench.task.open_rows[positions].tolist()
+    return Sample(
+        count=where.sum(),
+        rows=[
+            SampleRow(**bench.task.origin(row), label=names[label] if label >= 0 else None, cells=own)
+            for row, label, own in zip(rows, bench.labels[positions], cells, strict=True)
+        ],
+    )

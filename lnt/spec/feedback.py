@@ -1,0 +1,54 @@
+"""What an editor shows of rules that are still being written."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from lnt import limits
+from lnt.spec.metrics import RuleFigures
+from lnt.spec.rule_sets import OnOpenRows
+
+
+class FeedbackRequest(OnOpenRows):
+    rules: list[dict[str, Any]] = Field(max_length=limits.RULES, description="Any of them may be broken.")
+    focus: int | None = Field(None, ge=0, description="The position, from 0, of the rule to give sample rows for.")
+
+
+class Mistake(BaseModel):
+    field: str | None
+    message: str
+    span: tuple[int, int] | None = Field(None, description="The characters of `when` at fault, as a slice.")
+
+
+class RuleFeedback(BaseModel):
+    """A rule has either figures or a mistake."""
+
+    figures: RuleFigures | None = None
+    mistake: Mistake | None = None
+    warnings: list[str] = []
+
+
+class SampleRow(BaseModel):
+    table: Literal["dataset", "validation"]
+    row: int = Field(description="Counted from 0, without the header or empty rows.")
+    label: str | None
+    cells: dict[str, str | float | None] = Field(description="The columns that the rule reads come first.")
+
+
+class Sample(BaseModel):
+    count: int
+    rows: list[SampleRow] = Field(description="The first few.")
+
+
+class Samples(BaseModel):
+    fires: Sample = Field(description="The rows where the rule speaks.")
+    wrong: Sample = Field(description="Those of them whose label it contradicts.")
+    conflicts: dict[str, int] = Field(description="The rules that contradict it most, and on how many rows.")
+
+
+class Feedback(BaseModel):
+    rules: list[RuleFeedback] = Field(description="One for each rule, in order. Broken ones count for nothing.")
+    samples: Samples | None
+    rows: int
+    labeled: int
+    coverage: float = Field(description="The share of rows where any rule speaks.")
