@@ -64,15 +64,21 @@ class Opinions:
         worth, holds = worth[shortlist], self.firings.truth[:, self.rows[shortlist]] == 1
         twins = self.task.frame[self.rows[shortlist]].hash_rows().to_numpy()
         kinds = np.sort(np.argsort(self.log_probs[:, shortlist], axis=0)[-2:], axis=0)
-        tests, chosen, reasons = holds[untested], list[int](), []
+        tests, chosen, reasons = self._speaking(self.rows[shortlist])[untested], list[int](), []
         while len(chosen) < _SHOWN and np.isfinite(worth).any():
             pick = (worth + 0.25 * tests.any(axis=0)).argmax()
             chosen.append(shortlist[pick])
-            reasons.append(self._reason(shortlist[pick], tests[:, pick].any()))
+            reasons.append(self._reason(shortlist[pick], bool(tests[:, pick].any())))
             tests = tests[~tests[:, pick]]
             worth = worth - 0.05 * ((kinds == kinds[:, [pick]]).all(axis=0) & (holds == holds[:, [pick]]).all(axis=0))
             worth[twins == twins[pick]] = -np.inf
         return self._describe(np.array(chosen, np.int64), reasons)
+
+    def _speaking(self, rows: Rows) -> NDArray[np.bool_]:
+        """Shape (rules, rows). A linear rule, or one with an `else`, also speaks where its condition is false."""
+        truth = self.firings.truth[:, rows]
+        two_sided = np.array([rule.otherwise is not None for rule in self.firings.rules], bool)
+        return (truth == 1) | ((truth == -1) & two_sided[:, None])
 
     def _reason(self, position: int, tests_a_rule: bool) -> str:
         if tests_a_rule:
@@ -90,12 +96,12 @@ class Opinions:
                 model=names[self.model[position]],
                 probability=min(float(np.exp(self.log_probs[:, position].max())), 1.0),
                 rules=None if self.rules[position] == ABSTAINS else names[self.rules[position]],
-                fired=[
-                    self.firings.rules[i].name for i in np.flatnonzero(self.firings.truth[:, row] == 1)[:_MOST_RULES]
-                ],
+                fired=[self.firings.rules[index].name for index in np.flatnonzero(speaking)[:_MOST_RULES]],
                 reason=reason,
             )
-            for position, row, own, reason in zip(positions, rows.tolist(), cells, reasons, strict=True)
+            for position, row, own, reason, speaking in zip(
+                positions, rows.tolist(), cells, reasons, self._speaking(rows).T, strict=True
+            )
         ]
 
 

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 from lnt.data.table import Table
 from lnt.errors import LntError
+from lnt.evaluation.marks import Marks
 from lnt.spec.data import Profile
 from lnt.spec.experiment import Experiment
 from lnt.spec.metrics import Epoch, Metrics
@@ -20,6 +21,7 @@ class Result:
     """For each seed, what was chosen on the data."""
     models: Mapping[int, Any]
     """By seed: what `lnt.load` gives for the kind, such as an `lnt.Model`."""
+    marks: Marks
 
     @property
     def model(self) -> Any:

@@ -33,10 +33,10 @@ class RuleChange(BaseModel):
 
 
 class Paired(BaseModel):
-    gain: float = Field(description="The second model's accuracy less the first's, on the same test rows.")
+    gain: float = Field(description="The second model's accuracy less the first's, on the same rows.")
     low: float = Field(description="The lower end of a 95% interval over rows and seeds.")
     high: float
-    rows: int = Field(description="Test rows for each seed.")
+    rows: int = Field(description="The test or out-of-fold rows of each seed.")
     seeds: list[tuple[int, int]] = Field(description="Which seed of the first was set against which of the second.")
 
 
@@ -45,7 +45,7 @@ class Comparison(BaseModel):
     second: Side
     spec: list[Difference] = Field(description="Everything that differs but the rules.")
     rules: list[RuleChange]
-    paired: Paired | None = Field(description="Null unless both have succeeded and share their test rows.")
+    paired: Paired | None = Field(description="Null unless both have succeeded and the same rows judged them.")
     summary: str = Field(description="The interval in a sentence, or why there is none.")
 
 

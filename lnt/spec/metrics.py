@@ -112,7 +112,7 @@ class NotableRow(Document):
     model: str
     probability: float
     rules: str | None = Field(description="The class that the combined rules favour.")
-    fired: list[str] = Field(description="The rules whose condition holds.")
+    fired: list[str] = Field(description="The rules that do not abstain on it.")
     reason: str
 
 

@@ -114,5 +114,9 @@ def experiment_folder(experiment: str, attempt: int | None = None) -> str:
     return f"experiments/{experiment}" + ("" if attempt is None else f"/{attempt}")
 
 
+def marks_path(experiment: str, attempt: int) -> str:
+    return f"{experiment_folder(experiment, attempt)}/marks.parquet"
+
+
 def model_path(experiment: str, attempt: int, seed: int) -> str:
     return f"{experiment_folder(experiment, attempt)}/seed-{seed}.zip"

@@ -23,7 +23,7 @@ from lnt.rules.parsing import parser
 from lnt.spec.experiment import EXPERIMENT
 from lnt.spec.metrics import Epoch
 from lnt.store.datasets import read_tables
-from lnt.store.files import Files, model_path
+from lnt.store.files import Files, marks_path, model_path
 from lnt.store.jobs import Claim, Ending
 from lnt.worker.orphans import exit_with_parent
 
@@ -96,12 +96,12 @@ def _train(claim: Claim, files: Files, parent: socket) -> dict[str, Ending]:
             reported = time.monotonic()
 
     outcomes = dict(zip(claim.specs, methods.train(specs, tables, watch), strict=True))
-    files.write({
-        model_path(id, claim.attempt, seed): model.to_bytes()
-        for id, outcome in outcomes.items()
-        if isinstance(outcome, Result)
-        for seed, model in outcome.models.items()
-    })  # fmt: skip
+    contents = {}
+    for id, outcome in outcomes.items():
+        if isinstance(outcome, Result):
+            contents[marks_path(id, claim.attempt)] = outcome.marks.to_bytes()
+            contents |= {model_path(id, claim.attempt, seed): own.to_bytes() for seed, own in outcome.models.items()}
+    files.write(contents)
     return {id: _ending(outcome) for id, outcome in outcomes.items()}
 
 

@@ -53,6 +53,13 @@ def test_rows_a_dataset_and_the_download_all_show_the_symbols(service, data, tra
         assert [own["symbols"]["b"] for own in predictions] == TEST["b_symbols"].tolist()
 
 
+def test_two_runs_are_compared_row_by_row(service, data, trained):
+    untrained = service.submit(small_sums_spec(data, learning_rate=1e-9, epochs=1, restarts=0, baseline=False))
+    accuracy = service.metrics(untrained)["model_accuracy"]
+    paired = service.get(f"/experiments/{untrained}/compare/{trained}").json()["paired"]
+    assert 0 < paired["low"] < paired["gain"] == pytest.approx(1 - accuracy)
+
+
 def test_the_client_predicts_from_arrays_in_memory_or_in_a_file(service, trained, tmp_path):
     np.savez(tmp_path / "rows.npz", **TEST)
     with lnt.Client(str(service.base_url)) as client:

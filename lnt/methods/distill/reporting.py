@@ -7,6 +7,7 @@ from statistics import fmean
 import numpy as np
 
 from lnt.evaluation.figures import Predictions
+from lnt.evaluation.marks import Marks
 from lnt.evaluation.report import metrics_document
 from lnt.evaluation.rows import Opinions
 from lnt.evaluation.rule_table import followed
@@ -24,8 +25,9 @@ def result(study: Study, candidate: Candidate, fits: Fits, vary: diagnostics.Var
     for fit in fits:
         if fit.judged:
             judged[fit.trial.seed].append(replace(fit.judged, majority=rules.majority[fit.trial.judged_on]))
+    evaluated = {seed: Predictions.joined(parts) for seed, parts in judged.items()}
     metrics = metrics_document(
-        evaluated={seed: Predictions.joined(parts) for seed, parts in judged.items()},
+        evaluated=evaluated,
         evaluated_on="test" if len(task.splits[spec.seeds[0]].test) else "out_of_fold",
         validation=[replace(seed.validation, majority=rules.majority[seed.validation_rows]) for seed in seeds],
         classes=task.schema.classes.names,
@@ -36,7 +38,8 @@ def result(study: Study, candidate: Candidate, fits: Fits, vary: diagnostics.Var
     if "sensitivity" in spec.diagnostics:
         metrics.sensitivity = diagnostics.sensitivity(rules, vary)
     chosen = [{"seed": seed, **kept[seed].chosen} for seed in spec.seeds]
-    return Result(spec, metrics, candidate.history, chosen, {seed: kept[seed].model for seed in spec.seeds})
+    models = {seed: kept[seed].model for seed in spec.seeds}
+    return Result(spec, metrics, candidate.history, chosen, models, Marks.of(evaluated))
 
 
 def _rule_table(rules: AppliedRules, seeds: Sequence[Keepsake], effects: dict[int, float]) -> list[RuleFigures]:

@@ -51,8 +51,10 @@ def _check_groups(knowledge: Knowledge, schema: Schema) -> None:
 def _size(k: int | None, knowledge: Knowledge) -> int:
     if k and k > knowledge.width:
         raise InputError(f"k is {k}, but there are only {knowledge.width} columns to select", ("hyperparameters", "k"))
-    budgets = [limit for rule, limit in knowledge.budgets if knowledge.weights[rule] and not knowledge.rules[rule].when]
-    return k or min(*budgets or [math.ceil(math.sqrt(knowledge.width))], LARGEST_K)
+    bounds = [bound for rule, bound in knowledge.totals if knowledge.weights[rule] and not knowledge.rules[rule].when]
+    least = max([math.ceil(math.sqrt(knowledge.width)), *(bound.limit for bound in bounds if not bound.upper)])
+    size = min((bound.limit for bound in bounds if bound.upper), default=least)
+    return k or min(size, knowledge.width, LARGEST_K)
 
 
 def _referee(knowledge: Knowledge, size: int) -> Referee:

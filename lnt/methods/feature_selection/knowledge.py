@@ -56,6 +56,8 @@ class Knowledge:
     clauses: list[Clause]
     budgets: list[Budget]
     """Upper bounds on the total. Their misses grow without end, so `total` cannot express them."""
+    totals: list[tuple[int, Bound]]
+    """Every bound on the total as it was written, with its rule, even one that no selection can miss."""
     trends: list[tuple[int, Trend]]
     """Each with its rule."""
     conditions: list[pl.Expr]
@@ -110,6 +112,7 @@ def bind(
         outputs={"consistent": "bool"},
         constraints=[],
     )
+    numbered = [(index, part) for index, own in enumerate(parts) for part in own]
     knowledge = Knowledge(
         rules=rules,
         width=width,
@@ -119,10 +122,11 @@ def bind(
         columns={theory.variables[name].cells[0]: column for name, column in named.items()},
         total=theory.variables[TOTAL.name].cells[0],
         formulas=[],
-        selecting_rules={index for index, own in enumerate(parts) for part in own if not isinstance(part, Trend)},
+        selecting_rules={index for index, part in numbered if not isinstance(part, Trend)},
         clauses=[],
         budgets=[],
-        trends=[(index, part) for index, own in enumerate(parts) for part in own if isinstance(part, Trend)],
+        totals=[(index, part) for index, part in numbered if isinstance(part, Bound) and part.count == TOTAL],
+        trends=[(index, part) for index, part in numbered if isinstance(part, Trend)],
         conditions=conditions,
         condition_columns=compiler.columns,
         warnings=warnings,

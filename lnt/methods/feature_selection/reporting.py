@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from lnt.data.task import Rows
 from lnt.evaluation.figures import Predictions, share
+from lnt.evaluation.marks import Marks
 from lnt.evaluation.report import metrics_document
 from lnt.methods.feature_selection.fitting import Fit
 from lnt.methods.feature_selection.recipe import Problem
@@ -63,8 +64,9 @@ def result(
     choices = [Choices.of(problem, fit.outcome.selector, rows) for fit in kept]
     rules = _rule_table(problem, kept, choices, rows, {rule for clash in clashes for rule in clash})
     out_of_fold = {seed: Predictions.joined(parts) for seed, parts in held_out.items() if parts}
+    evaluated = {fit.trial.seed: fit.judged for fit in kept} if len(split.test) else out_of_fold
     metrics = metrics_document(
-        evaluated={fit.trial.seed: fit.judged for fit in kept} if len(split.test) else out_of_fold,
+        evaluated=evaluated,
         evaluated_on="test" if len(split.test) else "out_of_fold",
         validation=[fit.validation for fit in kept] if len(split.validation) else list(out_of_fold.values()),
         classes=task.schema.classes.names,
@@ -88,7 +90,7 @@ def result(
         }
         for fit, own in zip(kept, choices, strict=True)
     ]
-    return Result(spec, metrics, history, chosen, {fit.trial.seed: fit.model for fit in kept})
+    return Result(spec, metrics, history, chosen, {fit.trial.seed: fit.model for fit in kept}, Marks.of(evaluated))
 
 
 def _features(names: Sequence[str], guided: Sequence[Choices], baseline: Sequence[Choices]) -> list[FeatureFigures]:

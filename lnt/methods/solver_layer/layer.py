@@ -139,9 +139,13 @@ class _ThroughSolver(torch.autograd.Function):
         layer, count = context.layer, len(context.layer.widths)
         logits = [own.detach().requires_grad_() for own in context.saved_tensors[:count]]
         # The source's y* = sign(y - 2 sign(dL/dy)). If it wants several values of a cell, the strongest pull wins.
-        wanted = [
-            (output - 2 * pull.sign() - pull.tanh() / 2).argmax(dim=-1, keepdim=True).flatten(1) + variable.low
-            for variable, output, pull in zip(layer.theory.outputs, context.saved_tensors[count:], pulls, strict=True)
+        best = [
+            (output - 2 * pull.sign() - pull.tanh() / 2).max(dim=-1, keepdim=True)
+            for output, pull in zip(context.saved_tensors[count:], pulls, strict=True)
         ]
+        wanted = [own.indices.flatten(1) + output.low for output, own in zip(layer.theory.outputs, best, strict=True)]
+        # A row has no label if the loss wants no value at all of some cell.
+        labeled = torch.cat([own.values.flatten(1) > 0 for own in best], dim=1).all(dim=1)
         with torch.enable_grad():
-            return None, *torch.autograd.grad(layer._loss(logits, torch.cat(wanted, dim=1).cpu().numpy()).sum(), logits)
+            losses = layer._loss(logits, torch.cat(wanted, dim=1).cpu().numpy())
+            return None, *torch.autograd.grad(losses[labeled].sum(), logits)

@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 
 from lnt.data.arrays import numbers
 from lnt.data.table import Table
+from lnt.data.trials import OUTER_FOLDS
 from lnt.errors import InputError, LntError
+from lnt.evaluation.marks import Marks
 from lnt.methods.interface import Result, Watcher
 from lnt.methods.solver_layer import scoring
 from lnt.methods.solver_layer.checking import item_shapes, symbols_name
@@ -23,8 +25,6 @@ from lnt.rules.theory import Theory
 from lnt.spec.metrics import Epoch
 from lnt.spec.solver_layer import SolverLayerExperiment
 from lnt.training.devices import lean_cpu
-
-_HELD_OUT = 0.2
 
 
 def train(
@@ -91,15 +91,18 @@ class _Study:
             validation or ([] if tested else list(scores.values())),
             self.warnings,
         )
-        return Result(self.spec, metrics, self.history, chosen, models)
+        marks = Marks.of({seed: own.predictions for seed, own in scores.items()})
+        return Result(self.spec, metrics, self.history, chosen, models, marks)
 
     def _split(self, seed: int) -> tuple[Tensors, Tensors, NDArray[np.int64]]:
         """The rows to train on, the rows to judge on, and the numbers of those."""
         dataset, test = self.arrays["dataset"], self.arrays.get("test")
         if test:
             return dataset, test, np.arange(row_count(test))
-        order = torch.from_numpy(np.random.default_rng(seed).permutation(row_count(dataset)))
-        held, kept = order.tensor_split([round(_HELD_OUT * len(order))])
+        # Each seed takes another fold, so the five default seeds judge every row once, at no extra cost.
+        order = torch.from_numpy(np.random.default_rng(0).permutation(row_count(dataset)))
+        folds = list(order.tensor_split(min(OUTER_FOLDS, len(order))))
+        held, kept = folds.pop(seed % len(folds)), torch.cat(folds)
         unlabeled = {name: own for name, own in dataset.items() if name in self.theory.variables}
         return take(unlabeled, kept), take(dataset, held), held.numpy()
 

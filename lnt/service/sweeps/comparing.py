@@ -1,28 +1,22 @@
-"""Setting two experiments side by side, and row against row where they share their test rows."""
+"""Setting two experiments side by side, and row against row where the same rows judged them."""
 
-import io
 from dataclasses import dataclass
-from typing import cast
 
 import numpy as np
 from fastapi.concurrency import run_in_threadpool
-from numpy.typing import NDArray
 
-from lnt.data.schema import resolve_schema
-from lnt.data.table import Table
-from lnt.data.task import load_task
-from lnt.loading import read_model
-from lnt.service.predicting import StoredModel, find_model
 from lnt.service.sidecar import Sidecar
 from lnt.spec.comparison import Comparison, Paired, Side, rule_changes, spec_differences
-from lnt.spec.data import Data, TableData, ToyData
+from lnt.spec.data import ToyData
+from lnt.spec.experiment import Experiment
 from lnt.spec.metrics import Metrics
 from lnt.spec.records import ExperimentRecord
-from lnt.store import Store, experiments
+from lnt.spec.solver_layer import SolverLayerExperiment
+from lnt.store import Store, experiments, models
 from lnt.store.datasets import read_tables
-from lnt.store.files import Files
+from lnt.store.files import Files, marks_path
 
-_OTHER_ROWS = "they were not tested on the same rows and labels"
+_OTHER_ROWS = "they were not judged on the same rows and labels"
 
 
 class UnpairedError(Exception):
@@ -31,10 +25,8 @@ class UnpairedError(Exception):
 
 @dataclass(frozen=True)
 class Contestant:
-    """An experiment's data, and the models that take part."""
-
-    data: Data
-    models: list[StoredModel]
+    spec: Experiment
+    marks_path: str
 
 
 async def compare(store: Store, predictor: Sidecar, first: str, second: str) -> Comparison:
@@ -62,71 +54,58 @@ def _side(store: Store, record: ExperimentRecord) -> Side:
     return Side(id=record.id, name=record.name, **vars(metrics))
 
 
-def _contestants(store: Store, first: ExperimentRecord, second: ExperimentRecord) -> list[Contestant]:
-    for record in (first, second):
+def _contestants(store: Store, *records: ExperimentRecord) -> list[Contestant]:
+    for record in records:
         if record.status != "succeeded":
             raise UnpairedError(f"the status of {record.id} is {record.status!r}")
-        if type(record.spec.data) not in (ToyData, TableData):
-            raise UnpairedError(f"a {record.kind!r} experiment does not give each row of a table one class")
-    common = [seed for seed in first.spec.seeds if seed in second.spec.seeds]
-    seeds = [common, common]
-    match first.spec.data, second.spec.data:
-        case ToyData() as one, ToyData() as other:
-            # The toy task draws its test rows from these and the seed.
-            if not common or (one.test, one.positive_share) != (other.test, other.positive_share):
-                raise UnpairedError(_OTHER_ROWS)
-        case TableData(test=str()) as one, TableData(test=str()) as other if one.label == other.label:
-            if not common:
-                count = min(len(record.spec.seeds) for record in (first, second))
-                seeds = [record.spec.seeds[:count] for record in (first, second)]
-        case TableData(test=None), TableData(test=None):
-            raise UnpairedError("neither has a test table; give both the same one in data.test")
-        case _:
-            raise UnpairedError(_OTHER_ROWS)
-    return [
-        Contestant(cast(Data, record.spec.data), [find_model(store, record.id, seed) for seed in own])
-        for record, own in zip((first, second), seeds, strict=True)
-    ]
+    return [Contestant(one.spec, marks_path(one.id, models.winning_attempt(store, one.id))) for one in records]
 
 
 def _pair(storage_url: str, first: Contestant, second: Contestant) -> Paired:
     """Runs in the predictor, which alone should pay for importing SciPy."""
+    from lnt.evaluation.marks import Marks
     from lnt.evaluation.verdict import paired_interval
 
-    used = {*first.data.references.values(), *second.data.references.values()}
-    tables = read_tables(Files(storage_url), used)
-    # By content, since the same file may have been uploaded twice.
-    tests = [tables[id].frame for side in (first, second) if (id := side.data.references.get("test"))]
-    if tests and not tests[0].equals(tests[1]):
+    files = Files(storage_url)
+    if _question(first.spec) != _question(second.spec) or not _same_tables(files, first.spec, second.spec):
         raise UnpairedError(_OTHER_ROWS)
-    before, after = _marks(first, tables), _marks(second, tables)
-    differences = [new.right.astype(np.int64) - old.right for old, new in zip(before, after, strict=True)]
-    # Rows that either experiment groups are not independent, so the coarser grouping counts.
-    coarser = min(before, after, key=lambda marks: len(np.unique(marks[0].groups)))
-    interval = paired_interval(differences, [marks.groups for marks in coarser])
-    seeds = [(one.seed, other.seed) for one, other in zip(first.models, second.models, strict=True)]
-    return Paired(**vars(interval), rows=len(differences[0]), seeds=seeds)
+    before, after = (Marks.from_bytes(files.read(side.marks_path)) for side in (first, second))
+    seeds, out_of_fold = _seed_pairs(first.spec, second.spec), not first.spec.data.test
+    differences, groups = [], []
+    for one, other in seeds:
+        (old_groups, old), (new_groups, new) = before.of_seed(one, out_of_fold), after.of_seed(other, out_of_fold)
+        if len(old) != len(new) or (out_of_fold and not np.array_equal(old_groups, new_groups)):
+            raise UnpairedError(_OTHER_ROWS)
+        differences.append(new - old)
+        # Rows that either experiment groups are not independent, so the coarser grouping counts.
+        groups.append(min(old_groups, new_groups, key=lambda own: len(np.unique(own))))
+    return Paired(**vars(paired_interval(differences, groups)), rows=len(differences[0]), seeds=seeds)
 
 
-@dataclass(frozen=True)
-class Marks:
-    """Which test rows one seed's model gets right, and the group of each."""
+def _question(spec: Experiment) -> object:
+    """What the judged rows ask of a model."""
+    if isinstance(spec, SolverLayerExperiment):
+        return bool(spec.data.test), set(spec.theory.outputs)
+    if isinstance(spec.data, ToyData):
+        return "toy", spec.data.test, spec.data.positive_share
+    return bool(spec.data.test), spec.data.label
 
-    right: NDArray[np.bool_]
-    groups: NDArray[np.int64]
+
+def _same_tables(files: Files, *specs: Experiment) -> bool:
+    """By content, since the same file may have been uploaded twice."""
+    ids = {own.get("test") or own["dataset"] for spec in specs if (own := spec.data.references)}
+    if len(ids) < 2:
+        return True
+    one, other = read_tables(files, ids).values()
+    return one.frame.equals(other.frame)
 
 
-def _marks(contestant: Contestant, tables: dict[str, Table]) -> list[Marks]:
-    schema = resolve_schema(contestant.data, {id: table.profile for id, table in tables.items()})
-    task = load_task(contestant.data, schema, tables, [model.seed for model in contestant.models])
-    marks = []
-    for stored in contestant.models:
-        rows = task.splits[stored.seed].test
-        answers = read_model(io.BytesIO(stored.read())).predictions(task.frame[rows])
-        index = {name: at for at, name in enumerate(schema.classes.names)}
-        predicted = np.array([index[answer["label"]] for answer in answers])
-        marks.append(Marks(predicted == task.labels[rows], task.groups[rows]))
-    return marks
+def _seed_pairs(first: Experiment, second: Experiment) -> list[tuple[int, int]]:
+    if common := [(seed, seed) for seed in first.seeds if seed in second.seeds]:
+        return common
+    if isinstance(first.data, ToyData):
+        raise UnpairedError("each seed of the toy task has test rows of its own, and they share no seed")
+    return list(zip(first.seeds, second.seeds, strict=False))
 
 
 def _summary(paired: Paired) -> str:

@@ -83,6 +83,13 @@ def test_disagreements_point_at_the_users_own_rows(disputed):
     )
 
 
+def test_a_row_lists_the_rules_that_speak_of_it_through_their_else_too(disputed):
+    rows = disputed[1].disagreements + disputed[1].label_next
+    assert {row.cells["x"] > 0.5 for row in rows} == {True, False}
+    for row in rows:
+        assert row.fired == ["right"] + ["corner"] * (row.cells["x"] > 0.6 and row.cells["y y"] > 0.7)
+
+
 def test_the_rows_to_label_next_are_unlabeled_and_doubtful():
     rows = run(RULES[:1], {"epochs": 10}).label_next
     assert len({row.row for row in rows}) == 20

@@ -67,6 +67,11 @@ def test_a_budget_sets_k_unless_it_has_no_weight(weight, k):
     assert checked(*rules, hyperparameters={"selector": "top_k"}).size == k
 
 
+@pytest.mark.parametrize(("bound", "k"), [("<= 3", 3), ("<= 9", 3), (">= 3", 3), (">= 1", 2), ("== 1", 1)])
+def test_k_keeps_to_a_lone_bound_on_three_columns(bound, k):
+    assert checked(f"count(selected) {bound}", hyperparameters={"selector": "top_k"}).size == k
+
+
 def test_a_group_stands_for_its_columns():
     knowledge = checked("count(selected(money)) == 1", groups={"money": ["income", "debt"]}).knowledge
     selections = np.array([[1, 0, 1], [1, 1, 0], [0, 0, 1]], bool).T

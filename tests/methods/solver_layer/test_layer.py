@@ -70,6 +70,13 @@ def test_a_loss_after_forward_sends_back_the_gradient_for_its_labels(gradient):
     torch.testing.assert_close(*(torch.autograd.grad(loss, list(logits.values())) for loss in (through, direct)))
 
 
+def test_a_row_learns_nothing_where_the_loss_wants_no_value():
+    layer = SolverLayer(Theory({"a": "1..3"}, {"y": "5..6"}, ["y == a + 3"]))
+    unsolved = torch.tensor([[2.0, 0, 0], [2.0, 0, 0]], requires_grad=True)
+    (layer({"a": unsolved})["y"] * torch.tensor([[0, 0], [0, -1]])).sum().backward()
+    assert unsolved.grad.any(dim=1).tolist() == [False, True]
+
+
 def test_it_trains_inside_a_network_of_ones_own():
     torch.manual_seed(0)
     rows = {name: torch.from_numpy(array) for name, array in small_sums(128).items()}

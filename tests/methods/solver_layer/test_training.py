@@ -106,10 +106,11 @@ def test_a_collapsed_run_starts_again_or_is_reported(monkeypatch, restarts, accu
     assert any("of its training rows right" in warning for warning in result.metrics.warnings) != accurate
 
 
-def test_without_test_rows_a_fifth_is_held_out():
-    metrics = run(test=None, baseline=False).metrics
+def test_without_test_rows_five_seeds_judge_every_row_once():
+    result = lnt.run(small_sums_spec({"dataset": small_sums(256)}, baseline=False) | {"seeds": [0, 1, 2, 3, 4]})
+    metrics = result.metrics
     assert (metrics.evaluated_on, metrics.symbol_accuracy, metrics.verdict) == ("out_of_fold", 1, None)
-    assert np.sum(metrics.confusion) == 51
+    assert sorted(result.marks.frame["group"]) == list(range(256))
 
 
 def test_labels_that_no_inputs_give_are_counted_and_unsolved_rows_are_wrong():

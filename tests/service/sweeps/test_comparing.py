@@ -84,6 +84,17 @@ def test_toy_runs_of_other_sizes_are_paired_on_the_seeds_that_they_share(service
     assert paired["gain"] == pytest.approx(after["model_accuracy"] - before["model_accuracy"])
 
 
+def test_runs_with_no_test_table_are_paired_out_of_fold_whatever_the_order_of_their_classes(service, on_loans):
+    first = rerun(service, on_loans, {"data.test": None})
+    second = rerun(service, first, {"data.classes": ["repaid", "default"], "hyperparameters.learning_rate": 1e-5})
+    found = compare(service, first, second)
+    assert found["paired"]["rows"] == 30
+    assert found["paired"]["gain"] == pytest.approx(
+        found["second"]["model_accuracy"] - found["first"]["model_accuracy"]
+    )
+    assert compare(service, first, rerun(service, first, {"data.labeled": 20}))["paired"] is None
+
+
 def test_there_is_no_interval_without_shared_test_rows(service, on_toy, on_loans):
     others = [
         (on_toy, on_loans),
