@@ -1,9 +1,12 @@
 """The largest input of each kind that lnt accepts. docs/limits.md lists them for users."""
 
 UPLOAD_BYTES = 2 << 30
+UNPACKED_BYTES = 2 << 30
 REQUEST_BYTES = 32 << 20
 ROWS = 10_000_000
 COLUMNS = 20_000
+CELLS = 250_000_000
+SHEET_CELLS = 50_000_000
 CLASSES = 200
 RULES = 2_000
 RULE_LENGTH = 20_000

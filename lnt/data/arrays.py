@@ -1,8 +1,6 @@
 """Tables whose cells are arrays of numbers, such as images. They come from .npz files, or from NumPy itself."""
 
-import io
 import zipfile
-import zlib
 from collections.abc import Mapping
 from tokenize import TokenError
 from typing import IO, Any
@@ -11,32 +9,24 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from lnt.data.reading import check_size
+from lnt.data.sizes import check_size
+from lnt.data.unpacking import open_zip
 from lnt.errors import InputError
 from lnt.spec.data import ArrayProfile, ColumnProfile, Profile
 
-UNPACKED_BYTES = 2 << 30
 _AXES = 8
 _LARGEST = 1e18
 
 Arrays = dict[str, NDArray[Any]]
 
-# What zipfile and NumPy raise on a damaged file.
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, SyntaxError, TokenError, ValueError)
-
 
 def read_npz(content: bytes) -> Arrays:
-    """Nothing is unpickled, and nothing is unpacked past UNPACKED_BYTES."""
-    try:
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            members = archive.infolist()
-            if (size := sum(member.file_size for member in members)) > UNPACKED_BYTES:
-                raise InputError(f"it unpacks to {size >> 20:,} MiB, and the limit is {UNPACKED_BYTES >> 20:,}")
-            return {member.filename.removesuffix(".npy"): _read_npy(archive, member) for member in members}
-    except InputError:
-        raise
-    except _DAMAGE as error:
-        raise InputError(f"not a readable .npz file ({str(error)[:200]}); save it with numpy.savez") from None
+    """Nothing is unpickled."""
+    with open_zip(content, ".npz") as archive:
+        try:
+            return {member.filename.removesuffix(".npy"): _read_npy(archive, member) for member in archive.infolist()}
+        except (SyntaxError, TokenError):
+            raise ValueError("the header of an array is damaged") from None
 
 
 def write_npz(file: IO[bytes], given: Mapping[str, Any]) -> None:
@@ -48,8 +38,6 @@ def write_npz(file: IO[bytes], given: Mapping[str, Any]) -> None:
 
 
 def _read_npy(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> NDArray[Any]:
-    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-        raise ValueError("it is compressed in a way that NumPy never uses")
     with archive.open(member) as stream:
         first = np.lib.format.read_magic(stream) == (1, 0)
         shape, _, dtype = (np.lib.format.read_array_header_1_0 if first else np.lib.format.read_array_header_2_0)(

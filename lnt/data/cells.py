@@ -39,8 +39,7 @@ def tidy(column: pl.Series) -> pl.Series:
         return instants.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
     if dtype == pl.Duration:
         return column.dt.total_microseconds() / 1e6
-    if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
-        raise InputError(f"column {column.name!r} holds {dtype}; give each value a column of its own")
+    check_flat(column.name, dtype)
     return (
         column.cast(pl.String)
         .str.normalize("NFC")
@@ -48,6 +47,11 @@ def tidy(column: pl.Series) -> pl.Series:
         .str.strip_chars()
         .replace("", None)
     )
+
+
+def check_flat(name: str, dtype: pl.DataType) -> None:
+    if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
+        raise InputError(f"column {name!r} holds {dtype.base_type()}; give each value a column of its own")
 
 
 def without_marks(column: pl.Series) -> pl.Series:

@@ -14,7 +14,9 @@ import polars as pl
 from lnt.data import arrays, cells
 from lnt.data.notation import standardise
 from lnt.data.profiling import profile_column
-from lnt.data.reading import check_size, read_frame
+from lnt.data.reading import read_frame
+from lnt.data.sizes import check_size
+from lnt.data.unpacking import unpack
 from lnt.errors import InputError, located, unknown
 from lnt.spec.data import ColumnType, Profile
 
@@ -33,6 +35,7 @@ class Table:
     @classmethod
     def from_file(cls, content: bytes, name: str) -> Self:
         with located(subject=f"file {name!r}"):
+            content, name = unpack(content, name)
             if name.lower().endswith(".npz"):
                 return cls.from_arrays(arrays.read_npz(content))
             return cls.from_frame(read_frame(content, name))

@@ -38,12 +38,6 @@ def test_a_bad_file_is_refused_with_its_cause(content, message):
         Table.from_file(content, "rows.npz")
 
 
-def test_a_small_file_that_unpacks_past_the_limit_is_refused(monkeypatch):
-    monkeypatch.setattr(arrays, "UNPACKED_BYTES", 1 << 20)
-    with pytest.raises(InputError, match="unpacks to 8 MiB"):
-        arrays.read_npz(npz(a=np.zeros(1 << 20)))
-
-
 def test_a_header_cannot_ask_for_more_memory_than_the_file_fills():
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w") as archive, archive.open("a.npy", "w") as member:

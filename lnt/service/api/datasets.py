@@ -16,7 +16,7 @@ router = APIRouter(prefix="/datasets", tags=["datasets"])
 
 @router.post("", status_code=201, responses=documented(400, 413))
 async def upload_dataset(file: UploadFile, services: Running, response: Response) -> DatasetRecord:
-    """Store a CSV, TSV, Parquet or JSON Lines file. The ending of its name gives the format."""
+    """Store a CSV, Excel, Parquet or JSON Lines file, gzipped or not. The ending of its name gives the format."""
     name = (file.filename or "").replace("\0", "")[-256:]
     record = await store_upload(services.store, services.sidecar, file.file, name)
     response.headers["Location"] = f"/datasets/{record.id}"
