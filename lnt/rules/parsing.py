@@ -79,7 +79,7 @@ class _Builder(Transformer[Token, Node]):
     def options(self, *nodes: Node) -> tuple[Node, ...]:
         return nodes
 
-    range = options
+    names = range = options
 
     def in_(self, value: Node, options: tuple[Node, ...]) -> Node:
         return syntax.In(value, options)
@@ -102,8 +102,12 @@ class _Builder(Transformer[Token, Node]):
     def iff(self, left: Node, right: Node) -> Node:
         return syntax.Iff(left, right)
 
-    def quantified(self, word: Token, name: syntax.Name, bounds: tuple[Node, Node] | None, body: Node) -> Node:
-        return syntax.Quantified("forall" if word.type == "FORALL" else "exists", name.name, bounds, body)
+    def quantified(
+        self, word: Token, names: tuple[syntax.Name, ...], bounds: tuple[Node, Node] | None, body: Node
+    ) -> Node:
+        for name in reversed(names):
+            body = syntax.Quantified("forall" if word.type == "FORALL" else "exists", name.name, bounds, body)
+        return body
 
 
 @cache

@@ -1,0 +1,120 @@
+"""The tensors that one forward pass gives to the rules, checked against each other and with their padding blanked."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Mapping
+
+import torch
+from torch import Tensor
+
+from lnt.errors import InputError
+from lnt.rules.logic.formulas import Placement, Real
+from lnt.rules.logic.placements import where
+from lnt.rules.logic.planning import Plan
+from lnt.rules.logic.vocabulary import Axes
+from lnt.rules.logic.wiring import Activation, Given
+
+_ROWS = "rows"
+
+
+class Inputs:
+    """`blank` is a zero of the type and on the device that the rules work in."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        blank: Tensor,
+        conditions: Tensor | None,
+        predicates: Mapping[str, Tensor],
+        masks: Mapping[str, Tensor],
+    ) -> None:
+        self._plan, self._layers, self._blank = plan, plan.wiring.layers, blank
+        self._conditions, self._predicates, self._masks = conditions, predicates, masks
+        self._lengths: dict[str | None, tuple[int, str]] = {}
+        self._logits: defaultdict[int, list[Tensor]] = defaultdict(list)
+        for axis, mask in masks.items():
+            self._check(f"the mask of {axis!r}", mask, (axis,))
+        for name, predicate in predicates.items():
+            self._check(name, predicate, plan.predicates[name])
+        if conditions is not None:
+            self._check("the conditions", conditions, plan.column_axes, len(plan.expressions))
+
+    def add_logits(self, index: int, logits: Tensor) -> None:
+        """A layer's logits as the network made them, and then after each round."""
+        layer = self._layers[index]
+        if not self._logits[index]:
+            self._check(layer.name, logits, layer.axes, layer.width)
+        self._logits[index].append(logits)
+
+    def activations(self, index: int, rounds: int) -> Tensor:
+        layer = self._layers[index]
+        if not self._logits[index]:
+            raise self._error(
+                layer.name,
+                f"{layer.name!r} is needed before the network has computed it; list the neurons in the order in "
+                "which it does",
+            )
+        logits = self._logits[index][rounds].to(self._blank.dtype)
+        logits = self.without_padding(index, logits, torch.finfo(logits.dtype).min)
+        if layer.softmax_over is not None:
+            return logits.softmax(1 + layer.softmax_over)
+        return logits.softmax(-1) if layer.classes else logits.sigmoid()
+
+    def given_activations(self, index: int, activations: Tensor) -> Tensor:
+        layer = self._layers[index]
+        self._check(layer.name, activations, layer.axes, layer.width)
+        return self._by_column(index, self.without_padding(index, activations.to(self._blank.dtype)))
+
+    def without_padding(self, index: int, tensor: Tensor, filler: float = 0.0) -> Tensor:
+        layer = self._layers[index]
+        for slot, axis in enumerate(layer.axes, start=1):
+            if axis in self._masks:
+                mask = self._masks[axis].unflatten(1, (*[1] * (slot - 1), -1, *[1] * (tensor.ndim - slot - 1)))
+                tensor = torch.where(mask, tensor, filler)
+        return tensor
+
+    def columns(self, key: Hashable) -> Tensor:
+        """An input of the circuit, in shape (columns, rows, *positions)."""
+        match key:
+            case Activation(index, None):
+                raise InputError(f"the rules read {self._layers[index].name!r}; give its activations")
+            case Activation(index, int(rounds)):
+                return self._by_column(index, self.activations(index, rounds))
+            case Given(name, negated):
+                given = self._predicates[name]
+                if not given.is_floating_point():
+                    return (given.logical_not() if negated else given).to(self._blank)[None]
+                return (1 - given if negated else given).nan_to_num(0.0).to(self._blank)[None]
+            case Real(axis) if axis in self._masks:
+                return self._masks[axis].to(self._blank)[None]
+            case Real(axis):
+                return self._blank.new_ones(1, 1, self._lengths[axis][0])
+            case Placement(axes=axes):
+                holds = where(key, tuple(self._lengths[axis][0] for axis in axes))
+                return self._blank.new_tensor(holds)[None, None]
+        assert self._conditions is not None, "the rules read columns, so the run needs the plan's conditions"
+        return self._conditions.to(self._blank).movedim(-1, 0)
+
+    def zeros(self) -> Tensor:
+        return self._blank.expand(self._lengths[None][0])
+
+    def _by_column(self, index: int, activations: Tensor) -> Tensor:
+        return activations.movedim(-1, 0) if self._layers[index].width else activations[None]
+
+    def _check(self, name: str, tensor: Tensor, axes: Axes, width: int | None = None) -> None:
+        shape, last = tuple(tensor.shape), () if width is None else (width,)
+        if len(shape) != 1 + len(axes) + len(last) or shape[1 + len(axes) :] != last:
+            wanted = ", ".join([_ROWS, *axes, *map(str, last)])
+            raise self._error(name, f"{_title(name)} has shape {shape}, but should have ({wanted})")
+        for axis, length in zip((None, *axes), shape, strict=False):
+            known, owner = self._lengths.setdefault(axis, (length, name))
+            if length != known:
+                what = _ROWS if axis is None else f"positions on the axis {axis!r}"
+                raise self._error(name, f"{_title(name)} has {length} {what}, but {_title(owner)} has {known}", owner)
+
+    def _error(self, name: str, problem: str, other: str = "") -> InputError:
+        readers = self._plan.readers.get(name) or self._plan.readers.get(other)
+        return InputError(f"rule {readers!r}: {problem}" if readers else problem)
+
+
+def _title(name: str) -> str:
+    return name if name.startswith("the ") else repr(name)

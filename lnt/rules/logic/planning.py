@@ -1,0 +1,144 @@
+"""Compiling rules to a plan. Every mistake that can be found without tensors is found here."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from lnt.data.schema import Schema
+from lnt.errors import InputError, located
+from lnt.rules import syntax
+from lnt.rules.columns import truth_values
+from lnt.rules.logic import formulas
+from lnt.rules.logic.conditions import ShiftingCompiler
+from lnt.rules.logic.formulas import Budget, all_of, negation
+from lnt.rules.logic.lowering import Lowering, Statement
+from lnt.rules.logic.orienting import CycleError, Orienter, Push
+from lnt.rules.logic.vocabulary import Axes, Layer, Vocabulary
+from lnt.rules.logic.wiring import Wiring
+from lnt.rules.parsing import parse
+
+
+@dataclass(frozen=True)
+class Plan:
+    rules: list[str]
+    wiring: Wiring
+    predicates: Mapping[str, Axes]
+    column_axes: Axes
+    expressions: list[pl.Expr]
+    columns: list[str]
+    """The columns that the rules read."""
+    contrapositives: list[str]
+    """The rules that act, wholly or in part, on their conditions."""
+    readers: Mapping[str, str]
+    """For each layer and predicate that any rule reads, the first that does."""
+    warnings: list[str]
+
+    @property
+    def most_positions(self) -> int:
+        """The most axes of positions that any auxiliary neuron has."""
+        return max((len(bank.axes) for bank in self.wiring.circuit.banks), default=0)
+
+    def conditions(self, frame: pl.DataFrame) -> NDArray[np.bool_]:
+        """Shape (rows, conditions). The frame holds any sequences end to end, with a row for each position."""
+        return np.ascontiguousarray(truth_values(self.expressions, frame).T == 1)
+
+
+def compile_rules(
+    rules: Mapping[str, str],
+    layers: Sequence[Layer],
+    *,
+    predicates: Mapping[str, Axes] | None = None,
+    schema: Schema | None = None,
+    column_axes: Axes = (),
+) -> Plan:
+    """`rules` gives each formula by its name, and `layers` are in the order in which the network computes them.
+
+    Rules may also read `predicates`, which come as tensors, and the columns of `schema`.
+    """
+    names, budget = list(rules), Budget()
+    vocabulary = Vocabulary(layers, predicates or {}, list(schema.types) if schema else [], column_axes)
+    compiler = ShiftingCompiler(schema) if schema else None
+    orienter, wiring = Orienter(budget), Wiring(layers)
+    statements, pushes, warnings = list[Statement](), list[Push](), list[str]()
+    compiled: dict[syntax.Node, pl.Expr] = {}
+    cycles: dict[int, list[int]] = {}
+
+    @contextmanager
+    def within(rule: int) -> Iterator[None]:
+        with located("rules", rule, "formula", subject=f"rule {names[rule]!r}"):
+            yield
+
+    for rule, text in enumerate(rules.values()):
+        with within(rule):
+            statements.append(statement := Lowering(vocabulary, budget).statement(parse(text)))
+            for literal in formulas.literals(_broken(statement)):
+                if compiler and isinstance(literal.source, formulas.Condition):
+                    compiled[literal.source.node] = compiler.expect(literal.source.node, "condition")
+            try:
+                pushes += _some(list(orienter.pushes(rule, negation(_broken(statement)))), statement, layers)
+            except CycleError as cycle:
+                cycles.setdefault(cycle.layer, []).append(rule)
+        if compiler:
+            warnings += [f"Rule {names[rule]!r}: {warning}" for warning in dict.fromkeys(compiler.warnings)]
+            compiler.warnings.clear()
+    for layer, members in cycles.items():
+        raise InputError(_cycle([names[rule] for rule in members], layers[layer]), ("rules", members[0], "formula"))
+
+    stages = [(push.target.layer, round) for push, round in zip(pushes, orienter.rounds(pushes), strict=True)]
+    rounds: dict[int, dict[int, int]] = {}
+    for (layer, round), push in sorted(zip(stages, pushes, strict=True), key=lambda pair: pair[0]):
+        numbers = rounds.setdefault(layer, {})
+        with within(push.rule):
+            wiring.add_push(push, numbers.setdefault(round, len(numbers)))
+    for rule, statement in enumerate(statements):
+        with within(rule):
+            wiring.add_tally("instances", rule, statement.domain)
+            wiring.add_tally("fired", rule, all_of([statement.domain, statement.condition]))
+            wiring.add_tally("broken", rule, _broken(statement))
+    with located("rules"):
+        wiring.circuit.check_size(wiring.width)
+
+    contrapositives = [names[rule] for rule in sorted(orienter.contraposed)]
+    warnings += [
+        f"Rule {name!r} acts as its contrapositive, since its conclusion is settled before its condition."
+        for name in contrapositives
+    ]
+    expressions = [
+        ~compiled[node.operand] if isinstance(node, syntax.Not) else compiled[node] for node in wiring.conditions
+    ]
+    columns = compiler.columns if compiler else []
+    readers = {
+        layers[source.layer].name if isinstance(source, formulas.Neurons) else source.name: name
+        for name, statement in reversed(list(zip(names, statements, strict=True)))
+        for literal in formulas.literals(_broken(statement))
+        if isinstance(source := literal.source, formulas.Neurons | formulas.Predicate)
+    }
+    return Plan(
+        names, wiring, vocabulary.predicates, column_axes, expressions, columns, contrapositives, readers, warnings
+    )
+
+
+def _broken(statement: Statement) -> formulas.Formula:
+    return all_of([statement.domain, statement.condition, negation(statement.conclusion)])
+
+
+def _some(pushes: list[Push], statement: Statement, layers: Sequence[Layer]) -> list[Push]:
+    if pushes:
+        return pushes
+    if any(not source.unconstrained for source, _ in formulas.neurons(_broken(statement))):
+        raise InputError("its conclusion allows every class or none, so it can change nothing; check its classes")
+    neurons = [name for layer in layers for name in layer.units or [layer.name]]
+    raise InputError(f"it has no neuron to act on; have it conclude something about {neurons[-1]!r}")
+
+
+def _cycle(names: Sequence[str], layer: Layer) -> str:
+    *others, last = map(repr, names)
+    subject = f"rules {', '.join(others)} and {last} form" if others else f"rule {last} forms"
+    return (
+        f"{subject} a cycle that no contrapositive breaks: {layer.name!r} would depend on itself. Say only what is "
+        "ruled out, or read its value from before the rules with unconstrained(...)"
+    )
