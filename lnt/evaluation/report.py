@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from lnt.evaluation.figures import Predictions, calibration, class_figures, figures, mean_figures
+from lnt.evaluation.intervals import accuracy_intervals
 from lnt.evaluation.verdict import verdict
 from lnt.spec.metrics import Metrics, RuleFigures, SeedFigures
 
@@ -24,6 +25,7 @@ def metrics_document(
         status="succeeded",
         evaluated_on=evaluated_on,
         verdict=verdict(list(evaluated.values())),
+        intervals=accuracy_intervals(list(evaluated.values())),
         validation=mean_figures([figures(seen) for seen in validation]),
         rules=rules,
         classes=per_class,

@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse.csgraph import connected_components
-from scipy.special import bdtr, bdtrc, betaincinv
+from scipy.special import bdtr, bdtrc
 
+from lnt.evaluation.intervals import share_interval
 from lnt.rules.firings import Firings, Floats
 from lnt.spec.metrics import Flag, RuleFigures
 
@@ -43,7 +44,7 @@ def rule_table(firings: Firings, labels: NDArray[np.int64]) -> list[RuleFigures]
     }
     table = []
     for index, rule in enumerate(firings.rules):
-        low, high = _interval(right[index], support[index])
+        bounds = share_interval(right[index], support[index]) if support[index] else None
         table.append(
             RuleFigures(
                 name=rule.name,
@@ -51,8 +52,8 @@ def rule_table(firings: Firings, labels: NDArray[np.int64]) -> list[RuleFigures]
                 overlap=overlap[index] / rows if spoken[index] else None,
                 conflict=conflict[index] / rows if spoken[index] else None,
                 accuracy=right[index] / support[index] if support[index] else None,
-                accuracy_low=low,
-                accuracy_high=high,
+                accuracy_low=bounds.low if bounds else None,
+                accuracy_high=bounds.high if bounds else None,
                 support=int(support[index]),
                 flags=[flag for flag, raised in flags.items() if raised[index]],
             )
@@ -96,11 +97,3 @@ def _conflicts(firings: Firings) -> Floats:
         alike = (votes.favoured == favoured).all(axis=1)
         conflicts[alike] = (votes.drawn @ (opposed @ votes.drawn > 0).astype(np.float64))[alike]
     return conflicts
-
-
-def _interval(right: float, total: float) -> tuple[float | None, float | None]:
-    """Jeffreys's 95% interval for a share."""
-    if not total:
-        return None, None
-    low, high = betaincinv(right + 0.5, total - right + 0.5, [0.025, 0.975])
-    return (low if right else 0.0), (high if right < total else 1.0)

@@ -1,13 +1,14 @@
 """What a method takes and gives."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from lnt.data.table import Table
 from lnt.errors import LntError
 from lnt.evaluation.marks import Marks
 from lnt.spec.data import Profile
+from lnt.spec.exhibits import Exhibits
 from lnt.spec.experiment import Experiment
 from lnt.spec.metrics import Epoch, Metrics
 
@@ -22,6 +23,7 @@ class Result:
     models: Mapping[int, Any]
     """By seed: what `lnt.load` gives for the kind, such as an `lnt.Model`."""
     marks: Marks
+    exhibits: Exhibits = field(default_factory=Exhibits)
 
     @property
     def model(self) -> Any:

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from lnt.spec.changes import leaves
 from lnt.spec.experiment import Experiment
-from lnt.spec.metrics import Figures, Status
+from lnt.spec.metrics import Bounds, Figures, Status
 
 
 class Side(Figures):
@@ -15,6 +15,7 @@ class Side(Figures):
     name: str | None
     status: Status
     evaluated_on: str | None
+    intervals: dict[str, Bounds] | None
     validation: Figures | None
 
 

@@ -1,9 +1,12 @@
 """What an experiment found. A figure that has no evidence is null, never 0 or NaN."""
 
+from collections.abc import Iterable
 from typing import Any, Literal, NotRequired
 
 from pydantic import BaseModel, ConfigDict, Field
 from typing_extensions import TypedDict
+
+SMALLEST_GAIN = 0.005
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 Outcome = Literal["helped", "hurt", "inconclusive"]
@@ -48,6 +51,11 @@ class SeedFigures(Figures):
     seed: int
 
 
+class Bounds(Document):
+    low: float
+    high: float
+
+
 class Verdict(Document):
     outcome: Outcome
     measure: Measure = "accuracy"
@@ -86,6 +94,19 @@ class RuleFigures(Document):
     )
     baseline_violations: float | None = None
     flags: list[Flag] = []
+
+    @property
+    def harmful(self) -> bool:
+        """The labels speak against it, or the model does better without it."""
+        return bool({"unreliable", "overruled"} & set(self.flags)) or (self.effect or 0) <= -SMALLEST_GAIN
+
+
+def by_concern(rules: Iterable[RuleFigures]) -> list[RuleFigures]:
+    """The harmful rules first, then any with a flag. Within each, the least useful and the least accurate first."""
+    return sorted(
+        rules,
+        key=lambda rule: (not rule.harmful, not rule.flags, rule.effect or 0, rule.accuracy is None, rule.accuracy),
+    )
 
 
 class FeatureFigures(Document):
@@ -166,6 +187,7 @@ class Metrics(Figures):
     error: str | None = None
     evaluated_on: Literal["test", "out_of_fold"] | None = None
     verdict: Verdict | None = None
+    intervals: dict[str, Bounds] | None = Field(None, description="Of 95% over rows and seeds, by the figure's name.")
     validation: Figures | None = None
     rules: list[RuleFigures] | None = None
     features: list[FeatureFigures] | None = None

@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Row, bindparam, delete, insert, select, update
 
 from lnt.errors import NotFoundError
+from lnt.spec.exhibits import Exhibits
 from lnt.spec.experiment import Experiment
 from lnt.spec.listing import ExperimentQuery
 from lnt.spec.metrics import Metrics
@@ -74,6 +75,10 @@ def metrics_json(store: Store, id: str) -> tuple[bool, str]:
 def history_json(store: Store, id: str) -> str:
     status, epochs = _one(store, id, experiments.c.status, documents.c.history)
     return f'{{"status":"{status}","epochs":{epochs}}}'
+
+
+def exhibits_json(store: Store, id: str) -> str:
+    return _one(store, id, documents.c.exhibits).exhibits or Exhibits().model_dump_json()
 
 
 def progress(store: Store, id: str) -> Progress:

@@ -99,6 +99,7 @@ documents = Table(
     Column("chosen", Text),
     Column("versions", Text),
     Column("history", Text, nullable=False, default="[]"),
+    Column("exhibits", Text),
 )
 
 dataset_uses = Table(

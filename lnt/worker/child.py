@@ -120,6 +120,7 @@ def _ending(outcome: Result | LntError) -> Ending:
             "metrics": metrics.model_dump_json(),
             "history": to_json(outcome.history).decode(),
             "chosen": to_json(outcome.chosen).decode(),
+            "exhibits": outcome.exhibits.model_dump_json(),
             "versions": _versions(),
         },
     )

@@ -196,9 +196,13 @@ class Classroom:
             )
             log_probs = self.stack.predict(course.features, own).cpu().numpy()
 
+        def model(trial: int, arm: int) -> Model:
+            return Model(study.task.schema.classes.names, study.featurizer, self.stack.layers(trial, arm))
+
         def keepsake(trial: int, guided: int, baseline: int) -> Keepsake:
             return Keepsake(
-                model=Model(study.task.schema.classes.names, study.featurizer, self.stack.layers(trial, guided)),
+                model=model(trial, guided),
+                baseline=model(trial, baseline) if study.is_drawn(self.plans[trial].trial) else None,
                 chosen={"epoch": epochs[trial][guided], "baseline_epoch": epochs[trial][baseline]},
                 validation=validation(trial, guided, baseline),
                 validation_rows=self._choosing[trial],

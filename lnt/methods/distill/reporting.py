@@ -6,15 +6,20 @@ from statistics import fmean
 
 import numpy as np
 
+from lnt.data.task import Task
 from lnt.evaluation.figures import Predictions
 from lnt.evaluation.marks import Marks
+from lnt.evaluation.plane import plane
 from lnt.evaluation.report import metrics_document
 from lnt.evaluation.rows import Opinions
 from lnt.evaluation.rule_table import followed
 from lnt.methods.distill import diagnostics
+from lnt.methods.distill.auto.claims import DEFAULT_TEMPERATURE
 from lnt.methods.distill.study import AppliedRules, Candidate, Fits, Keepsake, Study
 from lnt.methods.interface import Result
-from lnt.spec.metrics import Metrics, RuleFigures
+from lnt.spec.distill import DistillExperiment
+from lnt.spec.exhibits import Exhibits, Plane
+from lnt.spec.metrics import Metrics, RuleFigures, by_concern
 
 
 def result(study: Study, candidate: Candidate, fits: Fits, vary: diagnostics.Vary) -> Result:
@@ -39,7 +44,23 @@ def result(study: Study, candidate: Candidate, fits: Fits, vary: diagnostics.Var
         metrics.sensitivity = diagnostics.sensitivity(rules, vary)
     chosen = [{"seed": seed, **kept[seed].chosen} for seed in spec.seeds]
     models = {seed: kept[seed].model for seed in spec.seeds}
-    return Result(spec, metrics, candidate.history, chosen, models, Marks.of(evaluated))
+    exhibits = Exhibits(plane=_plane(task, spec, seeds[0], metrics.rules or []))
+    return Result(spec, metrics, candidate.history, chosen, models, Marks.of(evaluated), exhibits)
+
+
+def _plane(task: Task, spec: DistillExperiment, first: Keepsake, table: list[RuleFigures]) -> Plane | None:
+    if first.baseline is None:
+        return None
+    assert not isinstance(spec.rules, str), "a rule set's name is resolved before an experiment is run"
+    stated = {rule.name: rule for index, rule in enumerate(spec.rules) if index not in first.copies}
+    return plane(
+        task,
+        labeled=task.splits[spec.seeds[0]].labeled,
+        baseline=first.baseline.predict_proba,
+        model=first.model.predict_proba,
+        rules=[stated[rule.name] for rule in by_concern(table) if rule.name in stated],
+        temperature=spec.hyperparameters.rule_temperature or DEFAULT_TEMPERATURE,
+    )
 
 
 def _rule_table(rules: AppliedRules, seeds: Sequence[Keepsake], effects: dict[int, float]) -> list[RuleFigures]:

@@ -13,6 +13,7 @@ from lnt.data.task import Rows, Task
 from lnt.data.trials import Trial, trials_of
 from lnt.errors import DivergedError
 from lnt.evaluation.figures import LogProbs, Predictions
+from lnt.evaluation.plane import is_planar
 from lnt.evaluation.regions import RegionFinder
 from lnt.evaluation.rule_table import rule_table
 from lnt.model import Model
@@ -61,6 +62,10 @@ class Study:
     @cached_property
     def trials(self) -> list[Trial]:
         return trials_of(self.task, self.judged)
+
+    def is_drawn(self, trial: Trial) -> bool:
+        """Whether the trial's models go into a picture of the plane."""
+        return trial.seed == next(iter(self.task.splits)) and is_planar(self.task.schema)
 
 
 @dataclass(eq=False)
@@ -120,10 +125,14 @@ class Keepsake:
     """What the model says of them."""
     rule_classes: NDArray[np.int64]
     """What the combined rules say of every row of the task."""
+    baseline: Model | None
+    """Kept only where a picture of the plane needs it."""
     vary: Callable[[Sequence[Variant]], list[float]] | None = None
     """The validation accuracy under each variant, if the teacher has a quicker way than running it all again."""
     trust: Mapping[int, tuple[float, float | None]] | None = None
     """The learned weight and temperature of each rule that is heard, by position, if the teacher learns them."""
+    copies: Collection[int] = ()
+    """The positions of rules that the teacher takes for copies of others."""
     warnings: Sequence[str] = ()
 
 

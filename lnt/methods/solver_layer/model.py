@@ -75,7 +75,7 @@ class SolverModel(Predictor):
             shares = self._probabilities(logits).tolist() if self.classes else shares
         return [
             {
-                "label": _label(outputs) if solved else NO_SOLUTION,
+                "label": label_of(outputs) if solved else NO_SOLUTION,
                 "probabilities": dict(zip(self.classes, own, strict=False)),
                 "outputs": outputs,
                 "satisfiable": solved,
@@ -144,5 +144,5 @@ class SolverModel(Predictor):
         return cls(manifest.theory, learner)
 
 
-def _label(outputs: dict[str, Any]) -> str:
+def label_of(outputs: dict[str, Any]) -> str:
     return json.dumps(outputs if len(outputs) > 1 else next(iter(outputs.values())), ensure_ascii=False)

@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 
 from lnt.evaluation.figures import Predictions, class_figures, mean_figures, share
+from lnt.evaluation.intervals import accuracy_intervals
 from lnt.evaluation.verdict import verdict
 from lnt.methods.solver_layer.checking import symbols_name
 from lnt.methods.solver_layer.fitting import Point
@@ -73,6 +74,9 @@ def metrics_document(
         seeds=seeds,
         warnings=warnings,
     )
+    metrics.intervals = {
+        name: own for name, own in accuracy_intervals(predictions).items() if metrics[name] is not None
+    }
     if metrics.baseline_accuracy is not None:
         metrics.verdict = verdict(predictions)
     if names := classes_of(theory):

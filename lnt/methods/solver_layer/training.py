@@ -21,7 +21,9 @@ from lnt.methods.solver_layer.layer import SolverLayer, Tensors
 from lnt.methods.solver_layer.learners import DenseLearner, SolverLearner, row_count, take
 from lnt.methods.solver_layer.model import SolverModel
 from lnt.methods.solver_layer.restarts import health, sound_start
+from lnt.methods.solver_layer.samples import readings
 from lnt.rules.theory import Theory
+from lnt.spec.exhibits import Exhibits
 from lnt.spec.metrics import Epoch
 from lnt.spec.solver_layer import SolverLayerExperiment
 from lnt.training.devices import lean_cpu
@@ -81,6 +83,8 @@ class _Study:
             scores[seed] = scoring.score(learner, baseline, judged, rows)
             if held := self.arrays.get("validation"):
                 validation.append(scoring.score(learner, baseline, held, np.arange(row_count(held))))
+            if not index:
+                exhibits = Exhibits(readings=readings(learner, held or (training if self.spec.data.test else judged)))
             models[seed] = SolverModel(self.spec.theory, learner)
             chosen.append({"seed": seed, **choices})
         tested = "test" in self.arrays
@@ -92,7 +96,7 @@ class _Study:
             self.warnings,
         )
         marks = Marks.of({seed: own.predictions for seed, own in scores.items()})
-        return Result(self.spec, metrics, self.history, chosen, models, marks)
+        return Result(self.spec, metrics, self.history, chosen, models, marks, exhibits)
 
     def _split(self, seed: int) -> tuple[Tensors, Tensors, NDArray[np.int64]]:
         """The rows to train on, the rows to judge on, and the numbers of those."""

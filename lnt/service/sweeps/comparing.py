@@ -63,8 +63,8 @@ def _contestants(store: Store, *records: ExperimentRecord) -> list[Contestant]:
 
 def _pair(storage_url: str, first: Contestant, second: Contestant) -> Paired:
     """Runs in the predictor, which alone should pay for importing SciPy."""
+    from lnt.evaluation.intervals import paired_interval
     from lnt.evaluation.marks import Marks
-    from lnt.evaluation.verdict import paired_interval
 
     files = Files(storage_url)
     if _question(first.spec) != _question(second.spec) or not _same_tables(files, first.spec, second.spec):

@@ -121,22 +121,26 @@ class Finals:
         rules = choice.guidances[member].stated_classes[rows]
         return Predictions(task.labels[rows], task.groups[rows], model, baseline, taught.numpy(), rules)
 
-    def _keepsake(self, member: int) -> Keepsake:
-        choice, search = self._choice, self._choice.search
-        option, guidance, material = choice.options[member], choice.guidances[member], search.material
-        lesson, arm = self._places[option]
+    def _model(self, option: Option) -> Model:
+        search, (lesson, arm) = self._choice.search, self._places[option]
         *hidden, last = lesson.stack.layers(0, arm)
         sharpness = search.exams[option].sharpness
         layers = [*hidden, Layer(sharpness * last.weight, sharpness * last.bias)]
+        return Model(search.material.study.task.schema.classes.names, lesson.featurizer, layers)
+
+    def _keepsake(self, member: int) -> Keepsake:
+        choice, search = self._choice, self._choice.search
+        option, guidance, material = choice.options[member], choice.guidances[member], search.material
         evidence = option.guide.guidance.held_out_evidence
         names, shares = material.study.task.schema.classes.names, Arm(option.guide, ALL_LABELS).advice.shares
         return Keepsake(
-            model=Model(names, lesson.featurizer, layers),
+            model=self._model(option),
+            baseline=self._model(search.baseline) if material.study.is_drawn(self._trial) else None,
             chosen={
                 "rule_strength": option.guide.strength,
                 **option.student.described(),
                 "class_prior": dict(zip(names, shares.round(4).tolist(), strict=True)),
-                "calibration_temperature": 1 / sharpness,
+                "calibration_temperature": 1 / search.exams[option].sharpness,
                 "baseline": choice.search.baseline.student.described(),
             },
             validation=self._predictions(member, search.rows, lambda own: search.exams[own].calibrated, evidence),
@@ -145,6 +149,7 @@ class Finals:
             log_probs=self._predict(option, material.rows),
             rule_classes=guidance.stated_classes,
             trust=trust.by_rule() if (trust := guidance.advice(ALL_LABELS).trust) else {},
+            copies=guidance.claims.copies if guidance.claims is not None else (),
             warnings=material.shift_warnings(shares),
             vary=lambda variants: search.accuracies(option, variants, guidance.temperature),
         )

@@ -136,6 +136,7 @@ def upgrade() -> None:
         sa.Column("chosen", sa.Text(), nullable=True),
         sa.Column("versions", sa.Text(), nullable=True),
         sa.Column("history", sa.Text(), nullable=False),
+        sa.Column("exhibits", sa.Text(), nullable=True),
         sa.ForeignKeyConstraint(
             ["experiment"], ["experiments.id"], name=op.f("fk_documents_experiment"), ondelete="CASCADE"
         ),

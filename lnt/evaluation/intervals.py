@@ -1,0 +1,89 @@
+"""How sure a share or a gain is. Each interval covers the luck of both the rows and the seeds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import betaincinv, ndtri, stdtrit
+
+from lnt.evaluation.figures import Predictions
+from lnt.rules.firings import ABSTAINS, Floats
+from lnt.spec.metrics import Bounds
+
+
+@dataclass(frozen=True)
+class Interval:
+    gain: float
+    low: float
+    high: float
+
+
+class Clusters:
+    """The rows that several seeds were judged on. A group of rows is one observation however many seeds saw it."""
+
+    def __init__(self, groups: Sequence[NDArray[np.int64]]) -> None:
+        _, self.group, self.sizes = np.unique(np.concatenate(groups), return_inverse=True, return_counts=True)
+        self._seeds = len(groups)
+        self._seed = np.repeat(np.arange(self._seeds), [len(own) for own in groups])
+        self.cell = np.unique(self.group * self._seeds + self._seed, return_inverse=True)[1]
+        """A number for each pair of a group and a seed."""
+
+    def spread(self, errors: Floats, imagined: float = 0.0) -> tuple[float, float]:
+        """The variance of the sum of the rows' errors, and how many standard errors make 95%.
+
+        It is clustered both ways, by group and by seed (Cameron, Gelbach and Miller), with Welch's degrees of freedom.
+        """
+
+        def clustered(by: NDArray[np.int64]) -> float:
+            return float((np.bincount(by, errors) ** 2).sum())
+
+        others = max(self._seeds - 1, 1)
+        by_rows = clustered(self.group) + imagined
+        # The noise of one seed on one group is in both sums, and must count once.
+        by_seeds = max(clustered(self._seed) * self._seeds / others - clustered(self.cell), 0.0)
+        variance = by_rows + by_seeds
+        doubt = by_rows**2 / max(len(self.sizes) - 1, 1) + by_seeds**2 / others
+        return variance, float(stdtrit(variance**2 / doubt if doubt else np.inf, 0.975))
+
+
+def paired_interval(differences: Sequence[NDArray[np.int64]], groups: Sequence[NDArray[np.int64]]) -> Interval:
+    """A 95% interval for the mean difference, from each seed's differences (1, 0 or -1) and their rows' groups."""
+    clusters, pooled = Clusters(groups), np.concatenate(differences)
+    gain = float(pooled.mean())
+    # One imagined win and one loss keep a handful of lucky rows from looking certain (Bonett and Price).
+    # Each is as large as a group's win or loss typically is, which for a group of many rows is far under its size.
+    sums = np.bincount(clusters.group, pooled)
+    typical = (sums[sums != 0] ** 2).mean() if sums.any() else clusters.sizes.mean() ** 2
+    variance, errors = clusters.spread((pooled - gain) / len(pooled), imagined=2 * typical / len(pooled) ** 2)
+    reach = errors * float(np.sqrt(variance))
+    return Interval(gain, max(gain - reach, -1.0), min(gain + reach, 1.0))
+
+
+def share_interval(right: float, total: float) -> Bounds:
+    """Jeffreys's 95% interval for a share of independent rows."""
+    low, high = betaincinv(right + 0.5, total - right + 0.5, [0.025, 0.975])
+    return Bounds(low=low if right else 0.0, high=high if right < total else 1.0)
+
+
+def accuracy_intervals(seeds: Sequence[Predictions]) -> dict[str, Bounds]:
+    """By the name of each accuracy that the predictions give."""
+    clusters, seen = Clusters([seed.groups for seed in seeds]), Predictions.joined(seeds)
+    models = {"model": seen.model, "baseline": seen.baseline, "teacher": seen.teacher, "all_columns": seen.all_columns}
+    votes = {name: own.argmax(axis=0) for name, own in models.items() if own is not None}
+    return {
+        f"{name}_accuracy": _clustered_share(clusters, said == seen.labels, said != ABSTAINS)
+        for name, said in (votes | {"rule": seen.rules, "majority_vote": seen.majority}).items()
+        if said is not None and (said != ABSTAINS).any()
+    }
+
+
+def _clustered_share(clusters: Clusters, right: NDArray[np.bool_], counted: NDArray[np.bool_]) -> Bounds:
+    """The interval for as many independent rows as would have the same variance (Korn and Graubard)."""
+    share, rows = float(right[counted].mean()), np.count_nonzero(counted)
+    groups, cells = (len(np.flatnonzero(np.bincount(by[counted]))) for by in (clusters.group, clusters.cell))
+    variance, errors = clusters.spread(counted * (right - share) / rows)
+    if not variance:
+        return share_interval(share * groups, groups)
+    worth = min(share * (1 - share) / variance, groups * rows / cells) * (ndtri(0.975) / errors) ** 2
+    return share_interval(share * worth, worth)

@@ -1,0 +1,105 @@
+"""Two models and the rules on the plane of two numeric features, traced as outlines."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from contourpy import ContourGenerator, contour_generator
+from numpy.typing import NDArray
+
+from lnt.data.schema import Schema
+from lnt.data.task import Rows, Task
+from lnt.rules.binding import bind_rules
+from lnt.rules.firings import ABSTAINS
+from lnt.spec.exhibits import Extent, Line, Plane, RuleLine, Territory
+from lnt.spec.rules import ConditionalRule, Rule
+
+Classifier = Callable[[pl.DataFrame], NDArray[np.float32]]
+"""Gives probabilities in shape (rows, classes)."""
+
+_SIDE = 64
+_STEPS = np.linspace(0, 1, _SIDE)
+_MOST_POINTS, _MOST_LINES = 300, 6
+_FAR = 1e30
+
+
+def is_planar(schema: Schema) -> bool:
+    return [schema.types[name] for name in schema.features] == ["number", "number"]
+
+
+def plane(
+    task: Task, labeled: Rows, baseline: Classifier, model: Classifier, rules: Sequence[Rule], temperature: float
+) -> Plane:
+    """The first few `rules` that cross the plane get a line."""
+    schema, names = task.schema, task.schema.classes.names
+    x, y = extents = [_extent(task.frame[name][task.open_rows]) for name in schema.features]
+    grid = pl.DataFrame({
+        x.column: np.tile(np.linspace(x.low, x.high, _SIDE), _SIDE),
+        y.column: np.repeat(np.linspace(y.low, y.high, _SIDE), _SIDE),
+    })  # fmt: skip
+    here = [rule for rule in rules if set(bind_rules([rule], schema).columns) <= set(schema.features)]
+    firings = bind_rules(here, schema).apply(grid)
+    favoured = firings.favoured_classes(firings.evidence(temperature))
+    crossing = [rule for rule, truth in zip(here, firings.truth, strict=True) if 0 < (truth == 1).sum() < len(truth)]
+
+    shown = np.random.default_rng(0).permutation(labeled)[:_MOST_POINTS]
+    points = np.column_stack([
+        (task.frame[own.column][shown].to_numpy() - own.low) / (own.high - own.low) for own in extents
+    ])  # fmt: skip
+    inside, labels = ((points >= 0) & (points <= 1)).all(axis=1), task.labels[shown]
+    return Plane(
+        x=x,
+        y=y,
+        labeled={names[label]: _line(points[inside & (labels == label)]) for label in np.unique(labels[inside])},
+        labeled_rows=len(labeled),
+        baseline=_territory(baseline(grid), favoured, names),
+        model=_territory(model(grid), favoured, names),
+        rules=_rule_lines(crossing[:_MOST_LINES], schema, grid),
+        rules_elsewhere=len(rules) - len(here),
+    )
+
+
+def _extent(column: pl.Series) -> Extent:
+    """All values, but for any so far out that they would squeeze the rest into a corner."""
+    values = column.drop_nulls().clip(-_FAR, _FAR).to_numpy() if column.count() else np.zeros(1)
+    first, last = np.quantile(values, [0.02, 0.98], method="nearest")
+    near = values[np.abs(values - (first + last) / 2) <= 1.5 * (last - first)] if first < last else values
+    margin = 0.03 * np.ptp(near) or max(abs(near[0]) / 10, 1)
+    return Extent(column=column.name, low=near.min() - margin, high=near.max() + margin)
+
+
+def _territory(probabilities: NDArray[np.float32], favoured: NDArray[np.int64], names: Sequence[str]) -> Territory:
+    """A class's lead over the next changes smoothly, so its outline is finer than the grid."""
+    scores = np.log(probabilities.T.clip(min=1e-30), order="C")
+    said, best = scores.argmax(axis=0), scores.max(axis=0)
+    runner_up = np.where(np.arange(len(scores))[:, None] == said, -np.inf, scores).max(axis=0)
+    leads = scores - np.where(scores == best, runner_up, best)
+    behind = np.where(favoured == ABSTAINS, 0, -leads[favoured, np.arange(len(said))])
+    # Where the rules fall silent or change sides there is no lead to follow, and the outline runs halfway.
+    disputed = np.where(favoured == ABSTAINS, -1, behind.clip(-1, 1))
+    return Territory(areas={names[own]: _area(leads[own]) for own in np.unique(said)}, disputed=_area(disputed))
+
+
+def _rule_lines(rules: Sequence[Rule], schema: Schema, grid: pl.DataFrame) -> list[RuleLine]:
+    # A soft rule knows how far each point is from its threshold, which makes a slanted line straight.
+    soft = [rule.model_copy(update={"soft": True}) if isinstance(rule, ConditionalRule) else rule for rule in rules]
+    margins = bind_rules(soft, schema).apply(grid).margins.values()
+    return [
+        RuleLine(rule=str(rule.name), lines=[_line(line) for line in _tracer(margin.clip(-_FAR, _FAR)).lines(0)])
+        for rule, margin in zip(rules, margins, strict=True)
+    ]
+
+
+def _area(heights: NDArray[np.floating]) -> list[Line]:
+    """The outlines of where the heights are above 0."""
+    shapes = zip(*_tracer(heights).filled(0, np.inf), strict=True)
+    return [_line(outline) for points, starts in shapes for outline in np.split(points, starts[1:-1])]
+
+
+def _tracer(heights: NDArray[np.floating]) -> ContourGenerator:
+    return contour_generator(_STEPS, _STEPS, heights.reshape(_SIDE, _SIDE))
+
+
+def _line(points: Any) -> Line:
+    return np.round(points, 3).tolist()
