@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from lnt.data.features import DAY, FARTHEST, Cycles, Encoder, Folded, OneHot, Scaled, Steps, floats
+from lnt.data.encoders import DAY, FARTHEST, Cycles, Folded, OneHot, Scaled, Steps, floats
+from lnt.data.features import Encoder
 from lnt.data.rows import read_rows
 from lnt.errors import InputError, LntError
 from lnt.model import Model

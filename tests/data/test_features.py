@@ -5,7 +5,8 @@ import polars as pl
 import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from lnt.data.features import Featurizer, TfIdf
+from lnt.data.features import Featurizer
+from lnt.data.text_encoders import TfIdf
 
 TEXTS = ["the cat sat on the mat", "a dog sat", "the dog and the cat ran away", "éclair a day"]
 
@@ -72,3 +73,13 @@ def test_standard_scores_do_not_depend_on_the_unit(unit):
 def test_a_constant_that_floats_cannot_add_exactly_is_still_no_feature():
     featurizer = Featurizer.fit(pl.DataFrame({"x": [0.1] * 3}), {"x": "number"})
     assert featurizer.encode(pl.DataFrame({"x": [0.1, 0.2]})).tolist() == [[0], [0]]
+
+
+@pytest.mark.parametrize("columns", [["size", "kind"], ["size", "text", "kind"]])
+def test_a_table_encoded_in_parts_equals_one_encoded_whole(columns, monkeypatch):
+    frame = pl.DataFrame({"text": [*TEXTS, None], "kind": list("ababc"), "size": [1.0, 2.0, None, 4.0, 0.0]})
+    types = {"text": "text", "kind": "category", "size": "number"}
+    featurizer = Featurizer.fit(frame, {name: types[name] for name in columns})
+    whole = featurizer.encode(frame)
+    monkeypatch.setattr("lnt.data.features._ROWS_AT_ONCE", 2)
+    assert np.allclose(abs(featurizer.encode(frame) - whole).max(), 0, atol=1e-6)

@@ -8,7 +8,8 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from lnt.data.features import Featurizer, Matrix, View
+from lnt.data.features import Featurizer, View
+from lnt.data.matrices import Matrix
 from lnt.data.task import Rows, Task
 from lnt.data.trials import Trial, trials_of
 from lnt.errors import DivergedError

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import softmax
 
-from lnt.data.features import Matrix
+from lnt.data.matrices import Matrix
 from lnt.rules.firings import Floats
 
 _RIDGE = 0.7

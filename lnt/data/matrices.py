@@ -1,0 +1,47 @@
+"""Feature matrices, which are dense or sparse, and putting them together from parts."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain, groupby
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+Matrix: TypeAlias = NDArray[np.float32] | sparse.csr_array
+"""Shape (rows, features)."""
+
+
+def side_by_side(blocks: Sequence[Matrix]) -> Matrix:
+    """Sparse if any block is."""
+    if not any(map(sparse.issparse, blocks)):
+        return np.ascontiguousarray(np.hstack(blocks))
+    runs = (
+        run if is_sparse else [sparse.csr_array(np.hstack([*run]))]
+        for is_sparse, run in groupby(blocks, sparse.issparse)
+    )
+    return sparse.hstack([*chain.from_iterable(runs)], "csr", np.float32)
+
+
+def piled(parts: Iterator[Matrix], rows: int) -> Matrix:
+    """The parts one below another. Unlike `vstack`, it holds only one of them beside the result."""
+    first = next(parts)
+    if first.shape[0] == rows:
+        return first
+    if isinstance(first, np.ndarray):
+        whole, end = np.empty((rows, first.shape[1]), np.float32), 0
+        for part in chain([first], parts):
+            whole[end : end + len(part)] = part
+            end += len(part)
+        return whole
+    # A large bytearray grows in place.
+    values, columns, lengths = bytearray(), bytearray(), [np.zeros(1, np.int64)]
+    for part in chain([first], parts):
+        values += part.data.data
+        columns += part.indices.astype(np.int32, copy=False).data
+        lengths.append(np.diff(part.indptr))
+    ends = np.concatenate(lengths).cumsum()
+    ends = ends.astype(sparse.get_index_dtype(maxval=ends[-1]))
+    return sparse.csr_array(
+        (np.frombuffer(values, np.float32), np.frombuffer(columns, np.int32), ends), (rows, first.shape[1])
+    )
