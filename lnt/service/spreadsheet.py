@@ -4,12 +4,13 @@ import csv
 import io
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from lnt.spec.changes import leaves
 from lnt.spec.metrics import Figures
 from lnt.spec.prediction import Prediction
+from lnt.spec.records import ExperimentSummary
 from lnt.spec.sweeps import SweepRecord
 
 # A class such as -1 is a number to a spreadsheet, and stays as it is.
@@ -28,6 +29,13 @@ def sweep_csv(sweep: SweepRecord) -> str:
     return _csv(["rank", "experiment", "status", *sweep.grid, *_FIGURES, "error"], rows)
 
 
+def experiments_csv(pages: Iterable[Sequence[ExperimentSummary]]) -> Iterator[str]:
+    """A piece for the headings and one for each page, so that a long list is never held whole."""
+    yield _lines([ExperimentSummary.model_fields])
+    for page in pages:
+        yield _lines(experiment.model_dump(mode="json").values() for experiment in page)
+
+
 def predictions_csv(predictions: Sequence[Prediction]) -> str:
     rows = [dict(leaves({key: value for key, value in one.items() if key != "rules"})) for one in predictions]
     for row, prediction in zip(rows, predictions, strict=True):
@@ -38,10 +46,12 @@ def predictions_csv(predictions: Sequence[Prediction]) -> str:
 
 
 def _csv(headings: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> str:
+    return _lines([headings]) + _lines([row.get(heading) for heading in headings] for row in rows)
+
+
+def _lines(rows: Iterable[Iterable[Any]]) -> str:
     file = io.StringIO()
-    writer = csv.writer(file)
-    writer.writerow(map(_cell, headings))
-    writer.writerows([_cell(row.get(heading)) for heading in headings] for row in rows)
+    csv.writer(file).writerows(map(_cell, row) for row in rows)
     return file.getvalue()
 
 

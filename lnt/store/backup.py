@@ -19,9 +19,9 @@ from lnt.errors import ConflictError, InputError
 from lnt.store import Store, jobs
 from lnt.store.files import FOLDERS, flush
 from lnt.store.migrations import revision
-from lnt.store.tables import datasets, experiments, metadata, workers
+from lnt.store.tables import datasets, experiments, metadata, sessions, workers
 
-_TABLES = [table for table in metadata.sorted_tables if table is not workers]
+_TABLES = [table for table in metadata.sorted_tables if table not in (sessions, workers)]
 _ROWS_AT_ONCE = 100
 _BYTES_AT_ONCE = 8 << 20
 

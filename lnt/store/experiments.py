@@ -44,7 +44,8 @@ def add(
 def enrol(connection: Connection, job: int, spec: Experiment, id: str | None = None, **columns: Any) -> str:
     """Make an experiment a member of a job, and return its id."""
     id = id or new_id()
-    connection.execute(_INSERT, {"id": id, "job": job, "name": spec.name, "kind": spec.kind, **columns})
+    names = {"name": spec.name, "folded_name": spec.name and spec.name.casefold()}
+    connection.execute(_INSERT, {"id": id, "job": job, "kind": spec.kind, **names, **columns})
     connection.execute(_INSERT_DOCUMENTS, {"experiment": id, "spec": spec.model_dump_json()})
     if used := set(spec.data.references.values()):
         connection.execute(insert(dataset_uses), [{"experiment": id, "dataset": dataset} for dataset in used])
@@ -88,21 +89,23 @@ def progress(store: Store, id: str) -> Progress:
 
 def page(store: Store, wanted: ExperimentQuery) -> Page[ExperimentSummary]:
     equal = wanted.model_dump(include=set(_FIELDS), exclude_none=True)
-    query = _LISTING.filter_by(**equal) if equal else _LISTING
+    field = wanted.sort.removeprefix("-")
+    # Only an experiment that has succeeded has figures to be sorted by.
+    by = experiments.c[field] if field != "created_at" and wanted.status in (None, "succeeded") else None
+    query = _LISTING
+    if by is not None and equal.pop("status", None):
+        # Written so that SQLite walks the figure's index, where it would sort all that have this status.
+        query = query.where(experiments.c.status.not_in([*UNFINISHED, "failed", "cancelled"]))
+    if equal:
+        query = query.filter_by(**equal)
     if wanted.search:
-        query = query.where(experiments.c.name.icontains(wanted.search, autoescape=True))
+        query = query.where(experiments.c.folded_name.contains(wanted.search.casefold(), autoescape=True))
     if wanted.dataset:
         users = select(dataset_uses.c.experiment).where(dataset_uses.c.dataset == wanted.dataset)
         query = query.where(experiments.c.id.in_(users))
-    field = wanted.sort.removeprefix("-")
     with store.database.read() as connection:
         rows, following = paging.page(
-            connection,
-            query,
-            by=None if field == "created_at" else experiments.c[field],
-            descending=field != wanted.sort,
-            limit=wanted.limit,
-            cursor=wanted.cursor,
+            connection, query, by=by, descending=field != wanted.sort, limit=wanted.limit, cursor=wanted.cursor
         )
     items: list[dict[str, Any]] = [dict(zip(_FIELDS, row, strict=False)) for row in rows]
     return Page[ExperimentSummary].model_validate({"items": items, "next": following})

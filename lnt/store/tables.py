@@ -1,8 +1,9 @@
 """The schema. Times are seconds since 1970, and documents are JSON text that is served as it is stored."""
 
 import secrets
+from typing import Any
 
-from sqlalchemy import Column, Double, ForeignKey, Index, Integer, MetaData, Table, Text
+from sqlalchemy import Column, Double, ForeignKey, Index, Integer, MetaData, Table, Text, text
 
 metadata = MetaData(
     naming_convention={
@@ -18,6 +19,20 @@ UNFINISHED = ("queued", "running")
 
 def new_id() -> str:
     return secrets.token_hex(8)
+
+
+def _orders(*within: str, **options: Any) -> list[Index]:
+    """An index for each figure that experiments are sorted by. It holds the name, so a search reads no row in vain."""
+    figures = ("model_accuracy", "baseline_accuracy", "gain")
+    return [_order(*within, figure, **options) for figure in figures]
+
+
+def _order(*columns: str, **options: Any) -> Index:
+    return Index(f"ix_experiments_{'_'.join(columns)}", *columns, "number", "folded_name", **options)
+
+
+# A new experiment has no verdict, so it costs these indexes nothing.
+_JUDGED = dict.fromkeys(("sqlite_where", "postgresql_where"), text("outcome IS NOT NULL"))
 
 
 datasets = Table(
@@ -66,6 +81,8 @@ experiments = Table(
     Column("id", Text, nullable=False, unique=True),
     Column("job", Integer, ForeignKey("jobs.id"), nullable=False, index=True),
     Column("name", Text),
+    # Folded in Python, as SQLite knows the letter case of ASCII alone.
+    Column("folded_name", Text),
     Column("kind", Text, nullable=False),
     Column("status", Text, nullable=False),
     Column("progress", Double, nullable=False, default=0.0),
@@ -82,10 +99,12 @@ experiments = Table(
     Column("outcome", Text),
     Column("idempotency_key", Text, unique=True),
     Column("request_digest", Text),
-    Index(None, "status", "number"),
-    Index(None, "model_accuracy", "number"),
-    Index(None, "baseline_accuracy", "number"),
-    Index(None, "gain", "number"),
+    _order("status"),
+    _order("kind"),
+    _order("outcome", **_JUDGED),
+    *_orders(),
+    *_orders("kind"),
+    *_orders("outcome", **_JUDGED),
 )
 
 # Kept apart from `experiments`, whose rows stay small so that a page of them is quick to read.
@@ -137,4 +156,12 @@ tokens = Table(
     Column("digest", Text, nullable=False),
     Column("created_at", Double, nullable=False),
     Column("revoked_at", Double),
+)
+
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("token_digest", Text, nullable=False),
+    Column("expires_at", Double, nullable=False),
 )

@@ -38,6 +38,12 @@ class _SpentFile(FileResponse):
             Path(self.path).unlink()
 
 
+def parcel_response(parcel: parcels.Parcel, media_type: str) -> Response:
+    if isinstance(parcel, Path):
+        return _SpentFile(parcel, media_type=media_type)
+    return Response(parcel, media_type=media_type)
+
+
 @router.post(
     "/{id}/predict", response_model=Predictions, responses=documented(404, 409, 413), openapi_extra=_PREDICTION_BODY
 )
@@ -48,9 +54,7 @@ async def predict(id: Id, request: Request, services: Running, seed: Seed = None
         options = await predictor.run(read, body) if isinstance(body, Path) else read(body)
         question = await run_in_threadpool(predicting.prepare, services.store, id, seed, options)
         answer = await predictor.run(predicting.answer, question, body)
-    if isinstance(answer, Path):
-        return _SpentFile(answer, media_type="application/json")
-    return Response(answer, media_type="application/json")
+    return parcel_response(answer, "application/json")
 
 
 @router.get("/{id}/model", response_class=Response, responses=_ZIP | documented(404, 409))

@@ -44,6 +44,13 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name", "version", name=op.f("pk_rule_sets")),
     )
     op.create_table(
+        "sessions",
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("token_digest", sa.Text(), nullable=False),
+        sa.Column("expires_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("digest", name=op.f("pk_sessions")),
+    )
+    op.create_table(
         "sweeps",
         sa.Column("number", sa.Integer(), nullable=False),
         sa.Column("id", sa.Text(), nullable=False),
@@ -80,6 +87,7 @@ def upgrade() -> None:
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("job", sa.Integer(), nullable=False),
         sa.Column("name", sa.Text(), nullable=True),
+        sa.Column("folded_name", sa.Text(), nullable=True),
         sa.Column("kind", sa.Text(), nullable=False),
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("progress", sa.Double(), nullable=False),
@@ -104,14 +112,52 @@ def upgrade() -> None:
     )
     with op.batch_alter_table("experiments", schema=None) as batch_op:
         batch_op.create_index(
-            batch_op.f("ix_experiments_baseline_accuracy_number"), ["baseline_accuracy", "number"], unique=False
+            "ix_experiments_baseline_accuracy", ["baseline_accuracy", "number", "folded_name"], unique=False
         )
-        batch_op.create_index(batch_op.f("ix_experiments_gain_number"), ["gain", "number"], unique=False)
+        batch_op.create_index("ix_experiments_gain", ["gain", "number", "folded_name"], unique=False)
         batch_op.create_index(batch_op.f("ix_experiments_job"), ["job"], unique=False)
+        batch_op.create_index("ix_experiments_kind", ["kind", "number", "folded_name"], unique=False)
         batch_op.create_index(
-            batch_op.f("ix_experiments_model_accuracy_number"), ["model_accuracy", "number"], unique=False
+            "ix_experiments_kind_baseline_accuracy",
+            ["kind", "baseline_accuracy", "number", "folded_name"],
+            unique=False,
         )
-        batch_op.create_index(batch_op.f("ix_experiments_status_number"), ["status", "number"], unique=False)
+        batch_op.create_index("ix_experiments_kind_gain", ["kind", "gain", "number", "folded_name"], unique=False)
+        batch_op.create_index(
+            "ix_experiments_kind_model_accuracy", ["kind", "model_accuracy", "number", "folded_name"], unique=False
+        )
+        batch_op.create_index(
+            "ix_experiments_model_accuracy", ["model_accuracy", "number", "folded_name"], unique=False
+        )
+        batch_op.create_index(
+            "ix_experiments_outcome",
+            ["outcome", "number", "folded_name"],
+            unique=False,
+            sqlite_where=sa.text("outcome IS NOT NULL"),
+            postgresql_where=sa.text("outcome IS NOT NULL"),
+        )
+        batch_op.create_index(
+            "ix_experiments_outcome_baseline_accuracy",
+            ["outcome", "baseline_accuracy", "number", "folded_name"],
+            unique=False,
+            sqlite_where=sa.text("outcome IS NOT NULL"),
+            postgresql_where=sa.text("outcome IS NOT NULL"),
+        )
+        batch_op.create_index(
+            "ix_experiments_outcome_gain",
+            ["outcome", "gain", "number", "folded_name"],
+            unique=False,
+            sqlite_where=sa.text("outcome IS NOT NULL"),
+            postgresql_where=sa.text("outcome IS NOT NULL"),
+        )
+        batch_op.create_index(
+            "ix_experiments_outcome_model_accuracy",
+            ["outcome", "model_accuracy", "number", "folded_name"],
+            unique=False,
+            sqlite_where=sa.text("outcome IS NOT NULL"),
+            postgresql_where=sa.text("outcome IS NOT NULL"),
+        )
+        batch_op.create_index("ix_experiments_status", ["status", "number", "folded_name"], unique=False)
         batch_op.create_index(batch_op.f("ix_experiments_sweep"), ["sweep"], unique=False)
 
     op.create_table(
