@@ -53,10 +53,11 @@ class Inputs:
                 f"{layer.name!r} is needed before the network has computed it; list the neurons in the order in "
                 "which it does",
             )
-        logits = self._logits[index][rounds].to(self._blank.dtype)
-        logits = self.without_padding(index, logits, torch.finfo(logits.dtype).min)
+        lowest = torch.finfo(self._blank.dtype).min
+        logits = self.without_padding(index, self._logits[index][rounds].to(self._blank.dtype), lowest)
         if layer.softmax_over is not None:
-            return logits.softmax(1 + layer.softmax_over)
+            # A query that may attend to nothing has only -inf, whose softmax is NaN.
+            return logits.clamp(min=lowest).softmax(1 + layer.softmax_over)
         return logits.softmax(-1) if layer.classes else logits.sigmoid()
 
     def given_activations(self, index: int, activations: Tensor) -> Tensor:

@@ -78,6 +78,14 @@ class Run:
         index = self._network.indices[name]
         return self._inputs.activations(index, len(self._network.plan.wiring.rounds[index]))
 
+    def decisions(self, name: str) -> Tensor:
+        """Its activations as zeros and ones: the top of a softmax, or a sigmoid against a half."""
+        layer, activations = self._network.plan.wiring.layers[self._network.indices[name]], self.activations(name)
+        if not layer.classes and layer.softmax_over is None:
+            return activations > 0.5
+        axis = -1 if layer.softmax_over is None else 1 + layer.softmax_over
+        return torch.zeros_like(activations).scatter(axis, activations.argmax(axis, keepdim=True), 1)
+
     def tally(self, activations: Mapping[str, Tensor]) -> Tally:
         """On zeros and ones these are counts. On degrees of truth they are sums of degrees, and have gradients."""
         return Tally(**{name: self.total(name, activations) for name in self._network.totals})

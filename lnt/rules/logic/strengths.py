@@ -1,6 +1,6 @@
 """Each rule's rho: given, learned with the network, or chosen by a score."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 
 import torch
@@ -21,6 +21,13 @@ class Strengths(nn.Module):
 
     def forward(self) -> Tensor:
         return self.initial if self.growth is None else self.initial * (self.growth * self.learned).exp()
+
+    @torch.no_grad()
+    def set(self, values: Mapping[int, float]) -> None:
+        for rule, value in values.items():
+            self.initial[rule] = value
+            if self.growth is not None:
+                self.growth[rule] = 0
 
 
 def choose_strengths(

@@ -18,14 +18,11 @@ from lnt.data.schema import Schema
 from lnt.data.table import Table, as_frame
 from lnt.errors import InputError
 from lnt.methods.distill import teacher
-from lnt.methods.distill.teacher import distill_weight
 from lnt.rules.binding import bind_rules
 from lnt.spec.base import ClassName, Request, validate
 from lnt.spec.distill import FIXED_DEFAULTS
 from lnt.spec.files import with_rules
 from lnt.spec.rules import Rules
-
-__all__ = ["DistillationLoss", "distill_weight", "rule_evidence", "teacher_log_probs"]
 
 
 class _Knowledge(Request):
