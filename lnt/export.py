@@ -66,7 +66,7 @@ def to_onnx(model: Model) -> bytes:
 
 def onnx_inputs(model: Model, rows: Any) -> dict[str, NDArray[Any]]:
     """What to feed the graph for these rows, which may be as untidy as `model.predict` allows."""
-    frame, feed = read_rows(rows, model.columns), {}
+    frame, feed = read_rows(rows, model.columns, model.featurizer.notation), {}
     for name, encoder in zip(_input_names(model), model.featurizer.encoders, strict=True):
         column = frame[encoder.column]
         if isinstance(encoder, OneHot):

@@ -58,7 +58,7 @@ class Model(Predictor):
 
     def predict_proba(self, rows: Any) -> NDArray[np.float32]:
         """Shape (rows, classes), in the order of `classes`."""
-        frame = read_rows(rows, self.columns)
+        frame = read_rows(rows, self.columns, self.featurizer.notation)
         probabilities = np.empty((frame.height, len(self.classes)), np.float32)
         for start in range(0, frame.height, _ROWS_AT_ONCE):
             part = frame.slice(start, _ROWS_AT_ONCE)

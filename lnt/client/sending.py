@@ -14,6 +14,8 @@ from lnt.spec.prediction import MOST_ROWS
 if TYPE_CHECKING:
     import polars as pl
 
+    from lnt.data.table import Table
+
 _TABLES = ("data.dataset", "data.validation", "data.test")
 
 
@@ -88,13 +90,15 @@ def row_batches(rows: Any) -> Iterator[str]:
     """A file, a frame or a list of rows as JSON arrays, each small enough for one request."""
     from lnt.data.table import as_frame
 
-    return _halved_to_fit(read_table(Path(rows)) if isinstance(rows, str | PathLike) else as_frame(rows))
+    return _halved_to_fit(
+        read_table(Path(rows)).frame_for_any() if isinstance(rows, str | PathLike) else as_frame(rows)
+    )
 
 
-def read_table(path: Path) -> "pl.DataFrame":
+def read_table(path: Path) -> "Table":
     from lnt.data.table import Table
 
-    return Table.from_file(read_bytes(path), path.name).frame
+    return Table.from_file(read_bytes(path), path.name)
 
 
 def _halved_to_fit(frame: "pl.DataFrame") -> Iterator[str]:

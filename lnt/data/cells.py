@@ -16,10 +16,30 @@ from lnt.errors import InputError, located
 from lnt.spec.data import ColumnType
 
 # These mean "missing" among numbers and dates only: `NA` is also a country, and `none` a class.
-MISSING_MARKS = ["na", "n/a", "#n/a", "#div/0!", "nan", "nat", "null", "none", "nil", "?", "-", "--", "."]
+MISSING_MARKS = [
+    "na",
+    "n/a",
+    "#n/a",
+    "#div/0!",
+    "#value!",
+    "#num!",
+    "#ref!",
+    "nan",
+    "nat",
+    "null",
+    "none",
+    "nil",
+    "?",
+    "-",
+    "--",
+    ".",
+]
 _NOTHING = {"None", "nan", "NaT", "<NA>"}
 """How Python, NumPy and pandas print a missing value."""
 _WHOLE = re.compile(r"^(-?\d+)\.0+$")
+_SERIALS = 10_000, 99_999
+"""The numbers that are taken for a spreadsheet's count of days, where a date belongs: 1927 to 2173."""
+_SERIAL_OF_1970 = 25_569
 _ISO_DATES = ["%Y-%m-%d", "%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M%#z"]
 
 
@@ -41,11 +61,7 @@ def tidy(column: pl.Series) -> pl.Series:
         return column.dt.total_microseconds() / 1e6
     check_flat(column.name, dtype)
     return (
-        column.cast(pl.String)
-        .str.normalize("NFC")
-        .str.replace_all("\xa0", " ", literal=True)
-        .str.strip_chars()
-        .replace("", None)
+        column.cast(pl.String).str.normalize("NFC").str.replace_all("[\xa0\0]", " ").str.strip_chars().replace("", None)
     )
 
 
@@ -67,10 +83,21 @@ def parse(column: pl.Series, type: ColumnType) -> pl.Series:
         numbers = column.cast(pl.Float64, strict=False).to_numpy()
         return pl.Series(column.name, np.where(np.isinf(numbers), np.nan, numbers), nan_to_null=True)
     if type == "date":
-        dates = column if column.dtype == pl.Datetime else _iso_dates(column)
+        dates = column if column.dtype == pl.Datetime else _dates(column)
         # Polars can hold years that Python cannot, such as the 0 of a placeholder.
         return dates.set(~dates.dt.year().is_between(MINYEAR, MAXYEAR).fill_null(True), None)
     return column.cast(pl.String).str.replace(_WHOLE.pattern, "${1}")
+
+
+def _dates(column: pl.Series) -> pl.Series:
+    days = column.cast(pl.Float64, strict=False)
+    serials = days.to_frame().select(from_serial(pl.first()).alias(column.name)).to_series()
+    return serials if days.count() == column.count() else _iso_dates(column).fill_null(serials)
+
+
+def from_serial(days: pl.Expr) -> pl.Expr:
+    seconds = pl.when(days.is_between(*_SERIALS)).then((days - _SERIAL_OF_1970) * 86_400).round()
+    return (seconds.cast(pl.Int64) * 1_000_000).cast(pl.Datetime("us"))
 
 
 def _iso_dates(column: pl.Series) -> pl.Series:
@@ -104,7 +131,7 @@ def misfit_message(column: str, type: ColumnType, cell: str) -> str:
 
 def plain(value: str) -> str:
     """One value as `parse` spells it in a text column: `1.0` is `1`."""
-    value = unicodedata.normalize("NFC", value).replace("\xa0", " ").strip()
+    value = unicodedata.normalize("NFC", value).replace("\xa0", " ").replace("\0", " ").strip()
     return whole[1] if (whole := _WHOLE.match(value)) else value
 
 

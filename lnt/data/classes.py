@@ -1,5 +1,6 @@
-"""The classes of a task. `1` and `1.0`, or `Spam` and `spam `, are one class."""
+"""The classes of a task. `1` and `1.0`, or `Spam`, `spam ` and `spam.`, are one class."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
 
@@ -9,14 +10,21 @@ from numpy.typing import NDArray
 
 from lnt.data import cells
 from lnt.errors import InputError, unknown
+from lnt.spec.data import ColumnType
 
 UNLABELED = -1
 UNSEEN = -2
 """The label of a test row whose class appears nowhere else. No prediction matches it."""
+_NEEDLESS_END = re.compile(r"(?<=[^.])\.$|(?<=\d),00?$")
 
 
 def _key(name: str) -> str:
-    return cells.plain(unicodedata.normalize("NFKC", name)).casefold()
+    return _NEEDLESS_END.sub("", cells.plain(unicodedata.normalize("NFKC", name))).casefold()
+
+
+def labels_in(column: pl.Series, type: ColumnType) -> pl.Series:
+    """`NA` and the like are no label among numbers or dates, and a class among words."""
+    return cells.without_marks(column) if type in ("number", "date") and column.dtype == pl.String else column
 
 
 def in_natural_order(names: Iterable[str]) -> list[str]:

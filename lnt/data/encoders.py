@@ -15,6 +15,8 @@ from lnt.spec.data import ColumnType
 FARTHEST = 8.0
 DAY = 86_400e6
 """In microseconds."""
+_WILD = 16
+"""How many times as far from the median a value must be as any that is nearer."""
 _CASES = (str.lower, str.title, str.upper)
 _DENSE_LEVELS = 64
 _MOST_LEVELS = 2_000
@@ -38,7 +40,7 @@ class Scaled(ColumnEncoder):
 
     @classmethod
     def fit(cls, column: pl.Series) -> Self:
-        values = floats(column.drop_nulls())
+        values = _without_wild(floats(column.drop_nulls()))
         mean = deviation = 0.0
         # Rounding gives a constant such as 0.1 a deviation of 1e-17, against which any other value looks wild.
         if len(values) and values.min() < values.max():
@@ -60,6 +62,18 @@ class Scaled(ColumnEncoder):
         scores = ((values - self.mean) / (self.deviation or np.inf)).clip(-FARTHEST, FARTHEST)
         scores[missing] = 0
         return np.array([scores, missing][: self.width], np.float32).T
+
+
+def _without_wild(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """A few values, such as 999999 for "unknown", may lie so far out that they would flatten the others' scores."""
+    if not len(values):
+        return values
+    # Halves, as the distance between two floats may be more than a float can hold.
+    distances = np.abs(values / 2 - np.quantile(values, 0.5, method="lower") / 2)
+    levels = np.unique(distances)
+    farthest = levels[-1 - min(max(3, len(levels) // 100), (len(levels) - 1) // 2) :]
+    inside = farthest[:-1][farthest[1:] / _WILD > farthest[:-1]]
+    return values[distances <= inside[0]] if len(inside) else values
 
 
 def floats(column: pl.Series) -> NDArray[np.float64]:

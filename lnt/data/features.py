@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field, model_validator
 from lnt.data.encoders import Cycles, Folded, OneHot, Scaled, Steps
 from lnt.data.matrices import Matrix, piled, side_by_side
 from lnt.data.text_encoders import Embedding, TfIdf
-from lnt.spec.data import ColumnType
+from lnt.spec.data import ColumnType, Convention
 
 _ROWS_AT_ONCE = 20_000
 
@@ -52,6 +52,8 @@ class Featurizer(BaseModel):
     types: dict[str, ColumnType]
     """The columns that it reads."""
     encoders: list[Encoder]
+    notation: list[Convention] = []
+    """The training table's, by which new rows are read too."""
 
     @model_validator(mode="after")
     def _encoders_fit_their_columns(self) -> Self:
@@ -61,9 +63,16 @@ class Featurizer(BaseModel):
         return self
 
     @classmethod
-    def fit(cls, frame: pl.DataFrame, types: dict[str, ColumnType], view: View | None = None) -> Self:
+    def fit(
+        cls,
+        frame: pl.DataFrame,
+        types: dict[str, ColumnType],
+        view: View | None = None,
+        notation: Collection[Convention] = (),
+    ) -> Self:
         view = view or View()
-        return cls(types=types, encoders=[encoder for name in types for encoder in view.fit(frame[name], types[name])])
+        encoders = [encoder for name in types for encoder in view.fit(frame[name], types[name])]
+        return cls(types=types, encoders=encoders, notation=list(notation))
 
     @property
     def width(self) -> int:
@@ -77,7 +86,8 @@ class Featurizer(BaseModel):
 
     def only(self, columns: Collection[str]) -> Self:
         types = {name: type for name, type in self.types.items() if name in columns}
-        return type(self)(types=types, encoders=[own for own in self.encoders if own.column in types])
+        encoders = [own for own in self.encoders if own.column in types]
+        return type(self)(types=types, encoders=encoders, notation=self.notation)
 
     def encode(self, frame: pl.DataFrame) -> Matrix:
         """Sparse if any column is text or has many categories, and dense otherwise."""

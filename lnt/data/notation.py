@@ -1,56 +1,84 @@
 """Numbers and dates as spreadsheets write them: `1.234,5`, `$1,200`, `31/01/2024`."""
 
+from collections.abc import Collection
+from dataclasses import dataclass
+
 import polars as pl
 
 from lnt.data import cells
 from lnt.errors import InputError
-from lnt.spec.data import ColumnType
+from lnt.spec.data import ColumnType, Convention
 
 _SAMPLE = 200
-_NUMBER = r"^[+\-\x{2212}]?[$€£]?\s?[+\-]?(?:(?:\d+|[1-9]\d{0,2}(?:[GROUP\s'\x{2019}]\d{3})+)(?:[POINT]\d+)?)(?:[eE][+\-]?\d+)?\s?[$€£%]?$"  # noqa: E501
-_DAYS = {
+_POINT_FOR_SURE = r"\.(\d{1,2}|\d{4,})$|^-?(0|\d{4,})\."
+_NUMBER = r"^[+\-]?[$€£]?\s?[+\-]?(?:(?:\d+|[1-9]\d{0,2}(?:[GROUP\s'\x{2019}]\d{3})+)(?:[POINT]\d+)?)(?:[eE][+\-]?\d+)?\s?[$€£%]?$"  # noqa: E501
+_DAYS: dict[Convention | None, list[str]] = {
     "day": ["%d/%m/%Y", "%d.%m.%Y", "%d-%m-%Y", "%d/%m/%y", "%d.%m.%y"],
     "month": ["%m/%d/%Y", "%m-%d-%Y", "%m/%d/%y"],
-    "plain": ["%Y/%m/%d", "%Y.%m.%d", "%d %B %Y", "%d-%B-%Y", "%d-%B-%y", "%B %d, %Y", "%B %d %Y"],
-}
+    None: [
+        "%Y/%m/%d", "%Y.%m.%d", "%d %B %Y", "%d-%B-%Y", "%d-%B-%y", "%B %d, %Y", "%B %d %Y",
+        "%A, %B %d, %Y", "%A, %d %B %Y",
+    ],
+}  # fmt: skip
+_DAY_SHAPE = r"^(\d{1,2}[/.\- ]\w{1,9}[/.\- ]\d{2}|\d{4}[/.]\d{1,2}[/.]\d|([A-Za-z]{3,9},? ){1,2}\d{1,2},? \w)"
 _TIMES = ["", " %H:%M", " %H:%M:%S%.f", " %I:%M %p", " %I:%M:%S %p"]
-_MARKS = {".": ",", ",": "."}
+_MARKS: dict[Convention, str] = {".": ",", ",": "."}
 """Each decimal mark, and the mark that then separates thousands."""
 _MENDS = {"number": "write it with a decimal point and no thousands separator", "date": "write dates as 2024-01-31"}
+CONVENTIONS: dict[ColumnType, set[Convention]] = {"number": {".", ","}, "date": {"day", "month"}}
+
+Readings = dict[Convention | None, pl.Series]
+"""A column under each convention that fits all of its cells. None stands for a notation that needs none."""
 
 
-def standardise(frame: pl.DataFrame) -> tuple[pl.DataFrame, dict[str, str]]:
-    """Parse the columns that are in such a notation, and say which ones could be read in two ways.
+@dataclass(frozen=True)
+class Standardised:
+    frame: pl.DataFrame
+    doubts: dict[str, tuple[ColumnType, str]]
+    """The columns that could be read in two ways, and so are left as text, each with a message."""
+    notation: list[Convention]
+    """The conventions that the frame itself shows."""
 
-    `1,234` or `01/02/2024` alone could mean two things. A file keeps to one convention, so any
-    column that can be read in only one way settles it for the others.
+
+def standardise(frame: pl.DataFrame, usual: Collection[Convention] = ()) -> Standardised:
+    """Parse the columns that are in such a notation.
+
+    `1,234` or `01/02/2024` alone could mean two things. A file keeps to one convention, so any column that can be
+    read in only one way settles it for the others. Failing that, the `usual` ones do: those of the training table.
     """
-    doubts: dict[str, str] = {}
-    for type, read in (("number", _number_readings), ("date", _date_readings)):
-        readings = {column.name: read(column) for column in frame if column.dtype == pl.String}
-        settled = {next(iter(ways)) for ways in readings.values() if len(ways) == 1} - {"plain"}
+    notation: list[Convention] = []
+    doubts, parsed = {}, []
+    texts = [column for column in frame if column.dtype == pl.String]
+    for type, conventions in CONVENTIONS.items():
+        read = _number_readings if type == "number" else _date_readings
+        readings = {column.name: ways for column in texts if (ways := read(column))}
+        shown = conventions & {next(iter(ways)) for ways in readings.values() if len(ways) == 1}
+        notation += shown if len(shown) == 1 else []
+        if type == "number" and readings and not shown and any(map(_has_decimal_points, texts)):
+            shown = {"."}
         for name, ways in readings.items():
-            likely = [ways[convention] for convention in ways.keys() & settled] or list(ways.values())
-            if len(likely) > 1 and (differ := likely[0] != likely[1]).any():
-                if cells.parse(frame[name], "number").null_count() > likely[0].null_count():
-                    doubts[name] = _doubt(frame[name].filter(differ), type)
-            elif likely:
-                frame = frame.with_columns(likely[0])
-    return frame, doubts
+            likely = [ways[own] for own in ways if own in (shown or usual)] or list(ways.values())
+            if len(likely) == 1 or not (differ := likely[0] != likely[1]).any():
+                parsed.append(likely[0])
+            elif cells.parse(frame[name], "number").null_count() > likely[0].null_count():
+                doubts[name] = type, _doubt(frame[name].filter(differ), type)
+    return Standardised(frame.with_columns(parsed), doubts, notation)
 
 
-def read_each(column: pl.Series, type: ColumnType) -> pl.Series:
+def read_each(column: pl.Series, type: ColumnType, usual: Collection[Convention] = ()) -> pl.Series:
     """Read a tidy column as `type`, each cell on its own. One with no reading, or with two, is an error."""
     parsed = cells.parse(column, type)
     odd = cells.misfits(column, parsed)
     if odd.is_empty():
         return parsed
     odd = odd.unique(maintain_order=True)
+    readings: list[tuple[Convention | None, pl.Series]]
     if type == "number":
-        readings = [_read_numbers(odd, point) for point in _MARKS]
+        readings = [(point, _read_numbers(odd, point)) for point in _MARKS]
     else:
-        readings = [_read_dates(odd, day) for days in _DAYS.values() for day in days]
-    ways = pl.DataFrame({str(index): reading for index, reading in enumerate(readings)})
+        readings = [(order, _read_dates(odd, day)) for order, days in _DAYS.items() for day in days]
+    preferred = [reading for own, reading in readings if own in usual]
+    ways = pl.select(pl.coalesce(*preferred, reading).alias(str(at)) for at, (_, reading) in enumerate(readings))
     least, most = ways.min_horizontal(), ways.max_horizontal()
     if least.has_nulls():
         raise InputError(cells.misfit_message(column.name, type, odd.filter(least.is_null())[0]))
@@ -59,46 +87,62 @@ def read_each(column: pl.Series, type: ColumnType) -> pl.Series:
     return parsed.fill_null(column.cast(pl.String).replace_strict(odd, least, default=None))
 
 
+def reads_alone(column: pl.Series) -> bool:
+    """Whether no cell of a text column needs the others to tell what it means."""
+    return not column.str.contains(r"\d[.,]\d{3}\b|^\d{1,2}[/.\-]\d{1,2}[/.\-]").any()
+
+
 def _doubt(column: pl.Series, type: str) -> str:
     return f"column {column.name!r} has {column[0]!r}, which can be read in two ways; {_MENDS[type]}"
 
 
-def _number_readings(column: pl.Series) -> dict[str, pl.Series]:
-    """The column as numbers, under each decimal mark that fits all of its cells."""
+def _has_decimal_points(column: pl.Series) -> bool:
+    sample = cells.without_marks(column.head(_SAMPLE))
+    return sample.str.contains(r"^-?\d*\.?\d+$").all() and sample.str.contains(_POINT_FOR_SURE).any()
+
+
+def _number_readings(column: pl.Series) -> Readings:
     if not column.drop_nulls().head(_SAMPLE).str.contains(r"^\W{0,3}\d[\d\W]*$").any():
         return {}
-    if not column.str.contains(r"[,$€£%\s'\x{2019}\x{2212}]|\.\d{3}\.").any():
+    if not column.str.contains(r"[,$€£%(\s'\x{2019}\x{2212}]|\.\d{3}\.|\d-$").any():
         # Plain as it stands, unless other columns show that its points separate thousands.
-        only_groups = column.str.contains(r"\.\d{3}$").any() and not column.str.contains(r"\.(\d{1,2}|\d{4,})$").any()
-        if not only_groups or column.str.contains(r"^-?(0|\d{4,})\.").any():
+        only_groups = column.str.contains(r"\.\d{3}$").any() and not column.str.contains(_POINT_FOR_SURE).any()
+        if not only_groups:
             return {}
     column = cells.without_marks(column)
-    return {point: _read_numbers(column, point) for point in _MARKS if _is_number(column, point).all()}
+    return {point: _read_numbers(column, point) for point in _MARKS if _is_number(_signed(column), point).all()}
 
 
-def _is_number(column: pl.Series, point: str) -> pl.Series:
+def _signed(column: pl.Series) -> pl.Series:
+    """Accounts write -5 as (5) or 5-."""
+    return column.str.replace(r"^\((.+)\)$|^(.+)-$|^\x{2212}", "-${1}${2}")
+
+
+def _is_number(column: pl.Series, point: Convention) -> pl.Series:
     return column.str.contains(_NUMBER.replace("POINT", point).replace("GROUP", _MARKS[point]))
 
 
-def _read_numbers(column: pl.Series, point: str) -> pl.Series:
-    digits = column.str.replace("\u2212", "-").str.replace_all(f"[^0-9eE{point}-]", "")
-    numbers = cells.parse(digits.str.replace(",", "."), "number")
+def _read_numbers(column: pl.Series, point: Convention) -> pl.Series:
+    column = _signed(column)
+    numbers = cells.parse(column.str.replace_all(f"[^0-9eE{point}-]", "").str.replace(",", "."), "number")
     shares = numbers / (1 + 99 * column.str.ends_with("%").cast(pl.Float64))
     return shares.set(~_is_number(column, point).fill_null(False), None)
 
 
-def _date_readings(column: pl.Series) -> dict[str, pl.Series]:
-    """The column as dates, under each order of day and month that fits all of its cells."""
+def _date_readings(column: pl.Series) -> Readings:
+    """Some cells may be plain dates, as where a spreadsheet recognised only those."""
     sample = cells.without_marks(column.drop_nulls().head(_SAMPLE)).drop_nulls()
-    shape = r"^(\d{1,2}[/.\- ]\w{1,9}[/.\- ]\d{2}|\d{4}[/.]\d{1,2}[/.]\d|[A-Za-z]{3,9} \d{1,2},? \d{4})"
-    if sample.is_empty() or not sample.str.contains(shape).all():
+    if not sample.str.contains(_DAY_SHAPE).any():
+        return {}
+    sample = cells.misfits(sample, cells.parse(sample, "date"))
+    if not sample.str.contains(_DAY_SHAPE).all():
         return {}
     column = cells.without_marks(column)
-    readings = {}
+    readings, plain = {}, cells.parse(column, "date")
     for order, days in _DAYS.items():
         for day in days:
             if _read_dates(sample, day).null_count() == 0:
-                dates = _read_dates(column, day)
+                dates = _read_dates(column, day).fill_null(plain)
                 if dates.null_count() == column.null_count():
                     readings[order] = dates
                     break

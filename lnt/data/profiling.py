@@ -1,11 +1,10 @@
 """Finding out what a column holds."""
 
-import re
-
 import polars as pl
 
 from lnt import limits
 from lnt.data import cells
+from lnt.data.identifiers import is_identifier
 from lnt.spec.data import ColumnProfile, ColumnType
 
 _SAMPLE = 2_000
@@ -13,26 +12,25 @@ _LISTED_CATEGORIES = 1_000
 _FEW = 20
 _STRICT_TYPES: dict[ColumnType, pl.DataType] = {"number": pl.Float64(), "date": pl.Datetime("us")}
 """The types that a cell can fail to fit, and how a tidy column holds each."""
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key|index|idx)$|^unnamed|^column_1$)|[a-z]I[dD]$")
 
 
-def profile_column(column: pl.Series, written: pl.Series, doubt: str | None) -> ColumnProfile:
-    """`written` is the tidy column before its notation was read, and `doubt` any ambiguity in that."""
+def profile_column(column: pl.Series, written: pl.Series, two_ways: tuple[ColumnType, str] | None) -> ColumnProfile:
+    """`written` is the tidy column before its notation was read, and `two_ways` any ambiguity in that."""
     misfits: dict[ColumnType, str] = {}
     type: ColumnType | None = None
+    notated, doubt = two_ways or (None, None)
     for strict, dtype in _STRICT_TYPES.items():
         odd, mostly_fits = _first_misfit(column, strict)
         if odd is None:
             type = type or strict
             continue
         misfits[strict] = odd
-        if mostly_fits or column.dtype == dtype:
+        if type is None and (mostly_fits or column.dtype == dtype):
             doubt = doubt or cells.misfit_message(column.name, strict, odd)
     if type is None or (column.count() and not cells.parse(column, type).count()):
         type = _category_or_text(column.cast(pl.String))
     values = cells.parse(column, type)
     distinct = values.drop_nulls().n_unique()
-    identifier = _is_identifier(values, distinct)
     return ColumnProfile(
         name=column.name,
         type=type,
@@ -41,7 +39,8 @@ def profile_column(column: pl.Series, written: pl.Series, doubt: str | None) -> 
         values=_counts(written, values, type, distinct),
         misfits=misfits,
         doubt=doubt,
-        identifier=identifier,
+        two_ways=notated,
+        identifier=is_identifier(values, distinct),
     )
 
 
@@ -62,18 +61,6 @@ def _category_or_text(column: pl.Series) -> ColumnType:
     words = present.gather_every(len(present) // _SAMPLE + 1).str.count_matches(r"\S+").to_numpy().mean()
     varied = distinct > _FEW and (words >= 2 or distinct > len(present) / 2)
     return "text" if words >= 4 or varied or (words >= 2 and distinct > len(present) / 2) else "category"
-
-
-def _is_identifier(values: pl.Series, distinct: int) -> bool:
-    """Whether the column numbers or names its rows, which a model could only learn by heart."""
-    if distinct < max(len(values), _FEW):
-        return False
-    named = bool(_ID_NAME.search(values.name))
-    if values.dtype == pl.String:
-        return named or values.str.contains(r"^[\w\-#]*\d[\w\-]*$").all()
-    if values.dtype == pl.Float64 and (values == values.round()).all():
-        return named or (values[0] in (0, 1) and (values.diff() == 1).all())
-    return False
 
 
 def _counts(column: pl.Series, values: pl.Series, type: ColumnType, distinct: int) -> dict[str, int] | None:

@@ -8,8 +8,9 @@ from lnt import limits
 from lnt.data import cells
 from lnt.data.classes import Classes, in_natural_order
 from lnt.data.embeddings import check_encoder
+from lnt.data.notation import CONVENTIONS
 from lnt.errors import InputError, located, nearest, unknown
-from lnt.spec.data import ColumnProfile, ColumnType, Data, Profile, TableData, ToyData
+from lnt.spec.data import AsLabel, ColumnProfile, ColumnType, Convention, Data, Profile, TableData, ToyData
 
 
 @dataclass(frozen=True)
@@ -27,12 +28,18 @@ class Schema:
     encoder: str | None = None
     warnings: list[str] = field(default_factory=list)
 
+    @property
+    def notation(self) -> list[Convention]:
+        return self.profiles["dataset"].notation if self.profiles else []
+
     def require(self, columns: Iterable[str]) -> None:
         """Check that every table has these columns, and that they can be read as their types."""
         for name in columns:
             type = self.types[name]
             for role, profile in self.profiles.items():
                 column = _column(profile, name, role)
+                if column.two_ways == type and role != "dataset" and CONVENTIONS[type] & set(self.notation):
+                    continue
                 if column.doubt and name not in self.declared and (role == "dataset" or type in column.misfits):
                     raise InputError(f"{_title(role)}: {column.doubt}, or give its type in data.types")
                 if type in column.misfits:
@@ -41,6 +48,10 @@ class Schema:
     def categories(self, name: str) -> Mapping[str, int] | None:
         """The values of a column in the training table, where they are few."""
         return self.profiles["dataset"].columns[name].values if self.profiles else None
+
+    def gives_label_away(self, name: str) -> bool:
+        found = self.profiles["dataset"].giveaways(self.label).get(name) if self.profiles else None
+        return found is not None and found.certain
 
     def misfit(self, name: str, type: ColumnType) -> str | None:
         """A cell of the training table that keeps a column from being of this type."""
@@ -56,7 +67,9 @@ def resolve_schema(data: Data, profiles: Mapping[str, Profile]) -> Schema:
         for role, profile in by_role.items():
             if profile.holds_arrays:
                 raise InputError(f"data.{role} is an .npz file, which only a 'solver_layer' experiment reads", (role,))
+        data = data.model_copy(update={"label": by_role["dataset"].label(data.label)})
         _check_names(data, by_role["dataset"])
+        _check_groups(data, by_role["dataset"])
         warnings: list[str] = []
         classes = _classes(data, by_role, warnings)
         columns = by_role["dataset"].columns
@@ -113,20 +126,39 @@ def _check_names(data: TableData, training: Profile) -> None:
         raise InputError("data.test is also data.validation, so it would shape the model; drop one", ("test",))
 
 
+def _check_groups(data: TableData, training: Profile) -> None:
+    """One group to train on, and one to stand in for each of the validation and test tables that is not given."""
+    if data.group is None:
+        return
+    column, needed = training.columns[data.group], 1 + (data.validation is None) + (data.test is None)
+    groups = training.as_label.get(data.label, AsLabel()).few_values.get(data.group, column.distinct + column.missing)
+    if groups < needed:
+        raise InputError(
+            f"data.group: holding rows out takes {needed} groups, and column {data.group!r} makes {groups} of the "
+            "labeled rows; label rows of more groups, or give validation and test tables",
+            ("group",),
+        )
+
+
 def _features(data: TableData, training: Profile, warnings: list[str]) -> list[str]:
-    features = []
+    features, left_out = [], []
+    giveaways = training.giveaways(data.label)
     for name in dict.fromkeys(data.features or training.columns):
-        column = training.columns[name]
         if name in (data.label, *data.ignore) or (name == data.group and not data.features):
             continue
-        if column.identifier and not data.features:
-            warnings.append(
-                f"Column {name!r} looks like an identifier and is not a feature. List it in data.features to use it."
-            )
+        giveaway = giveaways.get(name)
+        if not data.features and training.columns[name].identifier and data.types.get(name) != "text":
+            left_out.append(f"Column {name!r} looks like an identifier")
+        elif not data.features and giveaway and giveaway.certain:
+            left_out.append(f"Column {name!r} {giveaway.how}, so it seems to give the label away")
         else:
             features.append(name)
+            if giveaway:
+                warnings.append(f"Column {name!r} {giveaway.how}. If it comes from the label, put it in data.ignore.")
     if not any(training.columns[name].distinct for name in features):
-        raise InputError("no column is left to learn from; name some in data.features", ("features",))
+        causes = "".join(f" {cause}." for cause in left_out[:10])
+        raise InputError(f"no column is left to learn from; name some in data.features.{causes}", ("features",))
+    warnings += [f"{cause} and is not a feature. List it in data.features to use it." for cause in left_out]
     return features
 
 
@@ -139,6 +171,7 @@ def _check_encoder(schema: Schema) -> None:
 
 
 def _label_counts(label: str, profile: Profile, role: str) -> Counter[str]:
+    label = profile.label(label)
     if label not in profile.columns:
         raise InputError(f"{_title(role)} has {unknown('label column', label, profile.columns)}", (role,))
     column = profile.columns[label]

@@ -12,13 +12,14 @@ import numpy as np
 import polars as pl
 
 from lnt.data import arrays, cells
-from lnt.data.notation import standardise
+from lnt.data.giveaways import possible_labels
+from lnt.data.notation import CONVENTIONS, reads_alone, standardise
 from lnt.data.profiling import profile_column
 from lnt.data.reading import read_frame
 from lnt.data.sizes import check_size
 from lnt.data.unpacking import unpack
 from lnt.errors import InputError, located, unknown
-from lnt.spec.data import ColumnType, Profile
+from lnt.spec.data import ColumnType, Convention, Profile
 
 _PROFILE_KEY = "lnt.profile"
 _WRITTEN = "lnt.written:"
@@ -53,10 +54,12 @@ class Table:
         frame = _without_totals(frame)
         if frame.is_empty():
             raise InputError("the table has no rows below its header")
-        read, doubts = standardise(frame)
-        written = {column.name: column for column in frame if column.dtype != read[column.name].dtype}
-        columns = {own.name: profile_column(own, frame[own.name], doubts.get(own.name)) for own in read}
-        return cls(read, Profile(rows=frame.height, columns=columns), written)
+        read = standardise(frame)
+        written = {column.name: column for column in frame if column.dtype != read.frame[column.name].dtype}
+        columns = {own.name: profile_column(own, frame[own.name], read.doubts.get(own.name)) for own in read.frame}
+        as_label = possible_labels(read.frame, frame, columns)
+        profile = Profile(rows=frame.height, columns=columns, notation=read.notation, as_label=as_label)
+        return cls(read.frame, profile, written)
 
     def column(self, name: str, type: ColumnType) -> pl.Series:
         """The cells to read as this type."""
@@ -64,6 +67,10 @@ class Table:
 
     def frame_for(self, types: Mapping[str, ColumnType]) -> pl.DataFrame:
         return self.frame.with_columns(self.column(name, types[name]) for name in self.written if name in types)
+
+    def frame_for_any(self) -> pl.DataFrame:
+        """For a model of unknown types: cells as they were written, unless it takes the whole file to read them."""
+        return self.frame.with_columns(column for column in self.written.values() if reads_alone(column))
 
     def to_bytes(self) -> bytes:
         file = io.BytesIO()
@@ -144,9 +151,13 @@ def _from_pandas(name: str, column: Any) -> pl.Series:
     return _series(name, [*distinct.tolist(), None]).gather(codes)
 
 
-def conform(frame: pl.DataFrame, types: Mapping[str, ColumnType]) -> pl.DataFrame:
-    """The columns that `types` names, each read as its type."""
+def conform(frame: pl.DataFrame, types: Mapping[str, ColumnType], usual: Collection[Convention] = ()) -> pl.DataFrame:
+    """The columns that `types` names, each read as its type, and by the `usual` conventions where in doubt."""
     for name in types:
         if name not in frame:
             raise InputError(unknown("column", name, [other for other in frame.columns if other not in types]))
+    if usual:
+        frame = frame.with_columns(
+            standardise(frame[[name for name in types if types[name] in CONVENTIONS]], usual).frame
+        )
     return pl.DataFrame([cells.read_as(frame[name], type) for name, type in types.items()])

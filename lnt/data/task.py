@@ -1,7 +1,7 @@
 """All rows of an experiment in one frame, and the part that each row plays."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +10,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from lnt.data import cells, toy
-from lnt.data.classes import UNLABELED
+from lnt.data.classes import UNLABELED, labels_in
+from lnt.data.repeats import Repeats
 from lnt.data.schema import Schema
 from lnt.data.table import Table, conform
 from lnt.spec.data import Data, TableData, ToyData
@@ -46,6 +47,8 @@ class Task:
     training_rows: int | None = None
     """The height of the user's training table, which comes first."""
     warnings: list[str] = field(default_factory=list)
+    repeated: NDArray[np.bool_] | None = None
+    """Which test rows are copies of a labeled row, or share a group with one. None if none are."""
 
     def origin(self, row: int) -> dict[str, Any]:
         """The `table` that a training or validation row came from, and its `row` there."""
@@ -96,7 +99,8 @@ def _table_task(
 ) -> Task:
     parts = {role: tables[reference] for role, reference in data.references.items()}
     types = {name: schema.types[name] for name in (*schema.features, *columns)}
-    frame = pl.concat([conform(part.frame_for(types), types) for part in parts.values()])
+    usual = {role: [] if role == "dataset" else schema.notation for role in parts}
+    frame = pl.concat([conform(part.frame_for(types), types, usual[role]) for role, part in parts.items()])
     labels = np.concatenate([_labels(part, schema) for part in parts.values()])
     roles = np.repeat(list(parts), [part.frame.height for part in parts.values()])
     training = roles == "dataset"
@@ -110,14 +114,30 @@ def _table_task(
         validation=np.flatnonzero((roles == "validation") & labeled),
         test=np.flatnonzero((roles == "test") & labeled),
     )
-    groups = _groups(data.group, parts.values())
-    warnings = _overlap_warnings(frame.select(pl.col(name) for name in schema.features), groups, split)
-    warnings += [
+    warnings = [
         f"data.labeled leaves class {schema.classes.names[lost]!r} no labeled row, so only rules can teach it."
         for lost in np.setdiff1d(given[training & (given != UNLABELED)], labels[split.known])
     ]
-    height = int(training.sum())
-    return Task(schema, frame, labels, groups, dict.fromkeys(seeds, split), frame.head(height), height, warnings)
+    groups, height = _groups(data.group, parts.values()), int(training.sum())
+    task = Task(schema, frame, labels, groups, dict.fromkeys(seeds, split), frame.head(height), height, warnings)
+    return _minding_copies(task, split)
+
+
+def _minding_copies(task: Task, split: Split) -> Task:
+    """The task, arranged so that no row is judged by a model that has learnt a copy of it, or else marked."""
+    repeats, warnings = Repeats(task.frame[task.schema.features]), list(task.warnings)
+    groups = repeats.joined(task.groups, split.known)
+    repeated = repeats.of(split.known, split.test, split.unlabeled) | np.isin(groups[split.test], groups[split.known])
+    if (copies := repeats.of(split.labeled, split.validation, split.unlabeled)).any():
+        warnings.append(f"{copies.sum():,} validation rows are copies of a labeled training row, and are left out.")
+        split = replace(split, validation=split.validation[~copies])
+    if (taught := repeats.of(split.unlabeled, split.test).sum()) > len(split.test) / 4:
+        warnings.append(
+            f"{taught:,} of {len(split.test):,} test rows are also unlabeled training rows, "
+            "on which the model may do better than on new ones."
+        )
+    splits = dict.fromkeys(task.splits, split)
+    return replace(task, groups=groups, splits=splits, warnings=warnings, repeated=repeated if repeated.any() else None)
 
 
 def _in_turns(rows: Rows, labels: NDArray[np.int64]) -> Rows:
@@ -128,10 +148,8 @@ def _in_turns(rows: Rows, labels: NDArray[np.int64]) -> Rows:
 
 
 def _labels(table: Table, schema: Schema) -> NDArray[np.int64]:
-    column = table.column(schema.label, "category")
-    if table.profile.columns[schema.label].type in ("number", "date") and column.dtype == pl.String:
-        column = cells.without_marks(column)
-    return schema.classes.encode(column)
+    name = table.profile.label(schema.label)
+    return schema.classes.encode(labels_in(table.column(name, "category"), table.profile.columns[name].type))
 
 
 def _groups(name: str | None, tables: Iterable[Table]) -> NDArray[np.int64]:
@@ -145,13 +163,3 @@ def _groups(name: str | None, tables: Iterable[Table]) -> NDArray[np.int64]:
     rows = names.alias("group").to_frame().with_row_index("row")
     first = pl.when(pl.col("group").is_null()).then("row").otherwise(pl.col("row").min().over("group"))
     return rows.select(first).to_series().to_numpy().astype(np.int64)
-
-
-def _overlap_warnings(features: pl.DataFrame, groups: NDArray[np.int64], split: Split) -> list[str]:
-    warnings = []
-    for what, keys in (("have the same features as", features.hash_rows().to_numpy()), ("share a group with", groups)):
-        if shared := np.isin(keys[split.test], keys[split.known]).sum():
-            warnings.append(
-                f"{shared:,} of {len(split.test):,} test rows {what} a labeled row, which may flatter the figures."
-            )
-    return warnings

@@ -38,6 +38,9 @@ class Predictions:
         fields = [name for name, value in vars(parts[0]).items() if value is not None]
         return cls(**{name: np.concatenate([vars(part)[name] for part in parts], axis=-1) for name in fields})
 
+    def only(self, rows: NDArray[np.bool_]) -> Self:
+        return type(self)(**{name: value[..., rows] for name, value in vars(self).items() if value is not None})
+
 
 def share(hits: NDArray[np.bool_]) -> float | None:
     return np.count_nonzero(hits) / len(hits) if len(hits) else None

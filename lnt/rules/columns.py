@@ -4,6 +4,7 @@ A missing value makes a comparison unknown (null), and `and`, `or` and `not` fol
 """
 
 import operator
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -87,6 +88,8 @@ class ColumnCompiler:
         if name not in self.columns:
             self.schema.require([name])
             self.columns.append(name)
+        if self.schema.gives_label_away(name):
+            self.warnings.append(f"column {name!r} seems to give the label away, which flatters the rule.")
         type = self.schema.types[name]
         return Value(pl.col(name), "text" if type == "category" else type)
 
@@ -97,6 +100,8 @@ class ColumnCompiler:
         value = self._value(node)
         if value.type == wanted:
             return value.expression
+        if wanted == "date" and self._holds_serials(node):
+            return cells.from_serial(value.expression)
         if (value.type, wanted) == ("condition", "number"):
             return value.expression.cast(pl.Float64)
         if wanted == "condition" and isinstance(node, syntax.Name):
@@ -184,8 +189,16 @@ class ColumnCompiler:
         if isinstance(left, syntax.Boolean) or isinstance(right, syntax.Boolean):
             return "condition"
         types = [self._type(side) for side in (left, right) if not isinstance(side, _LITERALS)]
+        if any(map(self._holds_serials, (left, right))) and ("date" in types or _is_date(left) or _is_date(right)):
+            return "date"
         numeric = "number" in types or ("condition" in types and len(types) == 1)
         return "number" if numeric else (types or [self._type(left)])[0]
+
+    def _holds_serials(self, node: Node) -> bool:
+        """Whether it is a column of numbers that could all be a spreadsheet's dates."""
+        if not isinstance(node, syntax.Name) or not self.schema.profiles:
+            return False
+        return self.schema.types.get(node.name) == "number" and not self.schema.misfit(node.name, "date")
 
     def _type(self, node: Node) -> Type:
         """The node's type without compiling it, which for nested nodes would take exponential time."""
@@ -248,6 +261,10 @@ class ColumnCompiler:
 
 def _a(type: Type) -> str:
     return type if type == "text" else f"a {type}"
+
+
+def _is_date(node: Node) -> bool:
+    return isinstance(node, syntax.Text) and bool(re.match(r"\d{4}-", node.value))
 
 
 def _literal(node: Node, type: Type) -> object:

@@ -76,7 +76,8 @@ class Explainer:
         schema = resolve_schema(self.spec.data, self.profiles)
         rules = bind_rules(self.spec.rules, schema)
         # A feature keeps the frame's height where the rules read no column.
-        frame = read_rows(rows, {name: schema.types[name] for name in rules.columns or schema.features[:1]})
+        types = {name: schema.types[name] for name in rules.columns or schema.features[:1]}
+        frame = read_rows(rows, types, schema.notation)
         fired = fired_rules(rules.apply(frame), schema.classes.names, [each["label"] for each in predictions])
         for prediction, own in zip(predictions, fired, strict=True):
             prediction["rules"] = own

@@ -8,6 +8,8 @@ from lnt import limits
 from lnt.spec.base import ClassName, Name, Request
 
 ColumnType = Literal["number", "category", "date", "text"]
+Convention = Literal[".", ",", "day", "month"]
+"""A decimal mark, or what comes first in a date."""
 Reference = Annotated[str, Field(min_length=1, max_length=4_096, pattern=r"^[^\x00]*$")]
 Share = Annotated[float, Field(gt=0)]
 
@@ -92,8 +94,24 @@ class ColumnProfile(Column):
     """For each type that the column cannot be read as, a cell that shows why."""
     doubt: str | None = None
     """Why the column cannot be used until the user mends it or names its type."""
+    two_ways: ColumnType | None = None
+    """The type of its cells, if the doubt is only over which convention they follow."""
     identifier: bool = False
     array: ArrayProfile | None = None
+
+
+class Giveaway(BaseModel):
+    how: str
+    certain: bool
+    """False where an honest feature could look the same."""
+
+
+class AsLabel(BaseModel):
+    """What would be amiss with other columns if a column were the label."""
+
+    giveaways: dict[str, Giveaway] = {}
+    few_values: dict[str, int] = {}
+    """How many groups a column would make of the labeled rows, where those are very few."""
 
 
 class Profile(BaseModel):
@@ -101,6 +119,17 @@ class Profile(BaseModel):
 
     rows: int
     columns: dict[str, ColumnProfile]
+    notation: list[Convention] = []
+    """Those that the table was seen to follow. They settle any doubt in its test tables and in new rows."""
+    as_label: dict[str, AsLabel] = {}
+
+    def giveaways(self, label: str) -> dict[str, Giveaway]:
+        return self.as_label.get(label, AsLabel()).giveaways
+
+    def label(self, name: str) -> str:
+        """The label column's name as this table spells it, letter case aside."""
+        alike = [own for own in self.columns if own.casefold() == name.casefold()]
+        return alike[0] if len(alike) == 1 else name
 
     @property
     def holds_arrays(self) -> bool:

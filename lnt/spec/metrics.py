@@ -189,6 +189,7 @@ class Metrics(Figures):
     verdict: Verdict | None = None
     intervals: dict[str, Bounds] | None = Field(None, description="Of 95% over rows and seeds, by the figure's name.")
     validation: Figures | None = None
+    without_repeats: Figures | None = Field(None, description="If some test rows repeat labeled ones: on the others.")
     rules: list[RuleFigures] | None = None
     features: list[FeatureFigures] | None = None
     classes: list[ClassFigures] | None = None

@@ -83,3 +83,17 @@ def test_a_table_encoded_in_parts_equals_one_encoded_whole(columns, monkeypatch)
     whole = featurizer.encode(frame)
     monkeypatch.setattr("lnt.data.features._ROWS_AT_ONCE", 2)
     assert np.allclose(abs(featurizer.encode(frame) - whole).max(), 0, atol=1e-6)
+
+
+@pytest.mark.parametrize("wild", [[999_999], [-9_999, 999_999] * 10])
+def test_a_wild_value_does_not_flatten_the_scores_of_the_others(wild):
+    ages = np.arange(18.0, 90)
+    frame = pl.DataFrame({"x": [*ages, *wild]})
+    scores = Featurizer.fit(frame, {"x": "number"}).encode(frame)[:, 0]
+    assert scores == pytest.approx([*(ages - ages.mean()) / ages.std(), *8 * np.sign(wild)], abs=1e-6)
+
+
+def test_a_long_tail_is_not_taken_for_wild_values():
+    values = np.random.default_rng(0).lognormal(sigma=2, size=2_000) * (np.arange(2_000) % 10 == 0)
+    (scaled,) = Featurizer.fit(pl.DataFrame({"x": values}), {"x": "number"}).encoders
+    assert scaled.deviation == pytest.approx(values.std())

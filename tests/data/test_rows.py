@@ -97,3 +97,11 @@ def test_the_types_of_pandas_are_read(type, column, expected):
 def test_rows_of_the_wrong_shape_are_refused(rows, message):
     with pytest.raises(InputError, match=message):
         read_rows(rows, {"x": "number", "y": "number"})
+
+
+@pytest.mark.parametrize("shape", [pl.DataFrame, list])
+def test_new_rows_follow_the_notation_of_the_training_table(shape):
+    rows = shape([{"n": "1.234", "m": 1.234, "day": "01/02/2024", "serial": 45322.5}])
+    types = {"n": "number", "m": "number", "day": "date", "serial": "date"}
+    expected = (1234, 1.234, datetime(2024, 2, 1), datetime(2024, 1, 31, 12))
+    assert read_rows(rows, types, [",", "day"]).row(0) == expected

@@ -1,6 +1,8 @@
 import io
 from datetime import datetime
+from uuid import UUID
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -48,6 +50,8 @@ def profile(*cells, name="x"):
         pytest.param(CLEAN.replace("1234.5", '"$1,234.50"'), id="currency"),
         pytest.param(CLEAN.replace("2024-01-31", "1/31/2024").replace("2024-02-01", "2/1/2024"), id="month first"),
         pytest.param(CLEAN.replace("2024-01-31", "31 Jan 2024").replace("2024-02-01", "1 Feb 2024"), id="month names"),
+        pytest.param(CLEAN.replace("2024-01-31", '"Wednesday, January 31, 2024"'), id="one date in words"),
+        pytest.param(CLEAN.replace("2024-01-31", "45322"), id="a date as a serial number"),
     ],
 )
 def test_a_file_as_people_save_it_reads_like_a_clean_one(content):
@@ -94,6 +98,14 @@ def test_another_column_settles_a_notation():
     assert read("a,b\n1.234,0.5\n5.678,2\n") == {"a": [1.234, 5.678], "b": [0.5, 2]}
 
 
+def test_plain_decimals_settle_a_notation_too():
+    assert read('a,b\n"1,234",0.5\n"5,678",2\n') == {"a": [1234, 5678], "b": [0.5, 2]}
+
+
+def test_negative_numbers_may_be_written_as_in_accounts():
+    assert read("a;b\n(1.234,5);3-\n7;\u22122\n") == {"a": [-1234.5, 7], "b": [-3, -2]}
+
+
 def test_a_stray_word_among_numbers_is_named():
     assert "'twelve'" in profile(*map(str, range(40)), "twelve").doubt
 
@@ -103,8 +115,39 @@ def test_sentences_are_text_and_repeated_words_are_categories():
     assert profile(*["New York", "Paris"] * 30).type == "category"
 
 
-def test_row_numbers_and_keys_are_identifiers_but_measurements_are_not():
-    assert profile(*range(30)).identifier
-    assert profile(*(f"C-{7 * n}" for n in range(30))).identifier
-    assert profile(*range(100, 400, 7), name="customer_id").identifier
-    assert not profile(*range(100, 400, 7), name="paid").identifier
+RANDOM = np.random.default_rng(0)
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("x", range(30)),
+        ("x", RANDOM.permutation(np.arange(5_000, 5_030))),
+        ("x", np.cumsum(RANDOM.integers(1, 900, 60))),
+        ("x", [*range(200), 3, 4, None]),
+        ("x", [f"C-{7 * n}" for n in range(30)]),
+        ("x", [str(UUID(bytes=RANDOM.bytes(16))) for _ in range(30)]),
+        ("customer_id", range(100, 400, 7)),
+        ("patientId", [*range(100, 400, 7)] * 3),
+        ("id", [5, 90, 31, 8]),
+        ("Unnamed: 0", RANDOM.choice(10**6, 30)),
+    ],
+)
+def test_row_numbers_and_keys_are_identifiers(name, cells):
+    assert profile(*cells, name=name).identifier
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("paid", range(100, 400, 7)),
+        ("income", RANDOM.integers(20_000, 90_000, 3_000)),
+        ("age", np.sort(RANDOM.integers(18, 90, 100))),
+        ("score", RANDOM.integers(300, 850, 100)),
+        ("heat_index", RANDOM.integers(60, 120, 100)),
+        ("shop_id", [*range(25)] * 20),
+        ("depth", np.sort(RANDOM.normal(size=100))),
+    ],
+)
+def test_measurements_and_shared_keys_are_not_identifiers(name, cells):
+    assert not profile(*cells, name=name).identifier

@@ -1,26 +1,19 @@
+from datetime import datetime
+
 import numpy as np
-import polars as pl
 import pytest
 
 from lnt import InputError
 from lnt.data.folds import folds
 from lnt.data.schema import resolve_schema
-from lnt.data.table import Table
 from lnt.data.task import load_task
-from lnt.spec.data import TableData, ToyData
+from lnt.spec.data import ToyData
+from tests.data.tasks import table_task
 
 
 def toy(seeds, **options):
     data = ToyData(**options)
     return load_task(data, resolve_schema(data, {}), {}, seeds)
-
-
-def table_task(columns, test=None, **options):
-    tables = {"train": Table.from_bytes(Table.from_frame(pl.DataFrame(columns)).to_bytes())}
-    if test:
-        tables["test"] = Table.from_frame(pl.DataFrame(test))
-    data = TableData(dataset="train", test=test and "test", **options)
-    return load_task(data, resolve_schema(data, {name: t.profile for name, t in tables.items()}), tables, [0])
 
 
 def test_the_toy_task_has_the_class_share_that_was_asked_for():
@@ -42,6 +35,8 @@ def test_a_seed_keeps_its_toy_test_rows_whatever_else_changes():
         (["1", "1.0", "10", "2", "NA"], ["1", "2", "10"], [0, 0, 2, 1, -1]),
         ([1.0, 0.0, 1.0, 0.0, float("nan")], ["0", "1"], [1, 0, 1, 0, -1]),
         (["Spam", "spam ", "Spam", "NA", ""], ["NA", "Spam"], [1, 1, 1, 0, -1]),
+        (["<=50K", ">50K", ">50K.", ">50K", "<=50K"], ["<=50K", ">50K"], [0, 1, 1, 1, 0]),
+        (["1", "1,0", "1", "2", "2"], ["1", "2"], [0, 0, 0, 1, 1]),
         (["10%", "5%", "10%", "5%", "n/a"], ["10%", "5%"], [0, 1, 0, 1, -1]),
         ([True, False, True, False, None], ["false", "true"], [1, 0, 1, 0, -1]),
     ],
@@ -57,19 +52,14 @@ def test_a_code_keeps_its_zeros_in_a_test_table_of_digits():
 
 
 def test_a_test_class_spelled_differently_is_refused():
-    with pytest.raises(InputError, match=r"'>50K\.' where the training table has '>50K'"):
-        table_task({"x": range(4), "label": ["<=50K", ">50K"] * 2}, {"x": [1, 2], "label": ["<=50K", ">50K."]})
+    with pytest.raises(InputError, match="'> 50K' where the training table has '>50K'"):
+        table_task({"x": range(4), "label": ["<=50K", ">50K"] * 2}, {"x": [1, 2], "label": ["<=50K", "> 50K"]})
 
 
 def test_an_identifier_is_left_out_with_a_warning():
     task = table_task({"id": range(30), "x": [0.5] * 30, "label": list("ab") * 15})
     assert task.schema.features == ["x"]
     assert "'id' looks like an identifier" in task.schema.warnings[0]
-
-
-def test_test_rows_that_were_also_trained_on_are_counted():
-    task = table_task({"x": [5, 6, 7, 8], "label": list("abab")}, {"x": [5, 9], "label": list("ab")})
-    assert task.warnings[0].startswith("1 of 2 test rows have the same features")
 
 
 def test_folds_keep_groups_whole_and_spread_classes():
@@ -106,3 +96,25 @@ def test_a_mark_among_classes_that_are_dates_is_no_label():
 def test_a_label_that_other_tools_take_for_unlabeled_gets_a_warning():
     assert "'-1' counts as a class" in table_task({"x": [0.5] * 4, "label": [0, 1, -1, -1]}).schema.warnings[0]
     assert not table_task({"x": [0.5] * 4, "label": [1, 1, -1, -1]}).schema.warnings
+
+
+def test_the_label_column_may_be_in_another_letter_case_in_each_table():
+    task = table_task({"x": [0.5] * 4, "Label": list("abab")}, {"x": [0.5], "LABEL": ["b"]})
+    assert (task.schema.features, task.labels.tolist()) == (["x"], [0, 1, 0, 1, 1])
+
+
+def test_a_test_table_follows_the_training_table_where_it_leaves_doubt():
+    training = {"n": ["1.234,5", "2"] * 2, "day": ["31/01/2024"] * 4, "label": list("abab")}
+    silent = table_task(training, {"n": ["1.234"], "day": ["01/02/2024"], "label": ["a"]})
+    assert silent.frame.row(-1) == (1234, datetime(2024, 2, 1))
+    telling = table_task(training, {"n": ["1.234", "0.5"], "day": ["01/02/2024", "01/31/2024"], "label": list("ab")})
+    assert telling.frame.row(-2) == (1.234, datetime(2024, 1, 2))
+    with pytest.raises(InputError, match="the test table: column 'day' has '01/02/2024', which can be read in two"):
+        table_task({**training, "day": ["2024-01-31"] * 4}, {"n": ["1"], "day": ["01/02/2024"], "label": ["a"]})
+
+
+def test_labels_in_too_few_groups_are_refused_from_the_profile_alone():
+    columns = {"x": [0.5] * 12, "shop": list("ppqqrrssttuu"), "label": [*"abab", *[None] * 8]}
+    with pytest.raises(InputError, match="takes 3 groups, and column 'shop' makes 2 of the labeled rows"):
+        table_task(columns, group="shop")
+    assert table_task(columns, {"x": [0.5], "label": ["a"]}, group="shop")

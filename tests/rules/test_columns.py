@@ -15,6 +15,7 @@ PEOPLE = {
     "marital status": ["Never-married", "Married", None],
     "text": ["CHECK this out", "a.b c d e f g h i j k", None],
     "opened": ["2024-01-31", "2024-03-01T12:00:00", None],
+    "saved": [45322, 45352.5, None],
     "member": [True, False, None],
     "count": [1, 2, 3],
 }
@@ -42,6 +43,7 @@ def truth(when, columns=PEOPLE):
         ("words(text) < 5", [1, -1, 0]),
         ("opened > '2024-01-31'", [-1, 1, 0]),
         ("opened - '2024-01-01' == 30 and month(opened) == 1", [1, -1, 0]),
+        ("saved > '2024-01-31' and saved == opened and month(saved) == 3", [-1, 1, 0]),
         ("member", [1, -1, 0]),
         ("member == false", [-1, 1, 0]),
         ("count(age > 18, debt < 6) == count", [-1, 1, 0]),

@@ -107,7 +107,7 @@ def _shape(spec: DistillExperiment, profiles: Mapping[str, Profile]) -> Shape:
         rows = data.labeled + data.unlabeled + data.validation + data.test
         return Shape(data.labeled, data.unlabeled, rows, features=2, classes=2, trials=1)
     schema, training = resolve_schema(data, profiles), profiles[data.dataset]
-    unlabeled = training.columns[data.label].missing
+    unlabeled = training.columns[schema.label].missing
     return Shape(
         labeled=training.rows - unlabeled,
         unlabeled=unlabeled,

@@ -38,6 +38,7 @@ def result(study: Study, candidate: Candidate, fits: Fits, vary: diagnostics.Var
         classes=task.schema.classes.names,
         rules=_rule_table(rules, seeds, diagnostics.effects(rules, vary) if "ablation" in spec.diagnostics else {}),
         warnings=[*task.schema.warnings, *task.warnings, *rules.warnings, *seeds[0].warnings],
+        repeated=task.repeated,
     )
     _add_rows(metrics, study, rules, seeds[0])
     if "sensitivity" in spec.diagnostics:

@@ -37,7 +37,7 @@ class Study:
         if view not in self._seen:
             schema = self.task.schema
             types = {name: schema.types[name] for name in schema.features}
-            featurizer = Featurizer.fit(self.task.reference, types, view)
+            featurizer = Featurizer.fit(self.task.reference, types, view, schema.notation)
             self._seen[view] = featurizer, featurizer.encode(self.task.frame)
         return self._seen[view]
 

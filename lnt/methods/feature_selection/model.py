@@ -46,7 +46,7 @@ class PerRowModel(Model):
 
     def selected(self, rows: Any) -> NDArray[np.bool_]:
         """Shape (rows, columns), in the order of `columns`."""
-        frame = read_rows(rows, self.columns)
+        frame = read_rows(rows, self.columns, self.featurizer.notation)
         found = [np.empty((0, self.family.width), bool)]
         for part in frame.iter_slices(_ROWS_AT_ONCE):
             inputs = super()._features(part).batch(np.arange(part.height)[None])

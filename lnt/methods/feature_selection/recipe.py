@@ -103,7 +103,8 @@ class Problem:
         applies = knowledge.applies(task.frame)
         made_up, pairs = nudged(task, knowledge, applies)
         view = View(words=not schema.encoder, letters=False, encoder=schema.encoder, folded=True)
-        featurizer = Featurizer.fit(task.reference, {name: schema.types[name] for name in schema.features}, view)
+        types = {name: schema.types[name] for name in schema.features}
+        featurizer = Featurizer.fit(task.reference, types, view, schema.notation)
         matrix, device = featurizer.encode(pl.concat([task.frame, *made_up])), pick_device(given.device)
         owners = torch.as_tensor(featurizer.owners, device=device)
         classes = torch.as_tensor(task.labels[:, None] == np.arange(len(schema.classes)), device=device).float()

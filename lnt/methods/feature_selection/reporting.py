@@ -78,6 +78,7 @@ def result(
             *_warnings(rules, clashes, approximated),
             *_disobedience([fit.outcome.heeded for fit in kept]),
         ],
+        repeated=task.repeated,
     )
     metrics.features = _features(names, choices, [Choices.of(problem, fit.outcome.baseline, rows) for fit in kept])
     settled = problem.recipe.chosen() | ({"k": problem.family.size} if problem.family.size else {})

@@ -31,7 +31,8 @@ def predict(
             raise InputError(
                 "a model file holds one seed and no rules; give an experiment's id to use --seed or --explain"
             )
-        predictions = lnt.load(model).predictions(read_table(table))
+        loaded = lnt.load(model)
+        predictions = loaded.predictions(read_table(table).frame_for(loaded.columns))
     else:
         with lnt.Client() as client:
             predictions = client.predict(model, table, seed, explain)

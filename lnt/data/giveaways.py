@@ -1,0 +1,153 @@
+"""Finding the columns that give a label away.
+
+Which column is the label is not known at upload, yet a request is checked against profiles alone. So each column that
+could be the label is compared with all the others, on a sample of the rows that it labels.
+"""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from lnt import limits
+from lnt.data import cells
+from lnt.data.classes import Classes, labels_in
+from lnt.spec.data import AsLabel, ColumnProfile, Giveaway
+
+_SAMPLE = 1_000
+_PAIRS = 2_500
+"""Of a possible label and another column. A wider table has only its likeliest labels looked at."""
+_FEWEST_LABELS = 3
+_FEW_VALUES = 3
+# How unlikely a match must be by chance, in nats. The second takes about 30 labels of two even classes.
+_SUSPECT, _CERTAIN = math.log(1e3), math.log(1e7)
+_EVIDENCE, _SLIPS = 40, 0.03
+"""A column predicts nearly all labels if it makes this share of the errors that chance would, of at least so many."""
+_COMMON_WORDS = Classes(["0", "1", "-1", "true", "false", "yes", "no", "y", "n"])
+_MISSING = np.finfo(float).max
+
+
+def possible_labels(
+    frame: pl.DataFrame, written: pl.DataFrame, columns: Mapping[str, ColumnProfile]
+) -> dict[str, AsLabel]:
+    """`written` is the frame before its notations were read."""
+    ends = frame.columns[0], frame.columns[-1]
+    candidates = [own for own in columns.values() if own.values and own.distinct <= limits.CLASSES]
+    candidates.sort(key=lambda own: (own.name.casefold() != "label", own.name not in ends, -own.missing))
+    order = np.random.default_rng(0).permutation(frame.height)
+    table, found = _Table(frame, written, columns, {}), {}
+    for own in candidates[: max(_PAIRS // frame.width, _FEWEST_LABELS)]:
+        column = labels_in(written[own.name], own.type)
+        is_labeled = column.is_not_null().to_numpy()[order]
+        labeled, unlabeled = order[is_labeled], order[~is_labeled]
+        sample = _Sample.of(table, column, labeled[:_SAMPLE], unlabeled[:_SAMPLE])
+        giveaways = {name: giveaway for name, giveaway in sample.giveaways() if name != own.name}
+        few = _few_values(table, sample, labeled) if len(unlabeled) else {}
+        if giveaways or few:
+            found[own.name] = AsLabel(giveaways=giveaways, few_values=few)
+    return found
+
+
+@dataclass(frozen=True)
+class _Table:
+    frame: pl.DataFrame
+    written: pl.DataFrame
+    columns: Mapping[str, ColumnProfile]
+    _taken: dict[bytes, NDArray[np.float64]]
+
+    def codes(self, rows: NDArray[np.int64]) -> NDArray[np.float64]:
+        """Shape (columns, rows). Equal cells get equal codes, and numbers keep their order."""
+        if (key := rows.tobytes()) not in self._taken:
+            coded = (_coded(name, column.type, self.frame[name].dtype) for name, column in self.columns.items())
+            self._taken[key] = self.frame[rows].select(coded).to_numpy().T
+        return self._taken[key]
+
+
+def _coded(name: str, type: str, dtype: pl.DataType) -> pl.Expr:
+    cell = pl.col(name)
+    if type == "number" or dtype != pl.String:
+        return cell.cast(pl.Float64, strict=False).fill_nan(None).fill_null(_MISSING)
+    return pl.when(cell.is_not_null()).then(cell.str.to_lowercase().hash().cast(pl.Float64)).otherwise(_MISSING)
+
+
+@dataclass(frozen=True)
+class _Sample:
+    table: _Table
+    label: str
+    classes: Classes
+    rows: NDArray[np.int64]
+    labels: NDArray[np.int64]
+    labeled: NDArray[np.float64]
+    """The codes of labeled rows."""
+    unlabeled: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, table: _Table, column: pl.Series, labeled: NDArray[np.int64], unlabeled: NDArray[np.int64]) -> Self:
+        classes = Classes(cells.parse(column[labeled], "category").unique(maintain_order=True))
+        labels = classes.encode(column[labeled])
+        return cls(table, column.name, classes, labeled, labels, table.codes(labeled), table.codes(unlabeled))
+
+    def giveaways(self) -> Iterator[tuple[str, Giveaway]]:
+        rows, counts = len(self.labels), np.bincount(self.labels)
+        order = self.labeled.argsort(axis=1)
+        ranked, labels = np.take_along_axis(self.labeled, order, axis=1), self.labels[order]
+        # Of each two rows that are neighbours by a column: whether they share its value, and differ in label.
+        ties, changes = ranked[:, 1:] == ranked[:, :-1], labels[:, 1:] != labels[:, :-1]
+        distinct, conflicts = rows - ties.sum(axis=1), (ties & changes).sum(axis=1)
+        chance = 1 - ((counts / rows) ** 2).sum()
+        # By ranges of its values, or by each of a few.
+        predicts = (changes.sum(axis=1) < len(counts) + _SLIPS * chance * rows) | (
+            (distinct < rows / 5) & (conflicts <= _SLIPS * chance * rows)
+        )
+        predicts &= chance * rows >= _EVIDENCE
+        recodes = (conflicts == 0) & (distinct == len(counts))
+        filled = self.labeled != _MISSING
+        marks = [filled[:, self.labels == label] for label in range(len(counts))]
+        splits = np.all([own.all(axis=1) | ~own.any(axis=1) for own in marks], axis=0)
+        splits &= filled.any(axis=1) & ~filled.all(axis=1)
+        followers, names = self._followers(conflicts == 0), list(self.table.columns)
+        for at in np.flatnonzero(followers | recodes | splits | predicts):
+            surprise = _surprise(counts if recodes[at] else np.bincount(filled[at])) - math.log(len(names))
+            if followers[at]:
+                yield names[at], Giveaway(how="is filled in only on rows that have a label", certain=True)
+            elif (recodes[at] or splits[at]) and surprise >= _SUSPECT:
+                how = "has one value for each class" if recodes[at] else "is empty for some classes and no others"
+                yield names[at], Giveaway(how=how, certain=surprise >= _CERTAIN or self._is_akin(names[at]))
+            elif predicts[at]:
+                yield names[at], Giveaway(how="alone tells nearly every label", certain=False)
+
+    def _followers(self, tells_the_label: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """The columns that are empty on unlabeled rows, or that hold one placeholder there and tell the label."""
+        if not self.unlabeled.size:
+            return np.zeros(len(self.labeled), bool)
+        usual, rows, others = self.unlabeled[:, :1], self.labeled.shape[1], self.unlabeled.shape[1]
+        alike = (self.unlabeled == usual).all(axis=1) & (tells_the_label | (usual[:, 0] == _MISSING))
+        surprise = (self.labeled != usual).sum(axis=1) * math.log1p(others / rows) - math.log(len(self.labeled))
+        return alike & (surprise >= _SUSPECT * 1.5)
+
+    def _is_akin(self, name: str) -> bool:
+        """Whether the column is named after the label, or spells the classes as it does."""
+        spelled = self.classes.encode(self.table.written[name][self.rows])
+        uncommon = any(own not in _COMMON_WORDS for own in self.classes.names)
+        return self.label.casefold() in name.casefold() or (uncommon and bool((spelled == self.labels).all()))
+
+
+def _surprise(counts: NDArray[np.int64]) -> float:
+    """The logarithm of the number of ways to deal rows into parts of these sizes."""
+    return math.lgamma(counts.sum() + 1) - sum(math.lgamma(count + 1) for count in counts)
+
+
+def _few_values(table: _Table, sample: _Sample, labeled: NDArray[np.int64]) -> dict[str, int]:
+    """The columns that would put the labeled rows into very few groups, though they have more values elsewhere."""
+    ranked = np.sort(sample.labeled, axis=1)
+    groups = 1 + ((ranked[:, 1:] != ranked[:, :-1]) | (ranked[:, 1:] == _MISSING)).sum(axis=1)
+    few = {}
+    for column, count in zip(table.columns.values(), groups, strict=True):
+        if count < min(_FEW_VALUES, column.distinct + column.missing) and column.name != sample.label:
+            own = table.frame[column.name][labeled]
+            few[column.name] = own.drop_nulls().n_unique() + own.null_count()
+    return few

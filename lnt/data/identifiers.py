@@ -1,0 +1,37 @@
+"""Telling a column that numbers or names its rows, which a model could only learn by heart."""
+
+import re
+
+import polars as pl
+
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_])|[a-z]I[dD]$")
+_LIKE_AN_ID_NAME = re.compile(r"(?i)(^|[\W_])(key|index|idx|row|no|nr|number)\.?$|^unnamed|^column_1$|^#$")
+_CODE = r"^[\w\-#/.{]*\d[\w\-/.}]*$"
+_FEWEST = 20
+_FEWEST_IN_ORDER = 50
+_SURPRISE = 7
+"""The number of equal pairs that chance would give, past which having none is no chance."""
+
+
+def is_identifier(values: pl.Series, distinct: int) -> bool:
+    """`values` are parsed. A few may be missing or repeated, as where a row was pasted twice."""
+    present = values.drop_nulls()
+    if values.dtype == pl.Datetime or (values.dtype == pl.Float64 and (present != present.round()).any()):
+        return False
+    nearly_all_differ = distinct >= 0.9 * len(present)
+    if _ID_NAME.search(values.name):
+        # One that is shared by many rows, such as a shop's, is a category.
+        return distinct >= max(_FEWEST, len(present) / 10) or (nearly_all_differ and distinct > 2)
+    if distinct < _FEWEST or not nearly_all_differ:
+        return False
+    if _LIKE_AN_ID_NAME.search(values.name):
+        return True
+    if values.dtype == pl.String:
+        return present.str.contains(_CODE).sum() >= 0.95 * len(present)
+    numbers = present.unique(maintain_order=True).to_numpy()
+    steps = numbers[1:] - numbers[:-1]
+    if distinct >= _FEWEST_IN_ORDER and ((steps > 0).all() or (steps < 0).all()):
+        return True
+    # Measurements that lie this close together would collide, as birthdays do.
+    pairs = len(present) ** 2 / 2 / (numbers.max() - numbers.min() + 1)
+    return pairs >= _SURPRISE and len(present) - distinct <= pairs / 5 and (distinct == len(present) or pairs > 50)

@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+
+from lnt import InputError
+from lnt.rules.binding import bind_rules
+from lnt.spec.rules import RULES
+from tests.data.tasks import table_task
+
+ROWS = 300
+TRUTH = np.arange(ROWS) % 2
+NAMES = np.array(["paid", "default"])[TRUTH]
+
+
+def noise(seed=0):
+    return np.random.default_rng(seed).normal(size=ROWS)
+
+
+def first(count, values, rest=None):
+    return [*np.asarray(values)[:count].tolist(), *[rest] * (ROWS - count)]
+
+
+def schema(suspect, labels=40, **options):
+    columns = {"x": noise(), "status": first(labels, NAMES), "suspect": suspect, "y": noise(1)}
+    return table_task(columns, label="status", **options).schema
+
+
+@pytest.mark.parametrize(
+    ("suspect", "labels", "how"),
+    [
+        (NAMES, 16, "one value for each class"),
+        (TRUTH * 7.5, 40, "one value for each class"),
+        (np.array(["P", "D"])[TRUTH], ROWS, "one value for each class"),
+        ([value if truth else None for value, truth in zip(noise(2), TRUTH, strict=True)], 40, "empty for some"),
+        (first(12, noise(2)), 12, "only on rows that have a label"),
+        (first(12, TRUTH, rest=-1), 12, "only on rows that have a label"),
+    ],
+    ids=["copy", "number", "letter", "filled for one class", "filled on labeled rows", "placeholder"],
+)
+def test_a_column_that_gives_the_label_away_is_left_out_unless_it_is_asked_for(suspect, labels, how):
+    found = schema(suspect, labels)
+    assert found.features == ["x", "y"]
+    assert how in found.warnings[0]
+    assert schema(suspect, labels, features=["suspect"]).features == ["suspect"]
+
+
+@pytest.mark.parametrize(
+    "suspect",
+    [
+        TRUTH * 10 + noise(2),
+        np.where(np.arange(ROWS) % 20 == 7, 1 - TRUTH, TRUTH),
+        np.array(list("abcdef"))[np.arange(ROWS) % 6],
+        [value if row % 97 == 0 else None for row, value in enumerate(noise(2))],
+        [0] * ROWS,
+    ],
+    ids=["separates the classes", "right on 95%", "finer categories", "rarely filled", "constant"],
+)
+def test_a_strong_or_odd_feature_raises_no_alarm_with_a_few_dozen_labels(suspect):
+    found = schema(suspect)
+    assert (found.features, found.warnings) == (["x", "suspect", "y"], [])
+
+
+@pytest.mark.parametrize(("suspect", "labels"), [(TRUTH, 16), (TRUTH * 10 + noise(2), 200)])
+def test_a_column_that_may_be_honest_stays_and_is_named(suspect, labels):
+    found = schema(suspect, labels)
+    assert "suspect" in found.features
+    assert "Column 'suspect'" in found.warnings[0]
+
+
+def test_a_rule_that_reads_such_a_column_is_warned_of():
+    rules = RULES.validate_python([{"when": "suspect == 1", "then": "default"}])
+    assert "seems to give the label away" in bind_rules(rules, schema(TRUTH)).warnings[0]
+
+
+def test_a_table_with_nothing_else_is_refused_with_the_cause():
+    with pytest.raises(InputError, match=r"no column is left.*'copy' has one value for each class"):
+        table_task({"copy": TRUTH, "label": NAMES})
