@@ -20,7 +20,7 @@ from lnt.spec.data import AsLabel, ColumnProfile, Giveaway
 
 _SAMPLE = 1_000
 _PAIRS = 2_500
-"""Of a possible label and another column. A wider table has only its likeliest labels looked at."""
+"""Of a possible label and another column. A wider table, or one with a `label`, has only the likeliest looked at."""
 _FEWEST_LABELS = 3
 _FEW_VALUES = 3
 # How unlikely a match must be by chance, in nats. The second takes about 30 labels of two even classes.
@@ -40,7 +40,8 @@ def possible_labels(
     candidates.sort(key=lambda own: (own.name.casefold() != "label", own.name not in ends, -own.missing))
     order = np.random.default_rng(0).permutation(frame.height)
     table, found = _Table(frame, written, columns, {}), {}
-    for own in candidates[: max(_PAIRS // frame.width, _FEWEST_LABELS)]:
+    most = _FEWEST_LABELS if "label" in columns else max(_PAIRS // frame.width, _FEWEST_LABELS)
+    for own in candidates[:most]:
         column = labels_in(written[own.name], own.type)
         is_labeled = column.is_not_null().to_numpy()[order]
         labeled, unlabeled = order[is_labeled], order[~is_labeled]
