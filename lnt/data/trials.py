@@ -8,6 +8,8 @@ from lnt.data.folds import apart_from, folds
 from lnt.data.task import Rows, Task
 
 OUTER_FOLDS = 5
+_ENOUGH_JUDGES = 50_000
+"""Once this many rows are judged, another fold would repeat all the training and tell next to nothing."""
 
 
 @dataclass(frozen=True)
@@ -44,4 +46,6 @@ def fold_trials(task: Task, seed: int) -> list[Trial]:
         rows = (split.labeled, split.validation, split.unlabeled)
         labeled, validation, unlabeled = (apart_from(task, part, held_out) for part in rows)
         trials.append(Trial(seed, fold, labeled, validation, unlabeled, held_out))
+        if sum(len(trial.judged_on) for trial in trials) >= _ENOUGH_JUDGES:
+            break
     return trials

@@ -52,7 +52,7 @@ class Firings:
 
     def take(self, rows: NDArray[np.int64]) -> "Firings":
         margins = {index: margin[rows] for index, margin in self.margins.items()}
-        return Firings(self.rules, self.class_count, self.truth[:, rows], margins)
+        return Firings(self.rules, self.class_count, self.truth.take(rows, axis=1), margins)
 
     def sides(self) -> Iterator[tuple[int, Conclusion, NDArray[np.bool_]]]:
         """Each conclusion of each rule, with the rule's position and the rows where it is drawn."""
@@ -62,9 +62,12 @@ class Firings:
 
     @cached_property
     def votes(self) -> "Votes":
-        sides = [(index, conclusion, np.flatnonzero(drawn)) for index, conclusion, drawn in self.sides()]
-        rows = np.concatenate([np.empty(0, np.int32), *(rows.astype(np.int32) for *_, rows in sides)])
-        starts = np.cumsum([0, *(len(rows) for *_, rows in sides)])
+        sides = [(index, said, np.flatnonzero(drawn).astype(np.int32)) for index, said, drawn in self.sides()]
+        rows = np.concatenate([np.empty(0, np.int32), *(rows for *_, rows in sides)])
+        # SciPy would widen the rows to the type of the starts.
+        starts = np.cumsum(
+            [0, *(len(rows) for *_, rows in sides)], dtype=scipy.sparse.get_index_dtype(maxval=len(rows))
+        )
         return Votes(
             drawn=scipy.sparse.csr_array(
                 (np.ones(len(rows), np.float32), rows, starts), (len(sides), self.truth.shape[1])

@@ -22,6 +22,17 @@ FIXED_DEFAULTS = {
     "batch_size_labeled": 32,
     "batch_size_unlabeled": 64,
 }
+AUTO_DEFAULTS = {
+    "ramp_up_epochs": 5,
+    "epochs": 20,
+    "hidden_dim": 32,
+    "batch_size_labeled": 64,
+    "batch_size_unlabeled": 128,
+}
+_OWN_TO_A_MODEL = {
+    "fixed": {"rule_strength", "rule_temperature", "max_distill_weight", "ramp_up_epochs"},
+    "auto": {"rule_strength", "rule_temperature"},
+}
 
 
 class Hyperparameters(Request):
@@ -47,6 +58,11 @@ class Hyperparameters(Request):
                 if getattr(self, name) is None:
                     setattr(self, name, default)
         return self
+
+    @property
+    def cohort(self) -> str:
+        """Experiments on the same rows can train together if this is the same for them."""
+        return self.model_dump_json(exclude=_OWN_TO_A_MODEL[self.teacher])
 
 
 class DistillExperiment(BaseExperiment):

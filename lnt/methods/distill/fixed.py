@@ -18,6 +18,7 @@ from lnt.data.trials import Trial
 from lnt.errors import DivergedError
 from lnt.evaluation.figures import Predictions
 from lnt.methods.distill import teacher
+from lnt.methods.distill.pace import fixed_pace
 from lnt.methods.distill.study import AppliedRules, Candidate, Fit, Fits, Keepsake, Report, Study
 from lnt.model import Model
 from lnt.rules.firings import Floats
@@ -91,10 +92,9 @@ class Plan:
         return cls(trial, apart_from(task, trial.labeled, fifth), apart_from(task, trial.unlabeled, fifth), fifth)
 
     def batching(self, recipe: Recipe) -> tuple[int, int, int]:
-        """Steps in an epoch, which is one pass over the longer stream, and the two batch sizes."""
-        labeled, unlabeled = len(self.labeled), len(self.unlabeled)
-        steps = max(math.ceil(labeled / recipe.batch_size_labeled), math.ceil(unlabeled / recipe.batch_size_unlabeled))
-        return steps, min(labeled, recipe.batch_size_labeled), min(unlabeled, recipe.batch_size_unlabeled)
+        return fixed_pace(
+            len(self.labeled), len(self.unlabeled), recipe.batch_size_labeled, recipe.batch_size_unlabeled
+        )
 
 
 class Course:
@@ -235,11 +235,6 @@ class Classroom:
             teacher=teachers[trial, guided],
             rules=course.rule_classes[guided][rows[trial]],
         )
-
-
-def cohort_key(given: Hyperparameters) -> Recipe:
-    """Experiments on one study can train in one stack if this is the same for them."""
-    return Recipe.of(given)
 
 
 @torch.inference_mode()

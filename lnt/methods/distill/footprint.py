@@ -3,20 +3,16 @@
 The time is good to a small factor, and the memory errs on the high side.
 """
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from lnt.data.schema import resolve_schema
+from lnt.data.trials import OUTER_FOLDS
+from lnt.methods.distill.pace import auto_steps, fixed_pace
 from lnt.spec.data import ColumnProfile, Profile, ToyData
-from lnt.spec.distill import DistillExperiment
+from lnt.spec.distill import AUTO_DEFAULTS, DistillExperiment
 
-_OWN_TO_A_MODEL = {
-    "fixed": {"rule_strength", "rule_temperature", "max_distill_weight", "ramp_up_epochs"},
-    "auto": {"rule_strength", "rule_temperature"},
-}
-_TRIALS_WITHOUT_TEST_ROWS = 6
 _MODELS_IN_A_SEARCH = 20
 _SENSITIVITY_VARIANTS = 25
 _TEXT_FEATURES = 40_000
@@ -47,6 +43,7 @@ class Shape:
     features: int
     classes: int
     trials: int
+    has_text: bool = False
 
 
 @dataclass(frozen=True)
@@ -75,7 +72,7 @@ def footprint(spec: DistillExperiment, profiles: Mapping[str, Profile]) -> Footp
     all_rows = shape.rows * (len(spec.seeds) if isinstance(spec.data, ToyData) else 1)
     return Footprint(
         study=spec.model_dump_json(include={"data", "seeds"}),
-        stack=given.model_dump_json(exclude=_OWN_TO_A_MODEL[given.teacher]),
+        stack=given.cohort,
         seconds=(shape.trials + variants) * work.models * work.steps * (step_seconds + _SECONDS_PER_STEP),
         bytes=len(spec.seeds) * seed_bytes + 24 * all_rows * len(spec.rules) + 1_000 * (given.epochs or 0),
     )
@@ -83,22 +80,22 @@ def footprint(spec: DistillExperiment, profiles: Mapping[str, Profile]) -> Footp
 
 def _fixed_work(spec: DistillExperiment, shape: Shape) -> Work:
     given: dict[str, Any] = vars(spec.hyperparameters)
-    batches = [(shape.labeled, given["batch_size_labeled"]), (shape.unlabeled, given["batch_size_unlabeled"])]
-    steps = given["epochs"] * max(math.ceil(rows / size) for rows, size in batches)
-    batch = sum(min(rows, size) for rows, size in batches)
-    return Work(len(spec.seeds), steps, batch, shape.features, given["hidden_dim"])
+    sizes = given["batch_size_labeled"], given["batch_size_unlabeled"]
+    steps, *batches = fixed_pace(shape.labeled, shape.unlabeled, *sizes)
+    return Work(len(spec.seeds), given["epochs"] * steps, sum(batches), shape.features, given["hidden_dim"])
 
 
 def _auto_work(spec: DistillExperiment, shape: Shape) -> Work:
     """A typical search, since the real one depends on the labels. Seeds that have the same labels share it."""
     given, seeds = spec.hyperparameters, len(spec.seeds)
     searches = seeds if isinstance(spec.data, ToyData) else 1
-    batch = (given.batch_size_labeled or 64) + (given.batch_size_unlabeled or 128)
-    steps = (given.epochs or 20) * min(max(shape.labeled // 64, shape.unlabeled // 2_560, 10), 200)
+    used = AUTO_DEFAULTS | given.model_dump(exclude_none=True)
+    sizes = used["batch_size_labeled"], used["batch_size_unlabeled"]
+    steps = used["epochs"] * auto_steps(shape.labeled, shape.labeled + shape.unlabeled, *sizes, shape.has_text)
     # Left to itself, it gives hidden layers only to a part of the features of a text.
     features = shape.features // 4 if given.hidden_dim is None and shape.features > 4_000 else shape.features
-    hidden = 32 if given.hidden_dim is None else given.hidden_dim
-    return Work(searches * _MODELS_IN_A_SEARCH + seeds, steps, min(batch, 2 * shape.rows), features, hidden)
+    batch = min(sum(sizes), 2 * shape.rows)
+    return Work(searches * _MODELS_IN_A_SEARCH + seeds, steps, batch, features, used["hidden_dim"])
 
 
 def _shape(spec: DistillExperiment, profiles: Mapping[str, Profile]) -> Shape:
@@ -107,14 +104,15 @@ def _shape(spec: DistillExperiment, profiles: Mapping[str, Profile]) -> Shape:
         rows = data.labeled + data.unlabeled + data.validation + data.test
         return Shape(data.labeled, data.unlabeled, rows, features=2, classes=2, trials=1)
     schema, training = resolve_schema(data, profiles), profiles[data.dataset]
-    unlabeled = training.columns[schema.label].missing
+    labeled = min(training.rows - training.columns[schema.label].missing, data.labeled or training.rows)
     return Shape(
-        labeled=training.rows - unlabeled,
-        unlabeled=unlabeled,
+        labeled=labeled,
+        unlabeled=training.rows - labeled,
         rows=sum(profiles[id].rows for id in data.references.values()),
         features=sum(_features(training.columns[name], schema.types[name]) for name in schema.features),
         classes=len(schema.classes),
-        trials=1 if data.test else _TRIALS_WITHOUT_TEST_ROWS,
+        trials=1 if data.test else 1 + OUTER_FOLDS,
+        has_text=any(schema.types[name] == "text" for name in schema.features),
     )
 
 

@@ -1,9 +1,9 @@
 """What experiments on the same data share, and what any teacher hands back for each of them."""
 
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +19,7 @@ from lnt.evaluation.regions import RegionFinder
 from lnt.evaluation.rule_table import rule_table
 from lnt.model import Model
 from lnt.rules.firings import BoundRule, Firings
-from lnt.spec.distill import DistillExperiment, Hyperparameters
+from lnt.spec.distill import DistillExperiment
 from lnt.spec.metrics import Epoch, RuleFigures
 
 
@@ -79,7 +79,8 @@ class AppliedRules:
 
     @cached_property
     def open_firings(self) -> Firings:
-        return self.firings.take(self.task.open_rows)
+        rows = self.task.open_rows
+        return self.firings if len(rows) == len(self.task.labels) else self.firings.take(rows)
 
     @cached_property
     def table(self) -> list[RuleFigures]:
@@ -149,13 +150,5 @@ class Fit:
 Fits = Sequence[Fit]
 Report = Callable[[float], None]
 """Told now and then what share of the work is done."""
-
-
-class Teacher(Protocol):
-    """What the modules `fixed` and `auto` both offer."""
-
-    def cohort_key(self, given: Hyperparameters) -> Hashable:
-        """Experiments on one study can train together if this is the same for them."""
-
-    def fit(self, study: Study, cohort: Sequence[Candidate], report: Report) -> list[Fits | DivergedError]:
-        """Run every trial of the study for each experiment of a cohort."""
+Teacher = Callable[[Study, Sequence[Candidate], Report], list[Fits | DivergedError]]
+"""Runs every trial of the study for each experiment of a cohort."""

@@ -39,7 +39,7 @@ def train(specs: Sequence[DistillExperiment], tables: Mapping[str, Table], watch
     for members in _grouped(range(len(specs)), lambda i: specs[i].model_dump_json(include={"data", "seeds"})):
         study, rules = _prepare([specs[i] for i in members], tables)
         candidates = {i: Candidate(specs[i], own, histories[i]) for i, own in zip(members, rules, strict=True)}
-        for cohort in _grouped(members, lambda i: _teacher(specs[i]).cohort_key(specs[i].hyperparameters)):
+        for cohort in _grouped(members, lambda i: specs[i].hyperparameters.cohort):
             try:
                 results = _run(study, [candidates[i] for i in cohort], partial(report, len(cohort)))
             except LntError as error:
@@ -49,7 +49,7 @@ def train(specs: Sequence[DistillExperiment], tables: Mapping[str, Table], watch
 
 
 def _teacher(spec: DistillExperiment) -> Teacher:
-    return auto if spec.hyperparameters.teacher == "auto" else fixed
+    return auto.fit if spec.hyperparameters.teacher == "auto" else fixed.fit
 
 
 def _grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
@@ -74,7 +74,7 @@ def _run(study: Study, cohort: Sequence[Candidate], report: Report) -> list[Resu
     # Features come first, while an encoder may still use every core.
     study.seen_as(study.default_view)
     with lean_cpu():
-        outcomes = _teacher(cohort[0].spec).fit(study, cohort, report)
+        outcomes = _teacher(cohort[0].spec)(study, cohort, report)
         return [
             fits
             if isinstance(fits, LntError)
@@ -94,7 +94,7 @@ def _vary(study: Study, candidate: Candidate, fits: Fits, variants: Sequence[Var
             Candidate(spec if strength is None else _with_strength(spec, strength), rules)
             for rules, strength in variants[start : start + _VARIANTS_AT_ONCE]
         ]
-        for outcome in _teacher(spec).fit(study, cohort, lambda _: None):
+        for outcome in _teacher(spec)(study, cohort, lambda _: None):
             if isinstance(outcome, LntError):
                 raise outcome
             seeds = [fit.kept.validation for fit in outcome if fit.kept]

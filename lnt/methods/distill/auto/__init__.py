@@ -1,5 +1,5 @@
 """The automatic teacher: it learns how far to trust each rule, and chooses the rest on the labels."""
 
-from lnt.methods.distill.auto.fitting import cohort_key, fit
+from lnt.methods.distill.auto.fitting import fit
 
-__all__ = ["cohort_key", "fit"]
+__all__ = ["fit"]

@@ -21,17 +21,12 @@ from lnt.methods.distill.auto.search import Option, Search
 from lnt.methods.distill.auto.students import students
 from lnt.methods.distill.study import Candidate, Fit, Fits, Keepsake, Report, Study
 from lnt.model import Model
-from lnt.spec.distill import Hyperparameters
 from lnt.spec.metrics import Epoch
 from lnt.training.devices import pick_device
 from lnt.training.stack import Layer
 
 _SEARCH_SHARE = 0.8
 """Of the work, for the progress bar."""
-
-
-def cohort_key(given: Hyperparameters) -> str:
-    return given.model_dump_json(exclude={"rule_strength", "rule_temperature"})
 
 
 @dataclass(frozen=True)
@@ -118,7 +113,7 @@ class Finals:
         if not np.isfinite(model.sum() + baseline.sum()):
             raise _diverged(option)
         taught = teacher.teacher_log_probs(torch.as_tensor(model), torch.as_tensor(evidence), option.guide.strength)
-        rules = choice.guidances[member].stated_classes[rows]
+        rules = choice.guidances[member].stated_classes(rows)
         return Predictions(task.labels[rows], task.groups[rows], model, baseline, taught.numpy(), rules)
 
     def _model(self, option: Option) -> Model:
@@ -147,7 +142,7 @@ class Finals:
             validation_rows=search.rows,
             rows=material.rows,
             log_probs=self._predict(option, material.rows),
-            rule_classes=guidance.stated_classes,
+            rule_classes=guidance.all_stated_classes,
             trust=trust.by_rule() if (trust := guidance.advice(ALL_LABELS).trust) else {},
             copies=guidance.claims.copies if guidance.claims is not None else (),
             warnings=material.shift_warnings(shares),

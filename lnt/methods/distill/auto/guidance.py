@@ -20,6 +20,8 @@ FOLDS = 5
 ALL_LABELS = -2
 """In place of a fold: nothing is held out."""
 _PROBED_LABELS, _PROBED_ROWS, _TRUSTED_LABELS = 600, 4_000, 20_000
+_EXAMINED_LABELS = 4_000
+"""In each fold. More would not change a choice, and every epoch predicts them all."""
 _ROWS_AT_ONCE = 20_000
 
 
@@ -31,9 +33,11 @@ class Material:
         random = np.random.default_rng(0)
         self.labeled = random.permutation(np.concatenate([trial.labeled, trial.validation]))
         self.rows = np.concatenate([self.labeled, random.permutation(trial.unlabeled)])
-        self.folds = folds(task, self.labeled, FOLDS, random)
+        whole_folds = folds(task, self.labeled, FOLDS, random)
+        self.folds = [rows[:_EXAMINED_LABELS] for rows in whole_folds]
+        """The labeled rows of each fold that judge what the other folds taught."""
         fold_of_group = np.full(task.groups.max() + 1, -1, np.int8)
-        for fold, rows in enumerate(self.folds):
+        for fold, rows in enumerate(whole_folds):
             fold_of_group[task.groups[rows]] = fold
         self.fold_of = fold_of_group[task.groups]
         """For each row of the task, the fold whose labeled rows it shares a group with, or -1."""
@@ -45,6 +49,12 @@ class Material:
 
     def training(self, rows: Rows, fold: int) -> Rows:
         return rows[self.fold_of[rows] != fold]
+
+    def label_weights(self, shares: Floats, fold: int) -> Floats:
+        """For each class, a weight that gives the labels outside a fold these shares, and all a mean of 1."""
+        counts = np.bincount(self.study.task.labels[self.training(self.labeled, fold)], minlength=self.classes)
+        weights = shares / (counts + 1)
+        return weights * len(self.labeled) / (weights @ counts)
 
     def one_hot(self, rows: Rows) -> Floats:
         return np.eye(self.classes)[self.study.task.labels[rows]]
@@ -99,8 +109,11 @@ class Advice:
         """The log of the rules' distribution, up to a constant for each row, in shape (classes, rows)."""
         if self.trust is None:
             return np.zeros((len(self.shares), len(rows)), np.float32)
-        parts = np.array_split(rows, len(rows) // _ROWS_AT_ONCE + 1)
-        return np.hstack([self.trust.experts @ self.trust.claims.activations(part) for part in parts])
+        return np.hstack([self.trust.experts @ self.trust.claims.activations(part) for part in _in_parts(rows)])
+
+
+def _in_parts(rows: Rows) -> list[Rows]:
+    return np.array_split(rows, len(rows) // _ROWS_AT_ONCE + 1)
 
 
 class Guidance:
@@ -128,11 +141,15 @@ class Guidance:
         return bool(self.claims) and bool(self._shares_without_labels(ALL_LABELS).any())
 
     @cached_property
-    def stated_classes(self) -> NDArray[np.int64]:
-        """For every row, the class that the rules favour at the user's own weights, with copies counted once."""
+    def all_stated_classes(self) -> NDArray[np.int64]:
+        rows = np.arange(len(self.material.fold_of))
+        return np.concatenate([self.stated_classes(part) for part in _in_parts(rows)])
+
+    def stated_classes(self, rows: Rows) -> NDArray[np.int64]:
+        """The class that the rules favour at the user's own weights, with copies counted once."""
         assert self.rules is not None
         assert self.claims is not None
-        firings = self.rules.without(self.claims.copies).firings
+        firings = self.rules.without(self.claims.copies).firings.take(rows)
         return firings.favoured_classes(firings.evidence(self.temperature or DEFAULT_TEMPERATURE))
 
     def _advise(self, fold: int) -> Advice:

@@ -67,19 +67,12 @@ class Lesson:
         self._folds = np.array([arm.fold for arm in arms])[:, None]
         self._strengths = self._tensor([arm.guide.strength for arm in arms]).view(-1, 1, 1)
         self._log_shares = self._tensor(np.log([arm.advice.shares for arm in arms])).unsqueeze(2)
-        self._class_weights = np.array([self._reweighting(arm) for arm in arms], np.float32)[:, :, None]
+        weights = [material.label_weights(arm.advice.shares, arm.fold) for arm in arms]
+        self._class_weights = np.array(weights, np.float32)[:, :, None]
         self._shift = torch.zeros_like(self._log_shares)
 
     def _tensor(self, values: ArrayLike) -> Tensor:
         return torch.as_tensor(np.asarray(values, np.float32), device=self._features.device)
-
-    def _reweighting(self, arm: Arm) -> NDArray[np.float64]:
-        """Weights that give the arm's labels the population's mix of classes, and a mean of 1 over all labels."""
-        material = self._material
-        labels = material.study.task.labels[material.training(material.labeled, arm.fold)]
-        counts = np.bincount(labels, minlength=material.classes)
-        weights = arm.advice.shares / (counts + 1)
-        return weights * len(material.labeled) / (weights @ counts)
 
     def epochs(self) -> Iterator[tuple[float, Tensor]]:
         """Train. After each epoch, yield the teacher's weight and both mean losses, in shape (2, arms)."""

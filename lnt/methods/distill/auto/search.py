@@ -133,7 +133,7 @@ class Search:
 
     def choose(self, students: Sequence[Student], wanted: Sequence[tuple[Guidance, float | None]]) -> list[Option]:
         """The best option for each rule set, with its given strength if it has one."""
-        first = [[self._first(student, own, given) for student in students] for own, given in wanted]
+        first = [self._first(students, guidance, given) for guidance, given in wanted]
         self.examine(option for options in first for option in options)
         chosen = [self._best(options) for options in first]
         rivals = [
@@ -146,15 +146,16 @@ class Search:
         self.examine(option for own in rivals for option in own)
         return [self._best([option, *own]) for option, own in zip(chosen, rivals, strict=True)]
 
-    def _first(self, student: Student, guidance: Guidance, given: float | None) -> Option:
-        """A student at the given strength, or else at the likeliest one."""
+    def _first(self, students: Sequence[Student], guidance: Guidance, given: float | None) -> list[Option]:
+        """Each student at the given strength, or else at the likeliest one."""
         if given is None and guidance.teaches_a_class:
             given = STRENGTH
-        if given is None:
-            likely = self._likely_strength(guidance)
-            # The teacher applies the rules again at every step, and only noise holds a student back from them.
-            given = float(f"{np.sqrt(likely) if student.dropout else likely / 2:.2g}")
-        return self.option(student, guidance, given)
+        if given is not None:
+            return [self.option(student, guidance, given) for student in students]
+        likely = self._likely_strength(guidance)
+        # The teacher applies the rules again at every step, and only noise holds a student back from them.
+        noisy, exact = (float(f"{strength:.2g}") for strength in (np.sqrt(likely), likely / 2))
+        return [self.option(student, guidance, noisy if student.dropout else exact) for student in students]
 
     def _likely_strength(self, guidance: Guidance) -> float:
         """The strength at which baseline x rules fits the held-out labels best, as a posterior mean.
@@ -162,7 +163,8 @@ class Search:
         It is low where the student already knows what the rules know.
         """
         exam, evidence = self.exams[self.baseline], guidance.held_out_evidence
-        fits = np.array([exam.fit(exam.calibrated + strength * evidence).sum() for strength in _STRENGTHS])
+        baseline = exam.calibrated
+        fits = np.array([exam.fit(baseline + strength * evidence).sum() for strength in _STRENGTHS])
         posterior = softmax(fits - 0.5 * np.log(_STRENGTHS / STRENGTH) ** 2)
         return np.exp(posterior @ np.log(_STRENGTHS))
 
@@ -170,9 +172,7 @@ class Search:
         """The first option, unless another beats it by more than chance would on these labels."""
         material = self.material
         labels = material.study.task.labels[self.rows]
-        weights = (material.unguided.advice(ALL_LABELS).shares / (np.bincount(labels, minlength=material.classes) + 1))[
-            labels
-        ]
+        weights = material.label_weights(material.unguided.advice(ALL_LABELS).shares, ALL_LABELS)[labels]
         scores = np.array([self.exams[option].scores for option in options]) * weights / weights.mean()
         gains = scores - scores[0]
         margins = gains.sum(axis=1) - np.sqrt(len(labels)) * gains.std(axis=1) - _PRIOR_NATS

@@ -8,13 +8,13 @@ import numpy as np
 
 from lnt.data.features import View
 from lnt.methods.distill.auto.guidance import Material
-from lnt.spec.distill import Hyperparameters
+from lnt.methods.distill.pace import auto_steps
+from lnt.spec.distill import AUTO_DEFAULTS, Hyperparameters
 
-_HIDDEN_DIM = 32
+_HIDDEN_DIM = AUTO_DEFAULTS["hidden_dim"]
 _DROPOUT = 0.5
 _NARROW = 8
 """With fewer features than this, dropping half of them leaves too little to go on."""
-_MOST_STEPS_IN_AN_EPOCH = 200
 _MOST_COLUMNS_WITH_STEPS = 200
 _MOST_STEP_CELLS = 100_000_000
 
@@ -27,11 +27,11 @@ class Student:
     learning_rate: float
     weight_decay: float
     max_distill_weight: float
-    steps_per_epoch: int = 10
-    epochs: int = 20
-    ramp_up_epochs: int = 5
-    batch_size_labeled: int = 64
-    batch_size_unlabeled: int = 128
+    steps_per_epoch: int
+    epochs: int
+    ramp_up_epochs: int
+    batch_size_labeled: int
+    batch_size_unlabeled: int
 
     @property
     def epsilon(self) -> float:
@@ -73,7 +73,8 @@ def _shapes(material: Material) -> list[tuple[View, int, float]]:
 def _student(
     material: Material, settings: dict[str, Any], guided: bool, view: View, hidden_dim: int, dropout: float
 ) -> Student:
-    hidden_dim = settings.get("hidden_dim", hidden_dim)
+    settings = AUTO_DEFAULTS | {"hidden_dim": hidden_dim} | settings
+    hidden_dim = settings["hidden_dim"]
     sample = material.study.seen_as(view)[1][material.population]
     length = max(math.sqrt(float(np.mean((sample * sample).sum(axis=1)))), 1.0)
     if hidden_dim:
@@ -83,9 +84,11 @@ def _student(
     # A teacher is worth most where it has rules, and where the student has noise to overcome.
     distill_weight = (0.85 if guided else 0.6) if dropout else 0.4
     weight_decay = round(min(5 / len(material.labeled), 0.5), 3) if hidden_dim and not dropout else 0.0
-    usual = Student(view, hidden_dim, dropout, float(f"{learning_rate:.2g}"), weight_decay, distill_weight)
-    student = replace(usual, **settings)
-    # An epoch passes over the labels once, and twenty of them over all rows.
-    passes = len(material.labeled) / student.batch_size_labeled, len(material.rows) / student.batch_size_unlabeled / 20
-    steps = min(max(student.steps_per_epoch, *map(math.ceil, passes)), _MOST_STEPS_IN_AN_EPOCH)
-    return replace(student, steps_per_epoch=steps)
+    usual = {
+        "learning_rate": float(f"{learning_rate:.2g}"),
+        "weight_decay": weight_decay,
+        "max_distill_weight": distill_weight,
+    }
+    batches = settings["batch_size_labeled"], settings["batch_size_unlabeled"]
+    steps = auto_steps(len(material.labeled), len(material.rows), *batches, reads_words=view.words)
+    return Student(view, dropout=dropout, steps_per_epoch=steps, **usual | settings)
