@@ -53,16 +53,16 @@ class Client:
     def close(self) -> None:
         self._transport.close()
 
-    def upload(self, table: Any) -> DatasetRecord:
+    def upload(self, table: Any, idempotency_key: str | None = None) -> DatasetRecord:
         """Store a file, or a Polars or pandas frame, or a mapping of arrays such as images."""
         with open_table(table) as file:
-            answer = self._send("POST", "datasets", files={"file": (Path(file.name).name, file)})
+            answer = self._send("POST", "datasets", files={"file": (Path(file.name).name, file)}, key=idempotency_key)
         return DatasetRecord.model_validate_json(answer)
 
     def submit(self, spec: Spec, idempotency_key: str | None = None) -> str:
         """Queue an experiment and return its id. As in `lnt.run`, tables may be files or frames, and rules a file."""
         document, folder = document_and_folder(spec)
-        with self._packer(folder) as packer:
+        with self._packer(folder, idempotency_key) as packer:
             return self._queue("experiments", body=packer.pack(document), key=idempotency_key)
 
     def rerun(self, id: str, changes: Mapping[str, Any] | None = None) -> str:
@@ -138,7 +138,7 @@ class Client:
         request = document if document.keys() & {"base", "grid"} else {"base": document}
         if not isinstance(own := request.get("grid", {}), Mapping):
             raise InputError('grid: give a list of values for each path, as in {"data.labeled": [16, 64]}', ("grid",))
-        with self._packer(folder) as packer:
+        with self._packer(folder, idempotency_key) as packer:
             request["base"] = packer.pack(request.get("base", {}))
             request["grid"] = {path: packer.pack_each(values, path) for path, values in {**own, **(grid or {})}.items()}
             return self._queue("sweeps", body=request | ({"name": name} if name else {}), key=idempotency_key)
@@ -219,9 +219,9 @@ class Client:
                 raise TimeoutError(f"{id} has not ended after {timeout:g} s; it goes on in the service")
 
     @contextmanager
-    def _packer(self, folder: Path) -> Iterator[Packer]:
+    def _packer(self, folder: Path, key: str | None = None) -> Iterator[Packer]:
         """A request that is refused leaves no upload behind."""
-        packer = Packer(lambda table: self.upload(table).id, folder)
+        packer = Packer(lambda table: self.upload(table, key).id, folder)
         try:
             yield packer
         except LntError:

@@ -1,5 +1,6 @@
 """From an uploaded file to a stored dataset."""
 
+import hashlib
 import shutil
 import tempfile
 from pathlib import Path
@@ -17,13 +18,28 @@ from lnt.store.files import Files, dataset_path
 from lnt.store.tables import new_id
 
 
-async def store_upload(store: Store, sidecar: Sidecar, upload: BinaryIO, name: str) -> DatasetRecord:
-    id = new_id()
+async def store_upload(
+    store: Store, sidecar: Sidecar, upload: BinaryIO, name: str, key: str | None = None
+) -> DatasetRecord:
+    """The same file under the same idempotency `key` is stored once."""
+    id, digest = new_id(), None
+    if key:
+        digest = await run_in_threadpool(_digest, upload, name, key)
+        if earlier := await run_in_threadpool(datasets.made_by, store, digest):
+            return earlier
     with tempfile.NamedTemporaryFile() as copy, located("file"):
         await run_in_threadpool(shutil.copyfileobj, upload, copy)
         copy.flush()
         profile = await sidecar.run(_ingest, Path(copy.name), name, store.files.url, id)
-    return await run_in_threadpool(datasets.add, store, id, name, profile)
+    return await run_in_threadpool(datasets.add, store, id, name, profile, digest)
+
+
+def _digest(upload: BinaryIO, name: str, key: str) -> str:
+    digest = hashlib.sha256(repr((key, name)).encode())
+    while chunk := upload.read(1 << 20):
+        digest.update(chunk)
+    upload.seek(0)
+    return digest.hexdigest()
 
 
 def _ingest(path: Path, name: str, storage_url: str, id: str) -> Profile:

@@ -16,19 +16,28 @@ from lnt.store.files import Files, dataset_path
 from lnt.store.tables import datasets
 
 
-def add(store: Store, id: str, name: str, profile: Profile) -> DatasetRecord:
-    """Record a table whose file is already in place."""
+def add(store: Store, id: str, name: str, profile: Profile, request_digest: str | None = None) -> DatasetRecord:
+    """Record a table whose file is already in place. If an equal request came first, its dataset stands instead."""
     values = {"id": id, "name": name, "created_at": Now(), "profile": profile.model_dump_json()}
+    statement = insert(datasets).values(request_digest=request_digest, **values).returning(datasets)
     try:
         with store.database.write() as connection:
-            return _record(connection.execute(insert(datasets).values(values).returning(datasets)).one())
+            return _record(connection.execute(statement).one())
     except Exception:
         # The insert may have committed although its answer was lost, and then the file must stay.
         try:
             get(store, id)
         except NotFoundError:
             store.files.remove(dataset_path(id))
+        if request_digest and (earlier := made_by(store, request_digest)):
+            return earlier
         raise
+
+
+def made_by(store: Store, request_digest: str) -> DatasetRecord | None:
+    with store.database.read() as connection:
+        row = connection.execute(select(datasets).where(datasets.c.request_digest == request_digest)).first()
+    return _record(row) if row else None
 
 
 def get(store: Store, id: str) -> DatasetRecord:

@@ -43,6 +43,8 @@ datasets = Table(
     Column("name", Text, nullable=False),
     Column("created_at", Double, nullable=False),
     Column("profile", Text, nullable=False),
+    # Of the file and its idempotency key, if it came with one.
+    Column("request_digest", Text, unique=True),
 )
 
 jobs = Table(

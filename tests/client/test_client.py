@@ -7,7 +7,7 @@ import pytest
 
 import lnt
 from lnt.client import ServiceError, UnsuccessfulError
-from lnt.errors import NotFoundError
+from lnt.errors import ConflictError, NotFoundError
 from lnt.store import tokens
 from tests.support import ENDLESS, LOAN_RULES, QUICK, Service, free_port, loans, opened_store, stop
 
@@ -30,6 +30,17 @@ def test_frames_go_from_upload_to_prediction_as_they_do_with_no_service(client, 
     expected = local.model.predictions(test)
     assert client.predict(id, test) == client.predict(id, client.upload(test)) == expected
     assert lnt.load(client.download(id, tmp_path / "model.zip")).predictions(test) == expected
+
+
+def test_a_submission_with_a_table_can_be_repeated_under_its_key(client, service):
+    def submit(seed):
+        return client.submit(QUICK | {"rules": [], "data": {"dataset": loans(40, seed=seed)}}, idempotency_key="table")
+
+    first, stored = submit(0), service.get("/datasets").json()
+    assert submit(0) == first
+    with pytest.raises(ConflictError, match="different request"):
+        submit(1)
+    assert service.get("/datasets").json() == stored
 
 
 def test_more_rows_than_a_request_holds_are_predicted_in_order(client):

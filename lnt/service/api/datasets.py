@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response, UploadFile
 
-from lnt.service.api.dependencies import Id, Running
+from lnt.service.api.dependencies import Id, Key, Running
 from lnt.service.api.problems import documented
 from lnt.service.uploads import store_upload
 from lnt.spec.listing import PageQuery
@@ -15,10 +15,12 @@ router = APIRouter(prefix="/datasets", tags=["datasets"])
 
 
 @router.post("", status_code=201, responses=documented(400, 413))
-async def upload_dataset(file: UploadFile, services: Running, response: Response) -> DatasetRecord:
+async def upload_dataset(
+    file: UploadFile, services: Running, response: Response, idempotency_key: Key = None
+) -> DatasetRecord:
     """Store a CSV, Excel, Parquet or JSON Lines file, gzipped or not. The ending of its name gives the format."""
     name = (file.filename or "").replace("\0", "")[-256:]
-    record = await store_upload(services.store, services.sidecar, file.file, name)
+    record = await store_upload(services.store, services.sidecar, file.file, name, idempotency_key)
     response.headers["Location"] = f"/datasets/{record.id}"
     return record
 

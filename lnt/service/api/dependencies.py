@@ -4,10 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated
 
-from fastapi import Depends, Path, Request
+from fastapi import Depends, Header, Path, Request
 
 from lnt.methods.interface import Checker
 from lnt.service.sidecar import Sidecar
+from lnt.spec.base import Name
 from lnt.store import Store
 
 
@@ -33,5 +34,6 @@ async def _caller(request: Request) -> str | None:
 
 Caller = Annotated[str | None, Depends(_caller)]
 """The name of the request's token, where the service uses tokens."""
+Key = Annotated[Name | None, Header(description="A repeat returns what the first request made.")]
 Running = Annotated[Services, Depends(_services)]
 Id = Annotated[str, Path(pattern=r"^[^\x00]*$")]

@@ -3,13 +3,12 @@
 from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, Header, Query, Response
+from fastapi import APIRouter, Query, Response
 
-from lnt.service.api.dependencies import Caller, Id, Running
+from lnt.service.api.dependencies import Caller, Id, Key, Running
 from lnt.service.api.problems import documented
 from lnt.service.api.waiting import Wait, once_ended
 from lnt.service.submission import submit
-from lnt.spec.base import Name
 from lnt.spec.experiment import Experiment
 from lnt.spec.listing import ExperimentQuery
 from lnt.spec.metrics import Metrics
@@ -24,7 +23,7 @@ def submit_experiment(
     experiment: Experiment,
     services: Running,
     caller: Caller,
-    idempotency_key: Annotated[Name | None, Header(description="A repeat returns the first experiment.")] = None,
+    idempotency_key: Key = None,
 ) -> Response:
     """Check an experiment against its data, and queue it."""
     accepted = submit(services.store, experiment, idempotency_key, caller, services.checker)

@@ -2,15 +2,14 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Header, Query, Response
+from fastapi import APIRouter, Query, Response
 from fastapi.concurrency import run_in_threadpool
 
-from lnt.service.api.dependencies import Caller, Id, Running
+from lnt.service.api.dependencies import Caller, Id, Key, Running
 from lnt.service.api.problems import documented
 from lnt.service.api.waiting import Wait, once_ended
 from lnt.service.spreadsheet import sweep_csv
 from lnt.service.sweeps import comparing, variants
-from lnt.spec.base import Name
 from lnt.spec.comparison import Comparison
 from lnt.spec.listing import PageQuery
 from lnt.spec.records import Accepted, Page
@@ -19,7 +18,6 @@ from lnt.store import Store, sweeps
 
 router = APIRouter(tags=["sweeps"])
 
-Key = Annotated[Name | None, Header(description="A repeat returns what the first request made.")]
 Best = Annotated[int | None, Query(ge=0, description="Only this many of the best points. 0 is enough for progress.")]
 
 

@@ -15,8 +15,10 @@ def upgrade() -> None:
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("created_at", sa.Double(), nullable=False),
         sa.Column("profile", sa.Text(), nullable=False),
+        sa.Column("request_digest", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("number", name=op.f("pk_datasets")),
         sa.UniqueConstraint("id", name=op.f("uq_datasets_id")),
+        sa.UniqueConstraint("request_digest", name=op.f("uq_datasets_request_digest")),
     )
     op.create_table(
         "jobs",
