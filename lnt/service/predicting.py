@@ -2,6 +2,8 @@
 
 import io
 from collections import OrderedDict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -11,7 +13,6 @@ from pydantic_core import from_json, to_json
 
 from lnt.data.rows import read_rows
 from lnt.data.schema import resolve_schema
-from lnt.data.table import Table
 from lnt.errors import InputError, NotFoundError, located
 from lnt.loading import Predictor, read_model
 from lnt.rules.binding import bind_rules
@@ -22,7 +23,7 @@ from lnt.spec.data import Profile
 from lnt.spec.distill import DistillExperiment
 from lnt.spec.prediction import Prediction, PredictionRequest
 from lnt.store import Store, datasets, experiments, models
-from lnt.store.files import Files, dataset_path, model_path
+from lnt.store.files import Files, model_path
 
 _MOST_DATASET_ROWS = 1_000_000
 _MOST_EXPLAINED_CELLS = 200_000_000
@@ -38,14 +39,20 @@ class StoredModel:
     seed: int
 
     def read(self) -> bytes:
-        return _read(self.storage_url, self.path)
+        with _still_stored("model"):
+            return Files(self.storage_url).read(self.path)
+
+    def stream(self) -> tuple[int, Iterator[bytes]]:
+        with _still_stored("model"):
+            return Files(self.storage_url).stream(self.path)
 
 
-def _read(storage_url: str, path: str) -> bytes:
+@contextmanager
+def _still_stored(what: str) -> Iterator[None]:
     try:
-        return Files(storage_url).read(path)
+        yield
     except FileNotFoundError:
-        raise NotFoundError(f"the file {path} is no longer in storage") from None
+        raise NotFoundError(f"the {what} is no longer in storage") from None
 
 
 def find_model(store: Store, id: str, seed: int | None) -> StoredModel:
@@ -168,7 +175,7 @@ def answer(question: Question, body: Parcel) -> Parcel:
 
 def _rows(question: Question, body: Parcel, model: Predictor) -> Any:
     if question.dataset:
-        return Table.from_bytes(_read(question.model.storage_url, dataset_path(question.dataset))).frame_for(
-            model.columns
-        )
+        with _still_stored("dataset"):
+            (table,) = datasets.read_tables(Files(question.model.storage_url), [question.dataset]).values()
+        return table.frame_for(model.columns)
     return _parsed(body)["rows"]

@@ -13,6 +13,7 @@ from fsspec.implementations.local import LocalFileSystem
 from lnt.errors import InputError, UnavailableError
 
 _PROBE_BYTES = 1 << 20
+_PIECE_BYTES = 2 << 20
 _FLUSHES_AT_ONCE = 32
 
 
@@ -41,6 +42,14 @@ class Files:
         with _explained("read", FileNotFoundError):
             content: bytes = self._system.cat_file(f"{self._root}/{path}")
         return content
+
+    def stream(self, path: str) -> tuple[int, Iterator[bytes]]:
+        """A file's size, and its content in pieces."""
+        whole_path = f"{self._root}/{path}"
+        with _explained("read", FileNotFoundError):
+            size: int = self._system.size(whole_path)
+        starts = range(0, size, _PIECE_BYTES)
+        return size, (self._system.cat_file(whole_path, start, min(start + _PIECE_BYTES, size)) for start in starts)
 
     def write(self, contents: Mapping[str, bytes]) -> None:
         """Write all of these files, or leave none. Once it returns, they outlast a power cut."""

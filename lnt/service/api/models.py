@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
-from fastapi.responses import FileResponse
+from fastapi.responses import FileResponse, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from lnt.service import parcels, predicting
@@ -62,4 +62,6 @@ def download_model(id: Id, services: Running, seed: Seed = None) -> Response:
     """The model with its preprocessing, as a zip of JSON and safetensors that `lnt.load` opens."""
     model = predicting.find_model(services.store, id, seed)
     disposition = f'attachment; filename="lnt-{id}-seed-{model.seed}.zip"'
-    return Response(model.read(), headers={"Content-Disposition": disposition}, media_type="application/zip")
+    size, pieces = model.stream()
+    headers = {"Content-Disposition": disposition, "Content-Length": str(size)}
+    return StreamingResponse(pieces, headers=headers, media_type="application/zip")
