@@ -16,6 +16,8 @@ from lnt.errors import InputError, LntError
 from lnt.settings import Settings
 
 _AT_ONCE = 2_000
+_MOST_CACHED = 1_000_000
+"""Vectors. The oldest go first."""
 
 
 def check_encoder(name: str) -> None:
@@ -56,6 +58,7 @@ def _vectors(cache: sqlite3.Connection, encoder: str, texts: dict[bytes, str]) -
     rows = [(key, vector.astype("<f4").tobytes()) for key, vector in zip(new, computed, strict=True)]
     with cache:
         cache.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", rows)
+        cache.execute("DELETE FROM vectors WHERE rowid <= (SELECT max(rowid) FROM vectors) - ?", [_MOST_CACHED])
     return [*found.items(), *rows]
 
 

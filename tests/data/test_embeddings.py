@@ -1,4 +1,5 @@
 from importlib.util import find_spec
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -37,3 +38,19 @@ def test_embeddings_know_unseen_words_and_are_cached(tmp_path, monkeypatch):
     embeddings._model.cache_clear()
     assert np.array_equal(lnt.load(tmp_path / "model.zip").predict(test), test["label"])
     assert embeddings._model.cache_info().misses == 0
+
+
+def test_the_cache_forgets_its_oldest_vectors(tmp_path, monkeypatch):
+    computed = []
+
+    def encode(texts, **_):
+        computed.extend(texts)
+        return np.array([[len(text)] for text in texts])
+
+    monkeypatch.setenv("LNT_HOME", str(tmp_path))
+    monkeypatch.setattr(embeddings, "check_encoder", lambda _: None)
+    monkeypatch.setattr(embeddings, "_model", lambda _: SimpleNamespace(encode=encode))
+    monkeypatch.setattr(embeddings, "_MOST_CACHED", 2)
+    for _ in range(2):
+        assert embeddings.embed(MINILM, ["a", "bb", "ccc"]).tolist() == [[1], [2], [3]]
+    assert computed == ["a", "bb", "ccc", "a"]
