@@ -1,8 +1,8 @@
 """Each rule's coverage, overlap, conflict, accuracy and flags."""
 
 import numpy as np
+import scipy  # Its parts load on first use, and that for graphs is slow to.
 from numpy.typing import NDArray
-from scipy.sparse.csgraph import connected_components
 from scipy.special import bdtr, bdtrc
 
 from lnt.evaluation.intervals import share_interval
@@ -84,7 +84,7 @@ def _similarity(firings: Firings) -> Floats:
 
 def near_duplicates(firings: Firings) -> list[list[int]]:
     """The rules' positions, in groups that say nearly the same on nearly the same rows."""
-    count, group = connected_components(_similarity(firings) >= _NEARLY, directed=False)
+    count, group = scipy.sparse.csgraph.connected_components(_similarity(firings) >= _NEARLY, directed=False)
     return [np.flatnonzero(group == number).tolist() for number in range(count)]
 
 

@@ -1,5 +1,7 @@
 """The `lnt` command. Each subcommand imports what it needs when it runs, so that `--help` is quick."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -19,6 +21,9 @@ for module in (running, rules, models, queueing, browsing, serving):
 
 
 def main() -> None:
+    # Importing torch makes a million lasting objects. By default they are searched for garbage time and again.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except (LntError, OSError) as error:
