@@ -43,8 +43,9 @@ class Study:
 
     @property
     def default_view(self) -> View:
-        encoder = self.task.schema.encoder
-        return View(words=not encoder, letters=not encoder, encoder=encoder)
+        schema = self.task.schema
+        counts = not schema.encoder and any(schema.types[name] == "text" for name in schema.features)
+        return View(words=counts, letters=counts, encoder=schema.encoder)
 
     @property
     def featurizer(self) -> Featurizer:
