@@ -82,6 +82,28 @@ def texts(rows: int, rules: int = 60) -> Sample:
     )
 
 
+def sentences(count: int) -> str:
+    """A CoNLL file of words, their kinds and their chunks. A run of nouns, and any article before it, is a chunk."""
+    random, lines = np.random.default_rng(4), []
+    for length in random.integers(5, 30, count):
+        before = "VB"
+        for word in _zipf(random, 3_000, length):
+            kind = ("DT", "NN", "VB", "NN", "IN")[word % 5]
+            inside = kind == "NN" and before in ("DT", "NN")
+            lines.append(f"w{word} {kind} {'I-NP' if inside else 'B-NP' if kind in ('DT', 'NN') else 'O'}")
+            before = kind
+        lines.append("")
+    return "\n".join(lines)
+
+
+def sums(rows: int) -> dict[str, np.ndarray]:
+    """Two noisy vectors that each stand for a digit, and the sum of the digits."""
+    random = np.random.default_rng(5)
+    shapes, digits = random.standard_normal((10, 64)), random.integers(10, size=(2, rows))
+    a, b = (shapes[digits] + random.standard_normal((2, rows, 64))).astype(np.float32)
+    return {"a": a, "b": b, "total": digits.sum(axis=0)}
+
+
 def _zipf(random: np.random.Generator, values: int, count: int) -> np.ndarray:
     weights = np.cumsum(1 / np.arange(1, values + 1))
     return np.searchsorted(weights, random.random(count) * weights[-1])

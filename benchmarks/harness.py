@@ -40,3 +40,14 @@ def seconds(action: Callable[[], object]) -> float:
     start = time.perf_counter()
     action()
     return time.perf_counter() - start
+
+
+def markdown_table(*headings: str) -> Callable[..., None]:
+    """Print the head of a table, and return a function that prints a row of it."""
+
+    def print_row(*cells: str) -> None:
+        print(f"| {' | '.join(cells)} |", flush=True)
+
+    print_row(*headings)
+    print("|---" * len(headings) + "|")
+    return print_row
