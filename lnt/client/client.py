@@ -6,14 +6,16 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from pydantic import BaseModel
 
 from lnt.client.sending import Packer, document_and_folder, open_table, row_batches
 from lnt.client.transport import Transport
 from lnt.errors import InputError, LntError
+from lnt.report.subjects import Pair, Run, Subject
 from lnt.spec.comparison import Comparison
+from lnt.spec.exhibits import Exhibits
 from lnt.spec.experiment import Experiment
 from lnt.spec.files import read_rules
 from lnt.spec.metrics import Metrics
@@ -21,6 +23,9 @@ from lnt.spec.prediction import Prediction, Predictions
 from lnt.spec.records import Accepted, DatasetRecord, ExperimentRecord, ExperimentSummary, History, Page
 from lnt.spec.rule_sets import RuleReport, RuleSetDiff, RuleSetRecord, RuleSetSummary
 from lnt.spec.sweeps import SweepRecord, SweepSummary
+
+if TYPE_CHECKING:
+    from lnt.report.report import Report
 
 T = TypeVar("T", bound=BaseModel)
 Spec = Mapping[str, Any] | Experiment | str | PathLike[str]
@@ -101,6 +106,18 @@ class Client:
     def compare(self, first: str, second: str) -> Comparison:
         return self._read(Comparison, "experiments", first, "compare", second)
 
+    def report(self, id: str) -> "Report":
+        """An experiment's plots, to draw or save on this machine."""
+        # The metrics come first: once they say that it has ended, the other documents are final.
+        metrics, exhibits = self.metrics(id), self._read(Exhibits, "experiments", id, "exhibits")
+        return _report(
+            Run(spec=self.experiment(id).spec, metrics=metrics, history=self.history(id).epochs, exhibits=exhibits)
+        )
+
+    def comparison_report(self, first: str, second: str) -> "Report":
+        comparison = self.compare(first, second)
+        return _report(Pair(comparison=comparison, histories=(self.history(first).epochs, self.history(second).epochs)))
+
     def cancel(self, id: str) -> Accepted:
         return Accepted.model_validate_json(self._send("POST", "experiments", id, "cancel"))
 
@@ -158,6 +175,9 @@ class Client:
     def sweep_results(self, id: str, wait: float = 0, limit: int | None = None) -> SweepRecord:
         """Progress and the ranked table so far, or only its best `limit` rows."""
         return self._read(SweepRecord, "sweeps", id, wait=wait, limit=limit)
+
+    def sweep_report(self, id: str) -> "Report":
+        return _report(self.sweep_results(id))
 
     def sweep_csv(self, id: str) -> str:
         return self._send("GET", "sweeps", id, "results.csv").decode()
@@ -232,3 +252,10 @@ class Client:
         for dataset in packer.uploaded.values():
             with suppress(LntError):
                 self._send("DELETE", "datasets", dataset)
+
+
+def _report(subject: Subject) -> "Report":
+    """Imported late, as most commands draw nothing."""
+    from lnt.report.report import Report
+
+    return Report(subject)

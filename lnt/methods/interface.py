@@ -2,7 +2,11 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from pydantic_core import to_json
 
 from lnt.data.table import Table
 from lnt.errors import LntError
@@ -11,6 +15,11 @@ from lnt.spec.data import Profile
 from lnt.spec.exhibits import Exhibits
 from lnt.spec.experiment import Experiment
 from lnt.spec.metrics import Epoch, Metrics
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from lnt.report.report import Report
 
 
 @dataclass(frozen=True)
@@ -29,6 +38,28 @@ class Result:
     def model(self) -> Any:
         """The first seed's model."""
         return self.models[self.spec.seeds[0]]
+
+    @property
+    def report(self) -> "Report":
+        """Its plots, and a page that holds them."""
+        from lnt.report.report import Report
+        from lnt.report.subjects import Run
+
+        return Report(Run(spec=self.spec, metrics=self.metrics, history=self.history, exhibits=self.exhibits))
+
+    def plot(self, name: str) -> "Figure":
+        """A matplotlib Figure. `report.plots` has the names."""
+        return self.report.plot(name)
+
+    def save(self, folder: str | PathLike[str]) -> Path:
+        """Write the model, metrics, curves, plots and `report.html`, which it returns."""
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        self.model.save(Path(folder, "model.zip"))
+        # Not spec.json: that is what users call their own file, and saving beside it must not overwrite it.
+        experiment = {"spec": self.spec, "chosen": self.chosen}
+        for name, document in {"metrics": self.metrics, "history": self.history, "run": experiment}.items():
+            Path(folder, f"{name}.json").write_bytes(to_json(document, indent=2))
+        return self.report.save(folder)
 
 
 Watcher: TypeAlias = Callable[[float, Sequence[list[Epoch]]], None]

@@ -64,6 +64,15 @@ class History(BaseModel):
     epochs: list[Epoch]
 
 
+class PlotRecord(BaseModel):
+    name: str
+    title: str
+    caption: str = Field(description="How to read it.")
+    alt: str = Field(description="What it shows, for someone who cannot see it.")
+    svg: str = Field(description="The route of the image.")
+    png: str
+
+
 class Health(BaseModel):
     status: Literal["ok"] = "ok"
     workers: int = Field(description="How many workers are alive.")

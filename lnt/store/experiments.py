@@ -6,10 +6,9 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Row, bindparam, delete, insert, select, update
 
 from lnt.errors import NotFoundError
-from lnt.spec.exhibits import Exhibits
 from lnt.spec.experiment import Experiment
 from lnt.spec.listing import ExperimentQuery
-from lnt.spec.metrics import Metrics
+from lnt.spec.metrics import Metrics, Status
 from lnt.spec.records import Accepted, ExperimentRecord, ExperimentSummary, Page, Progress
 from lnt.store import Store, jobs, paging, tables
 from lnt.store.admission import Idempotency, admit
@@ -70,7 +69,11 @@ def get(store: Store, id: str) -> ExperimentRecord:
 def metrics_json(store: Store, id: str) -> tuple[bool, str]:
     """Whether the experiment has ended, and its metrics document."""
     status, error, stored = _one(store, id, experiments.c.status, experiments.c.error, documents.c.metrics)
-    return status not in UNFINISHED, stored or Metrics(status=status, error=error).model_dump_json()
+    return status not in UNFINISHED, _metrics(stored, status, error)
+
+
+def _metrics(stored: str | None, status: Status, error: str | None) -> str:
+    return stored or Metrics(status=status, error=error).model_dump_json()
 
 
 def history_json(store: Store, id: str) -> str:
@@ -79,7 +82,14 @@ def history_json(store: Store, id: str) -> str:
 
 
 def exhibits_json(store: Store, id: str) -> str:
-    return _one(store, id, documents.c.exhibits).exhibits or Exhibits().model_dump_json()
+    return _one(store, id, documents.c.exhibits).exhibits or "{}"
+
+
+def run_json(store: Store, id: str) -> bytes:
+    """The spec, metrics, curves and exhibits, all as they were at one moment."""
+    stored = [documents.c.spec, documents.c.history, documents.c.exhibits, documents.c.metrics]
+    spec, history, exhibits, *ending = _one(store, id, *stored, experiments.c.status, experiments.c.error)
+    return f'{{"spec":{spec},"history":{history},"exhibits":{exhibits or "{}"},"metrics":{_metrics(*ending)}}}'.encode()
 
 
 def progress(store: Store, id: str) -> Progress:

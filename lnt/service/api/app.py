@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 from fastapi import FastAPI
 
-from lnt.service.api import datasets, events, experiments, health, models, monitoring, rules, sweeps
+from lnt.service.api import datasets, events, experiments, health, models, monitoring, plots, rules, sweeps
 from lnt.service.api.access import Access, describe_access
 from lnt.service.api.body_limit import BodyLimit
 from lnt.service.api.dependencies import Services
 from lnt.service.api.problems import documented, handle_errors
+from lnt.service.gallery import Gallery
 from lnt.service.sidecar import Sidecar
 from lnt.service.submission import check_beside
 from lnt.settings import Settings
@@ -54,12 +55,14 @@ def create_app(settings: Settings, workers: int, exposed: bool = False) -> FastA
             closing(store.database),
             Sidecar(processes=2) as sidecar,
             Sidecar(processes=1) as predictor,
+            Sidecar(processes=1) as painter,
             Caretaker(store.database),
             ExitStack() as running,
         ):
             for waker in wakers:
                 running.enter_context(waker)
-            app.state.services = Services(store, sidecar, predictor, partial(check_beside, sidecar), wake_workers)
+            checker, gallery = partial(check_beside, sidecar), Gallery(store, painter)
+            app.state.services = Services(store, sidecar, predictor, checker, wake_workers, gallery)
             yield
 
     # FastAPI's own pages for the schema load their scripts from another host.
@@ -75,6 +78,6 @@ def create_app(settings: Settings, workers: int, exposed: bool = False) -> FastA
     app.add_middleware(Access, database=store.database, exposed=exposed)
     app.add_middleware(monitoring.RecordRequests)
     handle_errors(app)
-    for resource in (health, monitoring, datasets, rules, experiments, events, models, sweeps):
+    for resource in (health, monitoring, datasets, rules, experiments, events, models, sweeps, plots):
         app.include_router(resource.router)
     return app

@@ -7,6 +7,7 @@ from typing import Annotated
 from fastapi import Depends, Header, Path, Request
 
 from lnt.methods.interface import Checker
+from lnt.service.gallery import Gallery
 from lnt.service.sidecar import Sidecar
 from lnt.spec.base import Name
 from lnt.store import Store
@@ -21,6 +22,7 @@ class Services:
     """The one process that imports torch and keeps models loaded."""
     checker: Checker
     wake_workers: Callable[[], None]
+    gallery: Gallery
 
 
 async def _services(request: Request) -> Services:

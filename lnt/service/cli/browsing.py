@@ -2,18 +2,21 @@
 
 import sys
 from itertools import islice
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import lnt
 from lnt.errors import InputError, NotFoundError
-from lnt.service.cli.options import REMOTE, AnyId, AsJson
+from lnt.service.cli.options import REMOTE, AnyId, AsJson, make_folders
 
 if TYPE_CHECKING:
     from lnt.client import Client
 
 commands = typer.Typer()
+
+Out = Annotated[Path | None, typer.Option(help="A folder for the plots and report.html.")]
 
 
 def is_sweep(client: "Client", id: str) -> bool:
@@ -55,12 +58,16 @@ def list_all(
 def show(
     id: AnyId,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print a sweep's ranked table as CSV.")] = False,
+    out: Out = None,
     as_json: AsJson = False,
 ) -> None:
     """Show an experiment's results, or a sweep's ranked table, as they stand."""
     from lnt.service.cli import display, reports
 
     with lnt.Client() as client:
+        if out:
+            make_folders(out)
+            (client.sweep_report if is_sweep(client, id) else client.report)(id).save(out)
         if as_csv:
             sys.stdout.buffer.write(client.sweep_csv(id).encode())
         elif is_sweep(client, id):
@@ -72,9 +79,12 @@ def show(
 
 
 @commands.command(rich_help_panel=REMOTE)
-def compare(first: str, second: str, as_json: AsJson = False) -> None:
+def compare(first: str, second: str, out: Out = None, as_json: AsJson = False) -> None:
     """Show what differs between two experiments, and whether the second is better."""
     from lnt.service.cli import display, reports
 
     with lnt.Client() as client:
+        if out:
+            make_folders(out)
+            client.comparison_report(first, second).save(out)
         (display.print_json if as_json else reports.comparison)(client.compare(first, second))

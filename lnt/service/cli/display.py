@@ -1,6 +1,5 @@
 """What all output for a person at a terminal shares: tables, progress bars, and text that stays text."""
 
-import json
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,7 +13,6 @@ from rich.progress import Progress
 from rich.table import Table
 
 _PIPED_WIDTH = 200
-_LONGEST_VALUE = 80
 
 
 def printable(text: str) -> str:
@@ -62,21 +60,3 @@ class Listing:
 
     def show(self) -> None:
         _console().print(Padding(self._table, (1, 0), expand=False))
-
-
-def percent(share: float | None) -> str | None:
-    return None if share is None else f"{share:.1%}"
-
-
-def points(gain: float | None) -> str | None:
-    return None if gain is None else f"{100 * gain:+.1f}"
-
-
-def brief(value: Any) -> str | None:
-    """A value from a spec, short enough for a cell. Rules go by their names."""
-    if isinstance(value, list) and value and all(isinstance(item, dict) and item.get("name") for item in value):
-        value = ", ".join(str(item["name"]) for item in value)
-    if value is None:
-        return None
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    return text if len(text) <= _LONGEST_VALUE else f"{text[: _LONGEST_VALUE - 3]}..."

@@ -56,3 +56,11 @@ def _assignments(option: str, given: Iterable[str] | None, template: str) -> Ite
             parsed = parse_yaml(template.format(value))
         seen.add(path)
         yield path, parsed
+
+
+def make_folders(out: Path) -> None:
+    """Before the work is done, so that none is lost."""
+    try:
+        (out / "plots").mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"--out: cannot make the folder {error.filename!r}: {error.strerror}") from None

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from lnt.service.cli.display import Listing, brief, percent, points, say
+from lnt.report.wording import brief, percent, points
+from lnt.service.cli.display import Listing, say
 from lnt.spec.comparison import Comparison, RuleChange
-from lnt.spec.metrics import FeatureFigures, Metrics, RuleFigures
+from lnt.spec.metrics import FeatureFigures, Metrics, RuleFigures, by_concern
 from lnt.spec.records import ExperimentRecord, ExperimentSummary
 from lnt.spec.rule_sets import RuleSetDiff, RuleSetSummary
 from lnt.spec.sweeps import SweepRecord, SweepSummary
@@ -51,7 +52,7 @@ def _features(figures: Sequence[FeatureFigures]) -> None:
 
 def rules(figures: Sequence[RuleFigures], warnings: Sequence[str], most: int | None = None) -> None:
     """Those that most need a look come first. A column that no rule has a figure for is left out."""
-    shown = sorted(figures, key=lambda rule: (not rule.flags, rule.accuracy is None, rule.accuracy or 0))[:most]
+    shown = by_concern(figures)[:most]
     columns: dict[str, list[object]] = {
         "Coverage": [percent(rule.coverage) for rule in shown],
         "Conflict": [percent(rule.conflict) for rule in shown],

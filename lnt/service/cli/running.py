@@ -1,19 +1,15 @@
 """Commands that train in this process."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from lnt.errors import InputError
-from lnt.service.cli.options import LOCAL, AsJson, Changes, Label, SpecFile, TableFile, table_spec
-
-if TYPE_CHECKING:
-    from lnt.methods.interface import Result
+from lnt.service.cli.options import LOCAL, AsJson, Changes, Label, SpecFile, TableFile, make_folders, table_spec
 
 commands = typer.Typer()
 
-Out = Annotated[Path | None, typer.Option(help="A folder for the model, metrics and curves.")]
+Out = Annotated[Path | None, typer.Option(help="A folder for the model, the metrics, the plots and report.html.")]
 
 
 @commands.command(rich_help_panel=LOCAL)
@@ -43,30 +39,14 @@ def _run(spec: Path | dict[str, Any], out: Path | None, as_json: bool) -> None:
     from lnt.service.cli import display, reports
 
     if out:
-        _make_folder(out)
+        make_folders(out)
     with display.progress_bar() as watch:
         result = running.run(spec, watch=watch)
     if out:
-        _write(result, out)
+        result.save(out)
     if as_json:
         display.print_json(result.metrics)
     else:
         reports.metrics(result.metrics)
-        display.say(f"The model is in {out / 'model.zip'}." if out else "Add --out DIR to keep the model.", "dim")
-
-
-def _make_folder(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"--out: cannot make the folder {str(folder)!r}: {error.strerror}") from None
-
-
-def _write(result: "Result", folder: Path) -> None:
-    from pydantic_core import to_json
-
-    # Not spec.json: that is what users call their own file, and `--out .` must not overwrite it.
-    experiment = {"spec": result.spec, "chosen": result.chosen}
-    for name, document in {"metrics": result.metrics, "history": result.history, "run": experiment}.items():
-        (folder / f"{name}.json").write_bytes(to_json(document, indent=2))
-    result.model.save(folder / "model.zip")
+        kept = out and f"The model is in {out / 'model.zip'}, and the report in {out / 'report.html'}."
+        display.say(kept or "Add --out DIR to keep the model and a report with plots.", "dim")

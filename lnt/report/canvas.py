@@ -1,0 +1,144 @@
+"""Where plots meet matplotlib. Margins are set by hand, as a layout pass would take longer than the drawing."""
+
+import io
+import threading
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Literal
+
+import matplotlib.style
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import PathPatch
+from matplotlib.path import Path
+from matplotlib.ticker import MaxNLocator
+
+from lnt.report.lettering import families, fitted, width_of
+from lnt.report.plot import EDGE, FAINT, INK, MUTED, SIZE, SMALL, WIDTH, Look, Plot
+
+Unit = Literal["share", "gain", "count", "number"]
+
+_LINE = 19
+_STYLE = {
+    "font.size": SIZE,
+    "text.color": INK,
+    "axes.edgecolor": "#8a94a6",
+    "axes.labelcolor": MUTED,
+    "axes.labelsize": SMALL,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "grid.color": FAINT,
+    "lines.linewidth": 2,
+    "lines.markersize": 7,
+    "lines.markeredgewidth": 1.4,
+    **{f"{axis}tick.{key}": value for axis in "xy" for key, value in [("labelsize", SMALL), ("color", MUTED)]},
+    "svg.fonttype": "none",
+    "svg.hashsalt": "lnt",
+}
+_STYLING = threading.RLock()
+
+
+@contextmanager
+def _styled() -> Iterator[None]:
+    """matplotlib's settings are global. The user's neither reach these plots nor are changed by them."""
+    with (
+        _STYLING,
+        matplotlib.style.context(["default", _STYLE, {"font.family": families()}]),
+        warnings.catch_warnings(),
+    ):
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        yield
+
+
+class Picture(Figure):
+    def encoded(self, format: Literal["svg", "png"]) -> bytes:
+        """The same plot always gives the same bytes. A PNG has two pixels for each of the SVG's."""
+        with _styled():
+            metadata = dict.fromkeys(["Date", "Creator", "Format", "Type"] if format == "svg" else ["Software"])
+            self.savefig(content := io.BytesIO(), format=format, dpi=144, metadata=metadata)
+        return content.getvalue()
+
+    def _repr_svg_(self) -> str:
+        """Notebooks show a plain figure only once pyplot has been used."""
+        return self.encoded("svg").decode()
+
+
+def figure(plot: Plot) -> Picture:
+    with _styled():
+        canvas = Canvas(plot.title, plot.height)
+        plot.draw(canvas)
+    return canvas.figure
+
+
+class Canvas:
+    """Filled from the top: a title, any key, and then the axes. Users' text must pass through `fitted`."""
+
+    fitted, width_of = staticmethod(fitted), staticmethod(width_of)
+    shades = LinearSegmentedColormap.from_list("shades", ["#eef3fb", "#8fb1e4", "#0f3f8c"])
+
+    def __init__(self, title: str, height: int) -> None:
+        self.figure, self.height = Picture((WIDTH / 72, height / 72)), height
+        self.text(EDGE, 14, fitted(title, 0.84 * WIDTH), weight="bold", size=14)
+        self.top = 34
+
+    def text(self, x: float, y: float, text: str, **style: Any) -> None:
+        """At a place measured from the top left."""
+        self.figure.text(x / WIDTH, 1 - y / self.height, text, va="center_baseline", **style)
+
+    def key(self, entries: Sequence[tuple[str, Look]]) -> None:
+        x = EDGE
+        for label, look in entries:
+            shown, sample = fitted(label, 165, SMALL), 12 if look["linestyle"] == "none" else 26
+            needed = sample + 6 + round(width_of(shown, SMALL))
+            if x + needed > WIDTH:
+                x, self.top = EDGE, self.top + _LINE
+            along = [(x + step * sample / 2) / WIDTH for step in range(3)]
+            self.figure.add_artist(Line2D(along, [1 - (self.top + 4) / self.height] * 3, markevery=[1], **look))
+            self.text(x + sample + 6, self.top + 4, shown, size=SMALL)
+            x += needed + 16
+        self.top += _LINE + 4
+
+    def axes(self, left: float = 58, right: float = 14, bottom: float = 46) -> Axes:
+        height = self.height - self.top - bottom
+        return self.figure.add_axes(
+            (left / WIDTH, bottom / self.height, 1 - (left + right) / WIDTH, height / self.height)
+        )
+
+    def chart(self, x: str, y: str, x_unit: Unit = "number", y_unit: Unit = "share") -> Axes:
+        axes = self.axes(left=66)
+        axes.set(xlabel=fitted(x, 330, SMALL), ylabel=y)
+        axes.grid(axis="y")
+        axes.tick_params(axis="y", length=0)
+        axes.spines["left"].set_visible(False)
+        self.scale(axes.xaxis, x_unit)
+        self.scale(axes.yaxis, y_unit)
+        return axes
+
+    def scale(self, axis: Any, unit: Unit, ticks: int = 5) -> None:
+        axis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 5, 10], integer=unit == "count"))
+        axis.set_major_formatter(lambda value, _: _tick(round(value, 12), unit).replace("-", "\u2212"))
+
+    def at_least(self, axes: Axes, span: float) -> None:
+        """Widen a range of accuracies that is so narrow that noise would look like a finding."""
+        low, high = axes.get_ylim()
+        if high - low < span:
+            top = min((low + high + span) / 2, max(high, 1 + span / 20))
+            axes.set_ylim(top - span, top)
+
+    def area(self, axes: Axes, outlines: Sequence[Sequence[tuple[float, float]]], **style: Any) -> None:
+        shape = Path.make_compound_path(*(Path(outline, closed=True) for outline in outlines))
+        axes.add_artist(PathPatch(shape, transform=axes.transAxes, **style))
+
+
+def _tick(value: float, unit: Unit) -> str:
+    match unit:
+        case "share":
+            return f"{100 * abs(value):g}%" if 0 <= value <= 1 else ""
+        case "gain":
+            return f"{100 * value:+g}" if value else "0"
+    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e8 and not value % 1 else f"{value + 0:.7g}"

@@ -1,0 +1,29 @@
+"""The templates that the web pages and the offline report share."""
+
+from collections.abc import Callable
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from lnt.report.plots.accuracy import CONTESTANTS
+from lnt.report.plots.columns import by_importance
+from lnt.report.wording import brief, percent, plural, points, stated
+from lnt.spec.metrics import by_concern
+
+
+def _or_dash(worded: Callable[[Any], str | None]) -> Callable[[Any], str]:
+    return lambda value: "\u2013" if value is None else str(worded(value))
+
+
+FILTERS: dict[str, Callable[..., Any]] = {worded.__name__: _or_dash(worded) for worded in (percent, points, brief)}
+
+TEMPLATES = Environment(
+    loader=PackageLoader("lnt.report"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+TEMPLATES.filters |= FILTERS | {own.__name__: own for own in (plural, stated, by_concern, by_importance)}
+TEMPLATES.globals["CONTESTANTS"] = CONTESTANTS

@@ -1,0 +1,119 @@
+"""Gains and accuracies, each with its interval."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from lnt.report.plot import (
+    BASELINE,
+    GREEN,
+    INK,
+    MODEL,
+    MUTED,
+    OTHER,
+    RED,
+    RULES,
+    Look,
+    NoPlotError,
+    Plot,
+)
+from lnt.report.plots.dots import Dot, Dots
+from lnt.report.subjects import Pair, Run
+from lnt.report.wording import percent, points
+from lnt.spec.comparison import Paired
+from lnt.spec.metrics import Bounds, Figures, Verdict
+
+if TYPE_CHECKING:
+    from lnt.report.canvas import Canvas
+
+CONTESTANTS: dict[str, tuple[str, Look]] = {
+    "model_accuracy": ("Model", MODEL),
+    "baseline_accuracy": ("Baseline", BASELINE),
+    "all_columns_accuracy": ("All columns", OTHER),
+    "teacher_accuracy": ("Teacher", OTHER),
+    "rule_accuracy": ("Rules", RULES),
+    "majority_vote_accuracy": ("Majority vote", RULES | {"markerfacecolor": "white"}),
+}
+_SEED: Look = {"color": MUTED, "marker": "o", "linestyle": "none", "markerfacecolor": "none", "markeredgewidth": 1}
+_HEIGHT = 230
+
+
+def verdict(run: Run) -> Plot:
+    if not (found := run.metrics.verdict):
+        raise NoPlotError("there is no verdict, as no baseline was trained")
+    figure = found.measure.lower()
+    by_seed = [seed[f"model_{figure}"] - seed[f"baseline_{figure}"] for seed in run.metrics.seeds or []]
+    return Plot(
+        title="What the rules changed",
+        caption=f"The model less the baseline on {run.judged_on}. The verdict is clear when the bar stays off zero.",
+        alt=found.summary,
+        draw=lambda canvas: _gain(canvas, found, found.measure, ("rules hurt", "rules helped"), by_seed),
+        height=_HEIGHT,
+    )
+
+
+def paired_gain(pair: Pair) -> Plot:
+    if not (paired := pair.comparison.paired):
+        raise NoPlotError(pair.comparison.summary)
+    return Plot(
+        title="From the first to the second",
+        caption="The second model less the first, on the same rows. One is clearly better when the bar stays off zero.",
+        alt=pair.comparison.summary,
+        draw=lambda canvas: _gain(canvas, paired, "accuracy", ("first is better", "second is better"), []),
+        height=_HEIGHT,
+    )
+
+
+def _gain(canvas: "Canvas", found: Verdict | Paired, measure: str, sides: Sequence[str], seeds: list[float]) -> None:
+    colour = GREEN if found.low > 0 else RED if found.high < 0 else MUTED
+    reach = 1.25 * max(abs(found.low), abs(found.high), *map(abs, seeds), 0.005)
+    if len(seeds) > 1:
+        canvas.key([("Mean", {"color": colour, "marker": "o", "linestyle": "-"}), ("Each seed", _SEED)])
+    axes = canvas.axes(left=22, right=22)
+    axes.set(
+        xlim=(-reach, reach), ylim=(0, 1), yticks=[], xlabel=f"Change in {measure}, in points, with its 95% interval"
+    )
+    axes.spines["left"].set_visible(False)
+    canvas.scale(axes.xaxis, "gain", ticks=7)
+    axes.axvspan(-reach, 0, color="#f5f6f9", linewidth=0)
+    axes.axvline(0, color=INK, linewidth=1)
+    axes.text(-0.04 * reach, 0.9, f"← {sides[0]}", ha="right", va="center", color=MUTED)
+    axes.text(0.04 * reach, 0.9, f"{sides[1]} →", va="center", color=MUTED)
+    axes.plot([found.low, found.high], [0.38, 0.38], color=colour, alpha=0.45, linewidth=9, solid_capstyle="butt")
+    axes.plot(found.gain, 0.38, "o", color=colour, markersize=13)
+    backing = {"facecolor": "white", "edgecolor": "none", "boxstyle": "round,pad=0.15"}
+    axes.text(
+        found.gain, 0.53, str(points(found.gain)), ha="center", size=17, weight="bold", color=colour, bbox=backing
+    )
+    if len(seeds) > 1:
+        axes.plot(seeds, [0.13] * len(seeds), **_SEED)
+
+
+def accuracies(run: Run) -> Plot:
+    metrics = run.metrics
+    dots = [_dot(metrics, metrics.intervals, name) for name in CONTESTANTS if metrics[name] is not None]
+    caption = "Means over seeds, with 95% intervals. They may overlap though the gain, on the same rows, is clear."
+    if 0 < (metrics.rule_coverage or 0) < 1:
+        caption += f" The rules are judged only on the {percent(metrics.rule_coverage)} of rows where they speak."
+    return _plot(f"Accuracy on {run.judged_on}", caption, dots)
+
+
+def of_both(pair: Pair) -> Plot:
+    sides = {"First": pair.comparison.first, "Second": pair.comparison.second}
+    dots = [
+        _dot(side, side.intervals, name, f"{title} {CONTESTANTS[name][0].lower()}")
+        for name in ("model_accuracy", "baseline_accuracy")
+        for title, side in sides.items()
+    ]
+    if all(dot.value is None for dot in dots):
+        raise NoPlotError("neither experiment has succeeded")
+    return _plot("Accuracy of each", "On each one's own test or out-of-fold rows, with 95% intervals.", dots)
+
+
+def _dot(figures: Figures, intervals: Mapping[str, Bounds] | None, name: str, label: str | None = None) -> Dot:
+    (title, look), bounds = CONTESTANTS[name], (intervals or {}).get(name)
+    return Dot(label or title, figures[name], look, (bounds.low, bounds.high) if bounds else None)
+
+
+def _plot(title: str, caption: str, rows: list[Dot]) -> Plot:
+    dots = Dots(rows, "Accuracy")
+    return Plot(title, caption, dots.alt, dots.draw, max(dots.height, _HEIGHT))

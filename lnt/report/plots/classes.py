@@ -1,0 +1,64 @@
+"""Which classes the model confuses, and whether it is as often right as it is sure."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from lnt.report.plot import BASELINE, MODEL, NoPlotError, Plot, varied
+from lnt.report.plots.cells import Side, shaded
+from lnt.report.subjects import Run
+from lnt.report.wording import percent, plural
+from lnt.spec.metrics import CalibrationBin
+
+if TYPE_CHECKING:
+    from lnt.report.canvas import Canvas
+
+_MOST_CLASSES = 10
+_HEIGHT = 340
+
+
+def confusion(run: Run) -> Plot:
+    metrics = run.metrics
+    if not (metrics.confusion and metrics.classes):
+        raise NoPlotError("the outputs are not classes")
+    counts, names = np.array(metrics.confusion), [own.name for own in metrics.classes]
+    errors, totals = counts * ~np.eye(len(counts), dtype=bool), counts.sum(axis=1, keepdims=True)
+    shown = np.sort(np.lexsort([-totals[:, 0], -errors.sum(axis=0) - errors.sum(axis=1)])[:_MOST_CLASSES])
+    with np.errstate(invalid="ignore"):
+        shares = (counts / totals)[np.ix_(shown, shown)]
+    caption = f"The share of each true class that went to each answer, on {run.judged_on}, over all seeds."
+    if len(shown) < len(names):
+        caption += f" These are the {len(shown)} of {len(names)} classes with the most errors."
+    true, said = np.unravel_index(errors.argmax(), errors.shape)
+    alt = f"The commonest error takes {names[true]} for {names[said]}." if errors.any() else "There are no errors."
+
+    def draw(canvas: "Canvas") -> None:
+        def worded(row: int, column: int) -> str:
+            share, count = shares[row, column], counts[shown[row], shown[column]]
+            if len(shown) <= 4:
+                return "no rows" if np.isnan(share) else f"{share:.1%}\n{count:,}"
+            return "" if not count else "<1" if share < 0.005 else f"{100 * share:.0f}"
+
+        labels = [names[index] for index in shown]
+        shaded(canvas, shares, Side("True class", labels), Side("The model's answer", labels), (0, 1), worded)
+
+    return Plot("Confusion matrix" + ", in %" * (len(shown) > 4), caption, alt, draw, _HEIGHT + 60 * (len(shown) > 6))
+
+
+def calibration(run: Run) -> Plot:
+    if not (bins := run.metrics.calibration):
+        raise NoPlotError("this kind of experiment reports no confidence")
+    gap = f"Confidence and accuracy differ by {percent(run.metrics.calibration_error)} in the mean."
+    caption = f"Below the dashed line the model is too sure. A larger point has more rows. {gap}"
+    return Plot("Calibration", caption, f"{gap} There are {plural(len(bins), 'bin')}.", partial(_curve, bins), _HEIGHT)
+
+
+def _curve(bins: list[CalibrationBin], canvas: "Canvas") -> None:
+    confidence, accuracy, rows = np.array([[own.confidence, own.accuracy, own.rows] for own in bins]).T
+    low = min(np.floor(10 * confidence.min()), 8) / 10
+    canvas.key([("Model", MODEL), ("Perfect", BASELINE | {"marker": ""})])
+    axes = canvas.chart("Confidence", "Accuracy", x_unit="share")
+    axes.plot([low, 1], [low, 1], **varied(BASELINE, marker="", linewidth=1.4))
+    axes.plot(confidence, accuracy, **varied(MODEL, marker=""))
+    axes.scatter(confidence, accuracy, 40 + 220 * rows / rows.sum(), MODEL["color"], edgecolors="white", zorder=3)

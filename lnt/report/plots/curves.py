@@ -1,0 +1,128 @@
+"""Accuracy and loss over epochs, and accuracy over what else was varied."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from lnt.report.plot import BASELINE, INK, MODEL, OTHER, RULES, Look, NoPlotError, Plot
+from lnt.report.subjects import Pair, Run
+from lnt.report.wording import percent, points
+from lnt.spec.metrics import CurvePoint, Epoch, Sensitivity
+
+if TYPE_CHECKING:
+    from lnt.report.canvas import Canvas, Unit
+
+_FEW, _LEAST_SPAN = 12, 0.05
+
+
+@dataclass(frozen=True)
+class Curve:
+    label: str
+    look: Look
+    points: list[tuple[float, float]]
+
+
+def learning(run: Run) -> Plot:
+    curves = [
+        _curve("Model", MODEL, run.history, "model_accuracy"),
+        _curve("Baseline", BASELINE, run.history, "baseline_accuracy"),
+        _curve("Model, on its training rows", OTHER, run.history, "training_accuracy"),
+    ]
+    caption = "On validation or out-of-fold rows, as a mean over seeds."
+    return _over_epochs("Accuracy in training", caption, curves, "Accuracy", "share")
+
+
+def loss(run: Run) -> Plot:
+    curves = [
+        _curve("Against the labels", MODEL, run.history, "supervised_loss"),
+        _curve("Against the teacher", RULES, run.history, "distill_loss"),
+    ]
+    return _over_epochs("Loss in training", "The guided model's, as a mean over seeds.", curves, "Loss", "number")
+
+
+def of_both(pair: Pair) -> Plot:
+    sides = zip(("First", "Second"), (RULES, MODEL), pair.histories, strict=True)
+    curves = [_curve(*side, "model_accuracy") for side in sides]
+    caption = "Each model on its own validation or out-of-fold rows."
+    return _over_epochs("Accuracy in training", caption, curves, "Accuracy", "share")
+
+
+def _curve(label: str, look: Look, history: Sequence[Epoch], field: str) -> Curve:
+    values = ((epoch["epoch"], dict(epoch).get(field)) for epoch in history)
+    return Curve(label, look, [(epoch, value) for epoch, value in values if isinstance(value, float)])
+
+
+def _over_epochs(title: str, caption: str, curves: list[Curve], y: str, unit: "Unit") -> Plot:
+    if not (curves := [curve for curve in curves if curve.points]):
+        raise NoPlotError("no epoch has been measured")
+
+    def draw(canvas: "Canvas") -> None:
+        marked = [Curve(c.label, c.look | {"marker": ""} if len(c.points) > _FEW else c.look, c.points) for c in curves]
+        canvas.key([(curve.label, curve.look) for curve in marked])
+        axes = canvas.chart("Epoch", y, "count", unit)
+        for curve in reversed(marked):
+            axes.plot(*zip(*curve.points, strict=True), **curve.look)
+        axes.set_xlim(0, 1.04 * max(2, *(curve.points[-1][0] for curve in curves)))
+        if unit == "number":
+            axes.set_ylim(bottom=0)
+        else:
+            canvas.at_least(axes, _LEAST_SPAN)
+
+    ends = ((curve.label, *curve.points[-1]) for curve in curves)
+    alt = "; ".join(f"{label}: {last:{'.1%' if unit == 'share' else '.3g'}} at epoch {at}" for label, at, last in ends)
+    return Plot(title, caption, alt, draw)
+
+
+def strength(run: Run) -> Plot:
+    curve = _sensitivity(run).strength
+
+    def draw(canvas: "Canvas") -> None:
+        # Each strength is twice the last, so they stand evenly apart.
+        axes = canvas.chart("Rule strength", "Validation accuracy")
+        axes.plot([point.accuracy for point in curve], **MODEL)
+        axes.set_xticks(range(len(curve)), [f"{point.value:g}" for point in curve])
+        canvas.at_least(axes, _LEAST_SPAN)
+
+    caption = "At 0 the rules are ignored. A curve that falls to the right means that they should count for less."
+    return Plot("If the rules counted for more or less", caption, _alt(curve, "g"), draw)
+
+
+def corruption(run: Run) -> Plot:
+    curve = _sensitivity(run).corruption
+
+    def draw(canvas: "Canvas") -> None:
+        axes = canvas.chart("Rules made to name another class", "Validation accuracy", x_unit="share")
+        axes.plot([point.value for point in curve], [point.accuracy for point in curve], **MODEL)
+        canvas.at_least(axes, _LEAST_SPAN)
+
+    caption = "The flatter the curve, the less a wrong rule can cost. Each point is a mean of three draws."
+    return Plot("If some rules were wrong", caption, _alt(curve, ".0%"), draw)
+
+
+def _sensitivity(run: Run) -> Sensitivity:
+    if run.spec.kind != "distill":
+        raise NoPlotError("only rule distillation has sensitivity curves")
+    if not run.metrics.sensitivity:
+        raise NoPlotError('sensitivity was not measured; rerun with "diagnostics": ["sensitivity"]')
+    return run.metrics.sensitivity
+
+
+def _alt(curve: list[CurvePoint], form: str) -> str:
+    return "; ".join(f"{percent(point.accuracy)} at {point.value:{form}}" for point in curve)
+
+
+def shares(run: Run) -> Plot:
+    if not (curve := run.metrics.shares):
+        raise NoPlotError('only a logic layer with "diagnostics": ["shares"] trains on shares of the labels')
+
+    def draw(canvas: "Canvas") -> None:
+        axes = canvas.chart("Share of the labels", f"Gain in {run.measure}, in points", y_unit="gain")
+        axes.axhline(0, color=INK, linewidth=1)
+        low, high = [point.low for point in curve], [point.high for point in curve]
+        axes.vlines(range(len(curve)), low, high, MODEL["color"], alpha=0.5, linewidth=3)
+        axes.plot([point.gain for point in curve], **MODEL)
+        axes.set_xticks(range(len(curve)), [f"{point.share:.0%}" for point in curve])
+
+    caption = f"The model less the baseline on {run.judged_on}, with 95% intervals, when both have only some labels."
+    alt = "; ".join(f"{points(point.gain)} points with {point.share:.0%} of the labels" for point in curve)
+    return Plot("The gain with fewer labels", caption, alt, draw)

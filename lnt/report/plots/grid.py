@@ -1,0 +1,88 @@
+"""A sweep's results as arrays."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lnt.report.plot import NoPlotError
+from lnt.report.wording import brief, percent
+from lnt.spec.sweeps import SweepRecord
+
+_MOST_NAMES = 12
+
+
+@dataclass(frozen=True)
+class Axis:
+    """One path of the grid, with its distinct values. Numbers are in order."""
+
+    path: str
+    values: list[Any]
+
+    @property
+    def numeric(self) -> bool:
+        return all(type(value) in (int, float) and abs(value) < 1e100 for value in self.values)
+
+    @property
+    def title(self) -> str:
+        return self.path.removeprefix("hyperparameters.")
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """Values that read alike, as two lists of rules may, are told apart by their positions."""
+        labels = [f"{value:.6g}" if self.numeric else brief(value) or "null" for value in self.values]
+        counts = Counter(labels)
+        return [f"{label} #{at}" if counts[label] > 1 else label for at, label in enumerate(labels, start=1)]
+
+
+class Grid:
+    """A sweep's points as arrays with an axis for each path that varies."""
+
+    def __init__(self, sweep: SweepRecord) -> None:
+        axes = [Axis(path, list({_key(value): value for value in own}.values())) for path, own in sweep.grid.items()]
+        self.axes = [Axis(a.path, sorted(a.values)) if a.numeric else a for a in axes if len(a.values) > 1]
+        places = [{_key(value): at for at, value in enumerate(axis.values)} for axis in self.axes]
+        self.model, self.baseline, self.failed = np.full((3, *map(len, places)), np.nan)[..., None]
+        for row in sweep.results:
+            cell = tuple(own[_key(row.values[axis.path])] for axis, own in zip(self.axes, places, strict=True))
+            self.failed[cell] = row.status == "failed"
+            if row.validation:
+                self.model[cell], self.baseline[cell] = row.validation.model_accuracy, row.validation.baseline_accuracy
+
+    def best(self, scores: NDArray[np.float64], *kept: Axis) -> NDArray[np.float64]:
+        """The highest over all other paths, with the axes `kept` in that order. NaN where there is none."""
+        moved = np.moveaxis(scores, [self.axes.index(axis) for axis in kept], range(len(kept)))
+        return np.fmax.reduce(moved, axis=tuple(range(len(kept), moved.ndim)))
+
+    def by_influence(self) -> list[Axis]:
+        if np.isnan(self.model).all():
+            raise NoPlotError("no point of the sweep has a validation accuracy")
+        spreads = {axis.path: np.nanstd(self.best(self.model, axis)) for axis in self.axes}
+        return sorted(self.axes, key=lambda axis: -spreads[axis.path])
+
+    def shown(self, axis: Axis) -> list[int]:
+        """Every number, but only as many names as can be read: the best."""
+        ranked = np.argsort(-self.best(self.model, axis), kind="stable")
+        return sorted(ranked[: None if axis.numeric else _MOST_NAMES].tolist())
+
+    def caption(self, opening: str, *kept: Axis) -> str:
+        if others := [axis.title for axis in self.axes if axis not in kept]:
+            opening += f" Each is the best over {', '.join(others)}."
+        for axis in kept:
+            if len(self.shown(axis)) < len(axis.values):
+                opening += f" Only the best {_MOST_NAMES} of {len(axis.values):,} values of {axis.title} are shown."
+        return opening
+
+    def alt(self, *kept: Axis) -> str:
+        scores = self.best(self.model, *kept)
+        best = np.unravel_index(np.nanargmax(scores), scores.shape)
+        where = " and ".join(f"{axis.title} is {axis.labels[at]}" for axis, at in zip(kept, best, strict=True))
+        return f"Validation accuracy runs from {np.nanmin(scores):.1%} to {percent(scores[best])}, where {where}."
+
+
+def _key(value: Any) -> str:
+    return json.dumps(value, sort_keys=True)

@@ -1,0 +1,66 @@
+"""What each rule is worth, the harmful ones first."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from lnt.report.plot import HARMFUL, INK, MODEL, Look, NoPlotError, Plot
+from lnt.report.plots.dots import AGAINST_BASELINE, Dot, Dots
+from lnt.report.subjects import Run
+from lnt.spec.metrics import RuleFigures, by_concern
+
+if TYPE_CHECKING:
+    from lnt.report.canvas import Canvas
+
+_MOST_RULES = 12
+
+
+def accuracies(run: Run) -> Plot:
+    rules, note = _shown(run, lambda rule: rule.accuracy, "no rule has an accuracy on labeled rows")
+    dots = Dots([Dot(rule.name, rule.accuracy, _look(rule), _bounds(rule)) for rule in rules], "On its labeled rows")
+    caption = f"With 95% intervals: a long bar means few labels.{_crosses(rules)}{note}"
+    return Plot("Accuracy of each rule", caption, dots.alt, lambda on: dots.draw(on).set_xlim(-0.04, 1.04), dots.height)
+
+
+def effects(run: Run) -> Plot:
+    absent = 'no effect was measured; rerun a distillation with "diagnostics": ["ablation"]'
+    rules, note = _shown(run, lambda rule: rule.effect, absent)
+    dots = Dots([Dot(rule.name, rule.effect, _look(rule)) for rule in rules], f"Points of {run.measure}", gains=True)
+
+    def draw(canvas: "Canvas") -> None:
+        axes = dots.draw(canvas)
+        reach = 1.15 * max(0.01, *(abs(dot.value or 0) for dot in dots.rows))
+        axes.set_xlim(-reach, reach)
+        axes.axvline(0, color=INK, linewidth=1, zorder=1)
+        for row, dot in enumerate(dots.rows):
+            axes.plot([0, dot.value or 0], [row, row], color=dot.look["color"], zorder=1)
+
+    caption = f"Validation {run.measure} with the rule, less that without it. A change of a few labels is noise.{note}"
+    return Plot("What each rule adds", caption, dots.alt, draw, dots.height)
+
+
+def violations(run: Run) -> Plot:
+    rules, note = _shown(run, lambda rule: rule.baseline_violations, "only a logic layer counts violations")
+    rows = [Dot(rule.name, rule.violations, MODEL, baseline=rule.baseline_violations) for rule in rules]
+    dots = Dots(rows, "Broken, where it speaks", key=AGAINST_BASELINE)
+    caption = f"A rule that the baseline already keeps has little to add.{note}"
+    return Plot("How often each rule is broken", caption, dots.alt, lambda on: dots.draw(on).set_xlim(0), dots.height)
+
+
+def _shown(run: Run, figure: Callable[[RuleFigures], float | None], absent: str) -> tuple[list[RuleFigures], str]:
+    rules = by_concern(run.metrics.rules or [])
+    if all(figure(rule) is None for rule in rules):
+        raise NoPlotError(absent if rules else "the experiment has no table of rules")
+    note = f" These are the {_MOST_RULES} of {len(rules):,} that most need a look." if len(rules) > _MOST_RULES else ""
+    return rules[:_MOST_RULES], note
+
+
+def _look(rule: RuleFigures) -> Look:
+    return HARMFUL if rule.harmful else MODEL
+
+
+def _bounds(rule: RuleFigures) -> tuple[float, float] | None:
+    return None if rule.accuracy_low is None or rule.accuracy_high is None else (rule.accuracy_low, rule.accuracy_high)
+
+
+def _crosses(rules: list[RuleFigures]) -> str:
+    return " A cross marks a harmful rule." * any(rule.harmful for rule in rules)

@@ -1,0 +1,91 @@
+"""A sweep as a heat map and curves. Both show validation accuracy, which is what to choose settings by."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lnt.report.plot import BASELINE, MODEL, SERIES, NoPlotError, Plot, varied
+from lnt.report.plots.cells import Side, shaded
+from lnt.report.plots.dots import AGAINST_BASELINE, Dot, Dots
+from lnt.report.plots.grid import Grid
+
+if TYPE_CHECKING:
+    from lnt.report.canvas import Canvas
+
+
+def heat_map(grid: Grid) -> Plot:
+    if len(axes := grid.by_influence()[:2]) < 2:
+        raise NoPlotError("a heat map needs two paths with several values each")
+    # Names read best down the side, and so does the longer list.
+    down, across = sorted(axes, key=lambda axis: (axis.numeric, -len(axis.values), grid.axes.index(axis)))
+    rows, columns = grid.shown(down), grid.shown(across)
+    scores, failed = (grid.best(own, down, across)[np.ix_(rows, columns)] for own in (grid.model, grid.failed))
+
+    def draw(canvas: "Canvas") -> None:
+        def worded(row: int, column: int) -> str:
+            score = scores[row, column]
+            return ("✕" if failed[row, column] == 1 else "") if np.isnan(score) else f"{100 * score:.1f}"
+
+        sides = [Side(axis.title, [axis.labels[at] for at in own]) for axis, own in ((down, rows), (across, columns))]
+        # At least two points of range, so that noise does not look like a finding.
+        span = min(np.nanmin(scores), np.nanmax(scores) - 0.02), np.nanmax(scores)
+        y, x = np.unravel_index(np.nanargmax(scores), scores.shape)
+        axes = shaded(canvas, scores, sides[0], sides[1], span, worded)
+        frame = [x, x + 1, x + 1, x, x], [y, y, y + 1, y + 1, y]
+        axes.plot(*frame, color="#f0a020", linewidth=2.5, clip_on=False, scalex=False, scaley=False)
+
+    opening = "Darker is better, and the best is outlined."
+    if np.isnan(scores).any():
+        opening += " A cell with ✕ failed, and a blank one has no result."
+    height = min(max(280, 130 + 28 * len(rows)), 480)
+    return Plot("Validation accuracy, in %", grid.caption(opening, down, across), grid.alt(down, across), draw, height)
+
+
+def curve(grid: Grid, path: str) -> Plot:
+    ranked = grid.by_influence()
+    if not (axis := next((axis for axis in ranked if axis.path == path), None)):
+        raise NoPlotError(f"the grid has only one value for {path!r}")
+    title, shown = f"Over {axis.title}", grid.shown(axis)
+    model, baseline = (grid.best(scores, axis)[shown] for scores in (grid.model, grid.baseline))
+    if not axis.numeric:
+        scores = zip(shown, _known(model), _known(baseline), strict=True)
+        rows = [Dot(axis.labels[at], score, MODEL, baseline=plain) for at, score, plain in scores]
+        dots = Dots(rows, "Validation accuracy", key=AGAINST_BASELINE)
+        caption = grid.caption("A line runs from the baseline to the model.", axis)
+        return Plot(title, caption, grid.alt(axis), dots.draw, dots.height)
+
+    split = [other for other in ranked if other is not axis and len(other.values) < len(SERIES)][:1]
+    labels = (
+        [f"{split[0].title} {label}" if split[0].numeric else label for label in split[0].labels]
+        if split
+        else ["Model"]
+    )
+    lines = [*zip(labels, SERIES, np.atleast_2d(grid.best(grid.model, *split, axis)), strict=False)]
+    if not np.isnan(baseline).all():
+        lines.append(("Best baseline" if len(ranked) > 1 else "Baseline", BASELINE, baseline))
+
+    def draw(canvas: "Canvas") -> None:
+        canvas.key([(label, look) for label, look, _ in lines])
+        axes = canvas.chart(axis.title, "Validation accuracy")
+        few = len(axis.values) <= 8
+        for _, look, scores in lines:
+            places = range(len(scores)) if few else axis.values
+            axes.plot(places, scores, **varied(look, linewidth=1.6, markersize=6 if len(scores) < 30 else 2))
+        canvas.at_least(axes, 0.02)
+        if few:
+            axes.set_xticks(
+                range(len(axis.values)), [canvas.fitted(own, 330 / len(axis.values), 12) for own in axis.labels]
+            )
+        elif 0 < 100 * axis.values[0] <= axis.values[-1] and np.median(axis.values) < axis.values[-1] / 4:
+            axes.set_xscale("log")
+
+    opening = (
+        "A gap is a point with no result." if any(np.isnan(own).any() for *_, own in lines) else "Means over seeds."
+    )
+    return Plot(title, grid.caption(opening, axis, *split), grid.alt(axis), draw, 320)
+
+
+def _known(scores: Sequence[float] | NDArray[np.float64]) -> list[float | None]:
+    return [None if np.isnan(score) else float(score) for score in scores]

@@ -1,0 +1,94 @@
+"""A result's plots, its page, and both as files."""
+
+import base64
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
+from importlib import resources
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, TypeAlias
+
+from markupsafe import Markup
+
+from lnt.errors import NotFoundError, unknown
+from lnt.report.pages import TEMPLATES
+from lnt.report.plot import WIDTH, NoPlotError, Plot
+from lnt.report.plots import WHILE_TRAINING, catalogue
+from lnt.report.subjects import Pair, Run, Subject
+
+if TYPE_CHECKING:
+    from lnt.report.canvas import Picture
+
+Format: TypeAlias = Literal["svg", "png"]
+
+
+class Report:
+    """Of an experiment, a comparison or a sweep."""
+
+    def __init__(self, subject: Subject) -> None:
+        self.subject, self._catalogue = subject, catalogue(subject)
+
+    def __repr__(self) -> str:
+        return f"<lnt report with the plots {', '.join(self.plots) or 'still to come'}>"
+
+    @cached_property
+    def plots(self) -> dict[str, Plot]:
+        """Those that apply, by name."""
+        found = {}
+        for name in self._catalogue:
+            with suppress(NoPlotError):
+                found[name] = self.describe(name)
+        return found
+
+    def describe(self, name: str) -> Plot:
+        """Raises a NotFoundError for an unknown name, and a ConflictError that says why a plot does not apply."""
+        if name not in self._catalogue:
+            raise NotFoundError(unknown("plot", name, self._catalogue))
+        status = self.subject.metrics.status if isinstance(self.subject, Run) else "succeeded"
+        if status != "succeeded" and name not in WHILE_TRAINING:
+            raise NoPlotError(f"the plot {name!r} needs an experiment that has succeeded, and its status is {status!r}")
+        return self._catalogue[name]()
+
+    def plot(self, name: str) -> "Picture":
+        """A new matplotlib Figure, which pyplot knows nothing of."""
+        plot = self.describe(name)
+        from lnt.report.canvas import figure
+
+        return figure(plot)
+
+    def fragment(self, address: Callable[[str], str]) -> Markup:
+        """The results as sections of a page. `address` gives the URL of a plot's image from its name."""
+        kind = "run" if isinstance(self.subject, Run) else "pair" if isinstance(self.subject, Pair) else "sweep"
+        template = TEMPLATES.get_template(f"{kind}.html")
+        return Markup(template.render({kind: self.subject}, plots=self.plots, address=address, width=WIDTH).strip())
+
+    def html(self) -> str:
+        """One page that needs no network and no script."""
+        return self._page(self._images())
+
+    def save(self, folder: str | PathLike[str]) -> Path:
+        """Write `report.html`, which it returns, and each plot as `plots/NAME.svg`."""
+        plots, images = Path(folder, "plots"), self._images()
+        plots.mkdir(parents=True, exist_ok=True)
+        for name in self._catalogue:
+            if name in images:
+                (plots / f"{name}.svg").write_bytes(images[name])
+            else:
+                # Or an earlier run's plot would pass for this one's.
+                (plots / f"{name}.svg").unlink(missing_ok=True)
+        (page := Path(folder, "report.html")).write_text(self._page(images), encoding="utf-8")
+        return page
+
+    def _images(self) -> dict[str, bytes]:
+        return {name: self.plot(name).encoded("svg") for name in self.plots}
+
+    def _page(self, images: dict[str, bytes]) -> str:
+        sheets = (
+            resources.files(__package__).joinpath(name).read_text("utf-8") for name in ("style.css", "results.css")
+        )
+        return TEMPLATES.get_template("report.html").render(
+            subject=self.subject,
+            styles=Markup("\n".join(sheets)),
+            results=self.fragment(lambda name: f"data:image/svg+xml;base64,{base64.b64encode(images[name]).decode()}"),
+        )

@@ -1,0 +1,38 @@
+"""The documents that a report is made from."""
+
+from typing import TypeAlias
+
+from pydantic import BaseModel
+
+from lnt.spec.comparison import Comparison
+from lnt.spec.exhibits import Exhibits
+from lnt.spec.experiment import Experiment
+from lnt.spec.metrics import Epoch, Measure, Metrics
+from lnt.spec.sweeps import SweepRecord
+
+
+class Run(BaseModel):
+    """One experiment, whatever its status."""
+
+    spec: Experiment
+    metrics: Metrics
+    history: list[Epoch]
+    exhibits: Exhibits
+
+    @property
+    def judged_on(self) -> str:
+        return "test rows" if self.metrics.evaluated_on == "test" else "out-of-fold rows"
+
+    @property
+    def measure(self) -> Measure:
+        return self.metrics.verdict.measure if self.metrics.verdict else "accuracy"
+
+
+class Pair(BaseModel):
+    """Two experiments."""
+
+    comparison: Comparison
+    histories: tuple[list[Epoch], list[Epoch]]
+
+
+Subject: TypeAlias = Run | Pair | SweepRecord

@@ -1,0 +1,44 @@
+"""Figures and values as a person reads them. What is unknown stays None."""
+
+import json
+from typing import Any
+
+from lnt.spec.rules import ConditionalRule, LinearRule, NamedRule
+
+_LONGEST_VALUE = 80
+
+
+def percent(share: float | None) -> str | None:
+    return None if share is None else f"{share:.1%}"
+
+
+def points(gain: float | None) -> str | None:
+    return None if gain is None else f"{100 * gain:+.1f}"
+
+
+def brief(value: Any) -> str | None:
+    """A value from a spec, short enough for a cell. Rules go by their names."""
+    if isinstance(value, list) and value and all(isinstance(item, dict) and item.get("name") for item in value):
+        value = ", ".join(str(item["name"]) for item in value)
+    if value is None:
+        return None
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= _LONGEST_VALUE else f"{text[: _LONGEST_VALUE - 3]}..."
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def stated(rule: NamedRule) -> str:
+    """What a rule of any kind says, in a line."""
+    match rule:
+        case LinearRule(coefficients=factors):
+            named = factors if isinstance(factors, dict) else {f"feature {n}": own for n, own in enumerate(factors, 1)}
+            terms = [f"{factor:g} * {name}".removeprefix("1 * ") for name, factor in named.items() if factor]
+            margin = " + ".join(terms or ["0"]).replace(" + -1 * ", " - ").replace(" + -", " - ")
+            return f"{margin} > {0 - rule.bias:g} → {rule.positive_class}"
+        case ConditionalRule(when=when, then=then, then_not=then_not, otherwise=otherwise):
+            conclusion = brief(then) or f"not {brief(then_not)}"
+            return f"{when} → {conclusion}" + (f", else {brief(otherwise)}" if otherwise else "")
+    return ": ".join(filter(None, (getattr(rule, part, None) for part in ("when", "formula"))))
