@@ -1,3 +1,5 @@
+from collections import Counter
+
 import pytest
 from hypothesis import settings
 
@@ -7,6 +9,12 @@ from tests.support import A_FEW_SECONDS, Service, opened_store
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    """Files with few tests are those that start processes. They go first, so that both runners end together."""
+    sizes = Counter(item.path for item in items)
+    items.sort(key=lambda item: (sizes[item.path], item.path))
 
 
 @pytest.fixture(scope="session")

@@ -27,7 +27,7 @@ ROOT = Path(__file__).parents[1]
 LNT = str(Path(sys.executable).with_name("lnt"))
 
 QUICK = {"rules": "multi_good", "seeds": [0], "hyperparameters": {"teacher": "fixed", "epochs": 5}}
-A_FEW_SECONDS = QUICK | {"hyperparameters": {"teacher": "fixed", "epochs": 1_500}}
+A_FEW_SECONDS = QUICK | {"hyperparameters": {"teacher": "fixed", "epochs": 500}}
 ENDLESS = {"rules": "multi_good", "hyperparameters": {"teacher": "fixed", "epochs": 10_000}}
 
 LOAN_RULES = [
@@ -83,6 +83,7 @@ def is_running(process):
 def clean_environment(**settings):
     """This process's environment with only the given `LNT_` settings."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("LNT_")}
+    inherited.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each of many processes compiles the package again.
     return inherited | {f"LNT_{name.upper()}": str(value) for name, value in settings.items()}
 
 
@@ -161,6 +162,16 @@ class Service(httpx.Client):
     @property
     def family(self):
         return [self.process, *self.process.children(recursive=True)]
+
+    @property
+    def worker(self):
+        (worker,) = eventually(lambda: [one for one in self.process.children() if "lnt.worker.local" in one.cmdline()])
+        return worker
+
+    def trainer(self):
+        """The process that trains, as soon as there is one."""
+        (child,) = eventually(self.worker.children)
+        return child
 
     def upload(self, frame, name="table.csv"):
         response = self.post("/datasets", files={"file": (name, frame.write_csv().encode())})

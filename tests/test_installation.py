@@ -5,8 +5,6 @@ import subprocess
 import sys
 import venv
 
-import pytest
-
 from tests.support import QUICK, ROOT, Service, clean_environment, loans
 
 PIP = [sys.executable, "-m", "pip", "-q"]
@@ -26,15 +24,28 @@ def source(kind, folder):
     return f"git+{folder.as_uri()}"
 
 
-@pytest.mark.parametrize("kind", ["wheel", "git"])
-def test_an_installed_copy_runs_among_a_users_own_modules(tmp_path, monkeypatch, kind):
-    monkeypatch.delenv("PYTHONPATH", raising=False)
-    environment, work = tmp_path / "environment", tmp_path / "work"
+def installed(kind, folder):
+    """A new environment that holds lnt alone."""
+    environment = folder / kind
     venv.create(environment, symlinks=True)
     # It borrows the libraries of this environment. The link to the checkout is a .pth file, which is not followed.
     (next(environment.glob("lib/*/site-packages")) / "libraries.pth").write_text(site.getsitepackages()[0])
-    install = ["--python", environment / "bin/python", "install", "--ignore-installed", *OFFLINE]
-    subprocess.run([*PIP, *install, source(kind, tmp_path / "source")], check=True)
+    install = ["--python", environment / "bin/python", "install", "--ignore-installed", "--no-compile", *OFFLINE]
+    subprocess.run([*PIP, *install, source(kind, folder / f"{kind}-source")], check=True)
+    return environment
+
+
+def contents(package):
+    files = [path for path in package.rglob("*") if path.is_file() and path.suffix != ".pyc"]
+    return {path.relative_to(package): path.read_bytes() for path in files}
+
+
+def test_a_wheel_and_a_git_url_install_the_whole_package_and_it_runs_among_a_users_own_modules(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    for kind in ("git", "wheel"):
+        environment = installed(kind, tmp_path)
+        assert contents(next(environment.glob("lib/*/site-packages/lnt"))) == contents(ROOT / "lnt")
+    work = tmp_path / "work"
     (work / "migrations").mkdir(parents=True)
     for name in ("service.py", "worker.py", "migrations/__init__.py", "migrations/env.py", "torch.py"):
         (work / name).write_text("raise SystemExit('a file of the user was imported')")

@@ -1,47 +1,125 @@
-"""The examples that a newcomer pastes first."""
+"""The README and the docs say only what works."""
 
 import json
+import os
 import re
-import subprocess
-import sys
+import runpy
+import shutil
+from pathlib import Path
 
 import pytest
+from fastapi.routing import iter_route_contexts
+from typer.main import get_command
 
-from tests.support import LOAN_RULES, ROOT, loans
+from lnt import methods
+from lnt.rules.parsing import parse
+from lnt.service.api.app import create_app
+from lnt.service.cli import app
+from lnt.settings import Settings
+from lnt.spec.experiment import EXPERIMENT
+from lnt.spec.rules import RULES
+from tests.manual import PAGES, blocks, follow
+from tests.support import LNT, LOAN_RULES, QUICK, ROOT, loans
+
+MANUAL = "\n".join(page.read_text() for page in PAGES)
+
+# What a page's examples must print, so that the text round them is true.
+PRINTED = {
+    "README.md": [r'"name":"mistaken"[^}]*"silenced"', r"\['default'\]"],
+    "api.md": [r'"status":"succeeded"'],
+    "tutorial.md": [r"low income .* unreliable\n", r"low income .* unreliable, silenced", "The rules helped"],
+}
 
 
-def block(page, language, holding):
-    blocks = re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-    return next(code for code in blocks if holding in code)
+@pytest.fixture(scope="module")
+def trained(service):
+    id = service.submit(QUICK | {"data": {"dataset": service.upload(loans(100, labeled=40))}, "rules": LOAN_RULES})
+    assert service.metrics(id)["status"] == "succeeded"
+    return id
 
 
 @pytest.fixture
-def folder(tmp_path):
-    loans(200, labeled=30).write_csv(tmp_path / "loans.csv")
-    loans(100, seed=1).write_csv(tmp_path / "test.csv")
-    (tmp_path / "rules.json").write_text(json.dumps(LOAN_RULES))
-    return tmp_path
+def reader(service, trained, tmp_path, monkeypatch):
+    """Someone in a checkout who has the tutorial's files, a service, and an experiment's id in $id."""
+    shutil.copytree(ROOT / "examples", tmp_path / "examples", ignore=shutil.ignore_patterns("data"))
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path("examples/loans.py")
+    shutil.copy("examples/rules.yaml", ".")
+    Path("rules.json").write_text(json.dumps(LOAN_RULES))
+    path = f"{Path(LNT).parent}{os.pathsep}{os.environ['PATH']}"
+    for name, value in {"PATH": path, "LNT_URL": str(service.base_url), "id": trained}.items():
+        monkeypatch.setenv(name, value)
 
 
-@pytest.mark.parametrize(("page", "unreliable"), [("README.md", ["mistaken"]), ("docs/api.md", [])])
-def test_the_curl_example_works_as_pasted(service, folder, page, unreliable):
-    script = block(page, "sh", "metrics?wait").replace("127.0.0.1:8000", service.base_url.netloc.decode())
-    metrics = json.loads(subprocess.check_output(["sh", "-ec", script], cwd=folder))
-    assert metrics["model_accuracy"] > 0.8
-    assert [rule["name"] for rule in metrics["rules"] if "silenced" in rule["flags"]] == unreliable
+@pytest.fixture
+def hurried(monkeypatch):
+    """Training in this process takes one seed and few epochs. Other tests look at how well it learns."""
+    train = methods.train
+
+    def shortened(spec):
+        settings = spec.hyperparameters.model_copy(update={"epochs": 1 if spec.kind != "distill" else 5})
+        if spec.kind == "solver_layer":
+            settings = settings.model_copy(update={"restarts": 0, "baseline": False})
+        return spec.model_copy(update={"seeds": spec.seeds[:1], "hyperparameters": settings})
+
+    monkeypatch.setattr(methods, "train", lambda specs, *rest: train(list(map(shortened, specs)), *rest))
 
 
-def test_the_python_example_works_as_pasted(folder):
-    printed = subprocess.check_output([sys.executable, "-c", block("README.md", "python", "lnt.run")], cwd=folder)
-    assert printed.endswith(b"['default']\n")
+@pytest.mark.usefixtures("reader", "hurried")
+@pytest.mark.parametrize("page", [page for page in PAGES if any(b.runs for b in blocks(page))], ids=lambda p: p.name)
+def test_a_pages_examples_work_as_pasted(page, service, capfd):
+    def with_status(*statuses):
+        listed = service.get("/experiments", params={"limit": 1_000}).json()["items"]
+        return {item["id"] for item in listed if item["status"] in statuses}
+
+    failed = with_status("failed")
+    follow(page, service.base_url.netloc.decode())
+    printed = capfd.readouterr().out
+    assert [pattern for pattern in PRINTED.get(page.name, []) if not re.search(pattern, printed)] == [], printed
+    for id in with_status("queued", "running"):
+        service.metrics(id)
+    assert with_status("failed") == failed
 
 
-def test_the_breast_cancer_example_finds_its_wrong_rule():
-    printed = subprocess.check_output([sys.executable, ROOT / "examples/breast_cancer.py"], text=True)
-    assert re.findall(r"^(\w+) .*unreliable", printed, re.MULTILINE) == ["mistaken"]
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_specs_rules_and_formulas_are_valid(page):
+    for block in blocks(page):
+        if block.language == "formulas":
+            for line in block.code.splitlines():
+                parse(line)
+        elif block.language == "json":
+            document = json.loads(block.code)
+            if isinstance(document, list) and "then" in document[0]:
+                RULES.validate_python(document)
+            elif "kind" in document:
+                EXPERIMENT.validate_python(document)
 
 
-def test_every_link_in_the_manual_leads_to_a_file():
-    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
-        for target in re.findall(r"\]\((?!https:)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+@pytest.mark.usefixtures("hurried")
+def test_the_breast_cancer_example_finds_its_wrong_rule(capsys):
+    runpy.run_path(str(ROOT / "examples/breast_cancer.py"))
+    assert re.findall(r"^(\w+) .*unreliable", capsys.readouterr().out, re.MULTILINE) == ["mistaken"]
+
+
+def test_every_link_leads_to_a_file_and_a_heading_in_it():
+    for page in PAGES:
+        for name, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / name if name else page
+            assert target.exists(), f"{page.name} links to {name}"
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+                slugs = [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+                assert anchor in slugs, f"{page.name} links to {name}#{anchor}"
+
+
+def test_the_readme_lists_every_page():
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text()] == []
+
+
+def test_every_command_route_and_setting_is_described(tmp_path):
+    routes = iter_route_contexts(create_app(Settings.model_construct(home=tmp_path), workers=0).routes)
+    names = [route.path for route in routes if getattr(route, "include_in_schema", False)]
+    assert "/experiments/{id}" in names
+    names += [f"lnt {command}" for command in get_command(app).commands]
+    names += [f"LNT_{field.upper()}" for field in Settings.model_fields]
+    assert [name for name in names if name not in MANUAL] == []

@@ -11,7 +11,8 @@ from tests.support import A_FEW_SECONDS, QUICK, Service, eventually, loans
 
 def test_a_lost_database_gives_503_and_the_running_job_carries_on(tmp_path, undisturbed_metrics):
     with PrivatePostgres() as postgres, Service(tmp_path, database_url=postgres.url, lease_seconds=1) as service:
-        id = service.start_training(A_FEW_SECONDS)
+        id = service.submit(A_FEW_SECONDS)
+        service.trainer()
         postgres.stop()
         for response in (service.get("/health"), service.post("/experiments", json=QUICK)):
             assert response.status_code == 503
@@ -48,6 +49,7 @@ def test_a_full_disk_gives_503_and_damages_nothing(tmp_path):
         assert service.metrics(blocked)["status"] == "succeeded"
         assert service.metrics(first) == earlier
         assert [item["id"] for item in service.get("/experiments").json()["items"]] == [blocked, first]
-    assert len([path for path in (tmp_path / "files").rglob("*") if path.is_file()]) == 2
+    stored = [path.name for path in (tmp_path / "files").rglob("*") if path.is_file()]
+    assert sorted(stored) == ["marks.parquet"] * 2 + ["seed-0.zip"] * 2
     with closing(sqlite3.connect(tmp_path / "lnt.db")) as database:
         assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]

@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import A_FEW_SECONDS, ENDLESS, QUICK, Service, eventually, is_running, loans
+from lnt.running import load_experiment
+from lnt.store import experiments, workers
+from tests.support import A_FEW_SECONDS, ENDLESS, QUICK, Service, eventually, is_running, loans, opened_store
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the process's memory maps")
@@ -35,29 +37,31 @@ def test_the_service_listens_on_loopback_alone(service):
     assert {socket.laddr.ip for socket in service.process.net_connections()} == {"127.0.0.1"}
 
 
-@pytest.mark.parametrize("victims", [slice(1), slice(None)], ids=["the service", "every process"])
-def test_after_kill_9_and_a_restart_the_run_finishes_once(tmp_path, victims, undisturbed_metrics):
-    with Service(tmp_path, lease_seconds=2) as service:
-        id = service.start_training(A_FEW_SECONDS)
-        family = service.family
-        for process in family[victims][::-1]:
-            process.kill()
-    eventually(lambda: not any(map(is_running, family)))
+def test_after_kill_9_of_the_service_and_then_of_every_process_the_run_finishes_once(tmp_path, undisturbed_metrics):
+    with opened_store(home=tmp_path) as store:
+        id = experiments.add(store, load_experiment(A_FEW_SECONDS)[0]).id
+    for victims in (slice(1), slice(None)):
+        with Service(tmp_path, lease_seconds=2) as service:
+            service.trainer().suspend()  # Or it might finish first.
+            family = service.family
+            for process in family[victims]:
+                process.kill()
+        eventually(lambda family=family: not any(map(is_running, family)))
     with Service(tmp_path) as service:
         assert service.metrics(id) == undisturbed_metrics
-        assert service.record(id)["attempts"] == 2
+        assert service.record(id)["attempts"] == 3
     assert len(list(tmp_path.rglob("seed-*.zip"))) == 1
 
 
 def test_a_dead_worker_is_replaced_and_ctrl_c_leaves_no_process_behind(tmp_path):
     with Service(tmp_path, lease_seconds=2) as service:
         id = service.start_training(ENDLESS)
-        next(process for process in service.process.children() if "lnt.worker.local" in process.cmdline()).kill()
+        service.worker.kill()
         service.upload(loans(10))
         eventually(lambda: (record := service.record(id))["attempts"] == 2 and record["progress"] > 0)
         family = service.family
         os.killpg(service.process.pid, signal.SIGINT)
         eventually(lambda: not any(map(is_running, family)))
-    with Service(tmp_path, workers=0) as service:
-        assert service.record(id)["status"] == "queued"
-        assert service.get("/health").json()["workers"] == 0
+    with opened_store(home=tmp_path) as store:
+        assert experiments.get(store, id).status == "queued"
+        assert not workers.alive(store.database)

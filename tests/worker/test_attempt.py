@@ -21,8 +21,7 @@ def test_a_job_past_a_limit_fails_once_with_the_reason(tmp_path, limit, reason):
 
 def test_cancelling_ends_the_process_that_trains(service):
     id = service.start_training(ENDLESS | {"seeds": list(range(100))})
-    (worker,) = (process for process in service.process.children() if "lnt.worker.local" in process.cmdline())
-    (child,) = worker.children()
+    child = service.trainer()
     service.post(f"/experiments/{id}/cancel")
     eventually(lambda: not is_running(child), seconds=20)
     assert service.metrics(service.submit(QUICK))["status"] == "succeeded"

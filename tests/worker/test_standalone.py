@@ -3,6 +3,7 @@ from contextlib import closing
 from rq import Queue, Worker
 
 import lnt
+from lnt.service.predicting import find_model
 from lnt.store.files import Files
 from lnt.worker.tickets import open_queue
 from tests.servers import PrivatePostgres, PrivateRedis, redis_queue
@@ -13,6 +14,7 @@ from tests.support import (
     Service,
     eventually,
     loans,
+    opened_store,
     run_lnt,
     running_workers,
     stop,
@@ -38,15 +40,13 @@ def test_rq_workers_that_share_no_folder_train_from_s3_and_hand_a_job_back_on_si
                 assert "lnt_failed_attempts_total 0.0" in service.get("/metrics").text
             assert service.record(endless)["status"] == "queued"
             assert (Worker.count(queue=queue), service.get("/health").json()["workers"]) == (0, 0)
-            assert service.get(f"/experiments/{id}/model").content == Files(s3_url).read(
-                f"experiments/{id}/1/seed-0.zip"
-            )
+            model = service.get(f"/experiments/{id}/model").content
+            assert model == Files(s3_url).read(f"experiments/{id}/1/seed-0.zip")
     assert list(tmp_path.iterdir()) == []
     assert run_lnt("backup", tmp_path / "backup.zip", **settings).returncode == 0
     assert run_lnt("restore", tmp_path / "backup.zip", home=tmp_path / "laptop").returncode == 0
-    with Service(tmp_path / "laptop", workers=0) as restored:
-        assert restored.record(id)["status"] == "succeeded"
-        assert restored.get(f"/experiments/{id}/model").is_success
+    with opened_store(home=tmp_path / "laptop") as restored:
+        assert find_model(restored, id, seed=0).read() == model
 
 
 def test_a_worker_waits_for_postgres_does_without_redis_and_runs_nothing_that_a_ticket_names(tmp_path):

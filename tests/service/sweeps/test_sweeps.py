@@ -5,7 +5,7 @@ import json
 import pytest
 
 import lnt
-from tests.support import ENDLESS, QUICK, Service, eventually
+from tests.support import A_FEW_SECONDS, ENDLESS, QUICK, eventually
 
 STRENGTH = "hyperparameters.rule_strength"
 GRID = {"rules": ["multi_bad", "multi_good"], STRENGTH: [0.5, 4], "data.labeled": [8, 32]}
@@ -145,14 +145,10 @@ def test_deleting_a_sweep_removes_its_experiments_and_their_files(service):
     assert not folder.exists()
 
 
-def test_a_sweep_survives_a_killed_worker(tmp_path):
-    base = QUICK | {"hyperparameters": {"teacher": "fixed", "epochs": 800}}
-    with Service(tmp_path, lease_seconds=2) as service:
-        id = start(service, {STRENGTH: [1, 2, 3]}, base)
-        eventually(lambda: read(service, id)["status"] == "running")
-        for process in service.process.children():
-            if "lnt.worker" in " ".join(process.cmdline()):
-                process.kill()
-        sweep = read(service, id, wait=100)
-        assert sweep["counts"]["succeeded"] == 3
-        assert service.record(sweep["results"][0]["experiment"])["attempts"] > 1
+def test_a_sweep_survives_the_death_of_the_process_that_trains_it(service):
+    id = start(service, {STRENGTH: [1, 2, 3]}, A_FEW_SECONDS)
+    eventually(lambda: read(service, id)["status"] == "running")
+    service.trainer().kill()
+    sweep = read(service, id, wait=100)
+    assert sweep["counts"]["succeeded"] == 3
+    assert service.record(sweep["results"][0]["experiment"])["attempts"] > 1
