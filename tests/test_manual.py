@@ -65,13 +65,15 @@ def hurried(monkeypatch):
     monkeypatch.setattr(methods, "train", lambda specs, *rest: train(list(map(shortened, specs)), *rest))
 
 
-@pytest.mark.usefixtures("reader", "hurried")
+@pytest.mark.usefixtures("reader")
 @pytest.mark.parametrize("page", [page for page in PAGES if any(b.runs for b in blocks(page))], ids=lambda p: p.name)
-def test_a_pages_examples_work_as_pasted(page, service, capfd):
+def test_a_pages_examples_work_as_pasted(page, service, capfd, request):
     def with_status(*statuses):
         listed = service.get("/experiments", params={"limit": 1_000}).json()["items"]
         return {item["id"] for item in listed if item["status"] in statuses}
 
+    if page.name != "tutorial.md":
+        request.getfixturevalue("hurried")
     failed = with_status("failed")
     follow(page, service.base_url.netloc.decode())
     printed = capfd.readouterr().out

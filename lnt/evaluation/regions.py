@@ -92,7 +92,8 @@ def _threshold(value: np.float64 | np.datetime64) -> str:
     if isinstance(value, np.datetime64):
         return f"'{value.astype('M8[D]')}'"
     # Some programs write the largest float for a missing cell, and that would round up to infinity.
-    return f"{np.clip(value, -1e308, 1e308):.3g}"
+    rounded = float(f"{np.clip(value, -1e308, 1e308):.3g}")
+    return f"{rounded:.12g}"
 
 
 def _commonest(values: pl.Series, count: int) -> list[str]:

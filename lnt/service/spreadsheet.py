@@ -36,12 +36,18 @@ def experiments_csv(pages: Iterable[Sequence[ExperimentSummary]]) -> Iterator[st
         yield _lines(experiment.model_dump(mode="json").values() for experiment in page)
 
 
-def predictions_csv(predictions: Sequence[Prediction]) -> str:
+def predictions_csv(predictions: Sequence[Prediction], kept: Sequence[Mapping[str, Any]] | None = None) -> str:
+    """The `kept` cells of each row open its line. One whose heading an answer needs goes under `given.`."""
     rows = [dict(leaves({key: value for key, value in one.items() if key != "rules"})) for one in predictions]
     for row, prediction in zip(rows, predictions, strict=True):
         if "rules" in prediction:
             for heading, agrees in (("agreeing_rules", True), ("disagreeing_rules", False)):
                 row[heading] = ", ".join(rule["name"] for rule in prediction["rules"] if rule["agrees"] == agrees)
+    if kept:
+        rows = [
+            {f"given.{name}" if name in row else name: cell for name, cell in cells.items()} | row
+            for cells, row in zip(kept, rows, strict=True)
+        ]
     return _csv(list(rows[0]) if rows else [], rows)
 
 

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import sys
+from typing import Annotated
 
 import typer
 
@@ -18,6 +19,20 @@ app = typer.Typer(
 )
 for module in (running, rules, models, queueing, browsing, serving):
     app.add_typer(module.commands)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"lnt {version('lnt')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print lnt's version.")] = False,
+) -> None: ...
 
 
 def main() -> None:

@@ -2,12 +2,12 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import lnt
-from lnt.errors import InputError
+from lnt.errors import InputError, unknown
 from lnt.service.cli.options import LOCAL, REMOTE, AsJson, Seed, TableFile
 
 commands = typer.Typer()
@@ -19,6 +19,9 @@ def predict(
     table: TableFile,
     seed: Seed = None,
     explain: Annotated[bool, typer.Option("--explain", help="Say which rules agree and disagree on each row.")] = False,
+    keep: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Copy a column, such as an id. May be repeated.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Print a label and probabilities for each row of a table, as CSV."""
@@ -26,6 +29,7 @@ def predict(
     from lnt.service.cli import display
     from lnt.service.spreadsheet import predictions_csv
 
+    kept = _kept_cells(table, keep) if keep else None
     if Path(model).suffix or Path(model).exists():
         if explain or seed is not None:
             raise InputError(
@@ -37,9 +41,19 @@ def predict(
         with lnt.Client() as client:
             predictions = client.predict(model, table, seed, explain)
     if as_json:
-        display.print_json({"predictions": predictions})
+        display.print_json({"predictions": predictions} | ({"rows": kept} if kept else {}))
     else:
-        sys.stdout.buffer.write(predictions_csv(predictions).encode())
+        sys.stdout.buffer.write(predictions_csv(predictions, kept).encode())
+
+
+def _kept_cells(table: Path, columns: list[str]) -> list[dict[str, Any]]:
+    from lnt.client.sending import read_table
+
+    frame = read_table(table)
+    for name in columns:
+        if name not in frame:
+            raise InputError(f"--keep: {unknown('column', name, frame.columns)}")
+    return frame[list(dict.fromkeys(columns))].to_dicts()
 
 
 @commands.command(rich_help_panel=REMOTE)
