@@ -74,7 +74,8 @@ class Constrained(nn.Module):
         known = {axis for own in [*axes.values(), *(layer.axes for layer in layers)] for axis in own}
         for axis in self._masks.keys() - known:
             raise InputError(f"masks: {unknown('axis', axis, known)}")
-        plan = compile_rules({str(rule.name): rule.formula for rule in self._rules}, layers, predicates=axes)
+        formulas = {str(rule.name): rule.formula for rule in self._rules}
+        plan = compile_rules(formulas, layers, predicates=axes, unpadded=known - self._masks.keys())
 
         self.logic = LogicNetwork(plan)
         self.strengths = Strengths(

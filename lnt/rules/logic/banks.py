@@ -1,10 +1,11 @@
 """The pieces of a compiled network, as modules. Their tensors have shape (columns, rows, *positions)."""
 
 from collections.abc import Callable, Hashable, Iterator
+from itertools import accumulate
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import hardtanh_, pad
+from torch.nn.functional import hardtanh, pad
 
 from lnt.rules.logic.circuit import Bank, View
 from lnt.rules.logic.vocabulary import Layer
@@ -36,15 +37,24 @@ class Gates(_Constants):
         matrices = {view: torch.zeros(len(bank.biases), width(view.tensor)) for view in bank.weights}
         for view, weights in bank.weights.items():
             matrices[view][tuple(torch.tensor(list(weights)).T)] = torch.tensor(list(weights.values())) * 1.0
-        super().__init__({view: {"weights": matrix} for view, matrix in matrices.items()})
+        # Small terms are added up first, so that the sum reaches its full size as late as it can.
+        views = sorted(matrices, key=lambda view: sum(slot is not None for slot in view.slots))
+        super().__init__({view: {"weights": matrices[view]} for view in views})
+        self._factors = [matrices[view].item() if matrices[view].numel() == 1 else None for view in views]
         self._axes = len(bank.axes)
         self.register_buffer("biases", torch.tensor(bank.biases).view(-1, 1, *[1] * self._axes) * 1.0, persistent=False)
 
     def forward(self, fetch: Fetch) -> Tensor:
-        total = self.biases if self._names else self.biases.clone()
-        for view, (weights,) in self.views():
-            total = total + _placed(_product(weights, _summed(fetch(view.tensor), view)), view, self._axes)
-        return hardtanh_(total, 0.0, 1.0)
+        total = self.biases
+        for (view, (weights,)), factor in zip(self.views(), self._factors, strict=True):
+            columns = _summed(fetch(view.tensor), view)
+            if factor is not None:
+                total = total.add(_placed(columns, view, self._axes), alpha=factor)
+            elif not self._axes and (columns.shape[1] > 1 or total.shape[1] == 1):
+                total = total.addmm(weights, columns)
+            else:
+                total = total + _placed(_product(weights, columns), view, self._axes)
+        return hardtanh(total, 0.0, 1.0)
 
 
 class Nudges(_Constants):
@@ -71,26 +81,37 @@ class Nudges(_Constants):
         return total.movedim(0, -1) if self._layer.width else total[0]
 
 
-class Totals(_Constants):
+class Totals(nn.Module):
     """For each row and rule, a wire's sum over its positions."""
 
-    def __init__(self, outlet: Outlet, rules: int) -> None:
-        super().__init__({
-            view: {"columns": torch.tensor(taps.columns), "rules": torch.tensor(taps.rules)}
-            for view, taps in outlet.items()
-        })  # fmt: skip
-        self._rules = rules
+    order: Tensor | None
 
-    def forward(self, fetch: Fetch, zeros: Tensor) -> Tensor:
-        """`zeros` has one for each row."""
-        totals = zeros.repeat(self._rules, 1)
-        for view, (columns, rules) in self.views():
-            totals[rules] = _summed(fetch(view.tensor), view).index_select(0, columns)
-        return totals.T
+    def __init__(self, outlet: Outlet, width: Callable[[Hashable], int]) -> None:
+        super().__init__()
+        self._views = list(outlet)
+        starts = accumulate((width(view.tensor) for view in outlet), initial=0)
+        places = {
+            rule: start + column
+            for start, taps in zip(starts, outlet.values(), strict=False)
+            for rule, column in zip(taps.rules, taps.columns, strict=True)
+        }
+        order = [places[rule] for rule in sorted(places)]
+        as_they_lie = order == list(range(sum(width(view.tensor) for view in outlet)))
+        self.register_buffer("order", None if as_they_lie else torch.tensor(order), persistent=False)
+
+    def forward(self, fetch: Fetch, rows: int) -> Tensor:
+        sums = [_summed(fetch(view.tensor), view) for view in self._views]
+        sums = [each if each.shape[1] == rows else each.expand(-1, rows) for each in sums]
+        if not sums:
+            return torch.zeros(rows, 0)
+        totals = sums[0] if len(sums) == 1 else torch.cat(sums)
+        return (totals if self.order is None else totals.index_select(0, self.order)).T
 
 
 def _product(weights: Tensor, columns: Tensor) -> Tensor:
-    return (weights @ columns.flatten(1)).view(len(weights), *columns.shape[1:])
+    if len(columns) == 1:
+        return weights.view(-1, *[1] * (columns.ndim - 1)) * columns
+    return weights.mm(columns.flatten(1)).view(len(weights), *columns.shape[1:])
 
 
 def _summed(columns: Tensor, view: View) -> Tensor:
@@ -102,12 +123,12 @@ def _summed(columns: Tensor, view: View) -> Tensor:
 
 def _placed(columns: Tensor, view: View, axes: int) -> Tensor:
     """Shifted by the view's offsets, with zeros from beyond the edges, and laid along the reader's axes."""
-    kept = [(slot, offset) for slot, offset in zip(view.slots, view.offsets, strict=True) if slot is not None]
     if any(view.offsets):
-        shifts = [max(-size, min(offset, size)) for (_, offset), size in zip(kept, columns.shape[2:], strict=True)]
+        shifts = [max(-size, min(offset, size)) for offset, size in zip(view.offsets, columns.shape[2:], strict=True)]
         columns = pad(columns, [margin for shift in reversed(shifts) for margin in (-shift, shift)])
-    slots = [slot for slot, _ in kept]
-    if slots == list(range(axes)):
+    slots = [slot for slot in view.slots if slot is not None]
+    if slots != sorted(slots):
+        columns = columns.permute(0, 1, *(2 + slots.index(slot) for slot in sorted(slots)))
+    if len(slots) == axes:
         return columns
-    columns = columns.view(*columns.shape, *[1] * (axes - len(slots)))
-    return columns.movedim(list(range(2, 2 + len(slots))), [2 + slot for slot in slots])
+    return columns[:, :, *(slice(None) if slot in slots else None for slot in range(axes))]

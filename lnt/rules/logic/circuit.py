@@ -6,7 +6,7 @@ A subformula that occurs twice, under any names for its variables, has one gate.
 """
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 
 from lnt.errors import InputError
@@ -74,9 +74,13 @@ Reader = Callable[[Literal], Sum]
 
 
 class Circuit:
-    """Gates are grouped by `stage` too, so that a bank never waits for an input that only a later one needs."""
+    """Gates are grouped by `stage` too, so that a bank never waits for an input that only a later one needs.
 
-    def __init__(self) -> None:
+    `ones` are the inputs that hold 1 at every position.
+    """
+
+    def __init__(self, ones: Collection[Hashable]) -> None:
+        self._ones = ones
         self.banks: list[Bank] = []
         self._numbers: dict[tuple[Hashable, Axes, int], int] = {}
         self._gates: dict[Hashable, tuple[int, int]] = {}
@@ -86,18 +90,26 @@ class Circuit:
 
         def value(part: Formula, flipped: bool = False) -> Sum:
             """With `flipped`, 1 minus the degree. That is not the negation's: an unknown is false under both signs."""
+            total = unclipped(part).complement() if flipped else unclipped(part)
+            return total if isinstance(part, Literal) else Sum(0, ((self._gate(total, stage), 1),))
+
+        def unclipped(part: Formula) -> Sum:
             match part:
                 case Literal():
-                    return read(part).complement() if flipped else read(part)
+                    return read(part)
                 case Junction(every, operands):
-                    values = [value(operand) for operand in operands]
+                    # `forall` is a conjunction and `exists` a disjunction, so inside their like they need no clip.
+                    values = [
+                        unclipped(each) if isinstance(each, Quantifier) and each.every == every else value(each)
+                        for each in operands
+                    ]
                     bias = sum(each.bias for each in values) - every * (len(values) - 1)
-                    total = Sum(bias, tuple(term for each in values for term in each.terms))
-                case Quantifier(every, variable, body, others):
-                    inner = self._gate(value(body, flipped=every), stage)
-                    inner = replace(inner, others=variable) if others else replace(inner, summed=frozenset([variable]))
-                    total = Sum(0, ((inner, 1),)).complement() if every else Sum(0, ((inner, 1),))
-            return Sum(0, ((self._gate(total.complement() if flipped else total, stage), 1),))
+                    return Sum(bias, tuple(term for each in values for term in each.terms))
+            wire = self._gate(value(part.body, flipped=part.every), stage)
+            wire = (
+                replace(wire, others=part.variable) if part.others else replace(wire, summed=frozenset([part.variable]))
+            )
+            return Sum(0, ((wire, 1),)).complement() if part.every else Sum(0, ((wire, 1),))
 
         return self._gate(value(formula), stage)
 
@@ -106,8 +118,15 @@ class Circuit:
         if weights > WEIGHTS:
             raise InputError(f"the rules compile to {weights:,} weights, and the limit is {WEIGHTS:,}; give fewer")
 
+    def _without_ones(self, total: Sum) -> Sum:
+        """They go into the bias, unless they are shifted past an edge or alone give the gate one of its axes."""
+        spanned = {Position(own) for wire, _ in total.terms if wire.tensor not in self._ones for own in wire.variables}
+        ones = {wire for wire, _ in total.terms if wire.tensor in self._ones and spanned.issuperset(wire.positions)}
+        bias = total.bias + sum(weight for wire, weight in total.terms if wire in ones)
+        return Sum(bias, tuple(term for term in total.terms if term[0] not in ones))
+
     def _gate(self, total: Sum, stage: Hashable) -> Wire:
-        match total:
+        match total := self._without_ones(total):
             case Sum(0, ((wire, 1),)) if not (wire.summed or wire.others or any(p.offset for p in wire.positions)):
                 return wire
         scope = sorted({variable for wire, _ in total.terms for variable in wire.variables})

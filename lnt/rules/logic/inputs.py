@@ -95,8 +95,9 @@ class Inputs:
         assert self._conditions is not None, "the rules read columns, so the run needs the plan's conditions"
         return self._conditions.to(self._blank).movedim(-1, 0)
 
-    def zeros(self) -> Tensor:
-        return self._blank.expand(self._lengths[None][0])
+    @property
+    def rows(self) -> int:
+        return self._lengths[None][0]
 
     def _by_column(self, index: int, activations: Tensor) -> Tensor:
         return activations.movedim(-1, 0) if self._layers[index].width else activations[None]

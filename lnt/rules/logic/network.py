@@ -38,7 +38,7 @@ class LogicNetwork(nn.Module):
             nn.ModuleList(Nudges(outlet, layer) for outlet in rounds)
             for layer, rounds in zip(wiring.layers, wiring.rounds, strict=True)
         )
-        self.totals = nn.ModuleDict({name: Totals(outlet, len(plan.rules)) for name, outlet in wiring.tallies.items()})
+        self.totals = nn.ModuleDict({name: Totals(outlet, wiring.width) for name, outlet in wiring.tallies.items()})
         self.register_buffer("blank", torch.zeros(()), persistent=False)
 
     def start(
@@ -99,7 +99,7 @@ class Run:
         }
         run = Run(self._network, self._inputs)
         run._tensors.update(given.items())
-        return self._network.totals[name](run._tensor, self._inputs.zeros())
+        return self._network.totals[name](run._tensor, self._inputs.rows)
 
     def _tensor(self, key: Hashable) -> Tensor:
         if key not in self._tensors:

@@ -1,6 +1,6 @@
 """Compiling rules to a plan. Every mistake that can be found without tensors is found here."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -54,15 +54,17 @@ def compile_rules(
     predicates: Mapping[str, Axes] | None = None,
     schema: Schema | None = None,
     column_axes: Axes = (),
+    unpadded: Collection[str] = (),
 ) -> Plan:
     """`rules` gives each formula by its name, and `layers` are in the order in which the network computes them.
 
-    Rules may also read `predicates`, which come as tensors, and the columns of `schema`.
+    Rules may also read `predicates`, which come as tensors, and the columns of `schema`. An axis may have a mask
+    at each run, unless it is listed as `unpadded`.
     """
     names, budget = list(rules), Budget()
     vocabulary = Vocabulary(layers, predicates or {}, list(schema.types) if schema else [], column_axes)
     compiler = ShiftingCompiler(schema) if schema else None
-    orienter, wiring = Orienter(budget), Wiring(layers)
+    orienter, wiring = Orienter(budget), Wiring(layers, unpadded)
     statements, pushes, warnings = list[Statement](), list[Push](), list[str]()
     compiled: dict[syntax.Node, pl.Expr] = {}
     cycles: dict[int, list[int]] = {}

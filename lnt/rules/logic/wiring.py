@@ -1,6 +1,6 @@
 """Joining pushes and tallies to a circuit, and the circuit to its inputs."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from lnt.rules import syntax
@@ -47,9 +47,9 @@ Outlet = dict[View, Taps]
 
 
 class Wiring:
-    def __init__(self, layers: Sequence[Layer]) -> None:
+    def __init__(self, layers: Sequence[Layer], unpadded: Collection[str]) -> None:
         self.layers = layers
-        self.circuit = Circuit()
+        self.circuit = Circuit(ones=set(map(formulas.Real, unpadded)))
         self.conditions: dict[Node, int] = {}
         self.rounds: list[list[Outlet]] = [[] for _ in layers]
         self.tallies: dict[str, Outlet] = {"instances": {}, "fired": {}, "broken": {}}

@@ -120,9 +120,9 @@ def test_between_them_it_follows_lukasiewicz(formula):
 
 
 def sequences(seed):
-    """Random truth values, with padding on either side."""
+    """Random truth values. For most seeds, with padding on either side."""
     random = torch.Generator().manual_seed(seed)
-    spans = [(0, 4), (0, 4), (0, 4), (0, 3), (1, 4), (0, 2), (0, 1), (0, 0)]
+    spans = [(0, 4), (0, 4), (0, 4), (0, 3), (1, 4), (0, 2), (0, 1), (0, 0)] if seed % 3 else [(0, 4)] * 4
     return {
         "mask": torch.tensor([[start <= t < stop for t in range(LENGTH)] for start, stop in spans]),
         "label": torch.eye(3)[torch.randint(3, (len(spans), LENGTH), generator=random)],
@@ -133,9 +133,10 @@ def sequences(seed):
 
 def started(rule, batch):
     layers = [Layer("label", ("token",), Classes(CLASSES)), Layer("out", ("token",))]
-    plan = compile_rules({"r": rule}, layers, predicates={"p": ("token",), "link": ("token", "token")})
+    axes, masks = {"p": ("token",), "link": ("token", "token")}, {} if batch["mask"].all() else {"token": batch["mask"]}
+    plan = compile_rules({"r": rule}, layers, predicates=axes, unpadded={"token"} - masks.keys())
     predicates = {name: batch[name] for name in ("p", "link")}
-    return LogicNetwork(plan).start(predicates=predicates, masks={"token": batch["mask"]})
+    return LogicNetwork(plan).start(predicates=predicates, masks=masks)
 
 
 @given(AT_T, st.sampled_from([0, 1, -1]), st.integers(0, 9))
