@@ -93,8 +93,11 @@ def ltn_evaluator(formulas: list[Formula], bare: bool) -> Evaluate:
     from ltn import fuzzy_ops
 
     operators = {
-        "not": fuzzy_ops.NotStandard(), "and": fuzzy_ops.AndLuk(), "or": fuzzy_ops.OrLuk(), "->": fuzzy_ops.ImpliesLuk(),
-    }  # fmt: skip
+        "not": fuzzy_ops.NotStandard(),
+        "and": fuzzy_ops.AndLuk(),
+        "or": fuzzy_ops.OrLuk(),
+        "->": fuzzy_ops.ImpliesLuk(),
+    }
     connectives = {word: ltn.Connective(operator) for word, operator in operators.items()}
 
     def connect(word: str, *operands: Tensor) -> Tensor:
