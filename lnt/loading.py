@@ -12,7 +12,7 @@ from lnt.errors import InputError, located
 from lnt.spec.data import ColumnType
 from lnt.spec.prediction import Prediction
 
-_KINDS = {
+KINDS = {
     "table": "lnt.model:Model",
     "per_row_selection": "lnt.methods.feature_selection.model:PerRowModel",
     "solver_layer": "lnt.methods.solver_layer.model:SolverModel",
@@ -49,9 +49,9 @@ class Predictor(ABC):
 def read_model(file: IO[bytes]) -> Predictor:
     archive = Archive.read(file)
     kind = archive.manifest(Manifest).kind
-    if kind not in _KINDS:
+    if kind not in KINDS:
         raise InputError(f"this version of lnt knows no model of the kind {kind[:80]!r}; upgrade lnt")
-    home: type[Predictor] = resolve_name(_KINDS[kind])
+    home: type[Predictor] = resolve_name(KINDS[kind])
     return home.from_archive(archive)
 
 

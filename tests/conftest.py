@@ -1,6 +1,7 @@
 from collections import Counter
 
 import pytest
+import torch
 from hypothesis import settings
 
 import lnt
@@ -9,6 +10,8 @@ from tests.support import A_FEW_SECONDS, Service, opened_store
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
+# Both cores are busy, and threads that wait for each other there only spin.
+torch.set_num_threads(1)
 
 
 def pytest_collection_modifyitems(items):

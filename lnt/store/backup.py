@@ -13,12 +13,12 @@ from zlib import error as DeflateError  # noqa: N812
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json, to_json
-from sqlalchemy import Connection, Table, delete, func, insert, select
+from sqlalchemy import Connection, MetaData, Table, delete, func, insert, select
 
 from lnt.errors import ConflictError, InputError
 from lnt.store import Store, jobs
 from lnt.store.files import FOLDERS, flush
-from lnt.store.migrations import revision
+from lnt.store.migrations import drop_schema, revision, revisions, upgrade
 from lnt.store.tables import datasets, experiments, metadata, sessions, workers
 
 _TABLES = [table for table in metadata.sorted_tables if table not in (sessions, workers)]
@@ -47,7 +47,7 @@ def back_up(store: Store, path: Path) -> None:
                 archive.writestr(f"files/{file}", store.files.read(file), ZIP_STORED)
         with store.database.read() as connection:
             manifest = Manifest(
-                revision=revision(connection),
+                revision=str(revision(connection)),
                 deleted_experiments=sorted(saved_experiments - _ids(connection, experiments)),
                 deleted_datasets=sorted(saved_datasets - _ids(connection, datasets)),
             )
@@ -64,8 +64,7 @@ def restore(store: Store, path: Path) -> None:
             for batch in _batches(archive):
                 store.files.write(batch)
             with store.database.write() as connection:
-                for table in _TABLES:
-                    _load(connection, archive, table)
+                _load_tables(connection, archive, manifest.revision)
                 _forget_deleted(connection, manifest)
     except OSError as error:
         raise InputError(f"cannot read {str(path)!r}: {error.strerror}") from None
@@ -93,8 +92,12 @@ def _ids(connection: Connection, table: Table) -> set[str]:
 
 
 def _require_fit(connection: Connection, manifest: Manifest) -> None:
-    if manifest.revision != revision(connection):
-        raise ConflictError("another version of lnt wrote this backup; restore it with that version, then upgrade")
+    if manifest.revision not in revisions():
+        raise ConflictError("a newer lnt wrote this backup; upgrade lnt to restore it")
+    _require_empty(connection)
+
+
+def _require_empty(connection: Connection) -> None:
     for table in _TABLES:
         if connection.execute(select(table).limit(1)).first():
             raise ConflictError(f"this database already holds {table.name}; restore into a new one")
@@ -118,6 +121,20 @@ def _batches(archive: ZipFile) -> Iterator[dict[str, bytes]]:
             yield batch
             batch, size = {}, 0
     yield batch
+
+
+def _load_tables(connection: Connection, archive: ZipFile, written_at: str) -> None:
+    """An older version's rows go into the schema that they had, and the migrations then bring both up to date."""
+    tables = _TABLES
+    if written_at != revision(connection):
+        _require_empty(connection)
+        drop_schema(connection)
+        upgrade(connection, written_at)
+        (then := MetaData()).reflect(connection)
+        tables = [table for table in then.sorted_tables if f"tables/{table.name}.jsonl" in archive.namelist()]
+    for table in tables:
+        _load(connection, archive, table)
+    upgrade(connection)
 
 
 def _load(connection: Connection, archive: ZipFile, table: Table) -> None:

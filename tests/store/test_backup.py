@@ -1,13 +1,14 @@
+import shutil
 import zipfile
 from dataclasses import replace
 
 import pytest
 from sqlalchemy import select
 
-from lnt.errors import ConflictError, InputError
+from lnt.errors import ConflictError, InputError, LntError
 from lnt.spec.distill import DistillExperiment
 from lnt.spec.listing import ExperimentQuery
-from lnt.store import experiments, jobs, tables, tokens
+from lnt.store import experiments, jobs, migrations, tables, tokens
 from lnt.store.backup import back_up, restore
 from lnt.store.files import Files, model_path
 from lnt.store.jobs import Ending
@@ -73,6 +74,43 @@ def test_a_restore_never_overwrites(other, path):
     with pytest.raises(ConflictError, match="restore into a new one"):
         restore(other, path)
     assert contents(other) == before
+
+
+NEXT_MIGRATION = """
+from alembic import op
+revision, down_revision = "next", {head!r}
+def upgrade():
+    op.execute("UPDATE experiments SET name = 'migrated'")
+"""
+
+
+@pytest.fixture
+def next_version(tmp_path, monkeypatch):
+    """Called, it makes this a version of lnt that has one more migration."""
+    scripts = shutil.copytree(migrations.__path__[0], tmp_path / "migrations")
+    (scripts / "versions/next.py").write_text(NEXT_MIGRATION.format(head=migrations.revisions()[0]))
+    return lambda: monkeypatch.setattr(migrations, "SCRIPTS", str(scripts))
+
+
+def test_an_older_versions_backup_is_migrated_as_it_is_restored(store, other, path, next_version):
+    id = finished(other)
+    back_up(other, path)
+    next_version()
+    migrations.migrate(store.database)
+    restore(store, path)
+    assert experiments.get(store, id).name == "migrated"
+    assert experiments.get(store, finished(store)).status == "succeeded"
+
+
+def test_a_newer_versions_backup_and_database_are_refused(store, other, path, next_version, monkeypatch):
+    next_version()
+    migrations.migrate(store.database)
+    back_up(store, path)
+    monkeypatch.undo()
+    with pytest.raises(ConflictError, match="a newer lnt wrote this backup"):
+        restore(other, path)
+    with pytest.raises(LntError, match="a newer lnt wrote this database"):
+        migrations.migrate(store.database)
 
 
 def cut_short(path):

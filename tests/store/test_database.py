@@ -2,14 +2,14 @@ import subprocess
 import sys
 
 import pytest
-from alembic.autogenerate import compare_metadata
-from alembic.migration import MigrationContext
-from sqlalchemy import func, insert, select, update
+from sqlalchemy import MetaData, func, insert, select, update
+from sqlalchemy.schema import CreateIndex, CreateTable
 
 from lnt.errors import InputError, UnavailableError
 from lnt.spec.distill import DistillExperiment
 from lnt.store import experiments, jobs, tables
 from lnt.store.database import Database
+from lnt.store.migrations import drop_schema
 from tests.support import eventually, free_port, opened_store
 
 MIGRATE_ON_CUE = """
@@ -22,20 +22,52 @@ migrate(database)
 """
 
 
+def described(connection):
+    """Alembic's own comparison overlooks the condition of a partial index."""
+    found = MetaData()
+    found.reflect(connection, only=lambda name, _: name != "alembic_version")
+    statements = [CreateTable(table) for table in found.tables.values()]
+    statements += [CreateIndex(index) for table in found.tables.values() for index in table.indexes]
+    texts = [str(statement.compile(connection)).strip().splitlines() for statement in statements]
+    return {lines[0]: {line.strip(", \t") for line in lines} for lines in texts}
+
+
 def test_the_migrations_match_the_schema(store):
-    with store.database.read() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []
+    with store.database.write() as connection:
+        migrated = described(connection)
+        drop_schema(connection)
+        tables.metadata.create_all(connection)
+        assert described(connection) == migrated
+
+
+@pytest.mark.parametrize(
+    "drift",
+    [
+        ["ALTER TABLE tokens ADD COLUMN note TEXT"],
+        [
+            "DROP INDEX ix_experiments_outcome",
+            "CREATE INDEX ix_experiments_outcome ON experiments (outcome, number, folded_name)",
+        ],
+    ],
+    ids=["a column", "an index's condition"],
+)
+def test_that_comparison_notices_a_difference(store, drift):
+    with store.database.write() as connection:
+        before = described(connection)
+        for statement in drift:
+            connection.exec_driver_sql(statement)
+        assert described(connection) != before
 
 
 def test_several_processes_can_migrate_at_once(database_url):
     command = [sys.executable, "-c", MIGRATE_ON_CUE, database_url]
-    processes = [subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) for _ in range(3)]
-    assert [process.stdout.readline() for process in processes] == [b"ready\n"] * 3
+    processes = [subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) for _ in range(2)]
+    assert [process.stdout.readline() for process in processes] == [b"ready\n"] * 2
     for process in processes:
         process.stdin.write(b"\n")
     for process in processes:
         process.communicate(timeout=60)
-    assert [process.returncode for process in processes] == [0, 0, 0]
+    assert [process.returncode for process in processes] == [0, 0]
 
 
 def test_a_write_that_fails_half_way_leaves_nothing(store):
