@@ -8,6 +8,7 @@ import time
 from contextlib import closing, contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
+from xml.etree import ElementTree
 
 import httpx
 import numpy as np
@@ -56,6 +57,10 @@ def applied(rules, columns, classes=("a", "b")):
     table = Table.from_frame(frame.with_columns(label=pl.lit(classes[0])))
     schema = resolve_schema(TableData(dataset="table", classes=list(classes)), {"table": table.profile})
     return bind_rules(RULES.validate_python(rules), schema).apply(conform(table.frame.head(rows), schema.types))
+
+
+def svg_words(svg):
+    return [text.text for text in ElementTree.fromstring(svg).iterfind(".//{*}text")]
 
 
 def eventually(condition, seconds=60):

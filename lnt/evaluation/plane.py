@@ -1,12 +1,13 @@
 """Two models and the rules on the plane of two numeric features, traced as outlines."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from contourpy import ContourGenerator, contour_generator
 from numpy.typing import NDArray
+from pydantic_core import to_json
 
 from lnt.data.schema import Schema
 from lnt.data.task import Rows, Task
@@ -19,45 +20,66 @@ Classifier = Callable[[pl.DataFrame], NDArray[np.float32]]
 """Gives probabilities in shape (rows, classes)."""
 
 _SIDE = 64
-_STEPS = np.linspace(0, 1, _SIDE)
+_GRID = np.meshgrid(*[np.linspace(0, 1, _SIDE)] * 2)
 _MOST_POINTS, _MOST_LINES = 300, 6
 _FAR = 1e30
+
+
+class _Traced(NamedTuple):
+    favoured: NDArray[np.int64]
+    lines: list[RuleLine]
+    elsewhere: int
 
 
 def is_planar(schema: Schema) -> bool:
     return [schema.types[name] for name in schema.features] == ["number", "number"]
 
 
-def plane(
-    task: Task, labeled: Rows, baseline: Classifier, model: Classifier, rules: Sequence[Rule], temperature: float
-) -> Plane:
-    """The first few `rules` that cross the plane get a line."""
-    schema, names = task.schema, task.schema.classes.names
-    x, y = extents = [_extent(task.frame[name][task.open_rows]) for name in schema.features]
-    grid = pl.DataFrame({
-        x.column: np.tile(np.linspace(x.low, x.high, _SIDE), _SIDE),
-        y.column: np.repeat(np.linspace(y.low, y.high, _SIDE), _SIDE),
-    })  # fmt: skip
-    here = [rule for rule in rules if set(bind_rules([rule], schema).columns) <= set(schema.features)]
-    firings = bind_rules(here, schema).apply(grid)
-    favoured = firings.favoured_classes(firings.evidence(temperature))
-    crossing = [rule for rule, truth in zip(here, firings.truth, strict=True) if 0 < (truth == 1).sum() < len(truth)]
+class PlaneTracer:
+    """What all experiments on the same rows share: the extents, the labeled points, and the lines of each rule set."""
 
-    shown = np.random.default_rng(0).permutation(labeled)[:_MOST_POINTS]
-    points = np.column_stack([
-        (task.frame[own.column][shown].to_numpy() - own.low) / (own.high - own.low) for own in extents
-    ])  # fmt: skip
-    inside, labels = ((points >= 0) & (points <= 1)).all(axis=1), task.labels[shown]
-    return Plane(
-        x=x,
-        y=y,
-        labeled={names[label]: _line(points[inside & (labels == label)]) for label in np.unique(labels[inside])},
-        labeled_rows=len(labeled),
-        baseline=_territory(baseline(grid), favoured, names),
-        model=_territory(model(grid), favoured, names),
-        rules=_rule_lines(crossing[:_MOST_LINES], schema, grid),
-        rules_elsewhere=len(rules) - len(here),
-    )
+    def __init__(self, task: Task, labeled: Rows) -> None:
+        self._schema, self._labeled_rows = task.schema, len(labeled)
+        self._x, self._y = extents = [_extent(task.frame[name][task.open_rows]) for name in task.schema.features]
+        self._grid = pl.DataFrame(
+            {own.column: own.low + (own.high - own.low) * at.ravel() for own, at in zip(extents, _GRID, strict=True)}
+        )
+        shown = np.random.default_rng(0).permutation(labeled)[:_MOST_POINTS]
+        points = np.column_stack(
+            [(task.frame[own.column][shown].to_numpy() - own.low) / (own.high - own.low) for own in extents]
+        )
+        inside, labels, names = (
+            ((points >= 0) & (points <= 1)).all(axis=1),
+            task.labels[shown],
+            task.schema.classes.names,
+        )
+        self._labeled = {names[own]: _line(points[inside & (labels == own)]) for own in np.unique(labels[inside])}
+        self._traced: dict[bytes, _Traced] = {}
+
+    def plane(self, baseline: Classifier, model: Classifier, rules: Sequence[Rule], temperature: float) -> Plane:
+        """The first few `rules` that cross the plane get a line."""
+        if (key := to_json([rules, temperature])) not in self._traced:
+            self._traced[key] = self._trace(rules, temperature)
+        traced, names = self._traced[key], self._schema.classes.names
+        return Plane(
+            x=self._x,
+            y=self._y,
+            labeled=self._labeled,
+            labeled_rows=self._labeled_rows,
+            baseline=_territory(baseline(self._grid), traced.favoured, names),
+            model=_territory(model(self._grid), traced.favoured, names),
+            rules=traced.lines,
+            rules_elsewhere=traced.elsewhere,
+        )
+
+    def _trace(self, rules: Sequence[Rule], temperature: float) -> _Traced:
+        schema = self._schema
+        here = [rule for rule in rules if set(bind_rules([rule], schema).columns) <= set(schema.features)]
+        firings = bind_rules(here, schema).apply(self._grid)
+        holds = (firings.truth == 1).mean(axis=1)
+        crossing = [rule for rule, share in zip(here, holds, strict=True) if 0 < share < 1]
+        favoured = firings.favoured_classes(firings.evidence(temperature))
+        return _Traced(favoured, _rule_lines(crossing[:_MOST_LINES], schema, self._grid), len(rules) - len(here))
 
 
 def _extent(column: pl.Series) -> Extent:
@@ -98,7 +120,7 @@ def _area(heights: NDArray[np.floating]) -> list[Line]:
 
 
 def _tracer(heights: NDArray[np.floating]) -> ContourGenerator:
-    return contour_generator(_STEPS, _STEPS, heights.reshape(_SIDE, _SIDE))
+    return contour_generator(_GRID[0], _GRID[1], heights.reshape(_SIDE, _SIDE))
 
 
 def _line(points: Any) -> Line:

@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from lnt.report.plots.accuracy import CONTESTANTS
 from lnt.report.plots.columns import by_importance
-from lnt.report.wording import brief, percent, plural, points, stated
+from lnt.report.wording import brief, cell, percent, plural, points, stated
 from lnt.spec.metrics import by_concern
 
 
@@ -15,7 +15,9 @@ def _or_dash(worded: Callable[[Any], str | None]) -> Callable[[Any], str]:
     return lambda value: "\u2013" if value is None else str(worded(value))
 
 
-FILTERS: dict[str, Callable[..., Any]] = {worded.__name__: _or_dash(worded) for worded in (percent, points, brief)}
+FILTERS: dict[str, Callable[..., Any]] = {
+    worded.__name__: _or_dash(worded) for worded in (percent, points, brief, cell)
+}
 
 TEMPLATES = Environment(
     loader=PackageLoader("lnt.report"),

@@ -8,6 +8,7 @@ from lnt.spec.comparison import Comparison
 from lnt.spec.exhibits import Exhibits
 from lnt.spec.experiment import Experiment
 from lnt.spec.metrics import Epoch, Measure, Metrics
+from lnt.spec.rules import NamedRule
 from lnt.spec.sweeps import SweepRecord
 
 
@@ -22,6 +23,11 @@ class Run(BaseModel):
     @property
     def judged_on(self) -> str:
         return "test rows" if self.metrics.evaluated_on == "test" else "out-of-fold rows"
+
+    @property
+    def rules(self) -> dict[str | None, NamedRule]:
+        """As the spec states them, by name."""
+        return {rule.name: rule for rule in getattr(self.spec, "rules", [])}
 
     @property
     def measure(self) -> Measure:

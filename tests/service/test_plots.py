@@ -1,18 +1,11 @@
 import io
-from xml.etree import ElementTree
 
 import pytest
 from bs4 import BeautifulSoup
 from PIL import Image
 
 import lnt
-from tests.support import ENDLESS, QUICK, eventually
-
-SVG = "{http://www.w3.org/2000/svg}"
-
-
-def words(svg):
-    return [text.text for text in ElementTree.fromstring(svg).iter(f"{SVG}text")]
+from tests.support import ENDLESS, QUICK, eventually, svg_words
 
 
 def finished(service, spec):
@@ -36,7 +29,7 @@ def test_a_listed_plot_is_served_in_both_formats_with_the_experiments_figures(se
     listed = {plot["name"]: plot for plot in service.get(f"/experiments/{id}/plots").json()}
     assert {"verdict", "model-boundary", "rules", "confusion", "learning"} <= listed.keys()
     svg, png = (service.get(listed["accuracy"][format]) for format in ("svg", "png"))
-    assert f"{service.metrics(id)['model_accuracy']:.1%}" in words(svg.content)
+    assert f"{service.metrics(id)['model_accuracy']:.1%}" in svg_words(svg.content)
     assert (svg.headers["content-type"], png.headers["content-type"]) == ("image/svg+xml", "image/png")
     assert Image.open(io.BytesIO(png.content)).width == 840
     assert {"default-src 'none'", "sandbox"} <= set(svg.headers["content-security-policy"].split("; "))
@@ -88,7 +81,7 @@ def test_the_client_draws_what_the_service_draws(service, client, id):
 def test_a_sweep_and_a_comparison_have_plots_and_reports(service, client):
     grid = {"rules": ["multi_good", "multi_bad"], "hyperparameters.rule_strength": [0.5, 4]}
     sweep = client.wait_for_sweep(client.sweep(QUICK, grid))
-    cells = words(service.get(f"/sweeps/{sweep.id}/plots/heatmap.svg").content)
+    cells = svg_words(service.get(f"/sweeps/{sweep.id}/plots/heatmap.svg").content)
     assert {f"{100 * row.validation.model_accuracy:.1f}" for row in sweep.results} <= set(cells)
 
     best, *_, worst = (row.experiment for row in sweep.results)

@@ -6,10 +6,8 @@ from statistics import fmean
 
 import numpy as np
 
-from lnt.data.task import Task
 from lnt.evaluation.figures import Predictions
 from lnt.evaluation.marks import Marks
-from lnt.evaluation.plane import plane
 from lnt.evaluation.report import metrics_document
 from lnt.evaluation.rows import Opinions
 from lnt.evaluation.rule_table import followed
@@ -45,18 +43,16 @@ def result(study: Study, candidate: Candidate, fits: Fits, vary: diagnostics.Var
         metrics.sensitivity = diagnostics.sensitivity(rules, vary)
     chosen = [{"seed": seed, **kept[seed].chosen} for seed in spec.seeds]
     models = {seed: kept[seed].model for seed in spec.seeds}
-    exhibits = Exhibits(plane=_plane(task, spec, seeds[0], metrics.rules or []))
+    exhibits = Exhibits(plane=_plane(study, spec, seeds[0], metrics.rules or []))
     return Result(spec, metrics, candidate.history, chosen, models, Marks.of(evaluated), exhibits)
 
 
-def _plane(task: Task, spec: DistillExperiment, first: Keepsake, table: list[RuleFigures]) -> Plane | None:
+def _plane(study: Study, spec: DistillExperiment, first: Keepsake, table: list[RuleFigures]) -> Plane | None:
     if first.baseline is None:
         return None
     assert not isinstance(spec.rules, str), "a rule set's name is resolved before an experiment is run"
     stated = {rule.name: rule for index, rule in enumerate(spec.rules) if index not in first.copies}
-    return plane(
-        task,
-        labeled=task.splits[spec.seeds[0]].labeled,
+    return study.plane_tracer.plane(
         baseline=first.baseline.predict_proba,
         model=first.model.predict_proba,
         rules=[stated[rule.name] for rule in by_concern(table) if rule.name in stated],

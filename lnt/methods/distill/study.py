@@ -14,7 +14,7 @@ from lnt.data.task import Rows, Task
 from lnt.data.trials import Trial, trials_of
 from lnt.errors import DivergedError
 from lnt.evaluation.figures import LogProbs, Predictions
-from lnt.evaluation.plane import is_planar
+from lnt.evaluation.plane import PlaneTracer, is_planar
 from lnt.evaluation.regions import RegionFinder
 from lnt.evaluation.rule_table import rule_table
 from lnt.model import Model
@@ -64,6 +64,10 @@ class Study:
     @cached_property
     def trials(self) -> list[Trial]:
         return trials_of(self.task, self.judged)
+
+    @cached_property
+    def plane_tracer(self) -> PlaneTracer:
+        return PlaneTracer(self.task, next(iter(self.task.splits.values())).labeled)
 
     def is_drawn(self, trial: Trial) -> bool:
         """Whether the trial's models go into a picture of the plane."""

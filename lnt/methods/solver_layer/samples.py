@@ -15,7 +15,7 @@ from lnt.methods.solver_layer.model import NO_SOLUTION, label_of
 from lnt.rules.variables import Variable
 from lnt.spec.exhibits import Reading, Symbol
 
-_MOST_ROWS, _MOST_SYMBOLS, _MOST_PIXELS = 8, 81, 32
+_MOST_ROWS, _MOST_SYMBOLS, _MOST_PIXELS = 9, 81, 32
 _SEARCHED = 16
 """Times as many rows as are shown, to find some that it gets wrong."""
 

@@ -3,19 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from lnt.report.plot import (
-    BASELINE,
-    GREEN,
-    INK,
-    MODEL,
-    MUTED,
-    OTHER,
-    RED,
-    RULES,
-    Look,
-    NoPlotError,
-    Plot,
-)
+from lnt.report.plot import BASELINE, GREEN, INK, MODEL, MUTED, OTHER, RED, RULES, Look, NoPlotError, Plot
 from lnt.report.plots.dots import Dot, Dots
 from lnt.report.subjects import Pair, Run
 from lnt.report.wording import percent, points
@@ -44,7 +32,7 @@ def verdict(run: Run) -> Plot:
     by_seed = [seed[f"model_{figure}"] - seed[f"baseline_{figure}"] for seed in run.metrics.seeds or []]
     return Plot(
         title="What the rules changed",
-        caption=f"The model less the baseline on {run.judged_on}. The verdict is clear when the bar stays off zero.",
+        caption=f"The model less the baseline on {run.judged_on}. A bar that crosses zero leaves the verdict open.",
         alt=found.summary,
         draw=lambda canvas: _gain(canvas, found, found.measure, ("rules hurt", "rules helped"), by_seed),
         height=_HEIGHT,
@@ -64,7 +52,8 @@ def paired_gain(pair: Pair) -> Plot:
 
 
 def _gain(canvas: "Canvas", found: Verdict | Paired, measure: str, sides: Sequence[str], seeds: list[float]) -> None:
-    colour = GREEN if found.low > 0 else RED if found.high < 0 else MUTED
+    clear = found.outcome != "inconclusive" if isinstance(found, Verdict) else found.low > 0 or found.high < 0
+    colour = MUTED if not clear else GREEN if found.gain > 0 else RED
     reach = 1.25 * max(abs(found.low), abs(found.high), *map(abs, seeds), 0.005)
     if len(seeds) > 1:
         canvas.key([("Mean", {"color": colour, "marker": "o", "linestyle": "-"}), ("Each seed", _SEED)])
@@ -91,7 +80,7 @@ def _gain(canvas: "Canvas", found: Verdict | Paired, measure: str, sides: Sequen
 def accuracies(run: Run) -> Plot:
     metrics = run.metrics
     dots = [_dot(metrics, metrics.intervals, name) for name in CONTESTANTS if metrics[name] is not None]
-    caption = "Means over seeds, with 95% intervals. They may overlap though the gain, on the same rows, is clear."
+    caption = "Means over seeds, with 95% intervals. Bars that overlap do not rule out a gain on the same rows."
     if 0 < (metrics.rule_coverage or 0) < 1:
         caption += f" The rules are judged only on the {percent(metrics.rule_coverage)} of rows where they speak."
     return _plot(f"Accuracy on {run.judged_on}", caption, dots)

@@ -24,7 +24,9 @@ _PLACES = np.stack(np.meshgrid(np.linspace(0.16, 0.84, 15), np.linspace(0.06, 0.
 
 def of_baseline(run: Run) -> Plot:
     plane = _plane(run)
-    caption = "Each shaded area is a class that the model gives. Hatching marks where the rules favour another."
+    caption = "Each shaded area is a class that the model gives."
+    if plane.baseline.disputed or plane.model.disputed:
+        caption += " Hatching marks where the rules favour another."
     if (shown := sum(map(len, plane.labeled.values()))) < plane.labeled_rows:
         caption += f" The points are {shown:,} of the {plane.labeled_rows:,} labeled rows."
     else:

@@ -35,7 +35,7 @@ def shaded(
     (rows, columns), names = shares.shape, [canvas.fitted(label, 104, SMALL) for label in down.labels]
     left = 36 + max(canvas.width_of(name, SMALL) for name in names)
     wide = (WIDTH - left - EDGE) / columns
-    widest = max(canvas.width_of(label, SMALL) for label in across.labels) + 4
+    widest = max(canvas.width_of(canvas.fitted(label, WIDTH), SMALL) for label in across.labels) + 4
     slanted = columns <= _ALL_NAMED and wide < min(widest, 90)
     bottom = 42 + slanted * 0.7 * min(widest, 80)
     tall = (canvas.height - canvas.top - bottom) / rows

@@ -25,23 +25,24 @@ def confusion(run: Run) -> Plot:
     counts, names = np.array(metrics.confusion), [own.name for own in metrics.classes]
     errors, totals = counts * ~np.eye(len(counts), dtype=bool), counts.sum(axis=1, keepdims=True)
     shown = np.sort(np.lexsort([-totals[:, 0], -errors.sum(axis=0) - errors.sum(axis=1)])[:_MOST_CLASSES])
-    with np.errstate(invalid="ignore"):
-        shares = (counts / totals)[np.ix_(shown, shown)]
+    rows = columns = [names[index] for index in shown]
+    cells = counts[np.ix_(shown, shown)]
     caption = f"The share of each true class that went to each answer, on {run.judged_on}, over all seeds."
     if len(shown) < len(names):
+        cells, columns = np.hstack([cells, totals[shown] - cells.sum(axis=1, keepdims=True)]), [*rows, "(other)"]
         caption += f" These are the {len(shown)} of {len(names)} classes with the most errors."
+    shares = cells / np.where(totals[shown], totals[shown], np.nan)
     true, said = np.unravel_index(errors.argmax(), errors.shape)
     alt = f"The commonest error takes {names[true]} for {names[said]}." if errors.any() else "There are no errors."
 
     def draw(canvas: "Canvas") -> None:
         def worded(row: int, column: int) -> str:
-            share, count = shares[row, column], counts[shown[row], shown[column]]
+            share, count = shares[row, column], cells[row, column]
             if len(shown) <= 4:
                 return "no rows" if np.isnan(share) else f"{share:.1%}\n{count:,}"
             return "" if not count else "<1" if share < 0.005 else f"{100 * share:.0f}"
 
-        labels = [names[index] for index in shown]
-        shaded(canvas, shares, Side("True class", labels), Side("The model's answer", labels), (0, 1), worded)
+        shaded(canvas, shares, Side("True class", rows), Side("The model's answer", columns), (0, 1), worded)
 
     return Plot("Confusion matrix" + ", in %" * (len(shown) > 4), caption, alt, draw, _HEIGHT + 60 * (len(shown) > 6))
 

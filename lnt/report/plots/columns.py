@@ -5,22 +5,24 @@ from lnt.report.plots.dots import Dot, Dots
 from lnt.report.subjects import Run
 from lnt.spec.metrics import FeatureFigures
 
-_MOST_COLUMNS = 16
+_MOST_COLUMNS, _HOPELESS = 16, 0.05
 _DROPPED = MODEL | {"marker": "x"}
 
 
 def by_importance(features: list[FeatureFigures]) -> list[FeatureFigures]:
     """The selected columns, and then those that either selector came nearest to taking."""
-    return sorted(
-        features,
-        key=lambda own: (not own.selected, -max(own.probability, own.baseline_probability * (not own.selected))),
-    )
+    return sorted(features, key=lambda own: (not own.selected, -own.probability if own.selected else -_nearest(own)))
+
+
+def _nearest(column: FeatureFigures) -> float:
+    return max(column.probability, column.baseline_probability)
 
 
 def selected(run: Run) -> Plot:
     if not (features := run.metrics.features):
         raise NoPlotError("only feature selection chooses columns")
-    shown = by_importance(features)[:_MOST_COLUMNS]
+    contenders = sum(own.selected or _nearest(own) > _HOPELESS for own in features)
+    shown = by_importance(features)[: min(contenders + 2, _MOST_COLUMNS)]
     rows = [
         Dot(own.name, own.probability, MODEL if own.selected else _DROPPED, baseline=own.baseline_probability)
         for own in shown

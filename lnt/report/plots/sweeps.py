@@ -38,7 +38,7 @@ def heat_map(grid: Grid) -> Plot:
 
     opening = "Darker is better, and the best is outlined."
     if np.isnan(scores).any():
-        opening += " A cell with ✕ failed, and a blank one has no result."
+        opening += " A cell with no shade has no result, and ✕ marks a failure."
     height = min(max(280, 130 + 28 * len(rows)), 480)
     return Plot("Validation accuracy, in %", grid.caption(opening, down, across), grid.alt(down, across), draw, height)
 
@@ -57,12 +57,10 @@ def curve(grid: Grid, path: str) -> Plot:
         return Plot(title, caption, grid.alt(axis), dots.draw, dots.height)
 
     split = [other for other in ranked if other is not axis and len(other.values) < len(SERIES)][:1]
-    labels = (
-        [f"{split[0].title} {label}" if split[0].numeric else label for label in split[0].labels]
-        if split
-        else ["Model"]
-    )
-    lines = [*zip(labels, SERIES, np.atleast_2d(grid.best(grid.model, *split, axis)), strict=False)]
+    lines = [("Model", MODEL, model)]
+    for other in split:
+        labels = [f"{other.title} {label}" if other.numeric else label for label in other.labels]
+        lines = [*zip(labels, SERIES, grid.best(grid.model, other, axis), strict=False)]
     if not np.isnan(baseline).all():
         lines.append(("Best baseline" if len(ranked) > 1 else "Baseline", BASELINE, baseline))
 
@@ -80,10 +78,9 @@ def curve(grid: Grid, path: str) -> Plot:
             )
         elif 0 < 100 * axis.values[0] <= axis.values[-1] and np.median(axis.values) < axis.values[-1] / 4:
             axes.set_xscale("log")
+            axes.xaxis.set_major_formatter("{x:g}")
 
-    opening = (
-        "A gap is a point with no result." if any(np.isnan(own).any() for *_, own in lines) else "Means over seeds."
-    )
+    opening = "Means over seeds." + " A gap is a point with no result." * any(np.isnan(own).any() for *_, own in lines)
     return Plot(title, grid.caption(opening, axis, *split), grid.alt(axis), draw, 320)
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lnt.report.plot import GREEN, INK, RED, WIDTH, NoPlotError, Plot
+from lnt.report.plot import EDGE, GREEN, INK, RED, WIDTH, NoPlotError, Plot
 from lnt.report.subjects import Run
 from lnt.report.wording import plural
 from lnt.spec.exhibits import Reading, Symbol
@@ -16,10 +16,8 @@ if TYPE_CHECKING:
 
     from lnt.report.canvas import Canvas
 
-_EDGE, _TILE, _STEP, _LINE, _HEADING = 6, 40, 45, 64, 26
-_ACROSS = 9
-_SIDE_BY_SIDE = 4
-"""Rows with at most this many symbols stand in two columns."""
+_TILE, _STEP, _LINE, _HEADING = 40, 45, 64, 26
+_ACROSS, _MOST_SIDE_BY_SIDE = 9, 3
 
 
 def read(run: Run) -> Plot:
@@ -30,13 +28,8 @@ def read(run: Run) -> Plot:
         caption += " A misread symbol is followed by ≠ and the true one."
     alt = f"{plural(len(readings), 'row')}: " + "; ".join(f"{own.answer[:40]} for {own.label[:40]}" for own in readings)
     _, columns, height = _layout(readings[0])
-    return Plot(
-        "The symbols that it reads",
-        caption,
-        alt,
-        partial(_draw, readings),
-        34 + height * math.ceil(len(readings) / columns),
-    )
+    lines = math.ceil(len(readings) / columns)
+    return Plot("The symbols that it reads", caption, alt, partial(_draw, readings), 34 + height * lines)
 
 
 def _layout(reading: Reading) -> tuple[list[tuple[int, int]], int, int]:
@@ -52,7 +45,8 @@ def _layout(reading: Reading) -> tuple[list[tuple[int, int]], int, int]:
             line, place = (line + 1, 0) if place == across else (line, place)
             places.append((line, place))
             place += 1
-    return places, 2 if max(place for _, place in places) < _SIDE_BY_SIDE else 1, _HEADING + _LINE * (line + 1)
+    wide = 1 + max(place for _, place in places)
+    return places, min((_ACROSS + 1) // (wide + 1), _MOST_SIDE_BY_SIDE), _HEADING + _LINE * (line + 1)
 
 
 def _draw(readings: list[Reading], canvas: "Canvas") -> None:
@@ -61,12 +55,12 @@ def _draw(readings: list[Reading], canvas: "Canvas") -> None:
     axes.set(xlim=(0, WIDTH), ylim=(canvas.height, canvas.top), autoscale_on=False)
     axes.set_axis_off()
     for index, reading in enumerate(readings):
-        x, y = _EDGE + index % columns * WIDTH / columns, canvas.top + index // columns * height
-        room = WIDTH / columns - 30
+        x, y = EDGE + index % columns * WIDTH / columns, canvas.top + index // columns * height
+        room = WIDTH / columns - 32
         if reading.answer == reading.label:
             canvas.text(x, y + 8, f"✓ {canvas.fitted(reading.answer, room)}", color=GREEN)
         else:
-            answer, label = (canvas.fitted(text, room / 2 - 14) for text in (reading.answer, reading.label))
+            answer, label = (canvas.fitted(text, room / 2 - 12) for text in (reading.answer, reading.label))
             canvas.text(x, y + 8, f"✕ {answer}, not {label}", color=RED)
         symbols = (symbol for own in reading.symbols.values() for symbol in own)
         for symbol, (line, place) in zip(symbols, places, strict=True):

@@ -170,3 +170,11 @@ def test_a_lone_input_beside_a_wide_array_gets_a_batch_to_normalise_over():
     settings = {"epochs": 1, "restarts": 0, "baseline": False}
     spec = {"kind": "solver_layer", "theory": theory, "data": {"dataset": arrays}, "hyperparameters": settings}
     assert lnt.run(spec | {"seeds": [0]}).chosen[0]["batch_size"] == 16
+
+
+def test_the_samples_for_a_picture_are_validation_rows_with_what_was_read(result):
+    validation, readings = small_sums(50, seed=2), result.exhibits.readings
+    assert [reading.label for reading in readings] == list(map(str, validation["total"][:9]))
+    assert [reading.symbols["a"][0].read for reading in readings] == list(map(str, validation["a_symbols"][:9]))
+    pixels = np.frombuffer(readings[0].symbols["a"][0].pixels, np.uint8)
+    assert pixels.argmax() == validation["a"][0].argmax()

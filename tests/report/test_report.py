@@ -1,0 +1,94 @@
+import base64
+import subprocess
+import sys
+
+import matplotlib
+import pytest
+from bs4 import BeautifulSoup
+
+from lnt.errors import ConflictError
+from lnt.report.report import Report
+from lnt.spec.exhibits import Exhibits
+from lnt.spec.metrics import Metrics
+from tests.support import svg_words
+
+
+def fragment(subject):
+    return BeautifulSoup(Report(subject).fragment(str), "html.parser")
+
+
+def test_a_saved_report_holds_every_plot_and_needs_nothing_else(result, tmp_path):
+    (tmp_path / "plots").mkdir()
+    for name in ("columns.svg", "mine.svg"):
+        (tmp_path / "plots" / name).write_text("from before")
+    page = BeautifulSoup(result.save(tmp_path).read_text("utf-8"), "html.parser")
+    files = {path.stem: path.read_bytes() for path in (tmp_path / "plots").iterdir()}
+    assert files.pop("mine") == b"from before"
+    assert files.keys() == result.report.plots.keys()
+    embedded = {base64.b64decode(image["src"].removeprefix("data:image/svg+xml;base64,")) for image in page("img")}
+    assert embedded == set(files.values())
+    assert all(image["alt"] and svg_words(files[name]) for image, name in zip(page("img"), files, strict=True))
+    assert not page.select("script, link, [href]")
+    assert "url(" not in page.style.text
+    assert page.select_one("#verdict .lead").text == result.metrics.verdict.summary
+
+
+def test_the_harmful_rule_comes_first_and_an_unknown_figure_is_not_zero(run):
+    rows = [[cell.text.split() for cell in row(["th", "td"])] for row in fragment(run).select("#rules tbody tr")]
+    assert rows[0][0][:2] == ["mistaken", "harmful"]
+    by_name = {name: (" ".join(rest), accuracy) for (name, *rest), (accuracy,), *_ in rows}
+    assert by_name["idle"][1] == "\u2013"
+    assert by_name["diagonal"][0].endswith("x1 - x2 > 0 → 1")
+    words = svg_words(Report(run).plot("rules").encoded("svg"))
+    assert words[words.index("idle") + 1] == "unknown"
+
+
+def test_each_accuracy_has_its_interval(run):
+    shown = {tile.dt.text: tile.small.text for tile in fragment(run).select("#figures > div")}
+    bounds = run.metrics.intervals["teacher_accuracy"]
+    assert shown.keys() == {"Model", "Baseline", "Teacher", "Rules"}
+    assert shown["Teacher"] == f"{bounds.low:.1%} to {bounds.high:.1%}"
+
+
+def test_absent_sensitivity_curves_are_explained(run):
+    run.metrics.sensitivity = None
+    assert '"diagnostics": ["sensitivity"]' in fragment(run).select_one("#sensitivity").text
+
+
+@pytest.mark.parametrize("status", ["running", "failed", "cancelled"])
+def test_an_experiment_without_a_result_shows_its_curves_so_far(run, status):
+    run.metrics, run.exhibits = Metrics(status=status), Exhibits()
+    assert [section["id"] for section in fragment(run)("section")] == ["curves"]
+    with pytest.raises(ConflictError, match=status):
+        Report(run).plot("confusion")
+    run.history = []
+    assert Report(run).fragment(str) == ""
+
+
+def test_markup_in_users_text_stays_text(run):
+    text = '"><script>alert(1)</script>'
+    run.spec.name = run.spec.rules[0].when = run.metrics.classes[0].name = run.metrics.rules[1].name = text
+    run.metrics.warnings, run.metrics.disagreements[0].cells = [text], {text: text}
+    page = fragment(run)
+    assert not page("script")
+    assert page.text.count(text) == 6
+    assert any(text in image["alt"] for image in page("img"))
+
+
+def test_drawing_neither_heeds_nor_changes_the_users_settings(result):
+    plain = result.plot("loss").encoded("svg")
+    with matplotlib.rc_context({"figure.facecolor": "black", "font.size": 30, "svg.fonttype": "path"}):
+        before = matplotlib.rcParams.copy()
+        assert result.plot("loss").encoded("svg") == plain
+        assert dict.items(matplotlib.rcParams) == dict.items(before)
+
+
+def test_matplotlib_is_imported_only_to_draw_and_pyplot_never(run):
+    script = """
+import sys
+from lnt.report.report import Report, Run
+report = Report(Run.model_validate_json(sys.stdin.buffer.read()))
+assert report.fragment(str) and "matplotlib" not in sys.modules
+assert report.plot("loss").encoded("png") and "matplotlib.pyplot" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], input=run.model_dump_json().encode(), check=True)
