@@ -3,8 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 
+import polars as pl
+
+from lnt.data.schema import Schema
 from lnt.rules import syntax
 from lnt.rules.columns import ColumnCompiler, Value
+from lnt.rules.logic.formulas import Condition, Formula, literals
 from lnt.rules.syntax import Node
 
 
@@ -15,12 +19,32 @@ class Shifted(syntax.Name):
     offset: int
 
 
-class ShiftingCompiler(ColumnCompiler):
+class _ShiftingCompiler(ColumnCompiler):
     """For a frame that holds its sequences end to end. A shift past a sequence's edge is masked with the padding."""
 
     def _value(self, node: Node) -> Value:
         value = super()._value(node)
         return replace(value, expression=value.expression.shift(-node.offset)) if isinstance(node, Shifted) else value
+
+
+class ColumnConditions:
+    """Compiles the conditions in one rule after another, under both signs."""
+
+    def __init__(self, schema: Schema | None) -> None:
+        self._compiler = _ShiftingCompiler(schema) if schema else None
+        self.columns = self._compiler.columns if self._compiler else []
+        self.expressions: dict[Node, pl.Expr] = {}
+
+    def add(self, formula: Formula) -> list[str]:
+        """Returns its warnings."""
+        if not self._compiler:
+            return []
+        self._compiler.warnings.clear()
+        sources = (literal.source for literal in literals(formula))
+        for node in dict.fromkeys(source.node for source in sources if isinstance(source, Condition)):
+            holds = self._compiler.expect(node, "condition")
+            self.expressions |= {node: holds, syntax.Not(node): ~holds}
+        return list(dict.fromkeys(self._compiler.warnings))
 
 
 def with_shifts(node: Node, offset: Callable[[syntax.Index], int]) -> Node:

@@ -3,13 +3,13 @@
 In that form an unknown value can count as false under either sign, and so never fires a rule.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from lnt.errors import InputError
 from lnt.rules.syntax import Node
 
-TERMS = 500_000
+TERMS = 100_000
 
 
 class Budget:
@@ -102,6 +102,8 @@ class Quantifier:
 
 
 Formula = Literal | Junction | Quantifier
+Mention = tuple[Neurons, tuple[Position, ...]]
+"""Some neurons, and the positions at which a formula names them."""
 
 
 def real(position: Position) -> Literal:
@@ -158,7 +160,11 @@ def literals(formula: Formula) -> Iterator[Literal]:
             yield from literals(part)
 
 
-def neurons(formula: Formula) -> Iterator[tuple[Neurons, tuple[Position, ...]]]:
+def size(formula: Formula) -> int:
+    return sum(1 for _ in literals(formula))
+
+
+def neurons(formula: Formula) -> Iterator[Mention]:
     return ((each.source, each.positions) for each in literals(formula) if isinstance(each.source, Neurons))
 
 
@@ -171,11 +177,11 @@ def free_variables(formula: Formula) -> set[Variable]:
     return free_variables(formula.body) - (set() if formula.others else {formula.variable})
 
 
-def concluding(formula: Formula, chosen: Callable[[Neurons, tuple[Position, ...]], bool]) -> Formula:
+def concluding(formula: Formula, chosen: Collection[Mention]) -> Formula:
     """The same formula, acting on the chosen neurons and on no others."""
     match formula:
         case Literal(Neurons() as source, positions):
-            return replace(formula, source=replace(source, concluded=chosen(source, positions)))
+            return replace(formula, source=replace(source, concluded=(source, positions) in chosen))
         case Junction(every, operands):
             return junction(every, (concluding(operand, chosen) for operand in operands))
         case Quantifier():

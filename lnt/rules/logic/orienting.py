@@ -7,17 +7,16 @@ of rules has acted, so it closes no cycle. Rules between the units of one positi
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from graphlib import TopologicalSorter
 
-from lnt.rules.logic import formulas
 from lnt.rules.logic.formulas import (
     Budget,
     Formula,
     Junction,
     Literal,
+    Mention,
     Neurons,
-    Position,
     Quantifier,
     all_of,
     allowed,
@@ -25,6 +24,7 @@ from lnt.rules.logic.formulas import (
     concluding,
     negation,
     neurons,
+    size,
     split,
 )
 
@@ -61,32 +61,34 @@ class Orienter:
 
     def pushes(self, rule: int, formula: Formula) -> Iterator[Push]:
         for clause in _clauses(formula):
-            self._budget.spend(sum(1 for _ in formulas.literals(clause)))
+            self._budget.spend(size(clause))
             named = list(neurons(clause))
             read = [neuron for neuron in named if not neuron[0].concluded]
             last = max((source.layer for source, _ in named), default=None)
             ready = [neuron for neuron in named if neuron[0].layer == last and not neuron[0].unconstrained]
             if targets := {neuron for neuron in ready if neuron[0].concluded and not self._feeds_any(neuron, read)}:
-                clause = _without_overlap(concluding(clause, lambda *neuron: neuron in targets))
-                yield from (self._noted(push) for push in self._pushes(rule, clause, [], choice=False))
+                oriented = _without_overlap(concluding(clause, targets))
+                yield from map(self._noted, self._pushes(rule, oriented, [], choice=False))
             elif targets := {neuron for neuron in ready if not self._feeds_any(neuron, named)}:
                 self.contraposed.add(rule)
-                yield from self.pushes(rule, concluding(clause, lambda *neuron: neuron in targets))
+                yield from self.pushes(rule, concluding(clause, targets))
             elif last is not None and any(not source.unconstrained for source, _ in named):
                 raise CycleError(last)
 
-    def rounds(self, pushes: Sequence[Push]) -> list[int]:
-        """For each push, a number that is higher than that of every push on its layer whose result it needs."""
+    def scheduled(self, pushes: Sequence[Push]) -> Iterator[tuple[int, Push]]:
+        """Layer by layer, each push with its round in that layer, which follows those whose results it needs."""
         depths: defaultdict[Unit, int] = defaultdict(int)
         for unit in reversed(list(TopologicalSorter(self._feeds).static_order())):
             for fed in self._feeds[unit]:
                 depths[fed] = max(depths[fed], depths[unit] + 1)
-        return [
-            1 + depths[_unit(push.target)]
-            if any(own.layer == push.target.layer and not own.unconstrained for own, _ in neurons(push.antecedent))
-            else 0
-            for push in pushes
-        ]
+        layers: defaultdict[int, defaultdict[int, list[Push]]] = defaultdict(lambda: defaultdict(list))
+        for push in pushes:
+            layer = push.target.layer
+            waits = any(own.layer == layer and not own.unconstrained for own, _ in neurons(push.antecedent))
+            layers[layer][1 + depths[_unit(push.target)] if waits else 0].append(push)
+        for _, by_depth in sorted(layers.items()):
+            for round, depth in enumerate(sorted(by_depth)):
+                yield from ((round, push) for push in by_depth[depth])
 
     def _pushes(self, rule: int, formula: Formula, given: list[Formula], choice: bool) -> Iterator[Push]:
         """What it takes to make a formula true. With a `choice`, something else could serve in its place."""
@@ -95,7 +97,7 @@ class Orienter:
                 0 < len(source.units) < source.classes
             ):
                 antecedent = all_of(given)
-                self._budget.spend(sum(1 for _ in formulas.literals(antecedent)))
+                self._budget.spend(size(antecedent))
                 yield Push(rule, antecedent, formula)
             case Junction(True, operands):
                 # An alternative is worth pursuing only where the rest of it, which no rule can change, holds.
@@ -115,6 +117,7 @@ class Orienter:
                 yield from self._pushes(rule, body, [*given, nowhere_else], choice=True)
 
     def _noted(self, push: Push) -> Push:
+        """Records which units it leads from and to."""
         target = push.target
         for source, positions in neurons(push.antecedent):
             if _beside((target, push.consequent.positions), (source, positions)) and not source.concluded:
@@ -123,7 +126,7 @@ class Orienter:
                 self._feeds[_unit(source)].add(_unit(target))
         return push
 
-    def _feeds_any(self, neuron: "Named", others: Sequence["Named"]) -> bool:
+    def _feeds_any(self, neuron: Mention, others: Sequence[Mention]) -> bool:
         """Whether the rules so far lead from a sigmoid to another of these, at the same position."""
         if neuron[0].classes or not self._feeds.get(_unit(neuron[0])):
             return False
@@ -135,10 +138,7 @@ class Orienter:
         return any(_beside(neuron, other) and _unit(other[0]) in reached for other in others)
 
 
-Named = tuple[Neurons, tuple[Position, ...]]
-
-
-def _beside(neuron: Named, other: Named) -> bool:
+def _beside(neuron: Mention, other: Mention) -> bool:
     """Whether the other is in the same layer and at the same position, and is read after rules have acted on it."""
     return (other[0].layer, other[1]) == (neuron[0].layer, neuron[1]) and not other[0].unconstrained
 
@@ -169,11 +169,14 @@ def _clauses(formula: Formula) -> Iterator[Formula]:
 
 def _without_overlap(clause: Formula) -> Formula:
     """`label in (a, b) -> label == a` only rules out b, which needs no reading of the label."""
-    disjuncts = list(split(clause, every=False))
+    disjuncts = split(clause, every=False)
     wanted = {part.positions: part for part in disjuncts if isinstance(part, Literal) and _acts(part)}
-    for index, part in enumerate(disjuncts):
-        if isinstance(part, Literal) and isinstance(source := part.source, Neurons) and source.classes:
-            for target in neurons(wanted.get(part.positions, all_of([]))):
-                if _beside(target, (source, part.positions)) and allowed(wanted[part.positions]) - allowed(part):
-                    disjuncts[index] = replace(part, source=replace(source, concluded=True))
-    return any_of(disjuncts)
+
+    def joined(part: Formula) -> Formula:
+        if not (isinstance(part, Literal) and (conclusion := wanted.get(part.positions))):
+            return part
+        (target,), read = neurons(conclusion), list(neurons(part))
+        overlaps = read and target[0].classes and _beside(target, *read) and allowed(conclusion) - allowed(part)
+        return concluding(part, read) if overlaps else part
+
+    return any_of(map(joined, disjuncts))

@@ -1,7 +1,7 @@
 """Compiling rules to a plan. Every mistake that can be found without tensors is found here."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 
 from lnt.data.schema import Schema
 from lnt.errors import InputError, located
-from lnt.rules import syntax
 from lnt.rules.columns import truth_values
 from lnt.rules.logic import formulas
-from lnt.rules.logic.conditions import ShiftingCompiler
+from lnt.rules.logic.conditions import ColumnConditions
 from lnt.rules.logic.formulas import Budget, all_of, negation
 from lnt.rules.logic.lowering import Lowering, Statement
 from lnt.rules.logic.orienting import CycleError, Orienter, Push
@@ -63,44 +62,29 @@ def compile_rules(
     """
     names, budget = list(rules), Budget()
     vocabulary = Vocabulary(layers, predicates or {}, list(schema.types) if schema else [], column_axes)
-    compiler = ShiftingCompiler(schema) if schema else None
-    orienter, wiring = Orienter(budget), Wiring(layers, unpadded)
+    conditions, orienter = ColumnConditions(schema), Orienter(budget)
     statements, pushes, warnings = list[Statement](), list[Push](), list[str]()
-    compiled: dict[syntax.Node, pl.Expr] = {}
     cycles: dict[int, list[int]] = {}
-
-    @contextmanager
-    def within(rule: int) -> Iterator[None]:
-        with located("rules", rule, "formula", subject=f"rule {names[rule]!r}"):
-            yield
-
-    for rule, text in enumerate(rules.values()):
-        with within(rule):
+    for rule, (name, text) in enumerate(rules.items()):
+        with _within(rule, names):
             statements.append(statement := Lowering(vocabulary, budget).statement(parse(text)))
-            for literal in formulas.literals(_broken(statement)):
-                if compiler and isinstance(literal.source, formulas.Condition):
-                    compiled[literal.source.node] = compiler.expect(literal.source.node, "condition")
+            warnings += [f"Rule {name!r}: {warning}" for warning in conditions.add(statement.broken)]
             try:
-                pushes += _some(list(orienter.pushes(rule, negation(_broken(statement)))), statement, layers)
+                pushes += _some(list(orienter.pushes(rule, negation(statement.broken))), statement, layers)
             except CycleError as cycle:
                 cycles.setdefault(cycle.layer, []).append(rule)
-        if compiler:
-            warnings += [f"Rule {names[rule]!r}: {warning}" for warning in dict.fromkeys(compiler.warnings)]
-            compiler.warnings.clear()
     for layer, members in cycles.items():
         raise InputError(_cycle([names[rule] for rule in members], layers[layer]), ("rules", members[0], "formula"))
 
-    stages = [(push.target.layer, round) for push, round in zip(pushes, orienter.rounds(pushes), strict=True)]
-    rounds: dict[int, dict[int, int]] = {}
-    for (layer, round), push in sorted(zip(stages, pushes, strict=True), key=lambda pair: pair[0]):
-        numbers = rounds.setdefault(layer, {})
-        with within(push.rule):
-            wiring.add_push(push, numbers.setdefault(round, len(numbers)))
+    wiring = Wiring(layers, unpadded)
+    for round, push in orienter.scheduled(pushes):
+        with _within(push.rule, names):
+            wiring.add_push(push, round)
     for rule, statement in enumerate(statements):
-        with within(rule):
+        with _within(rule, names):
             wiring.add_tally("instances", rule, statement.domain)
             wiring.add_tally("fired", rule, all_of([statement.domain, statement.condition]))
-            wiring.add_tally("broken", rule, _broken(statement))
+            wiring.add_tally("broken", rule, statement.broken)
     with located("rules"):
         wiring.circuit.check_size(wiring.width)
 
@@ -109,29 +93,36 @@ def compile_rules(
         f"Rule {name!r} acts as its contrapositive, since its conclusion is settled before its condition."
         for name in contrapositives
     ]
-    expressions = [
-        ~compiled[node.operand] if isinstance(node, syntax.Not) else compiled[node] for node in wiring.conditions
-    ]
-    columns = compiler.columns if compiler else []
-    readers = {
-        layers[source.layer].name if isinstance(source, formulas.Neurons) else source.name: name
-        for name, statement in reversed(list(zip(names, statements, strict=True)))
-        for literal in formulas.literals(_broken(statement))
-        if isinstance(source := literal.source, formulas.Neurons | formulas.Predicate)
-    }
     return Plan(
-        names, wiring, vocabulary.predicates, column_axes, expressions, columns, contrapositives, readers, warnings
+        rules=names,
+        wiring=wiring,
+        predicates=vocabulary.predicates,
+        column_axes=column_axes,
+        expressions=[conditions.expressions[node] for node in wiring.conditions],
+        columns=conditions.columns,
+        contrapositives=contrapositives,
+        readers=_readers(dict(zip(names, statements, strict=True)), layers),
+        warnings=warnings,
     )
 
 
-def _broken(statement: Statement) -> formulas.Formula:
-    return all_of([statement.domain, statement.condition, negation(statement.conclusion)])
+def _within(rule: int, names: Sequence[str]) -> AbstractContextManager[None]:
+    return located("rules", rule, "formula", subject=f"rule {names[rule]!r}")
+
+
+def _readers(statements: Mapping[str, Statement], layers: Sequence[Layer]) -> dict[str, str]:
+    return {
+        layers[source.layer].name if isinstance(source, formulas.Neurons) else source.name: rule
+        for rule, statement in reversed(list(statements.items()))
+        for literal in formulas.literals(statement.broken)
+        if isinstance(source := literal.source, formulas.Neurons | formulas.Predicate)
+    }
 
 
 def _some(pushes: list[Push], statement: Statement, layers: Sequence[Layer]) -> list[Push]:
     if pushes:
         return pushes
-    if any(not source.unconstrained for source, _ in formulas.neurons(_broken(statement))):
+    if any(not source.unconstrained for source, _ in formulas.neurons(statement.broken)):
         raise InputError("its conclusion allows every class or none, so it can change nothing; check its classes")
     neurons = [name for layer in layers for name in layer.units or [layer.name]]
     raise InputError(f"it has no neuron to act on; have it conclude something about {neurons[-1]!r}")

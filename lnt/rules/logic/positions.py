@@ -13,7 +13,7 @@ from lnt.rules.syntax import Node
 _FURTHEST = 1_000_000
 
 
-def walk(node: Node) -> Iterator[Node]:
+def _walk(node: Node) -> Iterator[Node]:
     pending = [node]
     while pending:
         yield (part := pending.pop())
@@ -49,7 +49,7 @@ class Positions:
             raise InputError(f"{name!r} is already in use; give the quantifier another name")
         axes = {
             axis: part.name
-            for part in walk(node.body)
+            for part in _walk(node.body)
             if isinstance(part, syntax.Index)
             for axis, position in zip(self._axes(part), part.positions, strict=True)
             if offset_of(position)[0] == name

@@ -107,7 +107,6 @@ def test_a_mistake_names_the_rule_and_its_cause(formula, message):
         tagging(mine=formula)
 
 
-def test_a_rule_that_unfolds_without_end_is_refused(monkeypatch):
-    monkeypatch.setattr("lnt.rules.logic.formulas.TERMS", 5_000)
-    with pytest.raises(InputError, match="rule 'r': the rules unfold to more than 5,000 terms"):
+def test_a_rule_that_unfolds_without_end_is_refused():
+    with pytest.raises(InputError, match="rule 'r': the rules unfold to more than 100,000 terms"):
         compile_rules({"r": "(a <-> " * 40 + "b" + ")" * 40}, [Layer("a"), Layer("b")])

@@ -33,6 +33,10 @@ class Example:
         return self.text
 
 
+def proposition(name):
+    return Example(name, lambda row, _: row[name])
+
+
 def negated(part):
     return Example(f"not ({part})", lambda row, at: 1 - part.value(row, at), part.reach)
 
@@ -88,7 +92,8 @@ def atoms(variable):
     return label | st.builds(indexed, st.just("p"), at(variable))
 
 
-PROPOSITIONS = nested(st.sampled_from([Example(name, lambda row, _, name=name: row[name]) for name in "abcd"]), 10)
+PROPOSITIONS = nested(st.sampled_from("abcd").map(proposition), 10)
+SMALL = nested(st.sampled_from("abc").map(proposition), 2)
 PAIRS = st.builds(indexed, st.just("link"), at("t"), at("u")) | st.builds(indexed, st.just("link"), at("u"), at("t"))
 ORDER = st.just(Example("t < u", lambda _, at: at["t"] < at["u"]))
 INNER = st.builds(joined, st.sampled_from(list(CONNECTIVES)), PAIRS, nested(atoms("u") | atoms("t") | ORDER, 3))
@@ -167,3 +172,18 @@ def test_a_rule_among_neurons_is_broken_where_its_truth_table_says(formula, orde
     run = LogicNetwork(compile_rules({"r": f"out -> ({formula})"}, layers)).start()
     broken = run.total("broken", {"out": torch.ones(16), **dict(zip("abcd", table.T, strict=True))})
     assert torch.equal(broken[:, 0], 1 - plainly(formula, table))
+
+
+@settings(max_examples=60)
+@given(st.lists(st.tuples(st.sampled_from(list(CONNECTIVES)), SMALL, st.booleans(), st.booleans()), max_size=3))
+def test_wherever_a_neuron_stands_in_a_rule_it_is_pushed_to_the_only_value_that_satisfies_it(surroundings):
+    formula = proposition("d")
+    for word, other, swapped, denied in surroundings:
+        formula = joined(word, other, formula) if swapped else joined(word, formula, other)
+        formula = negated(formula) if denied else formula
+    table = torch.tensor(list(itertools.product([0.0, 1.0], repeat=4)))
+    when_false, when_true = plainly(formula, table).view(8, 2).T
+    plan = compile_rules({"r": formula.text}, [Layer("d")], predicates=dict.fromkeys("abc", ()))
+    run = LogicNetwork(plan).start(predicates=dict(zip("abc", table[::2].T, strict=False)))
+    nudges, possible = run.constrain("d", torch.zeros(8), torch.ones(1)), when_false + when_true > 0
+    assert torch.equal(nudges.sign()[possible], (when_true - when_false)[possible])
