@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from lnt.report.report import Report
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Result:
     spec: Experiment
     metrics: Metrics
@@ -33,6 +33,10 @@ class Result:
     """By seed: what `lnt.load` gives for the kind, such as an `lnt.Model`."""
     marks: Marks
     exhibits: Exhibits = field(default_factory=Exhibits)
+
+    def __repr__(self) -> str:
+        verdict = self.metrics.verdict
+        return f"<lnt.Result model_accuracy={self.metrics.model_accuracy:.3f} verdict={verdict and verdict.outcome}>"
 
     @property
     def model(self) -> Any:

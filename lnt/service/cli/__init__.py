@@ -3,6 +3,7 @@
 import atexit
 import gc
 import sys
+import warnings
 from typing import Annotated
 
 import typer
@@ -39,6 +40,7 @@ def main() -> None:
     # Importing torch makes a million lasting objects. By default they are searched for garbage time and again.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
     try:
         app()
     except (LntError, OSError) as error:

@@ -35,7 +35,7 @@ def predict(
             raise InputError(
                 "a model file holds one seed and no rules; give an experiment's id to use --seed or --explain"
             )
-        loaded = lnt.load(model)
+        loaded = lnt.load(_model_file(Path(model)))
         predictions = loaded.predictions(read_table(table).frame_for(loaded.columns))
     else:
         with lnt.Client() as client:
@@ -46,14 +46,19 @@ def predict(
         sys.stdout.buffer.write(predictions_csv(predictions, kept).encode())
 
 
+def _model_file(path: Path) -> Path:
+    """The folder that `--out` named stands for the model in it."""
+    return path / "model.zip" if path.is_dir() else path
+
+
 def _kept_cells(table: Path, columns: list[str]) -> list[dict[str, Any]]:
     from lnt.client.sending import read_table
 
-    frame = read_table(table)
+    read = read_table(table)
     for name in columns:
-        if name not in frame:
-            raise InputError(f"--keep: {unknown('column', name, frame.columns)}")
-    return frame[list(dict.fromkeys(columns))].to_dicts()
+        if name not in read.frame:
+            raise InputError(f"--keep: {unknown('column', name, read.frame.columns)}")
+    return read.frame_for(dict.fromkeys(columns, "category"))[list(dict.fromkeys(columns))].to_dicts()
 
 
 @commands.command(rich_help_panel=REMOTE)
@@ -71,4 +76,4 @@ def export(
     """Write a model as ONNX."""
     from lnt.export import to_onnx
 
-    path.write_bytes(to_onnx(lnt.load(model)))
+    path.write_bytes(to_onnx(lnt.load(_model_file(model))))

@@ -72,7 +72,7 @@ def test_one_line_trains_a_model_that_predicts_from_its_file(shell):
     right = [line["label"] == label for line, label in zip(lines, loans(60, seed=1)["label"], strict=True)]
     assert sum(right) / 60 == pytest.approx(trained.json["model_accuracy"])
     assert list(lines[0]) == ["label", "probabilities.default", "probabilities.repaid"]
-    kept = list(csv.DictReader(io.StringIO(shell("predict run/model.zip test.csv --keep home --keep label").out)))
+    kept = list(csv.DictReader(io.StringIO(shell("predict run test.csv --keep home --keep label").out)))
     assert [(line["home"], line["given.label"]) for line in kept] == loans(60, seed=1)["home", "label"].rows()
     assert [line["label"] for line in kept] == [line["label"] for line in lines]
     shell("export run/model.zip model.onnx")
