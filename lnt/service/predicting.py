@@ -18,6 +18,7 @@ from lnt.loading import Predictor, read_model
 from lnt.rules.binding import bind_rules
 from lnt.rules.explaining import fired_rules
 from lnt.service.parcels import Parcel, contents, pack
+from lnt.service.spreadsheet import predictions_csv
 from lnt.spec.base import validate
 from lnt.spec.data import Profile
 from lnt.spec.distill import DistillExperiment
@@ -163,6 +164,15 @@ _cache = ModelCache(_CACHED_MODELS, _CACHED_BYTES)
 
 def answer(question: Question, body: Parcel) -> Parcel:
     """Runs in the predictor. Rows come and go as JSON, which crosses between processes far faster than objects."""
+    return pack(to_json({"seed": question.model.seed, "predictions": _predictions(question, body)}))
+
+
+def answer_as_csv(question: Question) -> Parcel:
+    """The same for a question about a dataset, as a spreadsheet."""
+    return pack(predictions_csv(_predictions(question, b"")).encode())
+
+
+def _predictions(question: Question, body: Parcel) -> list[Prediction]:
     model = _cache.get(question.model)
     with located("dataset" if question.dataset else "rows"):
         rows = _rows(question, body, model)
@@ -170,7 +180,7 @@ def answer(question: Question, body: Parcel) -> Parcel:
         if question.explainer:
             with located(subject="to explain"):
                 question.explainer.add_rules(rows, predictions)
-    return pack(to_json({"seed": question.model.seed, "predictions": predictions}))
+    return predictions
 
 
 def _rows(question: Question, body: Parcel, model: Predictor) -> Any:

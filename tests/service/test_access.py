@@ -7,7 +7,7 @@ from lnt.service.api.app import create_app
 from lnt.settings import Settings
 from tests.support import QUICK, Service, run_lnt
 
-READING_POSTS = {"/experiments/x/predict", "/rules/check", "/rules/feedback"}
+READING_POSTS = {"/experiments/x/predict", "/rules/check", "/rules/feedback", "/ui/sign-in", "/ui/sign-out"}
 
 
 def bearer(token):
@@ -47,8 +47,18 @@ def answering(service, routes, headers, status):
 @pytest.mark.parametrize(
     "headers", [{}, bearer("lnt_wrong"), {"Authorization": "Bearer"}], ids=["none", "wrong", "empty"]
 )
-def test_every_route_but_health_needs_a_token(guarded, every_route, headers):
-    assert set(every_route) - answering(guarded, every_route, headers, 401) == {("GET", "/health")}
+def test_every_route_needs_a_token_but_health_and_those_for_signing_in(guarded, every_route, headers):
+    answers = {route: guarded.request(*route, headers=headers) for route in every_route}
+    sent_to_sign_in = {route for route, answer in answers.items() if "sign-in?" in answer.headers.get("location", "")}
+    let_in = {route for route, answer in answers.items() if "WWW-Authenticate" not in answer.headers}
+    assert let_in - sent_to_sign_in == {
+        ("GET", "/health"),
+        ("GET", "/ui/assets/x"),
+        ("GET", "/ui/sign-in"),
+        ("POST", "/ui/sign-in"),
+        ("POST", "/ui/sign-out"),
+    }
+    assert {answer.status_code for route, answer in answers.items() if route not in let_in} == {401}
 
 
 def test_a_viewer_may_use_only_the_routes_that_store_nothing(guarded, every_route):

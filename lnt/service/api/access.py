@@ -1,36 +1,36 @@
 """Who may do what. It stands in front of every route, so a new one is closed until it is listed here."""
 
-import ipaddress
 import re
 import time
-from contextlib import suppress
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlencode
 
 from fastapi import Response
 from fastapi.concurrency import run_in_threadpool
-from starlette.datastructures import Headers
+from fastapi.responses import RedirectResponse
+from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from lnt.errors import UnavailableError
+from lnt.service.api import origins
 from lnt.service.api.problems import outage, refusal
-from lnt.store import tokens
+from lnt.store import sessions, tokens
 from lnt.store.database import Database
 from lnt.store.tokens import Token
 
-# Both are matched against "METHOD /path".
-_FOR_ANYONE = re.compile(r"(GET|HEAD) /health")
+SESSION_COOKIE = "lnt_session"
+
+# All are matched against "METHOD /path".
+_FOR_ANYONE = re.compile(r"(GET|HEAD) /health|GET /ui/assets/[^/]+|(GET|POST) /ui/sign-in|POST /ui/sign-out")
 _FOR_VIEWERS = re.compile(r"(GET|HEAD) .*|POST /experiments/[^/]+/predict|POST /rules/(check|feedback)", re.DOTALL)
-
-
-def is_loopback(host: str) -> bool:
-    with suppress(ValueError):
-        return ipaddress.ip_address(host).is_loopback
-    return host == "localhost"
+_PAGE = re.compile(r"GET /(ui/.*)?", re.DOTALL)
 
 
 class Access:
-    """Asks for a token once any exists, or always if `exposed`. Until then, it keeps other sites' pages out."""
+    """Asks for a token once any exists, or always if `exposed`, and keeps other sites' pages out.
+
+    It leaves in the request's scope whether it is `guarded` so, and the caller's token as `auth` and name as `user`.
+    """
 
     def __init__(self, app: ASGIApp, database: Database, exposed: bool) -> None:
         self._app = app
@@ -48,20 +48,31 @@ class Access:
 
     async def _refusal(self, scope: Scope) -> Response | None:
         await self._refresh()
-        headers, action = Headers(scope=scope), f"{scope.get('method')} {scope['path']}"
-        if not (self._tokens or self._exposed):
-            return _refuse_other_sites(headers)
-        if _FOR_ANYONE.fullmatch(action):
+        request, action = HTTPConnection(scope), f"{scope.get('method')} {scope['path']}"
+        scope["guarded"] = bool(self._tokens or self._exposed)
+        if not (scope["guarded"] or origins.names_loopback(request.headers)):
+            message = "without tokens, the service answers only as localhost; `lnt token create NAME` makes one"
+            return refusal(403, message)
+        scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+        bearer = secret.strip() if scope["guarded"] and scheme.lower() == "bearer" else None
+        session = request.cookies.get(SESSION_COOKIE) if scope["guarded"] and bearer is None else None
+        if bearer is None and _may_be_forged(request, signed_in=bool(session)):
+            return refusal(403, "a page from another origin may not use this service")
+        if not scope["guarded"] or _FOR_ANYONE.fullmatch(action):
             return None
-        scheme, _, secret = headers.get("authorization", "").partition(" ")
-        token = self._tokens.get(tokens.digest(secret.strip())) if scheme.lower() == "bearer" else None
+        token = await self._token(bearer, session)
         if token is None or token.revoked_at:
-            message = "send a valid token as 'Authorization: Bearer TOKEN'; `lnt token create NAME` makes one"
-            return refusal(401, message, {"WWW-Authenticate": "Bearer"})
-        scope["user"] = token.name
+            return _to_sign_in(request) if _PAGE.fullmatch(action) else _ask_for_a_token()
+        scope["auth"], scope["user"] = token, token.name
         if token.role != "editor" and not _FOR_VIEWERS.fullmatch(action):
             return refusal(403, f"the token {token.name!r} is a viewer's, and this needs an editor's")
         return None
+
+    async def _token(self, bearer: str | None, session: str | None) -> Token | None:
+        if session:
+            digest = await run_in_threadpool(sessions.token_digest, self._database, session)
+            return self._tokens.get(digest) if digest else None
+        return self._tokens.get(tokens.digest(bearer)) if bearer else None
 
     async def _refresh(self) -> None:
         asked_at = time.monotonic()
@@ -72,23 +83,21 @@ class Access:
                 self._tokens, self._read_at = {token.digest: token for token in every}, asked_at
 
 
-def _refuse_other_sites(headers: Headers) -> Response | None:
-    """Any page can make a browser send requests to loopback, and can read them if its own name resolves there."""
-    host = headers.get("host", "")
-    try:
-        local = is_loopback(urlsplit(f"//{host}").hostname or "")
-    except ValueError:
-        local = False
-    if not local:
-        return refusal(403, "without tokens, the service answers only as localhost; `lnt token create NAME` makes one")
-    same_origin = headers.get("origin", f"http://{host}") in (f"http://{host}", f"https://{host}")
-    # A browser names no origin when it loads a script, an image or a frame. Following a link is harmless.
-    embedded = headers.get("sec-fetch-site") in ("cross-site", "same-site") and (
-        headers.get("sec-fetch-dest") != "document"
-    )
-    if embedded or not same_origin:
-        return refusal(403, "a page from another origin may not use this service")
-    return None
+def _may_be_forged(request: HTTPConnection, signed_in: bool) -> bool:
+    """Any page can make a browser send a request, to loopback too. A cookie writes only for a page that is known."""
+    if signed_in and request.scope.get("method") not in ("GET", "HEAD"):
+        return not origins.from_own_page(request.headers)
+    return origins.from_other_site(request.headers)
+
+
+def _ask_for_a_token() -> Response:
+    message = "send a valid token as 'Authorization: Bearer TOKEN'; `lnt token create NAME` makes one"
+    return refusal(401, message, {"WWW-Authenticate": "Bearer"})
+
+
+def _to_sign_in(request: HTTPConnection) -> Response:
+    wanted = f"{quote(request.scope['path'])}?{request.query_params}".removesuffix("?")
+    return RedirectResponse(f"/ui/sign-in?{urlencode({'next': wanted})}", 303)
 
 
 def describe_access(schema: dict[str, Any]) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from fastapi import FastAPI
 
+from lnt.service import web
 from lnt.service.api import datasets, events, experiments, health, models, monitoring, plots, rules, sweeps
 from lnt.service.api.access import Access, describe_access
 from lnt.service.api.body_limit import BodyLimit
@@ -80,4 +81,5 @@ def create_app(settings: Settings, workers: int, exposed: bool = False) -> FastA
     handle_errors(app)
     for resource in (health, monitoring, datasets, rules, experiments, events, models, sweeps, plots):
         app.include_router(resource.router)
+    app.include_router(web.router)
     return app

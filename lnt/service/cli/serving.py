@@ -38,8 +38,8 @@ def serve(
     """Start the service."""
     import uvicorn
 
-    from lnt.service.api.access import is_loopback
     from lnt.service.api.app import create_app
+    from lnt.service.api.origins import is_loopback
 
     settings = _settings()
     if workers is None:

@@ -1,0 +1,41 @@
+// What a template can ask for with an attribute: data-post, data-delete, data-upload and data-drop.
+import { launch, send, upload } from "./api.js";
+import { $, $$, attempt } from "./dom.js";
+
+for (const button of $$("[data-post]")) {
+  const { post, body, opens } = button.dataset;
+  const act = () => (opens === undefined ? send("POST", post) : launch(post, body && JSON.parse(body)));
+  button.addEventListener("click", () => attempt(button, act));
+}
+
+for (const button of $$("[data-delete]")) {
+  const { delete: address, then, confirm: question } = button.dataset;
+  const remove = () => send("DELETE", address).then(() => location.assign(then));
+  button.addEventListener("click", () => confirm(`${question} This cannot be undone.`) && attempt(button, remove));
+}
+
+/** Upload the file that is chosen in `input`, and pass its record on. */
+export function onUpload(input, action) {
+  input.addEventListener("change", async () => {
+    const [file] = input.files;
+    if (file) await attempt(input.closest("label"), async () => action(await upload(file)));
+    // Or choosing the same file again, once mended, would not count as a change.
+    input.value = "";
+  });
+}
+
+for (const input of $$("[data-upload=open]")) onUpload(input, (table) => location.assign(`/ui/tables/${table.id}`));
+
+for (const zone of $$("[data-drop]:has([data-upload])")) {
+  const input = $("[data-upload]", zone);
+  for (const type of ["dragover", "dragleave", "drop"]) {
+    zone.addEventListener(type, (event) => {
+      event.preventDefault();
+      zone.classList.toggle("dropping", type === "dragover");
+    });
+  }
+  zone.addEventListener("drop", (event) => {
+    input.files = event.dataTransfer.files;
+    input.dispatchEvent(new Event("change"));
+  });
+}

@@ -1,0 +1,26 @@
+/** Call the service with the session's cookie. A failure becomes an Error whose message is for the user. */
+export async function send(method, address, body) {
+  const json = body !== undefined && !(body instanceof FormData);
+  const content = json ? { body: JSON.stringify(body), headers: { "Content-Type": "application/json" } } : { body };
+  const response = await fetch(address, { method, ...content }).catch(() => {
+    throw new Error("The service does not answer. Check that it is running, and try again.");
+  });
+  if (response.status === 401) throw new Error("You are signed out. Reload the page to sign in again.");
+  if (response.ok) return response;
+  const { detail } = await response.json().catch(() => ({ detail: `The service answered ${response.status}.` }));
+  throw new Error(Array.isArray(detail) ? detail.map((entry) => entry.msg).join("\n") : detail);
+}
+
+export const call = async (method, address, body) => (await send(method, address, body)).json();
+
+export function upload(file) {
+  const form = new FormData();
+  form.append("file", file);
+  return call("POST", "/datasets", form);
+}
+
+/** Queue an experiment or a sweep, and go to its page. */
+export async function launch(address, body) {
+  const accepted = await send("POST", address, body);
+  location.assign(`/ui${accepted.headers.get("Location")}`);
+}

@@ -1,0 +1,74 @@
+// Showing what POST /rules/feedback says of a rule.
+import { $$, counted, el, meter, percent, table } from "./dom.js";
+
+const FLAGS = {
+  never_fires: ["warn", "never fires"],
+  untested: ["warn", "meets no label"],
+  unreliable: ["bad", "often wrong"],
+  duplicate: ["warn", "repeats another"],
+  opposed: ["warn", "opposes another"],
+};
+const CONTROLS = { name: "name", when: "when", then: "then", then_not: "then", positive_class: "then" };
+const MOST_CELLS = 8;
+
+/** `answer` is missing for a rule that has no condition yet. */
+export function showFeedback(row, answer) {
+  const { figures, mistake, warnings = [] } = answer ?? {};
+  for (const control of $$("[aria-invalid]", row.element)) control.ariaInvalid = null;
+  if (mistake?.field in CONTROLS) row.control(CONTROLS[mistake.field]).ariaInvalid = "true";
+  row.element.classList.toggle("broken", Boolean(mistake));
+  row.control("rows").hidden = !figures;
+  row.feedback.replaceChildren(
+    mistake ? mistakeView(mistake, row.rule.when) : figures ? figuresView(figures) : el("p.hint", "Write a condition to see where it fires."),
+    ...warnings.map((warning) => el("p.note.warn.sentence", warning)),
+  );
+}
+
+function mistakeView({ message, span }, when) {
+  // The service counts characters, where a string's own indices count UTF-16 units.
+  const part = (from, to) => [...when].slice(from, to).join("");
+  const place = span && el("code", part(0, span[0]), el("mark", part(...span) || " "), part(span[1]));
+  return el("div.note.bad.mistake", place, el("p.sentence", message));
+}
+
+function figuresView({ coverage, accuracy, support, conflict, flags }) {
+  const figure = (name, share, rest) => el("span.figure", `${name} `, el("strong", percent(share)), rest, " ");
+  return el(
+    "p.figures",
+    figure("Covers", coverage, meter(coverage)),
+    accuracy !== null && figure("Right on", accuracy, ` of ${counted(support, "label")}`),
+    conflict !== null && figure("Conflicts", conflict),
+    flags.map((flag) => el(`span.badge.${FLAGS[flag][0]}`, FLAGS[flag][1])),
+  );
+}
+
+export function showSamples(row, samples) {
+  row.samples.hidden = !samples;
+  row.control("rows").ariaExpanded = String(Boolean(samples));
+  if (!samples) return row.samples.replaceChildren();
+  const { fires, wrong, conflicts } = samples;
+  const rivals = Object.entries(conflicts).map(([name, count]) => `${name} (${counted(count, "row")})`);
+  const parts = [
+    sampleView(`Fires on ${counted(fires.count, "row")}`, fires),
+    fires.count > 0 && sampleView(wrong.count ? `Wrong on ${counted(wrong.count, "labeled row")}` : "Wrong on no labeled row", wrong),
+    rivals.length > 0 && el("p", el("strong", "Contradicted by "), rivals.join(", ")),
+  ];
+  row.samples.replaceChildren(...parts.filter(Boolean));
+}
+
+function sampleView(title, { count, rows }) {
+  const heading = el("h3", title, count > rows.length && el("span.hint", ` The first ${rows.length}`));
+  if (!count) return heading;
+  const columns = Object.keys(rows[0].cells).slice(0, MOST_CELLS);
+  const lines = rows.map(({ table, row, label, cells }) => [
+    el("span.muted", `${table === "validation" ? "validation " : ""}${row + 1}`),
+    label ?? el("span.muted", "–"),
+    ...columns.map((column) => cellView(cells[column])),
+  ]);
+  return el("div", heading, table(title, ["Row", "Label", ...columns], lines));
+}
+
+function cellView(value) {
+  if (typeof value === "number") return String(Number.isInteger(value) ? value : Number(value.toPrecision(6)));
+  return value?.length > 30 ? el("div.text", value) : value;
+}

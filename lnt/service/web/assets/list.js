@@ -1,0 +1,28 @@
+// Choosing two experiments to compare. The choice outlives a change of page, order or filter.
+import { $, $$ } from "./dom.js";
+
+const list = $("#list");
+let ticked = location.hash ? [location.hash.slice(1)] : JSON.parse(sessionStorage.ticked ?? "[]");
+
+function show() {
+  sessionStorage.ticked = JSON.stringify(ticked);
+  if (!list) return;
+  for (const box of $$("[name=id]", list)) box.checked = ticked.includes(box.value);
+  $("#compare").disabled = ticked.length < 2;
+  $("#compare").classList.toggle("primary", ticked.length === 2);
+  $("#ticked").textContent = ["Tick two experiments.", "Tick one more.", "Two are ticked."][ticked.length];
+}
+
+list?.addEventListener("change", ({ target }) => {
+  const others = ticked.filter((id) => id !== target.value);
+  ticked = target.checked ? [...others, target.value].slice(-2) : others;
+  show();
+});
+
+list?.addEventListener("formdata", ({ formData }) => {
+  formData.delete("id");
+  for (const id of ticked) formData.append("id", id);
+  sessionStorage.removeItem("ticked");
+});
+
+show();

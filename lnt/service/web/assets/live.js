@@ -1,0 +1,48 @@
+// Keeps the page of an unfinished experiment or sweep up to date, and reloads it at the end.
+import { call, send } from "./api.js";
+import { $, $$ } from "./dom.js";
+
+const PAUSE = 1500;
+const results = $("#results");
+const pause = () => new Promise((resolve) => setTimeout(resolve, PAUSE));
+let stale = false;
+
+function show({ status, progress }) {
+  if (!["queued", "running"].includes(status)) return location.reload();
+  const bar = $("#progress progress");
+  const phase = status === "running" ? "Training" : "Waiting for a worker";
+  stale ||= bar.value !== progress;
+  bar.value = progress;
+  $("#done").textContent = `${Math.floor(100 * progress)}%`;
+  if ($("#phase").textContent !== phase) $("#phase").textContent = phase;
+  if (status === "running") $("#unattended")?.remove();
+}
+
+/** The service draws the curves. They are swapped in once loaded, so nothing flickers. */
+async function redraw() {
+  stale = false;
+  const text = await (await send("GET", location.href)).text();
+  const fresh = document.adoptNode($("#results", new DOMParser().parseFromString(text, "text/html")));
+  await Promise.all($$("img", fresh).map((image) => Object.assign(image, { loading: "eager" }).decode()));
+  if (!results.contains(document.activeElement)) results.replaceChildren(...fresh.children);
+}
+
+const { events, poll } = results.dataset;
+if (events) {
+  const source = new EventSource(events);
+  source.addEventListener("epoch", () => (stale = true));
+  source.addEventListener("progress", (event) => show(JSON.parse(event.data)));
+  // It reconnects by itself after an outage, and closes only when refused: deleted, or signed out.
+  source.addEventListener("error", () => source.readyState === EventSource.CLOSED && pause().then(() => location.reload()));
+}
+
+for (;;) {
+  await pause();
+  try {
+    if (poll) show(await call("GET", poll));
+    if (stale && !document.hidden) await redraw();
+    $("#progress .problem").textContent = "";
+  } catch (error) {
+    if (error.name !== "EncodingError") $("#progress .problem").textContent = error.message;
+  }
+}

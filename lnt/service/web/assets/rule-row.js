@@ -1,0 +1,104 @@
+// One rule's controls. They change the rule's JSON in place, so whatever has no control here is kept.
+import { $, el } from "./dom.js";
+
+const isLinear = (rule) => "coefficients" in rule || "positive_class" in rule;
+export const isBlank = (rule) => !isLinear(rule) && !String(rule.when ?? "").trim();
+export const quoted = (column) => (/^[\p{L}_][\p{L}\p{N}_]*$/u.test(column) && !KEYWORD.test(column) ? column : `\`${column.replaceAll("`", "``")}\``);
+
+const KEYWORD = /^(and|or|not|in|true|false|forall|exists)$/i;
+let made = 0;
+
+export class RuleRow {
+  constructor(rule, { classes, features }) {
+    Object.assign(this, { rule, classes, features });
+    this.element = $("#rule").content.firstElementChild.cloneNode(true);
+    this.feedback = Object.assign($(".feedback", this.element), { id: `feedback-${made++}` });
+    this.samples = $(".samples", this.element);
+    this.#bind(this.control("name"), "name");
+    this.control("when").setAttribute("aria-describedby", this.feedback.id);
+    if (isLinear(rule)) this.#describeLine();
+    else this.#bind(this.control("when"), "when");
+    this.#offerConclusions();
+    this.control("options").addEventListener("click", () => this.#toggleOptions());
+  }
+
+  control(name) {
+    return $(`[name=${name}]`, this.element);
+  }
+
+  /** An emptied control removes its field, which then takes its default. */
+  #bind(control, field) {
+    const property = control.type === "checkbox" ? "checked" : "value";
+    control[property] = this.rule[field] ?? "";
+    control.addEventListener("input", () => {
+      if (!control[property]) delete this.rule[field];
+      else this.rule[field] = control.type === "number" ? control.valueAsNumber : control[property];
+    });
+    return control;
+  }
+
+  #offerConclusions() {
+    const fields = isLinear(this.rule) ? ["positive_class"] : ["then", "then_not"];
+    const current = fields.find((field) => this.rule[field] != null);
+    const offered = fields.slice(0, this.classes.length > 2 ? 2 : 1).flatMap((field) => this.classes.map((name) => [field, name]));
+    this.#choose(this.control("then"), offered, current && [current, this.rule[current]], fields);
+  }
+
+  /** A choice is a field with its value. The rule's own is added if it is not on offer, as a list of classes is not. */
+  #choose(select, offered, current, fields) {
+    const text = ([field, value]) => (value == null ? "say nothing" : (field === "then_not" ? "not " : "") + [value].flat().join(" or "));
+    const choices = !current || offered.some((choice) => text(choice) === text(current)) ? offered : [current, ...offered];
+    select.append(...choices.map((choice) => new Option(text(choice))));
+    select.selectedIndex = current ? choices.map(text).indexOf(text(current)) : -1;
+    select.addEventListener("input", () => {
+      for (const field of fields) delete this.rule[field];
+      const [field, value] = choices[select.selectedIndex];
+      if (value != null) this.rule[field] = value;
+    });
+    return select;
+  }
+
+  #terms() {
+    const { coefficients } = this.rule;
+    return Object.keys(coefficients ?? {}).map((key) => [key, Array.isArray(coefficients) ? (this.features[key] ?? "?") : key]);
+  }
+
+  #describeLine() {
+    const terms = this.#terms().map(([key, column]) => [this.rule.coefficients[key], ` * ${quoted(column)}`]);
+    const sum = [...terms, [this.rule.bias, ""]].filter(([factor]) => factor).map(([factor, rest]) => factor + rest).join(" + ");
+    const value = `${sum.replaceAll("+ -", "- ").replace(/(^|[ -])1 \* /g, "$1") || 0} > 0`;
+    Object.assign(this.control("when"), { value, readOnly: true, title: "A linear rule. Change its numbers under Options." });
+  }
+
+  #toggleOptions() {
+    const options = $(".options", this.element);
+    if (!options.firstChild) options.append(...this.#options());
+    options.hidden = !options.hidden;
+    this.control("options").ariaExpanded = String(!options.hidden);
+  }
+
+  #options() {
+    const field = (text, control) => el("label.field", text, control);
+    const number = (placeholder) => Object.assign(el("input"), { type: "number", step: "any", placeholder });
+    const common = [field("Weight", this.#bind(number(1), "weight"))];
+    const note = el("label.field.whole", "Note", this.#bind(el("input"), "description"));
+    if (!isLinear(this.rule)) {
+      const otherwise = [null, ...this.classes].map((name) => ["else", name]);
+      const soft = this.#bind(Object.assign(el("input"), { type: "checkbox" }), "soft");
+      return [
+        ...common,
+        field("Confidence", this.#bind(number(0.9), "confidence")),
+        field("Otherwise", this.#choose(el("select"), otherwise, ["else", this.rule.else], ["else"])),
+        el("label.check", soft, "Soft thresholds"),
+        note,
+      ];
+    }
+    const factors = this.#terms().map(([key, column]) => {
+      const factor = Object.assign(number(0), { value: this.rule.coefficients[key] });
+      factor.addEventListener("input", () => (this.rule.coefficients[key] = factor.valueAsNumber || 0));
+      return field(`Factor of ${column}`, factor);
+    });
+    $(".options", this.element).addEventListener("input", () => this.#describeLine());
+    return [...factors, field("Bias", this.#bind(number(0), "bias")), ...common, note];
+  }
+}

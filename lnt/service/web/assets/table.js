@@ -1,0 +1,31 @@
+import { onUpload } from "./actions.js";
+import { $, $$, counted } from "./dom.js";
+
+const label = $("#label");
+
+function markLabel() {
+  $("#classes").textContent = label.selectedOptions[0].dataset.classes;
+  for (const row of $$("[data-column]")) {
+    const isLabel = row.dataset.column === label.value;
+    $(".badge.info", row).hidden = !isLabel;
+    for (const control of $$("input, select", row)) control.disabled = isLabel;
+  }
+}
+
+if (label) {
+  label.addEventListener("change", markLabel);
+  addEventListener("pageshow", markLabel);
+  markLabel();
+}
+
+for (const input of $$("[data-upload]")) {
+  const select = $("select", input.closest(".field"));
+  onUpload(input, (table) => select.add(new Option(`${table.name} (${counted(table.rows, "row")})`, table.id, true, true)));
+}
+
+// What was left alone stays out of the address.
+$("#choices").addEventListener("formdata", ({ formData }) => {
+  const entries = [...formData];
+  for (const [name] of entries) formData.delete(name);
+  for (const [name, value] of entries) if (value) formData.append(name, value);
+});

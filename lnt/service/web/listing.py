@@ -1,0 +1,67 @@
+"""The lists of experiments and of sweeps."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, get_args
+from urllib.parse import urlencode
+
+from fastapi import Query, Request, Response
+from fastapi.responses import StreamingResponse
+from pydantic import BaseModel, Field
+
+from lnt.service.api.dependencies import Running
+from lnt.service.spreadsheet import experiments_csv
+from lnt.service.web.rendering import KINDS, pages, render
+from lnt.spec.base import Name
+from lnt.spec.listing import ExperimentQuery, PageQuery, Sort
+from lnt.spec.metrics import Outcome, Status
+from lnt.spec.records import ExperimentSummary
+from lnt.store import Store, experiments, sweeps
+
+router = pages()
+
+# One at a time, since each has an index for every order and a pair of them has none.
+FILTERS: dict[str, tuple[str, ...]] = {"outcome": get_args(Outcome), "status": get_args(Status), "kind": tuple(KINDS)}
+
+
+class View(BaseModel):
+    show: str = Field("", pattern=f"^({'|'.join(value for values in FILTERS.values() for value in values)})?$")
+    search: Name | Annotated[str, Field(max_length=0)] = ""
+    sort: Sort = "-created_at"
+    cursor: Name | None = None
+
+    def query(self, **changes: Any) -> ExperimentQuery:
+        shown = {field: self.show for field, values in FILTERS.items() if self.show in values}
+        fields = {"search": self.search.strip() or None, "sort": self.sort, "cursor": self.cursor}
+        return ExperimentQuery.model_validate(fields | shown | changes)
+
+    def link(self, **changes: str) -> str:
+        """The query string of this view's first page, with changes."""
+        return f"?{urlencode(self.model_dump(exclude={'cursor'}, exclude_defaults=True) | changes)}"
+
+
+@router.get("/ui/experiments")
+def list_experiments(request: Request, services: Running, view: Annotated[View, Query()]) -> Response:
+    page = experiments.page(services.store, view.query())
+    return render(request, "experiments.html", page=page, view=view, filters=FILTERS)
+
+
+@router.get("/ui/experiments.csv")
+def download_experiments(services: Running, view: Annotated[View, Query()]) -> Response:
+    """Every page of the view."""
+    attachment = {"Content-Disposition": 'attachment; filename="experiments.csv"'}
+    return StreamingResponse(experiments_csv(_pages(services.store, view)), headers=attachment, media_type="text/csv")
+
+
+def _pages(store: Store, view: View) -> Iterator[list[ExperimentSummary]]:
+    cursor = None
+    while True:
+        page = experiments.page(store, view.query(limit=1_000, cursor=cursor))
+        yield page.items
+        if not (cursor := page.next):
+            return
+
+
+@router.get("/ui/sweeps")
+def list_sweeps(request: Request, services: Running, query: Annotated[PageQuery, Query()]) -> Response:
+    page = sweeps.page(services.store, query.limit, query.cursor)
+    return render(request, "sweeps.html", page=page, cursor=query.cursor)

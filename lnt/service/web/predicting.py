@@ -1,0 +1,62 @@
+"""The page that asks a trained model about one row, or about a whole file."""
+
+from dataclasses import dataclass
+
+from fastapi import Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from lnt.service import predicting, previews
+from lnt.service.api.dependencies import Id, Running, Services
+from lnt.service.api.models import parcel_response
+from lnt.service.web.rendering import pages, render
+from lnt.spec.base import Name
+from lnt.spec.data import TableData, ToyData
+from lnt.spec.experiment import Experiment
+from lnt.spec.prediction import PredictionRequest
+from lnt.store import datasets, experiments
+
+router = pages()
+
+_MOST_FIELDS, _MOST_SUGGESTIONS = 60, 50
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    type: str
+    example: str
+    suggestions: list[str]
+
+
+@router.get("/ui/experiments/{id}/predict")
+async def offer_predictions(id: Id, request: Request, services: Running) -> Response:
+    await run_in_threadpool(predicting.find_model, services.store, id, None)
+    experiment = await run_in_threadpool(experiments.get, services.store, id)
+    return render(request, "predict.html", experiment=experiment, fields=await _fields(services, experiment.spec))
+
+
+async def _fields(services: Services, spec: Experiment) -> list[Field]:
+    """Filled in from the first training row. There are none where a row is too much to type."""
+    data = spec.data
+    if isinstance(data, ToyData):
+        return [Field("x1", "number", "0.5", []), Field("x2", "number", "-0.5", [])]
+    profile = (await run_in_threadpool(datasets.profiles, services.store, data.references))[data.dataset]
+    if not isinstance(data, TableData) or len(profile.columns) > _MOST_FIELDS:
+        return []
+    cells = await previews.first_cells(services.store, services.sidecar, data.dataset)
+    return [
+        Field(
+            name,
+            type=(type := data.types.get(name, column.type)),
+            example=cells[name][0] or "",
+            suggestions=list(column.values or ())[:_MOST_SUGGESTIONS] if type == "category" else [],
+        )
+        for name, column in profile.columns.items()
+        if name != data.label
+    ]
+
+
+@router.get("/ui/experiments/{id}/predictions.csv")
+async def download_predictions(id: Id, dataset: Name, services: Running) -> Response:
+    question = await run_in_threadpool(predicting.prepare, services.store, id, None, PredictionRequest(dataset=dataset))
+    return parcel_response(await services.predictor.run(predicting.answer_as_csv, question), "text/csv")

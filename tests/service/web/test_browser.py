@@ -1,0 +1,219 @@
+"""The pages as people use them, in Chromium."""
+
+import csv
+import json
+import re
+
+import polars as pl
+from playwright.sync_api import expect
+
+from tests.support import ENDLESS, QUICK, loans
+
+TAG = "<img src=x onerror=alert(1)>"
+MARKUP = f"\"'>{TAG}&amp;"
+
+
+def button(within, name):
+    return within.get_by_role("button", name=name, exact=True)
+
+
+def link(within, name):
+    return within.get_by_role("link", name=name, exact=True)
+
+
+def csv_file(frame, name="loans.csv"):
+    return {"name": name, "mimeType": "text/csv", "buffer": frame.write_csv().encode()}
+
+
+def downloaded(page, control):
+    with page.expect_download() as download:
+        control.click()
+    return download.value.path()
+
+
+def import_rules(page, rules):
+    button(page, "Import or export…").click()
+    page.get_by_label("Copy them from here").fill(json.dumps(rules))
+    button(page, "Use these rules").click()
+
+
+def exported_rules(page):
+    button(page, "Import or export…").click()
+    rules = json.loads(downloaded(page, button(page, "Download")).read_text())
+    page.keyboard.press("Escape")
+    return rules
+
+
+def test_from_a_table_by_a_mistyped_and_mended_rule_to_the_verdict(page, service):
+    table = loans(300, labeled=30).rename({"label": "fate"})
+    page.goto("/")
+    page.get_by_label("Upload a table").set_input_files(csv_file(table))
+    expect(page.get_by_label("Label column")).to_have_value("fate")
+    expect(page.get_by_role("rowheader")).to_contain_text(["income", "debt", "home", "fate"])
+    page.get_by_label("Upload a test table").set_input_files(
+        csv_file(loans(50, seed=1).rename({"label": "fate"}), "t.csv")
+    )
+    expect(page.get_by_label("Test table", exact=True)).to_have_value(re.compile(".+"))
+    page.get_by_label("Ignore home").check()
+    button(page, "Write rules").click()
+
+    rule = page.locator(".rule")
+    rule.get_by_label("When").fill("debt / income > 0.4 adn home == 'own'")
+    expect(rule.locator("mark")).to_have_text("adn")
+    expect(rule.get_by_label("When")).to_have_attribute("aria-invalid", "true")
+    rule.get_by_label("When").fill("debt / income > 0.4 and home == 'own'")
+    rule.get_by_label("Then").select_option("default")
+    fired = table.filter(pl.col("debt") / pl.col("income") > 0.4, home="own")
+    expect(rule).to_contain_text(f"Covers {fired.height / 300:.1%}")
+    expect(rule).to_contain_text(f"Right on {(fired['fate'] == 'default').mean():.1%}")
+    expect(rule).to_contain_text(f"Wrong on {(fired['fate'] == 'repaid').sum()} labeled row")
+
+    button(page, "Save…").click()
+    page.get_by_label("Name of the rule set").fill("lending")
+    page.keyboard.press("Enter")
+    expect(page.locator("#version")).to_have_text("lending@1")
+    button(page, "Run these rules").click()
+    page.wait_for_url("**/ui/experiments/*")
+    id = page.url.rpartition("/")[2]
+    expect(page.locator("#verdict")).to_contain_text(service.metrics(id)["verdict"]["summary"])
+    record = service.record(id)
+    assert (record["rule_set"], record["spec"]["data"]["ignore"]) == ("lending@1", ["home"])
+    assert service.get(f"/datasets/{record['spec']['data']['test']}").json()["name"] == "t.csv"
+    assert downloaded(page, link(page, "Download the model")).read_bytes()[:2] == b"PK"
+
+
+def test_by_keyboard_alone_rules_are_written_and_a_draft_outlives_a_reload(page):
+    page.goto("/ui/rules")
+    condition = page.get_by_label("When")
+    expect(condition).to_be_visible()
+    for _ in range(20):
+        page.keyboard.press("Tab")
+        if page.locator("[name=when]:focus-visible").count():
+            break
+    page.keyboard.type("x1 >")
+    expect(page.locator(".mistake")).to_be_visible()
+    for key in ("Tab", "ArrowDown", "Tab", "Tab", "Tab", "Enter"):
+        page.keyboard.press(key)
+    page.keyboard.type("x2 < 9")
+    page.reload()
+    expect(page.locator(".rule")).to_contain_text(["syntax error at position 5", "Covers 100.0%"])
+    assert exported_rules(page) == [{"when": "x1 >", "then": "1"}, {"when": "x2 < 9", "then": "0"}]
+
+
+def test_an_answer_that_comes_late_is_never_shown(page):
+    page.goto("/ui/rules")
+    expect(page.locator("#summary")).to_contain_text("rows")
+    held = []
+    page.route("**/rules/feedback", lambda route: held.append(route))
+    with page.expect_request("**/rules/feedback"):
+        page.get_by_label("When").fill("x1 > 9")
+    page.get_by_label("When").fill("x1 < 9")
+    with page.expect_request("**/rules/feedback"):
+        held[0].continue_()
+    expect(page.locator(".rule")).not_to_contain_text("Covers")
+    held[1].continue_()
+    expect(page.locator(".rule")).to_contain_text("Covers 100.0%")
+
+
+def test_imported_rules_keep_what_has_no_control_and_can_be_brought_back(page):
+    rules = [
+        {"name": "line", "coefficients": [1, -2], "bias": 0.5, "positive_class": 1, "temperature_scale": 3},
+        {"name": "not", "when": "x1 < 0", "then_not": [1], "else": 1, "soft": True},
+    ]
+    page.goto("/ui/rules")
+    import_rules(page, rules)
+    expect(page.get_by_label("When").first).to_have_value("x1 - 2 * x2 + 0.5 > 0")
+    button(page, "Options").first.click()
+    page.get_by_label("Factor of x2").fill("4")
+    button(page, "Open…").click()
+    page.get_by_role("combobox", name="Rule set").select_option("multi_bad")
+    button(page, "Open").click()
+    expect(page.locator(".rule")).to_have_count(3)
+    button(page, "Undo").click()
+    assert exported_rules(page) == [rules[0] | {"coefficients": [1, 4]}, rules[1]]
+
+
+def test_what_users_wrote_stays_text_on_every_page_and_in_downloads(page, service):
+    column, formula = f"c{MARKUP}", f"=1+1{MARKUP}"
+    table = loans(60).with_columns(pl.col("home").replace("own", MARKUP), pl.col("label").replace("default", formula))
+    table = table.rename({"home": column})
+    dataset = service.upload(table, f"{MARKUP}.csv")
+    rules = [{"name": MARKUP, "when": f"`{column}` == '{MARKUP.replace(chr(39), chr(39) * 2)}'", "then": formula}]
+    spec = QUICK | {"name": formula, "data": {"dataset": dataset}, "rules": rules}
+    first, second = service.submit(spec), service.submit(spec | {"rules": []})
+    service.metrics(second)
+
+    def shows_it_as_text(part="main"):
+        expect(page.locator(part)).to_contain_text(f"{TAG}&amp;")
+        assert page.locator("[onerror], img[src=x]").count() == 0
+
+    here = f"/ui/experiments/{first}"
+    for address in ("/", f"/ui/tables/{dataset}", "/ui/new", here, f"/ui/compare?id={first}&id={second}"):
+        page.goto(address)
+        shows_it_as_text()
+    page.goto(f"{here}/rules")
+    button(page, "Rows").click()
+    shows_it_as_text(".samples")
+    page.get_by_label("When").fill(MARKUP)
+    shows_it_as_text(".mistake")
+
+    page.goto(f"{here}/predict")
+    page.get_by_label(column).fill(MARKUP)
+    button(page, "Predict").click()
+    shows_it_as_text("#answer [aria-label=Rules]")
+    page.get_by_label("Choose a file").set_input_files(csv_file(table))
+    answers = list(csv.DictReader(downloaded(page, button(page, "Download all as CSV")).read_text().splitlines()))
+    assert (len(answers), {answer["label"] for answer in answers}) == (60, {f"'{formula}", "repaid"})
+
+    page.goto("/ui/experiments")
+    page.get_by_label("Name contains").fill("<IMG SRC")
+    page.keyboard.press("Enter")
+    page.wait_for_url("**search=*")
+    shows_it_as_text()
+    listed = csv.DictReader(downloaded(page, link(page, "Download CSV")).read_text().splitlines())
+    assert [(row["id"], row["name"]) for row in listed] == [(second, f"'{formula}"), (first, f"'{formula}")]
+
+
+def test_a_run_shows_its_curves_until_it_is_cancelled_and_is_then_swept(page, service):
+    page.goto(f"/ui/experiments/{service.submit(ENDLESS)}")
+    expect(page.locator("#phase")).to_have_text("Training")
+    expect(page.locator("#results img").first).to_be_visible()
+    button(page, "Cancel").click()
+    expect(page.locator("#ending")).to_contain_text("The run was cancelled")
+
+    link(page, "Rerun with changes").click()
+    page.get_by_label("Seeds").fill("0")
+    page.get_by_label("Epochs", exact=True).fill("3")
+    page.get_by_label("Rule strength").fill("0.5, 2")
+    page.get_by_label("Rule temperature").fill("1, 3")
+    button(page, "Run a sweep of 4 points").click()
+    expect(page.get_by_role("link", name=re.compile(r"No\.\s\d"))).to_have_count(4)
+    expect(page.locator("#progress")).to_be_hidden()
+    expect(page.locator("img[src*=heatmap]")).to_be_visible()
+
+    page.goto("/ui/experiments")
+    for box in page.get_by_role("checkbox").all()[:2]:
+        box.check()
+    button(page, "Compare").click()
+    expect(page.locator("main")).to_contain_text("rule_temperature")
+
+
+def test_one_click_starts_the_toy_task(page, service):
+    page.goto("/")
+    button(page, "Run the toy task").click()
+    page.wait_for_url("**/ui/experiments/*")
+    id = page.url.rpartition("/")[2]
+    page.goto("/")
+    assert service.post(f"/experiments/{id}/cancel").is_success
+    assert service.record(id)["spec"]["data"]["builtin"] == "toy"
+
+
+def test_a_refused_request_says_why_and_keeps_what_was_typed(page, service):
+    page.goto("/ui/new?kind=feature_selection")
+    text = page.get_by_label("The request")
+    page.get_by_label("Upload a file").set_input_files(csv_file(loans(40).rename({"label": "labels"})))
+    expect(text).not_to_have_value(re.compile("THE TABLE"))
+    button(page, "Run").click()
+    expect(page.get_by_role("alert")).to_contain_text("no column 'label'; did you mean 'labels'?")
+    expect(text).to_have_value(re.compile("budget"))
+    assert "422" in page.faults.pop()

@@ -1,0 +1,81 @@
+"""What needs no browser to be seen."""
+
+import csv
+
+import pytest
+from bs4 import BeautifulSoup
+
+from lnt.spec.experiment import EXPERIMENT
+from tests.listed import fill
+from tests.support import QUICK, Service, loans, opened_store
+
+
+def read(service, address, status=200):
+    response = service.get(address)
+    assert (response.status_code, response.headers["content-type"]) == (status, "text/html; charset=utf-8")
+    assert "default-src 'none'; script-src 'self';" in response.headers["content-security-policy"]
+    return BeautifulSoup(response.text, "html.parser")
+
+
+def test_empty_lists_say_what_to_do_and_a_long_one_is_paged_sorted_and_downloaded_whole(tmp_path):
+    with opened_store(home=tmp_path) as store, Service(tmp_path, workers=0) as service:
+        for things in ("tables", "experiments", "sweeps"):
+            empty = read(service, f"/ui/{things}").select_one(".empty")
+            assert empty.h2.text == f"No {things} yet"
+            assert service.get(empty.a["href"]).is_success
+        fill(store, 1_200)
+        helped = read(service, "/ui/experiments?show=helped")
+        first = read(service, "/ui/experiments" + helped.find("a", string="Gain")["href"])
+        second = read(service, "/ui/experiments" + first.find(rel="next")["href"])
+        shown = [box["value"] for page in (first, second) for box in page.select("[name=id]")]
+        expected = service.get("/experiments?outcome=helped&sort=-gain&limit=100").json()["items"]
+        assert shown == [one["id"] for one in expected]
+        assert len(list(csv.DictReader(service.get("/ui/experiments.csv").text.splitlines()))) == 1_200
+        assert read(service, "/ui/experiments?search=absent&show=").h2.text == "No experiment matches"
+
+
+@pytest.mark.parametrize(
+    ("address", "status", "cause"),
+    [
+        ("/ui/nowhere", 404, "no page has this address"),
+        ("/ui/experiments/absent", 404, "no experiment 'absent'"),
+        ("/ui/rules?dataset=absent", 404, "no dataset 'absent'"),
+        ("/ui/new?kind=swep", 404, "did you mean 'sweep'?"),
+        ("/ui/experiments?sort=luck", 422, "sort: "),
+        ("/ui/experiments?cursor=1", 422, "cursor: "),
+        ("/ui/compare?id=one", 422, "tick two in the list"),
+        ("/ui/assets/pages.py", 422, "name: "),
+    ],
+)
+def test_an_error_is_a_page_that_gives_the_cause_and_a_way_on(service, address, status, cause):
+    main = read(service, address, status).main
+    assert cause in main.text
+    assert main.find("a", href="/")
+
+
+def test_columns_that_cannot_be_used_come_back_as_chosen_with_the_cause(service):
+    dataset = service.upload(loans(20))
+    page = read(service, f"/ui/rules?dataset={dataset}&label=home&ignore=income&ignore=debt&ignore=label", 422)
+    assert "no column is left to learn from" in page.select_one("#choices .problem").text
+    assert page.select_one("#label [selected]").text == "home"
+    assert [box["value"] for box in page.select("[checked]")] == ["income", "debt", "label"]
+
+
+def test_a_failed_run_gives_its_cause_and_has_no_model_to_ask(service):
+    id = service.submit(QUICK | {"hyperparameters": QUICK["hyperparameters"] | {"learning_rate": 1e30}})
+    error = service.metrics(id)["error"]
+    ending = read(service, f"/ui/experiments/{id}").select_one("#ending")
+    assert error in ending.text
+    assert ending.find("a", href=f"/ui/experiments/{id}/rerun")
+    read(service, f"/ui/experiments/{id}/predict", 409)
+
+
+@pytest.mark.parametrize("kind", ["feature_selection", "solver_layer"])
+def test_each_kind_begins_from_a_request_of_the_right_shape(service, kind):
+    text = read(service, f"/ui/new?kind={kind}&dataset=mine&test=yours").textarea.text
+    spec = EXPERIMENT.validate_json(text)
+    assert (spec.kind, spec.data.references) == (kind, {"dataset": "mine", "test": "yours"})
+
+
+def test_the_pages_are_no_part_of_the_apis_schema(service):
+    assert not [path for path in service.get("/openapi.json").json()["paths"] if path == "/" or "/ui/" in path]
