@@ -1,6 +1,6 @@
 """The pieces of a compiled network, as modules. Their tensors have shape (columns, rows, *positions)."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import accumulate
 
 import torch
@@ -14,104 +14,106 @@ from lnt.rules.logic.wiring import Outlet
 Fetch = Callable[[Hashable], Tensor]
 
 
-class _Constants(nn.Module):
-    """Holds tensors for each view that it reads, as buffers, so that they follow it to any device."""
-
-    def __init__(self, constants: dict[View, dict[str, Tensor]]) -> None:
-        super().__init__()
-        self._names = {view: [f"{name}_{index}" for name in own] for index, (view, own) in enumerate(constants.items())}
-        for view, own in constants.items():
-            for name, tensor in zip(self._names[view], own.values(), strict=True):
-                self.register_buffer(name, tensor, persistent=False)
-
-    def views(self) -> Iterator[tuple[View, list[Tensor]]]:
-        return ((view, [getattr(self, name) for name in names]) for view, names in self._names.items())
-
-
-class Gates(_Constants):
-    """A bank of auxiliary neurons: clip(W z + b)."""
+class Gates(nn.Module):
+    """A bank of auxiliary neurons: clip(W z + b). W is in parts, one for each view that it reads."""
 
     biases: Tensor
 
     def __init__(self, bank: Bank, width: Callable[[Hashable], int]) -> None:
-        matrices = {view: torch.zeros(len(bank.biases), width(view.tensor)) for view in bank.weights}
-        for view, weights in bank.weights.items():
-            matrices[view][tuple(torch.tensor(list(weights)).T)] = torch.tensor(list(weights.values())) * 1.0
+        super().__init__()
+        self._axes, along = len(bank.axes), (-1, 1, *[1] * len(bank.axes))
         # Small terms are added up first, so that the sum reaches its full size as late as it can.
-        views = sorted(matrices, key=lambda view: sum(slot is not None for slot in view.slots))
-        super().__init__({view: {"weights": matrices[view]} for view in views})
-        self._factors = [matrices[view].item() if matrices[view].numel() == 1 else None for view in views]
-        self._axes = len(bank.axes)
-        self.register_buffer("biases", torch.tensor(bank.biases).view(-1, 1, *[1] * self._axes) * 1.0, persistent=False)
+        self._views = sorted(bank.weights, key=lambda view: sum(slot is not None for slot in view.slots))
+        for index, view in enumerate(self._views):
+            matrix = torch.zeros(len(bank.biases), width(view.tensor))
+            matrix[tuple(torch.tensor(list(bank.weights[view])).T)] = _floats(bank.weights[view].values())
+            self.register_buffer(str(index), matrix.view(along) if matrix.shape[1] == 1 else matrix, persistent=False)
+        self.register_buffer("biases", _floats(bank.biases).view(along), persistent=False)
 
     def forward(self, fetch: Fetch) -> Tensor:
         total = self.biases
-        for (view, (weights,)), factor in zip(self.views(), self._factors, strict=True):
+        for view, weights in zip(self._views, self.buffers(recurse=False), strict=False):
             columns = _summed(fetch(view.tensor), view)
-            if factor is not None:
-                total = total.add(_placed(columns, view, self._axes), alpha=factor)
-            elif not self._axes and (columns.shape[1] > 1 or total.shape[1] == 1):
-                total = total.addmm(weights, columns)
+            if len(columns) == 1:
+                total = total.addcmul(weights, _placed(columns, view, self._axes))
             else:
-                total = total + _placed(_product(weights, columns), view, self._axes)
+                product = weights.mm(columns.flatten(1)).view(len(weights), *columns.shape[1:])
+                total = total + _placed(product, view, self._axes)
         return hardtanh(total, 0.0, 1.0)
 
 
-class Nudges(_Constants):
-    """One round of pushes on a layer: rho d(z), summed over them, in a shape that broadcasts to the logits."""
+class Nudges(nn.Module):
+    """One round of pushes on a layer. Each has a distance d, its rule's rho, and a sign for each unit."""
 
-    def __init__(self, outlet: Outlet, layer: Layer) -> None:
-        signs = {view: torch.zeros(layer.width or 1, len(taps.signs)) for view, taps in outlet.items()}
-        for view, taps in outlet.items():
-            for push, own in enumerate(taps.signs):
-                signs[view][list(own), push] = torch.tensor(list(own.values())) * 1.0
-        super().__init__({
-            view: {"columns": torch.tensor(taps.columns), "rules": torch.tensor(taps.rules), "signs": signs[view]}
-            for view, taps in outlet.items()
-        })  # fmt: skip
-        self._layer = layer
+    rules: Tensor
+    signs: Tensor
 
-    def forward(self, fetch: Fetch, rho: Tensor) -> Tensor:
-        nudges = []
-        for view, (columns, rules, signs) in self.views():
-            strengths = rho.to(signs.dtype).index_select(-1, rules).t().view(len(rules), -1, *[1] * len(view.slots))
-            distances = fetch(view.tensor).index_select(0, columns)
-            nudges.append(_placed(_product(signs, strengths * distances), view, len(self._layer.axes)))
-        total = sum(nudges[1:], nudges[0])
-        return total.movedim(0, -1) if self._layer.width else total[0]
+    def __init__(self, outlet: Outlet, layer: Layer, width: Callable[[Hashable], int]) -> None:
+        super().__init__()
+        self._views, self._axes = list(outlet), len(layer.axes)
+        self._picks = nn.ModuleList(_Pick(taps.columns, width(view.tensor)) for view, taps in outlet.items())
+        pushes = [signs for taps in outlet.values() for signs in taps.signs]
+        matrix = torch.zeros(len(pushes), layer.width or 1)
+        for push, signs in enumerate(pushes):
+            matrix[push, list(signs)] = _floats(signs.values())
+        self.register_buffer("signs", matrix, persistent=False)
+        rules = [rule for taps in outlet.values() for rule in taps.rules]
+        self.register_buffer("rules", torch.tensor(rules), persistent=False)
+
+    def forward(self, fetch: Fetch, rho: Tensor, real: Tensor | None, logits: Tensor) -> Tensor:
+        """logits + rho d(z). `real` is 0 on padding."""
+        parts = [
+            _placed(pick(fetch(view.tensor)), view, self._axes)
+            for view, pick in zip(self._views, self._picks, strict=True)
+        ]
+        distances = _joined(parts, logits.shape[: 1 + self._axes])
+        strengths = (
+            rho.index_select(-1, self.rules).t().view(len(self.rules), -1, *[1] * self._axes).to(distances.dtype)
+        )
+        pushes = distances * (strengths if real is None else strengths * real)
+        return logits + pushes.flatten(1).t().mm(self.signs).view_as(logits).to(logits.dtype)
 
 
 class Totals(nn.Module):
     """For each row and rule, a wire's sum over its positions."""
 
-    order: Tensor | None
-
     def __init__(self, outlet: Outlet, width: Callable[[Hashable], int]) -> None:
         super().__init__()
         self._views = list(outlet)
-        starts = accumulate((width(view.tensor) for view in outlet), initial=0)
+        *starts, end = accumulate((width(view.tensor) for view in outlet), initial=0)
         places = {
             rule: start + column
-            for start, taps in zip(starts, outlet.values(), strict=False)
+            for start, taps in zip(starts, outlet.values(), strict=True)
             for rule, column in zip(taps.rules, taps.columns, strict=True)
         }
-        order = [places[rule] for rule in sorted(places)]
-        as_they_lie = order == list(range(sum(width(view.tensor) for view in outlet)))
-        self.register_buffer("order", None if as_they_lie else torch.tensor(order), persistent=False)
+        self._pick = _Pick([places[rule] for rule in sorted(places)], end)
 
     def forward(self, fetch: Fetch, rows: int) -> Tensor:
         sums = [_summed(fetch(view.tensor), view) for view in self._views]
-        sums = [each if each.shape[1] == rows else each.expand(-1, rows) for each in sums]
-        if not sums:
-            return torch.zeros(rows, 0)
-        totals = sums[0] if len(sums) == 1 else torch.cat(sums)
-        return (totals if self.order is None else totals.index_select(0, self.order)).T
+        return self._pick(_joined(sums, (rows,))).T if sums else torch.zeros(rows, 0)
 
 
-def _product(weights: Tensor, columns: Tensor) -> Tensor:
-    if len(columns) == 1:
-        return weights.view(-1, *[1] * (columns.ndim - 1)) * columns
-    return weights.mm(columns.flatten(1)).view(len(weights), *columns.shape[1:])
+class _Pick(nn.Module):
+    """Some of a tensor's columns. It is free where they are all of them, in order."""
+
+    columns: Tensor | None
+
+    def __init__(self, columns: list[int], width: int) -> None:
+        super().__init__()
+        whole = columns == list(range(width))
+        self.register_buffer("columns", None if whole else torch.tensor(columns), persistent=False)
+
+    def forward(self, tensor: Tensor) -> Tensor:
+        return tensor if self.columns is None else tensor.index_select(0, self.columns)
+
+
+def _floats(numbers: Iterable[int]) -> Tensor:
+    return torch.tensor(list(numbers), dtype=torch.get_default_dtype())
+
+
+def _joined(parts: Sequence[Tensor], shape: Sequence[int]) -> Tensor:
+    parts = [part if part.shape[1:] == shape else part.expand(-1, *shape) for part in parts]
+    return parts[0] if len(parts) == 1 else torch.cat(parts)
 
 
 def _summed(columns: Tensor, view: View) -> Tensor:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
+from functools import reduce
 
 import torch
 from torch import Tensor
@@ -31,6 +32,7 @@ class Inputs:
         self._conditions, self._predicates, self._masks = conditions, predicates, masks
         self._lengths: dict[str | None, tuple[int, str]] = {}
         self._logits: defaultdict[int, list[Tensor]] = defaultdict(list)
+        self._real: dict[int, Tensor | None] = {}
         for axis, mask in masks.items():
             self._check(f"the mask of {axis!r}", mask, (axis,))
         for name, predicate in predicates.items():
@@ -54,7 +56,7 @@ class Inputs:
                 "which it does",
             )
         lowest = torch.finfo(self._blank.dtype).min
-        logits = self.without_padding(index, self._logits[index][rounds].to(self._blank.dtype), lowest)
+        logits = self._without_padding(index, self._logits[index][rounds].to(self._blank.dtype), lowest)
         if layer.softmax_over is not None:
             # A query that may attend to nothing has only -inf, whose softmax is NaN.
             return logits.clamp(min=lowest).softmax(1 + layer.softmax_over)
@@ -63,15 +65,19 @@ class Inputs:
     def given_activations(self, index: int, activations: Tensor) -> Tensor:
         layer = self._layers[index]
         self._check(layer.name, activations, layer.axes, layer.width)
-        return self._by_column(index, self.without_padding(index, activations.to(self._blank.dtype)))
+        return self._by_column(index, self._without_padding(index, activations.to(self._blank.dtype)))
 
-    def without_padding(self, index: int, tensor: Tensor, filler: float = 0.0) -> Tensor:
-        layer = self._layers[index]
-        for slot, axis in enumerate(layer.axes, start=1):
-            if axis in self._masks:
-                mask = self._masks[axis].unflatten(1, (*[1] * (slot - 1), -1, *[1] * (tensor.ndim - slot - 1)))
-                tensor = torch.where(mask, tensor, filler)
-        return tensor
+    def real(self, index: int) -> Tensor | None:
+        """False on a layer's padding, if it has any. It broadcasts to (rows, *positions)."""
+        if index not in self._real:
+            axes = self._layers[index].axes
+            masks = [
+                self._masks[axis][:, *(slice(None) if other == slot else None for other in range(len(axes)))]
+                for slot, axis in enumerate(axes)
+                if axis in self._masks
+            ]
+            self._real[index] = reduce(torch.logical_and, masks) if masks else None
+        return self._real[index]
 
     def columns(self, key: Hashable) -> Tensor:
         """An input of the circuit, in shape (columns, rows, *positions)."""
@@ -98,6 +104,11 @@ class Inputs:
     @property
     def rows(self) -> int:
         return self._lengths[None][0]
+
+    def _without_padding(self, index: int, tensor: Tensor, filler: float = 0.0) -> Tensor:
+        if (real := self.real(index)) is None:
+            return tensor
+        return torch.where(real[..., None] if self._layers[index].width else real, tensor, filler)
 
     def _by_column(self, index: int, activations: Tensor) -> Tensor:
         return activations.movedim(-1, 0) if self._layers[index].width else activations[None]

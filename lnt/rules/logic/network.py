@@ -35,7 +35,7 @@ class LogicNetwork(nn.Module):
         self.indices = {layer.name: index for index, layer in enumerate(wiring.layers)}
         self.banks = nn.ModuleList(Gates(bank, wiring.width) for bank in wiring.circuit.banks)
         self.rounds = nn.ModuleList(
-            nn.ModuleList(Nudges(outlet, layer) for outlet in rounds)
+            nn.ModuleList(Nudges(outlet, layer, wiring.width) for outlet in rounds)
             for layer, rounds in zip(wiring.layers, wiring.rounds, strict=True)
         )
         self.totals = nn.ModuleDict({name: Totals(outlet, wiring.width) for name, outlet in wiring.tallies.items()})
@@ -68,8 +68,7 @@ class Run:
         index = self._network.indices[name]
         self._inputs.add_logits(index, logits)
         for nudges in self._network.rounds[index].children():
-            nudge = self._inputs.without_padding(index, nudges(self._tensor, rho))
-            logits = logits + nudge.to(logits.dtype)
+            logits = nudges(self._tensor, rho, self._inputs.real(index), logits)
             self._inputs.add_logits(index, logits)
         return logits
 
