@@ -1,13 +1,15 @@
 """Evaluating a formula over the columns of a table, as a Polars expression.
 
 A missing value makes a comparison unknown (null), and `and`, `or` and `not` follow SQL from there.
+Polars plans each use of an expression anew, so an operand is used only once: twice would double the work at each
+level of nesting. That rules out `fill_nan`, which uses its operand three times.
 """
 
 import operator
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from math import inf, nan
 from typing import Any, Literal
 
 import numpy as np
@@ -18,6 +20,7 @@ from lnt.data import cells
 from lnt.data.schema import Schema
 from lnt.errors import InputError, nearest, unknown
 from lnt.rules import syntax
+from lnt.rules.patterns import Patterns
 from lnt.rules.syntax import Node
 
 Type = Literal["number", "date", "text", "condition"]
@@ -31,6 +34,7 @@ _ARITHMETIC: dict[str, Operator] = {
 }  # fmt: skip
 _TRUTHS = {"true": True, "yes": True, "y": True, "t": True, "false": False, "no": False, "n": False, "f": False}
 _DAY = 86_400e6
+_MOST_HINTS = 100
 _LITERALS = (syntax.Number, syntax.Text)
 
 _UNARY: dict[str, tuple[Type, Type, Callable[[pl.Expr], pl.Expr]]] = {
@@ -45,7 +49,11 @@ _UNARY: dict[str, tuple[Type, Type, Callable[[pl.Expr], pl.Expr]]] = {
     "weekday": ("date", "number", lambda x: x.dt.weekday().cast(pl.Float64)),
     "hour": ("date", "number", lambda x: x.dt.hour().cast(pl.Float64)),
 }
-_ACROSS = {"sum": pl.sum_horizontal, "count": pl.sum_horizontal, "min": pl.min_horizontal, "max": pl.max_horizontal}
+_ACROSS: dict[str, tuple[Callable[[list[pl.Expr]], pl.Expr], float]] = {
+    "sum": (pl.sum_horizontal, nan), "count": (pl.sum_horizontal, nan),
+    "min": (pl.min_horizontal, -inf), "max": (pl.max_horizontal, inf),
+}  # fmt: skip
+"""Each with the value that, in place of a missing one, spoils its result."""
 _FUNCTIONS = [*_UNARY, *_ACROSS, "missing", "matches", "contains", "distinct"]
 
 
@@ -69,7 +77,7 @@ def truth_values(conditions: Sequence[pl.Expr], frame: pl.DataFrame) -> NDArray[
 
 def _finite(number: pl.Expr) -> pl.Expr:
     """Null in place of infinity and NaN. Polars would rank NaN above every number."""
-    return number.replace([float("inf"), float("-inf")], None).fill_nan(None)
+    return number.replace([inf, -inf, nan], None)
 
 
 class ColumnCompiler:
@@ -79,6 +87,7 @@ class ColumnCompiler:
         self.schema = schema
         self.columns: list[str] = []
         self.warnings: list[str] = []
+        self._patterns, self._unseen = Patterns(), 0
 
     def column(self, name: str) -> Value:
         if name == self.schema.label:
@@ -131,7 +140,7 @@ class ColumnCompiler:
             ):
                 distance = self.expect(left, "number") - self.expect(right, "number")
                 return distance if sign.startswith(">") else -distance
-        return (self.expect(node, "condition").cast(pl.Float64) - 0.5) * float("inf")
+        return (self.expect(node, "condition").cast(pl.Float64) - 0.5) * inf
 
     def _value(self, node: Node) -> Value:
         match node:
@@ -167,12 +176,10 @@ class ColumnCompiler:
                 return self.expect(left, "condition") == self.expect(right, "condition")
             case syntax.Compare(sign, left, right):
                 return self._compare(sign, left, right)
-            case syntax.In(value, options) if all(isinstance(option, _LITERALS) for option in options):
+            case syntax.In(value, options):
                 type = self._common_type(value, options[0])
                 self._check_categories(value, options)
                 return self.expect(value, type).is_in([_literal(option, type) for option in options])
-            case syntax.In(value, options):
-                return pl.any_horizontal(self._compare("==", value, option) for option in options)
         raise InputError("positions and quantifiers need a sequence or an array, and a table's row has neither")
 
     def _compare(self, sign: str, left: Node, right: Node) -> pl.Expr:
@@ -220,22 +227,19 @@ class ColumnCompiler:
             case "missing", [argument]:
                 return Value(self._value(argument).expression.is_null(), "condition")
             case "matches" | "contains", [text, syntax.Text(pattern)]:
-                pattern = "(?i)" + (pattern if function == "matches" else pl.escape_regex(pattern))
-                _check_pattern(pattern)
+                pattern = self._patterns.checked(pattern if function == "matches" else pl.escape_regex(pattern))
                 return Value(self.expect(text, "text").str.contains(pattern), "condition")
             case "distinct", [first, _, *_]:
                 values = pl.concat_list([self.expect(argument, self._type(first)) for argument in arguments])
-                known = values.list.drop_nulls()
-                repeats = known.list.n_unique() < known.list.len()
-                return Value(pl.when(repeats | (known.list.len() == len(arguments))).then(~repeats), "condition")
+                repeats = pl.element().drop_nulls().n_unique() < pl.element().count()
+                return Value(values.list.agg(pl.when(repeats | ~pl.element().has_nulls()).then(~repeats)), "condition")
             case _, [argument] if function in _UNARY:
                 takes, gives, apply = _UNARY[function]
                 return Value(apply(self.expect(argument, takes)), gives)
             case _ if function in _ACROSS:
-                takes = "condition" if function == "count" else "number"
-                terms = [self.expect(argument, takes).cast(pl.Float64) for argument in arguments]
-                complete = pl.all_horizontal(term.is_not_null() for term in terms)
-                return Value(pl.when(complete).then(_ACROSS[function](terms)), "number")
+                takes, (across, spoiler) = "condition" if function == "count" else "number", _ACROSS[function]
+                terms = [self.expect(argument, takes).cast(pl.Float64).fill_null(spoiler) for argument in arguments]
+                return Value(_finite(across(terms)), "number")
         if function not in _FUNCTIONS:
             raise InputError(unknown("function", function, _FUNCTIONS))
         usage = {"matches": "column, 'pattern'", "contains": "column, 'text'", "distinct": "a, b, ..."}
@@ -245,11 +249,12 @@ class ColumnCompiler:
         if not isinstance(column, syntax.Name) or self.schema.types.get(column.name) != "category":
             return
         seen = self.schema.categories(column.name)
-        for option in options:
-            if seen and isinstance(option, _LITERALS) and (value := str(_literal(option, "text"))) not in seen:
-                self.warnings.append(
-                    f"column {column.name!r} never holds {value!r}; did you mean {nearest(value, seen)!r}?"
-                )
+        named = (str(_literal(option, "text")) for option in options if isinstance(option, _LITERALS))
+        for value in (value for value in named if seen and value not in seen):
+            # Finding the nearest is slow, and a list may name thousands.
+            self._unseen += 1
+            hint = f"; did you mean {nearest(value, seen or [])!r}?" if self._unseen <= _MOST_HINTS else "."
+            self.warnings.append(f"column {column.name!r} never holds {value!r}{hint}")
 
     def _describe(self, node: Node, type: Type, wanted: Type) -> str:
         if not isinstance(node, syntax.Name):
@@ -278,13 +283,3 @@ def _literal(node: Node, type: Type) -> object:
     if value is None:
         raise InputError(f"{spelling!r} is not {_a(type)}" + "; write one as '2024-01-31'" * (type == "date"))
     return value
-
-
-@lru_cache(maxsize=4_096)
-def _check_pattern(pattern: str) -> None:
-    try:
-        pl.Series([""]).str.contains(pattern)
-    except pl.exceptions.ComputeError as error:
-        reasons = [line for line in str(error).splitlines() if line.startswith("error: ")] or [str(error)]
-        reason = reasons[0].splitlines()[0].removeprefix("error: ")
-        raise InputError(f"cannot use the pattern {pattern.removeprefix('(?i)')[:200]!r}: {reason}") from None

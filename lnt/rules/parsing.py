@@ -3,6 +3,7 @@
 import math
 from functools import cache, lru_cache
 from importlib import resources
+from itertools import islice
 
 from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken, v_args
 
@@ -11,6 +12,7 @@ from lnt.errors import InputError
 from lnt.rules import syntax
 from lnt.rules.syntax import Node
 
+_SHORT_SUM = 8
 _SYNONYMS = {"=": "==", "<>": "!="}
 _EXPECTED = {
     "NAME": "a column",
@@ -40,6 +42,15 @@ def _unquoted(token: str) -> str:
     return token[1:-1].replace(token[0] * 2, token[0])
 
 
+def _added(signs: list[str], terms: list[Node]) -> Node:
+    """A long sum is added in halves, so that its length does not count as nesting. The first sign is taken for +."""
+    if len(terms) == 1:
+        return terms[0]
+    cut = len(terms) - 1 if len(terms) <= _SHORT_SUM else len(terms) // 2
+    relative = ["+" if sign == signs[cut] else "-" for sign in signs[cut:]]
+    return syntax.Arithmetic(signs[cut], _added(signs[:cut], terms[:cut]), _added(relative, terms[cut:]))
+
+
 @v_args(inline=True)
 class _Builder(Transformer[Token, Node]):
     def number(self, token: Token) -> Node:
@@ -65,10 +76,14 @@ class _Builder(Transformer[Token, Node]):
     def negative(self, _: Token, operand: Node) -> Node:
         if isinstance(operand, syntax.Number) and operand.value > 0:
             return syntax.Number(-operand.value, f"-{operand.spelling}")
-        return syntax.Arithmetic("-", syntax.Number(0, "0"), operand)
+        return syntax.Arithmetic("-", syntax.Number(0.0, "0"), operand)
 
     def arithmetic(self, left: Node, operator: Token, right: Node) -> Node:
         return syntax.Arithmetic(str(operator), left, right)
+
+    def sum(self, *chain: Node | Token) -> Node:
+        signs = ["+", *(str(part) for part in chain if isinstance(part, Token))]
+        return _added(signs, [part for part in chain if isinstance(part, Node)])
 
     def comparison(self, *chain: Node | Token) -> Node:
         sides = [part for part in chain if isinstance(part, Node)]
@@ -82,10 +97,12 @@ class _Builder(Transformer[Token, Node]):
     names = range = options
 
     def in_(self, value: Node, options: tuple[Node, ...]) -> Node:
-        return syntax.In(value, options)
+        if all(isinstance(option, syntax.Number | syntax.Text) for option in options):
+            return syntax.In(value, options)
+        return syntax.Or(tuple(syntax.Compare("==", value, option) for option in options))
 
     def not_in(self, value: Node, options: tuple[Node, ...]) -> Node:
-        return syntax.Not(syntax.In(value, options))
+        return syntax.Not(self.in_(value, options))
 
     def not_(self, operand: Node) -> Node:
         return syntax.Not(operand)
@@ -143,12 +160,12 @@ def _mistake(text: str, offset: int, problem: str) -> InputError:
 
 def _check_size(tree: Node) -> None:
     """Evaluators recurse, and visit the middle of `a < b < c` twice, so depth and size are both bounded."""
-    level, nodes = [tree], 0
+    level, left = [tree], 2 * limits.RULE_LENGTH
     for _ in range(limits.RULE_DEPTH):
-        nodes += len(level)
-        level = [child for node in level for child in node.children]
+        left -= len(level)
+        level = list(islice((child for node in level for child in node.children), left + 1))
         if not level:
             return
-        if nodes > limits.RULE_LENGTH:
+        if len(level) > left:
             break
     raise InputError(f"the formula is nested too deeply (the limit is {limits.RULE_DEPTH}); split it into rules")

@@ -64,6 +64,7 @@ class Compare(Node):
 class In(Node):
     value: Node
     options: tuple[Node, ...]
+    """Numbers or texts. A list with anything else is parsed as comparisons."""
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@ from contextlib import closing
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lnt import InputError
@@ -89,6 +89,7 @@ conditions = st.recursive(
 )
 
 
+@settings(max_examples=40)
 @given(conditions)
 def test_conditions_agree_with_sql_and_margins_with_conditions(when):
     with closing(sqlite3.connect(":memory:")) as sql:

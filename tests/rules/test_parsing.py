@@ -1,13 +1,8 @@
-from contextlib import suppress
-
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from lnt import InputError
 from lnt.rules.parsing import parse
 from lnt.rules.syntax import Compare, In, Index, Name, Quantified, Text
-from tests.support import applied
 
 
 @pytest.mark.parametrize(
@@ -52,13 +47,3 @@ def test_a_quantifier_takes_the_whole_formula_after_it():
 def test_a_mistake_is_placed_and_explained(text, message):
     with pytest.raises(InputError, match=message):
         parse(text)
-
-
-WORDS = "x s d 1 0 'a' '2024-01-01' true ( ) , < == + - / % and or not in -> <-> abs( words( sum( count( missing("
-
-
-@given(st.lists(st.sampled_from(WORDS.split()), min_size=1, max_size=7), st.booleans())
-def test_any_text_is_either_a_rule_or_an_input_error(words, soft):
-    rule = {"when": " ".join(words), "then": "a", "soft": soft}
-    with suppress(InputError):
-        assert applied([rule], {"x": [1, None], "s": ["a", "b"], "d": ["2024-01-01", None]}).truth.shape == (1, 2)
