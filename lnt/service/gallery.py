@@ -1,5 +1,6 @@
 """The service's plots and reports: drawn in a process of their own, and kept while they cannot change."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
@@ -37,6 +38,7 @@ class Source:
 class Gallery:
     def __init__(self, store: Store, painter: Sidecar) -> None:
         self._store, self._painter = store, painter
+        self._turn = asyncio.Lock()
         self._cache: LRUCache[tuple[str, str, str], bytes] = LRUCache(_CACHED_BYTES, getsizeof=len)
 
     async def experiment(self, id: str) -> Source:
@@ -95,7 +97,11 @@ class Gallery:
         async def make() -> bytes:
             return await self._painter.run(paint, source.shape, await self._document(source))
 
-        return await self._kept(source, what, make)
+        if kept := self._cache.get((source.route, source.state, what)):
+            return kept
+        # Those that wait here hold no copy of the document, and find what an earlier request has drawn.
+        async with self._turn:
+            return await self._kept(source, what, make)
 
     async def _kept(self, source: Source, what: str, make: Callable[[], Awaitable[bytes]]) -> bytes:
         if (content := self._cache.get(key := (source.route, source.state, what))) is None:

@@ -19,6 +19,8 @@ def test_a_spec_file_finds_its_tables_and_rules_beside_it(tmp_path):
     assert printed == lnt.run(tmp_path / "spec.json").metrics.model_dump()
     assert printed == json.loads((tmp_path / "out/metrics.json").read_text())
     assert lnt.load(tmp_path / "out/model.zip").classes == ["default", "repaid"]
+    assert printed["verdict"]["summary"] in (tmp_path / "out/report.html").read_text("utf-8")
+    assert (tmp_path / "out/plots/verdict.svg").exists()
 
 
 def test_bad_input_exits_with_2_and_one_line(tmp_path):

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 import onnx
 import pytest
@@ -97,7 +98,8 @@ def test_a_rerun_is_compared_with_its_original(shell):
     first = shell("submit spec.yaml").out.strip()
     second = shell(f"rerun {first} --set rules.light.weight=4 --json").json["id"]
     shell(f"watch {second}")
-    printed = shell(f"compare {first} {second}").out
+    printed = shell(f"compare {first} {second} --out compared").out
+    assert "rules.light.weight" in Path("compared/report.html").read_text("utf-8")
     assert ["rules.light.weight", "1.0", "4.0"] in [line.split() for line in printed.splitlines()]
     assert "95% interval" in printed
 
