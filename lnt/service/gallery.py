@@ -76,7 +76,7 @@ class Gallery:
         return await run_in_threadpool(lambda: listed(_report(source.shape, document)))
 
     async def fragment(self, source: Source) -> Markup:
-        """It draws nothing, so a page never waits for the painter."""
+        """It draws nothing: the browser asks for each image."""
 
         def address(name: str) -> str:
             return f"{source.route}/plots/{name}.svg?state={source.state}"
