@@ -176,7 +176,7 @@ def test_what_users_wrote_stays_text_on_every_page_and_in_downloads(page, servic
 
 def test_a_run_shows_its_curves_until_it_is_cancelled_and_is_then_swept(page, service):
     page.goto(f"/ui/experiments/{service.submit(ENDLESS)}")
-    expect(page.locator("#phase")).to_have_text("Training")
+    expect(page.locator("#phase")).to_have_text("Running")
     expect(page.locator("#results img").first).to_be_visible()
     button(page, "Cancel").click()
     expect(page.locator("#ending")).to_contain_text("The run was cancelled")

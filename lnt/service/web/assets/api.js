@@ -23,4 +23,6 @@ export function upload(file) {
 export async function launch(address, body) {
   const accepted = await send("POST", address, body);
   location.assign(`/ui${accepted.headers.get("Location")}`);
+  // Its button stays busy until this page is gone, so a second click queues nothing.
+  await new Promise((resolve) => addEventListener("pageshow", resolve));
 }

@@ -104,7 +104,8 @@ function show(answer, sent) {
   }
   const broken = answer.rules.filter((rule) => rule.mistake).length;
   const size = `${counted(answer.rows, "row")}, ${answer.labeled.toLocaleString("en")} labeled`;
-  $("#summary").textContent = [size, sent.length > broken && `${percent(answer.coverage)} covered`, broken && `${broken} to mend`].filter(Boolean).join(" · ");
+  $("#summary").textContent = sent.length > broken ? `${size} · ${percent(answer.coverage)} covered` : size;
+  Object.assign($("#mend"), { hidden: !broken, textContent: `${counted(broken, "rule")} to mend` });
   $("#spoken").textContent = sampled?.feedback.textContent ?? "";
 }
 
@@ -112,10 +113,11 @@ function add() {
   rows.push(newRow(blank()));
   $("#rules").append(rows.at(-1).element);
   changed(null);
-  rows.at(-1).control("when").focus();
+  (lastEdited = rows.at(-1)).control("when").focus();
 }
 
 $("#add").addEventListener("click", add);
+$("#mend").addEventListener("click", () => ($("[aria-invalid]") ?? $(".broken [name=when]")).focus());
 
 $("#undo").addEventListener("click", () => {
   version = undo.version;
@@ -125,8 +127,8 @@ $("#undo").addEventListener("click", () => {
 });
 
 setUpPalette(() => {
-  if (!rows.includes(lastEdited)) lastEdited = rows.at(-1);
-  if (lastEdited.control("when").readOnly) add();
+  if (!rows.includes(lastEdited)) lastEdited = rows.find((row) => isBlank(row.rule));
+  if (!lastEdited || lastEdited.control("when").readOnly) add();
   return lastEdited.control("when");
 });
 

@@ -20,7 +20,7 @@ export function showFeedback(row, answer) {
   row.control("rows").hidden = !figures;
   row.feedback.replaceChildren(
     mistake ? mistakeView(mistake, row.rule.when) : figures ? figuresView(figures) : el("p.hint", "Write a condition to see where it fires."),
-    ...warnings.map((warning) => el("p.note.warn.sentence", warning)),
+    ...warnings.map((warning) => el("p.note.warn.message", warning)),
   );
 }
 
@@ -28,7 +28,7 @@ function mistakeView({ message, span }, when) {
   // The service counts characters, where a string's own indices count UTF-16 units.
   const part = (from, to) => [...when].slice(from, to).join("");
   const place = span && el("code", part(0, span[0]), el("mark", part(...span) || " "), part(span[1]));
-  return el("div.note.bad.mistake", place, el("p.sentence", message));
+  return el("div.note.bad.mistake", place, el("p.message", message));
 }
 
 function figuresView({ coverage, accuracy, support, conflict, flags }) {

@@ -10,7 +10,7 @@ let stale = false;
 function show({ status, progress }) {
   if (!["queued", "running"].includes(status)) return location.reload();
   const bar = $("#progress progress");
-  const phase = status === "running" ? "Training" : "Waiting for a worker";
+  const phase = status === "queued" ? "Waiting for a worker" : progress < 1 ? "Running" : "Measuring the results";
   stale ||= bar.value !== progress;
   bar.value = progress;
   $("#done").textContent = `${Math.floor(100 * progress)}%`;

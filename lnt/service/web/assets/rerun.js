@@ -4,11 +4,11 @@ import { $, $$, onSubmit } from "./dom.js";
 const form = $("#rerun");
 const earlier = JSON.parse(form.dataset.document);
 
-/** What is not a number goes as it is, for the service to refuse by name. */
+/** What is not a number goes as it is, for the service to refuse by name. So does `1,5`, which may be one or two. */
 function values(control) {
   if (control.tagName === "SELECT") return [JSON.parse(control.value)];
-  const words = control.value.split(/,\s+|[\s;]+/).filter(Boolean);
-  return words.map((word) => (Number.isFinite(Number(word)) ? Number(word) : word));
+  const words = control.value.split(/,\s+|[\s;]+/).flatMap((word) => (/^\d+,\d+$/.test(word) ? word : word.split(",")));
+  return words.filter(Boolean).map((word) => (Number.isFinite(Number(word)) ? Number(word) : word));
 }
 
 function read() {
