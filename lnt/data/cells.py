@@ -60,9 +60,10 @@ def tidy(column: pl.Series) -> pl.Series:
     if dtype == pl.Duration:
         return column.dt.total_microseconds() / 1e6
     check_flat(column.name, dtype)
-    return (
-        column.cast(pl.String).str.normalize("NFC").str.replace_all("[\xa0\0]", " ").str.strip_chars().replace("", None)
-    )
+    text = column.cast(pl.String)
+    if text.str.contains(r"[^\x01-\x7f]").any():
+        text = text.str.normalize("NFC").str.replace_all("[\xa0\0]", " ")
+    return text.str.strip_chars().replace("", None)
 
 
 def check_flat(name: str, dtype: pl.DataType) -> None:
@@ -86,7 +87,8 @@ def parse(column: pl.Series, type: ColumnType) -> pl.Series:
         dates = column if column.dtype == pl.Datetime else _dates(column)
         # Polars can hold years that Python cannot, such as the 0 of a placeholder.
         return dates.set(~dates.dt.year().is_between(MINYEAR, MAXYEAR).fill_null(True), None)
-    return column.cast(pl.String).str.replace(_WHOLE.pattern, "${1}")
+    text = column.cast(pl.String)
+    return text.str.replace(_WHOLE.pattern, "${1}") if text.str.contains(".0", literal=True).any() else text
 
 
 def _dates(column: pl.Series) -> pl.Series:
@@ -102,11 +104,14 @@ def from_serial(days: pl.Expr) -> pl.Expr:
 
 def _iso_dates(column: pl.Series) -> pl.Series:
     text = pl.first().cast(pl.String).str.replace(" ", "T", literal=True)
-    readings = [
-        text.str.to_datetime(layout, strict=False, time_unit="us").dt.replace_time_zone(None) for layout in _ISO_DATES
-    ]
     # %Y also accepts a year of two digits, which would take 01-02-24 for a day in the year 1.
-    return column.to_frame().select(pl.when(text.str.contains(r"^\d{4}")).then(pl.coalesce(readings))).to_series()
+    likely = column.to_frame().select(pl.when(text.str.contains(r"^\d{4}")).then(text)).to_series()
+    dates = likely.clear(len(likely)).cast(pl.Datetime("us"))
+    for layout in _ISO_DATES:
+        if dates.count() < likely.count():
+            read = likely.str.to_datetime(layout, strict=False, time_unit="us")
+            dates = dates.fill_null(read.dt.replace_time_zone(None))
+    return dates
 
 
 def misfits(column: pl.Series, parsed: pl.Series) -> pl.Series:

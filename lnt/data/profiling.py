@@ -27,9 +27,9 @@ def profile_column(column: pl.Series, written: pl.Series, two_ways: tuple[Column
         misfits[strict] = odd
         if type is None and (mostly_fits or column.dtype == dtype):
             doubt = doubt or cells.misfit_message(column.name, strict, odd)
-    if type is None or (column.count() and not cells.parse(column, type).count()):
-        type = _category_or_text(column.cast(pl.String))
-    values = cells.parse(column, type)
+    values = cells.parse(column, type or "category")
+    if type is None or (column.count() and not values.count()):
+        type, values = _category_or_text(column.cast(pl.String)), cells.parse(column, "category")
     distinct = values.drop_nulls().n_unique()
     return ColumnProfile(
         name=column.name,

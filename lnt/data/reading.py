@@ -7,7 +7,6 @@ from collections.abc import Callable
 from itertools import islice
 from pathlib import PurePath
 
-import clevercsv
 import polars as pl
 
 from lnt.data.cells import check_flat
@@ -30,7 +29,7 @@ def read_frame(content: bytes, name: str) -> pl.DataFrame:
         raise InputError("the file is empty")
     try:
         return _READERS[ending](content)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, csv.Error, clevercsv.Error) as error:
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, csv.Error) as error:
         raise unreadable(ending, error) from None
 
 
@@ -45,9 +44,7 @@ def _collect(table: pl.LazyFrame) -> pl.DataFrame:
 
 def _read_delimited(content: bytes) -> pl.DataFrame:
     text = decode(content)
-    sample = text[:_SAMPLE_CHARACTERS]
-    dialect = clevercsv.Detector().detect(sample, delimiters=[",", ";", "\t", "|"], method="consistency")
-    separator = (dialect and dialect.delimiter) or ","
+    separator = _separator(text[:_SAMPLE_CHARACTERS])
     title_lines, header = _find_header(text, separator)
     check_size(0, len(header))
     try:
@@ -60,6 +57,17 @@ def _read_delimited(content: bytes) -> pl.DataFrame:
         _name_the_broken_line(text, separator, len(header))
         raise
     return with_header(cells.slice(1), header)
+
+
+def _separator(sample: str) -> str:
+    # It is slow to import, and most processes never read such a file.
+    import clevercsv
+
+    try:
+        dialect = clevercsv.Detector().detect(sample, delimiters=[",", ";", "\t", "|"], method="consistency")
+    except clevercsv.Error as error:
+        raise csv.Error(error) from None
+    return (dialect and dialect.delimiter) or ","
 
 
 def _find_header(text: str, separator: str) -> tuple[int, list[str]]:

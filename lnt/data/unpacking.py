@@ -8,8 +8,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import PurePath
 
-from bs4.dammit import UnicodeDammit
-
 from lnt.data.sizes import check_unpacked
 from lnt.errors import InputError
 
@@ -20,6 +18,8 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, Valu
 
 def decode(content: bytes) -> str:
     """The text, with a line feed at the end of each line."""
+    from bs4.dammit import UnicodeDammit  # Slow to import.
+
     text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
     if "\0" in text:
         raise InputError("this is not a text file, or it is UTF-16 with no byte-order mark; save it in UTF-8")
