@@ -4,61 +4,70 @@ This is plain Python, since each Polars query has a fixed cost that would swamp 
 """
 
 from array import array
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import count, pairwise
+from functools import cache
+from itertools import pairwise
+from typing import Literal, Self
 from unicodedata import normalize
 
 import numpy as np
-import polars as pl
 import regex  # type: ignore[import-untyped]
-from scipy import sparse
+from numpy.typing import NDArray
+
+Analyzer = Literal["words", "letters"]
+Lookup = Callable[[list[str]], list[int]]
+"""From terms to their places in a vocabulary. It may leave out those that have none."""
 
 # In the standard library's `re`, a word would break at every combining mark, such as a vowel of Hindi.
 _WORDS_AND_MARKS = regex.compile(r"\w+|[^\w\s]")
-_UNSPACED = regex.compile(r"\S{1,40}")
+_LONGEST_WORD = 40
+_TERMS_AT_ONCE = 200_000
 
 
 @dataclass(frozen=True)
-class Occurrences:
-    """Which terms occur in which texts."""
+class Tally:
+    """For a run of texts, an entry for each term that is in each: by text, and then by place."""
 
-    terms: list[str]
-    counts: sparse.csr_array
-    """Shape (texts, terms)."""
+    texts: int
+    rows: NDArray[np.int64]
+    places: NDArray[np.int32]
+    counts: NDArray[np.int64]
 
-
-def _tally(texts: Iterable[Iterable[str]]) -> Occurrences:
-    """From the terms of each text."""
-    numbers: dict[str, int] = defaultdict(count().__next__)
-    found, ends = array("q"), [0]
-    for terms in texts:
-        found.extend(map(numbers.__getitem__, terms))
-        ends.append(len(found))
-    counts = sparse.csr_array((np.ones(len(found), np.float32), found, ends), (len(ends) - 1, len(numbers)))
-    counts.sum_duplicates()
-    return Occurrences(list(numbers), counts)
+    @classmethod
+    def of(cls, found: "array[int]", lengths: list[int]) -> Self:
+        keys, counts = np.unique(np.repeat(np.arange(len(lengths)) << 32, lengths) | found, return_counts=True)
+        return cls(len(lengths), keys >> 32, keys.astype(np.int32), counts)
 
 
-def _tokens(texts: pl.Series, token: "regex.Pattern[str]") -> Iterator[list[str]]:
-    return (token.findall(normalize("NFKC", text or "").lower()) for text in texts.to_list())
+def tallies(texts: Iterable[str | None], analyzer: Analyzer, lookup: Lookup) -> Iterator[Tally]:
+    """At least one, and as many as keep each small."""
+    read = _words if analyzer == "words" else _letters
+    found, lengths = array("i"), list[int]()
+    for places in read((normalize("NFKC", text or "").lower() for text in texts), lookup):
+        if len(found) > _TERMS_AT_ONCE:
+            yield Tally.of(found, lengths)
+            found, lengths = array("i"), []
+        found += places
+        lengths.append(len(places))
+    yield Tally.of(found, lengths)
 
 
-def words(texts: pl.Series) -> Occurrences:
+def _words(texts: Iterable[str], lookup: Lookup) -> Iterator["array[int]"]:
     """Words and punctuation marks, alone and in pairs. The first also pairs with the start of the text."""
-    return _tally([*tokens, *map(" ".join, pairwise(["", *tokens]))] for tokens in _tokens(texts, _WORDS_AND_MARKS))
+    for tokens in map(_WORDS_AND_MARKS.findall, texts):
+        yield array("i", lookup([*tokens, *map(" ".join, pairwise(["", *tokens]))]))
 
 
-def letters(texts: pl.Series) -> Occurrences:
+def _letters(texts: Iterable[str], lookup: Lookup) -> Iterator["array[int]"]:
     """Runs of two to four characters within a word that is padded by spaces. Each distinct word is cut up once."""
-    whole = _tally(_tokens(texts, _UNSPACED))
-    pieces = _tally(_runs(f" {word} ") for word in whole.terms)
-    return Occurrences(pieces.terms, whole.counts @ pieces.counts)
 
+    @cache
+    def places(word: str) -> bytes:
+        if len(word) > _LONGEST_WORD:
+            return b"".join(places(word[at : at + _LONGEST_WORD]) for at in range(0, len(word), _LONGEST_WORD))
+        padded = f" {word} "
+        runs = [padded[start : start + size] for size in (2, 3, 4) for start in range(len(padded) - size + 1)]
+        return array("i", lookup(runs)).tobytes()
 
-def _runs(word: str) -> list[str]:
-    return [word[start : start + size] for size in (2, 3, 4) for start in range(len(word) - size + 1)]
-
-
-ANALYZERS: dict[str, Callable[[pl.Series], Occurrences]] = {"words": words, "letters": letters}
+    return (array("i", b"".join(map(places, text.split()))) for text in texts)

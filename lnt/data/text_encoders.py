@@ -1,6 +1,8 @@
 """The ways in which a column of text becomes features."""
 
+from collections import defaultdict
 from functools import cached_property
+from itertools import count
 from typing import Literal, Self
 
 import numpy as np
@@ -11,7 +13,7 @@ from scipy import sparse
 
 from lnt.data import embeddings, ngrams
 from lnt.data.encoders import ColumnEncoder
-from lnt.data.matrices import Matrix
+from lnt.data.matrices import Matrix, piled
 
 _MOST_TERMS = 20_000
 _COUNTED_TEXTS, _CENTRED_TEXTS = 40_000, 20_000
@@ -23,7 +25,7 @@ class TfIdf(ColumnEncoder):
 
     reads = ("text",)
     encoding: Literal["tf_idf"] = "tf_idf"
-    analyzer: Literal["words", "letters"]
+    analyzer: ngrams.Analyzer
     terms: list[str]
     idf: list[PositiveFloat]
 
@@ -34,12 +36,14 @@ class TfIdf(ColumnEncoder):
         return self
 
     @classmethod
-    def fit(cls, column: pl.Series, analyzer: Literal["words", "letters"]) -> Self:
+    def fit(cls, column: pl.Series, analyzer: ngrams.Analyzer) -> Self:
         sample = column.gather_every(len(column) // _COUNTED_TEXTS + 1)
-        found = ngrams.ANALYZERS[analyzer](sample)
-        counted = pl.DataFrame(
-            {"term": found.terms, "texts": found.counts.count_nonzero(axis=0)}, schema_overrides={"term": pl.String}
-        )
+        places: dict[str, int] = defaultdict(count().__next__)
+        texts = np.zeros(0, np.int64)
+        for tally in ngrams.tallies(sample.to_list(), analyzer, lambda terms: [places[term] for term in terms]):
+            texts, earlier = np.bincount(tally.places, minlength=len(places)), texts
+            texts[: len(earlier)] += earlier
+        counted = pl.DataFrame({"term": pl.Series(list(places), dtype=pl.String), "texts": texts})
         # A term seen in one text alone says nothing of any other, unless there are hardly any texts.
         common = counted.filter(pl.col("texts") >= (2 if len(sample) >= 50 else 1))
         kept = common.sort(["texts", "term"], descending=[True, False]).head(_MOST_TERMS)
@@ -51,19 +55,23 @@ class TfIdf(ColumnEncoder):
         return len(self.terms)
 
     @cached_property
-    def _vocabulary(self) -> tuple[dict[str, int], NDArray[np.float32]]:
-        return {term: place for place, term in enumerate(self.terms)}, np.array(self.idf, np.float32)
+    def _places(self) -> dict[str, int]:
+        return {term: place for place, term in enumerate(self.terms)}
+
+    @cached_property
+    def _idf(self) -> NDArray[np.float32]:
+        return np.array(self.idf, np.float32)
 
     def encode(self, column: pl.Series) -> Matrix:
-        places, idf = self._vocabulary
-        found = ngrams.ANALYZERS[self.analyzer](column)
-        columns = np.array([places.get(term, -1) for term in found.terms], np.int32)[found.counts.indices]
-        known = np.flatnonzero(columns >= 0)
-        columns, ends = columns[known], np.searchsorted(known, found.counts.indptr).astype(np.int32)
-        weights = (1 + np.log(found.counts.data[known])) * idf[columns]
-        rows = np.repeat(np.arange(len(column)), np.diff(ends))
-        weights /= np.sqrt(np.bincount(rows, weights**2))[rows]
-        return sparse.csr_array((weights, columns, ends), (len(column), self.width))
+        places = self._places
+        found = ngrams.tallies(column.to_list(), self.analyzer, lambda terms: [places[t] for t in terms if t in places])
+        return piled(map(self._weigh, found), len(column))
+
+    def _weigh(self, tally: ngrams.Tally) -> sparse.csr_array:
+        weights = (1 + np.log(tally.counts, dtype=np.float32)) * self._idf[tally.places]
+        ends = np.searchsorted(tally.rows, np.arange(tally.texts + 1)).astype(np.int32)
+        weights /= np.sqrt(np.bincount(tally.rows, weights**2)).astype(np.float32)[tally.rows]
+        return sparse.csr_array((weights, tally.places, ends), (tally.texts, self.width))
 
 
 class Embedding(ColumnEncoder):

@@ -39,7 +39,9 @@ def test_dates_a_week_apart_share_their_place_in_the_week():
     assert not np.allclose(week[0], week[2], atol=0.1)
 
 
-def test_character_ngrams_match_scikit_learn():
+@pytest.mark.parametrize("at_once", [10, 10_000])
+def test_character_ngrams_match_scikit_learn(at_once, monkeypatch):
+    monkeypatch.setattr("lnt.data.ngrams._TERMS_AT_ONCE", at_once)
     ours = TfIdf.fit(pl.Series("x", TEXTS), "letters")
     theirs = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 4), sublinear_tf=True).fit(TEXTS)
     order = [theirs.vocabulary_[term] for term in ours.terms]
