@@ -13,6 +13,7 @@ Floats = NDArray[np.float64]
 ABSTAINS = -1
 _LEAST_PROBABILITY = 1e-6
 _TIE = 1e-9
+_ROWS_AT_ONCE = 50_000
 
 
 @dataclass(frozen=True)
@@ -50,9 +51,15 @@ class Firings:
     margins: dict[int, Floats]
     """For each soft or linear rule, by position: the signed distance from its threshold, or NaN."""
 
-    def take(self, rows: NDArray[np.int64]) -> "Firings":
+    def take(self, rows: NDArray[np.int64] | slice) -> "Firings":
         margins = {index: margin[rows] for index, margin in self.margins.items()}
-        return Firings(self.rules, self.class_count, self.truth.take(rows, axis=1), margins)
+        truth = self.truth[:, rows] if isinstance(rows, slice) else self.truth.take(rows, axis=1)
+        return Firings(self.rules, self.class_count, truth, margins)
+
+    def parts(self) -> Iterator["Firings"]:
+        """Runs of rows, for work whose arrays would be large for all rows at once."""
+        for start in range(0, max(self.truth.shape[1], 1), _ROWS_AT_ONCE):
+            yield self.take(slice(start, start + _ROWS_AT_ONCE))
 
     def sides(self) -> Iterator[tuple[int, Conclusion, NDArray[np.bool_]]]:
         """Each conclusion of each rule, with the rule's position and the rows where it is drawn."""
@@ -106,7 +113,7 @@ class Firings:
 
     def majority(self) -> NDArray[np.int64]:
         """For each row, the class with the most votes, or ABSTAINS."""
-        return favourite(self._ballots)
+        return np.concatenate([favourite(part._ballots) for part in self.parts()])
 
     @property
     def _ballots(self) -> Floats:

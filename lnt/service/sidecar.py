@@ -13,6 +13,8 @@ from functools import partial
 from multiprocessing.reduction import ForkingPickler
 from typing import Any, ParamSpec, Self, TypeVar
 
+import psutil
+
 from lnt.errors import InputError, LntError
 from lnt.worker.orphans import exit_with_parent
 
@@ -24,9 +26,13 @@ _HEADER_BYTES = 8
 
 
 class Sidecar:
-    """Its processes start on first use, and are replaced if one dies. Each runs one call at a time."""
+    """Its processes start on first use, and are replaced if one dies. Each runs one call at a time.
 
-    def __init__(self, processes: int) -> None:
+    One that a call leaves with over `most_bytes` is replaced too, as it would keep that memory from the workers.
+    """
+
+    def __init__(self, processes: int, most_bytes: int | None = None) -> None:
+        self._most_bytes = most_bytes
         self._all = [_Process() for _ in range(processes)]
         self._idle: asyncio.LifoQueue[_Process] = asyncio.LifoQueue()
         for process in self._all:
@@ -37,6 +43,8 @@ class Sidecar:
         process = await self._idle.get()
         try:
             result, error = await process.exchange(call)
+            if self._most_bytes:
+                process.stop_if_over(self._most_bytes)
         except (EOFError, ConnectionError):
             raise InputError("the service ran out of memory on this input; send a smaller one") from None
         finally:
@@ -76,6 +84,10 @@ class _Process:
             child = multiprocessing.get_context("spawn").Process(target=_serve, args=(theirs,))
             child.start()
         self._child = child
+
+    def stop_if_over(self, most_bytes: int) -> None:
+        if self._child and psutil.Process(self._child.pid).memory_info().rss > most_bytes:
+            self.stop()
 
     def stop(self) -> None:
         if self._child:

@@ -6,7 +6,7 @@ A batch holds its own rows for each trial. First-layer weights have shape (trial
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -22,9 +22,16 @@ class Dropout:
     share: float
     random: np.random.Generator
 
+    def kept(self, shape: tuple[int, ...]) -> NDArray[np.bool_]:
+        return self.random.random(shape, np.float32) >= self.share
+
+    @property
+    def scale(self) -> np.float32:
+        """What a kept feature is multiplied by, so that its mean stays."""
+        return 1 / np.float32(1 - self.share)
+
     def factors(self, shape: tuple[int, ...]) -> NDArray[np.float32]:
-        """0 for a feature that is dropped, and for the others whatever keeps the mean."""
-        return np.divide(self.random.random(shape, np.float32) >= self.share, 1 - self.share, dtype=np.float32)
+        return self.kept(shape) * self.scale
 
 
 class Inputs(Protocol):
@@ -63,55 +70,64 @@ class SparseInputs:
     """All trials' rows as one block-diagonal matrix, so that one product serves them all."""
 
     def __init__(self, rows: sparse.csr_array, trials: int, device: torch.device, dropout: Dropout | None) -> None:
-        count, width = rows.shape
-        shifts = np.repeat(np.arange(trials) * width, np.diff(rows.indptr[:: count // trials]))
-        values = rows.data * dropout.factors(rows.data.shape) if dropout else rows.data
-        self._matrix = sparse.csr_array((values, rows.indices + shifts, rows.indptr), (count, trials * width))
         self._trials, self._device = trials, device
-        self._by_row = self._bags(self._matrix)
+        self._height, self._width = rows.shape[0] // trials, rows.shape[1]
+        values, features, ends = rows.data, rows.indices, rows.indptr
+        if dropout:
+            kept = np.flatnonzero(dropout.kept(values.shape))
+            values, features = values[kept] * dropout.scale, features[kept]
+            ends = np.searchsorted(kept, ends).astype(ends.dtype)
+        if trials > 1:
+            shifts = np.arange(trials, dtype=features.dtype) * self._width
+            features = features + np.repeat(shifts, np.diff(ends[:: self._height]))
+        self._parts = values, features, ends
 
-    def _bags(self, matrix: sparse.csr_array | sparse.csc_array) -> tuple[Tensor, Tensor, Tensor]:
-        indices, offsets, values = (
-            torch.as_tensor(part, device=self._device) for part in (matrix.indices, matrix.indptr, matrix.data)
-        )
-        return indices, offsets, values
+    def _tensors(self, *parts: NDArray[Any]) -> list[Tensor]:
+        return [torch.as_tensor(part, device=self._device) for part in parts]
 
     @cached_property
-    def _by_feature(self) -> tuple[Tensor, Tensor, Tensor]:
-        return self._bags(self._matrix.tocsc())
-
-    def _product(self, bags: tuple[Tensor, Tensor, Tensor], dense: Tensor) -> Tensor:
-        # A weighted embedding bag is a sparse product, and several times faster than torch.sparse.mm.
-        indices, offsets, values = bags
-        table = dense.reshape(-1, dense.shape[-1]).contiguous()
-        return torch.nn.functional.embedding_bag(
-            indices, table, offsets, mode="sum", per_sample_weights=values, include_last_offset=True
-        ).view(self._trials, -1, dense.shape[-1])
+    def _by_row(self) -> list[Tensor]:
+        return self._tensors(*self._parts)
 
     def project(self, weights: Tensor) -> Tensor:
-        return self._product(self._by_row, weights).mT.contiguous()
+        values, features, ends = self._by_row
+        return _product(values, features, ends, weights).view(self._trials, self._height, -1).mT.contiguous()
 
     def pull_back(self, gradient: Tensor, out: Tensor) -> None:
-        out.copy_(self._product(self._by_feature, gradient.mT))
+        columns = sparse.csr_array(self._parts, (self._trials * self._height, self._trials * self._width)).tocsc()
+        # Most features of a text are in no row of a batch.
+        met = np.flatnonzero(columns.indptr[1:] > columns.indptr[:-1])
+        values, rows, ends, places = self._tensors(
+            columns.data, columns.indices, columns.indptr[np.append(met, -1)], met
+        )
+        out.zero_().flatten(0, 1).index_copy_(0, places, _product(values, rows, ends, gradient.mT))
 
     @cached_property
     def _places(self) -> tuple[Tensor, Tensor, Tensor]:
         """The trial, the feature and the row of each stored value."""
-        indices, offsets, _ = self._by_row
-        height, width = (size // self._trials for size in self._matrix.shape)
-        rows = torch.repeat_interleave(offsets.diff().long())
-        return rows // height, indices % width, rows % height
+        _, features, ends = self._by_row
+        rows = torch.repeat_interleave(ends.diff().long())
+        return rows // self._height, features % self._width, rows % self._height
 
     def gated(self, gates: Tensor, owners: Tensor) -> Inputs:
-        (trials, features, rows), (count, width) = self._places, self._matrix.shape
-        values = self._by_row[2] * gates[trials, owners[features], rows]
-        parts = values.cpu().numpy(), features.cpu().numpy(), self._matrix.indptr
-        return SparseInputs(sparse.csr_array(parts, (count, width // self._trials)), self._trials, self._device, None)
+        trials, features, rows = self._places
+        values = self._by_row[0] * gates[trials, owners[features], rows]
+        parts = values.cpu().numpy(), features.cpu().numpy(), self._parts[2]
+        matrix = sparse.csr_array(parts, (self._trials * self._height, self._width))
+        return SparseInputs(matrix, self._trials, self._device, None)
 
     def pull_back_to_gates(self, weights: Tensor, gradient: Tensor, owners: Tensor, out: Tensor) -> None:
         trials, features, rows = self._places
         products = torch.linalg.vecdot(weights[trials, features], gradient.mT.contiguous()[trials, rows])
-        out.index_put_((trials, owners[features], rows), products.mul_(self._by_row[2]), accumulate=True)
+        out.index_put_((trials, owners[features], rows), products.mul_(self._by_row[0]), accumulate=True)
+
+
+def _product(values: Tensor, indices: Tensor, ends: Tensor, dense: Tensor) -> Tensor:
+    """A weighted embedding bag is a sparse product, and several times faster than torch.sparse.mm."""
+    table = dense.flatten(0, 1).contiguous()
+    return torch.nn.functional.embedding_bag(
+        indices, table, ends, mode="sum", per_sample_weights=values, include_last_offset=True
+    )
 
 
 class Features:

@@ -9,9 +9,9 @@ from lnt import InputError
 from lnt.service.sidecar import Sidecar
 
 
-def with_sidecar(scenario):
+def with_sidecar(scenario, **options):
     async def run():
-        with Sidecar(processes=1) as sidecar:
+        with Sidecar(processes=1, **options) as sidecar:
             return await scenario(sidecar)
 
     return asyncio.run(run())
@@ -36,6 +36,14 @@ def test_a_call_that_kills_its_process_fails_alone():
     fatal, waiting = with_sidecar(scenario)
     assert isinstance(fatal, InputError)
     assert waiting == 2
+
+
+@pytest.mark.parametrize(("most_bytes", "processes"), [(1, 2), (1 << 40, 1)])
+def test_a_process_that_has_grown_too_large_is_replaced(most_bytes, processes):
+    async def scenario(sidecar):
+        return {await sidecar.run(os.getpid) for _ in range(2)}
+
+    assert len(with_sidecar(scenario, most_bytes=most_bytes)) == processes
 
 
 def test_the_answer_to_a_cancelled_call_never_reaches_the_next():

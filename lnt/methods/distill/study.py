@@ -85,7 +85,8 @@ class AppliedRules:
     @cached_property
     def open_firings(self) -> Firings:
         rows = self.task.open_rows
-        return self.firings if len(rows) == len(self.task.labels) else self.firings.take(rows)
+        # They are mostly the first rows, and a slice copies nothing.
+        return self.firings.take(slice(len(rows)) if rows[-1] < len(rows) else rows)
 
     @cached_property
     def table(self) -> list[RuleFigures]:

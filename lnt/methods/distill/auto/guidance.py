@@ -109,11 +109,8 @@ class Advice:
         """The log of the rules' distribution, up to a constant for each row, in shape (classes, rows)."""
         if self.trust is None:
             return np.zeros((len(self.shares), len(rows)), np.float32)
-        return np.hstack([self.trust.experts @ self.trust.claims.activations(part) for part in _in_parts(rows)])
-
-
-def _in_parts(rows: Rows) -> list[Rows]:
-    return np.array_split(rows, len(rows) // _ROWS_AT_ONCE + 1)
+        parts = np.array_split(rows, len(rows) // _ROWS_AT_ONCE + 1)
+        return np.hstack([self.trust.experts @ self.trust.claims.activations(part) for part in parts])
 
 
 class Guidance:
@@ -142,15 +139,15 @@ class Guidance:
 
     @cached_property
     def all_stated_classes(self) -> NDArray[np.int64]:
-        rows = np.arange(len(self.material.fold_of))
-        return np.concatenate([self.stated_classes(part) for part in _in_parts(rows)])
+        return self.stated_classes(slice(None))
 
-    def stated_classes(self, rows: Rows) -> NDArray[np.int64]:
+    def stated_classes(self, rows: Rows | slice) -> NDArray[np.int64]:
         """The class that the rules favour at the user's own weights, with copies counted once."""
         assert self.rules is not None
         assert self.claims is not None
-        firings = self.rules.without(self.claims.copies).firings.take(rows)
-        return firings.favoured_classes(firings.evidence(self.temperature or DEFAULT_TEMPERATURE))
+        parts = self.rules.without(self.claims.copies).firings.take(rows).parts()
+        temperature = self.temperature or DEFAULT_TEMPERATURE
+        return np.concatenate([part.favoured_classes(part.evidence(temperature)) for part in parts])
 
     def _advise(self, fold: int) -> Advice:
         material, claims = self.material, self.claims
