@@ -19,7 +19,7 @@ from lnt.spec.exhibits import Exhibits
 from lnt.spec.experiment import Experiment
 from lnt.spec.files import read_rules
 from lnt.spec.metrics import Metrics
-from lnt.spec.prediction import Prediction, Predictions
+from lnt.spec.prediction import JSON, Prediction, Predictions
 from lnt.spec.records import Accepted, DatasetRecord, ExperimentRecord, ExperimentSummary, History, Page
 from lnt.spec.rule_sets import RuleReport, RuleSetDiff, RuleSetRecord, RuleSetSummary
 from lnt.spec.sweeps import SweepRecord, SweepSummary
@@ -126,15 +126,12 @@ class Client:
 
     def predict(self, id: str, rows: Any, seed: int | None = None, explain: bool = False) -> list[Prediction]:
         """An answer for each row of a frame, a list, a file, or the dataset that `upload` returned."""
-        sources: Iterable[str] = (
-            [f'"dataset": "{rows.id}"']
-            if isinstance(rows, DatasetRecord)
-            else (f'"rows": {batch}' for batch in row_batches(rows))
-        )
+        media_type, bodies = (JSON, [{"dataset": rows.id}]) if isinstance(rows, DatasetRecord) else row_batches(rows)
         predictions = []
-        for source in sources:
-            body = f'{{{source}, "explain": {"true" if explain else "false"}}}'.encode()
-            answer = self._send("POST", "experiments", id, "predict", body=body, seed=seed)
+        for body in bodies:
+            answer = self._send(
+                "POST", "experiments", id, "predict", body=body, media_type=media_type, seed=seed, explain=explain
+            )
             predictions += Predictions.model_validate_json(answer).predictions
         return predictions
 

@@ -9,7 +9,7 @@ from typing import IO, TYPE_CHECKING, Any
 from lnt import limits
 from lnt.errors import InputError
 from lnt.spec.files import names_a_file, read_bytes, read_document, read_rules
-from lnt.spec.prediction import MOST_ROWS
+from lnt.spec.prediction import JSON, MOST_ROWS, PARQUET
 
 if TYPE_CHECKING:
     import polars as pl
@@ -86,13 +86,15 @@ class Packer:
         return self.uploaded[key]
 
 
-def row_batches(rows: Any) -> Iterator[str]:
-    """A file, a frame or a list of rows as JSON arrays, each small enough for one request."""
+def row_batches(rows: Any) -> tuple[str, Iterator[bytes]]:
+    """A file, a frame or a list of rows as the bodies of requests for predictions, and their media type."""
     from lnt.data.table import as_frame
 
-    return _halved_to_fit(
-        read_table(Path(rows)).frame_for_any() if isinstance(rows, str | PathLike) else as_frame(rows)
-    )
+    frame = read_table(Path(rows)).frame_for_any() if isinstance(rows, str | PathLike) else as_frame(rows)
+    # The service reads Parquet as a table: far faster, but with one value in a cell and one notation throughout.
+    if isinstance(rows, list | tuple) or frame.is_empty() or any(dtype.is_nested() for dtype in frame.dtypes):
+        return JSON, _halved_to_fit(frame, _as_json)
+    return PARQUET, _halved_to_fit(frame, _as_parquet)
 
 
 def read_table(path: Path) -> "Table":
@@ -101,10 +103,18 @@ def read_table(path: Path) -> "Table":
     return Table.from_file(read_bytes(path), path.name)
 
 
-def _halved_to_fit(frame: "pl.DataFrame") -> Iterator[str]:
-    # A character takes four bytes at most.
-    if frame.height <= MOST_ROWS and (len(text := frame.write_json()) < limits.REQUEST_BYTES // 5 or frame.height < 2):
-        yield text
+def _as_json(frame: "pl.DataFrame") -> bytes:
+    return f'{{"rows": {frame.write_json()}}}'.encode()
+
+
+def _as_parquet(frame: "pl.DataFrame") -> bytes:
+    frame.write_parquet(file := io.BytesIO(), compression="lz4", statistics=False)
+    return file.getvalue()
+
+
+def _halved_to_fit(frame: "pl.DataFrame", write: Callable[["pl.DataFrame"], bytes]) -> Iterator[bytes]:
+    if frame.height <= MOST_ROWS and (len(body := write(frame)) <= limits.PREDICTION_BYTES or frame.height < 2):
+        yield body
     else:
-        yield from _halved_to_fit(frame[: frame.height // 2])
-        yield from _halved_to_fit(frame[frame.height // 2 :])
+        yield from _halved_to_fit(frame[: frame.height // 2], write)
+        yield from _halved_to_fit(frame[frame.height // 2 :], write)

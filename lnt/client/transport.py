@@ -43,12 +43,19 @@ class Transport:
         self._http.close()
 
     def send(
-        self, method: str, *route: str, body: Any = None, key: str | None = None, files: Any = None, **query: Any
+        self,
+        method: str,
+        *route: str,
+        body: Any = None,
+        media_type: str = "application/json",
+        key: str | None = None,
+        files: Any = None,
+        **query: Any,
     ) -> bytes:
-        """`body` is JSON, or something to write as JSON. `key` is an idempotency key."""
+        """`body` is bytes, or something to write as JSON. `key` is an idempotency key."""
         headers = {"Idempotency-Key": key} if key else {}
         if body is not None:
-            headers["Content-Type"] = "application/json"
+            headers["Content-Type"] = media_type
             body = body if isinstance(body, bytes) else to_json(body, fallback=_plain)
         path = "/".join(quote(part, safe="") for part in route)
         given = {name: value for name, value in query.items() if value is not None}

@@ -8,9 +8,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
+import polars as pl
 from pydantic import TypeAdapter
 from pydantic_core import from_json, to_json
 
+from lnt.data.reading import read_frame
 from lnt.data.rows import read_rows
 from lnt.data.schema import resolve_schema
 from lnt.errors import InputError, NotFoundError, located
@@ -22,7 +24,7 @@ from lnt.service.spreadsheet import predictions_csv
 from lnt.spec.base import validate
 from lnt.spec.data import Profile
 from lnt.spec.distill import DistillExperiment
-from lnt.spec.prediction import Prediction, PredictionRequest
+from lnt.spec.prediction import MOST_ROWS, Prediction, PredictionRequest
 from lnt.store import Store, datasets, experiments, models
 from lnt.store.files import Files, model_path
 
@@ -162,9 +164,9 @@ class ModelCache:
 _cache = ModelCache(_CACHED_MODELS, _CACHED_BYTES)
 
 
-def answer(question: Question, body: Parcel) -> Parcel:
-    """Runs in the predictor. Rows come and go as JSON, which crosses between processes far faster than objects."""
-    return pack(to_json({"seed": question.model.seed, "predictions": _predictions(question, body)}))
+def answer(question: Question, body: Parcel, is_table: bool = False) -> Parcel:
+    """Runs in the predictor. Rows come and go as bytes, which cross between processes far faster than objects."""
+    return pack(to_json({"seed": question.model.seed, "predictions": _predictions(question, body, is_table)}))
 
 
 def answer_as_csv(question: Question) -> Parcel:
@@ -172,15 +174,22 @@ def answer_as_csv(question: Question) -> Parcel:
     return pack(predictions_csv(_predictions(question, b"")).encode())
 
 
-def _predictions(question: Question, body: Parcel) -> list[Prediction]:
+def _predictions(question: Question, body: Parcel, is_table: bool = False) -> list[Prediction]:
     model = _cache.get(question.model)
     with located("dataset" if question.dataset else "rows"):
-        rows = _rows(question, body, model)
+        rows = _table(body) if is_table else _rows(question, body, model)
         predictions = model.predictions(rows)
         if question.explainer:
             with located(subject="to explain"):
                 question.explainer.add_rules(rows, predictions)
     return predictions
+
+
+def _table(body: Parcel) -> pl.DataFrame:
+    frame = read_frame(contents(body), "rows.parquet")
+    if frame.height > MOST_ROWS:
+        raise InputError(f"there are {frame.height:,} rows, and the limit is {MOST_ROWS:,}; send them in parts")
+    return frame
 
 
 def _rows(question: Question, body: Parcel, model: Predictor) -> Any:

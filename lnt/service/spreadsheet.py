@@ -15,6 +15,7 @@ from lnt.spec.sweeps import SweepRecord
 
 # A class such as -1 is a number to a spreadsheet, and stays as it is.
 _FORMULA = re.compile(r"(?![-+][0-9.]+\Z)\s*[-+=@]")
+_WRITTEN_AS_JSON = (list, dict, bool)
 _FIGURES = [
     *(f"validation.{name}" for name in Figures.model_fields),
     "evaluated_on",
@@ -26,7 +27,8 @@ _FIGURES = [
 def sweep_csv(sweep: SweepRecord) -> str:
     """A line for each point. The headings are the paths of the grid, and those of the JSON rows."""
     rows = (dict(leaves(row.model_dump(exclude={"values"}))) | row.values for row in sweep.results)
-    return _csv(["rank", "experiment", "status", *sweep.grid, *_FIGURES, "error"], rows)
+    headings = ["rank", "experiment", "status", *sweep.grid, *_FIGURES, "error"]
+    return _lines([headings]) + _lines(map(row.get, headings) for row in rows)
 
 
 def experiments_csv(pages: Iterable[Sequence[ExperimentSummary]]) -> Iterator[str]:
@@ -38,21 +40,22 @@ def experiments_csv(pages: Iterable[Sequence[ExperimentSummary]]) -> Iterator[st
 
 def predictions_csv(predictions: Sequence[Prediction], kept: Sequence[Mapping[str, Any]] | None = None) -> str:
     """The `kept` cells of each row open its line. One whose heading an answer needs goes under `given.`."""
-    rows = [dict(leaves({key: value for key, value in one.items() if key != "rules"})) for one in predictions]
-    for row, prediction in zip(rows, predictions, strict=True):
-        if "rules" in prediction:
-            for heading, agrees in (("agreeing_rules", True), ("disagreeing_rules", False)):
-                row[heading] = ", ".join(rule["name"] for rule in prediction["rules"] if rule["agrees"] == agrees)
-    if kept:
-        rows = [
-            {f"given.{name}" if name in row else name: cell for name, cell in cells.items()} | row
-            for cells, row in zip(kept, rows, strict=True)
-        ]
-    return _csv(list(rows[0]) if rows else [], rows)
+    if not predictions:
+        return _lines([[]])
+    answers = dict(_columns(predictions))
+    if fired := answers.pop("rules", None):
+        for heading, agrees in (("agreeing_rules", True), ("disagreeing_rules", False)):
+            answers[heading] = [", ".join(rule["name"] for rule in own if rule["agrees"] == agrees) for own in fired]
+    given = {f"given.{name}" if name in answers else name: cells for name, cells in _columns(kept or [{}])}
+    columns = given | answers
+    return _lines([columns]) + _lines(zip(*columns.values(), strict=True))
 
 
-def _csv(headings: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> str:
-    return _lines([headings]) + _lines([row.get(heading) for heading in headings] for row in rows)
+def _columns(rows: Sequence[Any], prefix: str = "") -> Iterator[tuple[str, list[Any]]]:
+    """By the dotted paths of the first row. It is several times quicker than flattening each row."""
+    for key, first in rows[0].items():
+        cells = [row.get(key) if row else None for row in rows]
+        yield from _columns(cells, f"{prefix}{key}.") if isinstance(first, dict) else [(prefix + key, cells)]
 
 
 def _lines(rows: Iterable[Iterable[Any]]) -> str:
@@ -62,6 +65,6 @@ def _lines(rows: Iterable[Iterable[Any]]) -> str:
 
 
 def _cell(value: Any) -> Any:
-    if isinstance(value, list | dict | bool):
-        return json.dumps(value, ensure_ascii=False)
-    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+    if isinstance(value, str):
+        return f"'{value}" if _FORMULA.match(value) else value
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, _WRITTEN_AS_JSON) else value

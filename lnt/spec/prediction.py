@@ -9,6 +9,8 @@ from lnt.spec.base import Request
 from lnt.spec.data import Reference
 
 MOST_ROWS = 100_000
+JSON, PARQUET = "application/json", "application/vnd.apache.parquet"
+"""The media types in which rows may be sent."""
 
 
 class PredictionRequest(Request):

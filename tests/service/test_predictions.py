@@ -1,3 +1,4 @@
+import io
 import json
 import sys
 
@@ -51,6 +52,22 @@ def test_rows_a_dataset_and_the_download_reproduce_each_seeds_accuracy(service, 
             lnt.load(tmp_path / "model.zip").predict(TEST),
         ):
             assert (TEST["label"] == pl.Series(labels)).mean() == pytest.approx(figures["model_accuracy"])
+
+
+def test_rows_may_come_as_parquet(service, trained):
+    def post(content, **query):
+        headers = {"Content-Type": "application/vnd.apache.parquet"}
+        return service.post(f"/experiments/{trained}/predict", content=content, headers=headers, params=query)
+
+    def parquet(frame):
+        frame.write_parquet(file := io.BytesIO())
+        return file.getvalue()
+
+    rows = TEST.with_columns(branch=pl.lit("north"))
+    explained = predict(service, trained, rows=rows.to_dicts(), explain=True)
+    assert post(parquet(rows), explain=True).json()["predictions"] == explained
+    for content, cause in ((b"PAR1", "not a readable .parquet"), (parquet(rows[[0] * 100_001]), "limit is 100,000")):
+        assert cause in post(content).json()["detail"][0]["msg"]
 
 
 def test_the_first_seed_answers_unless_another_is_named(service, trained):

@@ -83,5 +83,5 @@ def test_a_broken_upload_stores_nothing(service):
 
 
 def test_a_huge_request_is_refused(service):
-    response = service.post("/experiments", content=b" " * (33 << 20), headers={"Content-Type": "application/json"})
+    response = service.post("/experiments", content=b" " * (5 << 20), headers={"Content-Type": "application/json"})
     assert response.status_code == 413

@@ -16,7 +16,7 @@ class BodyLimit:
 
         async def counted() -> Message:
             nonlocal received
-            limit = limits.UPLOAD_BYTES if scope["path"] == "/datasets" else limits.REQUEST_BYTES
+            limit = _most_bytes(scope["path"])
             if max(received, int(Headers(scope=scope).get("content-length", 0))) > limit:
                 raise HTTPException(413, f"the request is larger than the limit of {limit >> 20:,} MiB")
             message = await receive()
@@ -24,3 +24,10 @@ class BodyLimit:
             return message
 
         await self._app(scope, counted if scope["type"] == "http" else receive, send)
+
+
+def _most_bytes(path: str) -> int:
+    """Uploads and rows to predict go to a sidecar by file. Any other body becomes objects in this process."""
+    if path == "/datasets":
+        return limits.UPLOAD_BYTES
+    return limits.PREDICTION_BYTES if path.endswith("/predict") else limits.REQUEST_BYTES

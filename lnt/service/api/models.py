@@ -11,17 +11,18 @@ from starlette.types import Receive, Scope, Send
 from lnt.service import parcels, predicting
 from lnt.service.api.dependencies import Id, Running
 from lnt.service.api.problems import documented
-from lnt.spec.prediction import PredictionRequest, Predictions
+from lnt.spec.prediction import JSON, PARQUET, PredictionRequest, Predictions
 
 router = APIRouter(prefix="/experiments", tags=["models"])
 
 Seed = Annotated[int | None, Query(description="Whose model to use. Defaults to the experiment's first seed.")]
+Explain = Annotated[bool, Query(description="The same as `explain` in a JSON body.")]
 _ZIP: dict[int | str, dict[str, Any]] = {200: {"content": {"application/zip": {}}}}
 # Not a parameter, as FastAPI would build every row as objects in this process.
 _PREDICTION_BODY = {
     "requestBody": {
         "required": True,
-        "content": {"application/json": {"schema": PredictionRequest.model_json_schema()}},
+        "content": {JSON: {"schema": PredictionRequest.model_json_schema()}, PARQUET: {}},
     }
 }
 
@@ -47,14 +48,18 @@ def parcel_response(parcel: parcels.Parcel, media_type: str) -> Response:
 @router.post(
     "/{id}/predict", response_model=Predictions, responses=documented(404, 409, 413), openapi_extra=_PREDICTION_BODY
 )
-async def predict(id: Id, request: Request, services: Running, seed: Seed = None) -> Response:
-    """A label and probabilities for each of the rows, or for each row of a dataset."""
+async def predict(id: Id, request: Request, services: Running, seed: Seed = None, explain: Explain = False) -> Response:
+    """A label and probabilities for each of the rows, which may come as Parquet, or for each row of a dataset."""
     predictor, read = services.predictor, predicting.read_options
+    is_table = request.headers.get("content-type") == PARQUET
     async with parcels.received(request.stream()) as body:
-        options = await predictor.run(read, body) if isinstance(body, Path) else read(body)
+        options = PredictionRequest(rows=[])
+        if not is_table:
+            options = await predictor.run(read, body) if isinstance(body, Path) else read(body)
+        options.explain |= explain
         question = await run_in_threadpool(predicting.prepare, services.store, id, seed, options)
-        answer = await predictor.run(predicting.answer, question, body)
-    return parcel_response(answer, "application/json")
+        answer = await predictor.run(predicting.answer, question, body, is_table)
+    return parcel_response(answer, JSON)
 
 
 @router.get("/{id}/model", response_class=Response, responses=_ZIP | documented(404, 409))
