@@ -1,6 +1,6 @@
 """Feature matrices, which are dense or sparse, and putting them together from parts."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby
 from typing import TypeAlias
 
@@ -28,20 +28,25 @@ def piled(parts: Iterator[Matrix], rows: int) -> Matrix:
     first = next(parts)
     if first.shape[0] == rows:
         return first
-    if isinstance(first, np.ndarray):
-        whole, end = np.empty((rows, first.shape[1]), np.float32), 0
-        for part in chain([first], parts):
-            whole[end : end + len(part)] = part
-            end += len(part)
-        return whole
+    pile = _pile_sparse if sparse.issparse(first) else _pile_dense
+    return pile(chain([first], parts), (rows, first.shape[1]))
+
+
+def _pile_dense(parts: Iterable[Matrix], shape: tuple[int, int]) -> Matrix:
+    whole, end = np.empty(shape, np.float32), 0
+    for part in parts:
+        whole[end : end + len(part)] = part
+        end += len(part)
+    return whole
+
+
+def _pile_sparse(parts: Iterable[sparse.csr_array], shape: tuple[int, int]) -> Matrix:
     # A large bytearray grows in place.
     values, columns, lengths = bytearray(), bytearray(), [np.zeros(1, np.int64)]
-    for part in chain([first], parts):
+    for part in parts:
         values += part.data.data
         columns += part.indices.astype(np.int32, copy=False).data
         lengths.append(np.diff(part.indptr))
     ends = np.concatenate(lengths).cumsum()
     ends = ends.astype(sparse.get_index_dtype(maxval=ends[-1]))
-    return sparse.csr_array(
-        (np.frombuffer(values, np.float32), np.frombuffer(columns, np.int32), ends), (rows, first.shape[1])
-    )
+    return sparse.csr_array((np.frombuffer(values, np.float32), np.frombuffer(columns, np.int32), ends), shape)

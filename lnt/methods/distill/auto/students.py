@@ -84,7 +84,7 @@ def _student(
     # A teacher is worth most where it has rules, and where the student has noise to overcome.
     distill_weight = (0.85 if guided else 0.6) if dropout else 0.4
     weight_decay = round(min(5 / len(material.labeled), 0.5), 3) if hidden_dim and not dropout else 0.0
-    usual = {
+    usual: dict[str, Any] = {
         "learning_rate": float(f"{learning_rate:.2g}"),
         "weight_decay": weight_decay,
         "max_distill_weight": distill_weight,
