@@ -32,10 +32,12 @@ class Gates(nn.Module):
 
     def forward(self, fetch: Fetch) -> Tensor:
         total = self.biases
-        for view, weights in zip(self._views, self.buffers(recurse=False), strict=False):
-            columns = _summed(fetch(view.tensor), view)
+        for index, view in enumerate(self._views):
+            weights, columns = getattr(self, str(index)), _summed(fetch(view.tensor), view)
             if len(columns) == 1:
                 total = total.addcmul(weights, _placed(columns, view, self._axes))
+            elif not self._axes and total.shape[1] <= columns.shape[1]:
+                total = total.addmm(weights, columns)
             else:
                 product = weights.mm(columns.flatten(1)).view(len(weights), *columns.shape[1:])
                 total = total + _placed(product, view, self._axes)
