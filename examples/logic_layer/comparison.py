@@ -1,0 +1,97 @@
+"""What both examples share: their options, a training loop, and the comparison with the same network without rules."""
+
+import argparse
+from collections.abc import Callable, Collection, Iterator, Mapping
+from copy import deepcopy
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from lnt.nn import Constrained
+
+Rows = tuple[Tensor, Tensor, Tensor]
+"""Two padded texts, and the targets."""
+
+CANDIDATES = (0, 2, 8)
+
+
+def options(description: str | None, data: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path, help=data)
+    parser.add_argument("--wordnet", type=Path, default=Path("/usr/share/wordnet"), help="WordNet's database folder")
+    parser.add_argument("--seeds", type=int, default=5, help="two or more")
+    parser.add_argument("--epochs", type=int, default=10)
+    return parser
+
+
+def batches(rows: Rows, size: int, shuffled: bool = False) -> Iterator[Rows]:
+    """Rows of like length go together, and lose the padding that none of them needs."""
+    lengths = rows[0].count_nonzero(dim=1) * (1 + torch.rand(len(rows[0])) / 3 if shuffled else 1)
+    groups = lengths.argsort().split(size)
+    for index in torch.randperm(len(groups)) if shuffled else range(len(groups)):
+        first, second, targets = (tensor[groups[index]] for tensor in rows)
+        yield first[:, first.any(dim=0)], second[:, second.any(dim=0)], targets
+
+
+@dataclass(frozen=True)
+class Task:
+    train: Rows
+    validation: Rows
+    test: Rows
+    build: Callable[[], Constrained]
+    marks: Callable[[Tensor, Rows], Tensor]
+    """From 0 to 1 for each row of a batch, given the logits."""
+    epochs: int
+    learning_rate: float
+
+    @torch.no_grad()
+    def score(self, model: nn.Module, rows: Rows) -> float:
+        model.eval()
+        return 100 * torch.cat([self.marks(model(*batch[:2]), batch) for batch in batches(rows, 128)]).mean().item()
+
+    def fit(self, model: nn.Module, seed: int) -> float:
+        """Keeps the epoch that does best on the validation rows, and returns its score."""
+        torch.manual_seed(seed)
+        optimizer = torch.optim.AdamW(model.parameters(), self.learning_rate, fused=True)
+        best, kept = -1.0, {}
+        for _ in range(self.epochs):
+            model.train()
+            for first, second, targets in batches(self.train, 32, shuffled=True):
+                optimizer.zero_grad()
+                nn.functional.cross_entropy(model(first, second), targets).backward()
+                optimizer.step()
+            if (score := self.score(model, self.validation)) > best:
+                best, kept = score, deepcopy(model.state_dict())
+        model.load_state_dict(kept)
+        return best
+
+    def started(self, seed: int) -> Constrained:
+        torch.manual_seed(seed)
+        return self.build()
+
+    def compare(self, seeds: int, groups: Mapping[str, Collection[str]]) -> None:
+        """Chooses rho on the validation rows, and then tests each group of rules alone, and all of them together."""
+        chosen = self.started(0)
+        chosen.choose_rho(lambda trial: self.fit(trial, 0), CANDIDATES)
+        print("rho:", ", ".join(f"{name} {value:g}" for name, value in chosen.rho.items()))
+
+        @cache
+        def tested(rho: tuple[float, ...], seed: int) -> float:
+            constrained = self.started(seed)
+            constrained.set_rho(dict(zip(chosen.rho, rho, strict=True)))
+            model = constrained if any(rho) else constrained.network
+            self.fit(model, seed)
+            return self.score(model, self.test)
+
+        def scores(names: Collection[str]) -> Tensor:
+            rho = tuple(value * (name in names) for name, value in chosen.rho.items())
+            return torch.tensor([tested(rho, seed) for seed in range(1, seeds + 1)])
+
+        print(f"no rules: {scores([]).mean():.1f}", flush=True)
+        for title, names in {**groups, "all rules": chosen.rho}.items():
+            gains = scores(names) - scores([])
+            error = gains.std() / seeds**0.5
+            print(f"{title}: {scores(names).mean():.1f}, a gain of {gains.mean():.1f} ± {error:.1f}", flush=True)
