@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from lnt.report.plot import HARMFUL, INK, MODEL, Look, NoPlotError, Plot
 from lnt.report.plots.dots import AGAINST_BASELINE, Dot, Dots
 from lnt.report.subjects import Run
+from lnt.report.wording import percent
 from lnt.spec.metrics import RuleFigures, by_concern
 
 if TYPE_CHECKING:
@@ -43,6 +44,11 @@ def violations(run: Run) -> Plot:
     rows = [Dot(rule.name, rule.violations, MODEL, baseline=rule.baseline_violations) for rule in rules]
     dots = Dots(rows, "Broken, where it speaks", key=AGAINST_BASELINE)
     caption = f"A rule that the baseline already keeps has little to add.{note}"
+    if (held := run.metrics.validation) and held.model_violations is not None:
+        caption += (
+            f" Some rule is broken by {percent(held.model_violations)} of the model's answers, "
+            f"{percent(held.baseline_violations)} of the baseline's and {percent(held.label_violations)} of the labels."
+        )
     return Plot("How often each rule is broken", caption, dots.alt, lambda on: dots.draw(on).set_xlim(0), dots.height)
 
 

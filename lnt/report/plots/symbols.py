@@ -60,7 +60,7 @@ def _draw(readings: list[Reading], canvas: "Canvas") -> None:
         if reading.answer == reading.label:
             canvas.text(x, y + 8, f"✓ {canvas.fitted(reading.answer, room)}", color=GREEN)
         else:
-            answer, label = (canvas.fitted(text, room / 2 - 12) for text in (reading.answer, reading.label))
+            answer, label = (canvas.fitted(text, 0.46 * room - 10) for text in (reading.answer, reading.label))
             canvas.text(x, y + 8, f"✕ {answer}, not {label}", color=RED)
         symbols = (symbol for own in reading.symbols.values() for symbol in own)
         for symbol, (line, place) in zip(symbols, places, strict=True):
