@@ -17,7 +17,7 @@ from matplotlib.path import Path
 from matplotlib.ticker import MaxNLocator
 
 from lnt.report.lettering import families, fitted, width_of
-from lnt.report.plot import EDGE, FAINT, INK, MUTED, SIZE, SMALL, WIDTH, Look, Plot
+from lnt.report.plot import EDGE, FAINT, INK, MUTED, SIGNATURE, SIZE, SMALL, WIDTH, Look, Plot
 
 Unit = Literal["share", "gain", "count", "number"]
 
@@ -82,7 +82,7 @@ class Canvas:
     shades = LinearSegmentedColormap.from_list("shades", ["#eef3fb", "#8fb1e4", "#0f3f8c"])
 
     def __init__(self, title: str, height: int) -> None:
-        self.figure, self.height = Picture((WIDTH / 72, height / 72)), height
+        self.figure, self.height = Picture((WIDTH / 72, height / 72), gid=SIGNATURE), height
         self.text(EDGE, 14, fitted(title, 0.84 * WIDTH), weight="bold", size=14)
         self.top = 34
 
@@ -141,4 +141,4 @@ def _tick(value: float, unit: Unit) -> str:
             return f"{100 * abs(value):g}%" if 0 <= value <= 1 else ""
         case "gain":
             return f"{100 * value:+g}" if value else "0"
-    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e8 and not value % 1 else f"{value + 0:.7g}"
+    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e8 and not value % 1 else f"{value or 0:.7g}"

@@ -14,6 +14,8 @@ WIDTH = 420
 HEIGHT, EDGE = 280, 6
 SIZE, SMALL = 13, 12
 """Of text."""
+SIGNATURE = "lnt-plot"
+"""The id in each SVG that tells it from a user's own file."""
 
 INK, MUTED, FAINT = "#1b2230", "#5a6475", "#e4e7ed"
 BLUE, ORANGE, GREEN, RED = "#1f5fbf", "#b86200", "#12704a", "#b3261e"

@@ -13,7 +13,7 @@ from markupsafe import Markup
 
 from lnt.errors import NotFoundError, unknown
 from lnt.report.pages import TEMPLATES
-from lnt.report.plot import WIDTH, NoPlotError, Plot
+from lnt.report.plot import SIGNATURE, WIDTH, NoPlotError, Plot
 from lnt.report.plots import WHILE_TRAINING, catalogue
 from lnt.report.subjects import Pair, Run, Subject
 
@@ -72,11 +72,12 @@ class Report:
         plots, images = Path(folder, "plots"), self._images()
         plots.mkdir(parents=True, exist_ok=True)
         for name in self._catalogue:
+            path = plots / f"{name}.svg"
             if name in images:
-                (plots / f"{name}.svg").write_bytes(images[name])
-            else:
+                path.write_bytes(images[name])
+            elif path.is_file() and f'id="{SIGNATURE}"'.encode() in path.read_bytes():
                 # Or an earlier run's plot would pass for this one's.
-                (plots / f"{name}.svg").unlink(missing_ok=True)
+                path.unlink()
         (page := Path(folder, "report.html")).write_text(self._page(images), encoding="utf-8")
         return page
 

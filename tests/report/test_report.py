@@ -19,11 +19,11 @@ def fragment(subject):
 
 def test_a_saved_report_holds_every_plot_and_needs_nothing_else(result, tmp_path):
     (tmp_path / "plots").mkdir()
-    for name in ("columns.svg", "mine.svg"):
-        (tmp_path / "plots" / name).write_text("from before")
+    (tmp_path / "plots/columns.svg").write_bytes(result.plot("loss").encoded("svg"))
+    (tmp_path / "plots/symbols.svg").write_text("the user's own")
     page = BeautifulSoup(result.save(tmp_path).read_text("utf-8"), "html.parser")
     files = {path.stem: path.read_bytes() for path in (tmp_path / "plots").iterdir()}
-    assert files.pop("mine") == b"from before"
+    assert files.pop("symbols") == b"the user's own"
     assert files.keys() == result.report.plots.keys()
     embedded = {base64.b64decode(image["src"].removeprefix("data:image/svg+xml;base64,")) for image in page("img")}
     assert embedded == set(files.values())

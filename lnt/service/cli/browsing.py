@@ -13,6 +13,7 @@ from lnt.service.cli.options import REMOTE, AnyId, AsJson, make_folders
 
 if TYPE_CHECKING:
     from lnt.client import Client
+    from lnt.report.report import Report
 
 commands = typer.Typer()
 
@@ -66,8 +67,7 @@ def show(
 
     with lnt.Client() as client:
         if out:
-            make_folders(out)
-            (client.sweep_report if is_sweep(client, id) else client.report)(id).save(out)
+            _save((client.sweep_report if is_sweep(client, id) else client.report)(id), out)
         if as_csv:
             sys.stdout.buffer.write(client.sweep_csv(id).encode())
         elif is_sweep(client, id):
@@ -85,6 +85,12 @@ def compare(first: str, second: str, out: Out = None, as_json: AsJson = False) -
 
     with lnt.Client() as client:
         if out:
-            make_folders(out)
-            client.comparison_report(first, second).save(out)
+            _save(client.comparison_report(first, second), out)
         (display.print_json if as_json else reports.comparison)(client.compare(first, second))
+
+
+def _save(report: "Report", out: Path) -> None:
+    from lnt.service.cli import display
+
+    make_folders(out)
+    display.say(f"The report is in {report.save(out)}.", "dim", stderr=True)
