@@ -1,6 +1,7 @@
 """Any torch module, with rules acting on its neurons."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
@@ -155,8 +156,13 @@ class Constrained(nn.Module):
                     predicates[name] = _truths(name, value)
         masks = {axis: torch.as_tensor(mask(*args, **kwargs)).bool() for axis, mask in self._masks.items()}
         run, rho = self.logic.start(predicates=predicates, masks=masks), self.strengths() * self.weights
-        visit = Visit(self._sites, lambda name, logits: run.constrain(name, logits, rho), readers)
-        return visit.through(self.network, *args, **kwargs), run
+
+        def constrain(name: str, logits: Tensor) -> Tensor:
+            # A conjunction is a small difference of large sums, which mixed precision would blur.
+            with nullcontext() if logits.is_meta else torch.autocast(logits.device.type, enabled=False):
+                return run.constrain(name, logits, rho)
+
+        return Visit(self._sites, constrain, readers).through(self.network, *args, **kwargs), run
 
 
 def _truths(name: str, value: Any) -> Tensor:

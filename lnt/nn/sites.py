@@ -25,8 +25,8 @@ class Site:
         if neurons.module not in modules:
             raise InputError(f"the network has {unknown('module', neurons.module, filter(None, modules))}")
         self.module = modules[neurons.module]
-        while neurons.softmax is None and _ends_in_activation(self.module):
-            *_, self.module = self.module.children()
+        if neurons.softmax is None and isinstance(last := _last(self.module), _SOFTMAXES + _ACTIVATIONS):
+            self.module = last
         self.neurons = neurons
         self.at_softmax = neurons.softmax is not None or isinstance(self.module, _SOFTMAXES)
         self.at_input = isinstance(self.module, _ACTIVATIONS)
@@ -79,6 +79,5 @@ class Site:
         return constrain(layer.name, logits)
 
 
-def _ends_in_activation(module: nn.Module) -> bool:
-    last = module[-1] if isinstance(module, nn.Sequential) and len(module) else None
-    return last is not None and (isinstance(last, _SOFTMAXES + _ACTIVATIONS) or _ends_in_activation(last))
+def _last(module: nn.Module) -> nn.Module:
+    return _last(module[-1]) if isinstance(module, nn.Sequential) and len(module) else module

@@ -113,6 +113,10 @@ class Circuit:
 
         return self._gate(value(formula), stage)
 
+    def start_afresh(self) -> None:
+        """Later formulas share no gate with earlier ones, and so need none of the inputs of their banks."""
+        self._gates.clear()
+
     def check_size(self, width: Callable[[Hashable], int]) -> None:
         weights = sum(len(bank.biases) * width(view.tensor) for bank in self.banks for view in bank.weights)
         if weights > WEIGHTS:

@@ -80,6 +80,7 @@ def compile_rules(
     for round, push in orienter.scheduled(pushes):
         with _within(push.rule, names):
             wiring.add_push(push, round)
+    wiring.circuit.start_afresh()
     for rule, statement in enumerate(statements):
         with _within(rule, names):
             wiring.add_tally("instances", rule, statement.domain)
