@@ -37,9 +37,10 @@ def test_the_service_listens_on_loopback_alone(service):
     assert {socket.laddr.ip for socket in service.process.net_connections()} == {"127.0.0.1"}
 
 
-def test_after_kill_9_of_the_service_and_then_of_every_process_the_run_finishes_once(tmp_path, undisturbed_metrics):
+def test_kill_9_and_ctrl_c_lose_no_run_and_leave_no_process_behind(tmp_path, undisturbed_metrics):
     with opened_store(home=tmp_path) as store:
         id = experiments.add(store, load_experiment(A_FEW_SECONDS)[0]).id
+    # The service alone is killed, and then every process. The run still finishes once.
     for victims in (slice(1), slice(None)):
         with Service(tmp_path, lease_seconds=2) as service:
             service.trainer().suspend()  # Or it might finish first.
@@ -47,14 +48,12 @@ def test_after_kill_9_of_the_service_and_then_of_every_process_the_run_finishes_
             for process in family[victims]:
                 process.kill()
         eventually(lambda family=family: not any(map(is_running, family)))
-    with Service(tmp_path) as service:
+    with Service(tmp_path, lease_seconds=2) as service:
         assert service.metrics(id) == undisturbed_metrics
         assert service.record(id)["attempts"] == 3
-    assert len(list(tmp_path.rglob("seed-*.zip"))) == 1
+        assert len(list(tmp_path.rglob("seed-*.zip"))) == 1
 
-
-def test_a_dead_worker_is_replaced_and_ctrl_c_leaves_no_process_behind(tmp_path):
-    with Service(tmp_path, lease_seconds=2) as service:
+        # A dead worker is replaced, and Ctrl-C hands its job back.
         id = service.start_training(ENDLESS)
         service.worker.kill()
         service.upload(loans(10))

@@ -34,8 +34,8 @@ def metrics(found: Metrics) -> None:
     rules(found.rules or [], found.warnings, _ROWS_SHOWN)
     for region in (found.regions or [])[:1]:
         say(f"Where {region.when}, the model mostly says {region.model!r} and the rules {region.rules!r}.")
-    if rows := [str(row.row) for row in found.label_next or [] if row.table == "dataset"]:
-        say(f"The rows most worth a label, counted from 0: {', '.join(rows[:_ROWS_TO_LABEL])}.")
+    if rows := [str(row.row + 1) for row in found.label_next or [] if row.table == "dataset"]:
+        say(f"The rows most worth a label, counted from 1 below the header: {', '.join(rows[:_ROWS_TO_LABEL])}.")
     if found.verdict:
         say(found.verdict.summary, "bold")
 
