@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from lnt.errors import InputError, LntError, NotFoundError
-from lnt.service.cli import browsing, models, queueing, rules, running, serving
+from lnt.service.cli import browsing, models, queueing, rules, running, serving, upkeep
 
 app = typer.Typer(
     help="Train a classifier from few labels, many unlabeled rows and the rules that you know.",
@@ -18,7 +18,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for module in (running, rules, models, queueing, browsing, serving):
+for module in (running, rules, models, queueing, browsing, serving, upkeep):
     app.add_typer(module.commands)
 
 
