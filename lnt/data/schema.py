@@ -106,6 +106,10 @@ def _column(profile: Profile, name: str, role: str) -> ColumnProfile:
 
 
 def _check_names(data: TableData, training: Profile) -> None:
+    if data.label == "label" and not nearest(data.label, training.columns, cutoff=0.75):
+        raise InputError(
+            "data.label: no column 'label'; name the column that holds the classes in data.label (--label)", ("label",)
+        )
     named = {
         "label": [data.label],
         "features": data.features or [],

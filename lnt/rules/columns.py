@@ -93,6 +93,8 @@ class ColumnCompiler:
         if name == self.schema.label:
             raise InputError(f"it reads the label column {name!r}, which new rows lack; name the class in 'then'")
         if name not in self.schema.types:
+            if any(name in (self.schema.categories(other) or ()) for other in self.schema.types):
+                raise InputError(f"no column {name!r}; put text in quotes, as in {name!r}")
             raise InputError(unknown("column", name, self.schema.types))
         if name not in self.columns:
             self.schema.require([name])

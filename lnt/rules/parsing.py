@@ -29,6 +29,7 @@ _EXPECTED = {
     "COLON": "':'",
     "$END": "the end",
 }
+_STRAY_WORD = "put a name with spaces in `backticks`, and write a function as contains(column, 'text')"
 _HINTS = {
     **dict.fromkeys("'\"`", "this quote is never closed"),
     **dict.fromkeys("\u2018\u2019\u201c\u201d", "use straight quotes"),
@@ -147,7 +148,8 @@ def parse(text: str) -> Node:
         expected = f"{', '.join(others)} or {last}" if others else last
         found = "the end" if ended else repr(str(error.token))
         position = len(text) if ended else error.token.start_pos
-        raise _mistake(text, position, f"expected {expected}, but found {found}") from None
+        advice = f"; {_STRAY_WORD}" if error.token.type == "NAME" else ""
+        raise _mistake(text, position, f"expected {expected}, but found {found}{advice}") from None
     assert isinstance(tree, Node)
     _check_size(tree)
     return tree

@@ -16,8 +16,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from lnt import limits
-from lnt.errors import InputError
+from lnt.data.widths import check_weights
 from lnt.training.inputs import Features, Inputs
 
 _CELLS_AT_ONCE = 1 << 20
@@ -50,12 +49,7 @@ class Stack:
 
     def __init__(self, sizes: Sequence[int], trials: int, arms: int, device: torch.device) -> None:
         self.sizes, self.trials, self.arms = list(sizes), trials, arms
-        size = trials * arms * sum((inputs + 1) * units for inputs, units in pairwise(sizes))
-        if size > limits.STACK_PARAMETERS:
-            raise InputError(
-                f"these models have {size:,} weights together, and the limit is {limits.STACK_PARAMETERS:,}; "
-                "lower hidden_dim, or use fewer seeds"
-            )
+        size = check_weights(sizes, trials * arms)
         self.parameters, self.gradient = torch.zeros(2, size, device=device)
         self._weights, self._biases = self._views(self.parameters)
         self._weight_gradients, self._bias_gradients = self._views(self.gradient)

@@ -59,6 +59,7 @@ def test_worked_examples(when, expected):
     ("when", "message"),
     [
         ("agee > 1", "rule 'rule_1': no column 'agee'; did you mean 'age'"),
+        ("`marital status` == Married", "put text in quotes, as in 'Married'"),
         ("label == 'a'", "reads the label column"),
         ("age", "compare it with something"),
         ("age == 'old'", "'old' is not a number"),

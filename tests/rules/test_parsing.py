@@ -38,6 +38,7 @@ def test_a_quantifier_takes_the_whole_formula_after_it():
         ("(age > 1", r"position 9.*'\)'"),
         ("age > 1 2", "position 9.*but found '2'"),
         ("a == 'x", "position 6.*never closed"),
+        ("Ticket ID > 1", "found 'ID'; put a name with spaces in `backticks`"),
         ("a && b", "position 3.*write 'and'"),
         ("__import__('os').system('ls')", "position 17"),
         ("not " * 100 + "a", "nested too deeply"),

@@ -9,13 +9,13 @@ from typing import Any
 
 from lnt.data.schema import resolve_schema
 from lnt.data.trials import OUTER_FOLDS
+from lnt.data.widths import most_features
 from lnt.methods.distill.pace import auto_steps, fixed_pace
-from lnt.spec.data import ColumnProfile, Profile, ToyData
+from lnt.spec.data import Profile, ToyData
 from lnt.spec.distill import AUTO_DEFAULTS, DistillExperiment
 
 _MODELS_IN_A_SEARCH = 20
 _SENSITIVITY_VARIANTS = 25
-_TEXT_FEATURES = 40_000
 _FEATURES_IN_A_ROW = 500
 """Wide features are sparse, so a row touches about this many at most."""
 _SECONDS_PER_WEIGHT_AND_ROW = 1.3e-10
@@ -109,14 +109,8 @@ def _shape(spec: DistillExperiment, profiles: Mapping[str, Profile]) -> Shape:
         labeled=labeled,
         unlabeled=training.rows - labeled,
         rows=sum(profiles[id].rows for id in data.references.values()),
-        features=sum(_features(training.columns[name], schema.types[name]) for name in schema.features),
+        features=most_features(schema),
         classes=len(schema.classes),
         trials=1 if data.test else 1 + OUTER_FOLDS,
         has_text=any(schema.types[name] == "text" for name in schema.features),
     )
-
-
-def _features(column: ColumnProfile, type: str) -> int:
-    """At most how many features a column turns into."""
-    text = min(_TEXT_FEATURES, 200 * column.distinct)
-    return {"number": 2, "date": 8, "category": min(column.distinct + 1, 2_000)}.get(type, text)

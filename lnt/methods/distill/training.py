@@ -13,7 +13,7 @@ from lnt.data.table import Table
 from lnt.data.task import load_task
 from lnt.errors import LntError
 from lnt.methods.distill import auto, fixed
-from lnt.methods.distill.checking import check
+from lnt.methods.distill.checking import VARIANTS_AT_ONCE, check
 from lnt.methods.distill.reporting import result
 from lnt.methods.distill.study import AppliedRules, Candidate, Fits, Report, Study, Teacher, Variant
 from lnt.methods.interface import Result, Watcher
@@ -23,7 +23,6 @@ from lnt.training.devices import lean_cpu
 
 T = TypeVar("T")
 
-_VARIANTS_AT_ONCE = 16
 
 
 def train(specs: Sequence[DistillExperiment], tables: Mapping[str, Table], watch: Watcher) -> list[Result | LntError]:
@@ -89,10 +88,10 @@ def _vary(study: Study, candidate: Candidate, fits: Fits, variants: Sequence[Var
     if shortcuts:
         return np.mean([vary(variants) for vary in shortcuts], axis=0).tolist()
     spec, study, accuracies = candidate.spec, replace(study, judged=False), []
-    for start in range(0, len(variants), _VARIANTS_AT_ONCE):
+    for start in range(0, len(variants), VARIANTS_AT_ONCE):
         cohort = [
             Candidate(spec if strength is None else _with_strength(spec, strength), rules)
-            for rules, strength in variants[start : start + _VARIANTS_AT_ONCE]
+            for rules, strength in variants[start : start + VARIANTS_AT_ONCE]
         ]
         for outcome in _teacher(spec)(study, cohort, lambda _: None):
             if isinstance(outcome, LntError):

@@ -6,12 +6,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from lnt.data.schema import Schema, resolve_schema
+from lnt.data.widths import check_model_size
 from lnt.errors import InputError
 from lnt.methods.feature_selection.contradictions import Referee
 from lnt.methods.feature_selection.knowledge import Knowledge, bind
 from lnt.rules.solving import SolverTimeoutError
 from lnt.spec.data import Profile
 from lnt.spec.feature_selection import LARGEST_K, FeatureSelectionExperiment
+
+_PREDICTORS = 6
+"""That train together in one trial: a pair for each way to heed the rules."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,7 @@ def check(spec: FeatureSelectionExperiment, profiles: Mapping[str, Profile]) -> 
     schema, given = resolve_schema(spec.data, profiles), spec.hyperparameters
     if spec.data.class_prior is not None:
         raise InputError("feature selection takes no class_prior; leave it out", ("data", "class_prior"))
+    check_model_size(schema, given.hidden_dim, _PREDICTORS)
     knowledge, size = bind(spec.rules, schema, spec.groups), 0
     if given.selector == "group":
         _check_groups(knowledge, schema)

@@ -47,7 +47,8 @@ def _run(
         teacher = Teacher(knowledge, problem.family.groups, checked.size, ENTRIES_PER_ROW if per_row else ENTRIES)
 
     trials = _trials(problem.task)
-    at_once = max(_CELLS_AT_ONCE // (problem.features.width * max(recipe.batch_size, recipe.given.hidden_dim)), 1)
+    hidden = recipe.given.hidden_dim
+    at_once = max(_CELLS_AT_ONCE // (max(problem.features.width, hidden) * max(recipe.batch_size, hidden)), 1)
     starts, epochs = range(0, len(trials), at_once), 0
 
     def after_epoch(shown: bool, point: Epoch | None) -> None:

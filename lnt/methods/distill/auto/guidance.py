@@ -13,10 +13,10 @@ from lnt.methods.distill.auto.claims import DEFAULT_TEMPERATURE, Claims
 from lnt.methods.distill.auto.class_mix import estimate_shares
 from lnt.methods.distill.auto.probe import Kernel, Opinion
 from lnt.methods.distill.auto.trust import Trust, learn_trust
+from lnt.methods.distill.checking import FOLDS
 from lnt.methods.distill.study import AppliedRules, Study
 from lnt.rules.firings import Floats
 
-FOLDS = 5
 ALL_LABELS = -2
 """In place of a fold: nothing is held out."""
 _PROBED_LABELS, _PROBED_ROWS, _TRUSTED_LABELS = 600, 4_000, 20_000
