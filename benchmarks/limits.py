@@ -6,6 +6,7 @@ Each must be refused in time, with a message that names the limit. It takes abou
 """
 
 import gzip
+import http.client
 import io
 import json
 import resource
@@ -13,6 +14,7 @@ import tempfile
 import time
 import zipfile
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -79,6 +81,13 @@ def files(service: Service) -> Iterator[Case]:
 
         return built
 
+    def announce() -> str:
+        headers = {"Content-Length": str(limits.UPLOAD_BYTES + 1), "Content-Type": "multipart/form-data; boundary=b"}
+        with closing(http.client.HTTPConnection(service.base_url.host, service.base_url.port, SECONDS)) as connection:
+            connection.request("POST", "/datasets", headers=headers)
+            return connection.getresponse().read().decode()
+
+    yield "an upload", lambda: announce, "larger than the limit"
     zipped, rows, unpacks = partial(_zip_bomb, "model.json"), limits.ROWS + 1, "unpacks to more than"
     long_texts = pl.concat([pl.LazyFrame({"x": ["a" * _CHUNK]})] * 3 * _CHUNKS)
     shared_text = dict.fromkeys((f"A{row}" for row in range(1, 70_000)), "a" * 32_000)
@@ -93,7 +102,7 @@ def files(service: Service) -> Iterator[Case]:
         ("rows.parquet", lambda: _parquet(pl.LazyFrame().select(x=pl.repeat(True, 10 * rows))), "rows, and the limit"),
         ("rows.npz", lambda: npz(x=np.zeros(rows, bool)), "rows, and the limit"),
         ("columns.csv", lambda: _header(limits.COLUMNS + 1) * 2, "columns, and the limit"),
-        ("columns.jsonl", lambda: b"".join(b'{"x%d":1}\n' % n for n in range(200_000)), "columns, and the limit"),
+        ("columns.jsonl", lambda: b"".join(b'{"x%d":1}\n' % n for n in range(200_000)), "cells, and the limit"),
         ("short_rows.csv", lambda: _header(10_000) + b"1\n" * 1_000_000, "cells, and the limit"),
         ("deep.jsonl", lambda: b'{"x":' * 100_000 + b"1" + b"}" * 100_000, "line 1"),
     ]:
@@ -120,7 +129,7 @@ def requests(service: Service) -> Iterator[Case]:
     grid = {"hyperparameters.rule_strength": list(range(100)), "hyperparameters.epochs": list(range(1, 100))}
     for name, body, message in [
         ("a request", {"name": "a" * limits.REQUEST_BYTES}, "larger than the limit"),
-        ("deep JSON", "[" * 100_000 + "]" * 100_000, "JSON"),
+        ("deep JSON", "[" * 100_000 + "]" * 100_000, "nested too deeply"),
         ("classes", {"data": {"dataset": table, "label": "income"}}, "too many to be classes"),
         ("rules", {"rules": [{"when": "x1 > 0", "then": 1}] * (limits.RULES + 1)}, f"at most {limits.RULES}"),
         ("a long rule", rule("a" * (limits.RULE_LENGTH + 1)), f"at most {limits.RULE_LENGTH}"),

@@ -33,10 +33,10 @@ def read_frame(content: bytes, name: str) -> pl.DataFrame:
         raise unreadable(ending, error) from None
 
 
-def _collect(table: pl.LazyFrame) -> pl.DataFrame:
+def _collect(table: pl.LazyFrame, header_rows: int = 0) -> pl.DataFrame:
     """Counting rows takes no memory, so a small file that stands for a huge table is refused unread."""
     columns = table.collect_schema()
-    check_size(table.select(pl.len()).collect().item(), len(columns))
+    check_size(table.select(pl.len()).collect().item() - header_rows, len(columns))
     for name, dtype in columns.items():
         check_flat(name, dtype)
     return table.collect()
@@ -48,11 +48,10 @@ def _read_delimited(content: bytes) -> pl.DataFrame:
     title_lines, header = _find_header(text, separator)
     check_size(0, len(header))
     try:
-        cells = _collect(
-            pl.scan_csv(
-                text.encode(), has_header=False, skip_lines=title_lines, separator=separator, infer_schema=False
-            )
+        lines = pl.scan_csv(
+            text.encode(), has_header=False, skip_lines=title_lines, separator=separator, infer_schema=False
         )
+        cells = _collect(lines, header_rows=1)
     except pl.exceptions.PolarsError:
         _name_the_broken_line(text, separator, len(header))
         raise
@@ -97,9 +96,12 @@ def _name_the_broken_line(text: str, separator: str, width: int) -> None:
 
 def _read_json_lines(content: bytes) -> pl.DataFrame:
     text = decode(content)
-    check_size(text.count("}\n"), 0)
+    content, rows = text.encode(), text.count("}\n")
     try:
-        return _collect(pl.scan_ndjson(text.encode(), infer_schema_length=None))
+        # Gathering the keys slows with their number, so rows that keep bringing new ones are caught early.
+        for power in range(2, len(str(rows)) - 1):
+            check_size(rows, len(pl.scan_ndjson(content, infer_schema_length=10**power).collect_schema()))
+        return _collect(pl.scan_ndjson(content, infer_schema_length=None))
     except pl.exceptions.PolarsError:
         for number, line in enumerate(io.StringIO(text), start=1):
             if line.strip() and not _is_object(line):
@@ -115,11 +117,11 @@ def _is_object(line: str) -> bool:
 
 
 def _read_parquet(content: bytes) -> pl.DataFrame:
-    frame = _collect(pl.scan_parquet(io.BytesIO(content)))
-    # Rows that repeat a text share it so far, but tidying would give each its own copy.
-    texts = (column.cast(pl.String) for column in frame if column.dtype in (pl.String, pl.Categorical, pl.Enum))
-    check_unpacked(sum(int(column.str.len_bytes().cast(pl.Int64).sum()) for column in texts))
-    return frame
+    table = pl.scan_parquet(io.BytesIO(content))
+    # Text is measured a part at a time, since a few bytes may stand for a long text on every row.
+    lengths = pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String).str.len_bytes().cast(pl.Int64)
+    check_unpacked(sum(column.item() for column in table.select(lengths.sum()).collect(engine="streaming")))
+    return _collect(table)
 
 
 _READERS: dict[str, Callable[[bytes], pl.DataFrame]] = {

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from lnt import InputError
+from lnt import InputError, limits
 from lnt.data.table import Table, conform
 
 CLEAN = 'city,price,opened,label\nZürich,1234.5,2024-01-31,yes\n"Bonn, West",,2024-02-01,no\nNA,7.25,,\n'
@@ -104,6 +104,14 @@ def test_plain_decimals_settle_a_notation_too():
 
 def test_negative_numbers_may_be_written_as_in_accounts():
     assert read("a;b\n(1.234,5);3-\n7;\u22122\n") == {"a": [-1234.5, 7], "b": [-3, -2]}
+
+
+def test_parquet_text_is_measured_as_it_would_be_unpacked(monkeypatch):
+    monkeypatch.setattr(limits, "UNPACKED_BYTES", 1 << 20)
+    for dtype in (pl.String, pl.Categorical, pl.Enum(["a" * 9_000])):
+        pl.Series("x", ["a" * 9_000] * 200, dtype).to_frame().write_parquet(file := io.BytesIO())
+        with pytest.raises(InputError, match="more than the limit of 1 MiB"):
+            read(file.getvalue(), "a.parquet")
 
 
 def test_a_stray_word_among_numbers_is_named():

@@ -24,7 +24,6 @@ from lnt.training.devices import lean_cpu
 T = TypeVar("T")
 
 
-
 def train(specs: Sequence[DistillExperiment], tables: Mapping[str, Table], watch: Watcher) -> list[Result | LntError]:
     outcomes: dict[int, Result | LntError] = {}
     histories: list[list[Epoch]] = [[] for _ in specs]

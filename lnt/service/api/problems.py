@@ -93,6 +93,8 @@ def handle_errors(app: FastAPI) -> None:
         # FastAPI blames the client for whatever goes wrong while it spools an upload to disk.
         if isinstance(error.__cause__, OSError):
             return await out_of_room(request, error.__cause__)
+        if isinstance(error.__cause__, RecursionError):
+            return await unusable(request, InputError("the body's JSON is nested too deeply"))
         return await http_exception_handler(request, error)
 
     @app.exception_handler(Exception)
