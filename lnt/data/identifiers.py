@@ -28,7 +28,7 @@ def is_identifier(values: pl.Series, distinct: int) -> bool:
         return True
     if values.dtype == pl.String:
         return present.str.contains(_CODE).sum() >= 0.95 * len(present)
-    numbers = present.unique(maintain_order=True).to_numpy()
+    numbers = present.unique(maintain_order=True).to_numpy().clip(-1e300, 1e300)
     steps = numbers[1:] - numbers[:-1]
     if distinct >= _FEWEST_IN_ORDER and ((steps > 0).all() or (steps < 0).all()):
         return True
