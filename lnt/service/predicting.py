@@ -107,7 +107,9 @@ def read_options(body: Parcel) -> PredictionRequest:
     return validate(_REQUEST, _parsed(body)).model_copy(update={"rows": None})
 
 
+@lru_cache(maxsize=1)
 def _parsed(body: Parcel) -> Any:
+    """Remembered, as the predictor reads a large body for its options and then for its rows."""
     try:
         return from_json(contents(body))
     except ValueError as error:
@@ -197,4 +199,6 @@ def _rows(question: Question, body: Parcel, model: Predictor) -> Any:
         with _still_stored("dataset"):
             (table,) = datasets.read_tables(Files(question.model.storage_url), [question.dataset]).values()
         return table.frame_for(model.columns)
-    return _parsed(body)["rows"]
+    rows = _parsed(body)["rows"]
+    _parsed.cache_clear()
+    return rows
