@@ -15,25 +15,27 @@ _COMPARED_ROWS = 20_000
 
 def followed(firings: Firings, classes: Floats) -> Floats:
     """For each rule, the weight in `classes`, of shape (classes, rows), that falls where and as it says."""
-    votes = firings.votes
-    by_side = ((votes.drawn @ classes.T) * votes.favoured).sum(axis=1)
-    return votes.by_rule(by_side)
+    parts = ((part.votes, classes[:, rows]) for rows, part in firings.parts())
+    return np.sum([votes.by_rule(((votes.drawn @ own.T) * votes.favoured).sum(axis=1)) for votes, own in parts], axis=0)
+
+
+def _counts(firings: Firings, labels: NDArray[np.int64], shares: Floats) -> list[Floats]:
+    """For each rule, its rows: all, labeled, shared with another rule, contested, right, and right by chance."""
+    votes, rows = firings.votes, len(labels)
+    places = np.ones(rows), labels >= 0, votes.drawn.sum(axis=0) > 1
+    spoken, support, overlap = (votes.drawn @ where.astype(np.float64) for where in places)
+    right = followed(firings, (labels == np.arange(firings.class_count)[:, None]).astype(np.float64))
+    # What a rule would get right if it named the same classes on rows drawn at random.
+    by_chance = votes.by_rule(support * (votes.favoured @ shares))
+    return [*map(votes.by_rule, (spoken, support, overlap, _conflicts(firings))), right, by_chance]
 
 
 def rule_table(firings: Firings, labels: NDArray[np.int64]) -> list[RuleFigures]:
     """The statistics that need no model. `firings` and `labels` must hold no test rows."""
-    votes, rows = firings.votes, len(labels)
-
-    def per_rule(where: NDArray[np.bool_]) -> Floats:
-        return votes.by_rule(votes.drawn @ where.astype(np.float64))
-
-    spoken, support = per_rule(np.ones(rows, bool)), per_rule(labels >= 0)
-    overlap = per_rule(votes.drawn.sum(axis=0) > 1)
-    right = followed(firings, (labels == np.arange(firings.class_count)[:, None]).astype(np.float64))
-    conflict = votes.by_rule(_conflicts(firings))
-    # The share of labels that a rule would get right if it named the same classes on rows drawn at random.
-    by_chance = votes.favoured @ np.bincount(labels[labels >= 0], minlength=firings.class_count) / (labels >= 0).sum()
-    chance = votes.by_rule(by_chance * (votes.drawn @ (labels >= 0).astype(np.float64))) / np.maximum(support, 1)
+    rows, shares = len(labels), np.bincount(labels[labels >= 0], minlength=firings.class_count) / (labels >= 0).sum()
+    counts = [_counts(part, labels[own], shares) for own, part in firings.parts()]
+    spoken, support, overlap, conflict, right, by_chance = np.sum(counts, axis=0)
+    chance = by_chance / np.maximum(support, 1)
     similar = _similarity(firings)
     flags: dict[Flag, NDArray[np.bool_]] = {
         "never_fires": spoken == 0,

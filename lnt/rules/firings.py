@@ -56,10 +56,12 @@ class Firings:
         truth = self.truth[:, rows] if isinstance(rows, slice) else self.truth.take(rows, axis=1)
         return Firings(self.rules, self.class_count, truth, margins)
 
-    def parts(self) -> Iterator["Firings"]:
-        """Runs of rows, for work whose arrays would be large for all rows at once."""
-        for start in range(0, max(self.truth.shape[1], 1), _ROWS_AT_ONCE):
-            yield self.take(slice(start, start + _ROWS_AT_ONCE))
+    def parts(self) -> Iterator[tuple[slice, "Firings"]]:
+        """Runs of rows and their firings, for work whose arrays would be large for all rows at once."""
+        height = self.truth.shape[1]
+        for start in range(0, max(height, 1), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            yield rows, self.take(rows) if height > _ROWS_AT_ONCE else self
 
     def sides(self) -> Iterator[tuple[int, Conclusion, NDArray[np.bool_]]]:
         """Each conclusion of each rule, with the rule's position and the rows where it is drawn."""
@@ -113,7 +115,7 @@ class Firings:
 
     def majority(self) -> NDArray[np.int64]:
         """For each row, the class with the most votes, or ABSTAINS."""
-        return np.concatenate([favourite(part._ballots) for part in self.parts()])
+        return np.concatenate([favourite(part._ballots) for _, part in self.parts()])
 
     @property
     def _ballots(self) -> Floats:

@@ -147,7 +147,7 @@ class Guidance:
         assert self.claims is not None
         parts = self.rules.without(self.claims.copies).firings.take(rows).parts()
         temperature = self.temperature or DEFAULT_TEMPERATURE
-        return np.concatenate([part.favoured_classes(part.evidence(temperature)) for part in parts])
+        return np.concatenate([part.favoured_classes(part.evidence(temperature)) for _, part in parts])
 
     def _advise(self, fold: int) -> Advice:
         material, claims = self.material, self.claims
