@@ -15,6 +15,8 @@ from lnt.spec.prediction import Prediction
 KINDS = {
     "table": "lnt.model:Model",
     "per_row_selection": "lnt.methods.feature_selection.model:PerRowModel",
+    "logic_layer": "lnt.methods.logic_layer.model:LogicModel",
+    "tagger": "lnt.methods.logic_layer.model:Tagger",
     "solver_layer": "lnt.methods.solver_layer.model:SolverModel",
 }
 

@@ -1,6 +1,7 @@
 """A classifier of table rows, with its preprocessing."""
 
 import reprlib
+from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -40,10 +41,39 @@ class TableManifest(Manifest):
         return classes
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Model(Predictor):
+class Classifier(Predictor):
     """Wherever a method takes `rows`, give a Polars or pandas frame, a mapping of columns or a list of rows."""
 
+    classes: list[str]
+
+    @abstractmethod
+    def predict_proba(self, rows: Any) -> NDArray[np.float32]:
+        """Shape (rows, classes), in the order of `classes`."""
+
+    def predict(self, rows: Any) -> list[str]:
+        """The likeliest class of each row."""
+        return self._labels(self.predict_proba(rows))
+
+    def predictions(self, rows: Any) -> list[Prediction]:
+        return self._answers(self.predict_proba(rows))
+
+    def _answers(self, probabilities: NDArray[np.float32]) -> list[Prediction]:
+        if probabilities.size > _MOST_PROBABILITIES:
+            raise InputError(
+                f"the answer would hold {probabilities.size:,} probabilities, and the limit is "
+                f"{_MOST_PROBABILITIES:,}; give fewer rows, or call the model's predict_proba"
+            )
+        return [
+            {"label": label, "probabilities": dict(zip(self.classes, shares, strict=True))}
+            for label, shares in zip(self._labels(probabilities), probabilities.tolist(), strict=True)
+        ]
+
+    def _labels(self, probabilities: NDArray[np.float32]) -> list[str]:
+        return np.array(self.classes, object)[probabilities.argmax(axis=1)].tolist()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model(Classifier):
     classes: list[str]
     featurizer: Featurizer
     layers: list[Layer]
@@ -57,7 +87,6 @@ class Model(Predictor):
         return self.featurizer.types
 
     def predict_proba(self, rows: Any) -> NDArray[np.float32]:
-        """Shape (rows, classes), in the order of `classes`."""
         frame = read_rows(rows, self.columns, self.featurizer.notation)
         probabilities = np.empty((frame.height, len(self.classes)), np.float32)
         for start in range(0, frame.height, _ROWS_AT_ONCE):
@@ -70,25 +99,6 @@ class Model(Predictor):
 
     def _features(self, frame: pl.DataFrame) -> Features:
         return Features(self.featurizer.encode(frame), CPU)
-
-    def predict(self, rows: Any) -> list[str]:
-        """The likeliest class of each row."""
-        return self._labels(self.predict_proba(rows))
-
-    def predictions(self, rows: Any) -> list[Prediction]:
-        probabilities = self.predict_proba(rows)
-        if probabilities.size > _MOST_PROBABILITIES:
-            raise InputError(
-                f"the answer would hold {probabilities.size:,} probabilities, and the limit is "
-                f"{_MOST_PROBABILITIES:,}; give fewer rows, or call the model's predict_proba"
-            )
-        return [
-            {"label": label, "probabilities": dict(zip(self.classes, shares, strict=True))}
-            for label, shares in zip(self._labels(probabilities), probabilities.tolist(), strict=True)
-        ]
-
-    def _labels(self, probabilities: NDArray[np.float32]) -> list[str]:
-        return np.array(self.classes, object)[probabilities.argmax(axis=1)].tolist()
 
     @cached_property
     def _stack(self) -> Stack:

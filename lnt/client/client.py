@@ -19,7 +19,7 @@ from lnt.spec.exhibits import Exhibits
 from lnt.spec.experiment import Experiment
 from lnt.spec.files import read_rules
 from lnt.spec.metrics import Metrics
-from lnt.spec.prediction import JSON, Prediction, Predictions
+from lnt.spec.prediction import JSON, Predictions
 from lnt.spec.records import Accepted, DatasetRecord, ExperimentRecord, ExperimentSummary, History, Page
 from lnt.spec.rule_sets import RuleReport, RuleSetDiff, RuleSetRecord, RuleSetSummary
 from lnt.spec.sweeps import SweepRecord, SweepSummary
@@ -124,7 +124,7 @@ class Client:
     def delete(self, id: str) -> None:
         self._send("DELETE", "experiments", id)
 
-    def predict(self, id: str, rows: Any, seed: int | None = None, explain: bool = False) -> list[Prediction]:
+    def predict(self, id: str, rows: Any, seed: int | None = None, explain: bool = False) -> list[Any]:
         """An answer for each row of a frame, a list, a file, or the dataset that `upload` returned."""
         media_type, bodies = (JSON, [{"dataset": rows.id}]) if isinstance(rows, DatasetRecord) else row_batches(rows)
         predictions = []

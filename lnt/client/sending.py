@@ -88,9 +88,13 @@ class Packer:
 
 def row_batches(rows: Any) -> tuple[str, Iterator[bytes]]:
     """A file, a frame or a list of rows as the bodies of requests for predictions, and their media type."""
-    from lnt.data.table import as_frame
+    from lnt.data.table import as_frame, by_column
+    from lnt.data.words import as_lists, holds_lists
 
-    frame = read_table(Path(rows)).frame_for_any() if isinstance(rows, str | PathLike) else as_frame(rows)
+    if isinstance(rows, str | PathLike):
+        frame = read_table(Path(rows)).frame_for_any()
+    else:
+        frame = as_frame({name: as_lists(own) if holds_lists(own) else own for name, own in by_column(rows).items()})
     # The service reads Parquet as a table: far faster, but with one value in a cell and one notation throughout.
     if isinstance(rows, list | tuple) or frame.is_empty() or any(dtype.is_nested() for dtype in frame.dtypes):
         return JSON, _halved_to_fit(frame, _as_json)
@@ -115,6 +119,11 @@ def _as_parquet(frame: "pl.DataFrame") -> bytes:
 def _halved_to_fit(frame: "pl.DataFrame", write: Callable[["pl.DataFrame"], bytes]) -> Iterator[bytes]:
     if frame.height <= MOST_ROWS and (len(body := write(frame)) <= limits.PREDICTION_BYTES or frame.height < 2):
         yield body
-    else:
-        yield from _halved_to_fit(frame[: frame.height // 2], write)
-        yield from _halved_to_fit(frame[frame.height // 2 :], write)
+        return
+    half = frame.height // 2
+    if "sentence" in frame:
+        # A tagger must see the words of a sentence together.
+        numbers = frame["sentence"].rle_id()
+        half = numbers.search_sorted(numbers[half], "left") or half
+    yield from _halved_to_fit(frame[:half], write)
+    yield from _halved_to_fit(frame[half:], write)

@@ -44,6 +44,16 @@ def profile_column(column: pl.Series, written: pl.Series, two_ways: tuple[Column
     )
 
 
+def profile_codes(column: pl.Series) -> ColumnProfile:
+    """Of text that is taken as it stands, whatever it looks like."""
+    distinct = column.unique(maintain_order=True)
+    misfits = {type: odd for type in _STRICT_TYPES if (odd := _first_misfit(distinct, type)[0])}
+    values = _counts(column, column, "category", len(distinct))
+    return ColumnProfile(
+        name=column.name, type="category", missing=0, distinct=len(distinct), values=values, misfits=misfits
+    )
+
+
 def _first_misfit(column: pl.Series, type: ColumnType) -> tuple[str | None, bool]:
     """A cell that is not of this type, and whether it is a stray among many that are."""
     for part in (column.drop_nulls().head(_SAMPLE), column.drop_nulls()):

@@ -24,7 +24,7 @@ def read_frame(content: bytes, name: str) -> pl.DataFrame:
     """Parse a file in the format that the ending of its `name` gives. Cells of a CSV file or a sheet stay text."""
     ending = PurePath(name).suffix.lower()
     if ending not in _READERS:
-        raise InputError(f"cannot tell the format from the name; end it in one of {', '.join(_READERS)}, .npz")
+        raise InputError(f"cannot tell the format from the name; end it in one of {', '.join(_READERS)}, .conll, .npz")
     if not content or content.isspace():
         raise InputError("the file is empty")
     try:

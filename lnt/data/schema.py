@@ -67,6 +67,12 @@ def resolve_schema(data: Data, profiles: Mapping[str, Profile]) -> Schema:
         for role, profile in by_role.items():
             if profile.holds_arrays:
                 raise InputError(f"data.{role} is an .npz file, which only a 'solver_layer' experiment reads", (role,))
+            if profile.longest_sentence:
+                raise InputError(
+                    f"data.{role} is a CoNLL file; use the kind 'logic_layer', and name the file's columns in "
+                    'data.columns, as in ["word", "pos", "label"]',
+                    (role,),
+                )
         data = data.model_copy(update={"label": by_role["dataset"].label(data.label)})
         _check_names(data, by_role["dataset"])
         _check_groups(data, by_role["dataset"])

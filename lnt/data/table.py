@@ -12,12 +12,13 @@ import numpy as np
 import polars as pl
 
 from lnt.data import arrays, cells
+from lnt.data.conll import read_conll
 from lnt.data.giveaways import possible_labels
 from lnt.data.notation import CONVENTIONS, reads_alone, standardise
 from lnt.data.profiling import profile_column
 from lnt.data.reading import read_frame
 from lnt.data.sizes import check_size
-from lnt.data.unpacking import unpack
+from lnt.data.unpacking import decode, unpack
 from lnt.errors import InputError, located, unknown
 from lnt.spec.data import ColumnType, Convention, Profile
 
@@ -39,6 +40,8 @@ class Table:
             content, name = unpack(content, name)
             if name.lower().endswith(".npz"):
                 return cls.from_arrays(arrays.read_npz(content))
+            if name.lower().endswith(".conll"):
+                return cls(*read_conll(decode(content)))
             return cls.from_frame(read_frame(content, name))
 
     @classmethod

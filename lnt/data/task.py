@@ -106,7 +106,7 @@ def _table_task(
     training = roles == "dataset"
     given = labels.copy()
     if data.labeled:
-        labels[_in_turns(np.flatnonzero(training & (labels != UNLABELED)), labels)[data.labeled :]] = UNLABELED
+        labels[in_turns(np.flatnonzero(training & (labels != UNLABELED)), labels)[data.labeled :]] = UNLABELED
     labeled = labels != UNLABELED
     split = Split(
         labeled=np.flatnonzero(training & labeled),
@@ -140,7 +140,7 @@ def _minding_copies(task: Task, split: Split) -> Task:
     return replace(task, groups=groups, splits=splits, warnings=warnings, repeated=repeated if repeated.any() else None)
 
 
-def _in_turns(rows: Rows, labels: NDArray[np.int64]) -> Rows:
+def in_turns(rows: Rows, labels: NDArray[np.int64]) -> Rows:
     """In a fixed, shuffled order in which every start has each class, at about its share."""
     rows = np.random.default_rng(0).permutation(rows)
     turns = pl.DataFrame({"label": labels[rows]}).select((pl.int_range(pl.len()) / pl.len()).over("label"))

@@ -105,14 +105,18 @@ def class_figures(seeds: Sequence[Predictions], names: Sequence[str]) -> tuple[l
     count = len(names)
     confusion = np.bincount((labels * count + predicted)[labels >= 0], minlength=count**2).reshape(count, count)
     totals = (confusion.diagonal(), np.bincount(predicted, minlength=count), confusion.sum(axis=1))
-    classes = [
+    return counted(names, np.array(totals), len(seeds)), confusion.tolist()
+
+
+def counted(names: Sequence[str], totals: NDArray[np.int64], seeds: int) -> list[ClassFigures]:
+    """`totals` has shape (3, names): how often each was rightly said, was said, and was true, over all seeds."""
+    return [
         ClassFigures(
             name=name,
             precision=right / said if said else None,
             recall=right / true if true else None,
             f1=2 * right / (said + true) if said + true else None,
-            support=round(true / len(seeds)),
+            support=round(true / seeds),
         )
-        for name, right, said, true in zip(names, *(total.tolist() for total in totals), strict=True)
+        for name, right, said, true in zip(names, *totals.tolist(), strict=True)
     ]
-    return classes, confusion.tolist()

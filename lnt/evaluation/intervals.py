@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,8 +48,8 @@ class Clusters:
         return variance, float(stdtrit(variance**2 / doubt if doubt else np.inf, 0.975))
 
 
-def paired_interval(differences: Sequence[NDArray[np.int64]], groups: Sequence[NDArray[np.int64]]) -> Interval:
-    """A 95% interval for the mean difference, from each seed's differences (1, 0 or -1) and their rows' groups."""
+def paired_interval(differences: Sequence[NDArray[Any]], groups: Sequence[NDArray[np.int64]]) -> Interval:
+    """A 95% interval for the mean difference, from each seed's differences and their rows' groups."""
     clusters, pooled = Clusters(groups), np.concatenate(differences)
     gain = float(pooled.mean())
     # One imagined win and one loss keep a handful of lucky rows from looking certain (Bonett and Price).

@@ -40,7 +40,7 @@ def rule_table(firings: Firings, labels: NDArray[np.int64]) -> list[RuleFigures]
     flags: dict[Flag, NDArray[np.bool_]] = {
         "never_fires": spoken == 0,
         "untested": (spoken > 0) & (support == 0),
-        "unreliable": _unreliable(right, support, chance),
+        "unreliable": unreliable(right, support, chance),
         "duplicate": (similar >= _NEARLY).sum(axis=1) > 1,
         "opposed": (similar <= -_NEARLY).sum(axis=1) > 0,
     }
@@ -63,7 +63,7 @@ def rule_table(firings: Firings, labels: NDArray[np.int64]) -> list[RuleFigures]
     return table
 
 
-def _unreliable(right: Floats, support: Floats, chance: Floats) -> NDArray[np.bool_]:
+def unreliable(right: Floats, support: Floats, chance: Floats) -> NDArray[np.bool_]:
     """Wrong too often for a rule that is 90% right, and not clearly better than chance."""
     right, support = right.round().astype(np.int64), support.round().astype(np.int64)
     return (support > 0) & (bdtr(right, support, 0.9) < 0.095) & (bdtrc(right - 1, support, chance.clip(0, 1)) > 0.2)

@@ -73,5 +73,23 @@ Checker: TypeAlias = Callable[[Any, Mapping[str, Profile]], object]
 Trainer: TypeAlias = Callable[[Sequence[Any], Mapping[str, Table], Watcher], list[Result | LntError]]
 
 
+def one_by_one(
+    run: Callable[[Any, Mapping[str, Table], list[Epoch], Callable[[float], None]], Result],
+    specs: Sequence[Experiment],
+    tables: Mapping[str, Table],
+    watch: Watcher,
+) -> list[Result | LntError]:
+    """For experiments that share no work. `run` adds to its history, and reports what share of its work is done."""
+    outcomes: list[Result | LntError] = []
+    histories: list[list[Epoch]] = [[] for _ in specs]
+    for spec, history in zip(specs, histories, strict=True):
+        try:
+            outcome = run(spec, tables, history, lambda done: watch((len(outcomes) + done) / len(specs), histories))
+            outcomes.append(outcome)
+        except LntError as error:
+            outcomes.append(error)
+    return outcomes
+
+
 def unwatched(done: float, histories: Sequence[list[Epoch]]) -> None:
     """The watcher for when nobody is looking."""

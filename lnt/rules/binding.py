@@ -56,19 +56,22 @@ def bind_rules(rules: Sequence[Rule], schema: Schema) -> RuleSet:
     return RuleSet(bound, len(schema.classes), conditions, margins, compiler.columns, warnings)
 
 
+def coefficients_by_column(rule: LinearRule, features: Sequence[str]) -> dict[str, float]:
+    if isinstance(rule.coefficients, dict):
+        return rule.coefficients
+    if len(rule.coefficients) != len(features):
+        raise InputError(
+            f"it has {len(rule.coefficients)} coefficients for {len(features)} features "
+            f"({', '.join(features[:8])}{', ...' * (len(features) > 8)}); "
+            "give one for each, or give them by column"
+        )
+    return dict(zip(features, rule.coefficients, strict=True))
+
+
 def _linear_margin(rule: LinearRule, compiler: ColumnCompiler) -> pl.Expr:
     features = compiler.schema.features
     with located("coefficients"):
-        if isinstance(rule.coefficients, dict):
-            coefficients = rule.coefficients
-        elif len(rule.coefficients) == len(features):
-            coefficients = dict(zip(features, rule.coefficients, strict=True))
-        else:
-            raise InputError(
-                f"it has {len(rule.coefficients)} coefficients for {len(features)} features "
-                f"({', '.join(features[:8])}{', ...' * (len(features) > 8)}); "
-                "give one for each, or give them by column"
-            )
+        coefficients = coefficients_by_column(rule, features)
         for name in coefficients.keys() - set(features):
             compiler.column(name)
         terms = [

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from anyio import from_thread
 
@@ -18,7 +18,7 @@ from lnt.spec.rule_sets import RuleCheck
 from lnt.store import Store, datasets, experiments, rule_sets
 from lnt.store.admission import Idempotency
 
-Asking = TypeVar("Asking", DistillExperiment, RuleCheck)
+Asking = TypeVar("Asking", bound=Experiment | RuleCheck)
 
 _MOST_REMEMBERED = 4_096
 _passed: set[bytes] = set()
@@ -32,7 +32,7 @@ def submit(
     checker: Checker = methods.check,
 ) -> Accepted:
     """Raises an InputError, and stores nothing, if the experiment could not run."""
-    spec, rule_set = resolve_rules(store, request) if isinstance(request, DistillExperiment) else (request, None)
+    spec, rule_set = resolve_rules(store, request)
     check(spec, datasets.profiles(store, spec.data.references), checker)
     idempotency = Idempotency.of(idempotency_key, request.model_dump_json)
     return experiments.add(store, spec, rule_set, idempotency, created_by)
@@ -61,10 +61,10 @@ def check_beside(sidecar: Sidecar, spec: Experiment, profiles: Mapping[str, Prof
 
 def resolve_rules(store: Store, request: Asking) -> tuple[Asking, str | None]:
     """The request with its rules spelled out, and the version of the rule set that they came from."""
-    if not isinstance(request.rules, str):
+    if not isinstance(name := getattr(request, "rules", None), str):
         return request, None
     try:
-        named = rule_sets.get(store, request.rules)
+        named = rule_sets.get(store, name)
     except NotFoundError as error:
         raise InputError(str(error), ("rules",)) from None
-    return request.model_copy(update={"rules": named.rules}), named.reference
+    return cast(Asking, request.model_validate(dict(request) | {"rules": named.rules})), named.reference

@@ -1,8 +1,8 @@
 """Which rows an experiment learns from, and what is known of a table without opening it."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, Discriminator, Field, Tag
+from pydantic import BaseModel, Discriminator, Field, Tag, model_validator
 
 from lnt import limits
 from lnt.spec.base import ClassName, Name, Request
@@ -63,14 +63,29 @@ class TableData(Datasets):
     encoder: Name | None = Field(None, description="A pretrained sentence encoder for the text columns.")
 
 
-def _source(data: Any) -> str:
+class TaggingData(TableData):
+    """The user's own CoNLL files. `labeled` counts sentences."""
+
+    columns: list[Name] = Field(min_length=2, max_length=limits.COLUMNS, examples=[["word", "pos", "label"]])
+
+    @model_validator(mode="after")
+    def _suits_sentences(self) -> Self:
+        if len(set(self.columns)) < len(self.columns) or "sentence" in self.columns:
+            raise ValueError("give each of the columns a name of its own, other than 'sentence'")
+        for option in ("group", "encoder"):
+            if getattr(self, option):
+                raise ValueError(f"tagging takes no {option}; leave it out")
+        return self
+
+
+def source(data: Any) -> str:
     toy = isinstance(data, ToyData) or (
         isinstance(data, dict) and ("builtin" in data or data.keys() <= ToyData.model_fields.keys())
     )
     return "<toy>" if toy else "<table>"
 
 
-Data = Annotated[Annotated[ToyData, Tag("<toy>")] | Annotated[TableData, Tag("<table>")], Discriminator(_source)]
+Data = Annotated[Annotated[ToyData, Tag("<toy>")] | Annotated[TableData, Tag("<table>")], Discriminator(source)]
 
 
 class Column(BaseModel):
@@ -119,6 +134,8 @@ class Profile(BaseModel):
 
     rows: int
     columns: dict[str, ColumnProfile]
+    longest_sentence: int | None = None
+    """Only a CoNLL file has one. Its rows are words."""
     notation: list[Convention] = []
     """Those that the table was seen to follow. They settle any doubt in its test tables and in new rows."""
     as_label: dict[str, AsLabel] = {}

@@ -6,6 +6,7 @@ from pydantic import Discriminator, Tag, TypeAdapter
 
 from lnt.spec.distill import DistillExperiment
 from lnt.spec.feature_selection import FeatureSelectionExperiment
+from lnt.spec.logic_layer import LogicLayerExperiment
 from lnt.spec.solver_layer import SolverLayerExperiment
 
 
@@ -17,11 +18,12 @@ def _kind(spec: Any) -> str:
 Experiment: TypeAlias = Annotated[
     Annotated[DistillExperiment, Tag("<distill>")]
     | Annotated[FeatureSelectionExperiment, Tag("<feature_selection>")]
+    | Annotated[LogicLayerExperiment, Tag("<logic_layer>")]
     | Annotated[SolverLayerExperiment, Tag("<solver_layer>")],
     Discriminator(
         _kind,
         custom_error_type="unknown_kind",
-        custom_error_message="kind must be 'distill', 'feature_selection' or 'solver_layer'",
+        custom_error_message="kind must be 'distill', 'feature_selection', 'logic_layer' or 'solver_layer'",
     ),
 ]
 EXPERIMENT: TypeAdapter[Experiment] = TypeAdapter(Experiment)

@@ -42,9 +42,9 @@ class Figures(Document):
     symbol_accuracy: float | None = Field(None, description="The symbols that a solver layer reads, where known.")
     model_f1: float | None = Field(None, description="Of a tagger, over spans.")
     baseline_f1: float | None = None
-    model_violations: float | None = Field(None, description="The share of rows or words that break a formula.")
+    model_violations: float | None = Field(None, description="How often it breaks a formula whose condition holds.")
     baseline_violations: float | None = None
-    label_violations: float | None = Field(None, description="The same share in the true labels.")
+    label_violations: float | None = Field(None, description="How often the true labels do.")
 
 
 class SeedFigures(Figures):

@@ -51,6 +51,13 @@ class Prediction(TypedDict):
     confidence: NotRequired[float]
 
 
+class SentencePrediction(TypedDict):
+    """A tagger's answer for a row that is a whole sentence: an entry for each word."""
+
+    label: list[str]
+    probabilities: list[dict[str, float]]
+
+
 class Predictions(BaseModel):
     seed: int = Field(description="The seed whose model answered.")
-    predictions: list[Prediction] = Field(description="One for each row, in order.")
+    predictions: list[Prediction | SentencePrediction] = Field(description="One for each row, in order.")

@@ -63,7 +63,7 @@ class ConditionalRule(BaseRule):
         return self
 
 
-def _form(rule: Any) -> str:
+def form(rule: Any) -> str:
     linear = isinstance(rule, LinearRule) or (
         isinstance(rule, dict) and ("coefficients" in rule or "positive_class" in rule)
     )
@@ -72,7 +72,7 @@ def _form(rule: Any) -> str:
 
 Rule = Annotated[
     Annotated[LinearRule, Tag("<linear>")] | Annotated[ConditionalRule, Tag("<conditional>")],
-    Discriminator(_form),
+    Discriminator(form),
 ]
 
 

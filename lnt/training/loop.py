@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.optim.adamw import adamw
 
+from lnt.training.adamw import AdamW
 from lnt.training.inputs import Inputs
 from lnt.training.stack import Stack
 
@@ -30,9 +30,8 @@ class Trainer:
     def __init__(self, stack: Stack, weight_decay: float, epsilon: float = 1e-8, decay_all: bool = True) -> None:
         """Without `decay_all`, only the weights that meet the inputs decay."""
         self.stack = stack
-        self._weight_decay, self._epsilon, self._decay_all = weight_decay, epsilon, decay_all
-        self._mean, self._variance = torch.zeros(2, len(stack.parameters), device=stack.parameters.device)
-        self._steps = torch.zeros((), device=stack.parameters.device)
+        self._weight_decay, self._decay_all = weight_decay, decay_all
+        self._optimizer = AdamW([stack.parameters], weight_decay if decay_all else 0.0, epsilon)
 
     def train(self, batches: Iterable[Batch], learning_rate: float) -> None:
         """Take one step on each batch."""
@@ -46,23 +45,7 @@ class Trainer:
         """Follow the gradient that the stack holds."""
         if not self._decay_all:
             self.stack.first_weights.mul_(1 - learning_rate * self._weight_decay)
-        # The optimiser class costs more per step than a small stack's arithmetic, and a second to import.
-        adamw(
-            [self.stack.parameters],
-            [self.stack.gradient],
-            [self._mean],
-            [self._variance],
-            [],
-            [self._steps],
-            fused=True,
-            amsgrad=False,
-            beta1=0.9,
-            beta2=0.999,
-            lr=learning_rate,
-            weight_decay=self._weight_decay if self._decay_all else 0.0,
-            eps=self._epsilon,
-            maximize=False,
-        )
+        self._optimizer.step([self.stack.gradient], learning_rate)
 
 
 class BestEpoch:

@@ -12,7 +12,7 @@ from lnt.methods.feature_selection.fitting import STAGES, fit
 from lnt.methods.feature_selection.recipe import Problem
 from lnt.methods.feature_selection.reporting import result
 from lnt.methods.feature_selection.teacher import ENTRIES, ENTRIES_PER_ROW, Teacher
-from lnt.methods.interface import Result, Watcher
+from lnt.methods.interface import Result, Watcher, one_by_one
 from lnt.spec.feature_selection import FeatureSelectionExperiment
 from lnt.spec.metrics import Epoch
 from lnt.training.devices import lean_cpu
@@ -23,15 +23,7 @@ _CELLS_AT_ONCE = 1 << 19
 def train(
     specs: Sequence[FeatureSelectionExperiment], tables: Mapping[str, Table], watch: Watcher
 ) -> list[Result | LntError]:
-    outcomes: list[Result | LntError] = []
-    histories: list[list[Epoch]] = [[] for _ in specs]
-    for spec, history in zip(specs, histories, strict=True):
-        try:
-            outcome = _run(spec, tables, history, lambda done: watch((len(outcomes) + done) / len(specs), histories))
-            outcomes.append(outcome)
-        except LntError as error:
-            outcomes.append(error)
-    return outcomes
+    return one_by_one(_run, specs, tables, watch)
 
 
 def _run(

@@ -13,7 +13,7 @@ from lnt.data.table import Table
 from lnt.data.trials import OUTER_FOLDS
 from lnt.errors import InputError, LntError
 from lnt.evaluation.marks import Marks
-from lnt.methods.interface import Result, Watcher
+from lnt.methods.interface import Result, Watcher, one_by_one
 from lnt.methods.solver_layer import scoring
 from lnt.methods.solver_layer.checking import item_shapes, symbols_name
 from lnt.methods.solver_layer.fitting import Point, Run
@@ -32,16 +32,8 @@ from lnt.training.devices import lean_cpu
 def train(
     specs: Sequence[SolverLayerExperiment], tables: Mapping[str, Table], watch: Watcher
 ) -> list[Result | LntError]:
-    outcomes: list[Result | LntError] = []
-    histories: list[list[Epoch]] = [[] for _ in specs]
-    for spec, history in zip(specs, histories, strict=True):
-        try:
-            study = _Study(spec, tables, history, lambda done: watch((len(outcomes) + done) / len(specs), histories))
-            with lean_cpu(), torch.random.fork_rng(devices=[]):
-                outcomes.append(study.run())
-        except LntError as error:
-            outcomes.append(error)
-    return outcomes
+    with lean_cpu(), torch.random.fork_rng(devices=[]):
+        return one_by_one(lambda *own: _Study(*own).run(), specs, tables, watch)
 
 
 def _tensors(theory: Theory, table: Table, with_symbols: bool) -> Tensors:

@@ -18,7 +18,7 @@ router = APIRouter(prefix="/datasets", tags=["datasets"])
 async def upload_dataset(
     file: UploadFile, services: Running, response: Response, idempotency_key: Key = None
 ) -> DatasetRecord:
-    """Store a CSV, Excel, Parquet or JSON Lines file, gzipped or not. The ending of its name gives the format."""
+    """Store a CSV, Excel, Parquet, JSON Lines or CoNLL file, gzipped or not. Its name gives the format."""
     name = (file.filename or "").replace("\0", "")[-256:]
     record = await store_upload(services.store, services.sidecar, file.file, name, idempotency_key)
     response.headers["Location"] = f"/datasets/{record.id}"

@@ -29,6 +29,7 @@ def metrics(found: Metrics) -> None:
         if accuracy is not None:
             accuracies.add(title, percent(accuracy))
     accuracies.show()
+    _logic_layer(found)
     if found.features:
         _features(found.features)
     rules(found.rules or [], found.warnings, _ROWS_SHOWN)
@@ -38,6 +39,22 @@ def metrics(found: Metrics) -> None:
         say(f"The rows most worth a label, counted from 1 below the header: {', '.join(rows[:_ROWS_TO_LABEL])}.")
     if found.verdict:
         say(found.verdict.summary, "bold")
+
+
+def _logic_layer(found: Metrics) -> None:
+    if found.model_f1 is not None:
+        say(f"F1 over spans: {percent(found.model_f1)}, and {percent(found.baseline_f1)} without rules.")
+    if found.model_violations is not None:
+        say(
+            f"Where a rule applies, the model breaks it {percent(found.model_violations)} of the time, the baseline "
+            f"{percent(found.baseline_violations)} and the true labels {percent(found.label_violations)}."
+        )
+    if found.shares:
+        listing = Listing(["Share of labels"], ["Labeled", "Model", "Baseline", "Gain", "95% interval"])
+        for one in found.shares:
+            figures = percent(one.model), percent(one.baseline), points(one.gain)
+            listing.add(f"{one.share:.0%}", one.labeled, *figures, f"{points(one.low)} to {points(one.high)}")
+        listing.show()
 
 
 def _features(figures: Sequence[FeatureFigures]) -> None:

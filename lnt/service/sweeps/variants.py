@@ -13,7 +13,6 @@ from lnt.service.sweeps.planning import plan
 from lnt.spec.base import validate
 from lnt.spec.changes import Document, as_requested, changed, leaves
 from lnt.spec.data import Profile
-from lnt.spec.distill import DistillExperiment
 from lnt.spec.experiment import EXPERIMENT, Experiment
 from lnt.spec.records import Accepted
 from lnt.spec.sweeps import Rerun, SweepRequest
@@ -93,11 +92,11 @@ class Variants:
 
     def _resolved(self, spec: Experiment) -> tuple[Experiment, str | None]:
         """Every point gets the same version of a rule set, even if a new one is saved meanwhile."""
-        if not isinstance(spec, DistillExperiment) or not isinstance(name := spec.rules, str):
+        if not isinstance(name := getattr(spec, "rules", None), str):
             return spec, None
         if (spec.kind, name) not in self._rule_sets:
             resolved, rule_set = resolve_rules(self._store, spec)
-            self._rule_sets[spec.kind, name] = resolved.rules, rule_set
+            self._rule_sets[spec.kind, name] = dict(resolved)["rules"], rule_set
         rules, rule_set = self._rule_sets[spec.kind, name]
         return spec.model_copy(update={"rules": rules}), rule_set
 

@@ -1,0 +1,99 @@
+"""Chunking CoNLL-2000 with and without rules: the gain over shares of the data, and what rules add to a step."""
+
+import json
+import statistics
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import lnt
+from benchmarks.harness import options
+from lnt.methods.logic_layer.fitting import Learner
+from lnt.methods.logic_layer.problem import Problem
+from lnt.running import load_experiment
+from lnt.spec.logic_layer import LogicLayerExperiment
+from lnt.training.devices import lean_cpu
+from tests.support import ROOT
+
+RULES = json.loads((ROOT / "examples/logic_layer/chunking_rules.json").read_text())
+FIVE_PERCENT = 447
+
+
+def experiment(source: Path, folder: Path, design: bool, **data: Any) -> dict[str, Any]:
+    """For design, a tenth of the training sentences stands in for the test file."""
+    sentences = (source / "train.txt").read_text().strip().split("\n\n")
+    aside = set(np.random.default_rng(1).permutation(len(sentences))[: design * len(sentences) // 10].tolist())
+    train, test = folder / "train.conll", folder / "test.conll"
+    train.write_text("\n\n".join(own for at, own in enumerate(sentences) if at not in aside))
+    test.write_text("\n\n".join(sentences[at] for at in sorted(aside)) or (source / "test.txt").read_text())
+    files = {"dataset": train, "test": test, "columns": ["word", "pos", "label"], "ignore": ["pos"]}
+    return {"kind": "logic_layer", "data": files | data, "rules": RULES, "seeds": [0, 1, 2]}
+
+
+def curve(spec: dict[str, Any]) -> None:
+    for point in lnt.run(spec | {"diagnostics": ["shares"]}).metrics.shares or []:
+        print(
+            f"{point.share:4.0%} ({point.labeled:,} sentences): {100 * point.baseline:.2f} without rules, "
+            f"{100 * point.model:.2f} with; gain {100 * point.gain:+.2f} ({100 * point.low:+.2f} to "
+            f"{100 * point.high:+.2f})"
+        )
+
+
+def report(spec: dict[str, Any]) -> None:
+    metrics = lnt.run(spec).metrics
+    for seed in metrics.seeds or []:
+        print(f"seed {seed.seed}: {seed.baseline_f1:.2%} without rules, {seed.model_f1:.2%} with")
+    print(f"mean: {metrics.baseline_f1:.2%} without rules, {metrics.model_f1:.2%} with")
+    print(metrics.verdict and metrics.verdict.summary)
+    print(*(f"{name} violations {metrics[f'{name}_violations']:.2%}" for name in ("baseline", "model", "label")))
+    for rule in metrics.rules or []:
+        print(f"{rule.name:20} holds {rule.accuracy:.1%}, rho {rule.learned_weight:.1f}, effect {rule.effect:+.2%}")
+
+
+def step(spec: dict[str, Any]) -> None:
+    """The two networks take turns on the same batches, so that any noise of the machine falls on both."""
+    loaded, tables = load_experiment(spec)
+    assert isinstance(loaded, LogicLayerExperiment)
+    problem = Problem.prepare(loaded, tables)
+    trial, random = problem.trials()[-1], np.random.default_rng(0)
+    learners = [Learner(problem, trial), Learner(problem, trial, [2.0] * len(RULES))]
+    examples, size = problem.stage.examples(trial.labeled), learners[0].recipe.batch_size
+    batches = [batch for _ in range(8) for batch in examples.shuffled(size, random)][:200]
+    seconds = np.empty((len(batches), 2))
+    with lean_cpu():
+        for at, batch in enumerate(batches):
+            for arm in random.permutation(2):
+                start = time.thread_time()
+                learners[arm].step(batch)
+                seconds[at, arm] = time.thread_time() - start
+    plain, guided = (1e3 * statistics.fmean(own) for own in seconds[30:].T)
+    print(f"batches of {size}: {plain:.2f} ms a step, {guided:.2f} with {len(RULES)} rules: {guided / plain - 1:+.1%}")
+
+
+def main() -> None:
+    parser = options(__doc__)
+    parser.add_argument("what", choices=["curve", "few", "few-with-pos", "step"])
+    parser.add_argument("--design", action="store_true", help="judge on a tenth of the training file")
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+
+        def spec(**data: Any) -> dict[str, Any]:
+            return experiment(given.shared / "data/conll2000", Path(folder), given.design, **data)
+
+        match given.what:
+            case "curve":
+                curve(spec())
+            case "few":
+                report(spec(labeled=FIVE_PERCENT))
+            case "few-with-pos":
+                report(spec(labeled=FIVE_PERCENT, ignore=[]))
+            case "step":
+                step(spec(labeled=FIVE_PERCENT))
+                step(spec())
+
+
+if __name__ == "__main__":
+    main()

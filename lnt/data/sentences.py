@@ -1,0 +1,114 @@
+"""Tagged sentences as a task: each word is a row."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from lnt.data import cells
+from lnt.data.classes import Classes
+from lnt.data.conll import SENTENCE, by_position
+from lnt.data.schema import Schema, resolve_schema
+from lnt.data.table import Table, conform
+from lnt.data.task import Rows, Split, Task
+from lnt.errors import InputError, located
+from lnt.spec.data import Profile, TaggingData
+
+_FEWEST_SENTENCES = 4
+_USUAL_REPEATS = 0.02
+"""Any text repeats a few short sentences. Past this share of the test words, they count as a leak."""
+
+
+def tagging_schema(data: TaggingData, profiles: Mapping[str, Profile]) -> Schema:
+    """`profiles` holds those of the files that `data` names, by reference."""
+    with located("data"):
+        named = {id: _named(profiles[id], data.columns, role) for role, id in data.references.items()}
+        if (count := profiles[data.dataset].columns[SENTENCE].distinct) < _FEWEST_SENTENCES:
+            raise InputError(
+                f"training takes {_FEWEST_SENTENCES} sentences, and the file has {count}; "
+                "put an empty line after each sentence",
+                ("dataset",),
+            )
+    # Tags such as B-LST and I-LST are spelled nearly alike, so a new one in the test file is no sign of a slip.
+    untested = data.model_copy(update={"test": None}) if data.test not in (data.dataset, data.validation) else data
+    schema = resolve_schema(untested, named)
+    if data.test:
+        schema = replace(schema, profiles={**schema.profiles, "test": named[data.test]})
+        with located("data", "test"):
+            schema.require(schema.features)
+            schema.warnings.extend(_strangers(named[data.test].columns[schema.label].values, schema.classes))
+    return schema
+
+
+def _named(profile: Profile, names: Sequence[str], role: str) -> Profile:
+    if profile.longest_sentence is None:
+        raise InputError(
+            f"data.{role} is a table, and data.columns is for CoNLL files; name the file *.conll, or drop data.columns",
+            (role,),
+        )
+    if len(names) != (width := len(profile.columns) - 1):
+        raise InputError(f"data.columns has {len(names)} names, but data.{role} has {width} columns", ("columns",))
+    columns = {name: profile.columns[own].model_copy(update={"name": name}) for own, name in by_position(names).items()}
+    return Profile(rows=profile.rows, columns=columns)
+
+
+def _strangers(tested: Mapping[str, int] | None, classes: Classes) -> list[str]:
+    strangers = Counter({tag: count for tag, count in (tested or {}).items() if tag not in classes})
+    if not tested or strangers.total() > sum(tested.values()) / 2:
+        raise InputError("most tags of the test file are not in the training file; give both the same tags and columns")
+    named = ", ".join(map(repr, strangers))
+    return [f"{strangers.total():,} test words have a tag that the training file lacks: {named}."] * bool(strangers)
+
+
+@dataclass(frozen=True)
+class Corpus:
+    task: Task
+    """Its groups join the copies of a sentence, so that no fold is judged on what it has learnt."""
+    sentences: NDArray[np.int64]
+    """A number for the sentence of each row."""
+    tags: list[str]
+    """What the task's labels stand for: the classes, and then any tags that only the test file has."""
+
+
+def load_corpus(
+    data: TaggingData, schema: Schema, tables: Mapping[str, Table], seeds: Sequence[int], columns: Iterable[str]
+) -> Corpus:
+    """Gather the features, and any other `columns` that rules read."""
+    parts = {role: tables[id].frame.rename(by_position(data.columns)) for role, id in data.references.items()}
+    if data.labeled:
+        numbers = parts["dataset"][SENTENCE].to_numpy()
+        parts["dataset"] = parts["dataset"][first_sentences(np.arange(len(numbers)), numbers, data.labeled)]
+    whole = pl.concat(part.with_columns(pl.struct(SENTENCE, role=pl.lit(role))) for role, part in parts.items())
+    sentences = whole[SENTENCE].rle_id().cast(pl.Int64).to_numpy()
+    roles = np.repeat(list(parts), [part.height for part in parts.values()])
+    split = Split(*(np.flatnonzero(roles == role) for role in ("dataset", "unlabeled", "validation", "test")))
+    tags = Classes([*schema.classes.names, *cells.parse(whole[schema.label], "category").unique(maintain_order=True)])
+    frame = conform(whole, {name: schema.types[name] for name in (*schema.features, *columns)})
+    groups = _first_copies(frame[schema.features], sentences)
+    repeated = np.isin(groups[split.test], groups[split.known])
+    task = Task(
+        schema,
+        frame,
+        tags.encode(whole[schema.label]),
+        groups,
+        dict.fromkeys(seeds, split),
+        reference=frame.head(len(split.labeled)),
+        repeated=repeated if repeated.sum() > _USUAL_REPEATS * len(repeated) else None,
+    )
+    return Corpus(task, sentences, tags.names)
+
+
+def first_sentences(rows: Rows, sentences: NDArray[np.integer], count: int) -> Rows:
+    """The rows of so many sentences, from a fixed, shuffled order. A larger count only adds to them."""
+    return rows[np.isin(sentences[rows], np.random.default_rng(0).permutation(np.unique(sentences[rows]))[:count])]
+
+
+def _first_copies(words: pl.DataFrame, sentences: NDArray[np.int64]) -> NDArray[np.int64]:
+    """For each row, the number of the first sentence that has the same words as its own."""
+    hashed = pl.DataFrame({"word": words.hash_rows(), SENTENCE: sentences})
+    keys = hashed.group_by(SENTENCE, maintain_order=True).agg("word")["word"].hash().to_numpy()
+    _, first, copy_of = np.unique(keys, return_index=True, return_inverse=True)
+    return first[copy_of][sentences]

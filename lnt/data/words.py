@@ -1,0 +1,98 @@
+"""Reading new sentences for a tagger."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from lnt.data.cells import spelled
+from lnt.data.conll import SENTENCE, by_position
+from lnt.data.rows import read_rows
+from lnt.data.table import Table, as_frame, by_column
+from lnt.errors import InputError
+from lnt.spec.data import ColumnType
+from lnt.spec.files import read_bytes
+
+_LISTS = (list, tuple, np.ndarray, pl.Series)
+
+
+@dataclass(frozen=True)
+class Words:
+    frame: pl.DataFrame
+    sentences: NDArray[np.int64]
+    """A number for the sentence of each word."""
+    lengths: list[int] | None = None
+    """Those of the sentences, where each came as one row."""
+
+
+def read_words(rows: Any, types: Mapping[str, ColumnType], file_columns: Sequence[str], label: str) -> Words:
+    """From a CoNLL file, from rows that are sentences, or from rows that are words.
+
+    Words make one sentence until the column `sentence`, if there is one, changes its value.
+    """
+    if isinstance(rows, str | PathLike):
+        rows = Table.from_file(read_bytes(Path(rows)), Path(rows).name).frame
+    if isinstance(rows, list | tuple) and not rows:
+        rows = dict.fromkeys(types, ())
+    columns = _named(by_column(rows), types, file_columns, label)
+    read = {name: columns[name] for name in types if name in columns}
+    if any(holds_lists(cells) for cells in read.values()):
+        lengths = _lengths(read)
+        words = columns | {name: list(chain.from_iterable(cells)) for name, cells in read.items()}
+        return Words(read_rows(words, types), np.repeat(np.arange(len(lengths)), lengths), lengths)
+    frame = read_rows(columns, types)
+    marks = as_frame({SENTENCE: columns.get(SENTENCE, np.zeros(frame.height)), **read})[SENTENCE]
+    return Words(frame, marks.rle_id().cast(pl.Int64).to_numpy())
+
+
+def holds_lists(cells: Any) -> bool:
+    if isinstance(cells, pl.Series):
+        return cells.dtype.is_nested()
+    if hasattr(cells, "dtype") and cells.dtype.kind != "O":
+        return False
+    return hasattr(cells, "__iter__") and any(isinstance(cell, _LISTS) for cell in cells)
+
+
+def as_lists(cells: Any) -> pl.Series:
+    """A column of sentences, with their words as text."""
+    if isinstance(cells, pl.Series):
+        return cells
+    if not all(isinstance(cell, _LISTS) for cell in cells):
+        raise InputError("a column has a list in some rows only; give each sentence a list in every column")
+    return pl.Series([list(map(spelled, cell)) for cell in cells], dtype=pl.List(pl.String))
+
+
+def _named(
+    columns: dict[str, Any], types: Mapping[str, ColumnType], file_columns: Sequence[str], label: str
+) -> dict[str, Any]:
+    """A CoNLL file has the columns of the training file, or all but the label, or only those that are read."""
+    width = len(columns) - 1
+    if width < 1 or columns.keys() != {SENTENCE, *by_position(range(width))} or columns.keys() >= types.keys():
+        return columns
+    needed = [name for name in file_columns if name in types]
+    for names in (file_columns, [name for name in file_columns if name != label], needed):
+        if len(names) == width:
+            return {SENTENCE: columns[SENTENCE]} | {name: columns[own] for own, name in by_position(names).items()}
+    raise InputError(
+        f"the file has {width} column{'s' * (width > 1)}, and the network and its rules read {', '.join(needed)}; "
+        f"give the training file's ({', '.join(file_columns)}), of which {label} may be left out"
+    )
+
+
+def _lengths(columns: Mapping[str, Any]) -> list[int]:
+    if len({len(cells) for cells in columns.values()}) > 1:
+        raise InputError("the columns differ in length; give each a list for every sentence")
+    lengths = []
+    for row, cells in enumerate(zip(*columns.values(), strict=True)):
+        sizes = {name: len(own) if isinstance(own, _LISTS) else None for name, own in zip(columns, cells, strict=True)}
+        if len(distinct := set(sizes.values())) > 1 or None in distinct:
+            found = ", ".join(f"{name!r} has {'no list' if size is None else size}" for name, size in sizes.items())
+            raise InputError(f"row {row}: each column needs a list with one value for each word, but {found}", (row,))
+        lengths.append(distinct.pop() or 0)
+    return lengths

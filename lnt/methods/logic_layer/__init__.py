@@ -1,0 +1,1 @@
+"""Rules as a layer of the network, for tables and for tagging."""

@@ -1,0 +1,65 @@
+"""Batches of a table's rows, or of sentences that are about as long as each other."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from lnt.data.task import Rows
+
+_PLACES_AT_ONCE = 4_096
+_SHUFFLED_LENGTHS = 4
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Its arrays have shape (rows,) for a table, and (sentences, longest) for tagging."""
+
+    rows: Rows
+    """In the whole frame. Padding repeats a sentence's last word."""
+    places: Tensor
+    """The same, counted among the rows that the batch was drawn from."""
+    mask: Tensor
+    """False on padding."""
+
+    def take(self, values: NDArray[np.generic]) -> Tensor:
+        """From an array with an entry for each row of the frame."""
+        return torch.as_tensor(values[self.rows], device=self.mask.device)
+
+
+class Examples:
+    """Some rows of a frame. With `sentences`, which numbers the sentence of every row, they go by whole sentences."""
+
+    def __init__(self, rows: Rows, sentences: NDArray[np.int64] | None, device: torch.device) -> None:
+        self.rows, self._tagging, self.device = rows, sentences is not None, device
+        owners = np.arange(len(rows)) if sentences is None else sentences[rows]
+        self._starts = np.flatnonzero(np.diff(owners, prepend=-1))
+        self._lengths = np.diff(self._starts, append=len(rows))
+
+    def __len__(self) -> int:
+        return len(self._starts)
+
+    def shuffled(self, size: int, random: np.random.Generator) -> Iterator[Batch]:
+        """One epoch. Noise on the lengths gives a sentence other companions each time."""
+        order = np.argsort(self._lengths + _SHUFFLED_LENGTHS * random.random(len(self)))
+        parts = np.array_split(order, math.ceil(len(self) / size))
+        return (self._batch(parts[index]) for index in random.permutation(len(parts)))
+
+    def in_order(self) -> Iterator[Batch]:
+        """Longest first, in batches of bounded size."""
+        order = np.argsort(-self._lengths, kind="stable")
+        while len(order):
+            part, order = np.split(order, [max(_PLACES_AT_ONCE // self._lengths[order[0]], 1)])
+            yield self._batch(part)
+
+    def _batch(self, members: NDArray[np.int64]) -> Batch:
+        places, mask = self._starts[members], np.ones(len(members), bool)
+        if self._tagging:
+            lengths = self._lengths[members, None]
+            positions = np.arange(lengths.max())
+            places, mask = places[:, None] + np.minimum(positions, lengths - 1), positions < lengths
+        return Batch(self.rows[places], *(torch.as_tensor(part, device=self.device) for part in (places, mask)))

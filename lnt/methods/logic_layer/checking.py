@@ -1,0 +1,59 @@
+"""Refusing a logic-layer request that cannot run."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from lnt import limits
+from lnt.data.schema import Schema, resolve_schema
+from lnt.data.sentences import tagging_schema
+from lnt.errors import InputError, located
+from lnt.methods.logic_layer.formulas import as_formula
+from lnt.rules.logic.planning import Plan, compile_rules
+from lnt.rules.logic.vocabulary import Layer
+from lnt.spec.data import Profile, TaggingData
+from lnt.spec.logic_layer import LayerRule, LogicLayerExperiment
+
+WORDS = "word"
+"""The name of a sentence's one axis of positions."""
+MOST_PLACES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Checked:
+    schema: Schema
+    rules: list[LayerRule]
+    formulas: dict[str, str]
+    plan: Plan
+
+
+def check(spec: LogicLayerExperiment, profiles: Mapping[str, Profile]) -> Checked:
+    assert not isinstance(spec.rules, str), "a rule set's name is resolved before an experiment is checked"
+    data, tagging = spec.data, isinstance(spec.data, TaggingData)
+    schema = tagging_schema(data, profiles) if isinstance(data, TaggingData) else resolve_schema(data, profiles)
+    if schema.class_prior:
+        raise InputError("a logic layer takes no class_prior; leave it out", ("data", "class_prior"))
+    formulas = {}
+    for index, rule in enumerate(spec.rules):
+        with located("rules", index, subject=f"rule {rule.name!r}"):
+            formulas[str(rule.name)] = as_formula(rule, schema, tagging)
+    plan = compile_layer(formulas, schema, tagging)
+    for role, reference in data.references.items():
+        with located("data", role, subject=f"data.{role}"):
+            check_length(plan, profiles[reference].longest_sentence or 1)
+    return Checked(schema, spec.rules, formulas, plan)
+
+
+def compile_layer(formulas: Mapping[str, str], schema: Schema, tagging: bool) -> Plan:
+    axes = (WORDS,) if tagging else ()
+    return compile_rules(formulas, [Layer(schema.label, axes, schema.classes)], schema=schema, column_axes=axes)
+
+
+def check_length(plan: Plan, words: int) -> None:
+    """A rule with two position variables looks at every pair of words, and so on."""
+    if words > limits.SENTENCE_WORDS:
+        raise InputError(f"a sentence has {words:,} words, and the limit is {limits.SENTENCE_WORDS:,}; split it")
+    if words**plan.most_positions > MOST_PLACES:
+        raise InputError(
+            f"a sentence has {words:,} words, and a rule with {plan.most_positions} position variables allows "
+            f"{round(MOST_PLACES ** (1 / plan.most_positions)):,}; split it, or use offsets such as t+1"
+        )

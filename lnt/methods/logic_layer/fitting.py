@@ -1,0 +1,128 @@
+"""Training one network, with or without rules."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from lnt.data.trials import Trial
+from lnt.errors import DivergedError
+from lnt.methods.logic_layer.batches import Batch, Examples
+from lnt.methods.logic_layer.networks import Noise, new_network
+from lnt.methods.logic_layer.problem import Problem
+from lnt.rules.logic.strengths import Strengths
+from lnt.training.adamw import AdamW
+from lnt.training.inputs import Dropout
+
+_SMOOTHING = 0.05
+_HALF_FORGOTTEN = 8
+"""An entry of the lexicon that training meets this often is passed off as unknown half of the time."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    epochs: int
+    batch_size: int
+    weight_decay: float
+
+    @classmethod
+    def of(cls, problem: Problem, trial: Trial) -> Self:
+        """More labels get more steps, but fewer epochs."""
+        given, count = problem.spec.hyperparameters, len(problem.stage.examples(trial.labeled))
+        if problem.tagset:
+            size, most_epochs, decay = min(max(round(0.75 * count**0.5), 8), 32), 60, 0.1
+        else:
+            size, most_epochs, decay = min(max(count // 16, 64), 512), 70, 0.3
+        return cls(
+            given.epochs or min(max(round(400 / count**0.45), 3), most_epochs),
+            given.batch_size or size,
+            decay if given.weight_decay is None else given.weight_decay,
+        )
+
+
+class Learner:
+    """A network and its rules' strengths. The learners of one trial share their start, their batches and noise."""
+
+    def __init__(self, problem: Problem, trial: Trial, rho: Sequence[float] = ()) -> None:
+        """`rho` is what each rule starts with. Without it, the network is the baseline."""
+        given, stage = problem.spec.hyperparameters, problem.stage
+        self.recipe = Recipe.of(problem, trial)
+        self._problem, self._examples, self._random = problem, stage.examples(trial.labeled), trial.random(0)
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(trial.seed)
+            self.network = new_network(problem.encoder, given.hidden_dim, len(problem.task.schema.classes))
+        self.network.to(stage.device)
+        rules = problem.checked.rules if rho else []
+        learned = [rule.rho == "learned" for rule in rules]
+        self._strengths, self._guided = Strengths(rho, learned).to(stage.device), any(rho)
+        self._dropped = np.array([rule.rho == "auto" and not problem.tagset for rule in rules], bool)
+        self._dropping = trial.random(1)
+
+        known = None
+        if problem.tagset:
+            met = np.bincount(stage.inputs[trial.labeled].ravel(), minlength=problem.encoder.width)
+            known = (met / (met + _HALF_FORGOTTEN)).astype(np.float32)
+        self._noise = Noise(Dropout(given.dropout, self._random), known)
+
+        batches = math.ceil(len(self._examples) / self.recipe.batch_size)
+        steps = self.recipe.epochs * batches
+        self._paces, self._rows_a_batch = _paces(steps), len(trial.labeled) / batches
+        self._optimizers = {AdamW(self.network.parameters(), self.recipe.weight_decay): given.learning_rate}
+        if self._guided and any(learned):
+            # However short the run, rho must have the time to fade.
+            self._optimizers[AdamW(self._strengths.parameters(), weight_decay=0.0)] = min(30 / steps, 0.3)
+
+    @property
+    def rho(self) -> Tensor:
+        rho: Tensor = self._strengths().detach()
+        return rho
+
+    def epoch(self) -> float:
+        """Train on every labeled row once, and give the mean loss."""
+        losses = [self.step(batch) for batch in self._examples.shuffled(self.recipe.batch_size, self._random)]
+        loss = torch.stack(losses).mean().item()
+        if not math.isfinite(loss):
+            raise DivergedError("training diverged; lower hyperparameters.learning_rate")
+        return loss
+
+    def step(self, batch: Batch) -> Tensor:
+        stage = self._problem.stage
+        logits = self.network(stage.inputs, batch, self._noise)
+        if self._guided:
+            logits = stage.constrain(batch, logits, self._rho_for(len(logits)))
+        labels = batch.take(self._problem.task.labels).masked_fill(~batch.mask, -1).flatten()
+        # A mean over each batch would make the words of short sentences count for more.
+        loss = cross_entropy(
+            logits.flatten(0, -2), labels, ignore_index=-1, reduction="sum", label_smoothing=_SMOOTHING
+        )
+        loss = loss / self._rows_a_batch
+        parameters = [own for optimizer in self._optimizers for own in optimizer.parameters]
+        gradients, pace = iter(torch.autograd.grad(loss, parameters)), next(self._paces)
+        for optimizer, rate in self._optimizers.items():
+            optimizer.step([next(gradients).contiguous() for _ in optimizer.parameters], rate * pace)
+        return loss.detach()
+
+    def _rho_for(self, rows: int) -> Tensor:
+        """On a table, `auto` rules are dropped from half of the rows.
+
+        Otherwise a network with few labels learns only the rules' exceptions, and is lost where they are silent.
+        """
+        rho: Tensor = self._strengths()
+        if not self._dropped.any():
+            return rho
+        return rho * torch.as_tensor(~self._dropped | (self._dropping.random((rows, 1)) < 0.5), device=rho.device)
+
+    def logits(self, examples: Examples) -> Tensor:
+        """After its rules, in shape (rows, classes)."""
+        stage = self._problem.stage
+        return stage.constrained(examples, stage.logits(self.network, examples), self.rho)
+
+
+def _paces(steps: int) -> Iterator[float]:
+    """The share of the learning rate at each step: a short rise, a plateau, and a long fall."""
+    return (min(1, (step + 1) / (0.05 * steps), (steps - step) / (0.6 * steps)) for step in range(steps))

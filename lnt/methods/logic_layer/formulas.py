@@ -1,0 +1,34 @@
+"""Conditional and linear rules as the formulas that they stand for."""
+
+from lnt.data.schema import Schema
+from lnt.errors import InputError, located
+from lnt.rules import writing
+from lnt.rules.binding import coefficients_by_column
+from lnt.rules.parsing import parse
+from lnt.spec.logic_layer import LayerRule
+from lnt.spec.rules import ConditionalRule, LinearRule
+
+
+def as_formula(rule: LayerRule, schema: Schema, tagging: bool) -> str:
+    """For tagging, `when` speaks of the word at the position `t`, as in `pos[t] == 'NN'`."""
+    label = writing.name(schema.label) + "[t]" * tagging
+
+    def among(classes: str | list[str]) -> str:
+        return f"{label} in ({', '.join(map(writing.text, [classes] if isinstance(classes, str) else classes))})"
+
+    if isinstance(rule, LinearRule):
+        if tagging:
+            raise InputError("a linear rule needs a table; write a formula")
+        with located("coefficients"):
+            coefficients = coefficients_by_column(rule, schema.features)
+        terms = [f"{factor} * {writing.name(name)}" for name, factor in coefficients.items()]
+        margin, positive = f"sum({', '.join(terms)}, {rule.bias})", among(rule.positive_class)
+        return f"({margin} > 0 -> {positive}) and ({margin} < 0 -> not {positive})"
+    if not isinstance(rule, ConditionalRule):
+        return rule.formula
+    with located("when"):
+        parse(rule.when)
+    formula = f"({rule.when}) -> " + (among(rule.then) if rule.then else f"not {among(rule.then_not or [])}")
+    if rule.otherwise:
+        formula = f"({formula}) and (not ({rule.when}) -> {among(rule.otherwise)})"
+    return "forall t: " * tagging + formula

@@ -1,0 +1,88 @@
+"""What a pair of networks makes of rows that it did not train on: accuracy for a table, and F1 over spans for tags."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
+
+from lnt.data.classes import UNSEEN
+from lnt.data.task import Rows
+from lnt.evaluation.figures import LogProbs, Predictions, figures
+from lnt.evaluation.intervals import paired_interval
+from lnt.evaluation.spans import SpanCounts
+from lnt.evaluation.verdict import verdict, verdict_on
+from lnt.methods.logic_layer.problem import Problem
+from lnt.methods.logic_layer.stage import Counts
+from lnt.methods.logic_layer.study import Pair
+from lnt.spec.metrics import Figures, Verdict
+
+Classes = NDArray[np.int64]
+
+
+def log_probs(logits: Tensor) -> LogProbs:
+    return logits.log_softmax(dim=1).T.cpu().numpy()
+
+
+@dataclass(frozen=True)
+class Judged:
+    problem: Problem
+    rows: Rows
+    seen: Predictions
+
+    @classmethod
+    def of(cls, problem: Problem, pair: Pair, rows: Rows) -> Self:
+        examples, task = problem.stage.examples(rows), problem.task
+        model, baseline = (log_probs(learner.logits(examples)) for learner in (pair.model, pair.baseline))
+        labels = np.where(task.labels[rows] < len(task.schema.classes), task.labels[rows], UNSEEN)
+        return cls(problem, rows, Predictions(labels, problem.units[rows], model, baseline))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        rows = np.concatenate([part.rows for part in parts])
+        return cls(parts[0].problem, rows, Predictions.joined([part.seen for part in parts]))
+
+    def only(self, kept: NDArray[np.bool_]) -> Self:
+        return type(self)(self.problem, self.rows[kept], self.seen.only(kept))
+
+    @cached_property
+    def classes(self) -> dict[str, Classes]:
+        """What the model, the baseline and the labels each say."""
+        seen = self.seen
+        return {"model": seen.model.argmax(axis=0), "baseline": seen.baseline.argmax(axis=0), "label": seen.labels}
+
+    @cached_property
+    def counts(self) -> dict[str, Counts]:
+        stage = self.problem.stage
+        return {name: stage.count(stage.examples(self.rows), said) for name, said in self.classes.items()}
+
+    def spans(self, said: Classes) -> SpanCounts:
+        assert self.problem.tagset
+        return self.problem.tagset.count(self.problem.task.labels[self.rows], said, self.seen.groups)
+
+    def score(self, said: Classes) -> float:
+        """In the verdict's measure."""
+        return self.spans(said).f1 or 0.0 if self.problem.tagset else float((said == self.seen.labels).mean())
+
+    @property
+    def figures(self) -> Figures:
+        own = {f"{name}_violations": counts.violations for name, counts in self.counts.items()}
+        if self.problem.tagset:
+            own |= {f"{name}_f1": self.spans(self.classes[name]).f1 for name in ("model", "baseline")}
+        return figures(self.seen).model_copy(update=own)
+
+
+def judge(seeds: Sequence[Judged]) -> Verdict:
+    if not seeds[0].problem.tagset:
+        return verdict([seed.seen for seed in seeds])
+    gains = [
+        seed.spans(seed.classes["model"]).shares_of_f1 - seed.spans(seed.classes["baseline"]).shares_of_f1
+        for seed in seeds
+    ]
+    # Folds differ in size, yet every seed must weigh the same, as it does in the flat figures.
+    usual = np.mean([len(own) for own in gains])
+    sentences = [np.unique(seed.seen.groups) for seed in seeds]
+    return verdict_on(paired_interval([own * usual / len(own) for own in gains], sentences), "F1")

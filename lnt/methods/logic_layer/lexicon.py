@@ -1,0 +1,87 @@
+"""Turning words into the numbers of their embeddings. A fitted lexicon is plain JSON."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from pydantic import BaseModel, Field
+
+Aspect = Literal["value", "lower", "shape", "first_3", "last_1", "last_2", "last_3"]
+
+UNKNOWN = 0
+_MOST_ENTRIES = 50_000
+_ASPECTS: dict[Aspect, Callable[[pl.Series], pl.Series]] = {
+    "value": lambda cells: cells,
+    "lower": lambda words: words.str.to_lowercase().str.replace_all(r"\d", "0"),
+    "shape": lambda words: (
+        words.str.replace_all(r"\p{Lu}+", "A").str.replace_all(r"[\p{Ll}\p{Lo}]+", "a").str.replace_all(r"\d+", "0")
+    ),
+    "first_3": lambda words: words.str.to_lowercase().str.head(3),
+    "last_1": lambda words: words.str.to_lowercase().str.tail(1),
+    "last_2": lambda words: words.str.to_lowercase().str.tail(2),
+    "last_3": lambda words: words.str.to_lowercase().str.tail(3),
+}
+
+
+class Listing(BaseModel):
+    column: str
+    aspect: Aspect
+    entries: list[str]
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {entry: place for place, entry in enumerate(self.entries)}
+
+    def encode(self, frame: pl.DataFrame, first: int) -> NDArray[np.int32]:
+        places = _aspect(frame[self.column], self.aspect).replace_strict(
+            self._places, default=UNKNOWN - first, return_dtype=pl.Int32
+        )
+        return places.to_numpy() + first
+
+
+class Lexicon(BaseModel):
+    """The column with the most values holds the words. Their spelling counts too, so a new word is not a blank."""
+
+    listings: list[Listing] = Field(min_length=1)
+
+    @classmethod
+    def fit(cls, frame: pl.DataFrame, columns: Sequence[str]) -> Self:
+        words = max(columns, key=lambda name: frame[name].n_unique())
+        read: list[tuple[str, Aspect]] = [(words, aspect) for aspect in _ASPECTS if aspect != "value"]
+        read += [(name, "value") for name in columns if name != words]
+        return cls(
+            listings=[
+                Listing(column=name, aspect=aspect, entries=_commonest(_aspect(frame[name], aspect)))
+                for name, aspect in read
+            ]
+        )
+
+    @property
+    def words(self) -> str:
+        """The column that holds them."""
+        return self.listings[0].column
+
+    @property
+    def columns(self) -> set[str]:
+        return {listing.column for listing in self.listings}
+
+    @property
+    def width(self) -> int:
+        return 1 + sum(len(listing.entries) for listing in self.listings)
+
+    def encode(self, frame: pl.DataFrame) -> NDArray[np.int32]:
+        """Shape (words, listings)."""
+        firsts = np.cumsum([1, *(len(listing.entries) for listing in self.listings[:-1])]).tolist()
+        return np.stack([own.encode(frame, first) for own, first in zip(self.listings, firsts, strict=True)], axis=1)
+
+
+def _aspect(column: pl.Series, aspect: Aspect) -> pl.Series:
+    return _ASPECTS[aspect](column.cast(pl.String).fill_null(""))
+
+
+def _commonest(values: pl.Series) -> list[str]:
+    counts = values.alias("entry").value_counts().sort(["count", "entry"], descending=[True, False])
+    return counts["entry"].head(_MOST_ENTRIES).to_list()

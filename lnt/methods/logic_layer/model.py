@@ -1,0 +1,153 @@
+"""A network with its rules, which stay active at prediction."""
+
+from collections.abc import Mapping, Sequence
+from itertools import islice
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+import numpy as np
+import polars as pl
+import torch
+from numpy.typing import NDArray
+from pydantic import BaseModel, Field, field_validator
+from torch import nn
+
+from lnt import limits
+from lnt.archive import Archive, Manifest, damaged
+from lnt.data.classes import Classes
+from lnt.data.features import Featurizer
+from lnt.data.rows import read_rows
+from lnt.data.schema import Schema
+from lnt.data.words import Words, read_words
+from lnt.errors import InputError
+from lnt.methods.logic_layer.checking import check_length, compile_layer
+from lnt.methods.logic_layer.lexicon import Lexicon
+from lnt.methods.logic_layer.networks import new_network
+from lnt.methods.logic_layer.stage import Stage
+from lnt.model import Classifier
+from lnt.rules.logic.network import LogicNetwork
+from lnt.spec.data import ColumnProfile, ColumnType, Profile
+from lnt.spec.prediction import SentencePrediction
+from lnt.training.devices import lean_cpu
+
+T = TypeVar("T")
+
+
+class StoredRule(BaseModel):
+    formula: str = Field(max_length=3 * limits.RULE_LENGTH)
+    rho: float = Field(ge=0, le=1e30)
+
+
+class LogicManifest(Manifest):
+    kind: Literal["logic_layer", "tagger"]
+    label: str
+    classes: list[str] = Field(min_length=2)
+    types: dict[str, ColumnType]
+    """The columns that the network or the rules read."""
+    switches: dict[str, list[str]]
+    """The values of those that have few, since a rule may use a yes-or-no column as a condition."""
+    file_columns: list[str]
+    """The columns of a tagger's training file, in order."""
+    encoder: Annotated[Featurizer | Lexicon, Field(union_mode="left_to_right")]
+    hidden_dim: int = Field(ge=1, le=limits.HIDDEN_DIM)
+    rules: dict[str, StoredRule] = Field(max_length=limits.RULES)
+
+    @field_validator("classes")
+    @classmethod
+    def _classes_differ(cls, classes: list[str]) -> list[str]:
+        if len(Classes(classes)) < len(classes):
+            raise ValueError("a class appears twice")
+        return classes
+
+    def rule_schema(self) -> Schema:
+        """As much of the training table's as the rules need."""
+        columns = {
+            name: ColumnProfile(name=name, type=type, missing=0, distinct=0) for name, type in self.types.items()
+        }
+        for name in columns.keys() & self.switches:
+            columns[name].values = dict.fromkeys(self.switches[name], 1)
+        return Schema(self.label, Classes(self.classes), self.types, [], {"dataset": Profile(rows=0, columns=columns)})
+
+
+class LogicModel(Classifier):
+    """A classifier of table rows. `rho` gives each rule's strength."""
+
+    def __init__(self, manifest: LogicManifest, network: nn.Module) -> None:
+        self.classes, self.rho = manifest.classes, {name: rule.rho for name, rule in manifest.rules.items()}
+        self._manifest, self._network = manifest, network
+        formulas = {name: rule.formula for name, rule in manifest.rules.items()}
+        self._rules = LogicNetwork(compile_layer(formulas, manifest.rule_schema(), manifest.kind == "tagger"))
+
+    @property
+    def columns(self) -> Mapping[str, ColumnType]:
+        """The columns that the network or the rules read. Any others are ignored."""
+        return self._manifest.types
+
+    def predict_proba(self, rows: Any) -> NDArray[np.float32]:
+        encoder = self._manifest.encoder
+        assert isinstance(encoder, Featurizer)
+        return self._probabilities(read_rows(rows, self.columns, encoder.notation), None)
+
+    def _probabilities(self, frame: pl.DataFrame, sentences: NDArray[np.int64] | None) -> NDArray[np.float32]:
+        if frame.is_empty():
+            return np.empty((0, len(self.classes)), np.float32)
+        with lean_cpu():
+            stage = Stage(frame, sentences, self._manifest.encoder, self._rules)
+            examples, rho = stage.examples(np.arange(frame.height)), torch.tensor(list(self.rho.values()))
+            return stage.constrained(examples, stage.logits(self._network, examples), rho).softmax(dim=1).numpy()
+
+    def to_archive(self) -> Archive:
+        return Archive.of(self._manifest, {name: own.numpy() for name, own in self._network.state_dict().items()})
+
+    @classmethod
+    def from_archive(cls, archive: Archive) -> Self:
+        manifest = archive.manifest(LogicManifest)
+        encoder = manifest.encoder
+        if isinstance(encoder, Lexicon):
+            fits = manifest.kind == "tagger" and encoder.columns <= manifest.types.keys()
+        else:
+            fits = manifest.kind == "logic_layer" and encoder.types.items() <= manifest.types.items()
+        if not fits:
+            raise damaged("its encoder does not fit its columns")
+        with torch.device("meta"):
+            network = new_network(encoder, manifest.hidden_dim, len(manifest.classes))
+        weights = {name: torch.tensor(array, dtype=torch.float32) for name, array in archive.arrays.items()}
+        try:
+            network.load_state_dict(weights, assign=True)
+            return cls(manifest, network)
+        except (RuntimeError, InputError) as error:
+            raise damaged(str(error).splitlines()[-1].strip()[:200]) from None
+
+
+class Tagger(LogicModel):
+    """A row is a sentence, with a list in each column, or else one word. `predict_proba` has a row for each word."""
+
+    def predict_proba(self, rows: Any) -> NDArray[np.float32]:
+        return self._of_words(self._read(rows))
+
+    def predict(self, rows: Any) -> list[Any]:
+        """The tag of each word, in a list for each row that is a sentence."""
+        words = self._read(rows)
+        tags = self._labels(self._of_words(words))
+        return tags if words.lengths is None else _parted(tags, words.lengths)
+
+    def predictions(self, rows: Any) -> list[Any]:
+        words = self._read(rows)
+        answers = self._answers(self._of_words(words))
+        if words.lengths is None:
+            return answers
+        return [
+            SentencePrediction(label=[one["label"] for one in own], probabilities=[one["probabilities"] for one in own])
+            for own in _parted(answers, words.lengths)
+        ]
+
+    def _read(self, rows: Any) -> Words:
+        return read_words(rows, self.columns, self._manifest.file_columns, self._manifest.label)
+
+    def _of_words(self, words: Words) -> NDArray[np.float32]:
+        check_length(self._rules.plan, np.bincount(words.sentences).max(initial=0).item())
+        return self._probabilities(words.frame, words.sentences)
+
+
+def _parted(items: Sequence[T], lengths: Sequence[int]) -> list[list[T]]:
+    remaining = iter(items)
+    return [list(islice(remaining, length)) for length in lengths]

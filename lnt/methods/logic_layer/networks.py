@@ -1,0 +1,91 @@
+"""The plain networks that rules are added to: a perceptron for tables, and a BiLSTM for tagging."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from lnt.data.features import Featurizer
+from lnt.methods.logic_layer.batches import Batch
+from lnt.methods.logic_layer.lexicon import UNKNOWN, Lexicon
+from lnt.training.inputs import Dropout, Features
+
+Encoder = Featurizer | Lexicon
+
+
+@dataclass(frozen=True)
+class Noise:
+    """What training hides from a network."""
+
+    dropout: Dropout
+    known: NDArray[np.float32] | None = None
+    """For each entry of a lexicon, the chance that it is not passed off as unknown."""
+
+    def drop(self, units: Tensor) -> Tensor:
+        return units * torch.as_tensor(self.dropout.factors(units.shape), device=units.device)
+
+    def forget(self, entries: NDArray[np.int32]) -> NDArray[np.int32]:
+        assert self.known is not None
+        return np.where(self.dropout.random.random(entries.shape) < self.known[entries], entries, UNKNOWN)
+
+
+class Perceptron(nn.Module):
+    def __init__(self, features: int, hidden: int, classes: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.empty(1, features, hidden).uniform_(-1, 1) / math.sqrt(max(features, 1)))
+        self.bias = nn.Parameter(torch.zeros(hidden))
+        self.output = nn.Linear(hidden, classes)
+
+    def forward(self, features: Features, batch: Batch, noise: Noise | None = None) -> Tensor:
+        """Logits of shape (rows, classes)."""
+        hidden = (features.batch(batch.rows[None]).project(self.weight)[0].T + self.bias).relu()
+        logits: Tensor = self.output(noise.drop(hidden) if noise else hidden)
+        return logits
+
+
+class BiLstm(nn.Module):
+    """A word's vector is the sum of its entries' embeddings. They start at 0, where one that is never seen stays."""
+
+    def __init__(self, entries: int, hidden: int, tags: int) -> None:
+        super().__init__()
+        self.embeddings = nn.EmbeddingBag.from_pretrained(
+            torch.zeros(entries, hidden), freeze=False, mode="sum", padding_idx=UNKNOWN
+        )
+        self.rightward, self.leftward = (nn.LSTM(hidden, hidden, batch_first=True) for _ in range(2))
+        self.output = nn.Linear(2 * hidden, tags)
+
+    def forward(self, lexicon_entries: NDArray[np.int32], batch: Batch, noise: Noise | None = None) -> Tensor:
+        """Logits of shape (sentences, longest, tags)."""
+        entries = noise.forget(lexicon_entries[batch.rows]) if noise else lexicon_entries[batch.rows]
+        words = self.embeddings(torch.as_tensor(entries, device=batch.mask.device).flatten(0, 1))
+        words = (noise.drop(words) if noise else words).unflatten(0, batch.mask.shape)
+        # Mirroring each sentence within its own length puts the padding last in both directions, where no word
+        # can see it. Packed sequences would do the same, but miss the CPU's fused kernel.
+        mirror = _mirror(batch.mask)
+
+        def mirrored(states: Tensor) -> Tensor:
+            return states.flatten(0, 1).index_select(0, mirror).view(states.shape)
+
+        states = torch.cat([self.rightward(words)[0], mirrored(self.leftward(mirrored(words))[0])], dim=2)
+        logits: Tensor = self.output(noise.drop(states) if noise else states)
+        return logits
+
+
+def _mirror(mask: Tensor) -> Tensor:
+    sentences, positions = (torch.arange(size, device=mask.device) for size in mask.shape)
+    opposite = (mask.sum(dim=1, keepdim=True) - 1 - positions) % len(positions)
+    return (sentences[:, None] * len(positions) + opposite).flatten()
+
+
+def new_network(encoder: Encoder, hidden: int, classes: int) -> nn.Module:
+    return (BiLstm if isinstance(encoder, Lexicon) else Perceptron)(encoder.width, hidden, classes)
+
+
+def network_inputs(encoder: Encoder, frame: pl.DataFrame, device: torch.device) -> Any:
+    """What the encoder's network takes as its first argument."""
+    return encoder.encode(frame) if isinstance(encoder, Lexicon) else Features(encoder.encode(frame), device)

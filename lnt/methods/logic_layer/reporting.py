@@ -1,0 +1,84 @@
+"""Assembling a logic layer's metrics."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from statistics import fmean
+
+import numpy as np
+
+from lnt.evaluation.figures import mean_figures
+from lnt.evaluation.report import metrics_document
+from lnt.methods.logic_layer.judging import Judged, judge
+from lnt.methods.logic_layer.lexicon import Lexicon
+from lnt.methods.logic_layer.problem import Problem
+from lnt.methods.logic_layer.study import Pair
+from lnt.spec.metrics import Metrics, RuleFigures, SeedFigures, SharePoint, TaggedSentence
+
+_SENTENCES_SHOWN = 8
+_EASILY_READ = 25
+
+
+def by_seed(pairs: Iterable[Pair], judged: Iterable[Judged]) -> dict[int, Judged]:
+    """Each seed's folds together."""
+    parts: dict[int, list[Judged]] = {}
+    for pair, own in zip(pairs, judged, strict=True):
+        parts.setdefault(pair.trial.seed, []).append(own)
+    return {seed: Judged.joined(own) for seed, own in parts.items()}
+
+
+def evaluated(problem: Problem, pairs: Sequence[Pair]) -> dict[int, Judged]:
+    return by_seed(pairs, (Judged.of(problem, pair, pair.trial.judged_on) for pair in pairs))
+
+
+def share_point(problem: Problem, share: float, pairs: Sequence[Pair]) -> SharePoint:
+    seeds = list(evaluated(problem, pairs).values())
+    return SharePoint(
+        share=share,
+        labeled=round(fmean(len(problem.stage.examples(pair.trial.labeled)) for pair in pairs)),
+        model=fmean(seed.score(seed.classes["model"]) for seed in seeds),
+        baseline=fmean(seed.score(seed.classes["baseline"]) for seed in seeds),
+        **judge(seeds).model_dump(include={"gain", "low", "high"}),
+    )
+
+
+def metrics(
+    problem: Problem, seeds: Mapping[int, Judged], validation: Sequence[Judged], rules: list[RuleFigures]
+) -> Metrics:
+    schema, repeated = problem.task.schema, problem.task.repeated
+    document = metrics_document(
+        {seed: own.seen for seed, own in seeds.items()},
+        "test" if problem.spec.data.test else "out_of_fold",
+        [own.seen for own in validation],
+        schema.classes.names,
+        rules,
+        [*schema.warnings, *problem.task.warnings, *problem.checked.plan.warnings],
+        repeated,
+    )
+    figures = [SeedFigures(seed=seed, **vars(own.figures)) for seed, own in seeds.items()]
+    own_fields = vars(mean_figures(figures)) | {
+        "seeds": figures,
+        "validation": mean_figures([own.figures for own in validation]),
+    }
+    if problem.tagset:
+        if repeated is None or not repeated.all():
+            own_fields["verdict"] = judge([own if repeated is None else own.only(~repeated) for own in seeds.values()])
+        own_fields["spans"] = problem.tagset.figures([own.spans(own.classes["model"]) for own in seeds.values()])
+        own_fields["sentences"] = _sentences(problem, validation[0])
+    return document.model_copy(update=own_fields)
+
+
+def _sentences(problem: Problem, judged: Judged) -> list[TaggedSentence]:
+    """The first short ones on which the two networks differ, whichever of them is right."""
+    assert isinstance(problem.encoder, Lexicon)
+    tags, words = np.array(problem.task.schema.classes.names), problem.task.frame[problem.encoder.words]
+    model, baseline, labels = (tags[judged.classes[name]] for name in ("model", "baseline", "label"))
+    sentences = np.split(np.arange(len(judged.rows)), np.flatnonzero(np.diff(judged.seen.groups)) + 1)
+    sentences.sort(key=lambda own: (max(len(own), _EASILY_READ), (model[own] == baseline[own]).all()))
+    return [
+        TaggedSentence(
+            words=words[judged.rows[own]].cast(str).to_list(),
+            labels=labels[own].tolist(),
+            baseline=baseline[own].tolist(),
+            model=model[own].tolist(),
+        )
+        for own in sentences[:_SENTENCES_SHOWN]
+    ]

@@ -1,0 +1,79 @@
+"""Each rule's figures: how true it is of the labels, how often the networks break it, and what it adds."""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
+
+from lnt.evaluation.intervals import share_interval
+from lnt.methods.logic_layer.judging import Judged
+from lnt.methods.logic_layer.problem import Problem
+from lnt.methods.logic_layer.study import Pair
+from lnt.spec.metrics import Flag, RuleFigures
+
+_SILENT_RHO = 0.05
+
+
+def added_effects(pair: Pair, judged: Judged) -> list[float]:
+    """What each rule adds to the others, on the network that was trained without any.
+
+    The guided network would not do: it learns to lean against a wrong rule, and so gets worse when that is taken away.
+    """
+    stage, rho = judged.problem.stage, pair.model.rho
+    examples = stage.examples(judged.rows)
+    logits = pair.baseline.logits(examples)
+
+    def score(strengths: Tensor) -> float:
+        return judged.score(stage.constrained(examples, logits, strengths).argmax(dim=1).cpu().numpy())
+
+    with_all = score(rho)
+    return [with_all - score(rho.index_fill(0, rho.new_tensor(rule).long(), 0)) for rule in range(len(rho))]
+
+
+def rule_table(
+    problem: Problem, delivered: Sequence[Pair], held_out: Sequence[Judged], effects: NDArray[np.float64]
+) -> list[RuleFigures]:
+    """`delivered` are the pairs that trained on all labels. No test row plays a part."""
+    task, stage = problem.task, problem.stage
+    everywhere, labels = stage.examples(task.open_rows), task.labels[task.open_rows]
+    known, unlabeled = stage.examples(task.open_rows[labels >= 0]), stage.examples(task.open_rows[labels < 0])
+    true = stage.count(known, task.labels[known.rows])
+    # A condition may read the label, for which the model's answer stands in where there is none.
+    labels[labels < 0] = delivered[0].model.logits(unlabeled).argmax(dim=1).cpu().numpy()
+    spoken = stage.count(everywhere, labels)
+    kept, rho = true.fired - true.broken, np.mean([pair.model.rho.tolist() for pair in delivered], axis=0)
+    flags: dict[Flag, NDArray[np.bool_]] = {
+        "never_fires": spoken.fired == 0,
+        "untested": (spoken.fired > 0) & (true.fired == 0),
+        "unreliable": problem.unreliable_rules(known.rows),
+        "silenced": (rho < _SILENT_RHO) & np.array([isinstance(own.rho, str) for own in problem.checked.rules], bool),
+    }
+
+    def violations(network: str, rule: int) -> float | None:
+        counts = [own.counts[network] for own in held_out]
+        fired = fmean(own.fired[rule] for own in counts)
+        return fmean(own.broken[rule] for own in counts) / fired if fired else None
+
+    table = []
+    for rule, name in enumerate(problem.checked.formulas):
+        bounds = share_interval(kept[rule], true.fired[rule]) if true.fired[rule] else None
+        table.append(
+            RuleFigures(
+                name=name,
+                coverage=spoken.fired[rule] / max(spoken.instances[rule], 1),
+                overlap=None,
+                conflict=None,
+                accuracy=kept[rule] / true.fired[rule] if bounds else None,
+                accuracy_low=bounds.low if bounds else None,
+                accuracy_high=bounds.high if bounds else None,
+                support=round(true.fired[rule]),
+                learned_weight=rho[rule],
+                effect=effects[rule],
+                violations=violations("model", rule),
+                baseline_violations=violations("baseline", rule),
+                flags=[flag for flag, raised in flags.items() if raised[rule]],
+            )
+        )
+    return table

@@ -1,0 +1,79 @@
+"""The rows of one frame as a network meets them, with the compiled rules as its last layer."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from lnt.data.task import Rows
+from lnt.methods.logic_layer.batches import Batch, Examples
+from lnt.methods.logic_layer.checking import WORDS
+from lnt.methods.logic_layer.networks import Encoder, network_inputs
+from lnt.rules.logic.network import LogicNetwork, Run
+
+
+@dataclass(frozen=True)
+class Counts:
+    """For each rule, the places where it could apply, where its condition holds, and where it is broken."""
+
+    instances: NDArray[np.float64]
+    fired: NDArray[np.float64]
+    broken: NDArray[np.float64]
+
+    @property
+    def violations(self) -> float | None:
+        """Of all rules together."""
+        return float(self.broken.sum() / self.fired.sum()) if self.fired.any() else None
+
+
+class Stage:
+    """`sentences` numbers the sentence of each row, and is None for a table."""
+
+    def __init__(
+        self, frame: pl.DataFrame, sentences: NDArray[np.int64] | None, encoder: Encoder, rules: LogicNetwork
+    ) -> None:
+        self.device, self.sentences, self._rules = rules.blank.device, sentences, rules
+        self.inputs = network_inputs(encoder, frame, self.device)
+        self._conditions = rules.plan.conditions(frame)
+        (self._layer,) = rules.plan.wiring.layers
+
+    def examples(self, rows: Rows) -> Examples:
+        return Examples(rows, self.sentences, self.device)
+
+    def constrain(self, batch: Batch, logits: Tensor, rho: Tensor) -> Tensor:
+        return self._start(batch).constrain(self._layer.name, logits, rho)
+
+    def _start(self, batch: Batch) -> Run:
+        masks = {} if self.sentences is None else {WORDS: batch.mask}
+        return self._rules.start(conditions=batch.take(self._conditions), masks=masks)
+
+    def logits(self, network: nn.Module, examples: Examples) -> Tensor:
+        """Before any rule, in shape (rows, classes)."""
+        return self._for_each_row(examples, lambda batch: network(self.inputs, batch))
+
+    def constrained(self, examples: Examples, logits: Tensor, rho: Tensor) -> Tensor:
+        """What `logits` gave, after the rules."""
+        if not rho.any():
+            return logits
+        return self._for_each_row(examples, lambda batch: self.constrain(batch, logits[batch.places], rho))
+
+    @torch.no_grad()
+    def _for_each_row(self, examples: Examples, compute: Callable[[Batch], Tensor]) -> Tensor:
+        found = torch.empty(len(examples.rows), self._layer.width or 0, device=self.device)
+        for batch in examples.in_order():
+            found[batch.places[batch.mask]] = compute(batch)[batch.mask]
+        return found
+
+    @torch.no_grad()
+    def count(self, examples: Examples, classes: NDArray[np.int64]) -> Counts:
+        """How the rules fare if each row has the class that `classes` gives it. Any other number is none of them."""
+        totals = np.zeros((3, len(self._rules.plan.rules)))
+        chosen = torch.as_tensor(classes[:, None] == np.arange(self._layer.width or 0), device=self.device)
+        for batch in examples.in_order() if totals.size else []:
+            tally = self._start(batch).tally({self._layer.name: chosen[batch.places].float()})
+            totals += torch.stack([tally.instances, tally.fired, tally.broken]).sum(dim=1).cpu().numpy()
+        return Counts(*totals)

@@ -1,0 +1,113 @@
+"""From logic-layer requests to results."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from lnt import limits
+from lnt.data.table import Table
+from lnt.errors import InputError, LntError
+from lnt.evaluation.marks import Marks
+from lnt.methods.interface import Result, Watcher, one_by_one
+from lnt.methods.logic_layer import reporting
+from lnt.methods.logic_layer.fitting import Learner
+from lnt.methods.logic_layer.judging import Judged
+from lnt.methods.logic_layer.model import LogicManifest, LogicModel, StoredRule, Tagger
+from lnt.methods.logic_layer.problem import Problem
+from lnt.methods.logic_layer.rule_table import added_effects, rule_table
+from lnt.methods.logic_layer.study import Pair, Study, held_out
+from lnt.spec.data import TaggingData
+from lnt.spec.logic_layer import LogicLayerExperiment
+from lnt.spec.metrics import Epoch
+from lnt.training.devices import lean_cpu
+
+SHARES = (0.05, 0.1, 0.2, 0.4)
+_MOST_SWITCH_VALUES = 16
+
+
+def train(
+    specs: Sequence[LogicLayerExperiment], tables: Mapping[str, Table], watch: Watcher
+) -> list[Result | LntError]:
+    with lean_cpu():
+        return one_by_one(_run, specs, tables, watch)
+
+
+def _run(
+    spec: LogicLayerExperiment, tables: Mapping[str, Table], history: list[Epoch], report: Callable[[float], None]
+) -> Result:
+    problem = Problem.prepare(spec, tables)
+    trials = problem.trials()
+    whole, folds = ([at for at, trial in enumerate(trials) if (trial.fold is None) == own] for own in (True, False))
+    judged, validated = (whole if len(rows) else folds for rows in (trials[-1].judged_on, trials[-1].validation))
+    shares = SHARES if "shares" in spec.diagnostics else ()
+    smaller = {share: [problem.with_share(trials[at], share) for at in judged] for share in shares}
+    ablated = [trials[at] for at in validated if "ablation" in spec.diagnostics]
+    _check_size(problem, len(trials) + len(judged) * bool(shares))
+    done = 0
+
+    def advance(rows: int) -> None:
+        nonlocal done
+        done += rows
+        report(done / work)
+
+    study = Study(problem, advance)
+    work = study.work([*trials, *(trial for own in smaller.values() for trial in own)], ablated)
+    pairs = [study.pair(trial, None if at else history) for at, trial in enumerate(trials)]
+    delivered, checked = [pairs[at] for at in whole], [pairs[at] for at in validated]
+
+    seen = [Judged.of(problem, pair, held_out(pair.trial)) for pair in checked]
+    effects = [
+        _trained_effects(study, pair, own) if ablated else added_effects(pair, own)
+        for pair, own in zip(checked, seen, strict=True)
+    ]
+    validation = list(reporting.by_seed(checked, seen).values())
+    rules = rule_table(problem, delivered, validation, np.average(effects, 0, [len(own.rows) for own in seen]))
+    evaluated = reporting.evaluated(problem, [pairs[at] for at in judged])
+    metrics = reporting.metrics(problem, evaluated, validation, rules)
+    if shares:
+        metrics.shares = [
+            *(reporting.share_point(problem, share, list(map(study.pair, own))) for share, own in smaller.items()),
+            reporting.share_point(problem, 1.0, [pairs[at] for at in judged]),
+        ]
+    models = {pair.trial.seed: _model(problem, pair.model) for pair in delivered}
+    chosen = [
+        {"seed": pair.trial.seed, **vars(pair.model.recipe), "rho": models[pair.trial.seed].rho} for pair in delivered
+    ]
+    return Result(spec, metrics, history, chosen, models, Marks.of({seed: own.seen for seed, own in evaluated.items()}))
+
+
+def _check_size(problem: Problem, trials: int) -> None:
+    hidden = problem.spec.hyperparameters.hidden_dim
+    size = 2 * trials * hidden * (problem.encoder.width + 16 * hidden * bool(problem.tagset))
+    if size > limits.STACK_PARAMETERS:
+        raise InputError(
+            f"these networks have {size:,} weights together, and the limit is {limits.STACK_PARAMETERS:,}; "
+            "lower hidden_dim, or use fewer seeds"
+        )
+
+
+def _trained_effects(study: Study, pair: Pair, judged: Judged) -> list[float]:
+    """What is lost by training without each rule."""
+    examples = judged.problem.stage.examples(judged.rows)
+    others = (study.without(pair.trial, rule).logits(examples) for rule in range(len(pair.model.rho)))
+    return [judged.score(judged.classes["model"]) - judged.score(own.argmax(dim=1).cpu().numpy()) for own in others]
+
+
+def _model(problem: Problem, learner: Learner) -> LogicModel:
+    data, schema, checked = problem.spec.data, problem.task.schema, problem.checked
+    values = {name: list(schema.categories(name) or ()) for name in checked.plan.columns}
+    manifest = LogicManifest(
+        kind="tagger" if problem.tagset else "logic_layer",
+        label=schema.label,
+        classes=schema.classes.names,
+        types={name: schema.types[name] for name in (*schema.features, *checked.plan.columns)},
+        switches={name: own for name, own in values.items() if 0 < len(own) <= _MOST_SWITCH_VALUES},
+        file_columns=data.columns if isinstance(data, TaggingData) else [],
+        encoder=problem.encoder,
+        hidden_dim=problem.spec.hyperparameters.hidden_dim,
+        rules={
+            name: StoredRule(formula=formula, rho=rho)
+            for (name, formula), rho in zip(checked.formulas.items(), learner.rho.tolist(), strict=True)
+        },
+    )
+    return (Tagger if problem.tagset else LogicModel)(manifest, learner.network.cpu())

@@ -1,0 +1,174 @@
+import re
+
+import numpy as np
+import polars as pl
+import pytest
+import torch
+from torch import nn
+from torch.nn.utils.rnn import pack_sequence, unpack_sequence
+
+import lnt
+from examples.logic_layer.chunking import RULES, corpus
+from lnt.archive import Archive
+from lnt.errors import InputError
+from lnt.methods.logic_layer.batches import Examples
+from lnt.methods.logic_layer.model import Tagger
+from lnt.methods.logic_layer.networks import BiLstm
+from lnt.running import load_experiment
+from lnt.training.devices import CPU
+
+TEST = corpus(40, seed=1) + "\nalas UH B-INTJ\n"
+SENTENCES = [
+    dict(zip(("word", "pos", "label"), map(list, zip(*map(str.split, own.splitlines()), strict=True)), strict=True))
+    for own in TEST.split("\n\n")
+]
+QUICK = {"epochs": 2, "hidden_dim": 4}
+
+
+@pytest.fixture(scope="module")
+def spec(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("conll")
+    files = {"dataset": corpus(8, seed=0), "validation": corpus(20, seed=2), "test": TEST}
+    for role, text in files.items():
+        (folder / f"{role}.conll").write_text(text)
+    data = {role: folder / f"{role}.conll" for role in files} | {"columns": ["word", "pos", "label"], "ignore": ["pos"]}
+    hyperparameters = {"epochs": 25, "hidden_dim": 16, "learning_rate": 0.05}
+    return {"kind": "logic_layer", "data": data, "rules": RULES, "seeds": [0], "hyperparameters": hyperparameters}
+
+
+@pytest.fixture(scope="module")
+def result(spec):
+    return lnt.run(spec)
+
+
+def changed(spec, **data):
+    return spec | {"data": spec["data"] | data}
+
+
+def spans(sentences):
+    """Of BIO tags, by a regular expression over their text."""
+    return {
+        (at, text[: found.start()].count(" "), found[0].count(" "), found[1])
+        for at, text in enumerate(map(" ".join, sentences))
+        for found in re.finditer(r"[BI]-(\w+)(?: I-\1\b)*", text)
+    }
+
+
+def test_the_bilstm_equals_torchs_packed_one_whatever_the_padding():
+    lengths, network = [5, 1, 3], BiLstm(entries=10, hidden=4, tags=3)
+    nn.init.normal_(network.embeddings.weight)
+    entries = np.arange(1, 10, dtype=np.int32)[:, None]
+    reference = nn.LSTM(4, 4, bidirectional=True)
+    backwards = {f"{name}_reverse": own for name, own in network.leftward.state_dict().items()}
+    reference.load_state_dict(network.rightward.state_dict() | backwards)
+    packed = pack_sequence(network.embeddings.weight[1:].split(lengths), enforce_sorted=False)
+    expected = network.output(torch.cat(unpack_sequence(reference(packed)[0])))
+    (batch,) = Examples(np.arange(9), np.repeat(range(3), lengths), CPU).in_order()
+    torch.testing.assert_close(network(entries, batch)[batch.mask], expected[batch.places[batch.mask]])
+
+
+def test_true_rules_help_and_a_false_one_is_silenced(result):
+    metrics, rules = result.metrics, {rule.name: rule for rule in result.metrics.rules}
+    assert (metrics.verdict.outcome, metrics.verdict.measure) == ("helped", "F1")
+    assert metrics.verdict.gain == pytest.approx(metrics.model_f1 - metrics.baseline_f1)
+    assert (rules["mistaken"].flags, rules["mistaken"].accuracy) == (["unreliable", "silenced"], 0)
+    assert rules["verbs"].support == 8 + 20
+    assert rules["verbs"].violations < rules["verbs"].baseline_violations
+    assert rules["verbs"].effect > 0
+    assert "'B-INTJ'" in metrics.warnings[0]
+    assert [point["epoch"] for point in result.history] == list(range(1, 26))
+
+
+def test_a_saved_tagger_reproduces_its_f1_and_its_violations(spec, result, tmp_path):
+    result.model.save(tmp_path / "model.zip")
+    tagger = lnt.load(tmp_path / "model.zip")
+    tags = tagger.predict(SENTENCES)
+    true, said = spans(own["label"] for own in SENTENCES), spans(tags)
+    assert result.metrics.model_f1 == pytest.approx(2 * len(true & said) / (len(true) + len(said)))
+    flat = [tag for own in tags for tag in own]
+    (tmp_path / "new.conll").write_text(re.sub(r" \S+$", "", TEST, flags=re.MULTILINE))
+    assert tagger.predict(spec["data"]["test"]) == tagger.predict(tmp_path / "new.conll") == flat
+    assert tagger.predict(pl.DataFrame(SENTENCES)) == tags
+    assert tagger.predict(pl.DataFrame(SENTENCES[0]).to_dicts()) == tags[0]
+    assert (tagger.predict([]), tagger.predict([{"word": [], "pos": []}])) == ([], [[]])
+
+
+def test_rules_act_at_prediction(result):
+    answers = result.model.predictions([{"word": ["zzz"], "pos": [pos]} for pos in ("VB", "UH")])
+    odds = [own["probabilities"][0]["B-VP"] / own["probabilities"][0]["O"] for own in answers]
+    assert np.log(odds[0] / odds[1]) == pytest.approx(result.model.rho["verbs"], abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ([{"word": ["a"]}], "no column 'pos'"),
+        ([{"word": ["a"], "pos": ["DT"]}, {"word": ["a", "b"], "pos": ["DT"]}], "row 1: .* 'word' has 2, 'pos' has 1"),
+        ([{"word": ["a"], "pos": "DT"}], "'pos' has no list"),
+        ([{"sentence": 0, "column_1": "a"}], "the file has 1 column, and the network and its rules read word, pos"),
+    ],
+)
+def test_rows_that_do_not_fit_are_refused(result, rows, message):
+    with pytest.raises(InputError, match=message):
+        result.model.predict(rows)
+
+
+def test_a_model_file_whose_arrays_do_not_fit_is_refused(result):
+    archive = result.model.to_archive()
+    with pytest.raises(InputError, match=r"damaged: .*output\.bias"):
+        Tagger.from_archive(Archive(archive.document, {**archive.arrays, "output.bias": np.zeros(1, np.float32)}))
+
+
+def test_the_test_file_shapes_nothing_that_rules_are_edited_by(spec, result, tmp_path):
+    (tmp_path / "other.conll").write_text(corpus(5, seed=7))
+    other = lnt.run(changed(spec, test=tmp_path / "other.conll"))
+    assert (other.metrics.rules, other.metrics.sentences) == (result.metrics.rules, result.metrics.sentences)
+    assert other.model.to_bytes() == result.model.to_bytes()
+
+
+def test_without_other_files_folds_give_the_figures_and_the_curve(spec):
+    alone = changed(spec, validation=None, test=None) | {"hyperparameters": QUICK, "diagnostics": ["shares"]}
+    done = []
+    metrics = lnt.run(alone | {"rules": [RULES[2] | {"rho": 9}]}, watch=lambda share, _: done.append(share)).metrics
+    assert metrics.evaluated_on == "out_of_fold"
+    assert np.sum(metrics.confusion) == len(corpus(8, seed=0).split()) // 3
+    assert [point.share for point in metrics.shares] == [0.05, 0.1, 0.2, 0.4, 1]
+    assert (metrics.shares[-1].model, metrics.shares[-1].gain) == (metrics.model_f1, metrics.verdict.gain)
+    assert (metrics.model_violations, metrics.label_violations) == (0, 0)
+    assert (done[-1], done) == (1, sorted(done))
+
+
+def test_copies_of_training_sentences_give_no_verdict(spec, tmp_path):
+    (tmp_path / "copies.conll").write_text(corpus(4, seed=0))
+    metrics = lnt.run(changed(spec, test=tmp_path / "copies.conll") | {"hyperparameters": QUICK}).metrics
+    assert "nothing can be judged" in metrics.verdict.summary
+
+
+@pytest.mark.parametrize(
+    ("data", "formula", "message"),
+    [
+        ({}, "forall t: poss[t] == 'NN' -> label[t] == 'O'", "rule 'mine': no column 'poss'; did you mean 'pos'"),
+        ({}, "forall t: pos[t] == 'NN' -> label[t] == 'B_NP'", "rule 'mine': .*did you mean 'B-NP'"),
+        ({}, "pos == 'NN' -> label == 'O'", "rule 'mine'"),
+        ({"columns": ["word", "label"], "ignore": []}, "label[0] != 'O'", "2 names, but data.dataset has 3 columns"),
+        ({"columns": ["word", "pos", "chunk"]}, "label[0] != 'O'", "data.label: no column 'label'"),
+        ({"columns": ["word", "word", "label"]}, "label[0] != 'O'", "a name of its own"),
+        ({"test": pl.DataFrame({"word": ["a"]})}, "label[0] != 'O'", "data.test is a table"),
+    ],
+)
+def test_a_request_that_cannot_run_is_refused(spec, data, formula, message):
+    with pytest.raises(InputError, match=message):
+        load_experiment(changed(spec, **data) | {"rules": [{"name": "mine", "formula": formula}]})
+
+
+@pytest.mark.parametrize("kind", ["distill", "logic_layer"])
+def test_a_conll_file_needs_its_columns_named(spec, kind):
+    with pytest.raises(InputError, match=r"is a CoNLL file; .*data\.columns"):
+        load_experiment({"kind": kind, "data": {"dataset": spec["data"]["dataset"]}})
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+def test_a_tagger_trains_on_cuda_and_predicts_on_the_cpu(spec):
+    result = lnt.run(spec | {"hyperparameters": spec["hyperparameters"] | {"device": "cuda"}})
+    assert result.metrics.verdict.outcome == "helped"
+    assert len(result.model.predict(SENTENCES)) == len(SENTENCES)
