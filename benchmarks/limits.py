@@ -160,8 +160,9 @@ def slow_requests(service: Service) -> Iterator[Case]:
     epochs = {"hyperparameters.epochs": list(range(1, 4_000))}
     grid = {"base": {"rules": [{"when": "x1 > 0", "then": 1}] * limits.RULES}, "grid": epochs}
     yield "a grid of large specs", post("/sweeps", json=grid), "with this many rules the limit"
+    rows = {"rows": [{}] * (limits.PREDICTED_ROWS + 1)}
     service.metrics(id := service.submit(QUICK))
-    yield "rows to predict", post(f"/experiments/{id}/predict", json={"rows": [{}] * 100_001}), "at most 100000"
+    yield "rows to predict", post(f"/experiments/{id}/predict", json=rows), f"at most {limits.PREDICTED_ROWS}"
 
 
 def local_files(folder: Path) -> Iterator[Case]:

@@ -12,10 +12,11 @@ import safetensors.numpy
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from lnt import limits
 from lnt.errors import InputError
 
 _MANIFEST, _WEIGHTS = "model.json", "weights.safetensors"
-_MOST_BYTES = {_MANIFEST: 256 << 20, _WEIGHTS: 1 << 30}
+_MOST_BYTES = {_MANIFEST: limits.MODEL_JSON_BYTES, _WEIGHTS: limits.MODEL_WEIGHT_BYTES}
 
 
 class Manifest(BaseModel):

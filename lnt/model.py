@@ -13,6 +13,7 @@ import torch
 from numpy.typing import NDArray
 from pydantic import Field, field_validator
 
+from lnt import limits
 from lnt.archive import Archive, Manifest, damaged
 from lnt.data.features import Featurizer
 from lnt.data.rows import read_rows
@@ -25,7 +26,6 @@ from lnt.training.inputs import Features
 from lnt.training.stack import Layer, Stack
 
 _ROWS_AT_ONCE = 20_000
-_MOST_PROBABILITIES = 10_000_000
 
 
 class TableManifest(Manifest):
@@ -58,10 +58,10 @@ class Classifier(Predictor):
         return self._answers(self.predict_proba(rows))
 
     def _answers(self, probabilities: NDArray[np.float32]) -> list[Prediction]:
-        if probabilities.size > _MOST_PROBABILITIES:
+        if probabilities.size > limits.PROBABILITIES:
             raise InputError(
                 f"the answer would hold {probabilities.size:,} probabilities, and the limit is "
-                f"{_MOST_PROBABILITIES:,}; give fewer rows, or call the model's predict_proba"
+                f"{limits.PROBABILITIES:,}; give fewer rows, or call the model's predict_proba"
             )
         return [
             {"label": label, "probabilities": dict(zip(self.classes, shares, strict=True))}

@@ -9,7 +9,7 @@ from typing import IO, TYPE_CHECKING, Any
 from lnt import limits
 from lnt.errors import InputError
 from lnt.spec.files import names_a_file, read_bytes, read_document, read_rules
-from lnt.spec.prediction import JSON, MOST_ROWS, PARQUET
+from lnt.spec.prediction import JSON, PARQUET
 
 if TYPE_CHECKING:
     import polars as pl
@@ -117,7 +117,9 @@ def _as_parquet(frame: "pl.DataFrame") -> bytes:
 
 
 def _halved_to_fit(frame: "pl.DataFrame", write: Callable[["pl.DataFrame"], bytes]) -> Iterator[bytes]:
-    if frame.height <= MOST_ROWS and (len(body := write(frame)) <= limits.PREDICTION_BYTES or frame.height < 2):
+    if frame.height <= limits.PREDICTED_ROWS and (
+        len(body := write(frame)) <= limits.PREDICTION_BYTES or frame.height < 2
+    ):
         yield body
         return
     half = frame.height // 2

@@ -6,11 +6,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from string import ascii_uppercase
 
+from lnt import limits
 from lnt.rules.factors import Factor, TooLargeError, factorise
 from lnt.rules.terms import Cell, Term, combinations
 from lnt.rules.variables import Variable, cells
-
-ROW_ENTRIES = 1_000_000
 
 Scope = Sequence[Cell]
 
@@ -52,7 +51,7 @@ def plan(
     """How to count the assignments to the weighted and hidden variables that meet the conditions.
 
     Each row brings weights for the weighted variables, and values for the observed ones.
-    Raises a TooLargeError if that would take more than ROW_ENTRIES, or too large tables.
+    Raises a TooLargeError if that would take more than limits.ROW_ENTRIES, or too large tables.
     """
     known, weights = set(cells(observed)), cells(weighted)
     tables = factorise(conditions, known)
@@ -114,8 +113,8 @@ def _order(scopes: Sequence[Scope]) -> tuple[list[Cell], int]:
             continue
         order.append(cell)
         entries += size
-        if entries > ROW_ENTRIES:
-            raise TooLargeError(f"counting would take more than {ROW_ENTRIES:,} entries for each row")
+        if entries > limits.ROW_ENTRIES:
+            raise TooLargeError(f"counting would take more than {limits.ROW_ENTRIES:,} entries for each row")
         joined = neighbours.pop(cell) - {cell}
         for other in joined:
             neighbours[other] = (neighbours[other] | joined) - {cell}

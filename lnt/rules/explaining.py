@@ -5,17 +5,18 @@ from itertools import compress
 
 import numpy as np
 
+from lnt import limits
 from lnt.errors import InputError
 from lnt.rules.firings import Firings
 from lnt.spec.prediction import FiredRule
 
-_MOST_FIRINGS = 2_000_000
-
 
 def fired_rules(firings: Firings, classes: Sequence[str], labels: Sequence[str]) -> list[list[FiredRule]]:
     """For each row, the rules that do not abstain on it, in the order in which they were given."""
-    if (count := firings.votes.drawn.nnz) > _MOST_FIRINGS:
-        raise InputError(f"rules fire {count:,} times on these rows, and the limit is {_MOST_FIRINGS:,}; give fewer")
+    if (count := firings.votes.drawn.nnz) > limits.EXPLAINED_FIRINGS:
+        raise InputError(
+            f"rules fire {count:,} times on these rows, and the limit is {limits.EXPLAINED_FIRINGS:,}; give fewer"
+        )
     by_row: list[list[FiredRule]] = [[] for _ in labels]
     for index, conclusion, drawn in firings.sides():
         name, favoured = firings.rules[index].name, list(compress(classes, conclusion.favoured))

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from lnt import limits
 from lnt.errors import InputError
 from lnt.rules import terms
 from lnt.rules.terms import Cell, Operation, Operator, Term, apply, cells_of, combinations, evaluate
 
-TABLE_ENTRIES = 20_000_000
 _WHOLE_CONDITION = 20_000
 _PIECE = 256
 
@@ -48,7 +48,7 @@ class _Builder:
     def require(self, condition: Term) -> None:
         cells = cells_of(condition)
         summed = combinations(cell for cell in cells if cell not in self._observed)
-        if summed > _WHOLE_CONDITION or combinations(cells) > TABLE_ENTRIES // 10:
+        if summed > _WHOLE_CONDITION or combinations(cells) > limits.TABLE_ENTRIES // 10:
             condition = terms.fold(condition, lambda leaf: leaf, lambda term, parts: self._cut(term.operator, parts))
         self._tabulate(condition, graded=True)
 
@@ -72,8 +72,8 @@ class _Builder:
     def _tabulate(self, condition: Term, graded: bool) -> None:
         cells = sorted(cells_of(condition), key=self._observed.__contains__)
         self._entries += combinations(cells)
-        if self._entries > TABLE_ENTRIES:
-            raise TooLargeError(f"its tables would have more than {TABLE_ENTRIES:,} entries")
+        if self._entries > limits.TABLE_ENTRIES:
+            raise TooLargeError(f"its tables would have more than {limits.TABLE_ENTRIES:,} entries")
         values = dict(zip(cells, np.ix_(*(np.arange(cell.low, cell.high + 1) for cell in cells)), strict=True))
         match condition:
             case Operation(_, _, "==" | "<=" as sign, (left, right)) if graded:

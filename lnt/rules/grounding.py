@@ -5,13 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from itertools import combinations
 
+from lnt import limits
 from lnt.errors import InputError, unknown
 from lnt.rules import syntax
 from lnt.rules.syntax import Node
 from lnt.rules.terms import Operator, Term, apply, constant
 from lnt.rules.variables import Variable
-
-GROUND_TERMS = 200_000
 
 Positions = Mapping[str, int]
 """The value of each quantified variable."""
@@ -20,7 +19,7 @@ _FUNCTIONS = ("abs", "count", "distinct", "max", "min", "sum")
 
 
 class Grounder:
-    """Grounds formulas over some variables, up to GROUND_TERMS terms in all."""
+    """Grounds formulas over some variables, up to limits.THEORY_TERMS terms in all."""
 
     def __init__(self, variables: Iterable[Variable]) -> None:
         self._variables = {variable.name: variable for variable in variables}
@@ -156,8 +155,10 @@ class Grounder:
 
     def _spend(self, terms: int) -> None:
         self._spent += terms
-        if self._spent > GROUND_TERMS:
-            raise InputError(f"the theory unrolls to more than {GROUND_TERMS:,} terms; use shorter ranges or arrays")
+        if self._spent > limits.THEORY_TERMS:
+            raise InputError(
+                f"the theory unrolls to more than {limits.THEORY_TERMS:,} terms; use shorter ranges or arrays"
+            )
 
 
 def _junction(operator: Operator, operands: Iterable[Term]) -> Term:

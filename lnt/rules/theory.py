@@ -2,14 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 
+from lnt import limits
 from lnt.errors import InputError, located
 from lnt.rules.grounding import Grounder
 from lnt.rules.parsing import parse
 from lnt.rules.terms import Term
 from lnt.rules.variables import Variable
-
-CELLS = 5_000
-VALUES = 200_000
 
 
 class Theory:
@@ -31,10 +29,15 @@ class Theory:
         self.outputs = self._declare("outputs", outputs)
         if not (self.inputs and self.outputs):
             raise InputError("a theory needs at least one input and one output")
-        if sum(variable.cell_count for variable in self.variables.values()) > CELLS:
-            raise InputError(f"the variables have more than {CELLS:,} cells in all; use smaller arrays")
-        if sum(variable.cell_count * variable.size for variable in (*self.inputs, *self.outputs)) > VALUES:
-            raise InputError(f"the inputs and outputs take more than {VALUES:,} values in all; split them into digits")
+        if sum(variable.cell_count for variable in self.variables.values()) > limits.THEORY_CELLS:
+            raise InputError(f"the variables have more than {limits.THEORY_CELLS:,} cells in all; use smaller arrays")
+        if (
+            sum(variable.cell_count * variable.size for variable in (*self.inputs, *self.outputs))
+            > limits.THEORY_VALUES
+        ):
+            raise InputError(
+                f"the inputs and outputs take more than {limits.THEORY_VALUES:,} values in all; split them into digits"
+            )
         grounder = Grounder(self.variables.values())
         self.constraints: list[Term] = []
         for index, text in enumerate(constraints):

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from lnt import limits
 from lnt.errors import InputError, unknown
 from lnt.rules.terms import Cell, Integers
 
@@ -16,7 +17,6 @@ _DOMAIN = re.compile(
     r"(?:(?P<bool>bool)|(?P<low>-?[0-9]{1,18})\.\.(?P<high>-?[0-9]{1,18}))"
     r"(?P<shape>(?:\[[0-9]{1,9}(?:,[0-9]{1,9})*\])*)"
 )
-AXES = 4
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,8 @@ class Variable:
         shape = tuple(map(int, re.findall("[0-9]+", found["shape"])))
         if low >= high:
             raise InputError(f"the domain {domain!r} needs at least two values, the smallest first")
-        if 0 in shape or len(shape) > AXES:
-            raise InputError(f"an array has at most {AXES} axes, none of them empty; found {domain!r}")
+        if 0 in shape or len(shape) > limits.VARIABLE_AXES:
+            raise InputError(f"an array has at most {limits.VARIABLE_AXES} axes, none of them empty; found {domain!r}")
         return cls(name, low, high, shape, boolean=bool(found["bool"]))
 
     @property

@@ -12,6 +12,7 @@ import polars as pl
 from pydantic import TypeAdapter
 from pydantic_core import from_json, to_json
 
+from lnt import limits
 from lnt.data.reading import read_frame
 from lnt.data.rows import read_rows
 from lnt.data.schema import resolve_schema
@@ -24,12 +25,10 @@ from lnt.service.spreadsheet import predictions_csv
 from lnt.spec.base import validate
 from lnt.spec.data import Profile
 from lnt.spec.distill import DistillExperiment
-from lnt.spec.prediction import MOST_ROWS, Prediction, PredictionRequest
+from lnt.spec.prediction import Prediction, PredictionRequest
 from lnt.store import Store, datasets, experiments, models
 from lnt.store.files import Files, model_path
 
-_MOST_DATASET_ROWS = 1_000_000
-_MOST_EXPLAINED_CELLS = 200_000_000
 _CACHED_MODELS = 64
 _CACHED_BYTES = 256 << 20
 _REQUEST = TypeAdapter(PredictionRequest)
@@ -81,8 +80,8 @@ class Explainer:
 
     def add_rules(self, rows: Any, predictions: list[Prediction]) -> None:
         assert not isinstance(self.spec.rules, str), "a stored experiment has its rules spelled out"
-        if len(self.spec.rules) * len(predictions) > _MOST_EXPLAINED_CELLS:
-            raise InputError(f"rows times rules is past the limit of {_MOST_EXPLAINED_CELLS:,}; give fewer rows")
+        if len(self.spec.rules) * len(predictions) > limits.EXPLAINED_CELLS:
+            raise InputError(f"rows times rules is past the limit of {limits.EXPLAINED_CELLS:,}; give fewer rows")
         schema = resolve_schema(self.spec.data, self.profiles)
         rules = bind_rules(self.spec.rules, schema)
         # A feature keeps the frame's height where the rules read no column.
@@ -134,9 +133,9 @@ def _check_dataset(store: Store, id: str) -> None:
         rows = datasets.get(store, id).rows
     except NotFoundError as error:
         raise InputError(f"{error}; upload the file to POST /datasets and give the id that it returns") from None
-    if rows > _MOST_DATASET_ROWS:
+    if rows > limits.PREDICTED_DATASET_ROWS:
         raise InputError(
-            f"the dataset has {rows:,} rows, and the limit is {_MOST_DATASET_ROWS:,}; "
+            f"the dataset has {rows:,} rows, and the limit is {limits.PREDICTED_DATASET_ROWS:,}; "
             "download the model and predict with lnt.load"
         )
 
@@ -189,8 +188,10 @@ def _predictions(question: Question, body: Parcel, is_table: bool = False) -> li
 
 def _table(body: Parcel) -> pl.DataFrame:
     frame = read_frame(contents(body), "rows.parquet")
-    if frame.height > MOST_ROWS:
-        raise InputError(f"there are {frame.height:,} rows, and the limit is {MOST_ROWS:,}; send them in parts")
+    if frame.height > limits.PREDICTED_ROWS:
+        raise InputError(
+            f"there are {frame.height:,} rows, and the limit is {limits.PREDICTED_ROWS:,}; send them in parts"
+        )
     return frame
 
 

@@ -10,8 +10,6 @@ from lnt.spec.common import BaseExperiment
 from lnt.spec.data import TableData
 from lnt.spec.rules import NamedRule, named
 
-LARGEST_K = 500
-
 Formula = Annotated[str, Field(min_length=1, max_length=limits.RULE_LENGTH)]
 
 
@@ -27,7 +25,7 @@ class SelectionHyperparameters(Request):
 
     selector: Literal["bernoulli", "group", "top_k", "concrete"] = "bernoulli"
     per_row: bool = Field(False, description="Select for each row, in place of once for all.")
-    k: int | None = Field(None, ge=1, le=LARGEST_K, description="How many columns `top_k` selects.")
+    k: int | None = Field(None, ge=1, le=limits.TOP_K, description="How many columns `top_k` selects.")
     rule_strength: float = Field(1.0, ge=0, le=1_000)
     column_cost: float | None = Field(
         None, gt=0, le=10, description="The loss, in nats a row, that a column must save."

@@ -11,10 +11,9 @@ from typing import Any
 
 import yaml
 
+from lnt import limits
 from lnt.errors import InputError, located
 
-_MOST_CHARACTERS = 32 << 20
-"""Once aliases are written out. A few lines of them can stand for gigabytes."""
 _CHARACTERS_FOR_A_VALUE = 64
 _LITERAL = "json literal"
 
@@ -59,7 +58,7 @@ class _Builder:
 
     def build(self, node: yaml.Node) -> Any:
         self._characters += _CHARACTERS_FOR_A_VALUE + len(node.value)
-        if self._characters > _MOST_CHARACTERS:
+        if self._characters > limits.YAML_BYTES:
             raise InputError("it is too large once its aliases are written out; use fewer")
         match node.tag:
             case _Composer.DEFAULT_MAPPING_TAG if isinstance(node, yaml.MappingNode):

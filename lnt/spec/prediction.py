@@ -5,17 +5,17 @@ from typing import Any, NotRequired, Self
 from pydantic import BaseModel, Field, model_validator
 from typing_extensions import TypedDict
 
+from lnt import limits
 from lnt.spec.base import Request
 from lnt.spec.data import Reference
 
-MOST_ROWS = 100_000
 JSON, PARQUET = "application/json", "application/vnd.apache.parquet"
 """The media types in which rows may be sent."""
 
 
 class PredictionRequest(Request):
     rows: list[dict[str, Any]] | None = Field(
-        None, max_length=MOST_ROWS, description="A null, or a key that a row lacks, is a missing cell."
+        None, max_length=limits.PREDICTED_ROWS, description="A null, or a key that a row lacks, is a missing cell."
     )
     dataset: Reference | None = Field(None, description="The id of an uploaded dataset, in place of `rows`.")
     explain: bool = Field(False, description="Also say which rules fire on each row, and whether the model agrees.")

@@ -8,12 +8,10 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, Field, field_validator, model_validator
 
+from lnt import limits
 from lnt.spec.base import Name, Request
 from lnt.spec.metrics import Figures, Status, Verdict
 from lnt.spec.records import Accepted
-
-MOST_POINTS = 5_000
-MOST_PATHS = 50
 
 
 class SweepRequest(Request):
@@ -23,7 +21,7 @@ class SweepRequest(Request):
     base: dict[str, Any] = Field({}, description="An experiment. It may leave out what the grid gives.")
     grid: dict[Name, Annotated[list[Any], Field(min_length=1)]] = Field(
         min_length=1,
-        max_length=MOST_PATHS,
+        max_length=limits.GRID_PATHS,
         description="The values to try at each dotted path of `base`.",
         examples=[{"rules": ["multi_good", "multi_bad"], "hyperparameters.rule_strength": [0.5, 1, 2]}],
     )
@@ -31,8 +29,10 @@ class SweepRequest(Request):
     @field_validator("grid")
     @classmethod
     def _is_small_enough(cls, grid: dict[str, list[Any]]) -> dict[str, list[Any]]:
-        if (points := math.prod(map(len, grid.values()))) > MOST_POINTS:
-            raise ValueError(f"it has {points:,} points, and the limit is {MOST_POINTS:,}; split it into several")
+        if (points := math.prod(map(len, grid.values()))) > limits.GRID_POINTS:
+            raise ValueError(
+                f"it has {points:,} points, and the limit is {limits.GRID_POINTS:,}; split it into several"
+            )
         return grid
 
     @model_validator(mode="after")
@@ -52,7 +52,7 @@ class SweepRequest(Request):
 class Rerun(Request):
     changes: dict[Name, Any] = Field(
         {},
-        max_length=MOST_PATHS,
+        max_length=limits.GRID_PATHS,
         description="New values by dotted path.",
         examples=[{"rules.young.weight": 2, "seeds": [5, 6, 7]}],
     )

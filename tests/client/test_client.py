@@ -32,6 +32,16 @@ def test_frames_go_from_upload_to_prediction_as_they_do_with_no_service(client, 
     assert lnt.load(client.download(id, tmp_path / "model.zip")).predictions(test) == expected
 
 
+def test_a_file_to_predict_on_is_read_as_the_training_file_was(client, tmp_path):
+    rows = [f"{n}.000,5;{n}/03/2024;{['5%', '10%', 'other'][n % 3]};{'ab'[n > 9]}" for n in range(1, 21)]
+    (tmp_path / "train.csv").write_text("\n".join(["debt;opened;rate;label", *rows]))
+    (tmp_path / "new.csv").write_text("debt;opened;rate\n12.000;02/03/2024;5%\n")
+    client.wait(id := client.submit(QUICK | {"rules": [], "data": {"dataset": tmp_path / "train.csv"}}))
+    expected = client.predict(id, [{"debt": 12_000, "opened": "2024-03-02", "rate": "5%"}])
+    assert client.predict(id, tmp_path / "new.csv") == expected
+    assert client.predict(id, client.upload(tmp_path / "new.csv")) == expected
+
+
 def test_a_submission_with_a_table_can_be_repeated_under_its_key(client, service):
     def submit(seed):
         return client.submit(QUICK | {"rules": [], "data": {"dataset": loans(40, seed=seed)}}, idempotency_key="table")

@@ -5,7 +5,7 @@ import pytest
 
 import lnt
 from examples.logic_layer.chunking import RULES, corpus
-from lnt.client import sending
+from lnt import limits
 from tests.support import run_lnt
 
 TEST = corpus(20, seed=1)
@@ -32,7 +32,7 @@ def test_every_way_to_predict_reproduces_a_seeds_own_figure(service, spec, tmp_p
     assert sum(map(str.__eq__, tags, TAGS)) / len(TAGS) == seed["model_accuracy"]
 
     (file := tmp_path / "test.conll").write_text(TEST)
-    monkeypatch.setattr(sending, "MOST_ROWS", 40)
+    monkeypatch.setattr(limits, "PREDICTED_ROWS", 40)
     sentences = [{"word": own.split()[::3], "pos": own.split()[1::3]} for own in TEST.split("\n\n")]
     with lnt.Client(str(service.base_url)) as client:
         assert [answer["label"] for answer in client.predict(id, file, seed=5)] == tags

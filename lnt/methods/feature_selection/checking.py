@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from lnt import limits
 from lnt.data.schema import Schema, resolve_schema
 from lnt.data.widths import check_model_size
 from lnt.errors import InputError
@@ -12,7 +13,7 @@ from lnt.methods.feature_selection.contradictions import Referee
 from lnt.methods.feature_selection.knowledge import Knowledge, bind
 from lnt.rules.solving import SolverTimeoutError
 from lnt.spec.data import Profile
-from lnt.spec.feature_selection import LARGEST_K, FeatureSelectionExperiment
+from lnt.spec.feature_selection import FeatureSelectionExperiment
 
 _PREDICTORS = 6
 """That train together in one trial: a pair for each way to heed the rules."""
@@ -59,7 +60,7 @@ def _size(k: int | None, knowledge: Knowledge) -> int:
     bounds = [bound for rule, bound in knowledge.totals if knowledge.weights[rule] and not knowledge.rules[rule].when]
     least = max([math.ceil(math.sqrt(knowledge.width)), *(bound.limit for bound in bounds if not bound.upper)])
     size = min((bound.limit for bound in bounds if bound.upper), default=least)
-    return k or min(size, knowledge.width, LARGEST_K)
+    return k or min(size, knowledge.width, limits.TOP_K)
 
 
 def _referee(knowledge: Knowledge, size: int) -> Referee:

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from lnt import limits
 from lnt.data.schema import Schema
 from lnt.errors import InputError, located
 from lnt.methods.feature_selection.formulas import TOTAL, Bound, Reader, Trend, chosen, number
@@ -19,9 +20,6 @@ from lnt.rules.parsing import parse
 from lnt.rules.terms import Cell, Operation, Term, apply, cells_of, constant, evaluate
 from lnt.rules.theory import Theory
 from lnt.spec.feature_selection import SelectionRule
-
-NAMED_COLUMNS = 2_000
-CLAUSE_COLUMNS = 200
 
 
 class Clause(NamedTuple):
@@ -100,8 +98,10 @@ def bind(
                     conditions.append(compiler.expect(parse(rule.when), "condition"))
         warnings += [f"Rule {rule.name!r}: {warning}" for warning in dict.fromkeys(compiler.warnings)]
         compiler.warnings.clear()
-    if len(reader.named) > NAMED_COLUMNS:
-        raise InputError(f"the rules name {len(reader.named):,} columns; the limit is {NAMED_COLUMNS:,}", ("rules",))
+    if len(reader.named) > limits.NAMED_COLUMNS:
+        raise InputError(
+            f"the rules name {len(reader.named):,} columns; the limit is {limits.NAMED_COLUMNS:,}", ("rules",)
+        )
 
     width = len(schema.features)
     named = {chosen(column).name: column for column in sorted(reader.named)}
@@ -155,8 +155,8 @@ def _add(knowledge: Knowledge, rule: int, part: syntax.Node | Bound, grounder: G
             knowledge.budgets.append(Budget(rule, part.limit))
             return held
         miss = excess(*held.operands)
-    if len(cells_of(miss)) > CLAUSE_COLUMNS:
-        raise InputError(f"one part of it names more than {CLAUSE_COLUMNS} columns; split it with 'and'")
+    if len(cells_of(miss)) > limits.CLAUSE_COLUMNS:
+        raise InputError(f"one part of it names more than {limits.CLAUSE_COLUMNS} columns; split it with 'and'")
     if not miss.is_constant:
         knowledge.clauses.append(Clause(rule, miss))
     return held

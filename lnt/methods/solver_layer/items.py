@@ -4,13 +4,11 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping
 
+from lnt import limits
 from lnt.errors import InputError
 from lnt.rules.theory import Theory
 from lnt.rules.variables import Variable
 
-READERS = 32
-ITEM_NUMBERS = 250_000
-INPUT_VALUES = 1_000
 _CHANNELS = 4
 
 Shape = tuple[int, ...]
@@ -32,13 +30,17 @@ def sharing_a_reader(theory: Theory, items: Mapping[str, Shape]) -> list[list[Va
     """The inputs, grouped by item shape and domain. Raises an InputError if their networks would be too large."""
     groups = defaultdict(list)
     for variable in theory.inputs:
-        if variable.size > INPUT_VALUES:
-            raise InputError(f"the input {variable.name!r} has over {INPUT_VALUES:,} values; split it into digits")
+        if variable.size > limits.INPUT_VALUES:
+            raise InputError(
+                f"the input {variable.name!r} has over {limits.INPUT_VALUES:,} values; split it into digits"
+            )
         groups[items[variable.name], variable.low, variable.high].append(variable)
-    if len(groups) > READERS:
-        raise InputError(f"the inputs have over {READERS} different shapes and domains; give more of them the same")
-    if (numbers := sum(math.prod(item) for item, *_ in groups)) > ITEM_NUMBERS:
+    if len(groups) > limits.READERS:
         raise InputError(
-            f"one image or vector of each kind comes to {numbers:,} numbers, past {ITEM_NUMBERS:,}; shrink them"
+            f"the inputs have over {limits.READERS} different shapes and domains; give more of them the same"
+        )
+    if (numbers := sum(math.prod(item) for item, *_ in groups)) > limits.ITEM_NUMBERS:
+        raise InputError(
+            f"one image or vector of each kind comes to {numbers:,} numbers, past {limits.ITEM_NUMBERS:,}; shrink them"
         )
     return list(groups.values())

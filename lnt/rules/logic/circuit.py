@@ -9,12 +9,10 @@ from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 
+from lnt import limits
 from lnt.errors import InputError
 from lnt.rules.logic.formulas import Formula, Junction, Literal, Position, Quantifier, Variable
 from lnt.rules.logic.vocabulary import Axes
-
-MOST_POSITIONS = 4
-WEIGHTS = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -119,8 +117,10 @@ class Circuit:
 
     def check_size(self, width: Callable[[Hashable], int]) -> None:
         weights = sum(len(bank.biases) * width(view.tensor) for bank in self.banks for view in bank.weights)
-        if weights > WEIGHTS:
-            raise InputError(f"the rules compile to {weights:,} weights, and the limit is {WEIGHTS:,}; give fewer")
+        if weights > limits.LOGIC_WEIGHTS:
+            raise InputError(
+                f"the rules compile to {weights:,} weights, and the limit is {limits.LOGIC_WEIGHTS:,}; give fewer"
+            )
 
     def _without_ones(self, total: Sum) -> Sum:
         """They go into the bias, unless they are shifted past an edge or alone give the gate one of its axes."""
@@ -134,8 +134,10 @@ class Circuit:
             case Sum(0, ((wire, 1),)) if not (wire.summed or wire.others or any(p.offset for p in wire.positions)):
                 return wire
         scope = sorted({variable for wire, _ in total.terms for variable in wire.variables})
-        if len(scope) > MOST_POSITIONS:
-            raise InputError(f"it ties {len(scope)} positions together, and the limit is {MOST_POSITIONS}; split it")
+        if len(scope) > limits.LOGIC_POSITIONS:
+            raise InputError(
+                f"it ties {len(scope)} positions together, and the limit is {limits.LOGIC_POSITIONS}; split it"
+            )
         weights = Counter[tuple[View, int]]()
         for wire, weight in total.terms:
             weights[wire.view(scope), wire.column] += weight

@@ -6,22 +6,23 @@ In that form an unknown value can count as false under either sign, and so never
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 
+from lnt import limits
 from lnt.errors import InputError
 from lnt.rules.syntax import Node
-
-TERMS = 100_000
 
 
 class Budget:
     """Equivalences and disjunctions repeat their parts, so a short rule can be a great deal of work."""
 
     def __init__(self) -> None:
-        self._left = TERMS
+        self._left = limits.LOGIC_TERMS
 
     def spend(self, terms: int = 1) -> None:
         self._left -= terms
         if self._left < 0:
-            raise InputError(f"the rules unfold to more than {TERMS:,} terms; nest '<->' less, or use fewer 'or'")
+            raise InputError(
+                f"the rules unfold to more than {limits.LOGIC_TERMS:,} terms; nest '<->' less, or use fewer 'or'"
+            )
 
 
 @dataclass(frozen=True, order=True)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from lnt import methods
+from lnt import limits, methods
 from lnt.errors import InputError, located, unknown
 from lnt.methods.interface import Checker
 from lnt.service.submission import check, resolve_rules
@@ -20,9 +20,6 @@ from lnt.store import Store, datasets, experiments, sweeps, workers
 from lnt.store.admission import Idempotency
 from lnt.store.sweeps import Point
 
-MOST_SPEC_BYTES = 64 << 20
-"""For the largest spec of a grid, times the number of points."""
-
 
 def submit_sweep(
     store: Store,
@@ -36,7 +33,7 @@ def submit_sweep(
     points = []
     for values in request.points():
         points.append(variants.make(values))
-        if request.size > (most := MOST_SPEC_BYTES // len(points[-1].spec.model_dump_json())):
+        if request.size > (most := limits.GRID_BYTES // len(points[-1].spec.model_dump_json())):
             raise InputError(
                 f"grid: it has {request.size:,} points, and with this many rules the limit is {most:,}; "
                 "split it into several",
