@@ -1,16 +1,13 @@
 """Commands that run the service and its workers."""
 
 import os
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from lnt.errors import LntError
 from lnt.service.cli.upkeep import opened_store, read_settings
 from lnt.worker.threads import thread_limits
-
-if TYPE_CHECKING:
-    pass
 
 _MOST_DEFAULT_WORKERS = 4
 

@@ -1,0 +1,130 @@
+"""What each version of lnt has stored still opens, and gives the answers that it gave then."""
+
+import gzip
+import io
+import json
+from contextlib import ExitStack
+from pathlib import Path
+from zipfile import ZipFile
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from lnt import methods
+from lnt.archive import Archive, Manifest
+from lnt.evaluation.marks import Marks
+from lnt.loading import KINDS, read_model
+from lnt.spec.experiment import EXPERIMENT
+from lnt.store import datasets, experiments, jobs, tables
+from lnt.store.backup import restore
+from lnt.store.files import marks_path
+from tests.formats.write import CURRENT, TOKEN
+from tests.servers import postgres_database
+from tests.support import Service, opened_store
+
+FOLDERS = sorted(Path(__file__).parent.glob("schema-*"))
+
+
+def stored_files(folder):
+    with ZipFile(folder / "backup.zip") as backup:
+        return {name: backup.read(name) for name in backup.namelist() if name.startswith("files/")}
+
+
+@pytest.fixture(scope="module", params=FOLDERS, ids=lambda folder: folder.name)
+def folder(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def recorded(folder):
+    return json.loads((folder / "answers.json").read_text())
+
+
+@pytest.fixture(scope="module", params=["its own home", "its backup on Postgres"])
+def settings(request, folder, tmp_path_factory):
+    home = tmp_path_factory.mktemp("old")
+    with ExitStack() as stack:
+        if request.param == "its own home":
+            settings = {"home": home}
+            (home / "lnt.db").write_bytes(gzip.decompress((folder / "lnt.db.gz").read_bytes()))
+            with ZipFile(folder / "backup.zip") as backup:
+                backup.extractall(home, list(stored_files(folder)))
+        else:
+            settings = {"home": home, "database_url": stack.enter_context(postgres_database())}
+            with opened_store(**settings) as store:
+                restore(store, folder / "backup.zip")
+        yield settings
+
+
+@pytest.fixture(scope="module")
+def api(settings):
+    with Service(workers=0, **settings) as service:
+        service.headers["Authorization"] = f"Bearer {TOKEN}"
+        yield service
+
+
+@pytest.fixture(scope="module")
+def store(settings):
+    with opened_store(**settings) as store:
+        yield store
+
+
+def assert_holds(answer, then, place=""):
+    """Today's answer may have more fields, and other rounding."""
+    if isinstance(then, dict):
+        for key, value in then.items():
+            assert key in answer, f"{place} has lost {key}"
+            assert_holds(answer[key], value, f"{place} {key}")
+    elif isinstance(then, list):
+        assert len(answer) == len(then), place
+        for index, pair in enumerate(zip(answer, then, strict=True)):
+            assert_holds(*pair, f"{place} {index}")
+    else:
+        assert answer == (pytest.approx(then, abs=1e-5) if isinstance(then, float) else then), place
+
+
+def test_todays_format_is_recorded_with_every_kind_of_model_and_experiment():
+    assert CURRENT in FOLDERS, "the format has changed; record it with `python -m tests.formats.write`"
+    models = [content for name, content in stored_files(CURRENT).items() if name.endswith(".zip")]
+    assert {Archive.read(io.BytesIO(content)).manifest(Manifest).kind for content in models} == set(KINDS)
+    listed = json.loads((CURRENT / "answers.json").read_text())["answers"]["/experiments?sort=-model_accuracy"]
+    kinds = {path.parent.name for path in Path(methods.__file__).parent.glob("*/training.py")}
+    assert {item["kind"] for item in listed["items"]} == kinds
+
+
+def test_the_migrations_bring_it_to_todays_schema(store):
+    with store.database.read() as connection:
+        differences = compare_metadata(MigrationContext.configure(connection), tables.metadata)
+    assert differences == [], "a recorded schema was changed in place; add a migration instead"
+
+
+def test_lists_records_metrics_curves_and_rule_sets_read_as_they_did(api, recorded):
+    for path, then in recorded["answers"].items():
+        assert_holds(api.get(path).raise_for_status().json(), then, path)
+
+
+def test_its_token_keeps_its_role(api):
+    assert api.get("/experiments", headers={"Authorization": "Bearer another"}).status_code == 401
+    assert api.post("/experiments", json={}).status_code == 403
+
+
+def test_its_models_predict_as_they_did(api, recorded):
+    for id, then in recorded["predictions"].items():
+        model = read_model(io.BytesIO(api.get(f"/experiments/{id}/model").content))
+        assert_holds(model.predictions(then["rows"]), then["predictions"], id)
+
+
+def test_its_experiments_can_be_compared_and_run_again(store, recorded):
+    for id in recorded["predictions"]:
+        record = experiments.get(store, id)
+        assert Marks.from_bytes(store.files.read(marks_path(id, 1))).frame["right"].mean() == record.model_accuracy
+        profiles = datasets.profiles(store, record.spec.data.references)
+        assert {id: table.profile for id, table in datasets.read_tables(store.files, profiles).items()} == profiles
+        methods.check(record.spec, profiles)
+
+
+def test_its_queued_job_trains(store, recorded):
+    claim = jobs.claim(store.database, 60)
+    (result,) = methods.train([EXPERIMENT.validate_json(claim.specs[recorded["queued"]])], {})
+    assert result.metrics.status == "succeeded"
