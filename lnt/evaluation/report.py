@@ -1,6 +1,6 @@
 """Assembling the metrics document."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from lnt.evaluation.figures import Predictions, calibration, class_figures, figures, mean_figures
 from lnt.evaluation.intervals import accuracy_intervals
 from lnt.evaluation.verdict import verdict
-from lnt.spec.metrics import Metrics, RuleFigures, SeedFigures, Verdict
+from lnt.spec.metrics import Figures, Metrics, RuleFigures, SeedFigures, Verdict
 
 
 def metrics_document(
@@ -42,11 +42,16 @@ def metrics_document(
         warnings=warnings,
     )
     if repeated is not None:
-        _discount(metrics, list(evaluated.values()), repeated)
+        discount(metrics, list(evaluated.values()), repeated)
     return metrics
 
 
-def _discount(metrics: Metrics, seeds: Sequence[Predictions], repeated: NDArray[np.bool_]) -> None:
+def discount(
+    metrics: Metrics,
+    seeds: Sequence[Predictions],
+    repeated: NDArray[np.bool_],
+    measure: Callable[[Predictions], Figures] = figures,
+) -> None:
     """The flat figures stay those of the whole test table, so that predicting on it reproduces them."""
     said = f"{repeated.sum():,} of {len(repeated):,} test rows are copies of a labeled row, or share its group"
     if repeated.all():
@@ -54,7 +59,7 @@ def _discount(metrics: Metrics, seeds: Sequence[Predictions], repeated: NDArray[
         metrics.verdict = Verdict(outcome="inconclusive", gain=0, low=-1, high=1, summary=said)
     else:
         fresh = [seen.only(~repeated) for seen in seeds]
-        honest = metrics.without_repeats = mean_figures([figures(seen) for seen in fresh])
+        honest = metrics.without_repeats = mean_figures([measure(seen) for seen in fresh])
         said += (
             f", which flatters the figures. On the others, which alone give the verdict, "
             f"accuracy is {honest.model_accuracy:.1%} rather than {metrics.model_accuracy:.1%}."

@@ -15,7 +15,6 @@ from lnt.spec.logic_layer import LayerRule, LogicLayerExperiment
 
 WORDS = "word"
 """The name of a sentence's one axis of positions."""
-MOST_PLACES = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -52,8 +51,8 @@ def check_length(plan: Plan, words: int) -> None:
     """A rule with two position variables looks at every pair of words, and so on."""
     if words > limits.SENTENCE_WORDS:
         raise InputError(f"a sentence has {words:,} words, and the limit is {limits.SENTENCE_WORDS:,}; split it")
-    if words**plan.most_positions > MOST_PLACES:
+    if words**plan.most_positions > limits.LOGIC_PLACES:
         raise InputError(
             f"a sentence has {words:,} words, and a rule with {plan.most_positions} position variables allows "
-            f"{round(MOST_PLACES ** (1 / plan.most_positions)):,}; split it, or use offsets such as t+1"
+            f"{round(limits.LOGIC_PLACES ** (1 / plan.most_positions)):,}; split it, or use offsets such as t+1"
         )

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from lnt.evaluation.figures import Predictions, class_figures, mean_figures, share
 from lnt.evaluation.intervals import accuracy_intervals
+from lnt.evaluation.report import discount
 from lnt.evaluation.verdict import verdict
 from lnt.methods.solver_layer.checking import symbols_name
 from lnt.methods.solver_layer.fitting import Point
@@ -63,6 +64,7 @@ def metrics_document(
     evaluated_on: Literal["test", "out_of_fold"],
     validation: Sequence[Score],
     warnings: list[str],
+    repeated: NDArray[np.bool_],
 ) -> Metrics:
     seeds = [SeedFigures(seed=seed, **vars(own.figures)) for seed, own in scores.items()]
     predictions = [own.predictions for own in scores.values()]
@@ -77,12 +79,19 @@ def metrics_document(
     metrics.intervals = {
         name: own for name, own in accuracy_intervals(predictions).items() if metrics[name] is not None
     }
-    if metrics.baseline_accuracy is not None:
-        metrics.verdict = verdict(predictions)
+    metrics.verdict = verdict(predictions)
+    if repeated.any():
+        discount(metrics, predictions, repeated, _model_accuracy)
+    if metrics.baseline_accuracy is None:
+        metrics.verdict = None
     if names := classes_of(theory):
         unsolved = any(own.model[-1].max() == 0 for own in predictions)
         metrics.classes, metrics.confusion = class_figures(predictions, [*names, NO_SOLUTION] if unsolved else names)
     return metrics
+
+
+def _model_accuracy(seen: Predictions) -> Figures:
+    return Figures(model_accuracy=share(seen.model.argmax(axis=0) == seen.labels))
 
 
 def history(models: Sequence[Sequence[Point]], baselines: Sequence[Sequence[Point]]) -> list[Epoch]:

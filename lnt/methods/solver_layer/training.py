@@ -5,10 +5,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import polars as pl
 import torch
 from numpy.typing import NDArray
 
 from lnt.data.arrays import numbers
+from lnt.data.repeats import Repeats
 from lnt.data.table import Table
 from lnt.data.trials import OUTER_FOLDS
 from lnt.errors import InputError, LntError
@@ -86,9 +88,22 @@ class _Study:
             "test" if tested else "out_of_fold",
             validation or ([] if tested else list(scores.values())),
             self.warnings,
+            self._repeated(),
         )
         marks = Marks.of({seed: own.predictions for seed, own in scores.items()})
         return Result(self.spec, metrics, self.history, chosen, models, marks, exhibits)
+
+    def _repeated(self) -> NDArray[np.bool_]:
+        """Which test rows have the very inputs of a training row."""
+        if "test" not in self.arrays:
+            return np.zeros(0, bool)
+        parts = self.arrays["dataset"], self.arrays["test"]
+        inputs = pl.DataFrame({
+            variable.name: [hash(row.tobytes()) for part in parts for row in part[variable.name].float().numpy()]
+            for variable in self.theory.inputs
+        })  # fmt: skip
+        training, test = np.split(np.arange(inputs.height), [row_count(parts[0])])
+        return Repeats(inputs).of(training, test)
 
     def _split(self, seed: int) -> tuple[Tensors, Tensors, NDArray[np.int64]]:
         """The rows to train on, the rows to judge on, and the numbers of those."""

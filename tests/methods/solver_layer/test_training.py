@@ -75,6 +75,14 @@ def test_a_seed_gives_the_same_model_whatever_the_symbols_and_the_test_rows_say(
     assert run(misleading, small_sums(7, seed=5), baseline=False).model.to_bytes() == result.model.to_bytes()
 
 
+def test_test_rows_that_were_trained_on_are_noticed():
+    training, fresh = small_sums(40), small_sums(30, seed=1)
+    test = {name: np.concatenate([own[:10], fresh[name]]) for name, own in training.items()}
+    metrics, clean = (run(training, own, epochs=1, restarts=0).metrics for own in (test, fresh))
+    assert metrics.warnings[0].startswith("10 of 40 test rows are copies")
+    assert metrics.without_repeats.model_accuracy == clean.model_accuracy
+
+
 def test_sums_of_unseen_pairs_are_right_where_the_dense_head_fails():
     random = np.random.default_rng(0)
     digits = random.integers(4, size=256)
