@@ -11,6 +11,7 @@ from pydantic_core import to_json
 
 from lnt.data.schema import Schema
 from lnt.data.task import Rows, Task
+from lnt.errors import InputError
 from lnt.rules.binding import bind_rules
 from lnt.rules.firings import ABSTAINS
 from lnt.spec.exhibits import Extent, Line, Plane, RuleLine, Territory
@@ -56,7 +57,7 @@ class PlaneTracer:
         self._labeled = {names[own]: _line(points[inside & (labels == own)]) for own in np.unique(labels[inside])}
         self._traced: dict[bytes, _Traced] = {}
 
-    def plane(self, baseline: Classifier, model: Classifier, rules: Sequence[Rule], temperature: float) -> Plane:
+    def plane(self, baseline: Classifier, model: Classifier, rules: Sequence[Rule], temperature: float = 1) -> Plane:
         """The first few `rules` that cross the plane get a line."""
         if (key := to_json([rules, temperature])) not in self._traced:
             self._traced[key] = self._trace(rules, temperature)
@@ -74,12 +75,19 @@ class PlaneTracer:
 
     def _trace(self, rules: Sequence[Rule], temperature: float) -> _Traced:
         schema = self._schema
-        here = [rule for rule in rules if set(bind_rules([rule], schema).columns) <= set(schema.features)]
+        here = [rule for rule in rules if _reads_the_plane(rule, schema)]
         firings = bind_rules(here, schema).apply(self._grid)
         holds = (firings.truth == 1).mean(axis=1)
         crossing = [rule for rule, share in zip(here, holds, strict=True) if 0 < share < 1]
         favoured = firings.favoured_classes(firings.evidence(temperature))
         return _Traced(favoured, _rule_lines(crossing[:_MOST_LINES], schema, self._grid), len(rules) - len(here))
+
+
+def _reads_the_plane(rule: Rule, schema: Schema) -> bool:
+    try:
+        return set(bind_rules([rule], schema).columns) <= set(schema.features)
+    except InputError:  # In a logic layer, a condition may speak of the label.
+        return False
 
 
 def _extent(column: pl.Series) -> Extent:

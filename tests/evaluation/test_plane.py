@@ -82,3 +82,18 @@ def test_a_wild_cell_does_not_squeeze_the_plane_and_a_missing_one_has_no_point()
 
 def test_three_features_have_no_plane():
     assert run(None, None, data={"dataset": loans(60), "test": loans(20, seed=1)}).exhibits.plane is None
+
+
+def test_a_logic_layers_areas_include_what_its_rules_do():
+    rules = [
+        {"name": "corner", "when": "x1 < -1 and x2 > 1", "then": 1, "rho": 30},
+        {"name": "formula", "formula": "x1 > 1.9 -> label == 1", "rho": 1},
+    ]
+    spec = {"kind": "logic_layer", "rules": rules, "seeds": [0], "hyperparameters": {"epochs": 5}}
+    plane = (result := lnt.run(spec)).exhibits.plane
+    said = np.array(result.model.predict(rows_at(plane, PLACES)))
+    assert (inside(plane.model.areas["1"]) == (said == "1")).mean() > 0.99
+    corner = (PLACES[:, 0] < 0.2) & (PLACES[:, 1] > 0.8)
+    assert inside(plane.model.areas["1"])[corner].all()
+    assert inside(plane.baseline.disputed)[corner].all()
+    assert [rule.rule for rule in plane.rules] == ["corner"]

@@ -8,6 +8,7 @@ from lnt import limits
 from lnt.data.table import Table
 from lnt.errors import InputError, LntError
 from lnt.evaluation.marks import Marks
+from lnt.evaluation.plane import PlaneTracer, is_planar
 from lnt.methods.interface import Result, Watcher, one_by_one
 from lnt.methods.logic_layer import reporting
 from lnt.methods.logic_layer.fitting import Learner
@@ -17,8 +18,10 @@ from lnt.methods.logic_layer.problem import Problem
 from lnt.methods.logic_layer.rule_table import added_effects, rule_table
 from lnt.methods.logic_layer.study import Pair, Study, held_out
 from lnt.spec.data import TaggingData
+from lnt.spec.exhibits import Exhibits, Plane
 from lnt.spec.logic_layer import LogicLayerExperiment
-from lnt.spec.metrics import Epoch
+from lnt.spec.metrics import Epoch, RuleFigures, by_concern
+from lnt.spec.rules import ConditionalRule, LinearRule
 from lnt.training.devices import lean_cpu
 
 SHARES = (0.05, 0.1, 0.2, 0.4)
@@ -73,7 +76,21 @@ def _run(
     chosen = [
         {"seed": pair.trial.seed, **vars(pair.model.recipe), "rho": models[pair.trial.seed].rho} for pair in delivered
     ]
-    return Result(spec, metrics, history, chosen, models, Marks.of({seed: own.seen for seed, own in evaluated.items()}))
+    marks = Marks.of({seed: own.seen for seed, own in evaluated.items()})
+    return Result(spec, metrics, history, chosen, models, marks, Exhibits(plane=_plane(problem, delivered[0], rules)))
+
+
+def _plane(problem: Problem, first: Pair, table: list[RuleFigures]) -> Plane | None:
+    """The rules act at prediction, so the model has a boundary only if they read no third column."""
+    schema = problem.task.schema
+    if problem.tagset or not is_planar(schema) or not set(problem.checked.plan.columns) <= set(schema.features):
+        return None
+    stated = {rule.name: rule for rule in problem.checked.rules if isinstance(rule, ConditionalRule | LinearRule)}
+    return PlaneTracer(problem.task, first.trial.labeled).plane(
+        baseline=_model(problem, first.baseline).predict_proba,
+        model=_model(problem, first.model).predict_proba,
+        rules=[stated[rule.name] for rule in by_concern(table) if rule.name in stated],
+    )
 
 
 def _check_size(problem: Problem, trials: int) -> None:
@@ -105,9 +122,10 @@ def _model(problem: Problem, learner: Learner) -> LogicModel:
         file_columns=data.columns if isinstance(data, TaggingData) else [],
         encoder=problem.encoder,
         hidden_dim=problem.spec.hyperparameters.hidden_dim,
+        # The baseline has no rho, and so no rules.
         rules={
             name: StoredRule(formula=formula, rho=rho)
-            for (name, formula), rho in zip(checked.formulas.items(), learner.rho.tolist(), strict=True)
+            for (name, formula), rho in zip(checked.formulas.items(), learner.rho.tolist(), strict=False)
         },
     )
     return (Tagger if problem.tagset else LogicModel)(manifest, learner.network.cpu())

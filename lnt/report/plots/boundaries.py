@@ -11,6 +11,7 @@ from lnt.report.plot import INK, MUTED, RED, SERIES, WIDTH, Look, NoPlotError, P
 from lnt.report.subjects import Run
 from lnt.report.wording import plural
 from lnt.spec.exhibits import Line, Plane, Territory
+from lnt.spec.logic_rules import LogicRule
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -41,6 +42,8 @@ def of_model(run: Run) -> Plot:
         caption += " A rule's condition holds on the side of its line that has the ticks."
     if undrawn := len(run.metrics.rules or []) - len(plane.rules) - plane.rules_elsewhere:
         caption += f" No line is drawn for {plural(undrawn, 'more rule')}."
+    if any(isinstance(rule, LogicRule) for rule in run.rules.values()):
+        caption += " Formulas shape the model, but have neither lines nor hatching."
     if plane.rules_elsewhere:
         caption += f" Left out for reading other columns: {plural(plane.rules_elsewhere, 'rule')}."
     return _plot(run, plane.model, "Model, guided by rules", caption)
@@ -48,7 +51,9 @@ def of_model(run: Run) -> Plot:
 
 def _plane(run: Run) -> Plane:
     if not run.exhibits.plane:
-        raise NoPlotError("boundaries are drawn for rule distillation on exactly two features, both of them numbers")
+        raise NoPlotError(
+            "boundaries need a distillation or a logic layer whose model reads just two columns, both numbers"
+        )
     return run.exhibits.plane
 
 

@@ -37,7 +37,10 @@ def loss(run: Run) -> Plot:
         _curve("Against the labels", MODEL, run.history, "supervised_loss"),
         _curve("Against the teacher", RULES, run.history, "distill_loss"),
     ]
-    return _over_epochs("Loss in training", "The guided model's, as a mean over seeds.", curves, "Loss", "number")
+    caption = "The guided model's, as a mean over seeds."
+    if run.spec.kind == "feature_selection":
+        caption += " The selector trains first. The jump is where the predictor starts on the chosen columns."
+    return _over_epochs("Loss in training", caption, curves, "Loss", "number")
 
 
 def of_both(pair: Pair) -> Plot:

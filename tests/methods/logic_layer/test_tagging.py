@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 import torch
+from bs4 import BeautifulSoup
 from torch import nn
 from torch.nn.utils.rnn import pack_sequence, unpack_sequence
 
@@ -16,6 +17,7 @@ from lnt.methods.logic_layer.model import Tagger
 from lnt.methods.logic_layer.networks import BiLstm
 from lnt.running import load_experiment
 from lnt.training.devices import CPU
+from tests.support import svg_words
 
 TEST = corpus(40, seed=1) + "\nalas UH B-INTJ\n"
 SENTENCES = [
@@ -172,3 +174,15 @@ def test_a_tagger_trains_on_cuda_and_predicts_on_the_cpu(spec):
     result = lnt.run(spec | {"hyperparameters": spec["hyperparameters"] | {"device": "cuda"}})
     assert result.metrics.verdict.outcome == "helped"
     assert len(result.model.predict(SENTENCES)) == len(SENTENCES)
+
+
+def test_the_report_shows_sentences_with_each_wrong_tag_struck_through(result):
+    report, sentences = result.report, result.metrics.sentences
+    page = BeautifulSoup(report.fragment(str), "html.parser")
+    assert [word.text for word in page.select_one(".tagged").select("[scope=col]")] == sentences[0].words
+    tags = [
+        pair for own in sentences for said in (own.baseline, own.model) for pair in zip(said, own.labels, strict=True)
+    ]
+    assert [struck.text for struck in page("del")] == [tag for tag, label in tags if tag != label]
+    assert any("F1" in word for word in svg_words(report.plot("verdict").encoded("svg")))
+    assert {rule["name"] for rule in RULES} & set(svg_words(report.plot("violations").encoded("svg")))
