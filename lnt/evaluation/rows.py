@@ -112,5 +112,5 @@ def shown_cells(frame: pl.DataFrame) -> list[dict[str, str | float | None]]:
 
 def _cell(value: str | float | datetime | None) -> str | float | None:
     if isinstance(value, datetime):
-        return value.isoformat()
+        return value.isoformat().removesuffix("T00:00:00")
     return value[:_LONGEST_CELL] if isinstance(value, str) else value
