@@ -37,7 +37,7 @@ MISSING_MARKS = [
 _NOTHING = {"None", "nan", "NaT", "<NA>"}
 """How Python, NumPy and pandas print a missing value."""
 _WHOLE = re.compile(r"^(-?\d+)\.0+$")
-_SERIALS = 10_000, 99_999
+SERIALS = 10_000, 99_999
 """The numbers that are taken for a spreadsheet's count of days, where a date belongs: 1927 to 2173."""
 _SERIAL_OF_1970 = 25_569
 _ISO_DATES = ["%Y-%m-%d", "%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M%#z"]
@@ -98,12 +98,12 @@ def _dates(column: pl.Series) -> pl.Series:
 
 
 def from_serial(days: pl.Expr) -> pl.Expr:
-    seconds = pl.when(days.is_between(*_SERIALS)).then((days - _SERIAL_OF_1970) * 86_400).round()
+    seconds = pl.when(days.is_between(*SERIALS)).then((days - _SERIAL_OF_1970) * 86_400).round()
     return (seconds.cast(pl.Int64) * 1_000_000).cast(pl.Datetime("us"))
 
 
 def _iso_dates(column: pl.Series) -> pl.Series:
-    text = pl.first().cast(pl.String).str.replace(" ", "T", literal=True)
+    text = pl.first().cast(pl.String).str.strip_suffix(" UTC").str.replace(" ", "T", literal=True)
     # %Y also accepts a year of two digits, which would take 01-02-24 for a day in the year 1.
     likely = column.to_frame().select(pl.when(text.str.contains(r"^\d{4}")).then(text)).to_series()
     dates = likely.clear(len(likely)).cast(pl.Datetime("us"))

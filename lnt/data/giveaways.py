@@ -23,8 +23,9 @@ _PAIRS = 2_500
 """Of a possible label and another column. A wider table, or one with a `label`, has only the likeliest looked at."""
 _FEWEST_LABELS = 3
 _FEW_VALUES = 3
-# How unlikely a match must be by chance, in nats. The second takes about 30 labels of two even classes.
-_SUSPECT, _CERTAIN = math.log(1e3), math.log(1e7)
+# How unlikely a match must be by chance, in nats. The second takes about 50 labels of two even classes, all of which
+# an honest feature that is right 95% of the time gets right once in 13 draws.
+_SUSPECT, _CERTAIN = math.log(1e3), math.log(1e12)
 _EVIDENCE, _SLIPS = 40, 0.03
 """A column predicts nearly all labels if it makes this share of the errors that chance would, of at least so many."""
 _COMMON_WORDS = Classes(["0", "1", "-1", "true", "false", "yes", "no", "y", "n"])

@@ -131,7 +131,7 @@ def _read_numbers(column: pl.Series, point: Convention) -> pl.Series:
 
 def _date_readings(column: pl.Series) -> Readings:
     """Some cells may be plain dates, as where a spreadsheet recognised only those."""
-    sample = cells.without_marks(column.drop_nulls().head(_SAMPLE)).drop_nulls()
+    sample = column.drop_nulls().head(_SAMPLE)
     if not sample.str.contains(_DAY_SHAPE).any():
         return {}
     sample = cells.misfits(sample, cells.parse(sample, "date"))

@@ -20,7 +20,7 @@ def profile_column(column: pl.Series, written: pl.Series, two_ways: tuple[Column
     type: ColumnType | None = None
     notated, doubt = two_ways or (None, None)
     for strict, dtype in _STRICT_TYPES.items():
-        odd, mostly_fits = _first_misfit(column, strict)
+        odd, mostly_fits = (_first_no_serial(column), False) if type == "number" else _first_misfit(column, strict)
         if odd is None:
             type = type or strict
             continue
@@ -56,12 +56,20 @@ def profile_codes(column: pl.Series) -> ColumnProfile:
 
 def _first_misfit(column: pl.Series, type: ColumnType) -> tuple[str | None, bool]:
     """A cell that is not of this type, and whether it is a stray among many that are."""
-    for part in (column.drop_nulls().head(_SAMPLE), column.drop_nulls()):
+    present = column.drop_nulls()
+    for part in [present.head(_SAMPLE), present][: 1 + (len(present) > _SAMPLE)]:
         parsed = cells.parse(part, type)
         odd = cells.misfits(part, parsed)
         if len(odd) > 0.1 * len(part):
             return odd[0], False
     return (odd[0], parsed.n_unique() > _FEW) if len(odd) else (None, False)
+
+
+def _first_no_serial(column: pl.Series) -> str | None:
+    """The first cell of a column of numbers that could not be a date."""
+    numbers, (low, high) = column.cast(pl.Float64, strict=False).to_numpy(), cells.SERIALS
+    outside = (numbers < low) | (numbers > high)
+    return str(column[int(outside.argmax())]) if outside.any() else None
 
 
 def _category_or_text(column: pl.Series) -> ColumnType:

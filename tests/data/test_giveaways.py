@@ -28,9 +28,9 @@ def schema(suspect, labels=40, **options):
     ("suspect", "labels", "how"),
     [
         (NAMES, 16, "one value for each class"),
-        (TRUTH * 7.5, 40, "one value for each class"),
+        (TRUTH * 7.5, 50, "one value for each class"),
         (np.array(["P", "D"])[TRUTH], ROWS, "one value for each class"),
-        ([value if truth else None for value, truth in zip(noise(2), TRUTH, strict=True)], 40, "empty for some"),
+        ([value if truth else None for value, truth in zip(noise(2), TRUTH, strict=True)], 50, "empty for some"),
         (first(12, noise(2)), 12, "only on rows that have a label"),
         (first(12, TRUTH, rest=-1), 12, "only on rows that have a label"),
     ],
@@ -59,7 +59,7 @@ def test_a_strong_or_odd_feature_raises_no_alarm_with_a_few_dozen_labels(suspect
     assert (found.features, found.warnings) == (["x", "suspect", "y"], [])
 
 
-@pytest.mark.parametrize(("suspect", "labels"), [(TRUTH, 16), (TRUTH * 10 + noise(2), 200)])
+@pytest.mark.parametrize(("suspect", "labels"), [(TRUTH, 30), (TRUTH * 10 + noise(2), 200)])
 def test_a_column_that_may_be_honest_stays_and_is_named(suspect, labels):
     found = schema(suspect, labels)
     assert "suspect" in found.features
@@ -68,7 +68,7 @@ def test_a_column_that_may_be_honest_stays_and_is_named(suspect, labels):
 
 def test_a_rule_that_reads_such_a_column_is_warned_of():
     rules = RULES.validate_python([{"when": "suspect == 1", "then": "default"}])
-    assert "seems to give the label away" in bind_rules(rules, schema(TRUTH)).warnings[0]
+    assert "seems to give the label away" in bind_rules(rules, schema(TRUTH, 50)).warnings[0]
 
 
 def test_a_table_with_nothing_else_is_refused_with_the_cause():

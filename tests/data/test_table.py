@@ -43,6 +43,8 @@ def profile(*cells, name="x"):
         pytest.param("Shops in 2024,,,\n\n" + CLEAN, id="a title"),
         pytest.param(CLEAN.replace("\nNA", "\n\n,,,\nNA") + "\n\n", id="empty rows"),
         pytest.param(CLEAN.replace(",yes", ", yes ").replace(",price", ", price"), id="spaces"),
+        pytest.param(CLEAN.replace(",yes", ', "yes"').replace(",price", ', "price"'), id="spaces before quotes"),
+        pytest.param(CLEAN.replace("01-31", "01-31 00:00:00 UTC"), id="a named zone"),
         pytest.param(CLEAN + "Total,1241.75,,\n", id="a row of totals"),
         pytest.param(CLEAN.replace("ü", "u\u0308").replace(" West", "\xa0West"), id="other code points"),
         pytest.param(CLEAN.replace("\n", ",\n"), id="an empty last column"),
@@ -96,6 +98,14 @@ def test_another_column_settles_a_notation():
     assert read("a;b\n1,234;0,5\n5,678;2\n") == {"a": [1.234, 5.678], "b": [0.5, 2]}
     assert read("a;b\n1.234;0,5\n5.678;2\n") == {"a": [1234, 5678], "b": [0.5, 2]}
     assert read("a,b\n1.234,0.5\n5.678,2\n") == {"a": [1.234, 5.678], "b": [0.5, 2]}
+
+
+@pytest.mark.parametrize(
+    ("separator", "texts"), [(",", ['a 5" nail', 'the "6" nail', 'an 8"']), ("\t", ['"Well', '"No" he said', 'so"'])]
+)
+def test_quotes_that_enclose_no_cell_are_text(separator, texts):
+    lines = [f"text{separator}n", *(f"{text}{separator}1" for text in texts)]
+    assert read("\n".join(lines))["text"] == texts
 
 
 def test_plain_decimals_settle_a_notation_too():
