@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from itertools import islice
+from typing import Literal
 
 import polars as pl
 
@@ -72,7 +73,7 @@ def _rows(text: str, separator: str, title_lines: int, width: int) -> list[list[
     lines = list(islice(io.StringIO(text), title_lines, None))
     # Programs that write tabs often use no quoting at all, and then each line has all its tabs.
     is_bare = separator == "\t" and all(line.count("\t") == width - 1 for line in lines if line.strip())
-    quoting = csv.QUOTE_NONE if is_bare else csv.QUOTE_MINIMAL
+    quoting: Literal[0, 3] = csv.QUOTE_NONE if is_bare else csv.QUOTE_MINIMAL
     reader = csv.reader(lines, delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True)
     rows, line = [], title_lines + 1
     try:

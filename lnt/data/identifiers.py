@@ -13,8 +13,11 @@ _SURPRISE = 7
 """The number of equal pairs that chance would give, past which having none is no chance."""
 
 
-def is_identifier(values: pl.Series, distinct: int) -> bool:
-    """`values` are parsed. A few may be missing or repeated, as where a row was pasted twice."""
+def is_identifier(values: pl.Series, distinct: int, mistyped: bool) -> bool:
+    """`values` are parsed. A few may be missing or repeated, as where a row was pasted twice.
+
+    A column is `mistyped` if it is text only because of a stray cell among numbers or dates.
+    """
     present = values.drop_nulls()
     if values.dtype == pl.Datetime or (values.dtype == pl.Float64 and (present != present.round()).any()):
         return False
@@ -27,7 +30,7 @@ def is_identifier(values: pl.Series, distinct: int) -> bool:
     if _LIKE_AN_ID_NAME.search(values.name):
         return True
     if values.dtype == pl.String:
-        return present.str.contains(_CODE).sum() >= 0.95 * len(present)
+        return not mistyped and present.str.contains(_CODE).sum() >= 0.95 * len(present)
     numbers = present.unique(maintain_order=True).to_numpy().clip(-1e300, 1e300)
     steps = numbers[1:] - numbers[:-1]
     if distinct >= _FEWEST_IN_ORDER and ((steps > 0).all() or (steps < 0).all()):

@@ -40,7 +40,7 @@ def profile_column(column: pl.Series, written: pl.Series, two_ways: tuple[Column
         misfits=misfits,
         doubt=doubt,
         two_ways=notated,
-        identifier=is_identifier(values, distinct),
+        identifier=is_identifier(values, distinct, mistyped=bool(doubt)),
     )
 
 

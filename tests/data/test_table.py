@@ -125,7 +125,9 @@ def test_parquet_text_is_measured_as_it_would_be_unpacked(monkeypatch):
 
 
 def test_a_stray_word_among_numbers_is_named():
-    assert "'twelve'" in profile(*map(str, range(40)), "twelve").doubt
+    column = profile(*map(str, range(40)), "twelve")
+    assert "'twelve'" in column.doubt
+    assert not column.identifier
 
 
 def test_sentences_are_text_and_repeated_words_are_categories():
