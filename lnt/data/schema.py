@@ -1,13 +1,12 @@
 """Checking a request's `data` against the profiles of its tables, and settling each column's role."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from lnt import limits
 from lnt.data import cells
-from lnt.data.classes import Classes, in_natural_order
+from lnt.data.classes import Classes
 from lnt.data.embeddings import check_encoder
+from lnt.data.labels import class_shares, settle_classes, table_title
 from lnt.data.notation import CONVENTIONS
 from lnt.errors import InputError, located, nearest, unknown
 from lnt.spec.data import AsLabel, ColumnProfile, ColumnType, Convention, Data, Profile, TableData, ToyData
@@ -41,9 +40,9 @@ class Schema:
                 if column.two_ways == type and role != "dataset" and CONVENTIONS[type] & set(self.notation):
                     continue
                 if column.doubt and name not in self.declared and (role == "dataset" or type in column.misfits):
-                    raise InputError(f"{_title(role)}: {column.doubt}, or give its type in data.types")
+                    raise InputError(f"{table_title(role)}: {column.doubt}, or give its type in data.types")
                 if type in column.misfits:
-                    raise InputError(f"{_title(role)}: {cells.misfit_message(name, type, column.misfits[type])}")
+                    raise InputError(f"{table_title(role)}: {cells.misfit_message(name, type, column.misfits[type])}")
 
     def categories(self, name: str) -> Mapping[str, int] | None:
         """The values of a column in the training table, where they are few."""
@@ -77,7 +76,7 @@ def resolve_schema(data: Data, profiles: Mapping[str, Profile]) -> Schema:
         _check_names(data, by_role["dataset"])
         _check_groups(data, by_role["dataset"])
         warnings: list[str] = []
-        classes = _classes(data, by_role, warnings)
+        classes = settle_classes(data, by_role, warnings)
         columns = by_role["dataset"].columns
         schema = Schema(
             label=data.label,
@@ -86,17 +85,13 @@ def resolve_schema(data: Data, profiles: Mapping[str, Profile]) -> Schema:
             features=_features(data, by_role["dataset"], warnings),
             profiles=by_role,
             declared=frozenset(data.types),
-            class_prior=_class_prior(data, classes),
+            class_prior=class_shares(data, classes),
             encoder=data.encoder,
             warnings=warnings,
         )
         _check_encoder(schema)
         schema.require(schema.features)
         return schema
-
-
-def _title(role: str) -> str:
-    return "the training table" if role == "dataset" else f"the {role} table"
 
 
 def _column(profile: Profile, name: str, role: str) -> ColumnProfile:
@@ -107,7 +102,7 @@ def _column(profile: Profile, name: str, role: str) -> ColumnProfile:
             if closest
             else "add it, or have neither the model (data.ignore) nor any rule read it"
         )
-        raise InputError(f"{_title(role)} has no column {name!r}; {mend}")
+        raise InputError(f"{table_title(role)} has no column {name!r}; {mend}")
     return profile.columns[name]
 
 
@@ -178,72 +173,3 @@ def _check_encoder(schema: Schema) -> None:
             check_encoder(schema.encoder)
             if all(schema.types[name] != "text" for name in schema.features):
                 raise InputError("no feature is text; mark one so in data.types, or leave the encoder out")
-
-
-def _label_counts(label: str, profile: Profile, role: str) -> Counter[str]:
-    label = profile.label(label)
-    if label not in profile.columns:
-        raise InputError(f"{_title(role)} has {unknown('label column', label, profile.columns)}", (role,))
-    column = profile.columns[label]
-    if column.values is None or column.distinct > limits.CLASSES:
-        raise InputError(
-            f"the label column {label!r} has {column.distinct:,} different values, too many to be classes; "
-            "name another in data.label, or group its values",
-            ("label",),
-        )
-    if not column.values:
-        raise InputError(f"{_title(role)} has no labeled rows; fill in some cells of {label!r}", (role,))
-    return Counter(column.values)
-
-
-def _classes(data: TableData, profiles: Mapping[str, Profile], warnings: list[str]) -> Classes:
-    counts = {role: _label_counts(data.label, profile, role) for role, profile in profiles.items()}
-    known = counts["dataset"] + counts.get("validation", Counter())
-    labeled = Classes(name for name, _ in known.most_common())
-    classes = Classes([*(data.classes or []), *in_natural_order(labeled.names)])
-    if len(classes) < 2:
-        raise InputError(
-            f"every labeled row has the class {classes.names[0]!r}; label rows of another class, "
-            "or declare it in data.classes",
-            ("label",),
-        )
-    if known.total() < 4 or counts["dataset"].total() < 2:
-        raise InputError("there are too few labeled rows to train on some and check on others; label 4", ("label",))
-    warnings += [
-        f"Class {name!r} has no labeled row, so only rules can teach it."
-        for name in classes.names
-        if name not in labeled
-    ]
-    warnings += [
-        f"The label {mark!r} counts as a class. If it marks an unlabeled row, leave those cells empty."
-        for mark in ("-1", "?")
-        if len(classes) > 2 and mark in labeled
-    ]
-    _check_test_classes(counts.get("test", Counter()), classes, warnings)
-    return classes
-
-
-def _check_test_classes(counts: Counter[str], classes: Classes, warnings: list[str]) -> None:
-    tested = Classes(counts)
-    absent = [name for name in classes.names if name not in tested]
-    for name in counts:
-        if name in classes:
-            continue
-        if closest := nearest(name, absent, cutoff=0.8 if len(absent) < len(classes) else 0):
-            raise InputError(
-                f"the test table has the class {name!r} where the training table has {closest!r}; "
-                "spell them alike, or declare it in data.classes",
-                ("test",),
-            )
-        warnings.append(f"Class {name!r} is only in the test table, so its {counts[name]} rows count as errors.")
-
-
-def _class_prior(data: TableData, classes: Classes) -> list[float] | None:
-    if data.class_prior is None:
-        return None
-    with located("class_prior", subject="data.class_prior"):
-        given = data.class_prior
-        shares = dict(enumerate(given)) if isinstance(given, list) else {classes.index(n): given[n] for n in given}
-        if len(shares) != len(classes):
-            raise InputError(f"give one share for each of the classes {classes.names}")
-    return [shares[index] / sum(shares.values()) for index in range(len(classes))]
