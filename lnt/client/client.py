@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from pydantic import BaseModel
+from pydantic_core import from_json
 
-from lnt.client.sending import Packer, document_and_folder, open_table, row_batches
+from lnt.client.batches import row_batches
+from lnt.client.sending import Packer, document_and_folder, open_table
 from lnt.client.transport import Transport
 from lnt.errors import InputError, LntError
 from lnt.report.subjects import Pair, Run, Subject
@@ -19,7 +21,7 @@ from lnt.spec.exhibits import Exhibits
 from lnt.spec.experiment import Experiment
 from lnt.spec.files import read_rules
 from lnt.spec.metrics import Metrics
-from lnt.spec.prediction import JSON, Predictions
+from lnt.spec.prediction import JSON
 from lnt.spec.records import Accepted, DatasetRecord, ExperimentRecord, ExperimentSummary, History, Page
 from lnt.spec.rule_sets import RuleReport, RuleSetDiff, RuleSetRecord, RuleSetSummary
 from lnt.spec.sweeps import SweepRecord, SweepSummary
@@ -132,7 +134,7 @@ class Client:
             answer = self._send(
                 "POST", "experiments", id, "predict", body=body, media_type=media_type, seed=seed, explain=explain
             )
-            predictions += Predictions.model_validate_json(answer).predictions
+            predictions += from_json(answer)["predictions"]
         return predictions
 
     def download(self, id: str, path: str | PathLike[str], seed: int | None = None) -> Path:

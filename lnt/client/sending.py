@@ -1,19 +1,15 @@
 """Getting what is on this machine into a request: the service reads no path."""
 
 import io
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
-from lnt import limits
 from lnt.errors import InputError
 from lnt.spec.files import names_a_file, read_bytes, read_document, read_rules
-from lnt.spec.prediction import JSON, PARQUET
 
 if TYPE_CHECKING:
-    import polars as pl
-
     from lnt.data.table import Table
 
 _TABLES = ("data.dataset", "data.validation", "data.test")
@@ -86,46 +82,7 @@ class Packer:
         return self.uploaded[key]
 
 
-def row_batches(rows: Any) -> tuple[str, Iterator[bytes]]:
-    """A file, a frame or a list of rows as the bodies of requests for predictions, and their media type."""
-    from lnt.data.table import as_frame, by_column
-    from lnt.data.words import as_lists, holds_lists
-
-    if isinstance(rows, str | PathLike):
-        frame = read_table(Path(rows)).frame_for_any()
-    else:
-        frame = as_frame({name: as_lists(own) if holds_lists(own) else own for name, own in by_column(rows).items()})
-    # The service reads Parquet as a table: far faster, but with one value in a cell and one notation throughout.
-    if isinstance(rows, list | tuple) or frame.is_empty() or any(dtype.is_nested() for dtype in frame.dtypes):
-        return JSON, _halved_to_fit(frame, _as_json)
-    return PARQUET, _halved_to_fit(frame, _as_parquet)
-
-
 def read_table(path: Path) -> "Table":
     from lnt.data.table import Table
 
     return Table.from_file(read_bytes(path), path.name)
-
-
-def _as_json(frame: "pl.DataFrame") -> bytes:
-    return f'{{"rows": {frame.write_json()}}}'.encode()
-
-
-def _as_parquet(frame: "pl.DataFrame") -> bytes:
-    frame.write_parquet(file := io.BytesIO(), compression="lz4", statistics=False)
-    return file.getvalue()
-
-
-def _halved_to_fit(frame: "pl.DataFrame", write: Callable[["pl.DataFrame"], bytes]) -> Iterator[bytes]:
-    if frame.height <= limits.PREDICTED_ROWS and (
-        len(body := write(frame)) <= limits.PREDICTION_BYTES or frame.height < 2
-    ):
-        yield body
-        return
-    half = frame.height // 2
-    if "sentence" in frame:
-        # A tagger must see the words of a sentence together.
-        numbers = frame["sentence"].rle_id()
-        half = numbers.search_sorted(numbers[half], "left") or half
-    yield from _halved_to_fit(frame[:half], write)
-    yield from _halved_to_fit(frame[half:], write)

@@ -5,6 +5,7 @@ which costs a good part of a one-row prediction, and it fails every waiting call
 """
 
 import asyncio
+import gc
 import multiprocessing
 import socket
 import traceback
@@ -104,6 +105,8 @@ def _message(content: object) -> bytes:
 
 def _serve(connection: socket.socket) -> None:
     exit_with_parent()
+    # Rows and answers are many small objects, and by default every 700 of them start a search for garbage.
+    gc.set_threshold(50_000)
     calls = connection.makefile("rb")
     while header := calls.read(_HEADER_BYTES):
         connection.sendall(_outcome(calls.read(int.from_bytes(header))))

@@ -2,6 +2,7 @@ import json
 from datetime import date
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -51,6 +52,16 @@ def test_a_submission_with_a_table_can_be_repeated_under_its_key(client, service
     with pytest.raises(ConflictError, match="different request"):
         submit(1)
     assert service.get("/datasets").json() == stored
+
+
+def test_a_list_of_rows_is_read_as_the_model_itself_reads_it(client, tmp_path):
+    id = client.submit(QUICK | {"rules": [], "data": {"dataset": dated(loans(100))}})
+    client.wait(id)
+    rows = [
+        {"income": np.float32(50_000.1), "debt": np.int64(9), "home": "own", "opened": date(2024, 2, 1)},
+        {"income": float("nan"), "debt": pd.NA, "home": None, "opened": pd.NaT, "unread": np.ones((2, 2))},
+    ]
+    assert client.predict(id, rows) == lnt.load(client.download(id, tmp_path / "model.zip")).predictions(rows)
 
 
 def test_more_rows_than_a_request_holds_are_predicted_in_order(client):

@@ -1,0 +1,68 @@
+"""Rows to predict, as bodies that are each small enough for one request."""
+
+import io
+import json
+from collections.abc import Callable, Iterator, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from lnt import limits
+from lnt.client.sending import read_table
+from lnt.spec.prediction import JSON, PARQUET
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+def row_batches(rows: Any) -> tuple[str, Iterator[bytes]]:
+    """The media type and the bodies for a file, a frame or a list of rows."""
+    if isinstance(rows, list | tuple) and all(isinstance(row, Mapping) for row in rows):
+        return JSON, _halved_to_fit(list(map(dict, rows)), _list_as_json)
+    frame = read_table(Path(rows)).frame_for_any() if isinstance(rows, str | PathLike) else _as_frame(rows)
+    # Parquet is far quicker to read, but the service takes it for a table, with one value in each cell.
+    if frame.is_empty() or any(dtype.is_nested() for dtype in frame.dtypes):
+        return JSON, _halved_to_fit(frame, lambda part: f'{{"rows": {part.write_json()}}}'.encode())
+    return PARQUET, _halved_to_fit(frame, _as_parquet)
+
+
+def _as_frame(rows: Any) -> "pl.DataFrame":
+    from lnt.data.table import as_frame, by_column
+    from lnt.data.words import as_lists, holds_lists
+
+    return as_frame({name: as_lists(own) if holds_lists(own) else own for name, own in by_column(rows).items()})
+
+
+def _list_as_json(rows: list[dict[str, Any]]) -> bytes:
+    return json.dumps({"rows": rows}, default=_unusual_cell, skipkeys=True).encode()
+
+
+def _unusual_cell(value: Any) -> Any:
+    """One that JSON has no form for, such as a date or an array, as a model would read it."""
+    from lnt.data.cells import spelled
+
+    return list(value) if getattr(value, "shape", ()) else spelled(value)
+
+
+def _as_parquet(frame: "pl.DataFrame") -> bytes:
+    frame.write_parquet(file := io.BytesIO(), compression="lz4", statistics=False)
+    return file.getvalue()
+
+
+def _halved_to_fit(rows: Any, write: Callable[[Any], bytes]) -> Iterator[bytes]:
+    if len(rows) <= limits.PREDICTED_ROWS and (len(body := write(rows)) <= limits.PREDICTION_BYTES or len(rows) < 2):
+        yield body
+    else:
+        middle = _middle(rows)
+        yield from _halved_to_fit(rows[:middle], write)
+        yield from _halved_to_fit(rows[middle:], write)
+
+
+def _middle(rows: Any) -> int:
+    """A tagger must see the words of a sentence together, so it is where one starts."""
+    half = len(rows) // 2
+    if isinstance(rows, list):
+        sentences = [row.get("sentence") for row in rows]
+    else:
+        sentences = rows["sentence"].to_list() if "sentence" in rows else [None] * len(rows)
+    return next((at for at in range(half, 0, -1) if sentences[at] != sentences[at - 1]), half)
