@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
 
+from lnt.data.conll import SENTENCE, by_position
 from lnt.service import predicting, previews
 from lnt.service.api.dependencies import Id, Running, Services
 from lnt.service.api.models import parcel_response
 from lnt.service.web.rendering import pages, render
 from lnt.spec.base import Name
-from lnt.spec.data import TableData, ToyData
+from lnt.spec.data import TableData, TaggingData, ToyData
 from lnt.spec.experiment import Experiment
 from lnt.spec.prediction import PredictionRequest
 from lnt.store import datasets, experiments
@@ -36,7 +37,7 @@ async def offer_predictions(id: Id, request: Request, services: Running) -> Resp
 
 
 async def _fields(services: Services, spec: Experiment) -> list[Field]:
-    """Filled in from the first training row. There are none where a row is too much to type."""
+    """Filled in from the first training row or sentence. There are none where a row is too much to type."""
     data = spec.data
     if isinstance(data, ToyData):
         return [Field("x1", "number", "0.5", []), Field("x2", "number", "-0.5", [])]
@@ -44,11 +45,15 @@ async def _fields(services: Services, spec: Experiment) -> list[Field]:
     if not isinstance(data, TableData) or len(profile.columns) > _MOST_FIELDS:
         return []
     cells = await previews.first_cells(services.store, services.sidecar, data.dataset)
+    if isinstance(data, TaggingData):
+        words = cells[SENTENCE].count("0")
+        named = by_position(data.columns).items()
+        return [Field(name, "words", " ".join(cells[at][:words]), []) for at, name in named if name != data.label]
     return [
         Field(
             name,
             type=(type := data.types.get(name, column.type)),
-            example=cells[name][0] or "",
+            example=cells[name][0],
             suggestions=list(column.values or ())[:_MOST_SUGGESTIONS] if type == "category" else [],
         )
         for name, column in profile.columns.items()

@@ -7,6 +7,8 @@ import re
 import polars as pl
 from playwright.sync_api import expect
 
+from examples.logic_layer.chunking import RULES as TAGGING_RULES
+from examples.logic_layer.chunking import corpus
 from tests.support import ENDLESS, QUICK, loans
 
 TAG = "<img src=x onerror=alert(1)>"
@@ -217,3 +219,19 @@ def test_a_refused_request_says_why_and_keeps_what_was_typed(page, service):
     expect(page.get_by_role("alert")).to_contain_text("no column 'label'; did you mean 'labels'?")
     expect(text).to_have_value(re.compile("budget"))
     assert "422" in page.faults.pop()
+
+
+def test_a_tagger_is_begun_from_its_file_and_tags_a_typed_sentence(page, service):
+    text = corpus(12, seed=0)
+    page.goto("/ui/tables")
+    page.get_by_label("Upload a table").set_input_files({"name": "a.conll", "mimeType": "", "buffer": text.encode()})
+    link(page, "Describe the experiment").click()
+    request = json.loads(page.get_by_label("The request").input_value())
+    quick = {"rules": TAGGING_RULES, "hyperparameters": {"epochs": 2, "hidden_dim": 4}}
+    page.get_by_label("The request").fill(json.dumps(request | quick))
+    button(page, "Run").click()
+    link(page, "Try a prediction").click()
+    words = text.split("\n\n")[0].split()[::3]
+    expect(page.get_by_label("word")).to_have_value(" ".join(words))
+    button(page, "Predict").click()
+    expect(page.locator("#answer td:first-child")).to_have_text(words)

@@ -70,7 +70,7 @@ def test_a_failed_run_gives_its_cause_and_has_no_model_to_ask(service):
     read(service, f"/ui/experiments/{id}/predict", 409)
 
 
-@pytest.mark.parametrize("kind", ["feature_selection", "solver_layer"])
+@pytest.mark.parametrize("kind", ["feature_selection", "logic_layer", "solver_layer"])
 def test_each_kind_begins_from_a_request_of_the_right_shape(service, kind):
     text = read(service, f"/ui/new?kind={kind}&dataset=mine&test=yours").textarea.text
     spec = EXPERIMENT.validate_json(text)

@@ -26,7 +26,7 @@ export function setUpDialogs(editor) {
     version.replaceChildren();
     const name = set.value;
     const { items } = await call("GET", `${address(name)}/versions`);
-    const text = (one) => [one.version, counted(one.rule_count, "rule"), one.description].filter(Boolean).join(" · ");
+    const text = (one) => [`Version ${one.version}`, counted(one.rule_count, "rule"), one.description].filter(Boolean).join(" · ");
     if (name === set.value) version.replaceChildren(...items.map((one) => new Option(text(one), reference(one))));
   }
 

@@ -32,15 +32,16 @@ function showSentence(words, { label, probabilities }) {
 
 if ($("#row")) {
   onSubmit($("#row"), async () => {
-    const cells = $$("[data-column]").map((field) => [field.dataset.column, field.value.trim() || null]);
+    const isSentence = "sentence" in $("#row").dataset;
+    const read = (text) => (isSentence ? (text.match(/\S+/g) ?? []) : text.trim() || null);
+    const cells = $$("[data-column]").map((field) => [field.dataset.column, read(field.value)]);
     const [prediction] = await predict({ rows: [Object.fromEntries(cells)], explain: kind === "distill" });
-    if (Array.isArray(prediction.label)) showSentence(cells[0][1].split(/\s+/), prediction);
+    if (isSentence) showSentence(cells[0][1], prediction);
     else showRow(prediction);
   });
 }
 
 function summary({ label, probabilities, symbols, confidence }) {
-  if (Array.isArray(label)) return { Tags: label.join(" ") };
   if (!symbols) return { Label: label, Probability: percent(probabilities[label]) };
   const read = Object.entries(symbols).map(([name, value]) => `${name} = ${JSON.stringify(value)}`);
   return { Label: label, "Symbols read": read.join(", "), Confidence: percent(confidence) };
