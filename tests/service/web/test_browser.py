@@ -121,18 +121,20 @@ def test_imported_rules_keep_what_has_no_control_and_can_be_brought_back(page):
     rules = [
         {"name": "line", "coefficients": [1, -2], "bias": 0.5, "positive_class": 1, "temperature_scale": 3},
         {"name": "not", "when": "x1 < 0", "then_not": [1], "else": 1, "soft": True},
+        {"name": "misspelled", "wehn": "x1 < 0", "then": 0},
     ]
     page.goto("/ui/rules")
     import_rules(page, rules)
     expect(page.get_by_label("When").first).to_have_value("x1 - 2 * x2 + 0.5 > 0")
+    expect(page.locator(".mistake")).to_contain_text("wehn: unknown field")
     button(page, "Options").first.click()
     page.get_by_label("Factor of x2").fill("4")
     button(page, "Open…").click()
     page.get_by_role("combobox", name="Rule set").select_option("multi_bad")
     button(page, "Open").click()
-    expect(page.locator(".rule")).to_have_count(3)
+    expect(page.locator("#version")).to_have_text("multi_bad")
     button(page, "Undo").click()
-    assert exported_rules(page) == [rules[0] | {"coefficients": [1, 4]}, rules[1]]
+    assert exported_rules(page) == [rules[0] | {"coefficients": [1, 4]}, *rules[1:]]
 
 
 def test_what_users_wrote_stays_text_on_every_page_and_in_downloads(page, service):

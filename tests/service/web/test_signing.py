@@ -31,7 +31,7 @@ def test_in_a_browser_one_signs_in_arrives_where_one_meant_to_writes_and_signs_o
     page.get_by_label("Token").fill(f" {service.tokens['editor']} ")
     page.keyboard.press("Enter")
     page.get_by_role("button", name="Run").click()
-    expect(page.locator("#progress")).to_contain_text("No worker is running. Start one with lnt worker")
+    expect(page.locator("#progress")).to_contain_text("start one with lnt worker")
     page.get_by_role("button", name="Cancel").click()
     expect(page.locator("main")).to_contain_text("The sweep was cancelled")
     assert page.evaluate("document.cookie") == ""

@@ -21,7 +21,7 @@ let asking = false;
 const written = () => rows.filter((row) => !isBlank(row.rule));
 const rules = () => written().map((row) => row.rule);
 const isSaved = () => version.name && version.json === JSON.stringify(rules());
-const blank = () => ({ then: task.classes[0] });
+const blank = () => ({ name: undefined, when: undefined, then: task.classes[0] });
 
 function newRow(rule) {
   const row = new RuleRow(rule, task);

@@ -1,11 +1,15 @@
 // One rule's controls. They change the rule's JSON in place, so whatever has no control here is kept.
 import { $, el } from "./dom.js";
 
-const isLinear = (rule) => "coefficients" in rule || "positive_class" in rule;
-export const isBlank = (rule) => !isLinear(rule) && !String(rule.when ?? "").trim();
-export const quoted = (column) => (/^[\p{L}_][\p{L}\p{N}_]*$/u.test(column) && !KEYWORD.test(column) ? column : `\`${column.replaceAll("`", "``")}\``);
-
 const KEYWORD = /^(and|or|not|in|true|false|forall|exists)$/i;
+const BARE_NAME = /^[\p{L}_][\p{L}\p{N}_]*$/u;
+const FIELDS = ["name", "when", "then", "then_not", "else", "weight", "confidence", "soft", "description"];
+
+const isLinear = (rule) => "coefficients" in rule || "positive_class" in rule;
+/** An imported rule with a misspelled `when` is not blank: it goes to the service, which names the mistake. */
+export const isBlank = (rule) => !String(rule.when ?? "").trim() && Object.keys(rule).every((key) => FIELDS.includes(key));
+export const quoted = (name) => (BARE_NAME.test(name) && !KEYWORD.test(name) ? name : `\`${name.replaceAll("`", "``")}\``);
+
 let made = 0;
 
 export class RuleRow {
@@ -31,7 +35,7 @@ export class RuleRow {
     const property = control.type === "checkbox" ? "checked" : "value";
     control[property] = this.rule[field] ?? "";
     control.addEventListener("input", () => {
-      if (!control[property]) delete this.rule[field];
+      if (!control[property]) this.rule[field] = undefined;
       else this.rule[field] = control.type === "number" ? control.valueAsNumber : control[property];
     });
     return control;
