@@ -58,7 +58,7 @@ def step(spec: dict[str, Any]) -> None:
     loaded, tables = load_experiment(spec)
     assert isinstance(loaded, LogicLayerExperiment)
     problem = Problem.prepare(loaded, tables)
-    trial, random = problem.trials()[-1], np.random.default_rng(0)
+    trial, random = problem.trials()[0][0], np.random.default_rng(0)
     learners = [Learner(problem, trial), Learner(problem, trial, [2.0] * len(RULES))]
     examples, size = problem.stage.examples(trial.labeled), learners[0].recipe.batch_size
     batches = [batch for _ in range(8) for batch in examples.shuffled(size, random)][:200]

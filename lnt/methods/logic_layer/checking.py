@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from lnt import limits
 from lnt.data.schema import Schema, resolve_schema
 from lnt.data.sentences import tagging_schema
+from lnt.data.widths import check_weights, most_features
 from lnt.errors import InputError, located
 from lnt.methods.logic_layer.formulas import as_formula
+from lnt.methods.logic_layer.lexicon import MOST_ENTRIES
 from lnt.rules.logic.planning import Plan, compile_rules
 from lnt.rules.logic.vocabulary import Layer
 from lnt.spec.data import Profile, TaggingData
@@ -31,6 +33,7 @@ def check(spec: LogicLayerExperiment, profiles: Mapping[str, Profile]) -> Checke
     schema = tagging_schema(data, profiles) if isinstance(data, TaggingData) else resolve_schema(data, profiles)
     if schema.class_prior:
         raise InputError("a logic layer takes no class_prior; leave it out", ("data", "class_prior"))
+    _check_size(spec, schema)
     formulas = {}
     for index, rule in enumerate(spec.rules):
         with located("rules", index, subject=f"rule {rule.name!r}"):
@@ -40,6 +43,17 @@ def check(spec: LogicLayerExperiment, profiles: Mapping[str, Profile]) -> Checke
         with located("data", role, subject=f"data.{role}"):
             check_length(plan, profiles[reference].longest_sentence or 1)
     return Checked(schema, spec.rules, formulas, plan)
+
+
+def _check_size(spec: LogicLayerExperiment, schema: Schema) -> None:
+    """Each seed's model is kept, and one baseline trains beside them."""
+    hidden = spec.hyperparameters.hidden_dim
+    sizes = [most_features(schema), hidden, len(schema.classes)]
+    if isinstance(spec.data, TaggingData):
+        columns = schema.profiles["dataset"].columns
+        # Each of the two LSTMs has four gates, which read a word's vector and the state.
+        sizes = [sum(min(columns[name].distinct, MOST_ENTRIES) for name in schema.features), hidden, 16 * hidden]
+    check_weights(sizes, len(spec.seeds) + 1)
 
 
 def compile_layer(formulas: Mapping[str, str], schema: Schema, tagging: bool) -> Plan:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 from typing import Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from torch import Tensor
 
 from lnt.data.classes import UNSEEN
 from lnt.data.task import Rows
+from lnt.data.trials import Trial
 from lnt.evaluation.figures import LogProbs, Predictions, figures
 from lnt.evaluation.intervals import paired_interval
 from lnt.evaluation.spans import SpanCounts
@@ -30,6 +32,8 @@ def log_probs(logits: Tensor) -> LogProbs:
 @dataclass(frozen=True)
 class Judged:
     problem: Problem
+    trial: Trial
+    """Of joined folds, the first."""
     rows: Rows
     seen: Predictions
 
@@ -38,15 +42,15 @@ class Judged:
         examples, task = problem.stage.examples(rows), problem.task
         model, baseline = (log_probs(learner.logits(examples)) for learner in (pair.model, pair.baseline))
         labels = np.where(task.labels[rows] < len(task.schema.classes), task.labels[rows], UNSEEN)
-        return cls(problem, rows, Predictions(labels, problem.units[rows], model, baseline))
+        return cls(problem, pair.trial, rows, Predictions(labels, problem.units[rows], model, baseline))
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         rows = np.concatenate([part.rows for part in parts])
-        return cls(parts[0].problem, rows, Predictions.joined([part.seen for part in parts]))
+        return cls(parts[0].problem, parts[0].trial, rows, Predictions.joined([part.seen for part in parts]))
 
     def only(self, kept: NDArray[np.bool_]) -> Self:
-        return type(self)(self.problem, self.rows[kept], self.seen.only(kept))
+        return type(self)(self.problem, self.trial, self.rows[kept], self.seen.only(kept))
 
     @cached_property
     def classes(self) -> dict[str, Classes]:
@@ -73,6 +77,11 @@ class Judged:
         if self.problem.tagset:
             own |= {f"{name}_f1": self.spans(self.classes[name]).f1 for name in ("model", "baseline")}
         return figures(self.seen).model_copy(update=own)
+
+
+def by_seed(parts: Sequence[Judged]) -> dict[int, Judged]:
+    """Each seed's folds together."""
+    return {seed: Judged.joined(list(own)) for seed, own in groupby(parts, lambda part: part.trial.seed)}
 
 
 def judge(seeds: Sequence[Judged]) -> Verdict:

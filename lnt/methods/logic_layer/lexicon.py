@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 Aspect = Literal["value", "lower", "shape", "first_3", "last_1", "last_2", "last_3"]
 
 UNKNOWN = 0
-_MOST_ENTRIES = 50_000
+MOST_ENTRIES = 50_000
 _ASPECTS: dict[Aspect, Callable[[pl.Series], pl.Series]] = {
     "value": lambda cells: cells,
     "lower": lambda words: words.str.to_lowercase().str.replace_all(r"\d", "0"),
@@ -84,4 +84,4 @@ def _aspect(column: pl.Series, aspect: Aspect) -> pl.Series:
 
 def _commonest(values: pl.Series) -> list[str]:
     counts = values.alias("entry").value_counts().sort(["count", "entry"], descending=[True, False])
-    return counts["entry"].head(_MOST_ENTRIES).to_list()
+    return counts["entry"].head(MOST_ENTRIES).to_list()

@@ -58,11 +58,11 @@ class Problem:
         """A number for each row's sentence or, in a table, for its group. They are what counts as independent."""
         return self.task.groups if self.stage.sentences is None else self.stage.sentences
 
-    def trials(self) -> list[Trial]:
+    def trials(self) -> tuple[list[Trial], list[Trial]]:
         """Those on all labels, and folds to stand in for a test or validation set that is not given."""
         whole = trials_of(self.task, judged=False)
         if len(whole[0].judged_on) and len(whole[0].validation):
-            return whole
+            return whole, []
         folds = [fold_trials(self.task, trial.seed) for trial in whole]
         parts = [trial.judged_on for trial in folds[0]]
         if len(whole[0].judged_on):
@@ -72,7 +72,7 @@ class Problem:
             # Every seed needs figures of its own. A table's networks are cheap enough to try every fold with each.
             each = math.ceil(_enough(parts) / len(whole)) if self.tagset else _enough(parts)
             needed = each * len(whole)
-        return [folds[turn // each][turn % len(folds[0])] for turn in range(needed)] + whole
+        return whole, [folds[turn // each][turn % len(folds[0])] for turn in range(needed)]
 
     def folds_to_steer_by(self, folds: list[Rows]) -> int:
         """How many to hold out where they give no verdict. A sentence tells more than a row, and costs more."""

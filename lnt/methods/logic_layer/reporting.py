@@ -1,39 +1,26 @@
 """Assembling a logic layer's metrics."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from statistics import fmean
 
 import numpy as np
 
 from lnt.evaluation.figures import mean_figures
 from lnt.evaluation.report import metrics_document
-from lnt.methods.logic_layer.judging import Judged, judge
+from lnt.methods.logic_layer.judging import Judged, by_seed, judge
 from lnt.methods.logic_layer.lexicon import Lexicon
 from lnt.methods.logic_layer.problem import Problem
-from lnt.methods.logic_layer.study import Pair
 from lnt.spec.metrics import Metrics, RuleFigures, SeedFigures, SharePoint, TaggedSentence
 
 _SENTENCES_SHOWN = 8
 _EASILY_READ = 25
 
 
-def by_seed(pairs: Iterable[Pair], judged: Iterable[Judged]) -> dict[int, Judged]:
-    """Each seed's folds together."""
-    parts: dict[int, list[Judged]] = {}
-    for pair, own in zip(pairs, judged, strict=True):
-        parts.setdefault(pair.trial.seed, []).append(own)
-    return {seed: Judged.joined(own) for seed, own in parts.items()}
-
-
-def evaluated(problem: Problem, pairs: Sequence[Pair]) -> dict[int, Judged]:
-    return by_seed(pairs, (Judged.of(problem, pair, pair.trial.judged_on) for pair in pairs))
-
-
-def share_point(problem: Problem, share: float, pairs: Sequence[Pair]) -> SharePoint:
-    seeds = list(evaluated(problem, pairs).values())
+def share_point(share: float, parts: Sequence[Judged]) -> SharePoint:
+    seeds = list(by_seed(parts).values())
     return SharePoint(
         share=share,
-        labeled=round(fmean(len(problem.stage.examples(pair.trial.labeled)) for pair in pairs)),
+        labeled=round(fmean(len(part.problem.stage.examples(part.trial.labeled)) for part in parts)),
         model=fmean(seed.score(seed.classes["model"]) for seed in seeds),
         baseline=fmean(seed.score(seed.classes["baseline"]) for seed in seeds),
         **judge(seeds).model_dump(include={"gain", "low", "high"}),

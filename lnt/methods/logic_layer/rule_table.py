@@ -8,9 +8,11 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from lnt.evaluation.intervals import share_interval
+from lnt.methods.logic_layer.fitting import Learner
 from lnt.methods.logic_layer.judging import Judged
 from lnt.methods.logic_layer.problem import Problem
 from lnt.methods.logic_layer.study import Pair
+from lnt.rules.firings import Floats
 from lnt.spec.metrics import Flag, RuleFigures
 
 _SILENT_RHO = 0.05
@@ -33,17 +35,17 @@ def added_effects(pair: Pair, judged: Judged) -> list[float]:
 
 
 def rule_table(
-    problem: Problem, delivered: Sequence[Pair], held_out: Sequence[Judged], effects: NDArray[np.float64]
+    problem: Problem, model: Learner, held_out: Sequence[Judged], rho: Floats, effects: Floats
 ) -> list[RuleFigures]:
-    """`delivered` are the pairs that trained on all labels. No test row plays a part."""
+    """`model` trained on all labels. No test row plays a part."""
     task, stage = problem.task, problem.stage
     everywhere, labels = stage.examples(task.open_rows), task.labels[task.open_rows]
     known, unlabeled = stage.examples(task.open_rows[labels >= 0]), stage.examples(task.open_rows[labels < 0])
     true = stage.count(known, task.labels[known.rows])
     # A condition may read the label, for which the model's answer stands in where there is none.
-    labels[labels < 0] = delivered[0].model.logits(unlabeled).argmax(dim=1).cpu().numpy()
+    labels[labels < 0] = model.logits(unlabeled).argmax(dim=1).cpu().numpy()
     spoken = stage.count(everywhere, labels)
-    kept, rho = true.fired - true.broken, np.mean([pair.model.rho.tolist() for pair in delivered], axis=0)
+    kept = true.fired - true.broken
     flags: dict[Flag, NDArray[np.bool_]] = {
         "never_fires": spoken.fired == 0,
         "untested": (spoken.fired > 0) & (true.fired == 0),

@@ -163,6 +163,11 @@ def test_a_request_that_cannot_run_is_refused(spec, data, formula, message):
         load_experiment(changed(spec, **data) | {"rules": [{"name": "mine", "formula": formula}]})
 
 
+def test_networks_too_large_for_memory_are_refused_before_training(spec):
+    with pytest.raises(InputError, match="lower hidden_dim"):
+        load_experiment(spec | {"seeds": [0, 1, 2], "hyperparameters": {"hidden_dim": 2_048}})
+
+
 @pytest.mark.parametrize("kind", ["distill", "logic_layer"])
 def test_a_conll_file_needs_its_columns_named(spec, kind):
     with pytest.raises(InputError, match=r"is a CoNLL file; .*data\.columns"):
