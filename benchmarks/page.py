@@ -17,7 +17,8 @@ from benchmarks.tracking import fetch, milliseconds
 from lnt.data.table import Table
 from lnt.evaluation.rule_check import Workbench
 from lnt.rules.binding import bind_rules
-from lnt.service.web.listing import FILTERS
+from lnt.service.web.listing import RESULTS
+from lnt.service.web.rendering import KINDS
 from lnt.spec.data import TableData
 from lnt.spec.listing import Sort
 from lnt.spec.rules import RULES
@@ -27,9 +28,12 @@ from tests.support import Service, opened_store
 
 SIZES = (200, 20_000)
 EDITS = 40
+BY_RESULT = [f"result={value}" for values in RESULTS.values() for value in values]
+BY_KIND = [f"kind={kind}" for kind in KINDS]
 VIEWS = {
     "no filter": [""],
-    "one filter": [f"show={value}" for values in FILTERS.values() for value in values],
+    "one filter": [*BY_RESULT, *BY_KIND],
+    "two filters": [f"{result}&{kind}" for result in BY_RESULT for kind in BY_KIND[::3]],
     "a search that many match": ["search=tude"],
     "a search that none match": ["search=absent"],
 }

@@ -103,10 +103,13 @@ experiments = Table(
     Column("request_digest", Text),
     _order("status"),
     _order("kind"),
+    _order("kind", "status"),
     _order("outcome", **_JUDGED),
+    _order("kind", "outcome", **_JUDGED),
     *_orders(),
     *_orders("kind"),
     *_orders("outcome", **_JUDGED),
+    *_orders("kind", "outcome", **_JUDGED),
 )
 
 # Kept apart from `experiments`, whose rows stay small so that a page of them is quick to read.

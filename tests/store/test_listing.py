@@ -9,12 +9,12 @@ from lnt.store import experiments
 from tests.listed import fill
 from tests.support import opened_store
 
-FILTERS = [
-    {},
+RESULTS = [
     *({"status": status} for status in ("succeeded", "failed", "queued")),
     *({"outcome": outcome} for outcome in ("helped", "hurt")),
-    *({"kind": kind} for kind in ("distill", "solver_layer", "logic_layer")),
 ]
+KINDS = [{"kind": kind} for kind in ("distill", "solver_layer", "logic_layer")]
+FILTERS = [result | kind for result in [{}, *RESULTS] for kind in [{}, *KINDS]]
 
 
 def every_page(store, **wanted):

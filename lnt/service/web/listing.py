@@ -1,16 +1,16 @@
 """The lists of experiments and of sweeps."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any, Literal, get_args
 from urllib.parse import urlencode
 
 from fastapi import Query, Request, Response
 from fastapi.responses import StreamingResponse
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from lnt.service.api.dependencies import Running
 from lnt.service.spreadsheet import experiments_csv
-from lnt.service.web.rendering import KINDS, pages, render
+from lnt.service.web.rendering import pages, render
 from lnt.spec.base import Name
 from lnt.spec.listing import ExperimentQuery, PageQuery, Sort
 from lnt.spec.metrics import Outcome, Status
@@ -19,20 +19,21 @@ from lnt.store import Store, experiments, sweeps
 
 router = pages()
 
-# One at a time, since each has an index for every order and a pair of them has none.
-FILTERS: dict[str, tuple[str, ...]] = {"outcome": get_args(Outcome), "status": get_args(Status), "kind": tuple(KINDS)}
+# They share one control, since only an experiment that has succeeded has a verdict.
+RESULTS: dict[str, tuple[str, ...]] = {"outcome": get_args(Outcome), "status": get_args(Status)}
 
 
 class View(BaseModel):
-    show: str = Field("", pattern=f"^({'|'.join(value for values in FILTERS.values() for value in values)})?$")
-    search: Name | Annotated[str, Field(max_length=0)] = ""
+    result: Literal[Outcome, Status, ""] = ""
+    kind: Name | Literal[""] = ""
+    search: Name | Literal[""] = ""
     sort: Sort = "-created_at"
     cursor: Name | None = None
 
     def query(self, **changes: Any) -> ExperimentQuery:
-        shown = {field: self.show for field, values in FILTERS.items() if self.show in values}
-        fields = {"search": self.search.strip() or None, "sort": self.sort, "cursor": self.cursor}
-        return ExperimentQuery.model_validate(fields | shown | changes)
+        result = {field: self.result for field, values in RESULTS.items() if self.result in values}
+        given = {field: value.strip() for field, value in self if field != "result" and value and value.strip()}
+        return ExperimentQuery.model_validate(given | result | changes)
 
     def link(self, **changes: str) -> str:
         """The query string of this view's first page, with changes."""
@@ -42,7 +43,7 @@ class View(BaseModel):
 @router.get("/ui/experiments")
 def list_experiments(request: Request, services: Running, view: Annotated[View, Query()]) -> Response:
     page = experiments.page(services.store, view.query())
-    return render(request, "experiments.html", page=page, view=view, filters=FILTERS)
+    return render(request, "experiments.html", page=page, view=view, results=RESULTS)
 
 
 @router.get("/ui/experiments.csv")

@@ -202,6 +202,17 @@ def test_a_run_shows_its_curves_until_it_is_cancelled_and_is_then_swept(page, se
     expect(page.locator("main")).to_contain_text("rule_temperature")
 
 
+def test_the_list_follows_a_run_and_keeps_the_tick_and_the_focus(page, service):
+    id = service.submit(ENDLESS)
+    page.goto("/ui/experiments")
+    tick = page.locator(f"[value='{id}']")
+    tick.check()
+    service.post(f"/experiments/{id}/cancel")
+    expect(page.locator("tr", has=tick)).to_contain_text("cancelled")
+    expect(tick).to_be_checked()
+    expect(tick).to_be_focused()
+
+
 def test_one_click_starts_the_toy_task(page, service):
     page.goto("/")
     button(page, "Run the toy task").click()

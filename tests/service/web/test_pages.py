@@ -24,14 +24,15 @@ def test_empty_lists_say_what_to_do_and_a_long_one_is_paged_sorted_and_downloade
             assert empty.h2.text == f"No {things} yet"
             assert service.get(empty.a["href"]).is_success
         fill(store, 1_200)
-        helped = read(service, "/ui/experiments?show=helped")
+        helped = read(service, "/ui/experiments?result=helped&kind=distill")
         first = read(service, "/ui/experiments" + helped.find("a", string="Gain")["href"])
         second = read(service, "/ui/experiments" + first.find(rel="next")["href"])
         shown = [box["value"] for page in (first, second) for box in page.select("[name=id]")]
-        expected = service.get("/experiments?outcome=helped&sort=-gain&limit=100").json()["items"]
+        expected = service.get("/experiments?outcome=helped&kind=distill&sort=-gain&limit=100").json()["items"]
         assert shown == [one["id"] for one in expected]
+        assert len(read(service, "/ui/experiments?result=failed&kind=solver_layer").select("[name=id]")) == 1
         assert len(list(csv.DictReader(service.get("/ui/experiments.csv").text.splitlines()))) == 1_200
-        assert read(service, "/ui/experiments?search=absent&show=").h2.text == "No experiment matches"
+        assert read(service, "/ui/experiments?search=absent&result=&kind=").h2.text == "No experiment matches"
 
 
 @pytest.mark.parametrize(

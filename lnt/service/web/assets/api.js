@@ -13,6 +13,13 @@ export async function send(method, address, body) {
 
 export const call = async (method, address, body) => (await send(method, address, body)).json();
 
+/** A part of this page as the service gives it now, or null if the page no longer has it. */
+export async function freshCopy(selector) {
+  const text = await (await send("GET", location.href)).text();
+  const part = new DOMParser().parseFromString(text, "text/html").querySelector(selector);
+  return part && document.adoptNode(part);
+}
+
 export function upload(file) {
   const form = new FormData();
   form.append("file", file);

@@ -20,6 +20,8 @@ export const meter = (value) => Object.assign(el("progress"), { value, ariaHidde
 export const percent = (share) => (share > 0 && share < 0.001 ? "<0.1%" : `${(100 * share).toFixed(1)}%`);
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
+export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+
 export function download(name, blob) {
   const link = Object.assign(el("a"), { href: URL.createObjectURL(blob), download: name });
   link.click();

@@ -19,6 +19,8 @@ list?.addEventListener("change", ({ target }) => {
   show();
 });
 
+list?.addEventListener("refreshed", show);
+
 list?.addEventListener("formdata", ({ formData }) => {
   formData.delete("id");
   for (const id of ticked) formData.append("id", id);

@@ -1,10 +1,9 @@
 // Keeps the page of an unfinished experiment or sweep up to date, and reloads it at the end.
-import { call, send } from "./api.js";
-import { $, $$ } from "./dom.js";
+import { call, freshCopy } from "./api.js";
+import { $, $$, pause } from "./dom.js";
 
 const PAUSE = 1500;
 const results = $("#results");
-const pause = () => new Promise((resolve) => setTimeout(resolve, PAUSE));
 let stale = false;
 
 function show({ status, progress }) {
@@ -21,8 +20,8 @@ function show({ status, progress }) {
 /** The service draws the curves. They are swapped in once loaded, so nothing flickers. */
 async function redraw() {
   stale = false;
-  const text = await (await send("GET", location.href)).text();
-  const fresh = document.adoptNode($("#results", new DOMParser().parseFromString(text, "text/html")));
+  const fresh = await freshCopy("#results");
+  if (!fresh) return location.reload();
   await Promise.all($$("img", fresh).map((image) => Object.assign(image, { loading: "eager" }).decode()));
   if (!results.contains(document.activeElement)) results.replaceChildren(...fresh.children);
 }
@@ -33,11 +32,11 @@ if (events) {
   source.addEventListener("epoch", () => (stale = true));
   source.addEventListener("progress", (event) => show(JSON.parse(event.data)));
   // It reconnects by itself after an outage, and closes only when refused: deleted, or signed out.
-  source.addEventListener("error", () => source.readyState === EventSource.CLOSED && pause().then(() => location.reload()));
+  source.addEventListener("error", () => source.readyState === EventSource.CLOSED && pause(PAUSE).then(() => location.reload()));
 }
 
 for (;;) {
-  await pause();
+  await pause(PAUSE);
   try {
     if (poll) show(await call("GET", poll));
     if (stale && !document.hidden) await redraw();

@@ -129,6 +129,35 @@ def upgrade() -> None:
             "ix_experiments_kind_model_accuracy", ["kind", "model_accuracy", "number", "folded_name"], unique=False
         )
         batch_op.create_index(
+            "ix_experiments_kind_outcome",
+            ["kind", "outcome", "number", "folded_name"],
+            unique=False,
+            sqlite_where=sa.text("outcome IS NOT NULL"),
+            postgresql_where=sa.text("outcome IS NOT NULL"),
+        )
+        batch_op.create_index(
+            "ix_experiments_kind_outcome_baseline_accuracy",
+            ["kind", "outcome", "baseline_accuracy", "number", "folded_name"],
+            unique=False,
+            sqlite_where=sa.text("outcome IS NOT NULL"),
+            postgresql_where=sa.text("outcome IS NOT NULL"),
+        )
+        batch_op.create_index(
+            "ix_experiments_kind_outcome_gain",
+            ["kind", "outcome", "gain", "number", "folded_name"],
+            unique=False,
+            sqlite_where=sa.text("outcome IS NOT NULL"),
+            postgresql_where=sa.text("outcome IS NOT NULL"),
+        )
+        batch_op.create_index(
+            "ix_experiments_kind_outcome_model_accuracy",
+            ["kind", "outcome", "model_accuracy", "number", "folded_name"],
+            unique=False,
+            sqlite_where=sa.text("outcome IS NOT NULL"),
+            postgresql_where=sa.text("outcome IS NOT NULL"),
+        )
+        batch_op.create_index("ix_experiments_kind_status", ["kind", "status", "number", "folded_name"], unique=False)
+        batch_op.create_index(
             "ix_experiments_model_accuracy", ["model_accuracy", "number", "folded_name"], unique=False
         )
         batch_op.create_index(
