@@ -99,14 +99,14 @@ def sweep(bench: Bench) -> Ways:
 
 
 def upload(bench: Bench) -> Ways:
-    path = bench.new_rows(generated.table, bench.inputs.rows(150_000))
+    path = bench.new_rows(generated.table, bench.inputs.rows(120_000))
     return Ways(
         *(partial(read, path) for read in (read_table, bench.upload, bench.client.upload)), remote=["upload", path]
     )
 
 
 def rule_check(bench: Bench) -> Ways:
-    spec = bench.inputs.table(100_000, rules=200)
+    spec = bench.inputs.table(60_000, rules=200)
     table, rules = spec.with_name("train.csv"), json.loads(spec.read_text())["rules"]
     (rule_file := spec.with_name("rules.json")).write_text(json.dumps(rules))
     request = {"data": {"dataset": str(table)}, "rules": rules}
@@ -212,7 +212,7 @@ CASES: dict[str, Callable[[Bench], Ways]] = {
     **{write_spec.__name__: partial(training, write_spec) for write_spec in _TRAINED},
     **{case.__name__: case for case in (sweep, upload, rule_check, compare, download, export, report)},
     "predict_one": partial(predict_rows, lambda _: 1),
-    "predict_rows": partial(predict_rows, lambda inputs: inputs.rows(30_000)),
-    "predict_table": partial(predict_file, "table", 100_000),
-    "predict_texts": partial(predict_file, "texts", 20_000),
+    "predict_rows": partial(predict_rows, lambda inputs: inputs.rows(20_000)),
+    "predict_table": partial(predict_file, "table", 70_000),
+    "predict_texts": partial(predict_file, "texts", 12_000),
 }

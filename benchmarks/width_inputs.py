@@ -9,6 +9,8 @@ import numpy as np
 
 from benchmarks import generated
 
+# Shorter training leaves more of a call to its interface.
+_BRIEF = {"epochs": 5}
 _FIXED = {"teacher": "fixed", "epochs": 10}
 
 
@@ -40,10 +42,10 @@ class Inputs:
         return path
 
     def auto_table(self) -> Path:
-        return self.table(20_000, hyperparameters={"epochs": 5})
+        return self.table(8_000, hyperparameters=_BRIEF)
 
     def auto_texts(self) -> Path:
-        return self.texts(4_000, hyperparameters={"epochs": 5})
+        return self.texts(1_500, hyperparameters=_BRIEF)
 
     def fixed_table(self) -> Path:
         return self.table(10_000, hyperparameters=_FIXED)
@@ -56,28 +58,32 @@ class Inputs:
 
     def feature_selection(self) -> Path:
         rules = [{"formula": "selected(n0) <-> selected(n1)"}, {"formula": "count(selected) <= 12"}]
-        return self._labeled(generated.table(2 * self.rows(20_000)), {"kind": "feature_selection", "rules": rules})
+        fields = {"kind": "feature_selection", "rules": rules, "hyperparameters": _BRIEF}
+        return self._labeled(generated.table(2 * self.rows(20_000)), fields)
 
     def logic_table(self) -> Path:
-        return self.table(20_000, rules=3, kind="logic_layer")
+        return self.table(20_000, rules=3, kind="logic_layer", hyperparameters=_BRIEF)
 
     def logic_conll(self) -> Path:
-        sentences = generated.sentences(2 * self.rows(400)).split("\n\n")
+        sentences = generated.sentences(2 * self.rows(150)).split("\n\n")
         for name, own in (("train.conll", sentences[::2]), ("test.conll", sentences[1::2])):
             (self.folder / name).write_text("\n\n".join(own))
         data = {"dataset": "train.conll", "test": "test.conll", "columns": ["word", "kind", "label"]}
-        rule = {"formula": "forall t: kind[t] == 'NN' -> label[t] in ('B-NP', 'I-NP')"}
-        return self._spec({"kind": "logic_layer", "data": data | {"ignore": ["kind"]}, "rules": [rule]})
+        return self._spec({
+            "kind": "logic_layer",
+            "data": data | {"ignore": ["kind"]},
+            "rules": [{"formula": "forall t: kind[t] == 'NN' -> label[t] in ('B-NP', 'I-NP')"}],
+            "hyperparameters": _BRIEF,
+        })  # fmt: skip
 
     def solver_layer(self) -> Path:
-        arrays = generated.sums(2 * self.rows(10_000))
+        arrays = generated.sums(2 * self.rows(4_000))
         for name, start in (("train.npz", 0), ("test.npz", 1)):
             np.savez(self.folder / name, **{variable: values[start::2] for variable, values in arrays.items()})
-        theory = {
-            "inputs": {"a": "0..9", "b": "0..9"},
-            "outputs": {"total": "0..18"},
-            "constraints": ["total == a + b"],
-        }
-        return self._spec(
-            {"kind": "solver_layer", "data": {"dataset": "train.npz", "test": "test.npz"}, "theory": theory}
-        )
+        variables = {"inputs": {"a": "0..9", "b": "0..9"}, "outputs": {"total": "0..18"}}
+        return self._spec({
+            "kind": "solver_layer",
+            "data": {"dataset": "train.npz", "test": "test.npz"},
+            "theory": variables | {"constraints": ["total == a + b"]},
+            "hyperparameters": _BRIEF | {"restarts": 0},
+        })  # fmt: skip
