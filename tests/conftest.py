@@ -6,7 +6,7 @@ from hypothesis import settings
 
 import lnt
 from tests.servers import PrivateS3, postgres_database, unique_name
-from tests.support import A_FEW_SECONDS, Service, opened_store
+from tests.support import A_SECOND, Service, opened_store
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
@@ -29,8 +29,8 @@ def service(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def undisturbed_metrics():
-    """Of `A_FEW_SECONDS`."""
-    return lnt.run(A_FEW_SECONDS).metrics.model_dump()
+    """Of `A_SECOND`."""
+    return lnt.run(A_SECOND).metrics.model_dump()
 
 
 @pytest.fixture

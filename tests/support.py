@@ -28,7 +28,7 @@ ROOT = Path(__file__).parents[1]
 LNT = str(Path(sys.executable).with_name("lnt"))
 
 QUICK = {"rules": "multi_good", "seeds": [0], "hyperparameters": {"teacher": "fixed", "epochs": 5}}
-A_FEW_SECONDS = QUICK | {"hyperparameters": {"teacher": "fixed", "epochs": 500}}
+A_SECOND = QUICK | {"hyperparameters": {"teacher": "fixed", "epochs": 500}}
 ENDLESS = {"rules": "multi_good", "hyperparameters": {"teacher": "fixed", "epochs": 10_000}}
 
 LOAN_RULES = [

@@ -23,6 +23,7 @@ def _spelled(value: Any) -> Any:
 
 
 Name = Annotated[str, Field(min_length=1, max_length=256, pattern=r"^[^\x00]*$")]
+Device = Annotated[str, Field(pattern=r"^(cpu|auto|cuda(:[0-9]{1,2})?)$")]
 ClassName = Annotated[Name, BeforeValidator(_spelled, json_schema_input_type=str | float | bool)]
 
 

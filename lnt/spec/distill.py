@@ -5,7 +5,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from lnt import limits
-from lnt.spec.base import Request
+from lnt.spec.base import Device, Request
 from lnt.spec.common import BaseExperiment
 from lnt.spec.data import Data, ToyData
 from lnt.spec.rules import RulesOrName
@@ -49,7 +49,7 @@ class Hyperparameters(Request):
     hidden_dim: int | None = Field(None, ge=0, le=limits.HIDDEN_DIM, description="0 is a linear student.")
     batch_size_labeled: int | None = Field(None, ge=1, le=limits.BATCH_SIZE)
     batch_size_unlabeled: int | None = Field(None, ge=1, le=limits.BATCH_SIZE)
-    device: str = Field("cpu", pattern=r"^(cpu|auto|cuda(:[0-9]{1,2})?)$")
+    device: Device = "cpu"
 
     @model_validator(mode="after")
     def _fill_fixed_defaults(self) -> Self:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from lnt import limits
-from lnt.spec.base import Name, Request
+from lnt.spec.base import Device, Name, Request
 from lnt.spec.common import BaseExperiment
 from lnt.spec.data import TableData
 from lnt.spec.rules import NamedRule, named
@@ -34,7 +34,7 @@ class SelectionHyperparameters(Request):
     learning_rate: float = Field(0.01, gt=0)
     hidden_dim: int = Field(32, ge=0, le=limits.HIDDEN_DIM, description="0 makes the networks linear.")
     batch_size: int | None = Field(None, ge=1, le=limits.BATCH_SIZE)
-    device: str = Field("cpu", pattern=r"^(cpu|auto|cuda(:[0-9]{1,2})?)$")
+    device: Device = "cpu"
 
     @model_validator(mode="after")
     def _k_has_a_use(self) -> Self:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag
 
 from lnt import limits
-from lnt.spec.base import Name, Request
+from lnt.spec.base import Device, Name, Request
 from lnt.spec.common import BaseExperiment
 from lnt.spec.data import TableData, TaggingData, ToyData, source
 from lnt.spec.logic_rules import LogicRule, Rho
@@ -54,7 +54,7 @@ class LogicHyperparameters(Request):
     weight_decay: float | None = Field(None, ge=0)
     hidden_dim: int = Field(64, ge=1, le=limits.HIDDEN_DIM, description="For a tagger, that of each direction.")
     dropout: float = Field(0.3, ge=0, lt=1)
-    device: str = Field("cpu", pattern=r"^(cpu|auto|cuda(:[0-9]{1,2})?)$")
+    device: Device = "cpu"
 
 
 class LogicLayerExperiment(BaseExperiment):

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from lnt import limits
-from lnt.spec.base import Name, Request
+from lnt.spec.base import Device, Name, Request
 from lnt.spec.common import BaseExperiment
 from lnt.spec.data import Datasets
 
@@ -35,7 +35,7 @@ class SolverHyperparameters(Request):
     restarts: int = Field(4, ge=0, le=100, description="How often a seed may start again after a collapse.")
     baseline: bool = Field(True, description="Without it a run takes half as long, and has no verdict.")
     solver_seconds: float = Field(SOLVER_SECONDS, gt=0, le=600, description="The time limit of one solver call.")
-    device: str = Field("cpu", pattern=r"^(cpu|auto|cuda(:[0-9]{1,2})?)$")
+    device: Device = "cpu"
 
 
 class SolverLayerExperiment(BaseExperiment):

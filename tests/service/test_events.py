@@ -2,7 +2,7 @@ import json
 from contextlib import closing
 from itertools import islice
 
-from tests.support import A_FEW_SECONDS, ENDLESS, QUICK
+from tests.support import A_SECOND, ENDLESS, QUICK
 
 
 def events(service, id, last_id=None):
@@ -20,7 +20,7 @@ def events(service, id, last_id=None):
 
 
 def test_a_stream_that_was_cut_resumes_with_no_gap_and_no_repeat(service):
-    id = service.submit(A_FEW_SECONDS)
+    id = service.submit(A_SECOND)
     with closing(events(service, id)) as stream:
         before = list(islice((event for event in stream if event[0] == "epoch"), 3))
     after = list(events(service, id, last_id=before[-1][1]))

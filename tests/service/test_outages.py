@@ -6,12 +6,12 @@ from contextlib import closing
 import pytest
 
 from tests.servers import PrivatePostgres
-from tests.support import A_FEW_SECONDS, QUICK, Service, eventually, loans
+from tests.support import A_SECOND, QUICK, Service, eventually, loans
 
 
 def test_a_lost_database_gives_503_and_the_running_job_carries_on(tmp_path, undisturbed_metrics):
     with PrivatePostgres() as postgres, Service(tmp_path, database_url=postgres.url, lease_seconds=1) as service:
-        id = service.submit(A_FEW_SECONDS)
+        id = service.submit(A_SECOND)
         service.trainer()
         postgres.stop()
         for response in (service.get("/health"), service.post("/experiments", json=QUICK)):

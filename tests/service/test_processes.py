@@ -8,7 +8,7 @@ import pytest
 
 from lnt.running import load_experiment
 from lnt.store import experiments, workers
-from tests.support import A_FEW_SECONDS, ENDLESS, QUICK, Service, eventually, is_running, loans, opened_store
+from tests.support import A_SECOND, ENDLESS, QUICK, Service, eventually, is_running, loans, opened_store
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the process's memory maps")
@@ -39,7 +39,7 @@ def test_the_service_listens_on_loopback_alone(service):
 
 def test_kill_9_and_ctrl_c_lose_no_run_and_leave_no_process_behind(tmp_path, undisturbed_metrics):
     with opened_store(home=tmp_path) as store:
-        id = experiments.add(store, load_experiment(A_FEW_SECONDS)[0]).id
+        id = experiments.add(store, load_experiment(A_SECOND)[0]).id
     # The service alone is killed, and then every process. The run still finishes once.
     for victims in (slice(1), slice(None)):
         with Service(tmp_path, lease_seconds=2) as service:

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import lnt
-from tests.support import A_FEW_SECONDS, ENDLESS, QUICK, eventually
+from tests.support import A_SECOND, ENDLESS, QUICK, eventually
 
 STRENGTH = "hyperparameters.rule_strength"
 GRID = {"rules": ["multi_bad", "multi_good"], STRENGTH: [0.5, 4], "data.labeled": [8, 32]}
@@ -146,7 +146,7 @@ def test_deleting_a_sweep_removes_its_experiments_and_their_files(service):
 
 
 def test_a_sweep_survives_the_death_of_the_process_that_trains_it(service):
-    id = start(service, {STRENGTH: [1, 2, 3]}, A_FEW_SECONDS)
+    id = start(service, {STRENGTH: [1, 2, 3]}, A_SECOND)
     eventually(lambda: read(service, id)["status"] == "running")
     service.trainer().kill()
     sweep = read(service, id, wait=100)
