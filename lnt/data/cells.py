@@ -17,26 +17,14 @@ from lnt.spec.data import ColumnType
 
 # These mean "missing" among numbers and dates only: `NA` is also a country, and `none` a class.
 MISSING_MARKS = [
-    "na",
-    "n/a",
-    "#n/a",
-    "#div/0!",
-    "#value!",
-    "#num!",
-    "#ref!",
-    "nan",
-    "nat",
-    "null",
-    "none",
-    "nil",
-    "?",
-    "-",
-    "--",
-    ".",
-]
+    "na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "none", "nil", "\\n", "?", ".", "-", "--", "\u2013", "\u2014",
+    "#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!",
+]  # fmt: skip
 _NOTHING = {"None", "nan", "NaT", "<NA>"}
 """How Python, NumPy and pandas print a missing value."""
 _WHOLE = re.compile(r"^(-?\d+)\.0+$")
+_TRUTHS = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
+"""pandas, Excel and JSON each spell them in their own way, and a model may meet all three."""
 SERIALS = 10_000, 99_999
 """The numbers that are taken for a spreadsheet's count of days, where a date belongs: 1927 to 2173."""
 _SERIAL_OF_1970 = 25_569
@@ -87,6 +75,12 @@ def parse(column: pl.Series, type: ColumnType) -> pl.Series:
         dates = column if column.dtype == pl.Datetime else _dates(column)
         # Polars can hold years that Python cannot, such as the 0 of a placeholder.
         return dates.set(~dates.dt.year().is_between(MINYEAR, MAXYEAR).fill_null(True), None)
+    text = as_written(column)
+    return text.replace(_TRUTHS) if text.is_in(list(_TRUTHS)).any() else text
+
+
+def as_written(column: pl.Series) -> pl.Series:
+    """A tidy column as text, in which `1.0` is `1`."""
     text = column.cast(pl.String)
     return text.str.replace(_WHOLE.pattern, "${1}") if text.str.contains(".0", literal=True).any() else text
 
@@ -135,9 +129,9 @@ def misfit_message(column: str, type: ColumnType, cell: str) -> str:
 
 
 def plain(value: str) -> str:
-    """One value as `parse` spells it in a text column: `1.0` is `1`."""
+    """One value as `parse` spells it in a text column: `1.0` is `1`, and `TRUE` is `true`."""
     value = unicodedata.normalize("NFC", value).replace("\xa0", " ").replace("\0", " ").strip()
-    return whole[1] if (whole := _WHOLE.match(value)) else value
+    return whole[1] if (whole := _WHOLE.match(value)) else _TRUTHS.get(value, value)
 
 
 def spelled(value: object) -> str | None:

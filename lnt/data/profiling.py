@@ -5,6 +5,7 @@ import polars as pl
 from lnt import limits
 from lnt.data import cells
 from lnt.data.identifiers import is_identifier
+from lnt.data.notation import stray_in
 from lnt.spec.data import ColumnProfile, ColumnType
 
 _SAMPLE = 2_000
@@ -20,17 +21,19 @@ def profile_column(column: pl.Series, written: pl.Series, two_ways: tuple[Column
     type: ColumnType | None = None
     notated, doubt = two_ways or (None, None)
     for strict, dtype in _STRICT_TYPES.items():
-        odd, mostly_fits = (_first_no_serial(column), False) if type == "number" else _first_misfit(column, strict)
+        odd = _first_no_serial(column) if type == "number" else _first_misfit(column, strict)
         if odd is None:
             type = type or strict
             continue
         misfits[strict] = odd
-        if type is None and (mostly_fits or column.dtype == dtype):
+        if type is None and column.dtype == dtype:
             doubt = doubt or cells.misfit_message(column.name, strict, odd)
     values = cells.parse(column, type or "category")
     if type is None or (column.count() and not values.count()):
         type, values = _category_or_text(column.cast(pl.String)), cells.parse(column, "category")
     distinct = values.drop_nulls().n_unique()
+    if type not in _STRICT_TYPES and distinct > _FEW + 1:
+        doubt = doubt or stray_in(column.cast(pl.String))
     return ColumnProfile(
         name=column.name,
         type=type,
@@ -47,22 +50,20 @@ def profile_column(column: pl.Series, written: pl.Series, two_ways: tuple[Column
 def profile_codes(column: pl.Series) -> ColumnProfile:
     """Of text that is taken as it stands, whatever it looks like."""
     distinct = column.unique(maintain_order=True)
-    misfits = {type: odd for type in _STRICT_TYPES if (odd := _first_misfit(distinct, type)[0])}
+    misfits = {type: odd for type in _STRICT_TYPES if (odd := _first_misfit(distinct, type))}
     values = _counts(column, column, "category", len(distinct))
     return ColumnProfile(
         name=column.name, type="category", missing=0, distinct=len(distinct), values=values, misfits=misfits
     )
 
 
-def _first_misfit(column: pl.Series, type: ColumnType) -> tuple[str | None, bool]:
-    """A cell that is not of this type, and whether it is a stray among many that are."""
+def _first_misfit(column: pl.Series, type: ColumnType) -> str | None:
     present = column.drop_nulls()
+    # Most columns that are not of the type show it at once.
     for part in [present.head(_SAMPLE), present][: 1 + (len(present) > _SAMPLE)]:
-        parsed = cells.parse(part, type)
-        odd = cells.misfits(part, parsed)
-        if len(odd) > 0.1 * len(part):
-            return odd[0], False
-    return (odd[0], parsed.n_unique() > _FEW) if len(odd) else (None, False)
+        if len(odd := cells.misfits(part, cells.parse(part, type))):
+            return str(odd[0])
+    return None
 
 
 def _first_no_serial(column: pl.Series) -> str | None:
@@ -88,5 +89,5 @@ def _counts(column: pl.Series, values: pl.Series, type: ColumnType, distinct: in
         most = _FEW
     if distinct > most:
         return None
-    spelled = cells.parse(column.filter(values.is_not_null()), "category").alias("value")
+    spelled = cells.as_written(column.filter(values.is_not_null())).alias("value")
     return dict(spelled.value_counts().sort(["count", "value"], descending=[True, False]).iter_rows())

@@ -1,6 +1,6 @@
 """Checking a request's `data` against the profiles of its tables, and settling each column's role."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from lnt.data import cells
@@ -44,9 +44,10 @@ class Schema:
                 if type in column.misfits:
                     raise InputError(f"{table_title(role)}: {cells.misfit_message(name, type, column.misfits[type])}")
 
-    def categories(self, name: str) -> Mapping[str, int] | None:
+    def categories(self, name: str) -> Collection[str] | None:
         """The values of a column in the training table, where they are few."""
-        return self.profiles["dataset"].columns[name].values if self.profiles else None
+        values = self.profiles["dataset"].columns[name].values if self.profiles else None
+        return None if values is None else dict.fromkeys(map(cells.plain, values)).keys()
 
     def gives_label_away(self, name: str) -> bool:
         found = self.profiles["dataset"].giveaways(self.label).get(name) if self.profiles else None

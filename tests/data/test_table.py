@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 from lnt import InputError, limits
+from lnt.data.rows import read_rows
 from lnt.data.table import Table, conform
 
 CLEAN = 'city,price,opened,label\nZürich,1234.5,2024-01-31,yes\n"Bonn, West",,2024-02-01,no\nNA,7.25,,\n'
@@ -45,6 +46,12 @@ def profile(*cells, name="x"):
         pytest.param(CLEAN.replace(",yes", ", yes ").replace(",price", ", price"), id="spaces"),
         pytest.param(CLEAN.replace(",yes", ', "yes"').replace(",price", ', "price"'), id="spaces before quotes"),
         pytest.param(CLEAN.replace("01-31", "01-31 00:00:00 UTC"), id="a named zone"),
+        pytest.param(CLEAN.replace('West",', 'West" ,'), id="spaces after quotes"),
+        pytest.param("Shops, by city, 2024\nBy:,Ann,\n\n" + CLEAN, id="titles of several cells"),
+        pytest.param(CLEAN + "\nSource: the town hall\nNot audited\n", id="notes below"),
+        pytest.param(CLEAN.replace("NA,", "city,price,opened,label\nNA,"), id="two files joined"),
+        pytest.param(CLEAN.replace('",,', '",\\N,').replace("7.25,", "7.25,\u2013"), id="other missing marks"),
+        pytest.param(CLEAN.replace("2024-01-31", '"January 31st, 2024, 0:00"'), id="an ordinal and a time"),
         pytest.param(CLEAN + "Total,1241.75,,\n", id="a row of totals"),
         pytest.param(CLEAN.replace("ü", "u\u0308").replace(" West", "\xa0West"), id="other code points"),
         pytest.param(CLEAN.replace("\n", ",\n"), id="an empty last column"),
@@ -89,7 +96,7 @@ def test_a_broken_file_is_refused_with_its_cause(content, name, message):
         read(content, name)
 
 
-@pytest.mark.parametrize("cells", [("01/02/2024", "03/04/2024"), ("1,234", "5,678")])
+@pytest.mark.parametrize("cells", [("01/02/2024", "03/04/2024"), ("1,234", "5,678"), ("1.200", "950")])
 def test_a_notation_with_two_readings_is_not_guessed(cells):
     assert "two ways" in profile(*cells).doubt
 
@@ -124,10 +131,51 @@ def test_parquet_text_is_measured_as_it_would_be_unpacked(monkeypatch):
             read(file.getvalue(), "a.parquet")
 
 
-def test_a_stray_word_among_numbers_is_named():
-    column = profile(*map(str, range(40)), "twelve")
-    assert "'twelve'" in column.doubt
+@pytest.mark.parametrize(
+    ("layout", "strays"),
+    [
+        ("{}", ["twelve"]),
+        ("{}", ["inf"]),
+        ("{}", ["unknown"] * 20),
+        ("{},5", ["twelve"]),
+        ("{},5", [f"{n}.25" for n in range(9)]),
+        ("2024-01-{:02}", ["soon"]),
+        ("{}/01/2024", ["soon"]),
+        ("{}/01/2024", ["31/02/2024"]),
+        ("{}/01/2024", [f"01/{day}/2024" for day in range(13, 20)]),
+    ],
+)
+def test_a_stray_cell_among_numbers_or_dates_is_named(layout, strays):
+    column = profile(*map(layout.format, range(1, 31)), *strays)
+    assert repr(strays[0]) in column.doubt
     assert not column.identifier
+
+
+def test_codes_of_which_many_are_digits_raise_no_doubt():
+    assert not profile(*map(str, range(60)), *(f"PC {n}" for n in range(20))).doubt
+
+
+def test_a_single_column_is_not_split_at_the_separators_in_its_texts():
+    texts = ["well; fine", "hello there", "see you; soon", "bye", "so long"]
+    assert read("\n".join(["text", *texts])) == {"text": texts}
+
+
+def test_the_unnamed_index_of_pandas_does_not_hide_the_header():
+    assert read(",text\n0,good day\n1,bye now\n") == {"column_1": [0, 1], "text": ["good day", "bye now"]}
+
+
+def test_a_quote_after_a_space_is_read_alike_far_down_a_file():
+    assert read("a,b\n" + "left,right\n" * 1_000 + 'left, "right"\n')["b"][-1] == "right"
+
+
+def test_a_cell_may_be_a_long_document():
+    assert read(f'a,b\n"{"word " * 40_000}",1\n')["a"] == [("word " * 40_000).strip()]
+
+
+def test_true_is_one_category_however_a_program_spells_it():
+    assert read("a,b\nTRUE,1\nTrue,1\nFalse,1\n")["a"] == ["true", "true", "false"]
+    assert read_rows([{"a": True}, {"a": "True"}], {"a": "category"})["a"].to_list() == ["true", "true"]
+    assert list(profile("TRUE", "FALSE").values) == ["FALSE", "TRUE"], "classes keep their spelling"
 
 
 def test_sentences_are_text_and_repeated_words_are_categories():
