@@ -1,13 +1,15 @@
 """Finding the columns that give a label away.
 
-Which column is the label is not known at upload, yet a request is checked against profiles alone. So each column that
-could be the label is compared with all the others, on a sample of the rows that it labels.
+Which column is the label is not known at upload, yet a request is checked against profiles alone. So the columns that
+are likely to be the label are compared with all the others, on a sample of the rows that they label. Any other is
+looked at when an experiment trains on it.
 """
 
 import math
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -15,7 +17,7 @@ from numpy.typing import NDArray
 
 from lnt import limits
 from lnt.data import cells
-from lnt.data.classes import Classes, labels_in
+from lnt.data.classes import UNLABELED, Classes, labels_in
 from lnt.spec.data import AsLabel, ColumnProfile, Giveaway
 
 _SAMPLE = 1_000
@@ -26,31 +28,36 @@ _FEW_VALUES = 3
 # How unlikely a match must be by chance, in nats. The second takes about 50 labels of two even classes, all of which
 # an honest feature that is right 95% of the time gets right once in 13 draws.
 _SUSPECT, _CERTAIN = math.log(1e3), math.log(1e12)
-_EVIDENCE, _SLIPS = 40, 0.03
-"""A column predicts nearly all labels if it makes this share of the errors that chance would, of at least so many."""
+_SLIPS = 0.03
+"""A column predicts nearly all labels if it makes this share of the errors that chance would."""
 _COMMON_WORDS = Classes(["0", "1", "-1", "true", "false", "yes", "no", "y", "n"])
 _MISSING = np.finfo(float).max
 
 
-def possible_labels(
-    frame: pl.DataFrame, written: pl.DataFrame, columns: Mapping[str, ColumnProfile]
-) -> dict[str, AsLabel]:
-    """`written` is the frame before its notations were read."""
-    ends = frame.columns[0], frame.columns[-1]
+def likely_labels(columns: Mapping[str, ColumnProfile]) -> list[str]:
+    names = list(columns)
+    ends = names[0], names[-1]
     candidates = [own for own in columns.values() if own.values and own.distinct <= limits.CLASSES]
     candidates.sort(key=lambda own: (own.name.casefold() != "label", own.name not in ends, -own.missing))
+    most = _FEWEST_LABELS if "label" in columns else max(_PAIRS // len(columns), _FEWEST_LABELS)
+    return [own.name for own in candidates[:most]]
+
+
+def as_labels(
+    names: Iterable[str], frame: pl.DataFrame, written: pl.DataFrame, columns: Mapping[str, ColumnProfile]
+) -> dict[str, AsLabel]:
+    """`written` is the frame before its notations were read."""
     order = np.random.default_rng(0).permutation(frame.height)
     table, found = _Table(frame, written, columns, {}), {}
-    most = _FEWEST_LABELS if "label" in columns else max(_PAIRS // frame.width, _FEWEST_LABELS)
-    for own in candidates[:most]:
-        column = labels_in(written[own.name], own.type)
+    for label in names:
+        column = labels_in(written[label], columns[label].type)
         is_labeled = column.is_not_null().to_numpy()[order]
         labeled, unlabeled = order[is_labeled], order[~is_labeled]
         sample = _Sample.of(table, column, labeled[:_SAMPLE], unlabeled[:_SAMPLE])
-        giveaways = {name: giveaway for name, giveaway in sample.giveaways() if name != own.name}
-        few = _few_values(table, sample, labeled) if len(unlabeled) else {}
-        if giveaways or few:
-            found[own.name] = AsLabel(giveaways=giveaways, few_values=few)
+        found[label] = AsLabel(
+            giveaways={name: giveaway for name, giveaway in sample.giveaways() if name != label},
+            few_values=_few_values(table, sample, labeled) if len(unlabeled) else {},
+        )
     return found
 
 
@@ -94,33 +101,49 @@ class _Sample:
         return cls(table, column.name, classes, labeled, labels, table.codes(labeled), table.codes(unlabeled))
 
     def giveaways(self) -> Iterator[tuple[str, Giveaway]]:
-        rows, counts = len(self.labels), np.bincount(self.labels)
+        rows, counts, names = len(self.labels), np.bincount(self.labels), list(self.table.columns)
         order = self.labeled.argsort(axis=1)
         ranked, labels = np.take_along_axis(self.labeled, order, axis=1), self.labels[order]
         # Of each two rows that are neighbours by a column: whether they share its value, and differ in label.
         ties, changes = ranked[:, 1:] == ranked[:, :-1], labels[:, 1:] != labels[:, :-1]
-        distinct, conflicts = rows - ties.sum(axis=1), (ties & changes).sum(axis=1)
-        chance = 1 - ((counts / rows) ** 2).sum()
-        # By ranges of its values, or by each of a few.
-        predicts = (changes.sum(axis=1) < len(counts) + _SLIPS * chance * rows) | (
-            (distinct < rows / 5) & (conflicts <= _SLIPS * chance * rows)
+        distinct, conflicts = rows - ties.sum(axis=1), ties & changes
+        slips = _SLIPS * (rows - (counts**2).sum() / rows)
+        # By ranges of its values, or by each of a few. One slip among equal values makes two conflicts.
+        predicts = (changes.sum(axis=1) < len(counts) + slips) | (
+            (distinct < rows / 5) & (conflicts.sum(axis=1) <= max(slips, 2))
         )
-        predicts &= chance * rows >= _EVIDENCE
-        recodes = (conflicts == 0) & (distinct == len(counts))
-        filled = self.labeled != _MISSING
-        marks = [filled[:, self.labels == label] for label in range(len(counts))]
-        splits = np.all([own.all(axis=1) | ~own.any(axis=1) for own in marks], axis=0)
-        splits &= filled.any(axis=1) & ~filled.all(axis=1)
-        followers, names = self._followers(conflicts == 0), list(self.table.columns)
-        for at in np.flatnonzero(followers | recodes | splits | predicts):
-            surprise = _surprise(counts if recodes[at] else np.bincount(filled[at])) - math.log(len(names))
+        predicts &= _surprise(counts) >= _CERTAIN
+        filled, nonzero = self.labeled != _MISSING, self.labeled != 0
+        recodes = ~(conflicts & (ranked[:, 1:] != _MISSING)).any(axis=1)
+        recodes &= distinct - ~filled.all(axis=1) == len(counts)
+        empties, zeros, followers = self._splits(filled), self._splits(nonzero), self._followers(~conflicts.any(axis=1))
+        for at in np.flatnonzero(followers | recodes | empties | zeros | predicts):
+            found = None
             if followers[at]:
-                yield names[at], Giveaway(how="is filled in only on rows that have a label", certain=True)
-            elif (recodes[at] or splits[at]) and surprise >= _SUSPECT:
-                how = "has one value for each class" if recodes[at] else "is empty for some classes and no others"
-                yield names[at], Giveaway(how=how, certain=surprise >= _CERTAIN or self._is_akin(names[at]))
-            elif predicts[at]:
-                yield names[at], Giveaway(how="alone tells nearly every label", certain=False)
+                found = Giveaway(how="is filled in only on rows that have a label", certain=True)
+            elif empties[at]:
+                found = self._weighed(names[at], "is empty for some classes and no others", filled[at])
+            elif recodes[at]:
+                found = self._weighed(names[at], "has one value for each class", self.labels[filled[at]])
+            elif zeros[at]:
+                # Among several classes, an honest trait may belong to one alone, as feathers do to birds.
+                found = self._weighed(names[at], "is 0 for some classes and no others", nonzero[at], len(counts) > 2)
+            if found or predicts[at]:
+                yield names[at], found or Giveaway(how="alone tells nearly every label", certain=False)
+
+    def _splits(self, marked: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """The columns that mark all rows of some classes, and none of the others."""
+        by_class = (marked[:, self.labels == label] for label in range(len(self.classes)))
+        whole = np.all([own.all(axis=1) | ~own.any(axis=1) for own in by_class], axis=0)
+        return whole & marked.any(axis=1) & ~marked.all(axis=1)
+
+    def _weighed(self, name: str, how: str, parts: NDArray[Any], may_be_honest: bool = False) -> Giveaway | None:
+        """The column sorts rows into the same `parts` as the label does. Could that be chance?"""
+        surprise, akin = _surprise(np.bincount(parts)), self._is_akin(name)
+        among_all = surprise - math.log(len(self.labeled))
+        if among_all < _SUSPECT and not (akin and surprise >= _SUSPECT / 2):
+            return None
+        return Giveaway(how=how, certain=among_all >= (_SUSPECT if akin else math.inf if may_be_honest else _CERTAIN))
 
     def _followers(self, tells_the_label: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """The columns that are empty on unlabeled rows, or that hold one placeholder there and tell the label."""
@@ -135,7 +158,12 @@ class _Sample:
         """Whether the column is named after the label, or spells the classes as it does."""
         spelled = self.classes.encode(self.table.written[name][self.rows])
         uncommon = any(own not in _COMMON_WORDS for own in self.classes.names)
-        return self.label.casefold() in name.casefold() or (uncommon and bool((spelled == self.labels).all()))
+        alike = (spelled == self.labels) | (spelled == UNLABELED)
+        return _words(self.label) <= _words(name) or (uncommon and bool(alike.all()))
+
+
+def _words(name: str) -> set[str]:
+    return {word.casefold() for word in re.findall(r"[A-Z]?[^\W\d_A-Z]+|[A-Z]+", name)} or {name}
 
 
 def _surprise(counts: NDArray[np.int64]) -> float:

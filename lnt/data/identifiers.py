@@ -4,8 +4,10 @@ import re
 
 import polars as pl
 
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_])|[a-z]I[dD]$")
-_LIKE_AN_ID_NAME = re.compile(r"(?i)(^|[\W_])(key|index|idx|row|no|nr|number)\.?$|^unnamed|^column_1$|^#$")
+_ID_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|uuid|guid|(customer|client|user|patient|order|record|row|item)id)$|^id[\W_])|[a-z]I[dD]$"
+)
+_LIKE_AN_ID_NAME = re.compile(r"(?i)(^|[\W_])(key|idx|row|no|nr|number)\.?$|^(row.?)?index$|^unnamed|^column_1$|^#$")
 _CODE = r"^[\w\-#/.{]*\d[\w\-/.}]*$"
 _FEWEST = 20
 _FEWEST_IN_ORDER = 50
@@ -31,10 +33,15 @@ def is_identifier(values: pl.Series, distinct: int, mistyped: bool) -> bool:
         return True
     if values.dtype == pl.String:
         return not mistyped and present.str.contains(_CODE).sum() >= 0.95 * len(present)
-    numbers = present.unique(maintain_order=True).to_numpy().clip(-1e300, 1e300)
-    steps = numbers[1:] - numbers[:-1]
-    if distinct >= _FEWEST_IN_ORDER and ((steps > 0).all() or (steps < 0).all()):
-        return True
+    numbers = present.to_numpy().clip(-1e300, 1e300)
     # Measurements that lie this close together would collide, as birthdays do.
     pairs = len(present) ** 2 / 2 / (numbers.max() - numbers.min() + 1)
     return pairs >= _SURPRISE and len(present) - distinct <= pairs / 5 and (distinct == len(present) or pairs > 50)
+
+
+def runs_in_order(values: pl.Series, distinct: int) -> bool:
+    """Whole numbers that rise or fall down the table: row numbers with gaps, or a measurement that it was sorted by."""
+    if values.dtype != pl.Float64 or distinct < max(_FEWEST_IN_ORDER, 0.9 * values.count()):
+        return False
+    numbers = values.drop_nulls().unique(maintain_order=True)
+    return (numbers.is_sorted() or numbers.is_sorted(descending=True)) and (numbers == numbers.round()).all()

@@ -49,7 +49,7 @@ def settle_classes(data: TableData, profiles: Mapping[str, Profile], warnings: l
     ]
     warnings += [
         f"The label {mark!r} counts as a class. If it marks an unlabeled row, leave those cells empty."
-        for mark in ("-1", "?")
+        for mark in ("-1", "?", "NA", "NaN", "null")
         if len(classes) > 2 and mark in labeled
     ]
     _check_test_classes(counts.get("test", Counter()), classes, warnings)

@@ -4,7 +4,7 @@ import polars as pl
 
 from lnt import limits
 from lnt.data import cells
-from lnt.data.identifiers import is_identifier
+from lnt.data.identifiers import is_identifier, runs_in_order
 from lnt.data.notation import stray_in
 from lnt.spec.data import ColumnProfile, ColumnType
 
@@ -44,6 +44,7 @@ def profile_column(column: pl.Series, written: pl.Series, two_ways: tuple[Column
         doubt=doubt,
         two_ways=notated,
         identifier=is_identifier(values, distinct, mistyped=bool(doubt)),
+        in_order=runs_in_order(values, distinct),
     )
 
 

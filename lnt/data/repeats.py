@@ -14,13 +14,24 @@ Positions = NDArray[np.int64]
 
 _SAMPLE = 5_000
 _EXCESS = 3
+_FEW_VALUES = 20
+_MOST_USUAL = 0.05
+"""Where texts or measurements repeat more often than this, the whole table was copied, as by oversampling."""
 _FEWEST_GROUPS = 3
 
 
 class Repeats:
     def __init__(self, features: pl.DataFrame) -> None:
         self._features = features
-        self._keys = features.hash_rows().to_numpy()
+        self._has_fractions = [own.dtype == pl.Float64 and (own != own.round()).any() for own in features]
+        self._keys = sum(map(self._hashes, range(features.width)), np.zeros(features.height, np.uint64))
+
+    def _hashes(self, at: int, rows: Positions | None = None) -> NDArray[np.uint64]:
+        """Of a column's cells, without the last digits and letter case, which do not outlast every export."""
+        column = self._features.to_series(at)[slice(None) if rows is None else rows]
+        if self._has_fractions[at]:
+            column = column.cast(pl.Float32)
+        return (column.str.to_lowercase() if column.dtype == pl.String else column).hash(seed=at).to_numpy()
 
     def of(self, known: Positions, rows: Positions, like: Positions | None = None) -> NDArray[np.bool_]:
         """Which of `rows` are copies of a `known` one. Rows `like` them show how often that happens anyway."""
@@ -28,13 +39,15 @@ class Repeats:
         if not equal.any():
             return equal
         usual = np.isin(self._keys[like], self._keys[known]).mean() if like is not None and len(like) else 0.0
-        return equal & _far_above(equal.sum(), len(rows) * max(usual, self._chance(len(known))))
+        if any(column.n_unique() > _FEW_VALUES for column in self._features.head(_SAMPLE)):
+            usual = min(usual, _MOST_USUAL)
+        return equal & _far_above(equal.sum(), len(rows) * max(usual, self._chance(len(known)), self._crowding(known)))
 
     def joined(self, groups: Positions, rows: Positions) -> Positions:
         """The groups, merged so that any copies among `rows` share one."""
         _, copy_of = np.unique(self._keys[rows], return_inverse=True)
         repeats = len(rows) - (copy_of.max() + 1)
-        if not repeats or not _far_above(repeats, len(rows) * self._chance(len(rows) / 2)):
+        if not repeats or not _far_above(repeats, len(rows) * max(self._chance(len(rows) / 2), self._crowding(rows))):
             return groups
         merged = groups
         while True:
@@ -51,11 +64,26 @@ class Repeats:
         rows = np.random.default_rng(0).permutation(len(self._keys))[:_SAMPLE]
         _, copy_of, copies = np.unique(self._keys[rows], return_inverse=True, return_counts=True)
         shares = np.ones(len(rows))
-        for column in self._features[rows]:
-            _, value, counts = np.unique(column.hash().to_numpy(), return_inverse=True, return_counts=True)
+        for at in range(self._features.width):
+            _, value, counts = np.unique(self._hashes(at, rows), return_inverse=True, return_counts=True)
             # Where values are mostly rare, a row's own copies are no sign that its value is common.
             shares *= (counts[value] - copies[copy_of] * (len(counts) > max(len(rows) / 5, 3))) / len(rows)
         return float(-np.expm1(-others * shares).mean())
+
+    def _crowding(self, rows: Positions) -> float:
+        """The share of rows that equal another, and also differ from a third in just one column of few values.
+
+        Related columns crowd rows together far more than independent ones would. Copies have no such neighbours.
+        """
+        rows = np.random.default_rng(0).permutation(rows)[: 4 * _SAMPLE]
+        keys, first, copies = np.unique(self._keys[rows], return_index=True, return_counts=True)
+        has_neighbour = np.zeros(len(keys), bool)
+        for at in range(self._features.width):
+            own = self._hashes(at, rows[first])
+            if len(np.unique(own)) <= min(_FEW_VALUES, len(keys) / 2):
+                _, rest, alike = np.unique(keys - own, return_inverse=True, return_counts=True)
+                has_neighbour |= alike[rest] > 1
+        return float(copies[has_neighbour & (copies > 1)].sum() / len(rows))
 
 
 def _far_above(count: int, expected: float) -> bool:

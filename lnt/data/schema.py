@@ -161,6 +161,8 @@ def _features(data: TableData, training: Profile, warnings: list[str]) -> list[s
             features.append(name)
             if giveaway:
                 warnings.append(f"Column {name!r} {giveaway.how}. If it comes from the label, put it in data.ignore.")
+            elif not data.features and training.columns[name].in_order:
+                warnings.append(f"Column {name!r} runs in order. If it only numbers the rows, put it in data.ignore.")
     if not any(training.columns[name].distinct for name in features):
         causes = "".join(f" {cause}." for cause in left_out[:10])
         raise InputError(f"no column is left to learn from; name some in data.features.{causes}", ("features",))

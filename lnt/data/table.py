@@ -3,7 +3,7 @@
 import io
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from types import NoneType
 from typing import Any, Self
@@ -13,7 +13,7 @@ import polars as pl
 
 from lnt.data import arrays, cells
 from lnt.data.conll import read_conll
-from lnt.data.giveaways import possible_labels
+from lnt.data.giveaways import as_labels, likely_labels
 from lnt.data.notation import CONVENTIONS, reads_alone, standardise
 from lnt.data.profiling import profile_column
 from lnt.data.reading import read_frame
@@ -60,9 +60,17 @@ class Table:
         read = standardise(frame)
         written = {column.name: column for column in frame if column.dtype != read.frame[column.name].dtype}
         columns = {own.name: profile_column(own, frame[own.name], read.doubts.get(own.name)) for own in read.frame}
-        as_label = possible_labels(read.frame, frame, columns)
+        as_label = as_labels(likely_labels(columns), read.frame, frame, columns)
         profile = Profile(rows=frame.height, columns=columns, notation=read.notation, as_label=as_label)
         return cls(read.frame, profile, written)
+
+    def with_label(self, name: str) -> Self:
+        """The table, with a profile that knows what would give this label away, however unlikely a label it seemed."""
+        profile, name = self.profile, self.profile.label(name)
+        if name in profile.as_label or name not in profile.columns or not profile.columns[name].values:
+            return self
+        found = as_labels([name], self.frame, self.frame.with_columns(**self.written), profile.columns)
+        return replace(self, profile=profile.model_copy(update={"as_label": profile.as_label | found}))
 
     def column(self, name: str, type: ColumnType) -> pl.Series:
         """The cells to read as this type."""

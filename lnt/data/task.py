@@ -105,8 +105,10 @@ def _table_task(
     roles = np.repeat(list(parts), [part.frame.height for part in parts.values()])
     training = roles == "dataset"
     given = labels.copy()
+    groups, height = _groups(data.group, parts.values()), int(training.sum())
     if data.labeled:
-        labels[in_turns(np.flatnonzero(training & (labels != UNLABELED)), labels)[data.labeled :]] = UNLABELED
+        turns = in_turns(np.flatnonzero(training & (labels != UNLABELED)), labels)
+        labels[_spanning_groups(turns, groups)[data.labeled :]] = UNLABELED
     labeled = labels != UNLABELED
     split = Split(
         labeled=np.flatnonzero(training & labeled),
@@ -118,7 +120,6 @@ def _table_task(
         f"data.labeled leaves class {schema.classes.names[lost]!r} no labeled row, so only rules can teach it."
         for lost in np.setdiff1d(given[training & (given != UNLABELED)], labels[split.known])
     ]
-    groups, height = _groups(data.group, parts.values()), int(training.sum())
     task = Task(schema, frame, labels, groups, dict.fromkeys(seeds, split), frame.head(height), height, warnings)
     return _minding_copies(task, split)
 
@@ -145,6 +146,12 @@ def in_turns(rows: Rows, labels: NDArray[np.int64]) -> Rows:
     rows = np.random.default_rng(0).permutation(rows)
     turns = pl.DataFrame({"label": labels[rows]}).select((pl.int_range(pl.len()) / pl.len()).over("label"))
     return rows[np.argsort(turns.to_series().to_numpy(), kind="stable")]
+
+
+def _spanning_groups(rows: Rows, groups: NDArray[np.int64]) -> Rows:
+    """With a row from each of the first three groups in front: one to train on, and two to hold out."""
+    firsts = np.sort(np.unique(groups[rows], return_index=True)[1])[:3]
+    return np.concatenate([rows[firsts], np.delete(rows, firsts)])
 
 
 def _labels(table: Table, schema: Schema) -> NDArray[np.int64]:

@@ -9,7 +9,7 @@ from importlib import import_module
 from lnt.data.table import Table
 from lnt.errors import LntError
 from lnt.methods.interface import Checker, Result, Trainer, Watcher, unwatched
-from lnt.spec.data import Profile
+from lnt.spec.data import Profile, TableData
 from lnt.spec.experiment import Experiment
 
 
@@ -28,4 +28,8 @@ def train(
     specs: Sequence[Experiment], tables: Mapping[str, Table], watch: Watcher = unwatched
 ) -> list[Result | LntError]:
     """Run experiments of one kind together. Each gets the result, or the error, that it would get alone."""
+    tables = dict(tables)
+    for data in (spec.data for spec in specs):
+        if type(data) is TableData:
+            tables[data.dataset] = tables[data.dataset].with_label(data.label)
     return trainer(specs[0].kind)(specs, tables, watch)

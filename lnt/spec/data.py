@@ -112,6 +112,8 @@ class ColumnProfile(Column):
     two_ways: ColumnType | None = None
     """The type of its cells, if the doubt is only over which convention they follow."""
     identifier: bool = False
+    in_order: bool = False
+    """Its whole numbers rise or fall down the table, as both row numbers and a sorted measurement do."""
     array: ArrayProfile | None = None
 
 

@@ -1,7 +1,10 @@
 import numpy as np
+import polars as pl
 import pytest
 
+import lnt
 from lnt import InputError
+from lnt.data.table import Table
 from lnt.rules.binding import bind_rules
 from lnt.spec.rules import RULES
 from tests.data.tasks import table_task
@@ -31,10 +34,12 @@ def schema(suspect, labels=40, **options):
         (TRUTH * 7.5, 50, "one value for each class"),
         (np.array(["P", "D"])[TRUTH], ROWS, "one value for each class"),
         ([value if truth else None for value, truth in zip(noise(2), TRUTH, strict=True)], 50, "empty for some"),
+        (np.where(np.arange(ROWS) % 3, NAMES, None).tolist(), 30, "one value for each class"),
+        (TRUTH * noise(2), 50, "0 for some classes"),
         (first(12, noise(2)), 12, "only on rows that have a label"),
         (first(12, TRUTH, rest=-1), 12, "only on rows that have a label"),
     ],
-    ids=["copy", "number", "letter", "filled for one class", "filled on labeled rows", "placeholder"],
+    ids=["copy", "number", "letter", "filled for one class", "copy with gaps", "amount", "on labeled rows", "mark"],
 )
 def test_a_column_that_gives_the_label_away_is_left_out_unless_it_is_asked_for(suspect, labels, how):
     found = schema(suspect, labels)
@@ -59,7 +64,18 @@ def test_a_strong_or_odd_feature_raises_no_alarm_with_a_few_dozen_labels(suspect
     assert (found.features, found.warnings) == (["x", "suspect", "y"], [])
 
 
-@pytest.mark.parametrize(("suspect", "labels"), [(TRUTH, 30), (TRUTH * 10 + noise(2), 200)])
+@pytest.mark.parametrize(
+    ("suspect", "labels"),
+    [
+        (TRUTH, 30),
+        (NAMES, 8),
+        (TRUTH * 10 + noise(2), 60),
+        (np.where(np.arange(ROWS) == 7, NAMES[0], NAMES), 60),
+        ([f"{name} {row % 3}" for row, name in enumerate(NAMES)], 60),
+        (np.cumsum(np.random.default_rng(0).integers(1, 900, ROWS)), 40),
+    ],
+    ids=["equal", "copy on few labels", "separates the classes", "copy with a slip", "finer classes", "sorted"],
+)
 def test_a_column_that_may_be_honest_stays_and_is_named(suspect, labels):
     found = schema(suspect, labels)
     assert "suspect" in found.features
@@ -74,3 +90,20 @@ def test_a_rule_that_reads_such_a_column_is_warned_of():
 def test_a_table_with_nothing_else_is_refused_with_the_cause():
     with pytest.raises(InputError, match=r"no column is left.*'copy' has one value for each class"):
         table_task({"copy": TRUTH, "label": NAMES})
+
+
+def test_a_trait_of_one_class_among_several_stays_unless_it_is_named_after_the_label():
+    kinds = np.arange(ROWS) % 3
+    columns = {"feathers": (kinds == 0) * 1, "y_1": (kinds == 1) * 1, "y": kinds}
+    found = table_task(columns, label="y").schema
+    assert found.features == ["feathers"]
+    assert "'feathers' is 0 for some classes" in found.warnings[0]
+
+
+def test_a_label_that_seemed_unlikely_at_upload_is_checked_when_it_is_trained_on():
+    others = {name: np.random.default_rng(seed).integers(2, size=ROWS) for seed, name in enumerate(["label", *"abc"])}
+    table = pl.DataFrame({**others, "status": NAMES, "copy": TRUTH, "x": noise()})
+    assert "status" not in Table.from_frame(table).profile.as_label
+    given = {"teacher": "fixed", "epochs": 1}
+    result = lnt.run({"data": {"dataset": table, "label": "status"}, "seeds": [0], "hyperparameters": given})
+    assert "Column 'copy' has one value for each class, so" in result.metrics.warnings[0]

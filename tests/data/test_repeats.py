@@ -54,6 +54,28 @@ def test_rows_that_are_equal_by_chance_are_no_copies(levels):
     assert (task.repeated, len(set(task.groups))) == (None, 400)
 
 
+def test_rows_that_are_equal_because_their_columns_are_related_are_no_copies():
+    random = np.random.default_rng(0)
+    values = np.where(
+        random.random((2_000, 8)) < 0.05, random.integers(6, size=(2_000, 8)), random.integers(6, size=(2_000, 1))
+    )
+    table = pl.DataFrame(values, orient="row").with_columns(label=random.integers(2, size=2_000))
+    task = table_task(table[:1_000], table[1_000:])
+    assert (task.repeated, len(set(task.groups))) == (None, 2_000)
+
+
+def test_a_copy_is_known_in_other_letter_case_and_with_fewer_digits():
+    training = rows(40, 0).with_columns(text=pl.format("The story of row {}", pl.int_range(40)))
+    exported = training.with_columns(pl.col(pl.Float64).cast(pl.Float32), pl.col("text").str.to_lowercase())
+    assert table_task(training, exported).repeated.all()
+
+
+def test_rows_that_were_multiplied_before_the_split_are_copies():
+    original = rows(100, 0)
+    unlabeled = pl.concat([original] * 2).with_columns(label=pl.lit(None, pl.Int64))
+    assert table_task(pl.concat([original[:60], unlabeled]), original).repeated.tolist() == [True] * 60 + [False] * 40
+
+
 def test_copies_stand_out_even_among_categories():
     training = rows(100, 0, levels=20)
     assert table_task(training, pl.concat([training.head(30), rows(70, 1, levels=20)])).repeated[:30].all()

@@ -191,7 +191,7 @@ RANDOM = np.random.default_rng(0)
     [
         ("x", range(30)),
         ("x", RANDOM.permutation(np.arange(5_000, 5_030))),
-        ("x", np.cumsum(RANDOM.integers(1, 900, 60))),
+        ("customerid", RANDOM.integers(10**8, size=60)),
         ("x", [*range(200), 3, 4, None]),
         ("x", [f"C-{7 * n}" for n in range(30)]),
         ("x", [str(UUID(bytes=RANDOM.bytes(16))) for _ in range(30)]),
@@ -213,6 +213,8 @@ def test_row_numbers_and_keys_are_identifiers(name, cells):
         ("age", np.sort(RANDOM.integers(18, 90, 100))),
         ("score", RANDOM.integers(300, 850, 100)),
         ("heat_index", RANDOM.integers(60, 120, 100)),
+        ("price_index", RANDOM.integers(1_000, 200_000, 100)),
+        ("income", np.sort(RANDOM.integers(20_000, 200_000, 100))),
         ("shop_id", [*range(25)] * 20),
         ("depth", np.sort(RANDOM.normal(size=100))),
     ],

@@ -118,3 +118,9 @@ def test_labels_in_too_few_groups_are_refused_from_the_profile_alone():
     with pytest.raises(InputError, match="takes 3 groups, and column 'shop' makes 2 of the labeled rows"):
         table_task(columns, group="shop")
     assert table_task(columns, {"x": [0.5], "label": ["a"]}, group="shop")
+
+
+def test_keeping_few_labels_leaves_enough_groups_to_hold_rows_out():
+    columns = {"x": np.arange(200) / 7, "shop": ["big"] * 198 + ["p", "q"], "label": list("ab") * 100}
+    task = table_task(columns, group="shop", labeled=4)
+    assert (len(task.splits[0].labeled), len(set(task.groups[task.splits[0].labeled]))) == (4, 3)

@@ -7,8 +7,9 @@ import polars as pl
 
 from lnt.data.schema import Schema
 from lnt.rules import syntax
-from lnt.rules.columns import ColumnCompiler, Value
+from lnt.rules.columns import ColumnCompiler
 from lnt.rules.logic.formulas import Condition, Formula, literals
+from lnt.rules.operations import Value
 from lnt.rules.syntax import Node
 
 
