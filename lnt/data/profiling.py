@@ -32,7 +32,7 @@ def profile_column(column: pl.Series, written: pl.Series, two_ways: tuple[Column
     if type is None or (column.count() and not values.count()):
         type, values = _category_or_text(column.cast(pl.String)), cells.parse(column, "category")
     distinct = values.drop_nulls().n_unique()
-    if type not in _STRICT_TYPES and distinct > _FEW + 1:
+    if type not in _STRICT_TYPES and (distinct > _FEW + 1 or _is_mostly_fractions(values)):
         doubt = doubt or stray_in(column.cast(pl.String))
     return ColumnProfile(
         name=column.name,
@@ -65,6 +65,12 @@ def _first_misfit(column: pl.Series, type: ColumnType) -> str | None:
         if len(odd := cells.misfits(part, cells.parse(part, type))):
             return str(odd[0])
     return None
+
+
+def _is_mostly_fractions(text: pl.Series) -> bool:
+    """A few whole numbers beside a word, as in 1, 2 and `more`, are categories. Fractions are measurements."""
+    sample = text.drop_nulls().head(_SAMPLE)
+    return sample.str.contains(r"^-?\d*[.,]\d+$").sum() > len(sample) / 2
 
 
 def _first_no_serial(column: pl.Series) -> str | None:

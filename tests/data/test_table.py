@@ -151,6 +151,11 @@ def test_a_stray_cell_among_numbers_or_dates_is_named(layout, strays):
     assert not column.identifier
 
 
+def test_a_word_among_a_few_values_is_a_stray_only_if_they_are_fractions():
+    assert "'about 2'" in profile("1.5", "2.5", "1.5", "about 2").doubt
+    assert not profile("1", "2", "1", "more").doubt
+
+
 def test_codes_of_which_many_are_digits_raise_no_doubt():
     assert not profile(*map(str, range(60)), *(f"PC {n}" for n in range(20))).doubt
 
