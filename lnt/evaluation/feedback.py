@@ -17,7 +17,7 @@ from lnt.spec.base import validate
 from lnt.spec.feedback import Feedback, Mistake, RuleFeedback, Sample, SampleRow, Samples
 from lnt.spec.rules import Rule
 
-_SHOWN = 5
+_SHOWN, _MOST_COLUMNS = 5, 8
 _RULE: TypeAdapter[Rule] = TypeAdapter(Rule)
 _POSITION = re.compile(r"(?:syntax error|the number) at position (\d+)")
 _UNKNOWN = re.compile(r"no (?:column|function) '([^']+)'")
@@ -84,16 +84,18 @@ def _samples(bench: Workbench, own: Applied, firings: Firings) -> Samples:
         opposed = ~(votes.favoured & conclusion.favoured).any(axis=1)
         clashes += votes.by_rule(opposed * (votes.drawn @ drawn.astype(np.float64)))
     worst = np.argsort(-clashes, kind="stable")[:_SHOWN]
+    columns = list(dict.fromkeys([*own.columns, *bench.frame.columns]))[:_MOST_COLUMNS]
     return Samples(
-        fires=_sample(bench, fires, own.columns),
-        wrong=_sample(bench, wrong, own.columns),
+        columns=columns,
+        fires=_sample(bench, fires, columns),
+        wrong=_sample(bench, wrong, columns),
         conflicts={firings.rules[index].name: int(clashes[index]) for index in worst if clashes[index]},
     )
 
 
-def _sample(bench: Workbench, where: NDArray[np.bool_], first: list[str]) -> Sample:
+def _sample(bench: Workbench, where: NDArray[np.bool_], columns: list[str]) -> Sample:
     positions = np.flatnonzero(where)[:_SHOWN]
-    cells = shown_cells(bench.frame[positions, list(dict.fromkeys([*first, *bench.frame.columns]))])
+    cells = shown_cells(bench.frame[positions, columns])
     names, rows = bench.schema.classes.names, bench.task.open_rows[positions].tolist()
     return Sample(
         count=where.sum(),

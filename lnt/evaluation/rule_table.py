@@ -9,7 +9,7 @@ from lnt.evaluation.intervals import share_interval
 from lnt.rules.firings import Firings, Floats
 from lnt.spec.metrics import Flag, RuleFigures
 
-_NEARLY = 0.9
+_NEARLY, _SPARSE = 0.9, 0.05
 _COMPARED_ROWS = 20_000
 
 
@@ -76,7 +76,9 @@ def _similarity(firings: Firings) -> Floats:
     """
     rows = firings.truth.shape[1]
     votes = (firings.take(np.arange(0, rows, rows // _COMPARED_ROWS + 1)) if rows > _COMPARED_ROWS else firings).votes
-    drawn, signs = votes.drawn.toarray(), np.where(votes.favoured, 1, -1)
+    # A sparse product costs the square of the density, and is the quicker one only while that is low.
+    drawn = votes.drawn if votes.drawn.nnz < _SPARSE * np.prod(votes.drawn.shape) else votes.drawn.toarray()
+    signs = np.where(votes.favoured, 1, -1)
     relation = np.trunc(signs @ signs.T / firings.class_count)
     owns = (votes.rules == np.arange(len(firings.rules))[:, None]).astype(np.float64)
     together = drawn @ drawn.T

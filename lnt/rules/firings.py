@@ -21,7 +21,7 @@ class Conclusion:
     favoured: NDArray[np.bool_]
     confidence: float
 
-    @property
+    @cached_property
     def distribution(self) -> Floats:
         """The favoured classes share the confidence, and the others share the rest."""
         named = self.favoured.sum()

@@ -57,6 +57,8 @@ class ColumnScope:
     def _describe(self, node: Node, type: Type, wanted: Type) -> str:
         if not isinstance(node, syntax.Name):
             return f"found {in_words(type)}" + ("; compare it with something" if wanted == "condition" else "")
+        if (type, wanted) == ("date", "number"):
+            return f"column {node.name!r} holds dates; compare it with one in quotes, such as '2024-01-31'"
         cell = self.schema.misfit(node.name, wanted) if wanted in ("number", "date") else None
         mend = "compare it with something" if wanted == "condition" else "mend it, or give its type in data.types"
         return f"column {node.name!r} holds {repr(cell[:80]) if cell else in_words(type)}; {mend}"

@@ -32,7 +32,7 @@ class SampleRow(BaseModel):
     table: Literal["dataset", "validation"]
     row: int = Field(description="Counted from 0, without the header or empty rows.")
     label: str | None
-    cells: dict[str, str | float | None] = Field(description="The columns that the rule reads come first.")
+    cells: dict[str, str | float | None]
 
 
 class Sample(BaseModel):
@@ -41,6 +41,7 @@ class Sample(BaseModel):
 
 
 class Samples(BaseModel):
+    columns: list[str] = Field(description="Those of the cells. The ones that the rule reads come first.")
     fires: Sample = Field(description="The rows where the rule speaks.")
     wrong: Sample = Field(description="Those of them whose label it contradicts.")
     conflicts: dict[str, int] = Field(description="The rules that contradict it most, and on how many rows.")

@@ -32,6 +32,10 @@ def test_a_rule_gets_its_figures_and_the_rows_behind_them(bench):
     assert samples.conflicts == {"town": 2}
 
 
+def test_the_columns_that_a_rule_reads_come_first(bench):
+    assert feedback(bench, [TOWN], focus=0).samples.columns == ["town", "age"]
+
+
 def test_a_linear_rule_is_wrong_on_either_side_of_its_line(bench):
     line = {"coefficients": {"age": 1}, "bias": -25, "positive_class": "high"}
     assert [row.row for row in feedback(bench, [line], focus=0).samples.wrong.rows] == [1, 3]

@@ -64,6 +64,7 @@ def test_worked_examples(when, expected):
         ("age", "compare it with something"),
         ("age == 'old'", "'old' is not a number"),
         ("`marital status` > 3", "holds 'Never-married'"),
+        ("opened > 2024-01-31", "holds dates; compare it with one in quotes"),
         ("opened > '31/01/2024'", "write one as '2024-01-31'"),
         ("matches(text, '(?<=a)b')", "look-around"),
         ("matches(age, 'a')", "expected text"),

@@ -9,7 +9,6 @@ const FLAGS = {
   opposed: ["warn", "opposes another"],
 };
 const CONTROLS = { name: "name", when: "when", then: "then", then_not: "then", positive_class: "then" };
-const MOST_CELLS = 8;
 
 /** `answer` is missing for a rule that has no condition yet. */
 export function showFeedback(row, answer) {
@@ -46,20 +45,19 @@ export function showSamples(row, samples) {
   row.samples.hidden = !samples;
   row.control("rows").ariaExpanded = String(Boolean(samples));
   if (!samples) return row.samples.replaceChildren();
-  const { fires, wrong, conflicts } = samples;
+  const { columns, fires, wrong, conflicts } = samples;
   const rivals = Object.entries(conflicts).map(([name, count]) => `${name} (${counted(count, "row")})`);
   const parts = [
-    sampleView(`Fires on ${counted(fires.count, "row")}`, fires),
-    fires.count > 0 && sampleView(wrong.count ? `Wrong on ${counted(wrong.count, "labeled row")}` : "Wrong on no labeled row", wrong),
+    sampleView(`Fires on ${counted(fires.count, "row")}`, fires, columns),
+    fires.count > 0 && sampleView(wrong.count ? `Wrong on ${counted(wrong.count, "labeled row")}` : "Wrong on no labeled row", wrong, columns),
     rivals.length > 0 && el("p", el("strong", "Contradicted by "), rivals.join(", ")),
   ];
   row.samples.replaceChildren(...parts.filter(Boolean));
 }
 
-function sampleView(title, { count, rows }) {
+function sampleView(title, { count, rows }, columns) {
   const heading = el("h3", title, count > rows.length && el("span.hint", ` The first ${rows.length}`));
   if (!count) return heading;
-  const columns = Object.keys(rows[0].cells).slice(0, MOST_CELLS);
   const lines = rows.map(({ table, row, label, cells }) => [
     el("span.muted", `${table === "validation" ? "validation " : ""}${row + 1}`),
     label ?? el("span.muted", "–"),
