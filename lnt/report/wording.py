@@ -13,7 +13,7 @@ def percent(share: float | None) -> str | None:
 
 
 def points(gain: float | None) -> str | None:
-    return None if gain is None else f"{100 * gain:+.1f}"
+    return None if gain is None else f"{100 * gain:+z.1f}"
 
 
 def brief(value: Any) -> str | None:

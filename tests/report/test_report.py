@@ -52,7 +52,7 @@ def test_each_accuracy_has_its_interval(run):
 
 def test_absent_sensitivity_curves_are_explained(run):
     run.metrics.sensitivity = None
-    assert '"diagnostics": ["sensitivity"]' in fragment(run).select_one("#sensitivity").text
+    assert "the diagnostic sensitivity" in fragment(run).select_one("#sensitivity").text
 
 
 @pytest.mark.parametrize("status", ["running", "failed", "cancelled"])

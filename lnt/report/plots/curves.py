@@ -28,7 +28,7 @@ def learning(run: Run) -> Plot:
         _curve("Baseline", BASELINE, run.history, "baseline_accuracy"),
         _curve("Model, on its training rows", OTHER, run.history, "training_accuracy"),
     ]
-    caption = "On validation or out-of-fold rows, as a mean over seeds."
+    caption = f"{'On validation or out-of-fold rows, as' if curves[0].points else 'As'} a mean over seeds."
     return _over_epochs("Accuracy in training", caption, curves, "Accuracy", "share")
 
 
@@ -67,7 +67,7 @@ def _over_epochs(title: str, caption: str, curves: list[Curve], y: str, unit: "U
             axes.plot(*zip(*curve.points, strict=True), **curve.look)
         axes.set_xlim(0, 1.04 * max(2, *(curve.points[-1][0] for curve in curves)))
         if unit == "number":
-            axes.set_ylim(bottom=0)
+            axes.set_ylim(0, 1.06 * max(value for curve in curves for _, value in curve.points) or 1)
         else:
             canvas.at_least(axes, _LEAST_SPAN)
 

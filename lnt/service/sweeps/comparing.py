@@ -35,7 +35,7 @@ async def compare(store: Store, predictor: Sidecar, first: str, second: str) -> 
     try:
         contestants = await run_in_threadpool(_contestants, store, *records)
         paired = await predictor.run(_pair, store.files.url, *contestants)
-        summary = _summary(paired)
+        summary = _summary(paired, max(len(record.spec.seeds) for record in records))
     except UnpairedError as reason:
         paired, summary = None, f"There is no paired interval: {reason}."
     specs = [record.spec for record in records]
@@ -108,7 +108,7 @@ def _seed_pairs(first: Experiment, second: Experiment) -> list[tuple[int, int]]:
     return list(zip(first.seeds, second.seeds, strict=False))
 
 
-def _summary(paired: Paired) -> str:
+def _summary(paired: Paired, most_seeds: int) -> str:
     opening = (
         "The second is better"
         if paired.low > 0
@@ -117,4 +117,8 @@ def _summary(paired: Paired) -> str:
         else "Neither is clearly better"
     )
     gain, low, high = (f"{100 * value:+.1f}" for value in (paired.gain, paired.low, paired.high))
-    return f"{opening}: accuracy changes by {gain} points from first to second (95% interval {low} to {high})."
+    summary = f"{opening}: accuracy changes by {gain} points from first to second (95% interval {low} to {high})."
+    if len(paired.seeds) < most_seeds:
+        # Or the gain would seem at odds with the two accuracies, which are over all seeds.
+        summary += f" Only {len(paired.seeds)} of {most_seeds} seeds could be paired."
+    return summary

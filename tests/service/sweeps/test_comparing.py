@@ -78,7 +78,9 @@ def test_with_one_seed_the_interval_is_that_of_a_paired_t_test(service, on_loans
 
 def test_toy_runs_of_other_sizes_are_paired_on_the_seeds_that_they_share(service, on_toy):
     other = rerun(service, on_toy, {"data.labeled": 8, "seeds": [1, 2]})
-    paired = compare(service, on_toy, other)["paired"]
+    comparison = compare(service, on_toy, other)
+    assert comparison["summary"].endswith("Only 1 of 2 seeds could be paired.")
+    paired = comparison["paired"]
     before, after = service.metrics(on_toy)["seeds"][1], service.metrics(other)["seeds"][0]
     assert (paired["seeds"], paired["rows"]) == ([[1, 1]], 512)
     assert paired["gain"] == pytest.approx(after["model_accuracy"] - before["model_accuracy"])
