@@ -13,13 +13,20 @@ from tests.support import QUICK, Service, loans, opened_store
 
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
 
+GRID = {"rules": ["multi_good", "multi_bad"], "hyperparameters.rule_strength": [1, 2]}
+
 # Most requests name something that exists, or they would get no further than a 404.
 CONFIGURATION = """
 [dictionaries.ids]
 values = {ids}
 
+[dictionaries.names]
+values = ["verdict", "learning", "gain", "heatmap", "curve-1", "columns", "multi_good"]
+
 [parameters]
 "path.id" = {{dictionary = "ids", probability = 0.7}}
+"path.other" = {{dictionary = "ids", probability = 0.7}}
+"path.name" = {{dictionary = "names", probability = 0.5}}
 """
 
 
@@ -33,6 +40,8 @@ def fuzz(database_url: str | None, *arguments: str) -> bool:
             service.headers["Authorization"] = f"Bearer {token}"
             ids = [service.upload(loans(50)), service.submit(QUICK)]
             service.metrics(ids[-1])
+            ids.append(service.post("/sweeps", json={"base": QUICK, "grid": GRID}).json()["id"])
+            service.get(f"/sweeps/{ids[-1]}", params={"wait": 100}).raise_for_status()
             (home / "schemathesis.toml").write_text(CONFIGURATION.format(ids=ids))
             command = [Path(sys.executable).with_name("schemathesis"), "run", f"{service.base_url}/openapi.json"]
             command += [f"--header=Authorization: Bearer {token}", f"--checks={CHECKS}", "--warnings=off"]
