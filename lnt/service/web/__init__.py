@@ -2,9 +2,9 @@
 
 from fastapi import APIRouter
 
-from lnt.service.web import editor, experiments, files, launching, listing, predicting, signing, tables
+from lnt.service.web import editor, experiments, files, formulas, launching, listing, predicting, signing, tables
 
 router = APIRouter(include_in_schema=False)
 # `files` is last, as it ends with the route for every other address.
-for _pages in (signing, tables, editor, launching, listing, experiments, predicting, files):
+for _pages in (signing, tables, editor, formulas, launching, listing, experiments, predicting, files):
     router.include_router(_pages.router)

@@ -10,7 +10,7 @@ from lnt.errors import ConflictError, InputError
 from lnt.service.api.dependencies import Id, Running
 from lnt.service.previews import MOST_COLUMNS
 from lnt.service.web.choices import Choices
-from lnt.service.web.launching import diagnostics
+from lnt.service.web.launching import STARTERS, diagnostics
 from lnt.service.web.rendering import pages, render
 from lnt.service.web.tables import table_page
 from lnt.spec.base import validate
@@ -25,7 +25,7 @@ router = pages()
 @router.get("/ui/rules")
 async def write_rules(request: Request, services: Running, choices: Choices) -> Response:
     """On the table that the query describes, or on the toy task."""
-    fresh = {"data": choices.as_data(), "diagnostics": [] if choices.dataset else ["sensitivity"]}
+    fresh = {"data": choices.as_data()} if choices.dataset else STARTERS["distill"] | {"rules": []}
     try:
         return await run_in_threadpool(_editor, request, services.store, fresh)
     except InputError as error:
@@ -56,7 +56,10 @@ def _editor(request: Request, store: Store, document: dict[str, Any], rule_set: 
         table=datasets.get(store, dataset) if dataset else None,
         query=request.url.query,
         schema=schema,
-        columns=list(schema.types.items())[:MOST_COLUMNS],
+        columns=[
+            {"name": name, "type": type, "values": schema.categories(name)}
+            for name, type in list(schema.types.items())[:MOST_COLUMNS]
+        ],
         diagnostics=diagnostics(spec),
         start={
             "experiment": document | {"rules": rules},

@@ -1,15 +1,15 @@
 """Pages that start an experiment or a sweep: from an earlier one with changes, or from its JSON."""
 
 import json
+import re
 from dataclasses import dataclass
 from importlib import resources
-from typing import Annotated, Any, get_args
+from typing import Any, get_args
 
-from fastapi import Query, Request, Response
+from fastapi import Request, Response
 
 from lnt.errors import NotFoundError, unknown
 from lnt.service.api.dependencies import Id, Running
-from lnt.service.web.choices import ColumnChoices
 from lnt.service.web.rendering import pages, render
 from lnt.spec.base import Name
 from lnt.spec.changes import as_requested
@@ -20,6 +20,8 @@ router = pages()
 
 STARTERS = json.loads(resources.files(__package__).joinpath("starters.json").read_text())
 _OFFERED = 20
+_NUMBERS = re.compile(r"\[\n[-+.,\de\s]*\]")
+"""A list of them, such as the seeds, which reads better on one line. No JSON string holds a line break."""
 
 
 @dataclass(frozen=True)
@@ -73,20 +75,13 @@ def edit_sweep_as_json(id: Id, request: Request, services: Running) -> Response:
     return _json_page(request, services.store, sweep.model_dump(include={"name", "base", "grid"}))
 
 
-class Beginning(ColumnChoices):
-    kind: Name = "distill"
-
-
 @router.get("/ui/new")
-def begin_from_json(request: Request, services: Running, wanted: Annotated[Beginning, Query()]) -> Response:
-    if wanted.kind not in STARTERS:
-        raise NotFoundError(unknown("kind", wanted.kind, STARTERS))
-    document = STARTERS[wanted.kind]
-    if wanted.dataset and "dataset" in document.get("data", ()):
-        document = document | {"data": document["data"] | wanted.as_data()}
-    return _json_page(request, services.store, document, wanted.kind)
+def begin_from_json(request: Request, services: Running, kind: Name = "distill") -> Response:
+    if kind not in STARTERS:
+        raise NotFoundError(unknown("kind", kind, STARTERS))
+    return _json_page(request, services.store, STARTERS[kind], kind)
 
 
 def _json_page(request: Request, store: Store, document: dict[str, Any], kind: str | None = None) -> Response:
-    text = json.dumps(document, indent=2, ensure_ascii=False)
+    text = _NUMBERS.sub(lambda found: " ".join(found[0].split()), json.dumps(document, indent=2, ensure_ascii=False))
     return render(request, "json.html", text=text, kind=kind, tables=datasets.page(store, _OFFERED, None).items)

@@ -1,9 +1,11 @@
 """The pages as people use them, in Chromium."""
 
 import csv
+import io
 import json
 import re
 
+import numpy as np
 import polars as pl
 from playwright.sync_api import expect
 
@@ -44,6 +46,17 @@ def exported_rules(page):
     rules = json.loads(downloaded(page, button(page, "Download")).read_text())
     page.keyboard.press("Escape")
     return rules
+
+
+def sent_request(page, service):
+    """Of a run that the service accepts. It is cancelled, as default settings take long."""
+    with page.expect_request("**/experiments") as sent:
+        button(page, "Run these rules").click()
+    page.wait_for_url("**/ui/experiments/*")
+    id = page.url.rpartition("/")[2]
+    page.goto("/ui/tables")
+    service.post(f"/experiments/{id}/cancel")
+    return sent.value.post_data_json
 
 
 def test_from_a_table_by_a_mistyped_and_mended_rule_to_the_verdict(page, service):
@@ -213,14 +226,11 @@ def test_the_list_follows_a_run_and_keeps_the_tick_and_the_focus(page, service):
     expect(tick).to_be_focused()
 
 
-def test_one_click_starts_the_toy_task(page, service):
+def test_one_click_shows_rules_that_help_and_the_one_that_hurts(page):
     page.goto("/")
     button(page, "Run the toy task").click()
-    page.wait_for_url("**/ui/experiments/*")
-    id = page.url.rpartition("/")[2]
-    page.goto("/")
-    assert service.post(f"/experiments/{id}/cancel").is_success
-    assert service.record(id)["spec"]["data"]["builtin"] == "toy"
+    expect(page.locator("#verdict h2")).to_have_text("The rules helped")
+    expect(page.locator("#rules th:has(.badge.bad)")).to_contain_text("mistaken")
 
 
 def test_a_refused_request_says_why_and_keeps_what_was_typed(page, service):
@@ -234,15 +244,43 @@ def test_a_refused_request_says_why_and_keeps_what_was_typed(page, service):
     assert "422" in page.faults.pop()
 
 
+def test_features_are_selected_by_formulas_and_a_mistake_names_its_line(page, service):
+    page.goto(f"/ui/tables/{service.upload(loans(40).rename({'debt': 'net debt'}))}")
+    button(page, "Select features").click()
+    formulas = page.get_by_label("One formula on each line")
+    formulas.fill("count(selected) <= 2\n\nprefer(")
+    button(page, "net debt").click()
+    button(page, "Run these rules").click()
+    expect(page.get_by_role("alert")).to_contain_text("rule 'line 3': syntax error")
+    assert "422" in page.faults.pop()
+    formulas.press(")")
+    assert sent_request(page, service)["rules"][1] == {"name": "line 3", "formula": "prefer(`net debt` )"}
+
+
+def test_a_theory_is_stated_over_the_arrays_of_a_file(page, service):
+    digits = np.random.default_rng(0).integers(0, 3, (2, 20))
+    np.savez(file := io.BytesIO(), a=np.eye(3)[digits[0]] / 2, b=np.eye(3)[digits[1]] / 2, total=digits.sum(axis=0))
+    page.goto("/ui/formulas?kind=solver_layer")
+    page.get_by_label("Upload a file").set_input_files({"name": "a.npz", "mimeType": "", "buffer": file.getvalue()})
+    button(page, "Write rules").click()
+    for name, values in {"a": "0..2", "b": "0..2", "total": "0..4"}.items():
+        page.get_by_label(f"Values of {name}").fill(values)
+    page.get_by_label("One formula on each line").fill("total == a + b")
+    theory = {"inputs": {"a": "0..2", "b": "0..2"}, "outputs": {"total": "0..4"}, "constraints": ["total == a + b"]}
+    assert sent_request(page, service)["theory"] == theory
+
+
 def test_a_tagger_is_begun_from_its_file_and_tags_a_typed_sentence(page, service):
     text = corpus(12, seed=0)
     page.goto("/ui/tables")
     page.get_by_label("Upload a table").set_input_files({"name": "a.conll", "mimeType": "", "buffer": text.encode()})
-    link(page, "Describe the experiment").click()
-    request = json.loads(page.get_by_label("The request").input_value())
-    quick = {"rules": TAGGING_RULES, "hyperparameters": {"epochs": 2, "hidden_dim": 4}}
-    page.get_by_label("The request").fill(json.dumps(request | quick))
-    button(page, "Run").click()
+    button(page, "Write rules").click()
+    page.get_by_label("Ignore").first.check()
+    page.get_by_label("One formula on each line").fill("\n\n".join(rule["formula"] for rule in TAGGING_RULES))
+    request = sent_request(page, service)
+    assert (request["data"]["columns"], request["data"]["ignore"]) == (["word", "pos", "label"], ["pos"])
+    quick = {"seeds": [0], "hyperparameters": {"epochs": 2, "hidden_dim": 4}}
+    page.goto(f"/ui/experiments/{service.submit(request | quick)}")
     link(page, "Try a prediction").click()
     words = text.split("\n\n")[0].split()[::3]
     expect(page.get_by_label("word")).to_have_value(" ".join(words))

@@ -73,9 +73,8 @@ def test_a_failed_run_gives_its_cause_and_has_no_model_to_ask(service):
 
 @pytest.mark.parametrize("kind", ["feature_selection", "logic_layer", "solver_layer"])
 def test_each_kind_begins_from_a_request_of_the_right_shape(service, kind):
-    text = read(service, f"/ui/new?kind={kind}&dataset=mine&test=yours").textarea.text
-    spec = EXPERIMENT.validate_json(text)
-    assert (spec.kind, spec.data.references) == (kind, {"dataset": "mine", "test": "yours"})
+    link = read(service, f"/ui/formulas?kind={kind}").find("a", string="Start from JSON")
+    assert EXPERIMENT.validate_json(read(service, link["href"]).textarea.text).kind == kind
 
 
 def test_the_pages_are_no_part_of_the_apis_schema(service):
