@@ -72,7 +72,7 @@ def _words(lines: pl.DataFrame) -> tuple[pl.DataFrame, int]:
 def _is_comment(width: int) -> pl.Expr:
     """`#` and `#tbt` are words too. A line that opens with one is a word if it is shaped and ends like the others."""
     last = _CELLS.list.last()
-    tagged = last.is_in(last.filter(~_HASHED).implode()) | last.str.contains(r"^#$|^[BIESLU]-")
+    tagged = last.is_in(last.filter(~_HASHED).implode()) | last.str.contains(r"^#$|^[BIMESLU]-")
     hashtag = _CELLS.list.first().str.contains(r"^#+[^#]")
     cut_short = (width > _WIDTH) & tagged & (pl.col(SENTENCE).diff() == 0) & ~_HASHED.shift()
     return _HASHED & ~((width == _WIDTH) & (tagged | hashtag)) & ~cut_short.fill_null(False)

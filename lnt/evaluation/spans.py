@@ -12,7 +12,7 @@ from lnt.spec.metrics import ClassFigures
 
 Codes = NDArray[np.int64]
 
-_MARKED = re.compile(r"([BIESLU])[-_](.+)", re.IGNORECASE)
+_MARKED = re.compile(r"([BIMESLU])[-_](.+)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -37,10 +37,10 @@ class SpanCounts:
 
 
 class Tagset:
-    """Reads BIO, IOB, BIOES and BILOU alike. A word with a plain tag, such as `NN`, is a span of its own."""
+    """Reads BIO, IOB, BIOES, BMES and BILOU alike. A word with a plain tag, such as `NN`, is a span of its own."""
 
     def __init__(self, tags: Sequence[str]) -> None:
-        untyped = {"B", "I"} <= set(tags) <= set("BIOESLU")
+        untyped = "B" in tags and not set(tags).isdisjoint("IE") and set(tags) <= set("BIMOESLU")
         marks, types = zip(*(_parts(tag, untyped) for tag in tags), strict=True)
         self.types = sorted({type for mark, type in zip(marks, types, strict=True) if mark != "O"})
         self._type = np.array([-1 if m == "O" else self.types.index(t) for m, t in zip(marks, types, strict=True)])

@@ -23,6 +23,8 @@ def counts(true, said):
         ("B-NP | B-NP", "B-NP | I-NP", (2, 2, 2)),
         ("B-X E-X S-X B-X I-X E-X", "B-X I-X B-X B-X E-X I-X", (2, 4, 3)),
         ("B-X L-X U-X", "B-X E-X I-X", (2, 2, 2)),
+        ("B-X M-X E-X S-X", "B-X M-X E-X O", (1, 1, 2)),
+        ("B M E S B E", "B M E B M E", (1, 2, 3)),
         ("B I O B", "B I I B", (1, 2, 2)),
         ("NN NN VB IN", "NN NN NN IN", (3, 4, 4)),
     ],
