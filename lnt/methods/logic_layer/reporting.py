@@ -45,9 +45,14 @@ def metrics(
         "seeds": figures,
         "validation": mean_figures([own.figures for own in validation]),
     }
+    if repeated is None:
+        own_fields["verdict"] = judge(list(seeds.values()))
+    elif not repeated.all():
+        fresh = [own.only(~repeated) for own in seeds.values()]
+        verdict = judge(fresh)
+        verdict.summary += f" {document.warnings[0]}"
+        own_fields |= {"verdict": verdict, "without_repeats": mean_figures([own.figures for own in fresh])}
     if problem.tagset:
-        if repeated is None or not repeated.all():
-            own_fields["verdict"] = judge([own if repeated is None else own.only(~repeated) for own in seeds.values()])
         own_fields["spans"] = problem.tagset.figures([own.spans(own.classes["model"]) for own in seeds.values()])
         own_fields["sentences"] = _sentences(problem, validation[0])
     return document.model_copy(update=own_fields)

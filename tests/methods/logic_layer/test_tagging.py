@@ -140,6 +140,14 @@ def test_without_other_files_folds_give_the_figures_and_the_curve(spec):
     assert (done[-1], done) == (1, sorted(done))
 
 
+def test_copies_of_training_sentences_are_left_out_of_the_verdict_which_says_so(spec, result, tmp_path):
+    (tmp_path / "mixed.conll").write_text(f"{corpus(4, seed=0)}\n{TEST}")
+    mixed, clean = lnt.run(changed(spec, test=tmp_path / "mixed.conll")).metrics, result.metrics
+    assert mixed.without_repeats.model_f1 == clean.model_f1 < mixed.model_f1
+    assert mixed.verdict.summary == f"{clean.verdict.summary} {mixed.warnings[0]}"
+    assert "copies" in mixed.warnings[0]
+
+
 def test_copies_of_training_sentences_give_no_verdict(spec, tmp_path):
     (tmp_path / "copies.conll").write_text(corpus(4, seed=0))
     metrics = lnt.run(changed(spec, test=tmp_path / "copies.conll") | {"hyperparameters": QUICK}).metrics
