@@ -44,7 +44,8 @@ class Study:
     def work(self, trials: Sequence[Trial], ablated: Sequence[Trial]) -> int:
         """What `advance` will add up to, for a pair on each of the trials and every rule left out of the others."""
         choosers = {_key(trial): self._choosers(trial) for trial in trials if self._auto.any()}
-        runs = [*trials] * (1 + bool(len(self._start))) + [*ablated] * len(self._start)
+        rules = len(self._start)
+        runs = [*trials] * (2 if rules else 1) + [*ablated] * (rules if rules > 1 else 0)
         runs += [chooser for own in choosers.values() for chooser in own]
         return sum(len(run.labeled) * Recipe.of(self._problem, run).epochs for run in runs)
 
@@ -58,10 +59,12 @@ class Study:
                 history.append(self._point(pair, epoch, losses[-1]))
         return pair
 
-    def without(self, trial: Trial, rule: int) -> Learner:
-        rho = self._rho(trial)
+    def without(self, pair: Pair, rule: int) -> Learner:
+        if len(self._start) == 1:
+            return pair.baseline
+        rho = self._rho(pair.trial)
         rho[rule] = 0.0
-        return self._trained(Learner(self._problem, trial, rho), trial)
+        return self._trained(Learner(self._problem, pair.trial, rho), pair.trial)
 
     def _trained(self, learner: Learner, trial: Trial) -> Learner:
         for _ in range(learner.recipe.epochs):

@@ -44,7 +44,7 @@ def _run(
     judged, validated = (whole if len(rows) else folds for rows in (whole[0].judged_on, whole[0].validation))
     shares = SHARES if "shares" in spec.diagnostics else ()
     smaller = {share: [problem.with_share(trial, share) for trial in judged] for share in shares}
-    ablated = validated if "ablation" in spec.diagnostics else []
+    ablated = validated if _ablates(problem, len(validated), networks=2 * len(whole + folds)) else []
     done = 0
 
     def advance(rows: int) -> None:
@@ -83,6 +83,17 @@ def _run(
     return Result(spec, metrics, history, chosen, models, marks, Exhibits(plane=_plane(problem, first, rules)))
 
 
+def _ablates(problem: Problem, held_out_sets: int, networks: int) -> bool:
+    """Whether effects come from training without each rule. For a lone rule, the baseline is that network.
+
+    Laying rules over the baseline is cheaper, but can misjudge a rho that was not chosen for it, even in sign.
+    """
+    rules = problem.checked.rules
+    affordable = len(rules) * held_out_sets <= networks
+    needed = any(rule.rho != "auto" for rule in rules)
+    return "ablation" in problem.spec.diagnostics or len(rules) == 1 or (needed and affordable)
+
+
 def _plane(problem: Problem, first: Pair, table: list[RuleFigures]) -> Plane | None:
     """The rules act at prediction, so the model has a boundary only if they read no third column."""
     schema = problem.task.schema
@@ -99,7 +110,7 @@ def _plane(problem: Problem, first: Pair, table: list[RuleFigures]) -> Plane | N
 def _trained_effects(study: Study, pair: Pair, judged: Judged) -> list[float]:
     """What is lost by training without each rule."""
     examples = judged.problem.stage.examples(judged.rows)
-    others = (study.without(pair.trial, rule).logits(examples) for rule in range(len(pair.model.rho)))
+    others = (study.without(pair, rule).logits(examples) for rule in range(len(pair.model.rho)))
     return [judged.score(judged.classes["model"]) - judged.score(own.argmax(dim=1).cpu().numpy()) for own in others]
 
 

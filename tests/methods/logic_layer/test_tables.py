@@ -54,10 +54,17 @@ def test_a_given_rho_stays_and_a_learned_one_follows_the_labels():
     assert rho["wrong"] < 0.5 == rho["light"] < 2 < rho["stretched"]
 
 
-def test_ablation_gives_what_a_run_without_the_rule_loses():
+def test_a_lone_rules_effect_is_the_gain_on_validation_rows():
+    metrics = run([STRETCHED]).metrics
+    gain = metrics.validation.model_accuracy - metrics.validation.baseline_accuracy
+    assert metrics.rules[0].effect == pytest.approx(gain)
+
+
+@pytest.mark.parametrize(("idle", "diagnostics"), [([], []), ([LIGHT | {"rho": 0}], ["ablation"])])
+def test_an_effect_is_what_a_run_without_the_rule_loses_if_that_is_cheap_or_asked_for(idle, diagnostics):
     rules = [STRETCHED | {"rho": 3}, WRONG | {"rho": 3}]
-    both = run(rules, diagnostics=["ablation"]).metrics
-    for rule, other in zip(both.rules, reversed(rules), strict=True):
+    both = run(rules + idle, diagnostics=diagnostics).metrics
+    for rule, other in zip(both.rules[:2], reversed(rules), strict=True):
         loss = both.validation.model_accuracy - run([other]).metrics.validation.model_accuracy
         assert rule.effect == pytest.approx(loss)
     assert both.rules[1].effect < 0 < both.rules[0].effect
