@@ -50,7 +50,9 @@ class Clusters:
 
 def paired_interval(differences: Sequence[NDArray[Any]], groups: Sequence[NDArray[np.int64]]) -> Interval:
     """A 95% interval for the mean difference, from each seed's differences and their rows' groups."""
-    clusters, pooled = Clusters(groups), np.concatenate(differences)
+    # Seeds may be judged on folds of different sizes, yet each must weigh the same, as it does in the flat figures.
+    usual = np.mean(list(map(len, differences)))
+    clusters, pooled = Clusters(groups), np.concatenate([own * (usual / len(own)) for own in differences])
     gain = float(pooled.mean())
     # One imagined win and one loss keep a handful of lucky rows from looking certain (Bonett and Price).
     # Each is as large as a group's win or loss typically is, which for a group of many rows is far under its size.

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from lnt.spec.changes import leaves
 from lnt.spec.experiment import Experiment
-from lnt.spec.metrics import Bounds, Figures, Status
+from lnt.spec.metrics import Bounds, Figures, Measure, Status
 
 
 class Side(Figures):
@@ -34,10 +34,11 @@ class RuleChange(BaseModel):
 
 
 class Paired(BaseModel):
-    gain: float = Field(description="The second model's accuracy less the first's, on the same rows.")
+    measure: Measure
+    gain: float = Field(description="The second model's figure less the first's, on the same rows.")
     low: float = Field(description="The lower end of a 95% interval over rows and seeds.")
     high: float
-    rows: int = Field(description="The test or out-of-fold rows of each seed.")
+    rows: int = Field(description="The test or out-of-fold rows of each seed, or its sentences.")
     seeds: list[tuple[int, int]] = Field(description="Which seed of the first was set against which of the second.")
 
 

@@ -118,7 +118,9 @@ def test_its_models_predict_as_they_did(api, recorded):
 def test_its_experiments_can_be_compared_and_run_again(store, recorded):
     for id in recorded["predictions"]:
         record = experiments.get(store, id)
-        assert Marks.from_bytes(store.files.read(marks_path(id, 1))).frame["right"].mean() == record.model_accuracy
+        metrics = json.loads(experiments.metrics_json(store, id)[1])
+        right = Marks.from_bytes(store.files.read(marks_path(id, 1))).frame["right"]
+        assert right.mean() == pytest.approx(metrics["model_f1" if metrics["spans"] else "model_accuracy"])
         profiles = datasets.profiles(store, record.spec.data.references)
         assert {id: table.profile for id, table in datasets.read_tables(store.files, profiles).items()} == profiles
         methods.check(record.spec, profiles)

@@ -45,6 +45,18 @@ def test_every_way_to_predict_reproduces_a_seeds_own_figure(service, spec, tmp_p
     assert (refusal.status_code, "no column 'pos'" in refusal.text) == (422, True)
 
 
+def test_taggers_are_compared_by_f1_and_only_on_the_same_column_of_tags(service, spec):
+    plain = spec | {"rules": [], "seeds": [4]}
+    other_tags = plain | {"data": spec["data"] | {"columns": ["word", "label", "pos"]}}
+    ids = [service.submit(own) for own in (plain, plain | {"rules": [RULES[2] | {"rho": 9}]}, other_tags)]
+    _, guided, _ = map(service.metrics, ids)
+    same, different = (service.get(f"/experiments/{ids[0]}/compare/{id}").json() for id in ids[1:])
+    for field in ("measure", "gain", "low", "high"):
+        assert same["paired"][field] == pytest.approx(guided["verdict"][field])
+    assert "F1 changes" in same["summary"]
+    assert different["paired"] is None
+
+
 def test_a_ragged_line_and_an_unknown_tag_are_refused_by_name(service, spec):
     ragged = upload(service, "a DT B-NP\nb NN\nc NN I-NP\n")
     assert (ragged.status_code, "line 2" in ragged.text) == (422, True)

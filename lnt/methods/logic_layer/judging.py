@@ -1,6 +1,6 @@
 """What a pair of networks makes of rows that it did not train on: accuracy for a table, and F1 over spans for tags."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
@@ -15,6 +15,7 @@ from lnt.data.task import Rows
 from lnt.data.trials import Trial
 from lnt.evaluation.figures import LogProbs, Predictions, figures
 from lnt.evaluation.intervals import paired_interval
+from lnt.evaluation.marks import Marks
 from lnt.evaluation.spans import SpanCounts
 from lnt.evaluation.verdict import verdict, verdict_on
 from lnt.methods.logic_layer.problem import Problem
@@ -67,6 +68,14 @@ class Judged:
         assert self.problem.tagset
         return self.problem.tagset.count(self.problem.task.labels[self.rows], said, self.seen.groups)
 
+    @property
+    def sentences(self) -> NDArray[np.int64]:
+        return np.unique(self.seen.groups)
+
+    def shares_of_f1(self, network: str) -> NDArray[np.float64]:
+        """One for each of the `sentences`."""
+        return self.spans(self.classes[network]).shares_of_f1
+
     def score(self, said: Classes) -> float:
         """In the verdict's measure."""
         return self.spans(said).f1 or 0.0 if self.problem.tagset else float((said == self.seen.labels).mean())
@@ -84,14 +93,15 @@ def by_seed(parts: Sequence[Judged]) -> dict[int, Judged]:
     return {seed: Judged.joined(list(own)) for seed, own in groupby(parts, lambda part: part.trial.seed)}
 
 
+def marks(seeds: Mapping[int, Judged]) -> Marks:
+    """In the verdict's measure, so that a comparison has the same one."""
+    if not next(iter(seeds.values())).problem.tagset:
+        return Marks.of({seed: own.seen for seed, own in seeds.items()})
+    return Marks.scored({seed: (own.sentences, own.shares_of_f1("model")) for seed, own in seeds.items()})
+
+
 def judge(seeds: Sequence[Judged]) -> Verdict:
     if not seeds[0].problem.tagset:
         return verdict([seed.seen for seed in seeds])
-    gains = [
-        seed.spans(seed.classes["model"]).shares_of_f1 - seed.spans(seed.classes["baseline"]).shares_of_f1
-        for seed in seeds
-    ]
-    # Folds differ in size, yet every seed must weigh the same, as it does in the flat figures.
-    usual = np.mean([len(own) for own in gains])
-    sentences = [np.unique(seed.seen.groups) for seed in seeds]
-    return verdict_on(paired_interval([own * usual / len(own) for own in gains], sentences), "F1")
+    gains = [seed.shares_of_f1("model") - seed.shares_of_f1("baseline") for seed in seeds]
+    return verdict_on(paired_interval(gains, [seed.sentences for seed in seeds]), "F1")

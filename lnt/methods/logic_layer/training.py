@@ -8,12 +8,11 @@ import numpy as np
 
 from lnt.data.table import Table
 from lnt.errors import LntError
-from lnt.evaluation.marks import Marks
 from lnt.evaluation.plane import PlaneTracer, is_planar
 from lnt.methods.interface import Result, Watcher, one_by_one
 from lnt.methods.logic_layer import reporting
 from lnt.methods.logic_layer.fitting import Learner
-from lnt.methods.logic_layer.judging import Judged, by_seed
+from lnt.methods.logic_layer.judging import Judged, by_seed, marks
 from lnt.methods.logic_layer.model import LogicManifest, LogicModel, StoredRule, Tagger
 from lnt.methods.logic_layer.problem import Problem
 from lnt.methods.logic_layer.rule_table import added_effects, rule_table
@@ -79,8 +78,8 @@ def _run(
             reporting.share_point(share, [Judged.of(problem, study.pair(trial), trial.judged_on) for trial in own])
             for share, own in smaller.items()
         ] + [reporting.share_point(1.0, tested)]
-    marks = Marks.of({seed: own.seen for seed, own in evaluated.items()})
-    return Result(spec, metrics, history, chosen, models, marks, Exhibits(plane=_plane(problem, first, rules)))
+    exhibits = Exhibits(plane=_plane(problem, first, rules))
+    return Result(spec, metrics, history, chosen, models, marks(evaluated), exhibits)
 
 
 def _ablates(problem: Problem, held_out_sets: int, networks: int) -> bool:

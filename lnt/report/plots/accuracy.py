@@ -34,7 +34,7 @@ def verdict(run: Run) -> Plot:
         title="What the rules changed",
         caption=f"The model less the baseline on {run.judged_on}. A bar that crosses zero leaves the verdict open.",
         alt=found.summary,
-        draw=lambda canvas: _gain(canvas, found, found.measure, ("rules hurt", "rules helped"), by_seed),
+        draw=lambda canvas: _gain(canvas, found, ("rules hurt", "rules helped"), by_seed),
         height=_HEIGHT,
     )
 
@@ -46,21 +46,20 @@ def paired_gain(pair: Pair) -> Plot:
         title="From the first to the second",
         caption="The second model less the first, on the same rows. One is clearly better when the bar stays off zero.",
         alt=pair.comparison.summary,
-        draw=lambda canvas: _gain(canvas, paired, "accuracy", ("first is better", "second is better"), []),
+        draw=lambda canvas: _gain(canvas, paired, ("first is better", "second is better"), []),
         height=_HEIGHT,
     )
 
 
-def _gain(canvas: "Canvas", found: Verdict | Paired, measure: str, sides: Sequence[str], seeds: list[float]) -> None:
+def _gain(canvas: "Canvas", found: Verdict | Paired, sides: Sequence[str], seeds: list[float]) -> None:
     clear = found.outcome != "inconclusive" if isinstance(found, Verdict) else found.low > 0 or found.high < 0
     colour = MUTED if not clear else GREEN if found.gain > 0 else RED
     reach = 1.25 * max(abs(found.low), abs(found.high), *map(abs, seeds), 0.005)
     if len(seeds) > 1:
         canvas.key([("Mean", {"color": colour, "marker": "o", "linestyle": "-"}), ("Each seed", _SEED)])
     axes = canvas.axes(left=22, right=22)
-    axes.set(
-        xlim=(-reach, reach), ylim=(0, 1), yticks=[], xlabel=f"Change in {measure}, in points, with its 95% interval"
-    )
+    label = f"Change in {found.measure}, in points, with its 95% interval"
+    axes.set(xlim=(-reach, reach), ylim=(0, 1), yticks=[], xlabel=label)
     axes.spines["left"].set_visible(False)
     canvas.scale(axes.xaxis, "gain", ticks=7)
     axes.axvspan(-reach, 0, color="#f5f6f9", linewidth=0)

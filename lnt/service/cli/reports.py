@@ -145,6 +145,8 @@ def comparison(found: Comparison) -> None:
     listing = Listing(["", *(side.id for side in sides)])
     listing.add("Model", *(percent(side.model_accuracy) for side in sides))
     listing.add("Baseline", *(percent(side.baseline_accuracy) for side in sides))
+    if any(side.model_f1 is not None for side in sides):
+        listing.add("F1 over spans", *(percent(side.model_f1) for side in sides))
     listing.add("Validation", *(percent(side.validation.model_accuracy) if side.validation else None for side in sides))
     for difference in found.spec:
         listing.add(difference.path, brief(difference.first), brief(difference.second))

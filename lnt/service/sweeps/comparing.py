@@ -7,9 +7,9 @@ from fastapi.concurrency import run_in_threadpool
 
 from lnt.service.sidecar import Sidecar
 from lnt.spec.comparison import Comparison, Paired, Side, rule_changes, spec_differences
-from lnt.spec.data import ToyData
+from lnt.spec.data import TaggingData, ToyData
 from lnt.spec.experiment import Experiment
-from lnt.spec.metrics import Metrics
+from lnt.spec.metrics import Measure, Metrics
 from lnt.spec.records import ExperimentRecord
 from lnt.spec.solver_layer import SolverLayerExperiment
 from lnt.store import Store, experiments, models
@@ -79,7 +79,9 @@ def _pair(storage_url: str, first: Contestant, second: Contestant) -> Paired:
         differences.append(new - old)
         # Rows that either experiment groups are not independent, so the coarser grouping counts.
         groups.append(min(old_groups, new_groups, key=lambda own: len(np.unique(own))))
-    return Paired(**vars(paired_interval(differences, groups)), rows=len(differences[0]), seeds=seeds)
+    measure: Measure = "F1" if isinstance(first.spec.data, TaggingData) else "accuracy"
+    interval = paired_interval(differences, groups)
+    return Paired(**vars(interval), measure=measure, rows=len(differences[0]), seeds=seeds)
 
 
 def _question(spec: Experiment) -> object:
@@ -88,6 +90,9 @@ def _question(spec: Experiment) -> object:
         return bool(spec.data.test), set(spec.theory.outputs)
     if isinstance(spec.data, ToyData):
         return "toy", spec.data.test, spec.data.positive_share
+    if isinstance(spec.data, TaggingData):
+        # A CoNLL file has no header, so one name may stand for any of its columns.
+        return bool(spec.data.test), [name.casefold() == spec.data.label.casefold() for name in spec.data.columns]
     return bool(spec.data.test), spec.data.label
 
 
@@ -117,7 +122,8 @@ def _summary(paired: Paired, most_seeds: int) -> str:
         else "Neither is clearly better"
     )
     gain, low, high = (f"{100 * value:+.1f}" for value in (paired.gain, paired.low, paired.high))
-    summary = f"{opening}: accuracy changes by {gain} points from first to second (95% interval {low} to {high})."
+    change = f"{paired.measure} changes by {gain} points from first to second"
+    summary = f"{opening}: {change} (95% interval {low} to {high})."
     if len(paired.seeds) < most_seeds:
         # Or the gain would seem at odds with the two accuracies, which are over all seeds.
         summary += f" Only {len(paired.seeds)} of {most_seeds} seeds could be paired."
