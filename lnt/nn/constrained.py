@@ -67,6 +67,9 @@ class Constrained(nn.Module):
         self._predicates, self._masks, self._sites = dict(predicates or {}), dict(masks or {}), []
         if not neurons:
             raise InputError("name the neurons that the rules act on")
+        for given, kind in ((neurons, Neurons), (self._predicates, Predicate)):
+            for name in (name for name, own in given.items() if not isinstance(own, kind)):
+                raise InputError(f"{name!r} is a {type(given[name]).__name__}; wrap it in {kind.__name__}(...)")
         for name, own in neurons.items():
             with located("neurons", name, subject=f"neurons {name!r}"):
                 self._sites.append(Site(name, own, network))

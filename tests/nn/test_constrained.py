@@ -239,3 +239,12 @@ def test_neurons_that_would_be_pushed_in_the_wrong_place_are_refused(function, n
 def test_a_predicate_must_be_there_and_be_a_degree_of_truth(network, predicate, message):
     with pytest.raises(InputError, match=f"rule 'mine': .*{message}"):
         Constrained(network, rules("big -> label == 'no'"), LABEL, predicates={"big": predicate})(ROWS)
+
+
+@pytest.mark.parametrize(
+    ("neurons", "predicates", "message"),
+    [({"label": "output"}, BIG, "'label' is a str; .* Neurons"), (LABEL, {"big": lambda rows: rows}, "in Predicate")],
+)
+def test_a_bare_path_or_function_is_told_what_to_be_wrapped_in(network, neurons, predicates, message):
+    with pytest.raises(InputError, match=message):
+        Constrained(network, rules("big -> label == 'no'"), neurons, predicates=predicates)
