@@ -56,6 +56,16 @@ class ConditionalRule(BaseRule):
     confidence: float = Field(DEFAULT_CONFIDENCE, gt=0, le=1)
     soft: bool = Field(False, description="Numeric comparisons fade in with distance from the threshold.")
 
+    @model_validator(mode="before")
+    @classmethod
+    def _is_no_formula(cls, given: Any) -> Any:
+        if isinstance(given, dict) and "formula" in given and "when" not in given:
+            raise ValueError(
+                "a formula goes only in the rules of an experiment whose kind is 'logic_layer' or "
+                "'feature_selection'; here, give 'when' and 'then'"
+            )
+        return given
+
     @model_validator(mode="after")
     def _has_one_conclusion(self) -> Self:
         if (self.then is None) == (self.then_not is None):
