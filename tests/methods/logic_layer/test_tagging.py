@@ -95,6 +95,19 @@ def test_a_saved_tagger_reproduces_its_f1_and_its_violations(spec, result, tmp_p
     assert (tagger.predict([]), tagger.predict([{"word": [], "pos": []}])) == ([], [[]])
 
 
+def test_a_sentences_tags_do_not_depend_on_its_neighbours_or_their_length(spec):
+    formulas = [
+        "label[-1] == 'O'",
+        "forall t: pos[t+1] == 'DT' or pos[t-1] == '.' -> label[t] == 'B-VP'",
+        "forall t: label[t+1] == 'O' -> label[t] == 'I-NP'",
+        "exists t: label[t] == 'B-PP'",
+    ]
+    rules = [{"formula": formula, "rho": 3} for formula in formulas]
+    tagger = lnt.run(spec | {"rules": rules, "hyperparameters": QUICK}).model
+    alone = np.concatenate([tagger.predict_proba([own]) for own in SENTENCES[-8:]])
+    np.testing.assert_allclose(tagger.predict_proba(SENTENCES[-8:]), alone, atol=1e-5)
+
+
 def test_rules_act_at_prediction(result):
     answers = result.model.predictions([{"word": ["zzz"], "pos": [pos]} for pos in ("VB", "UH")])
     odds = [own["probabilities"][0]["B-VP"] / own["probabilities"][0]["O"] for own in answers]
