@@ -140,10 +140,8 @@ class Grounder:
 
     def _length(self, node: syntax.Quantified) -> int:
         """The length of the axes that a quantifier with no range runs along."""
-        lengths, pending = dict[int, str](), [node.body]
-        while pending:
-            part = pending.pop()
-            pending.extend(part.children)
+        lengths: dict[int, str] = {}
+        for part in node.body.walk():
             if isinstance(part, syntax.Index):
                 axes = zip(self._variable(part.name).shape, part.positions, strict=False)
                 lengths |= {length: part.name for length, position in axes if position == syntax.Name(node.variable)}

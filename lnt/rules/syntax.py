@@ -12,6 +12,14 @@ class Node:
         for value in vars(self).values():
             yield from (part for part in (value if isinstance(value, tuple) else [value]) if isinstance(part, Node))
 
+    def walk(self, stop_at: tuple[type["Node"], ...] = ()) -> Iterator["Node"]:
+        """It and all its parts, as they are written, but none inside a node of the given types."""
+        pending = [self]
+        while pending:
+            yield (part := pending.pop())
+            if not isinstance(part, stop_at):
+                pending += reversed(list(part.children))
+
 
 @dataclass(frozen=True)
 class Number(Node):

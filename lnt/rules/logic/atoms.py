@@ -27,12 +27,8 @@ class Role(Enum):
 
 def _mentions(node: Node) -> Iterator[syntax.Name | syntax.Index | syntax.Quantified]:
     """The names that a node reads, those inside brackets aside. It does not look into quantifiers."""
-    pending = [node]
-    while pending:
-        if isinstance(part := pending.pop(), syntax.Name | syntax.Index | syntax.Quantified):
-            yield part
-        else:
-            pending += reversed(list(part.children))
+    kinds = syntax.Name, syntax.Index, syntax.Quantified
+    return (part for part in node.walk(stop_at=kinds) if isinstance(part, kinds))
 
 
 def _class(name: str, option: Node, classes: Classes) -> int:

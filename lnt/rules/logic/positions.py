@@ -13,13 +13,6 @@ from lnt.rules.syntax import Node
 _FURTHEST = 1_000_000
 
 
-def _walk(node: Node) -> Iterator[Node]:
-    pending = [node]
-    while pending:
-        yield (part := pending.pop())
-        pending += reversed(list(part.children))
-
-
 def offset_of(node: Node) -> tuple[str | None, int]:
     """A position as its variable, if it has one, and a whole number."""
     match node:
@@ -49,7 +42,7 @@ class Positions:
             raise InputError(f"{name!r} is already in use; give the quantifier another name")
         axes = {
             axis: part.name
-            for part in _walk(node.body)
+            for part in node.body.walk()
             if isinstance(part, syntax.Index)
             for axis, position in zip(self._axes(part), part.positions, strict=True)
             if offset_of(position)[0] == name
