@@ -48,8 +48,10 @@ class Files:
         whole_path = f"{self._root}/{path}"
         with _explained("read", FileNotFoundError):
             size: int = self._system.size(whole_path)
-        starts = range(0, size, _PIECE_BYTES)
-        return size, (self._system.cat_file(whole_path, start, min(start + _PIECE_BYTES, size)) for start in starts)
+        return size, (
+            self._system.cat_file(whole_path, start=start, end=min(start + _PIECE_BYTES, size))
+            for start in range(0, size, _PIECE_BYTES)
+        )
 
     def write(self, contents: Mapping[str, bytes]) -> None:
         """Write all of these files, or leave none. Once it returns, they outlast a power cut."""

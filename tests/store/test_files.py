@@ -24,6 +24,13 @@ def test_removing_a_folder_spares_one_whose_name_starts_alike(files):
         files.read("runs/1/a")
 
 
+def test_a_large_file_streams_whole(files):
+    content = os.urandom(5_000_000)
+    files.write({"model": content})
+    size, pieces = files.stream("model")
+    assert (size, b"".join(pieces)) == (len(content), content)
+
+
 def test_a_probe_leaves_nothing(files):
     files.probe()
     assert files.under("") == []

@@ -151,10 +151,9 @@ def test_a_balanced_sample_of_an_unbalanced_population_is_noticed():
 
 def test_a_group_never_helps_to_predict_itself():
     random = np.random.default_rng(0)
-    people = pl.DataFrame(random.normal(size=(60, 12))).with_columns(
-        label=random.integers(2, size=60), who=np.arange(60) + 7
-    )
-    visits = pl.concat([people] * 4)
+    people, labels, who = random.normal(size=(60, 12)), random.integers(2, size=60), np.tile(np.arange(60), 4)
+    # Exact copies would share a fold with no group named.
+    visits = pl.DataFrame(random.normal(people[who], 0.01)).with_columns(label=labels[who], who=who + 7)
     brief = {"hyperparameters": {"epochs": 3, "hidden_dim": 16, "batch_size_unlabeled": 8}}
     (grouped,) = together([[]], {"dataset": visits, "group": "who"}, **brief)
     (leaky,) = together([[]], {"dataset": visits, "ignore": ["who"]}, **brief)
