@@ -31,3 +31,9 @@ class AdamW:
             eps=self._epsilon,
             maximize=False,
         )
+
+    def step_by_autograd(self, learning_rate: float) -> None:
+        """Follow the gradients that `backward` left, and clear them."""
+        self.step([torch.zeros_like(own) if own.grad is None else own.grad for own in self.parameters], learning_rate)
+        for own in self.parameters:
+            own.grad = None

@@ -116,7 +116,8 @@ class Selecting:
         self._predictor.step(recipe.given.learning_rate)
 
         cost = problem.family.usage(logits).mean(dim=1).sum() * (0 if problem.family.size else recipe.column_cost)
-        (upstream,) = torch.autograd.grad([gates, cost], logits, [pull, torch.ones_like(cost)])
+        # Given `pull` as an output's gradient, autograd would import SymPy, which takes half a second.
+        (upstream,) = torch.autograd.grad((gates * pull).sum() + cost, logits)
         self.selectors.stack.backward(seen, activations, upstream)
         self.selectors.stack.gradient.add_(self._lesson)
         # The selector starts slowly, since a young predictor cannot yet speak up for a column.

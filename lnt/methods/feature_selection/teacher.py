@@ -153,7 +153,7 @@ class _Count:
             # Rules so strong that the count underflows are still as good as certain at half the strength.
             easing = torch.where(log_count.isfinite(), 1, 0.5)[:, None]
             tilts, strengths = tilts * easing, strengths * easing
-        switches, columns = torch.autograd.grad(log_count, leaves, torch.ones_like(log_count))
+        switches, columns = torch.autograd.grad(log_count.sum(), leaves)
         return switches + shifted.sigmoid(), columns
 
     def _log_count(self, logits: Tensor, tilts: Tensor, strengths: Tensor) -> Tensor:

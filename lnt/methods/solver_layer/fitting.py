@@ -14,6 +14,7 @@ from lnt.methods.solver_layer.layer import Tensors
 from lnt.methods.solver_layer.learners import Learner, row_count, take
 from lnt.rules.theory import Theory
 from lnt.spec.solver_layer import SolverHyperparameters
+from lnt.training.adamw import AdamW
 from lnt.training.devices import pick_device
 
 _BATCH_SYMBOLS = 128
@@ -104,8 +105,7 @@ class Run:
         learner.to(device)
         hurried = learner.perception.output_scales()
         steady = [own for own in learner.parameters() if own not in set(hurried)]
-        groups = [{"params": steady}, {"params": hurried}]
-        optimiser = torch.optim.AdamW(groups, weight_decay=settings.weight_decay, fused=True)
+        optimisers = [AdamW(group, settings.weight_decay) for group in (steady, hurried)]
         for epoch in range(schedule.epochs):
             total = 0.0
             batches = torch.randperm(row_count(self.training)).tensor_split(schedule.batches)
@@ -118,11 +118,9 @@ class Run:
                 objective, losses = learner.loss(logits, labels, schedule.warmth(step))
                 if not objective.isfinite():
                     raise DivergedError(f"the loss stopped being finite in epoch {epoch + 1}; lower learning_rate")
-                for group, pace in zip(optimiser.param_groups, schedule.paces(step), strict=True):
-                    group["lr"] = settings.learning_rate * pace
-                optimiser.zero_grad()
                 objective.backward()
-                optimiser.step()
+                for optimiser, pace in zip(optimisers, schedule.paces(step), strict=True):
+                    optimiser.step_by_autograd(settings.learning_rate * pace)
                 losses = losses.detach().cpu()
                 self.impossible[rows] |= losses.isinf()
                 total += losses.nan_to_num(posinf=0).sum().item()

@@ -54,7 +54,8 @@ def create_app(settings: Settings, workers: int, exposed: bool = False) -> FastA
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         with (
             closing(store.database),
-            Sidecar(processes=2, most_bytes=600 << 20) as sidecar,
+            # Room for the tables that rule checks keep, and for what a middling upload leaves behind.
+            Sidecar(processes=2, most_bytes=1 << 30) as sidecar,
             Sidecar(processes=1) as predictor,
             Sidecar(processes=1) as painter,
             Caretaker(store.database),
