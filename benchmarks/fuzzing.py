@@ -47,7 +47,7 @@ def fuzz(database_url: str | None, *arguments: str) -> bool:
             command += [f"--header=Authorization: Bearer {token}", f"--checks={CHECKS}", "--warnings=off"]
             with subprocess.Popen([*command, "--suppress-health-check=all", *arguments], cwd=home) as fuzzer:
                 while fuzzer.poll() is None:
-                    time.sleep(0.2)
+                    time.sleep(0.5)
                     _cancel_unfinished(service)
             return fuzzer.returncode == 0
 

@@ -188,7 +188,7 @@ def main() -> None:
     free = resource.getrlimit(resource.RLIMIT_DATA)
     cap = partial(resource.setrlimit, resource.RLIMIT_DATA)
     cap((MEMORY, free[1]))
-    with tempfile.TemporaryDirectory() as home, Service(Path(home)) as service:
+    with tempfile.TemporaryDirectory() as home, Service(Path(home), log_level="warning") as service:
         for cases in (requests(service), slow_requests(service), files(service), local_files(Path(home))):
             for name, build, expected in cases:
                 cap(free)
