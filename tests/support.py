@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import closing, contextmanager, nullcontext, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
@@ -99,6 +100,10 @@ def opened_store(**settings):
     with closing(store.database):
         migrate(store.database)
         yield store
+
+
+def with_queue_limit(store, limit):
+    return replace(store, settings=store.settings.model_copy(update={"queue_limit": limit}))
 
 
 def run_lnt(*arguments, **settings):

@@ -4,9 +4,6 @@ The file has no header, so its columns are stored by position and a request name
 are written: `NA` is not missing, and `1,000` is not a number.
 """
 
-from collections.abc import Iterable
-from typing import TypeVar
-
 import polars as pl
 
 from lnt import limits
@@ -14,20 +11,10 @@ from lnt.data import cells
 from lnt.data.profiling import profile_codes
 from lnt.data.sizes import check_size
 from lnt.errors import InputError
-from lnt.spec.data import Profile
-
-T = TypeVar("T")
-
-SENTENCE = "sentence"
-"""The column that numbers each word's sentence, from 0."""
+from lnt.spec.data import SENTENCE, Profile, by_position
 
 _TEXT, _CELLS = pl.col("text"), pl.col("cells")
 _WIDTH, _HASHED = _CELLS.list.len(), _TEXT.str.starts_with("#")
-
-
-def by_position(names: Iterable[T]) -> dict[str, T]:
-    """The stored name of each column, with the name that `names` gives it."""
-    return {f"column_{position}": name for position, name in enumerate(names, start=1)}
 
 
 def read_conll(text: str) -> tuple[pl.DataFrame, Profile]:

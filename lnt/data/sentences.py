@@ -10,12 +10,11 @@ from numpy.typing import NDArray
 
 from lnt.data import cells
 from lnt.data.classes import Classes
-from lnt.data.conll import SENTENCE, by_position
 from lnt.data.schema import Schema, resolve_schema
 from lnt.data.table import Table, conform
 from lnt.data.task import Rows, Split, Task
 from lnt.errors import InputError, located
-from lnt.spec.data import Profile, TaggingData
+from lnt.spec.data import SENTENCE, Profile, TaggingData, by_position
 
 _FEWEST_SENTENCES = 4
 _USUAL_REPEATS = 0.02

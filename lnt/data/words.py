@@ -12,11 +12,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from lnt.data.cells import spelled
-from lnt.data.conll import SENTENCE, by_position
 from lnt.data.rows import read_rows
 from lnt.data.table import Table, as_frame, by_column
 from lnt.errors import InputError
-from lnt.spec.data import ColumnType
+from lnt.spec.data import SENTENCE, ColumnType, by_position
 from lnt.spec.files import read_bytes
 
 _LISTS = (list, tuple, np.ndarray, pl.Series)

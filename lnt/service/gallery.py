@@ -12,8 +12,8 @@ from pydantic_core import to_json
 
 from lnt.report.report import Format, Report
 from lnt.report.subjects import Pair, Run, Subject
+from lnt.service import comparing
 from lnt.service.sidecar import Sidecar
-from lnt.service.sweeps import comparing
 from lnt.spec.records import History, PlotRecord
 from lnt.spec.sweeps import SweepRecord
 from lnt.store import Store, experiments, sweeps

@@ -30,16 +30,22 @@ class Sidecar:
     """Its processes start on first use, and are replaced if one dies. Each runs one call at a time.
 
     One that a call leaves with over `most_bytes` is replaced too, as it would keep that memory from the workers.
+    Calls in a hurry may use `spare` more, so that they never wait behind slow ones.
     """
 
-    def __init__(self, processes: int, most_bytes: int | None = None) -> None:
+    def __init__(self, processes: int, spare: int = 0, most_bytes: int | None = None) -> None:
         self._most_bytes = most_bytes
-        self._all = [_Process() for _ in range(processes)]
+        self._all = [_Process() for _ in range(processes + spare)]
+        self._turns = asyncio.Semaphore(processes)
         self._idle: asyncio.LifoQueue[_Process] = asyncio.LifoQueue()
         for process in self._all:
             self._idle.put_nowait(process)
 
     async def run(self, function: Callable[P, T], /, *arguments: P.args, **options: P.kwargs) -> T:
+        async with self._turns:
+            return await self.hurry(function, *arguments, **options)
+
+    async def hurry(self, function: Callable[P, T], /, *arguments: P.args, **options: P.kwargs) -> T:
         call = _message(partial(function, *arguments, **options))
         process = await self._idle.get()
         try:

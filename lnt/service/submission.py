@@ -1,16 +1,14 @@
 """Checking an experiment and putting it in the queue."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Callable
 from typing import TypeVar, cast
 
 from anyio import from_thread
 
-from lnt import methods
 from lnt.errors import InputError, NotFoundError
-from lnt.methods.interface import Checker
+from lnt.service import errands
 from lnt.service.sidecar import Sidecar
-from lnt.spec.data import Profile
 from lnt.spec.distill import DistillExperiment
 from lnt.spec.experiment import Experiment
 from lnt.spec.records import Accepted
@@ -25,38 +23,27 @@ _passed: set[bytes] = set()
 
 
 def submit(
-    store: Store,
-    request: Experiment,
-    idempotency_key: str | None = None,
-    created_by: str | None = None,
-    checker: Checker = methods.check,
+    store: Store, sidecar: Sidecar, request: Experiment, idempotency_key: str | None, created_by: str | None
 ) -> Accepted:
-    """Raises an InputError, and stores nothing, if the experiment could not run."""
+    """Raises an InputError, and stores nothing, if the experiment could not run. Call it in a route's thread."""
     spec, rule_set = resolve_rules(store, request)
-    check(spec, datasets.profiles(store, spec.data.references), checker)
+    datasets.require(store, spec.data.references)
+    check_once(spec, lambda: from_thread.run(sidecar.hurry, errands.checking.check_experiment, store, spec))
     idempotency = Idempotency.of(idempotency_key, request.model_dump_json)
     return experiments.add(store, spec, rule_set, idempotency, created_by)
 
 
-def check(spec: Experiment, profiles: Mapping[str, Profile], checker: Checker) -> None:
+def check_once(spec: Experiment, check: Callable[[], None]) -> None:
     """Check an experiment, unless one just passed that differs in nothing that matters. Datasets never change."""
     # Whole numbers do matter, since some of them count columns, and so does the time that the solver is given.
     rates = {name for name, value in spec.hyperparameters if isinstance(value, float)} - {"solver_seconds"}
     weights = {"__all__": {"weight"}} if isinstance(spec, DistillExperiment) else {}
     essence = spec.model_dump_json(exclude={"name": True, "seeds": True, "hyperparameters": rates, "rules": weights})
     if (digest := hashlib.sha256(essence.encode()).digest()) not in _passed:
-        checker(spec, profiles)
+        check()
         if len(_passed) >= _MOST_REMEMBERED:
             _passed.clear()
         _passed.add(digest)
-
-
-def check_beside(sidecar: Sidecar, spec: Experiment, profiles: Mapping[str, Profile]) -> None:
-    """For a route's thread. All kinds but distillation need the solver, which would swell the API by 50 MB."""
-    if isinstance(spec, DistillExperiment):
-        methods.check(spec, profiles)
-    else:
-        from_thread.run(sidecar.run, methods.check, spec, profiles)
 
 
 def resolve_rules(store: Store, request: Asking) -> tuple[Asking, str | None]:

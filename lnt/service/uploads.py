@@ -8,13 +8,11 @@ from typing import BinaryIO
 
 from fastapi.concurrency import run_in_threadpool
 
-from lnt.data.table import Table
 from lnt.errors import located
+from lnt.service import errands
 from lnt.service.sidecar import Sidecar
-from lnt.spec.data import Profile
 from lnt.spec.records import DatasetRecord
 from lnt.store import Store, datasets
-from lnt.store.files import Files, dataset_path
 from lnt.store.tables import new_id
 
 
@@ -30,7 +28,7 @@ async def store_upload(
     with tempfile.NamedTemporaryFile() as copy, located("file"):
         await run_in_threadpool(shutil.copyfileobj, upload, copy)
         copy.flush()
-        profile = await sidecar.run(_ingest, Path(copy.name), name, store.files.url, id)
+        profile = await sidecar.run(errands.tables.ingest, Path(copy.name), name, store.files.url, id)
     return await run_in_threadpool(datasets.add, store, id, name, profile, digest)
 
 
@@ -40,9 +38,3 @@ def _digest(upload: BinaryIO, name: str, key: str) -> str:
         digest.update(chunk)
     upload.seek(0)
     return digest.hexdigest()
-
-
-def _ingest(path: Path, name: str, storage_url: str, id: str) -> Profile:
-    table = Table.from_file(path.read_bytes(), name)
-    Files(storage_url).write({dataset_path(id): table.to_bytes()})
-    return table.profile

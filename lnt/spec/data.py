@@ -1,11 +1,14 @@
 """Which rows an experiment learns from, and what is known of a table without opening it."""
 
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, Discriminator, Field, Tag, model_validator
 
 from lnt import limits
 from lnt.spec.base import ClassName, Name, Request
+
+T = TypeVar("T")
 
 ColumnType = Literal["number", "category", "date", "text"]
 Convention = Literal[".", ",", "day", "month"]
@@ -63,6 +66,15 @@ class TableData(Datasets):
     encoder: Name | None = Field(None, description="A pretrained sentence encoder for the text columns.")
 
 
+SENTENCE = "sentence"
+"""The column of a stored CoNLL file that numbers each word's sentence, from 0."""
+
+
+def by_position(names: Iterable[T]) -> dict[str, T]:
+    """The stored name of each column of a CoNLL file, with the name that `names` gives it."""
+    return {f"column_{position}": name for position, name in enumerate(names, start=1)}
+
+
 class TaggingData(TableData):
     """The user's own CoNLL files. `labeled` counts sentences."""
 
@@ -70,7 +82,7 @@ class TaggingData(TableData):
 
     @model_validator(mode="after")
     def _suits_sentences(self) -> Self:
-        if len(set(self.columns)) < len(self.columns) or "sentence" in self.columns:
+        if len(set(self.columns)) < len(self.columns) or SENTENCE in self.columns:
             raise ValueError("give each of the columns a name of its own, other than 'sentence'")
         for option in ("group", "encoder"):
             if getattr(self, option):

@@ -1,18 +1,19 @@
 """Everything that outlives a process: the database, and the files beside it."""
 
 from dataclasses import dataclass
-from typing import Self
+from functools import cache
+from typing import Any, Self
 
 from lnt.settings import Settings
 from lnt.store.database import Database
 from lnt.store.files import Files
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Store:
     database: Database
     files: Files
-    queue_limit: int
+    settings: Settings
 
     @classmethod
     def open(cls, settings: Settings) -> Self:
@@ -22,5 +23,14 @@ class Store:
         return cls(
             Database(settings.database_url or home / "lnt.db"),
             Files(settings.storage_url or str(home / "files")),
-            settings.queue_limit,
+            settings,
         )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A process that is sent a store opens its own, once."""
+        return _opened_here, (self.settings,)
+
+
+@cache
+def _opened_here(settings: Settings) -> Store:
+    return Store.open(settings)

@@ -44,7 +44,7 @@ def admit(
         identity |= {"idempotency_key": idempotency.key, "request_digest": idempotency.digest}
     try:
         with store.database.write() as connection:
-            _require_room(connection, newcomers, store.queue_limit)
+            _require_room(connection, newcomers, store.settings.queue_limit)
             write(connection, identity)
     except (IntegrityError, QueueFullError) as error:
         if earlier := idempotency and _earlier(store, table, idempotency):

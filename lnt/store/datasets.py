@@ -1,18 +1,17 @@
 """Uploaded tables."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-from sqlalchemy import Row, delete, insert, select
+from sqlalchemy import ColumnElement, Row, delete, insert, select
 from sqlalchemy.exc import IntegrityError
 
-from lnt.data.table import Table
 from lnt.errors import ConflictError, InputError, NotFoundError
 from lnt.spec.data import Column, Profile
 from lnt.spec.records import DatasetRecord, Page
 from lnt.store import Store, paging
 from lnt.store.database import Now
-from lnt.store.files import Files, dataset_path
+from lnt.store.files import dataset_path
 from lnt.store.tables import datasets
 
 
@@ -54,13 +53,23 @@ def page(store: Store, limit: int, cursor: str | None) -> Page[DatasetRecord]:
     return Page(items=[_record(row) for row in rows], next=following)
 
 
+def require(store: Store, references: Mapping[str, str]) -> None:
+    """Raise an InputError unless the datasets exist that the fields of a request's `data` name."""
+    _named(store, references, datasets.c.id)
+
+
 def profiles(store: Store, references: Mapping[str, str]) -> dict[str, Profile]:
-    """The profiles, by id, of the datasets that the fields of a request's `data` name."""
+    """Their profiles, by id."""
+    found = _named(store, references, datasets.c.profile)
+    return {id: Profile.model_validate_json(profile) for id, profile in found.items()}
+
+
+def _named(store: Store, references: Mapping[str, str], column: ColumnElement[str]) -> dict[str, str]:
     if not references:
         return {}
-    query = select(datasets.c.id, datasets.c.profile).where(datasets.c.id.in_(references.values()))
+    query = select(datasets.c.id, column).where(datasets.c.id.in_(references.values()))
     with store.database.read() as connection:
-        found = {id: Profile.model_validate_json(profile) for id, profile in connection.execute(query)}
+        found = dict(connection.execute(query).all())
     for field, id in references.items():
         if id not in found:
             raise InputError(
@@ -68,11 +77,6 @@ def profiles(store: Store, references: Mapping[str, str]) -> dict[str, Profile]:
                 ("data", field),
             )
     return found
-
-
-def read_tables(files: Files, ids: Iterable[str]) -> dict[str, Table]:
-    """By id. It needs no database, so a child process or a sidecar can call it."""
-    return {id: Table.from_bytes(files.read(dataset_path(id))) for id in ids}
 
 
 def remove(store: Store, id: str) -> None:

@@ -22,7 +22,7 @@ from lnt.methods.interface import Result
 from lnt.rules.parsing import parser
 from lnt.spec.experiment import EXPERIMENT
 from lnt.spec.metrics import Epoch
-from lnt.store.datasets import read_tables
+from lnt.store.contents import read_tables
 from lnt.store.files import Files, marks_path, model_path
 from lnt.store.jobs import Claim, Ending
 from lnt.worker.orphans import exit_with_parent

@@ -18,6 +18,7 @@ from lnt.loading import KINDS, read_model
 from lnt.spec.experiment import EXPERIMENT
 from lnt.store import datasets, experiments, jobs, tables
 from lnt.store.backup import restore
+from lnt.store.contents import read_tables
 from lnt.store.files import marks_path
 from tests.formats.write import CURRENT, TOKEN
 from tests.servers import postgres_database
@@ -122,7 +123,7 @@ def test_its_experiments_can_be_compared_and_run_again(store, recorded):
         right = Marks.from_bytes(store.files.read(marks_path(id, 1))).frame["right"]
         assert right.mean() == pytest.approx(metrics["model_f1" if metrics["spans"] else "model_accuracy"])
         profiles = datasets.profiles(store, record.spec.data.references)
-        assert {id: table.profile for id, table in datasets.read_tables(store.files, profiles).items()} == profiles
+        assert {id: table.profile for id, table in read_tables(store.files, profiles).items()} == profiles
         methods.check(record.spec, profiles)
 
 

@@ -7,7 +7,8 @@ import polars as pl
 import pytest
 
 import lnt
-from lnt.service.predicting import ModelCache, StoredModel
+from lnt.service.predicting import StoredModel
+from lnt.service.sidework.predictor import ModelCache
 from lnt.spec.prediction import PredictionRequest
 from tests.support import ENDLESS, LOAN_RULES, QUICK, loans
 

@@ -20,11 +20,17 @@ def test_the_api_stays_small_and_free_of_heavy_libraries(service, request):
     service.delete(f"/experiments/{service.submit(selection)}")
     assert service.get("/health").json() == {"status": "ok", "workers": 1}
     assert service.process.memory_info().rss < 200e6
-    assert not any(re.search("libtorch|libz3|scipy/special", region.path) for region in service.process.memory_maps())
+    assert not any(re.search("libtorch|libz3|scipy/|polars", region.path) for region in service.process.memory_maps())
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the process's peak memory")
-def test_the_largest_prediction_never_makes_the_api_large(service):
+def test_large_predictions_patterns_and_sweeps_never_make_the_api_large(service):
+    unrolling = {"when": r"matches(home, '(\w{100}){100}')", "then": "repaid"}
+    spec = {"data": {"dataset": service.upload(loans(50))}, "rules": [unrolling]}
+    assert service.post("/experiments", json=spec).status_code == 422
+    rules = [{"when": f"x1 > {at}", "then": 1} for at in range(200)]
+    grid = {"hyperparameters.rule_strength": [*range(500), -1]}
+    assert "rule_strength = -1" in service.post("/sweeps", json={"base": {"rules": rules}, "grid": grid}).text
     service.metrics(id := service.submit(QUICK))
     rows = [{"x1": row / 1e5, "x2": 0.5, "note": "n" * 250} for row in range(100_000)]
     answer = service.post(f"/experiments/{id}/predict", json={"rows": rows})

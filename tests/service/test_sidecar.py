@@ -46,6 +46,16 @@ def test_a_process_that_has_grown_too_large_is_replaced(most_bytes, processes):
     assert len(with_sidecar(scenario, most_bytes=most_bytes)) == processes
 
 
+def test_a_call_in_a_hurry_overtakes_slow_ones():
+    async def scenario(sidecar):
+        slow = [asyncio.create_task(sidecar.run(time.sleep, 600)) for _ in range(2)]
+        await asyncio.sleep(0)
+        answer = await asyncio.wait_for(sidecar.hurry(abs, -2), 60)
+        return answer, [call.cancel() for call in slow]
+
+    assert with_sidecar(scenario, spare=1) == (2, [True, True])
+
+
 def test_the_answer_to_a_cancelled_call_never_reaches_the_next():
     async def scenario(sidecar):
         with pytest.raises(TimeoutError):

@@ -1,6 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import replace
 
 import pytest
 
@@ -10,6 +9,7 @@ from lnt.spec.listing import ExperimentQuery
 from lnt.store import experiments, jobs
 from lnt.store.admission import Idempotency
 from lnt.store.jobs import Ending
+from tests.support import with_queue_limit
 
 EXPIRED = -1
 
@@ -104,7 +104,7 @@ def test_a_dead_workers_job_goes_before_those_that_came_after_it(store):
 def test_racing_submissions_do_not_pass_the_bound_on_the_queue(store):
     def submit(_):
         with suppress(QueueFullError):
-            return queue(replace(store, queue_limit=5))
+            return queue(with_queue_limit(store, 5))
 
     with ThreadPoolExecutor(8) as threads:
         assert len(list(filter(None, threads.map(submit, range(24))))) == 5
@@ -113,7 +113,7 @@ def test_racing_submissions_do_not_pass_the_bound_on_the_queue(store):
 
 
 def test_a_repeated_request_is_answered_although_the_queue_is_full(store):
-    request = (replace(store, queue_limit=1), DistillExperiment(), None, Idempotency("key", "digest"))
+    request = (with_queue_limit(store, 1), DistillExperiment(), None, Idempotency("key", "digest"))
     assert experiments.add(*request) == experiments.add(*request)
 
 

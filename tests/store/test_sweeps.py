@@ -1,14 +1,12 @@
-from dataclasses import replace
-
 import pytest
 
 from lnt.errors import NotFoundError, QueueFullError
-from lnt.service.sweeps.variants import submit_sweep
+from lnt.service.sidework.variants import submit_sweep
 from lnt.spec.metrics import Figures, Metrics
 from lnt.spec.sweeps import SweepRequest
 from lnt.store import experiments, jobs, sweeps
 from lnt.store.jobs import Ending
-from tests.support import QUICK
+from tests.support import QUICK, with_queue_limit
 
 THREE_JOBS = SweepRequest(base=QUICK, grid={"seeds": [[0], [1], [2]]})
 
@@ -62,7 +60,7 @@ def test_two_sweeps_take_turns_and_a_deleted_one_leaves_the_queue(store):
 
 
 def test_a_full_queue_takes_no_part_of_a_sweep_but_still_knows_a_repeat(store):
-    store = replace(store, queue_limit=5)
+    store = with_queue_limit(store, 5)
     id = submit_sweep(store, THREE_JOBS, "key").id
     with pytest.raises(QueueFullError):
         submit_sweep(store, THREE_JOBS)

@@ -2,13 +2,12 @@
 
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager, closing
-from functools import partial
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 from fastapi import FastAPI
 
-from lnt.service import web
+from lnt.service import errands, web
 from lnt.service.api import datasets, events, experiments, health, models, monitoring, plots, rules, sweeps
 from lnt.service.api.access import Access, describe_access
 from lnt.service.api.body_limit import BodyLimit
@@ -16,7 +15,6 @@ from lnt.service.api.dependencies import Services
 from lnt.service.api.problems import documented, handle_errors
 from lnt.service.gallery import Gallery
 from lnt.service.sidecar import Sidecar
-from lnt.service.submission import check_beside
 from lnt.settings import Settings
 from lnt.store import Store
 from lnt.store.migrations import migrate
@@ -55,7 +53,7 @@ def create_app(settings: Settings, workers: int, exposed: bool = False) -> FastA
         with (
             closing(store.database),
             # Room for the tables that rule checks keep, and for what a middling upload leaves behind.
-            Sidecar(processes=2, most_bytes=1 << 30) as sidecar,
+            Sidecar(processes=2, spare=1, most_bytes=1 << 30) as sidecar,
             Sidecar(processes=1) as predictor,
             Sidecar(processes=1) as painter,
             Caretaker(store.database),
@@ -63,8 +61,8 @@ def create_app(settings: Settings, workers: int, exposed: bool = False) -> FastA
         ):
             for waker in wakers:
                 running.enter_context(waker)
-            checker, gallery = partial(check_beside, sidecar), Gallery(store, painter)
-            app.state.services = Services(store, sidecar, predictor, checker, wake_workers, gallery)
+            await sidecar.run(errands.checking.warm_up)
+            app.state.services = Services(store, sidecar, predictor, wake_workers, Gallery(store, painter))
             yield
 
     # FastAPI's own pages for the schema load their scripts from another host.

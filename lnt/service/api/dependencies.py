@@ -6,7 +6,6 @@ from typing import Annotated
 
 from fastapi import Depends, Header, Path, Request
 
-from lnt.methods.interface import Checker
 from lnt.service.gallery import Gallery
 from lnt.service.sidecar import Sidecar
 from lnt.spec.base import Name
@@ -17,10 +16,9 @@ from lnt.store import Store
 class Services:
     store: Store
     sidecar: Sidecar
-    """For reading tables and applying rules."""
+    """For checking requests, reading tables and applying rules."""
     predictor: Sidecar
     """The one process that imports torch and keeps models loaded."""
-    checker: Checker
     wake_workers: Callable[[], None]
     gallery: Gallery
 

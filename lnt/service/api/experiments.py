@@ -26,7 +26,7 @@ def submit_experiment(
     idempotency_key: Key = None,
 ) -> Response:
     """Check an experiment against its data, and queue it."""
-    accepted = submit(services.store, experiment, idempotency_key, caller, services.checker)
+    accepted = submit(services.store, services.sidecar, experiment, idempotency_key, caller)
     services.wake_workers()
     return Response(accepted.model_dump_json(), 202, {"Location": f"/experiments/{accepted.id}"}, "application/json")
 

@@ -8,7 +8,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from lnt.service import parcels, predicting
+from lnt.service import errands, parcels, predicting
 from lnt.service.api.dependencies import Id, Running
 from lnt.service.api.problems import documented
 from lnt.spec.prediction import JSON, PARQUET, PredictionRequest, Predictions
@@ -58,7 +58,7 @@ async def predict(id: Id, request: Request, services: Running, seed: Seed = None
             options = await predictor.run(read, body) if isinstance(body, Path) else read(body)
         options.explain |= explain
         question = await run_in_threadpool(predicting.prepare, services.store, id, seed, options)
-        answer = await predictor.run(predicting.answer, question, body, is_table)
+        answer = await predictor.run(errands.predictor.answer, question, body, is_table)
     return parcel_response(answer, JSON)
 
 

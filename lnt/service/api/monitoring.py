@@ -44,7 +44,8 @@ class _StoreFigures(Collector):
             by_status.add_metric([status], count)
         yield by_status
         yield GaugeMetricFamily("lnt_workers", "Workers that are alive.", census.workers)
-        yield GaugeMetricFamily("lnt_queue_limit", "How many experiments may be queued.", self._store.queue_limit)
+        limit = self._store.settings.queue_limit
+        yield GaugeMetricFamily("lnt_queue_limit", "How many experiments may be queued.", limit)
         yield GaugeMetricFamily("lnt_queue_wait_seconds", "The age of the oldest queued one.", census.longest_wait)
         yield CounterMetricFamily("lnt_failed_attempts", "Attempts that a fault cut short.", census.failed_attempts)
 

@@ -41,12 +41,12 @@ async def give_feedback(request: FeedbackRequest, services: Running) -> Feedback
 
 
 @router.put("/rule-sets/{name}", responses=documented(400, 409, 413))
-def save_rule_set(
+async def save_rule_set(
     name: NewName, draft: Annotated[DraftOrRules, Body()], services: Running, caller: Caller
 ) -> RuleSetRecord:
     """Save a new version, from `{"rules": [...]}` or from the list alone."""
     draft = draft if isinstance(draft, RuleSetDraft) else RuleSetDraft(rules=draft)
-    return rule_checks.save_rule_set(services.store, name, draft, caller)
+    return await rule_checks.save_rule_set(services.store, services.sidecar, name, draft, caller)
 
 
 @router.get("/rule-sets")

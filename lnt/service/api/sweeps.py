@@ -5,11 +5,11 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from fastapi.concurrency import run_in_threadpool
 
+from lnt.service import comparing, errands
 from lnt.service.api.dependencies import Caller, Id, Key, Running
 from lnt.service.api.problems import documented
 from lnt.service.api.waiting import Wait, once_ended
 from lnt.service.spreadsheet import sweep_csv
-from lnt.service.sweeps import comparing, variants
 from lnt.spec.comparison import Comparison
 from lnt.spec.listing import PageQuery
 from lnt.spec.records import Accepted, Page
@@ -26,11 +26,13 @@ class CsvResponse(Response):
 
 
 @router.post("/sweeps", status_code=202, responses=documented(400, 409, 413, 429))
-def submit_sweep(
+async def submit_sweep(
     sweep: SweepRequest, services: Running, caller: Caller, response: Response, idempotency_key: Key = None
 ) -> Accepted:
     """Check every point of a grid, and queue them all or none."""
-    accepted = variants.submit_sweep(services.store, sweep, idempotency_key, caller, services.checker)
+    accepted = await services.sidecar.hurry(
+        errands.variants.submit_sweep, services.store, sweep, idempotency_key, caller
+    )
     services.wake_workers()
     response.headers["Location"] = f"/sweeps/{accepted.id}"
     return accepted
@@ -74,7 +76,7 @@ def delete_sweep(id: Id, services: Running) -> None:
 
 
 @router.post("/experiments/{id}/rerun", status_code=202, responses=documented(400, 404, 409, 413, 429))
-def rerun_experiment(
+async def rerun_experiment(
     id: Id,
     services: Running,
     caller: Caller,
@@ -83,7 +85,10 @@ def rerun_experiment(
     idempotency_key: Key = None,
 ) -> Accepted:
     """Queue a copy of an experiment, with changes."""
-    accepted = variants.rerun(services.store, id, rerun or Rerun(), idempotency_key, caller, services.checker)
+    changes = rerun or Rerun()
+    accepted = await services.sidecar.hurry(
+        errands.variants.rerun, services.store, id, changes, idempotency_key, caller
+    )
     services.wake_workers()
     response.headers["Location"] = f"/experiments/{accepted.id}"
     return accepted

@@ -5,10 +5,9 @@ from typing import Any
 from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from lnt.data.schema import resolve_schema
 from lnt.errors import ConflictError, InputError
-from lnt.service.api.dependencies import Id, Running
-from lnt.service.previews import MOST_COLUMNS
+from lnt.service import errands
+from lnt.service.api.dependencies import Id, Running, Services
 from lnt.service.web.choices import Choices
 from lnt.service.web.launching import STARTERS, diagnostics
 from lnt.service.web.rendering import pages, render
@@ -17,7 +16,7 @@ from lnt.spec.base import validate
 from lnt.spec.changes import as_requested
 from lnt.spec.distill import DistillExperiment
 from lnt.spec.experiment import EXPERIMENT
-from lnt.store import Store, datasets, experiments
+from lnt.store import datasets, experiments
 
 router = pages()
 
@@ -27,7 +26,7 @@ async def write_rules(request: Request, services: Running, choices: Choices) -> 
     """On the table that the query describes, or on the toy task."""
     fresh = {"data": choices.as_data()} if choices.dataset else STARTERS["distill"] | {"rules": []}
     try:
-        return await run_in_threadpool(_editor, request, services.store, fresh)
+        return await _editor(request, services, fresh)
     except InputError as error:
         if not choices.dataset:
             raise
@@ -35,36 +34,35 @@ async def write_rules(request: Request, services: Running, choices: Choices) -> 
 
 
 @router.get("/ui/experiments/{id}/rules")
-def edit_rules(id: Id, request: Request, services: Running) -> Response:
+async def edit_rules(id: Id, request: Request, services: Running) -> Response:
     """Begins with an experiment's rules, and keeps its data and settings."""
-    earlier = experiments.get(services.store, id)
+    earlier = await run_in_threadpool(experiments.get, services.store, id)
     if not isinstance(earlier.spec, DistillExperiment):
         raise ConflictError("only rule distillation has an editor; rerun this experiment as JSON to change its rules")
-    return _editor(request, services.store, as_requested(earlier.spec), earlier.rule_set)
+    return await _editor(request, services, as_requested(earlier.spec), earlier.rule_set)
 
 
-def _editor(request: Request, store: Store, document: dict[str, Any], rule_set: str | None = None) -> Response:
+async def _editor(
+    request: Request, services: Services, document: dict[str, Any], rule_set: str | None = None
+) -> Response:
     spec = validate(EXPERIMENT, document)
     assert isinstance(spec, DistillExperiment)
-    schema = resolve_schema(spec.data, datasets.profiles(store, spec.data.references))
+    outline = await services.sidecar.hurry(errands.tables.outline, services.store, spec.data)
     dataset = spec.data.references.get("dataset")
     rules = spec.model_dump(mode="json", exclude_defaults=True).get("rules", [])
     return render(
         request,
         "editor.html",
         spec=spec,
-        table=datasets.get(store, dataset) if dataset else None,
+        table=await run_in_threadpool(datasets.get, services.store, dataset) if dataset else None,
         query=request.url.query,
-        schema=schema,
-        columns=[
-            {"name": name, "type": type, "values": schema.categories(name)}
-            for name, type in list(schema.types.items())[:MOST_COLUMNS]
-        ],
+        outline=outline,
+        columns=outline.columns,
         diagnostics=diagnostics(spec),
         start={
             "experiment": document | {"rules": rules},
             "ruleSet": rule_set,
-            "classes": schema.classes.names,
-            "features": schema.features,
+            "classes": outline.classes,
+            "features": outline.features,
         },
     )

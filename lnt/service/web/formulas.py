@@ -4,11 +4,11 @@ from typing import Annotated, Literal
 
 from fastapi import Query, Request, Response
 
-from lnt.data.conll import SENTENCE
 from lnt.service.api.dependencies import Running
 from lnt.service.previews import MOST_COLUMNS
 from lnt.service.web.choices import ColumnChoices
 from lnt.service.web.rendering import pages, render
+from lnt.spec.data import SENTENCE
 from lnt.store import datasets
 
 router = pages()

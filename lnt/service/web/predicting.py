@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from lnt.data.conll import SENTENCE, by_position
-from lnt.service import predicting, previews
+from lnt.service import errands, predicting, previews
 from lnt.service.api.dependencies import Id, Running, Services
 from lnt.service.api.models import parcel_response
 from lnt.service.web.rendering import pages, render
 from lnt.spec.base import Name
-from lnt.spec.data import TableData, TaggingData, ToyData
+from lnt.spec.data import SENTENCE, TableData, TaggingData, ToyData, by_position
 from lnt.spec.experiment import Experiment
 from lnt.spec.prediction import PredictionRequest
 from lnt.store import datasets, experiments
@@ -64,4 +63,4 @@ async def _fields(services: Services, spec: Experiment) -> list[Field]:
 @router.get("/ui/experiments/{id}/predictions.csv")
 async def download_predictions(id: Id, dataset: Name, services: Running) -> Response:
     question = await run_in_threadpool(predicting.prepare, services.store, id, None, PredictionRequest(dataset=dataset))
-    return parcel_response(await services.predictor.run(predicting.answer_as_csv, question), "text/csv")
+    return parcel_response(await services.predictor.run(errands.predictor.answer_as_csv, question), "text/csv")

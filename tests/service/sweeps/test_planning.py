@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from lnt.data.table import Table
-from lnt.service.sweeps.planning import plan
+from lnt.service.sidework.planning import plan
 from lnt.spec.experiment import EXPERIMENT
 
 

@@ -7,9 +7,8 @@ from typing import Any
 
 from lnt import limits, methods
 from lnt.errors import InputError, located, unknown
-from lnt.methods.interface import Checker
-from lnt.service.submission import check, resolve_rules
-from lnt.service.sweeps.planning import plan
+from lnt.service.sidework.planning import plan
+from lnt.service.submission import check_once, resolve_rules
 from lnt.spec.base import validate
 from lnt.spec.changes import Document, as_requested, changed, leaves
 from lnt.spec.data import Profile
@@ -26,10 +25,9 @@ def submit_sweep(
     request: SweepRequest,
     idempotency_key: str | None = None,
     created_by: str | None = None,
-    checker: Checker = methods.check,
 ) -> Accepted:
     """Raises an InputError, and stores nothing, if any point could not run."""
-    variants = Variants(store, request.base, field="grid", checker=checker)
+    variants = Variants(store, request.base, field="grid")
     points = []
     for values in request.points():
         points.append(variants.make(values))
@@ -51,11 +49,10 @@ def rerun(
     request: Rerun,
     idempotency_key: str | None = None,
     created_by: str | None = None,
-    checker: Checker = methods.check,
 ) -> Accepted:
     """Queue an experiment again. It has the rules that it had then, even if their rule set has moved on."""
     earlier = experiments.get(store, id)
-    point = Variants(store, as_requested(earlier.spec), field="changes", checker=checker).make(request.changes)
+    point = Variants(store, as_requested(earlier.spec), field="changes").make(request.changes)
     same_rules = not any(path.split(".")[0] == "rules" for path in request.changes)
     idempotency = Idempotency.of(idempotency_key, lambda: id + request.model_dump_json())
     rule_set = earlier.rule_set if same_rules else point.rule_set
@@ -68,9 +65,9 @@ class Variants:
     `field` is the part of the request that holds the changes.
     """
 
-    def __init__(self, store: Store, base: Document, field: str, checker: Checker) -> None:
+    def __init__(self, store: Store, base: Document, field: str) -> None:
         self.profiles: dict[str, Profile] = {}
-        self._store, self._base, self._field, self._checker = store, base, field, checker
+        self._store, self._base, self._field = store, base, field
         self._rule_sets: dict[tuple[str, str], tuple[Any, str | None]] = {}
 
     def make(self, values: dict[str, Any]) -> Point:
@@ -100,7 +97,7 @@ class Variants:
     def _check(self, spec: Experiment) -> None:
         unseen = {role: id for role, id in spec.data.references.items() if id not in self.profiles}
         self.profiles |= datasets.profiles(self._store, unseen)
-        check(spec, self.profiles, self._checker)
+        check_once(spec, lambda: methods.check(spec, self.profiles))
 
     def _blamed(self, error: InputError, values: Mapping[str, Any]) -> InputError:
         """The error, placed at the change that caused it or else in the base."""
