@@ -23,7 +23,7 @@ def table(rows, seed):
     frame = loans(rows, seed=seed).rename({"label": "outcome"})
     frame = frame.with_columns(
         constant=1.0,
-        insured=pl.Series(random.choice(["true", "false"] if seed else ["True", "False"], rows)),
+        insured=pl.Series(random.choice(["true", "FALSE", "True"] if seed else ["True", "False"], rows)),
         opened=pl.Series([datetime(1965, 1, 1) + timedelta(days=days) for days in random.uniform(0, 22_000, rows)]),
         label=pl.Series([f"zone-{number}" for number in random.integers(100 + 20 * seed, size=rows)]),
     )

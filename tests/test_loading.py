@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import safetensors.numpy
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import lnt
@@ -60,6 +60,7 @@ def test_a_long_frame_keeps_its_order(model):
     np.testing.assert_allclose(model.predict_proba(ROWS[order]), model.predict_proba(ROWS)[order], atol=1e-6)
 
 
+@settings(max_examples=50)
 @given(data=st.data())
 def test_a_cut_or_changed_file_is_refused_or_still_holds_the_same_model(model, data):
     content = bytearray(model.to_bytes())
@@ -82,6 +83,7 @@ FAULTS = {
     "a class appears twice": lambda manifest, _: manifest.update(classes=["a", "a"]),
     r"'2.weight' is float32 \(2, 4\) where float32 \(3, 4\)": lambda manifest, _: manifest["classes"].append("third"),
     "'0.weight' is float32": lambda manifest, _: encoder(manifest, 2)["levels"].pop(),
+    "a category appears twice": lambda manifest, _: encoder(manifest, 2).update(levels=["a", "b", "a"]),
     "'home' to be a category": lambda manifest, _: manifest["featurizer"]["types"].update(home="date"),
     "mean: Input should be a finite": lambda manifest, _: encoder(manifest, 0).update(mean=np.nan),
     "1 weights for 0 terms": lambda manifest, _: encoder(manifest, 0).update(

@@ -23,7 +23,7 @@ MISSING_MARKS = [
 _NOTHING = {"None", "nan", "NaT", "<NA>"}
 """How Python, NumPy and pandas print a missing value."""
 _WHOLE = re.compile(r"^(-?\d+)\.0+$")
-_TRUTHS = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
+TRUTHS = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
 """pandas, Excel and JSON each spell them in their own way, and a model may meet all three."""
 SERIALS = 10_000, 99_999
 """The numbers that are taken for a spreadsheet's count of days, where a date belongs: 1927 to 2173."""
@@ -76,7 +76,7 @@ def parse(column: pl.Series, type: ColumnType) -> pl.Series:
         # Polars can hold years that Python cannot, such as the 0 of a placeholder.
         return dates.set(~dates.dt.year().is_between(MINYEAR, MAXYEAR).fill_null(True), None)
     text = as_written(column)
-    return text.replace(_TRUTHS) if text.is_in(list(_TRUTHS)).any() else text
+    return text.replace(TRUTHS) if text.is_in(list(TRUTHS)).any() else text
 
 
 def as_written(column: pl.Series) -> pl.Series:
@@ -131,7 +131,7 @@ def misfit_message(column: str, type: ColumnType, cell: str) -> str:
 def plain(value: str) -> str:
     """One value as `parse` spells it in a text column: `1.0` is `1`, and `TRUE` is `true`."""
     value = unicodedata.normalize("NFC", value).replace("\xa0", " ").replace("\0", " ").strip()
-    return whole[1] if (whole := _WHOLE.match(value)) else _TRUTHS.get(value, value)
+    return whole[1] if (whole := _WHOLE.match(value)) else TRUTHS.get(value, value)
 
 
 def spelled(value: object) -> str | None:

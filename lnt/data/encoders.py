@@ -6,10 +6,10 @@ from typing import ClassVar, Literal, Self
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, PositiveFloat
-from scipy import sparse
+from pydantic import BaseModel, ConfigDict, PositiveFloat, field_validator
 
-from lnt.data.matrices import Matrix
+from lnt.data.cells import TRUTHS
+from lnt.data.matrices import Matrix, sparse_rows
 from lnt.spec.data import ColumnType
 
 FARTHEST = 8.0
@@ -17,7 +17,6 @@ DAY = 86_400e6
 """In microseconds."""
 _WILD = 16
 """How many times as far from the median a value must be as any that is nearer."""
-_CASES = (str.lower, str.title, str.upper)
 _DENSE_LEVELS = 64
 _MOST_LEVELS = 2_000
 
@@ -156,6 +155,13 @@ class OneHot(ColumnEncoder):
     encoding: Literal["one_hot"] = "one_hot"
     levels: list[str]
 
+    @field_validator("levels")
+    @classmethod
+    def _levels_differ(cls, levels: list[str]) -> list[str]:
+        if len(set(levels)) < len(levels):
+            raise ValueError("a category appears twice")
+        return levels
+
     @classmethod
     def fit(cls, column: pl.Series) -> Self:
         counts = column.fill_null("").alias("level").value_counts()
@@ -166,25 +172,23 @@ class OneHot(ColumnEncoder):
     def width(self) -> int:
         return len(self.levels)
 
-    @cached_property
+    @property
     def places(self) -> dict[str, int]:
-        """The feature of each spelling. Where a file had `True` or `TRUE`, JSON and data frames have `true`."""
+        """The feature of each spelling, for a reader that takes cells as they come."""
         exact = {level: place for place, level in enumerate(self.levels)}
-        truths = {case(level): exact[level] for level in exact if level.lower() in ("true", "false") for case in _CASES}
-        return truths | exact
+        return {spelling: exact[truth] for spelling, truth in TRUTHS.items() if truth in exact} | exact
 
     @cached_property
-    def _lookup(self) -> tuple[pl.Enum, NDArray[np.int32]]:
-        return pl.Enum(list(self.places)), np.array(list(self.places.values()), np.int32)
+    def _enum(self) -> pl.Enum:
+        return pl.Enum(self.levels)
 
     def encode(self, column: pl.Series) -> Matrix:
-        spellings, places = self._lookup
         filled = column.fill_null("") if column.has_nulls() else column
-        codes = floats(filled.cast(spellings, strict=False).to_physical())
-        rows = np.flatnonzero(codes >= 0)
-        cells = (rows, places[codes[rows].astype(np.intp)])
+        codes = floats(filled.cast(self._enum, strict=False).to_physical())
+        seen = codes >= 0
+        places = codes[seen].astype(np.int32)
         if self.width > _DENSE_LEVELS:
-            return sparse.csr_array((np.ones(len(rows), np.float32), cells), (len(column), self.width))
+            return sparse_rows(np.ones(len(places), np.float32), places, seen, self.width)
         matrix = np.zeros((len(column), self.width), np.float32)
-        matrix[cells] = 1
+        matrix[seen, places] = 1
         return matrix

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,15 +12,27 @@ Matrix: TypeAlias = NDArray[np.float32] | sparse.csr_array
 """Shape (rows, features)."""
 
 
+def sparse_rows(values: NDArray[np.float32], features: NDArray[Any], lengths: NDArray[Any], width: int) -> Matrix:
+    """From each row's values in turn, the feature of each value, and how many each row has."""
+    ends = np.zeros(len(lengths) + 1, np.int32 if len(values) < 2**31 else np.int64)
+    lengths.cumsum(out=ends[1:])
+    return sparse.csr_array((values, features, ends), (len(lengths), width))
+
+
 def side_by_side(blocks: Sequence[Matrix]) -> Matrix:
     """Sparse if any block is."""
     if not any(map(sparse.issparse, blocks)):
         return np.ascontiguousarray(np.hstack(blocks))
-    runs = (
-        run if is_sparse else [sparse.csr_array(np.hstack([*run]))]
-        for is_sparse, run in groupby(blocks, sparse.issparse)
-    )
+    runs = (run if is_sparse else [_as_sparse([*run])] for is_sparse, run in groupby(blocks, sparse.issparse))
     return sparse.hstack([*chain.from_iterable(runs)], "csr", np.float32)
+
+
+def _as_sparse(blocks: Sequence[Matrix]) -> Matrix:
+    """SciPy's own conversion goes by way of coordinates, and takes several times as long."""
+    dense = np.hstack(blocks)
+    filled, width = dense != 0, dense.shape[1]
+    features = np.broadcast_to(np.arange(width, dtype=np.int32), dense.shape)
+    return sparse_rows(dense[filled], features[filled], filled.sum(axis=1), width)
 
 
 def piled(parts: Iterator[Matrix], rows: int) -> Matrix:
@@ -42,11 +54,11 @@ def _pile_dense(parts: Iterable[Matrix], shape: tuple[int, int]) -> Matrix:
 
 def _pile_sparse(parts: Iterable[sparse.csr_array], shape: tuple[int, int]) -> Matrix:
     # A large bytearray grows in place.
-    values, columns, lengths = bytearray(), bytearray(), [np.zeros(1, np.int64)]
+    values, columns, lengths = bytearray(), bytearray(), []
     for part in parts:
         values += part.data.data
         columns += part.indices.astype(np.int32, copy=False).data
         lengths.append(np.diff(part.indptr))
-    ends = np.concatenate(lengths).cumsum()
-    ends = ends.astype(sparse.get_index_dtype(maxval=ends[-1]))
-    return sparse.csr_array((np.frombuffer(values, np.float32), np.frombuffer(columns, np.int32), ends), shape)
+    return sparse_rows(
+        np.frombuffer(values, np.float32), np.frombuffer(columns, np.int32), np.concatenate(lengths), shape[1]
+    )

@@ -1,6 +1,11 @@
 """Reading new rows as the types that a model or its rules were made for."""
 
-from collections.abc import Collection, Mapping, Sequence
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from types import NoneType
 from typing import Any
 
 import polars as pl
@@ -11,6 +16,10 @@ from lnt.data.table import as_frame, by_column
 from lnt.errors import InputError, nearest
 from lnt.spec.data import ColumnType, Convention
 
+_CELLS_AT_ONCE = 20_000
+_THOUSANDS = re.compile(r"\s*[-+]?[1-9]\d{0,2}\.\d{3}\s*")
+"""The one shape of number that reads as it stands, and yet means another beside a decimal comma."""
+
 
 def read_rows(rows: Any, types: Mapping[str, ColumnType], usual: Collection[Convention] = ()) -> pl.DataFrame:
     """The columns that `types` names, from anything that `by_column` takes. Others go unread.
@@ -18,26 +27,79 @@ def read_rows(rows: Any, types: Mapping[str, ColumnType], usual: Collection[Conv
     A frame is taken to keep to one notation, as a file does. A list may gather rows from anywhere, so each
     of its cells is read on its own. The `usual` conventions, those of the training table, settle any doubt.
     """
-    if isinstance(rows, list | tuple):
-        return _from_list(rows, types, usual)
+    is_list = isinstance(rows, list | tuple)
+    given = _from_list(rows, types, usual) if is_list else _from_frame(rows, types)
+    read = _in_runs(_read_text, [own for own in given if types[own.name] not in CONVENTIONS])
+    tidy = _in_runs(cells.tidy, [own for own in given if types[own.name] in CONVENTIONS])
+    if not is_list:
+        notated = pl.DataFrame([own for name, own in tidy.items() if _may_be_notated(own, types[name])])
+        tidy |= notation.standardise(notated, usual).frame.to_dict()
+    for type in CONVENTIONS:
+        columns = [own for name, own in tidy.items() if types[name] == type]
+        read |= _in_runs(partial(notation.read_each, type=type, usual=usual), columns)
+    return pl.DataFrame([read[name] for name in types])
+
+
+def _read_text(column: pl.Series) -> pl.Series:
+    """A text column is mostly tidy already, which its distinct values show at little cost."""
+    if column.dtype == pl.String and all(cells.spelled(own) == own for own in column.unique().to_list()):
+        return column
+    return cells.parse(cells.tidy(column), "text")
+
+
+def _may_be_notated(column: pl.Series, type: ColumnType) -> bool:
+    return column.dtype == pl.String and (type == "number" or not column.str.contains(r"^\d{4}-").all())
+
+
+def _in_runs(read: Callable[[pl.Series], pl.Series], columns: list[pl.Series]) -> dict[str, pl.Series]:
+    """Apply a function that takes each cell on its own.
+
+    Short columns go through it end to end as one, since each step in Polars has a fixed cost that would swamp them.
+    """
+    done = {}
+    for run in _runs(columns):
+        try:
+            whole, height = read(pl.concat(run)), len(run[0])
+            done |= {own.name: whole.slice(at * height, height).alias(own.name) for at, own in enumerate(run)}
+        except InputError:
+            # Read apart, the column that is at fault gives its own name.
+            done |= {own.name: read(own) for own in run}
+    return done
+
+
+def _runs(columns: list[pl.Series]) -> Iterator[list[pl.Series]]:
+    by_dtype = defaultdict(list)
+    for column in columns:
+        by_dtype[column.dtype].append(column)
+    for dtype, alike in by_dtype.items():
+        cells.check_flat(alike[0].name, dtype)
+        step = _CELLS_AT_ONCE // (len(alike[0]) + 1) + 1
+        yield from (alike[start : start + step] for start in range(0, len(alike), step))
+
+
+def _from_frame(rows: Any, types: Mapping[str, ColumnType]) -> list[pl.Series]:
     columns = by_column(rows)
     _require(types, columns)
-    frame = as_frame({name: columns[name] for name in types})
-    notated = pl.DataFrame([cells.tidy(frame[name]) for name, type in types.items() if type in CONVENTIONS])
-    settled = notation.standardise(notated, usual).frame
-    return pl.DataFrame([
-        notation.read_each(settled[name], type, usual) if type in CONVENTIONS else _read_text(frame[name], type)
-        for name, type in types.items()
-    ])  # fmt: skip
+    return as_frame({name: columns[name] for name in types}).get_columns()
 
 
-def _read_text(column: pl.Series, type: ColumnType) -> pl.Series:
-    """A text column is mostly tidy already, which its distinct values show at little cost."""
-    if column.dtype == pl.String:
-        distinct = column.unique()
-        if cells.parse(cells.tidy(distinct), type).equals(distinct):
-            return column
-    return cells.parse(cells.tidy(column), type)
+def _from_list(rows: Sequence[Any], types: Mapping[str, ColumnType], usual: Collection[Convention]) -> list[pl.Series]:
+    if not all(issubclass(kind, Mapping) for kind in set(map(type, rows))):
+        raise InputError("each row must map the names of columns to values")
+    if rows and not types.keys() <= rows[0].keys():
+        _require(types, {name for name in set().union(*rows) if isinstance(name, str)})
+    return [_listed(name, [row.get(name) for row in rows], types[name] == "number", usual) for name in types]
+
+
+def _listed(name: str, values: list[Any], of_numbers: bool, usual: Collection[Convention]) -> pl.Series:
+    kinds = set(map(type, values)) - {NoneType}
+    if of_numbers and kinds <= {float, int}:
+        with suppress(OverflowError):
+            return pl.Series(name, values, pl.Float64)
+    if of_numbers and "," in usual:
+        # Here the text "1.234" is over a thousand, though the number 1.234 is not.
+        values = [v.replace(".", "") if isinstance(v, str) and _THOUSANDS.fullmatch(v) else v for v in values]
+    return pl.Series(name, values, pl.String) if kinds <= {str} else cells.as_text(name, values)
 
 
 def _require(columns: Collection[str], present: Collection[str]) -> None:
@@ -46,19 +108,3 @@ def _require(columns: Collection[str], present: Collection[str]) -> None:
         named = ", ".join(map(repr, absent[:10])) + ", ..." * (len(absent) > 10)
         mend = f"is {closest!r} meant to be {absent[0]!r}?" if closest else "give null where a value is not known"
         raise InputError(f"the rows have no column {named}; {mend}")
-
-
-def _from_list(rows: Sequence[Any], types: Mapping[str, ColumnType], usual: Collection[Convention]) -> pl.DataFrame:
-    if not all(isinstance(row, Mapping) for row in rows):
-        raise InputError("each row must map the names of columns to values")
-    if rows:
-        _require(types, {name for name in set().union(*rows) if isinstance(name, str)})
-    columns = []
-    for name, type in types.items():
-        values = [row.get(name) for row in rows]
-        column = cells.as_text(name, values)
-        # Here "1.234" is over a thousand, though the number 1.234 is not.
-        if type == "number" and "," in usual and all(isinstance(value, str | None) for value in values):
-            column = notation.standardise(column.to_frame(), usual).frame.to_series()
-        columns.append(notation.read_each(column, type, usual) if type in CONVENTIONS else column)
-    return pl.DataFrame(columns)

@@ -26,10 +26,12 @@ def test_an_unseen_category_sets_no_feature():
     assert featurizer.encode(pl.DataFrame({"x": ["b", "new", None]})).tolist() == [[0, 1], [0, 0], [0, 0]]
 
 
-def test_a_truth_value_finds_its_category_in_any_usual_spelling():
-    featurizer = Featurizer.fit(pl.DataFrame({"x": ["True", "True", "FALSE", "Yes"]}), {"x": "category"})
-    rows = pl.DataFrame({"x": ["true", "false", "False", "yes"]})
-    assert featurizer.encode(rows).tolist() == [[1, 0, 0], [0, 1, 0], [0, 1, 0], [0, 0, 0]]
+def test_sparse_and_dense_blocks_stand_side_by_side(monkeypatch):
+    monkeypatch.setattr("lnt.data.encoders._DENSE_LEVELS", 1)
+    types = {"x": "number", "kind": "category", "y": "number"}
+    featurizer = Featurizer.fit(pl.DataFrame({"x": [1.0, 3.0], "kind": ["a", "b"], "y": [0.0, 2.0]}), types)
+    rows = pl.DataFrame({"x": [2.0, 2.0, 1.0], "kind": ["b", "new", "a"], "y": [3.0, 1.0, 1.0]})
+    assert featurizer.encode(rows).toarray().tolist() == [[0, 0, 1, 2], [0, 0, 0, 0], [-1, 1, 0, 0]]
 
 
 def test_dates_a_week_apart_share_their_place_in_the_week():

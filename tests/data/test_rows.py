@@ -5,8 +5,6 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from lnt import InputError
 from lnt.data.rows import read_rows
@@ -36,10 +34,18 @@ def read(rows, type):
 
 
 @pytest.mark.parametrize("type", READINGS)
-@given(data=st.data())
-def test_a_cell_reads_the_same_whatever_other_rows_are_in_the_list(type, data):
-    cells, expected = zip(*data.draw(st.lists(st.sampled_from(READINGS[type]), min_size=1, max_size=4)), strict=True)
-    assert read([{"x": cell} for cell in cells], type) == list(expected)
+def test_a_cell_reads_the_same_alone_among_other_rows_and_among_other_columns(type):
+    cells, expected = map(list, zip(*READINGS[type], strict=True))
+    assert [read([{"x": cell}], type)[0] for cell in cells] == expected
+    assert read([{"x": cell} for cell in cells], type) == expected
+    row = {str(at): cell for at, cell in enumerate(cells)}
+    assert read_rows([row, {}], dict.fromkeys(row, type)).rows() == [tuple(expected), (None,) * len(row)]
+
+
+@pytest.mark.parametrize("shape", [pl.DataFrame, list])
+def test_of_several_columns_the_one_at_fault_is_named(shape):
+    with pytest.raises(InputError, match="column 'y' must hold numbers"):
+        read_rows(shape([{"x": "1", "y": "one", "z": "1"}]), dict.fromkeys("xyz", "number"))
 
 
 @pytest.mark.parametrize(
@@ -105,3 +111,9 @@ def test_new_rows_follow_the_notation_of_the_training_table(shape):
     types = {"n": "number", "m": "number", "day": "date", "serial": "date"}
     expected = (1234, 1.234, datetime(2024, 2, 1), datetime(2024, 1, 31, 12))
     assert read_rows(rows, types, [",", "day"]).row(0) == expected
+
+
+@pytest.mark.parametrize(("other", "read_as"), [("1.234", 1234), (1.234, 1.234), ("1.5", 1.5), ("1,5", 1.5)])
+def test_under_decimal_commas_a_listed_thousand_is_one_beside_any_other_cell(other, read_as):
+    rows = [{"x": "1.000"}, {"x": " -12.500"}, {"x": other}]
+    assert read_rows(rows, {"x": "number"}, [","])["x"].to_list() == [1_000, -12_500, read_as]
