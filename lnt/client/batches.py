@@ -1,11 +1,15 @@
 """Rows to predict, as bodies that are each small enough for one request."""
 
 import io
-import json
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from numbers import Number
 from os import PathLike
 from pathlib import Path
+from types import NoneType
 from typing import TYPE_CHECKING, Any
+
+from pydantic_core import from_json, to_json
 
 from lnt import limits
 from lnt.client.sending import read_table
@@ -14,11 +18,13 @@ from lnt.spec.prediction import JSON, PARQUET
 if TYPE_CHECKING:
     import polars as pl
 
+_IN_JSON = frozenset({str, int, float, bool, NoneType})
+
 
 def row_batches(rows: Any) -> tuple[str, Iterator[bytes]]:
     """The media type and the bodies for a file, a frame or a list of rows."""
     if isinstance(rows, list | tuple) and all(isinstance(row, Mapping) for row in rows):
-        return JSON, _halved_to_fit(list(map(dict, rows)), _list_as_json)
+        return JSON, _halved_to_fit(list(map(_plain_row, rows)), lambda part: to_json({"rows": part}))
     frame = read_table(Path(rows)).frame_for_any() if isinstance(rows, str | PathLike) else _as_frame(rows)
     # Parquet is far quicker to read, but the service takes it for a table, with one value in each cell.
     if frame.is_empty() or any(dtype.is_nested() for dtype in frame.dtypes):
@@ -33,15 +39,28 @@ def _as_frame(rows: Any) -> "pl.DataFrame":
     return as_frame({name: as_lists(own) if holds_lists(own) else own for name, own in by_column(rows).items()})
 
 
-def _list_as_json(rows: list[dict[str, Any]]) -> bytes:
-    return json.dumps({"rows": rows}, default=_unusual_cell, skipkeys=True).encode()
+def _plain_row(row: Mapping[Any, Any]) -> dict[Any, Any]:
+    if isinstance(row, dict) and _IN_JSON.issuperset(map(type, row.values())):
+        return row
+    return {name: _plain_cell(value) for name, value in row.items() if isinstance(name, str)}
 
 
-def _unusual_cell(value: Any) -> Any:
-    """One that JSON has no form for, such as a date or an array, as a model would read it."""
+def _plain_cell(value: Any) -> Any:
+    """One that JSON has no form for, such as a date or an array, goes as a model would read it."""
+    if type(value) in _IN_JSON:
+        return value
+    if isinstance(value, Mapping):
+        return _plain_row(value)
+    if isinstance(value, list | tuple | set) or getattr(value, "shape", ()):
+        return list(map(_plain_cell, value))
     from lnt.data.cells import spelled
 
-    return list(value) if getattr(value, "shape", ()) else spelled(value)
+    text = spelled(value)
+    if text and isinstance(value, Number):
+        # As text, 1.234 would be over a thousand to a model whose table had decimal commas.
+        with suppress(ValueError):
+            return from_json(text)
+    return text
 
 
 def _as_parquet(frame: "pl.DataFrame") -> bytes:

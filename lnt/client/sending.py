@@ -31,7 +31,8 @@ def open_table(source: Any) -> IO[bytes]:
         write_npz(file, source)
         file.name = "arrays.npz"
     else:
-        as_frame(source).write_parquet(file)
+        # Row groups would follow the frame's chunks, and a repeat is known by its bytes.
+        as_frame(source).rechunk().write_parquet(file)
         file.name = "frame.parquet"
     file.seek(0)
     return file
@@ -55,6 +56,8 @@ class Packer:
     def __init__(self, upload: Callable[[Any], str], folder: Path) -> None:
         self._upload, self._folder = upload, folder
         self.uploaded: dict[Path | int, str] = {}
+        self._sources: list[Any] = []
+        """Kept alive, as a frame is known by its `id`, which a later one could otherwise take over."""
 
     def pack(self, value: Any, path: str = "") -> Any:
         """`path` is the dotted place of `value` in an experiment."""
@@ -79,6 +82,7 @@ class Packer:
             return source
         if key not in self.uploaded:
             self.uploaded[key] = self._upload(source)
+            self._sources.append(source)
         return self.uploaded[key]
 
 

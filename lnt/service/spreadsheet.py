@@ -48,7 +48,7 @@ def predictions_csv(predictions: Sequence[Prediction], kept: Sequence[Mapping[st
             answers[heading] = [", ".join(rule["name"] for rule in own if rule["agrees"] == agrees) for own in fired]
     given = {f"given.{name}" if name in answers else name: cells for name, cells in _columns(kept or [{}])}
     columns = given | answers
-    return _lines([columns]) + _lines(zip(*columns.values(), strict=True))
+    return _lines([columns]) + _many_lines(columns.values())
 
 
 def _columns(rows: Sequence[Any], prefix: str = "") -> Iterator[tuple[str, list[Any]]]:
@@ -62,6 +62,17 @@ def _lines(rows: Iterable[Iterable[Any]]) -> str:
     file = io.StringIO()
     csv.writer(file).writerows(map(_cell, row) for row in rows)
     return file.getvalue()
+
+
+def _many_lines(columns: Iterable[list[Any]]) -> str:
+    """Polars writes fractions many times faster than Python. It is imported late, as the API never comes here."""
+    import polars as pl
+
+    series = [
+        pl.Series(cells if set(map(type, cells)) == {float} else [None if c is None else str(_cell(c)) for c in cells])
+        for cells in columns
+    ]
+    return pl.DataFrame(series).write_csv(include_header=False, line_terminator="\r\n")
 
 
 def _cell(value: Any) -> Any:

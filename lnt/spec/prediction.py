@@ -2,7 +2,7 @@
 
 from typing import Any, NotRequired, Self
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, Field, InstanceOf, model_validator
 from typing_extensions import TypedDict
 
 from lnt import limits
@@ -14,7 +14,8 @@ JSON, PARQUET = "application/json", "application/vnd.apache.parquet"
 
 
 class PredictionRequest(Request):
-    rows: list[dict[str, Any]] | None = Field(
+    # A plain `dict` would have every row copied.
+    rows: list[InstanceOf[dict[str, Any]]] | None = Field(
         None, max_length=limits.PREDICTED_ROWS, description="A null, or a key that a row lacks, is a missing cell."
     )
     dataset: Reference | None = Field(None, description="The id of an uploaded dataset, in place of `rows`.")

@@ -1,5 +1,6 @@
 import json
 from datetime import date
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,8 @@ import pytest
 
 import lnt
 from lnt.client import ServiceError, UnsuccessfulError
+from lnt.client.batches import row_batches
+from lnt.client.sending import Packer, open_table
 from lnt.errors import ConflictError, NotFoundError
 from lnt.store import tokens
 from tests.support import ENDLESS, LOAN_RULES, QUICK, Service, free_port, loans, opened_store, stop
@@ -40,6 +43,8 @@ def test_a_file_to_predict_on_is_read_as_the_training_file_was(client, tmp_path)
     client.wait(id := client.submit(QUICK | {"rules": [], "data": {"dataset": tmp_path / "train.csv"}}))
     expected = client.predict(id, [{"debt": 12_000, "opened": "2024-03-02", "rate": "5%"}])
     assert client.predict(id, tmp_path / "new.csv") == expected
+    as_numbers = [{"debt": kind("1.234"), "opened": None, "rate": None} for kind in (float, np.float32, Decimal)]
+    assert len({str(client.predict(id, [row])) for row in as_numbers}) == 1
     assert client.predict(id, client.upload(tmp_path / "new.csv")) == expected
 
 
@@ -54,6 +59,17 @@ def test_a_submission_with_a_table_can_be_repeated_under_its_key(client, service
     assert service.get("/datasets").json() == stored
 
 
+def test_a_frame_is_sent_as_the_same_bytes_however_it_lies_in_memory():
+    frame = pl.DataFrame({"x": np.zeros(400_000, np.int8)})
+    in_chunks = pl.concat([frame[:133_333], frame[133_333:]], rechunk=False)
+    assert open_table(in_chunks).read() == open_table(frame).read()
+
+
+def test_frames_that_are_made_on_the_way_are_each_uploaded(tmp_path):
+    packer = Packer(lambda frame: frame.item(), tmp_path)
+    assert [packer.pack(pl.DataFrame({"x": [name]}), "data.test") for name in "abcdef"] == list("abcdef")
+
+
 def test_a_list_of_rows_is_read_as_the_model_itself_reads_it(client, tmp_path):
     id = client.submit(QUICK | {"rules": [], "data": {"dataset": dated(loans(100))}})
     client.wait(id)
@@ -64,10 +80,12 @@ def test_a_list_of_rows_is_read_as_the_model_itself_reads_it(client, tmp_path):
     assert client.predict(id, rows) == lnt.load(client.download(id, tmp_path / "model.zip")).predictions(rows)
 
 
-def test_more_rows_than_a_request_holds_are_predicted_in_order(client):
+def test_more_rows_than_a_request_holds_are_predicted_in_order(client, monkeypatch):
+    monkeypatch.setattr("lnt.limits.PREDICTED_ROWS", 100)
     id = client.submit(QUICK)
     client.wait(id)
-    sides = np.where(np.arange(100_001) % 3, 1.5, -1.5)
+    sides = np.where(np.arange(301) % 3, 1.5, -1.5)
+    assert len(list(row_batches({"x1": sides})[1])) == 4
     labels = [answer["label"] for answer in client.predict(id, {"x1": sides, "x2": -sides})]
     assert labels == np.where(sides > 0, "1", "0").tolist()
 

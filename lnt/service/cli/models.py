@@ -2,13 +2,16 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import lnt
 from lnt.errors import InputError, unknown
 from lnt.service.cli.options import LOCAL, REMOTE, AsJson, Seed, TableFile
+
+if TYPE_CHECKING:
+    from lnt.data.table import Table
 
 commands = typer.Typer()
 
@@ -29,17 +32,17 @@ def predict(
     from lnt.service.cli import display
     from lnt.service.spreadsheet import predictions_csv
 
-    kept = _kept_cells(table, keep) if keep else None
-    if Path(model).suffix or Path(model).exists():
-        if explain or seed is not None:
-            raise InputError(
-                "a model file holds one seed and no rules; give an experiment's id to use --seed or --explain"
-            )
+    is_file = Path(model).suffix or Path(model).exists()
+    if is_file and (explain or seed is not None):
+        raise InputError("a model file holds one seed and no rules; give an experiment's id to use --seed or --explain")
+    rows = read_table(table)
+    kept = _kept_cells(rows, keep) if keep else None
+    if is_file:
         loaded = lnt.load(_model_file(Path(model)))
-        predictions = loaded.predictions(read_table(table).frame_for(loaded.columns))
+        predictions = loaded.predictions(rows.frame_for(loaded.columns))
     else:
         with lnt.Client() as client:
-            predictions = client.predict(model, table, seed, explain)
+            predictions = client.predict(model, rows.frame_for_any(), seed, explain)
     if as_json:
         display.print_json({"predictions": predictions} | ({"rows": kept} if kept else {}))
     else:
@@ -51,14 +54,11 @@ def _model_file(path: Path) -> Path:
     return path / "model.zip" if path.is_dir() else path
 
 
-def _kept_cells(table: Path, columns: list[str]) -> list[dict[str, Any]]:
-    from lnt.client.sending import read_table
-
-    read = read_table(table)
+def _kept_cells(table: "Table", columns: list[str]) -> list[dict[str, Any]]:
     for name in columns:
-        if name not in read.frame:
-            raise InputError(f"--keep: {unknown('column', name, read.frame.columns)}")
-    return read.frame_for(dict.fromkeys(columns, "category"))[list(dict.fromkeys(columns))].to_dicts()
+        if name not in table.frame:
+            raise InputError(f"--keep: {unknown('column', name, table.frame.columns)}")
+    return table.frame_for(dict.fromkeys(columns, "category"))[list(dict.fromkeys(columns))].to_dicts()
 
 
 @commands.command(rich_help_panel=REMOTE)
