@@ -3,7 +3,8 @@
 import io
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from numbers import Number
+from decimal import Decimal
+from numbers import Real
 from os import PathLike
 from pathlib import Path
 from types import NoneType
@@ -51,13 +52,13 @@ def _plain_cell(value: Any) -> Any:
         return value
     if isinstance(value, Mapping):
         return _plain_row(value)
-    if isinstance(value, list | tuple | set) or getattr(value, "shape", ()):
+    if isinstance(value, list | tuple | set) or getattr(value, "shape", None):
         return list(map(_plain_cell, value))
     from lnt.data.cells import spelled
 
     text = spelled(value)
-    if text and isinstance(value, Number):
-        # As text, 1.234 would be over a thousand to a model whose table had decimal commas.
+    # A Decimal keeps its zeros, but as text 1.234 would be over a thousand to a model that reads decimal commas.
+    if text and (isinstance(value, Real) or (isinstance(value, Decimal) and text[-4:-3] == ".")):
         with suppress(ValueError):
             return from_json(text)
     return text

@@ -56,14 +56,13 @@ def _in_runs(read: Callable[[pl.Series], pl.Series], columns: list[pl.Series]) -
 
     Short columns go through it end to end as one, since each step in Polars has a fixed cost that would swamp them.
     """
-    done = {}
+    done: dict[str, pl.Series] = {}
     for run in _runs(columns):
-        try:
+        with suppress(InputError):
             whole, height = read(pl.concat(run)), len(run[0])
             done |= {own.name: whole.slice(at * height, height).alias(own.name) for at, own in enumerate(run)}
-        except InputError:
-            # Read apart, the column that is at fault gives its own name.
-            done |= {own.name: read(own) for own in run}
+        # Where the run was refused, the column that is at fault now gives its own name.
+        done |= {own.name: read(own) for own in run if own.name not in done}
     return done
 
 
