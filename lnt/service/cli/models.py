@@ -30,7 +30,7 @@ def predict(
     """Print a label and probabilities for each row of a table, as CSV."""
     from lnt.client.sending import read_table
     from lnt.service.cli import display
-    from lnt.service.spreadsheet import predictions_csv
+    from lnt.service.prediction_sheet import predictions_csv
 
     is_file = Path(model).suffix or Path(model).exists()
     if is_file and (explain or seed is not None):

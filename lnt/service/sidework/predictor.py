@@ -17,7 +17,7 @@ from lnt.rules.binding import bind_rules
 from lnt.rules.explaining import fired_rules
 from lnt.service.parcels import Parcel, contents, pack
 from lnt.service.predicting import Explainer, Question, StoredModel, parsed, still_stored
-from lnt.service.spreadsheet import predictions_csv
+from lnt.service.prediction_sheet import predictions_csv
 from lnt.spec.prediction import Prediction
 from lnt.store.contents import read_tables
 from lnt.store.files import Files
