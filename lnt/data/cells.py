@@ -28,13 +28,15 @@ TRUTHS = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
 SERIALS = 10_000, 99_999
 """The numbers that are taken for a spreadsheet's count of days, where a date belongs: 1927 to 2173."""
 _SERIAL_OF_1970 = 25_569
-_ISO_DATES = ["%Y-%m-%d", "%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M%#z"]
+_ISO_DATES = [
+    "%Y-%m-%d", "%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M%#z", "%Y-%m",
+]  # fmt: skip
+_ISO_SHAPE = r"^(\d{4}-\d\d?-|(19|20)\d\d-\d\d$)"
+"""%Y alone would take 01-02-24 for a day in the year 1, and the part number 4711-02 for a month."""
 
 
 def tidy(column: pl.Series) -> pl.Series:
     """Reduce a column to numbers, instants or trimmed text, with null for every empty cell."""
-    if re.fullmatch(r"\*|\^.*\$", column.name):
-        raise InputError(f"the column name {column.name!r} would be taken for a pattern of names; rename it")
     dtype = column.dtype
     if dtype.is_integer():
         return column
@@ -87,6 +89,8 @@ def as_written(column: pl.Series) -> pl.Series:
 
 def _dates(column: pl.Series) -> pl.Series:
     days = column.cast(pl.Float64, strict=False)
+    if not days.count():
+        return _iso_dates(column)
     serials = days.to_frame().select(from_serial(pl.first()).alias(column.name)).to_series()
     return serials if days.count() == column.count() else _iso_dates(column).fill_null(serials)
 
@@ -98,8 +102,7 @@ def from_serial(days: pl.Expr) -> pl.Expr:
 
 def _iso_dates(column: pl.Series) -> pl.Series:
     text = pl.first().cast(pl.String).str.strip_suffix(" UTC").str.replace(" ", "T", literal=True)
-    # %Y also accepts a year of two digits, which would take 01-02-24 for a day in the year 1.
-    likely = column.to_frame().select(pl.when(text.str.contains(r"^\d{4}")).then(text)).to_series()
+    likely = column.to_frame().select(pl.when(text.str.contains(_ISO_SHAPE)).then(text)).to_series()
     dates = likely.clear(len(likely)).cast(pl.Datetime("us"))
     for layout in _ISO_DATES:
         if dates.count() < likely.count():
@@ -108,23 +111,20 @@ def _iso_dates(column: pl.Series) -> pl.Series:
     return dates
 
 
-def misfits(column: pl.Series, parsed: pl.Series) -> pl.Series:
-    """The cells that hold something, but that `parse` could not read."""
+def unread(column: pl.Series, parsed: pl.Series) -> pl.Series:
+    """As text, the cells that hold something but that `parse` could not read. The others are null."""
     if parsed.null_count() == column.null_count():
-        return column.clear()
-    return without_marks(column.filter(parsed.is_null()).cast(pl.String)).drop_nulls()
+        return column.clear().cast(pl.String).clear(len(column))
+    return without_marks(column.cast(pl.String).set(parsed.is_not_null(), None))
 
 
-def read_as(column: pl.Series, type: ColumnType) -> pl.Series:
-    """Like `parse`, but a cell that does not fit is an error."""
-    parsed = parse(column, type)
-    if len(odd := misfits(column, parsed)):
-        raise InputError(misfit_message(column.name, type, odd[0]))
-    return parsed
+def misfits(column: pl.Series, parsed: pl.Series) -> pl.Series:
+    """The `unread` cells alone."""
+    return column.clear() if parsed.null_count() == column.null_count() else unread(column, parsed).drop_nulls()
 
 
-def misfit_message(column: str, type: ColumnType, cell: str) -> str:
-    example = "2024-01-31" if type == "date" else "1234.5"
+def misfit_message(column: str, type: ColumnType, cell: str, unit: str | None = None) -> str:
+    example = "2024-01-31" if type == "date" else f"1234.5 {unit}" if unit else "1234.5"
     return f"column {column!r} must hold {type}s such as {example}, but has {cell[:80]!r}; mend or empty that cell"
 
 

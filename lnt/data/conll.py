@@ -8,6 +8,7 @@ import polars as pl
 
 from lnt import limits
 from lnt.data import cells
+from lnt.data.giveaways import as_labels, likely_labels
 from lnt.data.profiling import profile_codes
 from lnt.data.sizes import check_size
 from lnt.errors import InputError
@@ -34,7 +35,9 @@ def read_conll(text: str) -> tuple[pl.DataFrame, Profile]:
     columns = words.select(_CELLS.list.get(at).alias(name) for name, at in by_position(range(width)).items())
     frame = pl.DataFrame([words[SENTENCE].rle_id(), *(cells.tidy(column).fill_null("_") for column in columns)])
     profiles = {column.name: profile_codes(column.cast(pl.String)) for column in frame}
-    return frame, Profile(rows=frame.height, columns=profiles, longest_sentence=longest)
+    own = {name: profile for name, profile in profiles.items() if name != SENTENCE}
+    as_label = as_labels(likely_labels(own), frame, {}, own)
+    return frame, Profile(rows=frame.height, columns=profiles, longest_sentence=longest, as_label=as_label)
 
 
 def _words(lines: pl.DataFrame) -> tuple[pl.DataFrame, int]:

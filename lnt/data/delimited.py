@@ -4,18 +4,19 @@ import csv
 import io
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import dropwhile, islice
 
 import polars as pl
 
 from lnt import limits
+from lnt.data.contrasts import is_apart, is_number, over_classes, over_numbers
 from lnt.data.headers import SAMPLE_ROWS, header_position, with_header
 from lnt.data.sizes import check_size, collect_within_limits
 from lnt.data.unpacking import decode
 from lnt.errors import InputError
 
 _SAMPLE_CHARACTERS = 8_000
-_HEAD_CHARACTERS = 4_000_000
+_HEAD_CHARACTERS, _HEAD_ROWS = 4_000_000, 1_000
 _NO_SEPARATOR = "\x1f"
 
 
@@ -55,15 +56,45 @@ def _separator(sample: str) -> str:
 def _find_header(text: str, separator: str) -> tuple[str, int, list[str]]:
     """The separator of the header's cells, the number of lines above it, and its cells."""
     reader = csv.reader(io.StringIO(text[:_HEAD_CHARACTERS]), delimiter=separator, skipinitialspace=True)
-    rows = [(row, reader.line_num) for row in islice(reader, SAMPLE_ROWS)]
-    widths = [len(row) for row, _ in rows if any(row)]
-    if not widths:
+    head = [(row, reader.line_num) for row in islice(reader, _HEAD_ROWS)]
+    rows = [row for row, _ in head]
+    if not any(map(any, rows[:SAMPLE_ROWS])):
         raise InputError("the file is empty")
-    if widths[0] == 1 and len(widths) / 2 < widths.count(1) < len(widths) and separator != _NO_SEPARATOR:
-        # A single column needs no quotes round a text with a semicolon, which would pass for a header under a title.
+    if separator != _NO_SEPARATOR and _is_one_column(rows, text[:_SAMPLE_CHARACTERS], separator):
         return _find_header(text, _NO_SEPARATOR)
-    first = header_position([row for row, _ in rows])
-    return separator, rows[first - 1][1] if first else 0, rows[first][0]
+    first = header_position(rows[:SAMPLE_ROWS])
+    return separator, head[first - 1][1] if first else 0, rows[first]
+
+
+def _is_one_column(rows: list[list[str]], sample: str, separator: str) -> bool:
+    """A single column needs no quotes round a text with a comma, which would pass for a header under a title.
+
+    A header is unlike the cells below it, and its rows are even. Prose has a space after each comma.
+    """
+    filled = [row for row in rows if any(row)]
+    if len(name := filled[0]) > 1:
+        return False
+    if sum(len(row) == 1 for row in filled) > len(filled) / 2:
+        return True
+    start = next(at for at, row in enumerate(rows) if len(row) > 1 and any(row))
+    header, sampled = rows[start], rows[start + 1 : start + SAMPLE_ROWS]
+    # Lines of one cell at the very end may be notes.
+    below = [row for row in dropwhile(lambda row: len(row) < 2, reversed(sampled)) if any(row) and row != header]
+    is_set_off = not rows[start - 1] and all(sampled[:1])
+    if separator not in ",;" or is_set_off or over_numbers(header, below):
+        return False
+    if all(map(is_number, header)) or not is_apart(header, below):
+        return True
+    is_even, has_classes = all(len(row) == len(header) for row in below), over_classes(header, below)
+    if sample.count(f"{separator} ") > sample.count(separator) / 2:
+        if not (is_even and has_classes):
+            return True
+    elif has_classes or (is_even and (len(header) > 2 or " " in name[0])):
+        return False
+    raise InputError(
+        f"{name[0][:80]!r} could be a title or the name of the only column; "
+        f"delete the title, or put quotes round each cell that holds {separator!r}"
+    )
 
 
 def _is_well_quoted(text: str, separator: str) -> bool:

@@ -16,7 +16,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from lnt import limits
-from lnt.data import cells
+from lnt.data import bulk, cells
 from lnt.data.classes import UNLABELED, Classes, labels_in
 from lnt.spec.data import AsLabel, ColumnProfile, Giveaway
 
@@ -25,9 +25,10 @@ _PAIRS = 2_500
 """Of a possible label and another column. A wider table, or one with a `label`, has only the likeliest looked at."""
 _FEWEST_LABELS = 3
 _FEW_VALUES = 3
-# How unlikely a match must be by chance, in nats. The second takes about 50 labels of two even classes, all of which
-# an honest feature that is right 95% of the time gets right once in 13 draws.
-_SUSPECT, _CERTAIN = math.log(1e3), math.log(1e12)
+_SUSPECT, _CLEAR, _CERTAIN = math.log(1e3), math.log(1e6), math.log(1e12)
+"""How unlikely a match must be by chance, in nats. With two even classes, that takes about 15, 25 and 50 labels."""
+_PAST_HONEST = math.log(1e-3) / math.log(0.95)
+"""The number of labels, all of which an honest feature that is right 95% of the time gets right once in 1,000 draws."""
 _SLIPS = 0.03
 """A column predicts nearly all labels if it makes this share of the errors that chance would."""
 _COMMON_WORDS = Classes(["0", "1", "-1", "true", "false", "yes", "no", "y", "n"])
@@ -44,13 +45,13 @@ def likely_labels(columns: Mapping[str, ColumnProfile]) -> list[str]:
 
 
 def as_labels(
-    names: Iterable[str], frame: pl.DataFrame, written: pl.DataFrame, columns: Mapping[str, ColumnProfile]
+    names: Iterable[str], frame: pl.DataFrame, written: Mapping[str, pl.Series], columns: Mapping[str, ColumnProfile]
 ) -> dict[str, AsLabel]:
-    """`written` is the frame before its notations were read."""
+    """`written` has the user's own spelling of any column that was in a notation."""
     order = np.random.default_rng(0).permutation(frame.height)
-    table, found = _Table(frame, written, columns, {}), {}
+    table, found = _Table(frame, {**frame.to_dict(), **written}, columns, {}), {}
     for label in names:
-        column = labels_in(written[label], columns[label].type)
+        column = labels_in(table.written[label], columns[label].type)
         is_labeled = column.is_not_null().to_numpy()[order]
         labeled, unlabeled = order[is_labeled], order[~is_labeled]
         sample = _Sample.of(table, column, labeled[:_SAMPLE], unlabeled[:_SAMPLE])
@@ -64,23 +65,25 @@ def as_labels(
 @dataclass(frozen=True)
 class _Table:
     frame: pl.DataFrame
-    written: pl.DataFrame
+    written: Mapping[str, pl.Series]
     columns: Mapping[str, ColumnProfile]
     _taken: dict[bytes, NDArray[np.float64]]
 
     def codes(self, rows: NDArray[np.int64]) -> NDArray[np.float64]:
         """Shape (columns, rows). Equal cells get equal codes, and numbers keep their order."""
         if (key := rows.tobytes()) not in self._taken:
-            coded = (_coded(name, column.type, self.frame[name].dtype) for name, column in self.columns.items())
-            self._taken[key] = self.frame[rows].select(coded).to_numpy().T
+            taken = self.frame[rows]
+            typed = (
+                taken[name].cast(pl.Float64, strict=False) if column.type == "number" else taken[name]
+                for name, column in self.columns.items()
+            )
+            self._taken[key] = np.stack([codes.to_numpy() for codes in bulk.each(_coded, typed)])
         return self._taken[key]
 
 
-def _coded(name: str, type: str, dtype: pl.DataType) -> pl.Expr:
-    cell = pl.col(name)
-    if type == "number" or dtype != pl.String:
-        return cell.cast(pl.Float64, strict=False).fill_nan(None).fill_null(_MISSING)
-    return pl.when(cell.is_not_null()).then(cell.str.to_lowercase().hash().cast(pl.Float64)).otherwise(_MISSING)
+def _coded(column: pl.Series) -> pl.Series:
+    codes = column.str.to_lowercase().hash().set(column.is_null(), None) if column.dtype == pl.String else column
+    return codes.cast(pl.Float64).fill_nan(None).fill_null(_MISSING)
 
 
 @dataclass(frozen=True)
@@ -109,10 +112,12 @@ class _Sample:
         distinct, conflicts = rows - ties.sum(axis=1), ties & changes
         slips = _SLIPS * (rows - (counts**2).sum() / rows)
         # By ranges of its values, or by each of a few. One slip among equal values makes two conflicts.
-        predicts = (changes.sum(axis=1) < len(counts) + slips) | (
-            (distinct < rows / 5) & (conflicts.sum(axis=1) <= max(slips, 2))
-        )
-        predicts &= _surprise(counts) >= _CERTAIN
+        range_errors = changes.sum(axis=1) - (len(counts) - 1)
+        value_errors = np.where(distinct < rows / 5, conflicts.sum(axis=1), rows)
+        nearly = (range_errors < 1 + slips) | (value_errors <= max(slips, 2))
+        exactly = ((range_errors == 0) & ~conflicts.any(axis=1)) | (value_errors == 0)
+        surprise = _surprise(counts)
+        predicts = (nearly & (surprise >= _CERTAIN)) | (exactly & (surprise - math.log(len(names)) >= _CLEAR))
         filled, nonzero = self.labeled != _MISSING, self.labeled != 0
         recodes = ~(conflicts & (ranked[:, 1:] != _MISSING)).any(axis=1)
         recodes &= distinct - ~filled.all(axis=1) == len(counts)
@@ -138,12 +143,14 @@ class _Sample:
         return whole & marked.any(axis=1) & ~marked.all(axis=1)
 
     def _weighed(self, name: str, how: str, parts: NDArray[Any], may_be_honest: bool = False) -> Giveaway | None:
-        """The column sorts rows into the same `parts` as the label does. Could that be chance?"""
-        surprise, akin = _surprise(np.bincount(parts)), self._is_akin(name)
-        among_all = surprise - math.log(len(self.labeled))
-        if among_all < _SUSPECT and not (akin and surprise >= _SUSPECT / 2):
+        """The column sorts rows into the same `parts` as the label does. Could that be chance, or an honest feature?"""
+        if (surprise := _surprise(np.bincount(parts))) < _SUSPECT / 2:
             return None
-        return Giveaway(how=how, certain=among_all >= (_SUSPECT if akin else math.inf if may_be_honest else _CERTAIN))
+        among_all, akin = surprise - math.log(len(self.labeled)), self._is_akin(name)
+        if among_all < _SUSPECT and not akin:
+            return None
+        is_past_honest = not may_be_honest and len(parts) >= _PAST_HONEST and among_all >= _CERTAIN
+        return Giveaway(how=how, certain=is_past_honest or (akin and among_all >= _SUSPECT))
 
     def _followers(self, tells_the_label: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """The columns that are empty on unlabeled rows, or that hold one placeholder there and tell the label."""
@@ -163,7 +170,7 @@ class _Sample:
 
 
 def _words(name: str) -> set[str]:
-    return {word.casefold() for word in re.findall(r"[A-Z]?[^\W\d_A-Z]+|[A-Z]+", name)} or {name}
+    return {word.casefold() for word in re.findall(r"[A-Z]?[^\W\d_A-Z]+|[A-Z]+|\d+", name)} or {name}
 
 
 def _surprise(counts: NDArray[np.int64]) -> float:

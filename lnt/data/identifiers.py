@@ -4,6 +4,8 @@ import re
 
 import polars as pl
 
+from lnt.data import bulk
+
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|(customer|client|user|patient|order|record|row|item)id)$|^id[\W_])|[a-z]I[dD]$"
 )
@@ -16,13 +18,11 @@ _SURPRISE = 7
 
 
 def is_identifier(values: pl.Series, distinct: int, mistyped: bool) -> bool:
-    """`values` are parsed. A few may be missing or repeated, as where a row was pasted twice.
+    """`values` are text or whole numbers. A few may be missing or repeated, as where a row was pasted twice.
 
     A column is `mistyped` if it is text only because of a stray cell among numbers or dates.
     """
-    present = values.drop_nulls()
-    if values.dtype == pl.Datetime or (values.dtype == pl.Float64 and (present != present.round()).any()):
-        return False
+    present = bulk.present(values)
     nearly_all_differ = distinct >= 0.9 * len(present)
     if _ID_NAME.search(values.name):
         # One that is shared by many rows, such as a shop's, is a category.
@@ -41,7 +41,7 @@ def is_identifier(values: pl.Series, distinct: int, mistyped: bool) -> bool:
 
 def runs_in_order(values: pl.Series, distinct: int) -> bool:
     """Whole numbers that rise or fall down the table: row numbers with gaps, or a measurement that it was sorted by."""
-    if values.dtype != pl.Float64 or distinct < max(_FEWEST_IN_ORDER, 0.9 * values.count()):
+    if values.dtype != pl.Float64 or distinct < max(_FEWEST_IN_ORDER, 0.9 * (len(values) - values.null_count())):
         return False
-    numbers = values.drop_nulls().unique(maintain_order=True)
-    return (numbers.is_sorted() or numbers.is_sorted(descending=True)) and (numbers == numbers.round()).all()
+    numbers = bulk.present(values).unique(maintain_order=True)
+    return numbers.is_sorted() or numbers.is_sorted(descending=True)

@@ -13,11 +13,12 @@ import polars as pl
 from lnt.data import cells, notation
 from lnt.data.notation import CONVENTIONS
 from lnt.data.table import as_frame, by_column
+from lnt.data.units import without_units
 from lnt.errors import InputError, nearest
 from lnt.spec.data import ColumnType, Convention
 
 _CELLS_AT_ONCE = 20_000
-_THOUSANDS = re.compile(r"\s*[-+]?[1-9]\d{0,2}\.\d{3}\s*")
+_THOUSANDS = re.compile(r"\s*[-+]?[1-9]\d{0,2}\.\d{3}(?![\d.,]|[eE][-+]?\d).*")
 """The one shape of number that reads as it stands, and yet means another beside a decimal comma."""
 
 
@@ -35,7 +36,7 @@ def read_rows(rows: Any, types: Mapping[str, ColumnType], usual: Collection[Conv
         notated = pl.DataFrame([own for name, own in tidy.items() if _may_be_notated(own, types[name])])
         tidy |= notation.standardise(notated, usual).frame.to_dict()
     for type in CONVENTIONS:
-        columns = [own for name, own in tidy.items() if types[name] == type]
+        columns = without_units([own for name, own in tidy.items() if types[name] == type], usual)
         read |= _in_runs(partial(notation.read_each, type=type, usual=usual), columns)
     return pl.DataFrame([read[name] for name in types])
 
@@ -97,7 +98,7 @@ def _listed(name: str, values: list[Any], of_numbers: bool, usual: Collection[Co
             return pl.Series(name, values, pl.Float64)
     if of_numbers and "," in usual:
         # Here the text "1.234" is over a thousand, though the number 1.234 is not.
-        values = [v.replace(".", "") if isinstance(v, str) and _THOUSANDS.fullmatch(v) else v for v in values]
+        values = [v.replace(".", "", 1) if isinstance(v, str) and _THOUSANDS.fullmatch(v) else v for v in values]
     return pl.Series(name, values, pl.String) if kinds <= {str} else cells.as_text(name, values)
 
 

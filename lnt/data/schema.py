@@ -2,12 +2,14 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from lnt.data import cells
 from lnt.data.classes import Classes
 from lnt.data.embeddings import check_encoder
 from lnt.data.labels import class_shares, settle_classes, table_title
 from lnt.data.notation import CONVENTIONS
+from lnt.data.units import symbols_of
 from lnt.errors import InputError, located, nearest, unknown
 from lnt.spec.data import AsLabel, ColumnProfile, ColumnType, Convention, Data, Profile, TableData, ToyData
 
@@ -31,12 +33,24 @@ class Schema:
     def notation(self) -> list[Convention]:
         return self.profiles["dataset"].notation if self.profiles else []
 
+    @cached_property
+    def _units(self) -> dict[str, dict[str, str]]:
+        return {role: symbols_of(profile.notation) for role, profile in self.profiles.items()}
+
     def require(self, columns: Iterable[str]) -> None:
         """Check that every table has these columns, and that they can be read as their types."""
         for name in columns:
             type = self.types[name]
             for role, profile in self.profiles.items():
                 column = _column(profile, name, role)
+                if type == "number" and (unit := self._units[role].get(name)) not in (
+                    None,
+                    self._units["dataset"].get(name),
+                ):
+                    raise InputError(
+                        f"{table_title(role)}: column {name!r} is in {unit!r}, unlike that of the training table; "
+                        "give both the same unit"
+                    )
                 if column.two_ways == type and role != "dataset" and CONVENTIONS[type] & set(self.notation):
                     continue
                 if column.doubt and name not in self.declared and (role == "dataset" or type in column.misfits):

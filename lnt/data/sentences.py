@@ -14,7 +14,7 @@ from lnt.data.schema import Schema, resolve_schema
 from lnt.data.table import Table, conform
 from lnt.data.task import Rows, Split, Task
 from lnt.errors import InputError, located
-from lnt.spec.data import SENTENCE, Profile, TaggingData, by_position
+from lnt.spec.data import SENTENCE, AsLabel, Profile, TaggingData, by_position
 
 _FEWEST_SENTENCES = 4
 _USUAL_REPEATS = 0.02
@@ -50,8 +50,13 @@ def _named(profile: Profile, names: Sequence[str], role: str) -> Profile:
         )
     if len(names) != (width := len(profile.columns) - 1):
         raise InputError(f"data.columns has {len(names)} names, but data.{role} has {width} columns", ("columns",))
-    columns = {name: profile.columns[own].model_copy(update={"name": name}) for own, name in by_position(names).items()}
-    return Profile(rows=profile.rows, columns=columns)
+    given = by_position(names)
+    columns = {name: profile.columns[own].model_copy(update={"name": name}) for own, name in given.items()}
+    as_label = {
+        given[label]: AsLabel(giveaways={given[own]: how for own, how in found.giveaways.items()})
+        for label, found in profile.as_label.items()
+    }
+    return Profile(rows=profile.rows, columns=columns, as_label=as_label)
 
 
 def _strangers(tested: Mapping[str, int] | None, classes: Classes) -> list[str]:

@@ -2,8 +2,10 @@
 
 import io
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain
 from types import NoneType
 from typing import Any, Self
@@ -11,20 +13,21 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from lnt.data import arrays, cells
+from lnt.data import arrays, bulk, cells
 from lnt.data.conll import read_conll
 from lnt.data.giveaways import as_labels, likely_labels
 from lnt.data.notation import CONVENTIONS, reads_alone, standardise
-from lnt.data.profiling import profile_column
+from lnt.data.profiling import profile_columns
 from lnt.data.reading import read_frame
 from lnt.data.sizes import check_size
+from lnt.data.totals import without_totals
+from lnt.data.units import symbols_of, units_in
 from lnt.data.unpacking import decode, unpack
 from lnt.errors import InputError, located, unknown
 from lnt.spec.data import ColumnType, Convention, Profile
 
 _PROFILE_KEY = "lnt.profile"
 _WRITTEN = "lnt.written:"
-_TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -51,17 +54,19 @@ class Table:
     @classmethod
     def from_frame(cls, frame: pl.DataFrame) -> Self:
         check_size(*frame.shape)
-        frame = pl.DataFrame([cells.tidy(column) for column in frame])
-        if frame.width:
-            frame = frame.filter(pl.any_horizontal(pl.all().is_not_null()))
-        frame = _without_totals(frame)
+        frame = without_totals(_tidy(frame))
         if frame.is_empty():
             raise InputError("the table has no rows below its header")
-        read = standardise(frame)
-        written = {column.name: column for column in frame if column.dtype != read.frame[column.name].dtype}
-        columns = {own.name: profile_column(own, frame[own.name], read.doubts.get(own.name)) for own in read.frame}
-        as_label = as_labels(likely_labels(columns), read.frame, frame, columns)
-        profile = Profile(rows=frame.height, columns=columns, notation=read.notation, as_label=as_label)
+        units, given = units_in(frame), frame.to_dict()
+        read, measured = standardise(frame, units), symbols_of(units)
+        written = {
+            own.name: given[own.name]
+            for own in read.frame
+            if own.name in measured or own.dtype != given[own.name].dtype
+        }
+        columns = profile_columns(read, given)
+        as_label = as_labels(likely_labels(columns), read.frame, written, columns)
+        profile = Profile(rows=frame.height, columns=columns, notation=[*read.notation, *units], as_label=as_label)
         return cls(read.frame, profile, written)
 
     def with_label(self, name: str) -> Self:
@@ -69,19 +74,26 @@ class Table:
         profile, name = self.profile, self.profile.label(name)
         if name in profile.as_label or name not in profile.columns or not profile.columns[name].values:
             return self
-        found = as_labels([name], self.frame, self.frame.with_columns(**self.written), profile.columns)
+        found = as_labels([name], self.frame, self.written, profile.columns)
         return replace(self, profile=profile.model_copy(update={"as_label": profile.as_label | found}))
 
     def column(self, name: str, type: ColumnType) -> pl.Series:
         """The cells to read as this type."""
         return self.frame[name] if type in ("number", "date") else self.written.get(name, self.frame[name])
 
+    def columns(self, types: Mapping[str, ColumnType]) -> pl.DataFrame:
+        return pl.DataFrame([self.column(name, type) for name, type in types.items()])
+
     def frame_for(self, types: Mapping[str, ColumnType]) -> pl.DataFrame:
-        return self.frame.with_columns(self.column(name, types[name]) for name in self.written if name in types)
+        """For a model of these types. Units stay, since only the model knows whether they are its own."""
+        return self._as_written(name for name in self.written if types.get(name) in ("category", "text"))
 
     def frame_for_any(self) -> pl.DataFrame:
         """For a model of unknown types: cells as they were written, unless it takes the whole file to read them."""
-        return self.frame.with_columns(column for column in self.written.values() if reads_alone(column))
+        return self._as_written(name for name, column in self.written.items() if reads_alone(column))
+
+    def _as_written(self, names: Iterable[str]) -> pl.DataFrame:
+        return self.frame.with_columns(self.written[name] for name in {*names, *symbols_of(self.profile.notation)})
 
     def to_bytes(self) -> bytes:
         file = io.BytesIO()
@@ -97,12 +109,15 @@ class Table:
         return cls(whole[:, :width], profile, {name: whole[_WRITTEN + name].alias(name) for name in names})
 
 
-def _without_totals(frame: pl.DataFrame) -> pl.DataFrame:
-    """A spreadsheet's last row may add up the others. It says so in a word of its own, and has empty cells."""
-    for column in frame:
-        says_so = column.dtype == pl.String and len(column) > 2 and _TOTAL.fullmatch(column[-1] or "")
-        if says_so and (column == column[-1]).sum() == 1 and None in frame.row(-1):
-            return frame.head(-1)
+def _tidy(frame: pl.DataFrame) -> pl.DataFrame:
+    """With tidy cells, and no empty rows."""
+    for name, dtype in frame.schema.items():
+        cells.check_flat(name, dtype)
+        if re.fullmatch(r"\*|\^.*\$", name):
+            raise InputError(f"the column name {name!r} would be taken for a pattern of names; rename it")
+    frame = pl.DataFrame(list(bulk.each(cells.tidy, frame)))
+    if frame.width and all(column.has_nulls() for column in frame):
+        return frame.filter(pl.any_horizontal(pl.all().is_not_null()))
     return frame
 
 
@@ -148,7 +163,8 @@ def _series(name: str, values: Any) -> pl.Series:
     values = values.tolist() if isinstance(values, np.ndarray) else list(values)
     kinds = set(map(type, values)) - {NoneType}
     if kinds == {str} or {float} <= kinds <= {float, int}:
-        return pl.Series(name, values, pl.String if str in kinds else pl.Float64)
+        with suppress(OverflowError):
+            return pl.Series(name, values, pl.String if str in kinds else pl.Float64)
     # Polars would bend the values of a mixed column to one type, so that True beside 2 became 1.
     return cells.as_text(name, values)
 
@@ -168,7 +184,13 @@ def conform(frame: pl.DataFrame, types: Mapping[str, ColumnType], usual: Collect
         if name not in frame:
             raise InputError(unknown("column", name, [other for other in frame.columns if other not in types]))
     if usual:
-        frame = frame.with_columns(
-            standardise(frame[[name for name in types if types[name] in CONVENTIONS]], usual).frame
-        )
-    return pl.DataFrame([cells.read_as(frame[name], type) for name, type in types.items()])
+        notated = frame[[name for name in types if types[name] in CONVENTIONS]]
+        frame = frame.with_columns(standardise(notated, usual).frame)
+    read = {}
+    for type in dict.fromkeys(types.values()):
+        columns = [frame[name] for name in types if types[name] == type]
+        for column, parsed in zip(columns, bulk.each(partial(cells.parse, type=type), columns), strict=True):
+            if len(odd := cells.misfits(column, parsed)):
+                raise InputError(cells.misfit_message(column.name, type, odd[0]))
+            read[column.name] = parsed
+    return pl.DataFrame([read[name] for name in types])

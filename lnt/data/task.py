@@ -100,7 +100,7 @@ def _table_task(
     parts = {role: tables[reference] for role, reference in data.references.items()}
     types = {name: schema.types[name] for name in (*schema.features, *columns)}
     usual = {role: [] if role == "dataset" else schema.notation for role in parts}
-    frame = pl.concat([conform(part.frame_for(types), types, usual[role]) for role, part in parts.items()])
+    frame = pl.concat([conform(part.columns(types), types, usual[role]) for role, part in parts.items()])
     labels = np.concatenate([_labels(part, schema) for part in parts.values()])
     roles = np.repeat(list(parts), [part.frame.height for part in parts.values()])
     training = roles == "dataset"

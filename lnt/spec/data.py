@@ -11,10 +11,19 @@ from lnt.spec.base import ClassName, Name, Request
 T = TypeVar("T")
 
 ColumnType = Literal["number", "category", "date", "text"]
-Convention = Literal[".", ",", "day", "month"]
-"""A decimal mark, or what comes first in a date."""
 Reference = Annotated[str, Field(min_length=1, max_length=4_096, pattern=r"^[^\x00]*$")]
 Share = Annotated[float, Field(gt=0)]
+
+
+class Unit(BaseModel, frozen=True):
+    """What stands beside the numbers of a column, as `kg` does in `3 kg`."""
+
+    column: str
+    symbol: str
+
+
+Convention = Literal[".", ",", "day", "month"] | Unit
+"""A decimal mark, what comes first in a date, or a column's unit."""
 
 
 class ToyData(Request):

@@ -4,8 +4,10 @@ import pytest
 
 import lnt
 from lnt import InputError
+from lnt.data.sentences import tagging_schema
 from lnt.data.table import Table
 from lnt.rules.binding import bind_rules
+from lnt.spec.data import TaggingData
 from lnt.spec.rules import RULES
 from tests.data.tasks import table_task
 
@@ -31,11 +33,11 @@ def schema(suspect, labels=40, **options):
     ("suspect", "labels", "how"),
     [
         (NAMES, 16, "one value for each class"),
-        (TRUTH * 7.5, 50, "one value for each class"),
+        (TRUTH * 7.5, 135, "one value for each class"),
         (np.array(["P", "D"])[TRUTH], ROWS, "one value for each class"),
-        ([value if truth else None for value, truth in zip(noise(2), TRUTH, strict=True)], 50, "empty for some"),
+        ([value if truth else None for value, truth in zip(noise(2), TRUTH, strict=True)], 135, "empty for some"),
         (np.where(np.arange(ROWS) % 3, NAMES, None).tolist(), 30, "one value for each class"),
-        (TRUTH * noise(2), 50, "0 for some classes"),
+        (TRUTH * noise(2), 135, "0 for some classes"),
         (first(12, noise(2)), 12, "only on rows that have a label"),
         (first(12, TRUTH, rest=-1), 12, "only on rows that have a label"),
     ],
@@ -51,13 +53,12 @@ def test_a_column_that_gives_the_label_away_is_left_out_unless_it_is_asked_for(s
 @pytest.mark.parametrize(
     "suspect",
     [
-        TRUTH * 10 + noise(2),
+        TRUTH * 2 + noise(2),
         np.where(np.arange(ROWS) % 20 == 7, 1 - TRUTH, TRUTH),
-        np.array(list("abcdef"))[np.arange(ROWS) % 6],
         [value if row % 97 == 0 else None for row, value in enumerate(noise(2))],
         [0] * ROWS,
     ],
-    ids=["separates the classes", "right on 95%", "finer categories", "rarely filled", "constant"],
+    ids=["nearly separates the classes", "right on 95%", "rarely filled", "constant"],
 )
 def test_a_strong_or_odd_feature_raises_no_alarm_with_a_few_dozen_labels(suspect):
     found = schema(suspect)
@@ -67,14 +68,14 @@ def test_a_strong_or_odd_feature_raises_no_alarm_with_a_few_dozen_labels(suspect
 @pytest.mark.parametrize(
     ("suspect", "labels"),
     [
-        (TRUTH, 30),
+        (np.where(np.arange(ROWS) < 285, TRUTH, 1 - TRUTH), 130),
         (NAMES, 8),
-        (TRUTH * 10 + noise(2), 60),
+        (TRUTH * 10 + noise(2), 30),
         (np.where(np.arange(ROWS) == 7, NAMES[0], NAMES), 60),
-        ([f"{name} {row % 3}" for row, name in enumerate(NAMES)], 60),
+        ([f"{name} {row % 3}" for row, name in enumerate(NAMES)], 40),
         (np.cumsum(np.random.default_rng(0).integers(1, 900, ROWS)), 40),
     ],
-    ids=["equal", "copy on few labels", "separates the classes", "copy with a slip", "finer classes", "sorted"],
+    ids=["lucky", "copy on few labels", "separates the classes", "copy with a slip", "finer classes", "sorted"],
 )
 def test_a_column_that_may_be_honest_stays_and_is_named(suspect, labels):
     found = schema(suspect, labels)
@@ -84,7 +85,7 @@ def test_a_column_that_may_be_honest_stays_and_is_named(suspect, labels):
 
 def test_a_rule_that_reads_such_a_column_is_warned_of():
     rules = RULES.validate_python([{"when": "suspect == 1", "then": "default"}])
-    assert "seems to give the label away" in bind_rules(rules, schema(TRUTH, 50)).warnings[0]
+    assert "seems to give the label away" in bind_rules(rules, schema(TRUTH, ROWS)).warnings[0]
 
 
 def test_a_table_with_nothing_else_is_refused_with_the_cause():
@@ -98,6 +99,18 @@ def test_a_trait_of_one_class_among_several_stays_unless_it_is_named_after_the_l
     found = table_task(columns, label="y").schema
     assert found.features == ["feathers"]
     assert "'feathers' is 0 for some classes" in found.warnings[0]
+
+
+def test_a_column_is_not_named_after_the_label_for_being_numbered_like_it():
+    assert table_task({"v1": TRUTH, "v2": first(30, TRUTH)}, label="v2").schema.features == ["v1"]
+
+
+def test_a_conll_column_that_recodes_the_tags_is_left_out():
+    lines = [f"w{row} {row % 3} {'xy'[tag]} {'OB'[tag]}\n" + "\n" * (row % 9 == 0) for row, tag in enumerate(TRUTH)]
+    profile = Table.from_file("".join(lines).encode(), "a.conll").profile
+    found = tagging_schema(TaggingData(dataset="a", columns=["word", "pos", "old", "label"]), {"a": profile})
+    assert found.features == ["word", "pos"]
+    assert "'old' has one value for each class" in found.warnings[0]
 
 
 def test_a_label_that_seemed_unlikely_at_upload_is_checked_when_it_is_trained_on():

@@ -6,9 +6,11 @@ import numpy as np
 import polars as pl
 import pytest
 
+import lnt.data.cells
 from lnt import InputError, limits
 from lnt.data.rows import read_rows
 from lnt.data.table import Table, conform
+from tests.data.tasks import table_task
 
 CLEAN = 'city,price,opened,label\nZürich,1234.5,2024-01-31,yes\n"Bonn, West",,2024-02-01,no\nNA,7.25,,\n'
 EXPECTED = {
@@ -49,6 +51,12 @@ def profile(*cells, name="x"):
         pytest.param(CLEAN.replace('West",', 'West" ,'), id="spaces after quotes"),
         pytest.param("Shops, by city, 2024\nBy:,Ann,\n\n" + CLEAN, id="titles of several cells"),
         pytest.param(CLEAN + "\nSource: the town hall\nNot audited\n", id="notes below"),
+        pytest.param(CLEAN + "* Not audited,,,\n", id="a footnote with no empty row"),
+        pytest.param(CLEAN.replace("label\n", "label\n,EUR,,\n"), id="units"),
+        pytest.param(CLEAN.replace("label\n", "label\nname,EUR,yyyy-mm-dd,class\n"), id="a full row of units"),
+        pytest.param(GERMAN.replace(",5;", ",5 kg;").replace(",25;", ",25kg;"), id="a unit in each cell"),
+        pytest.param("```csv\n" + CLEAN.replace("label\n", "label\n---,---,---,---\n") + "```", id="fenced and ruled"),
+        pytest.param(CLEAN.replace("2024-02-01", "2024-02"), id="a month"),
         pytest.param(CLEAN.replace("NA,", "city,price,opened,label\nNA,"), id="two files joined"),
         pytest.param(CLEAN.replace('",,', '",\\N,').replace("7.25,", "7.25,\u2013"), id="other missing marks"),
         pytest.param(CLEAN.replace("2024-01-31", '"January 31st, 2024, 0:00"'), id="an ordinal and a time"),
@@ -84,6 +92,8 @@ def test_typed_formats_read_like_csv(ending):
         ("a,b\n1,2\n3,4\n5,6,7\n", "a.csv", "line 4 has 3 cells"),
         ("a,b\n1,2\n3,4,5,6,7,8\n9,10\n", "a.csv", "line 3 has 6 cells"),
         ('a,b\n1,2\n"3,4\n5,6\n', "a.csv", "line 3 has a quote"),
+        ("Clients,May\nage,kind\n30,a\n41,b\n", "a.csv", "below the header has 'age' above a column of numbers"),
+        ("name\nLee,Ann\nRoe,Bo\n", "a.csv", "'name' could be a title or the name of the only column"),
         ("a,b\n1,2\n", "a.pdf", "end it in one of"),
         ("a,b\n1,2\n", "a.parquet", "not a readable .parquet"),
         (b"PK\x03\x04\x00\x00", "a.csv", "not a text file"),
@@ -139,6 +149,8 @@ def test_parquet_text_is_measured_as_it_would_be_unpacked(monkeypatch):
         ("{}", ["unknown"] * 20),
         ("{},5", ["twelve"]),
         ("{},5", [f"{n}.25" for n in range(9)]),
+        ("{} kg", ["500 g"]),
+        ("Jan 20{:02}", ["soon"]),
         ("2024-01-{:02}", ["soon"]),
         ("{}/01/2024", ["soon"]),
         ("{}/01/2024", ["31/02/2024"]),
@@ -153,16 +165,129 @@ def test_a_stray_cell_among_numbers_or_dates_is_named(layout, strays):
 
 def test_a_word_among_a_few_values_is_a_stray_only_if_they_are_fractions():
     assert "'about 2'" in profile("1.5", "2.5", "1.5", "about 2").doubt
-    assert not profile("1", "2", "1", "more").doubt
+    assert not profile("1.0", "2.0", "1.0", "more").doubt
+
+
+def test_a_whole_number_too_large_for_a_float_is_a_stray():
+    with pytest.raises(InputError, match="'x' must hold numbers"):
+        read_rows({"x": [1.5, 10**400]}, {"x": "number"})
 
 
 def test_codes_of_which_many_are_digits_raise_no_doubt():
     assert not profile(*map(str, range(60)), *(f"PC {n}" for n in range(20))).doubt
 
 
-def test_a_single_column_is_not_split_at_the_separators_in_its_texts():
-    texts = ["well; fine", "hello there", "see you; soon", "bye", "so long"]
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["well; fine", "hello there", "see you; soon", "bye", "so long"],
+        ["well, fine", "hello, there", "see you, soon"],
+        ["red,blue", "red", "green,red,blue", "blue,red"],
+        [*["hello"] * 60, "well, fine"],
+    ],
+    ids=["in a few lines", "in every line", "with no spaces", "far down"],
+)
+def test_a_single_column_is_not_split_at_the_separators_in_its_texts(texts):
     assert read("\n".join(["text", *texts])) == {"text": texts}
+
+
+def test_a_single_column_may_have_decimal_commas():
+    assert read("price\n1,5\n2,25\n3,75\n") == {"price": [1.5, 2.25, 3.75]}
+
+
+NUMBERS, TEXTS = "x,kind\n1,a\n2,b\n3,a\n4,b\n", "text,kind\nhi,a\nbye,b\nyes,a\nno,b\n"
+
+
+@pytest.mark.parametrize(
+    ("title", "table"),
+    [
+        ("Loans,May\n\n", NUMBERS),
+        ("Loans,2024\n", NUMBERS),
+        ("By:,Ann\nOn:,Monday\n", NUMBERS),
+        ("Comments,May\n,\n", TEXTS),
+        ("Comments,May\n", TEXTS.replace("kind", "Label")),
+        ("Comments\n", TEXTS),
+        ("New comments\n\n", "text\ngood day\nbye now\n"),
+        ("# Made in May\n", "text\ngood day\nbye now\n"),
+        ("Loans\n", NUMBERS.replace(",", ", ")),
+    ],
+)
+def test_a_title_is_dropped_over_one_or_two_columns_too(title, table):
+    assert read(title + table) == read(table)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        TEXTS.replace("kind\n", "kind\n\nhello,a\n"),
+        TEXTS.replace("kind\n", "kind\nhello,c\n").replace("\n", "\n\n"),
+        "x,y,kind\nunknown,unknown,a\n1,2,b\n3,4,a\n5,6,b\n7,8,b\n",
+        "x,kind\n1e-05,\n1,a\n2,b\n3,a\n4e-05,\n",
+        TEXTS + "\nan unlabeled text,\n",
+        "firm,land,x,kind\nA,US,1,a\nB,US,2,b\nC,UK,3,a\nD,UK,4,b\nTotal,FR,5,\n",
+    ],
+    ids=[
+        "below an empty row",
+        "double spaced",
+        "words among numbers",
+        "exponents",
+        "a lone text",
+        "a firm called Total",
+    ],
+)
+def test_a_row_of_data_is_not_taken_for_a_header_or_a_note(content):
+    assert len(read(content)["kind"]) == 5
+
+
+@pytest.mark.parametrize("last", ["Summe;15;7,5;3", ";15;7,5;", "Total;3;;", "Nicht geprüft"])
+def test_totals_and_notes_show_by_the_numbers_above_them(last):
+    table = "id;n;x;label\n" + "".join(f"{n};{n};1,5;{n % 2}\n" for n in range(1, 6))
+    assert read(table + last) == read(table)
+
+
+@pytest.mark.parametrize(
+    "cells", [("Jan 2024", "Sept 2024"), ("January-2024", "September-2024"), ("1/2024", "09/2024")]
+)
+def test_a_month_is_its_first_day(cells):
+    assert read("\n".join(["x", *cells])) == {"x": [datetime(2024, 1, 1), datetime(2024, 9, 1)]}
+
+
+def test_codes_that_look_like_measures_or_months_stay_as_they_are():
+    codes = {"a": ["3G", "4G"], "b": ["4th", "5th"], "c": ["4711-01", "4711-02"], "d": ["1/1000", "1/4000"]}
+    assert {own.type for own in Table.from_frame(pl.DataFrame(codes)).profile.columns.values()} == {"category"}
+
+
+def test_new_rows_must_have_the_unit_of_the_training_table_or_none():
+    types, usual = {"x": "number"}, Table.from_file(b"x\n1 day\n2 days\n", "a.csv").profile.notation
+    assert read_rows([{"x": "3 days"}, {"x": 4}], types, usual)["x"].to_list() == [3, 4]
+    assert read_rows([{"x": "1.234 days"}], types, [",", *usual]).item() == 1234
+    with pytest.raises(InputError, match="'y' must hold numbers"):
+        read_rows([{"x": "3 days", "y": "3 days"}], types | {"y": "number"}, usual)
+    assert read_rows(Table.from_file(b"x\n5 days\n", "b.csv").frame_for(types), types, usual).item() == 5
+    with pytest.raises(InputError, match=r"such as 1234\.5 day, but has '5 weeks'"):
+        read_rows(Table.from_file(b"x\n5 weeks\n", "b.csv").frame_for(types), types, usual)
+
+
+def test_a_test_table_must_have_the_unit_of_the_training_table():
+    training = {"x": ["1 kg", "2 kg", "3 kg", "4 kg"], "label": list("abab")}
+    assert table_task(training, {"x": ["7kg"], "label": ["a"]}).frame["x"].to_list() == [1, 2, 3, 4, 7]
+    with pytest.raises(InputError, match="the test table: column 'x' is in 'lb'"):
+        table_task(training, {"x": ["7 lb"], "label": ["a"]})
+
+
+def test_a_wide_table_is_read_in_as_few_steps_as_a_narrow_one(monkeypatch):
+    cells = [["0.5", "1.5", "NA"], ["1", "2", "1"], ["a", None, "b"], ["31/01/2024", "13/02/2024", "2024-03-01"]]
+    parse, counts = lnt.data.cells.parse, []
+
+    def counting(column, type):
+        counts[-1] += 1
+        return parse(column, type)
+
+    monkeypatch.setattr(lnt.data.cells, "parse", counting)
+    for width in (4, 40):
+        counts.append(0)
+        Table.from_frame(pl.DataFrame({f"x{at}": cells[at % 4] for at in range(width)} | {"label": list("aba")}))
+    assert 0 < counts[1] <= counts[0]
 
 
 def test_the_unnamed_index_of_pandas_does_not_hide_the_header():

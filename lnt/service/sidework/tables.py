@@ -24,7 +24,8 @@ def ingest(path: Path, name: str, storage_url: str, id: str) -> Profile:
 
 @lru_cache(maxsize=16)
 def first_cells(storage_url: str, id: str) -> dict[str, list[str]]:
-    head = read_tables(Files(storage_url), [id])[id].frame[:_ROWS, :MOST_COLUMNS]
+    table = read_tables(Files(storage_url), [id])[id]
+    head = table.frame_for({name: own.type for name, own in table.profile.columns.items()})[:_ROWS, :MOST_COLUMNS]
     return {column.name: _as_text(column).str.head(_LONGEST_CELL).fill_null("").to_list() for column in head}
 
 

@@ -1,0 +1,76 @@
+"""Working on many columns at the cost of their cells.
+
+Most calls to Polars plan a query, which costs as much as reading a few hundred cells. So a step that treats each cell
+on its own is run once, on short columns joined end to end. Cutting them apart again, and counting, plan no query.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+import polars as pl
+
+_CELLS_AT_ONCE = 100_000
+GLANCE = 10
+"""Most columns that fail a test do so within this many cells."""
+
+Step = Callable[[pl.Series], pl.Series]
+"""It gives a cell for each cell, whatever the others are."""
+
+
+def each(step: Step, columns: Iterable[pl.Series]) -> Iterator[pl.Series]:
+    """`map(step, columns)`, under the names of the columns."""
+    for batch in batches(columns):
+        by_type = defaultdict(list)
+        for column in batch:
+            by_type[column.dtype].append(column)
+        done = {dtype: _jointly(step, alike) for dtype, alike in by_type.items()}
+        yield from (next(done[column.dtype]) for column in batch)
+
+
+def batches(columns: Iterable[pl.Series]) -> Iterator[list[pl.Series]]:
+    """Runs of short columns. A long one comes alone, so that it is not copied."""
+    batch: list[pl.Series] = []
+    size = 0
+    for column in columns:
+        if batch and size + len(column) > _CELLS_AT_ONCE:
+            yield batch
+            batch, size = [], 0
+        batch.append(column)
+        size += len(column)
+    yield batch
+
+
+def _jointly(step: Step, columns: Sequence[pl.Series]) -> Iterator[pl.Series]:
+    cells, start = step(pl.concat(columns, rechunk=True) if len(columns) > 1 else columns[0]), 0
+    for column in columns:
+        yield cells.slice(start, len(column)).alias(column.name)
+        start += len(column)
+
+
+def matching(pattern: str) -> Step:
+    return lambda cells: cells.str.contains(pattern)
+
+
+def with_any(test: Step, columns: Iterable[pl.Series]) -> set[str]:
+    """The names of the columns in which a cell passes the test."""
+    return {passed.name for passed in each(test, columns) if passed.any()}
+
+
+def with_all(test: Step, columns: Sequence[pl.Series]) -> set[str]:
+    """The names of the columns in which no cell fails the test."""
+    likely = {passed.name for passed in each(test, (column.slice(0, GLANCE) for column in columns)) if passed.all()}
+    return {passed.name for passed in each(test, named(likely, columns)) if passed.all()}
+
+
+def named(names: set[str], columns: Iterable[pl.Series]) -> list[pl.Series]:
+    return [column for column in columns if column.name in names]
+
+
+def present(column: pl.Series) -> pl.Series:
+    """`drop_nulls` plans a query even where there are none."""
+    return column.drop_nulls() if column.null_count() else column
+
+
+def samples(columns: Iterable[pl.Series], size: int) -> Iterator[pl.Series]:
+    """The first cells that are filled in."""
+    return (present(column).slice(0, size) for column in columns)
