@@ -13,14 +13,13 @@ from lnt.service import errands
 from lnt.service.sidecar import Sidecar
 from lnt.spec.records import DatasetRecord
 from lnt.store import Store, datasets
-from lnt.store.tables import new_id
 
 
 async def store_upload(
     store: Store, sidecar: Sidecar, upload: BinaryIO, name: str, key: str | None = None
 ) -> DatasetRecord:
     """The same file under the same idempotency `key` is stored once."""
-    id, digest = new_id(), None
+    digest = None
     if key:
         digest = await run_in_threadpool(_digest, upload, name, key)
         if earlier := await run_in_threadpool(datasets.made_by, store, digest):
@@ -28,8 +27,7 @@ async def store_upload(
     with tempfile.NamedTemporaryFile() as copy, located("file"):
         await run_in_threadpool(shutil.copyfileobj, upload, copy)
         copy.flush()
-        profile = await sidecar.run(errands.tables.ingest, Path(copy.name), name, store.files.url, id)
-    return await run_in_threadpool(datasets.add, store, id, name, profile, digest)
+        return await sidecar.run(errands.tables.ingest, store, Path(copy.name), name, digest)
 
 
 def _digest(upload: BinaryIO, name: str, key: str) -> str:

@@ -17,11 +17,15 @@ class Page(BaseModel, Generic[T]):
     next: str | None = Field(description="Pass it as `cursor` for the next page.")
 
 
-class DatasetRecord(BaseModel):
+class DatasetSummary(BaseModel):
     id: str
     name: str
     created_at: datetime
     rows: int
+    column_count: int
+
+
+class DatasetRecord(DatasetSummary):
     columns: list[Column]
 
 

@@ -3,22 +3,32 @@
 from collections.abc import Mapping
 from typing import Any
 
+from pydantic import BaseModel
 from sqlalchemy import ColumnElement, Row, delete, insert, select
 from sqlalchemy.exc import IntegrityError
 
 from lnt.errors import ConflictError, InputError, NotFoundError
 from lnt.spec.data import Column, Profile
-from lnt.spec.records import DatasetRecord, Page
+from lnt.spec.records import DatasetRecord, DatasetSummary, Page
 from lnt.store import Store, paging
 from lnt.store.database import Now
 from lnt.store.files import dataset_path
 from lnt.store.tables import datasets
 
+_LISTING = select(*(datasets.c[field] for field in DatasetSummary.model_fields), datasets.c.number)
+
+
+class _Columns(BaseModel):
+    """The part of a profile that a record shows."""
+
+    columns: dict[str, Column]
+
 
 def add(store: Store, id: str, name: str, profile: Profile, request_digest: str | None = None) -> DatasetRecord:
     """Record a table whose file is already in place. If an equal request came first, its dataset stands instead."""
     values = {"id": id, "name": name, "created_at": Now(), "profile": profile.model_dump_json()}
-    statement = insert(datasets).values(request_digest=request_digest, **values).returning(datasets)
+    size = {"rows": profile.rows, "column_count": len(profile.columns)}
+    statement = insert(datasets).values(request_digest=request_digest, **values, **size).returning(datasets)
     try:
         with store.database.write() as connection:
             return _record(connection.execute(statement).one())
@@ -47,10 +57,10 @@ def get(store: Store, id: str) -> DatasetRecord:
     return _record(row)
 
 
-def page(store: Store, limit: int, cursor: str | None) -> Page[DatasetRecord]:
+def page(store: Store, limit: int, cursor: str | None) -> Page[DatasetSummary]:
     with store.database.read() as connection:
-        rows, following = paging.page(connection, select(datasets), limit=limit, cursor=cursor)
-    return Page(items=[_record(row) for row in rows], next=following)
+        rows, following = paging.page(connection, _LISTING, limit=limit, cursor=cursor)
+    return Page(items=[DatasetSummary(**row._asdict()) for row in rows], next=following)
 
 
 def require(store: Store, references: Mapping[str, str]) -> None:
@@ -90,6 +100,4 @@ def remove(store: Store, id: str) -> None:
 
 
 def _record(row: Row[Any]) -> DatasetRecord:
-    profile = Profile.model_validate_json(row.profile)
-    columns = [Column.model_validate(vars(column)) for column in profile.columns.values()]
-    return DatasetRecord(id=row.id, name=row.name, created_at=row.created_at, rows=profile.rows, columns=columns)
+    return DatasetRecord(**row._asdict(), columns=list(_Columns.model_validate_json(row.profile).columns.values()))

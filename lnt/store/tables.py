@@ -42,6 +42,8 @@ datasets = Table(
     Column("id", Text, nullable=False, unique=True),
     Column("name", Text, nullable=False),
     Column("created_at", Double, nullable=False),
+    Column("rows", Integer, nullable=False),
+    Column("column_count", Integer, nullable=False),
     Column("profile", Text, nullable=False),
     # Of the file and its idempotency key, if it came with one.
     Column("request_digest", Text, unique=True),

@@ -8,7 +8,7 @@ from lnt.service.api.dependencies import Id, Key, Running
 from lnt.service.api.problems import documented
 from lnt.service.uploads import store_upload
 from lnt.spec.listing import PageQuery
-from lnt.spec.records import DatasetRecord, Page
+from lnt.spec.records import DatasetRecord, DatasetSummary, Page
 from lnt.store import datasets
 
 router = APIRouter(prefix="/datasets", tags=["datasets"])
@@ -26,8 +26,8 @@ async def upload_dataset(
 
 
 @router.get("")
-def list_datasets(query: Annotated[PageQuery, Query()], services: Running) -> Page[DatasetRecord]:
-    """Newest first."""
+def list_datasets(query: Annotated[PageQuery, Query()], services: Running) -> Page[DatasetSummary]:
+    """Newest first, without their columns."""
     return datasets.page(services.store, query.limit, query.cursor)
 
 

@@ -8,18 +8,20 @@ import polars as pl
 from lnt.data.schema import resolve_schema
 from lnt.data.table import Table
 from lnt.service.previews import MOST_COLUMNS, Outline
-from lnt.spec.data import Data, Profile
+from lnt.spec.data import Data
+from lnt.spec.records import DatasetRecord
 from lnt.store import Store, datasets
 from lnt.store.contents import read_tables, write_table
 from lnt.store.files import Files
+from lnt.store.tables import new_id
 
 _ROWS, _LONGEST_CELL = 20, 2_000
 
 
-def ingest(path: Path, name: str, storage_url: str, id: str) -> Profile:
-    table = Table.from_file(path.read_bytes(), name)
-    write_table(Files(storage_url), id, table)
-    return table.profile
+def ingest(store: Store, path: Path, name: str, request_digest: str | None) -> DatasetRecord:
+    id, table = new_id(), Table.from_file(path.read_bytes(), name)
+    write_table(store.files, id, table)
+    return datasets.add(store, id, name, table.profile, request_digest)
 
 
 @lru_cache(maxsize=16)
