@@ -32,10 +32,10 @@ def _add_up(columns: Iterable[pl.Series]) -> bool:
     """Whether the last cell of each is the sum of the others, and that is no chance."""
     is_clear = False
     for column in columns:
-        numbers = cells.parse(standardise(column.to_frame()).frame.to_series(), "number").fill_null(0)
+        numbers = cells.parse(standardise(column.to_frame()).frame.to_series(), "number")
         terms, total = numbers[:-1], numbers[-1]
         # The terms may have been rounded for display.
-        if not math.isclose(terms.sum(), total, rel_tol=1e-3):
+        if total is None or not math.isclose(terms.sum(), total, rel_tol=1e-3):
             return False
         is_clear |= (terms != 0).sum() >= _FEWEST_TERMS and (terms.abs() < abs(total)).all()
     return is_clear

@@ -276,7 +276,7 @@ def test_a_test_table_must_have_the_unit_of_the_training_table():
 
 
 def test_a_wide_table_is_read_in_as_few_steps_as_a_narrow_one(monkeypatch):
-    cells = [["0.5", "1.5", "NA"], ["1", "2", "1"], ["a", None, "b"], ["31/01/2024", "13/02/2024", "2024-03-01"]]
+    cells = [["31/01/2024", "13/02/2024", "2024-03-01"], ["0.5", "1.5", "NA"], ["1", "2", "1"], ["a", "b", None]]
     parse, counts = lnt.data.cells.parse, []
 
     def counting(column, type):

@@ -72,8 +72,8 @@ def test_two_sheets_with_tables_are_not_chosen_between(other):
 
 
 def test_a_far_cell_is_refused_before_the_rectangle_round_it_is_reserved():
-    with pytest.raises(InputError, match=r"row 1,000,000 and column XFD: .* 16,384,000,000 cells"):
-        read(lambda book: book.worksheets()[0].write("XFD1000000", 1), data=ROWS)
+    with pytest.raises(InputError, match=r"row 10,000 and column XFD: .* 163,840,000 cells"):
+        read(lambda book: book.worksheets()[0].write("XFD10000", 1), data=ROWS)
 
 
 def test_a_text_that_many_cells_share_counts_for_each(monkeypatch):
