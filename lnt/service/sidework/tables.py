@@ -39,7 +39,7 @@ def _as_text(column: pl.Series) -> pl.Series:
 def outline(store: Store, data: Data) -> Outline:
     schema = resolve_schema(data, datasets.profiles(store, data.references))
     columns = [
-        {"name": name, "type": type, "values": schema.categories(name)}
+        {"name": name, "type": type, "values": list(schema.categories(name) or ())}
         for name, type in list(schema.types.items())[:MOST_COLUMNS]
     ]
     return Outline(schema.label, list(schema.classes.names), schema.features, columns, schema.warnings)
