@@ -40,3 +40,22 @@ def test_filled_in_defaults_are_not_taken_for_choices():
     asked = as_requested(spec)
     assert asked["hyperparameters"].keys() - {"teacher"} == {"epochs"}
     assert EXPERIMENT.validate_python(asked) == spec
+
+
+@pytest.mark.parametrize(
+    ("kind", "path", "meant"),
+    [
+        ("distill", "epochs", "hyperparameters.epochs"),
+        ("distill", "hyperparameters.batch_size", "hyperparameters.batch_size_labeled"),
+        ("distill", "data.teacher", "hyperparameters.teacher"),
+        ("feature_selection", "k", "hyperparameters.k"),
+        ("logic_layer", "columns", "data.columns"),
+    ],
+)
+def test_a_misplaced_field_is_refused_with_its_path_in_that_kind(kind, path, meant):
+    with pytest.raises(InputError, match=f"no path '{path}'; did you mean '{meant}'"):
+        change({}, {path: 1, "kind": kind})
+
+
+def test_a_path_may_go_on_into_a_mapping():
+    assert change({}, {"data.types.zip": "category"}) == {"data": {"types": {"zip": "category"}}}

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 import lnt
+from lnt.errors import InputError
 from lnt.service.cli.options import LOCAL, REMOTE, AsJson, Changes, Label, TableFile, table_spec
 
 commands = typer.Typer()
@@ -30,7 +31,9 @@ def check(
     from lnt.spec.rule_sets import RuleCheck
 
     spec, tables = load_experiment(table_spec(rules, settings, dataset=table, label=label, validation=validation))
-    report = rule_report(RuleCheck.model_validate(spec.model_dump(include={"data", "rules"})), tables)
+    if spec.kind != "distill":
+        raise InputError(f"the rules of the kind {spec.kind!r} get their figures in training; use `lnt train`")
+    report = rule_report(RuleCheck(data=spec.data, rules=spec.rules), tables)
     if as_json:
         display.print_json(report)
     else:

@@ -1,16 +1,15 @@
 """Checking and queueing experiments that are one request with changes."""
 
-import json
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 from lnt import limits, methods
-from lnt.errors import InputError, located, unknown
+from lnt.errors import InputError, located
+from lnt.report.wording import brief
 from lnt.service.sidework.planning import plan
 from lnt.service.submission import check_once, resolve_rules
 from lnt.spec.base import validate
-from lnt.spec.changes import Document, as_requested, changed, leaves
+from lnt.spec.changes import Document, as_requested, changed
 from lnt.spec.data import Profile
 from lnt.spec.experiment import EXPERIMENT, Experiment
 from lnt.spec.records import Accepted
@@ -101,13 +100,7 @@ class Variants:
 
     def _blamed(self, error: InputError, values: Mapping[str, Any]) -> InputError:
         """The error, placed at the change that caused it or else in the base."""
-        known = self._known_paths()
-        for path in values:
-            if f"{path}: unknown field" in str(error) or any(
-                f"{path[:end]}: unknown field" in str(error) for end, letter in enumerate(path) if letter == "."
-            ):
-                return InputError(f"{self._field}: {unknown('path', path, known)}", (self._field, path))
-        setting = ", ".join(f"{path} = {_brief(value)}" for path, value in values.items())
+        setting = ", ".join(f"{path} = {brief(value) or 'null'}" for path, value in values.items())
         message = f"with {setting}: {error}" if setting else str(error)
         for path in values:
             # An error gives a rule by its position, where the path may give its name.
@@ -117,13 +110,3 @@ class Variants:
             ):
                 return InputError(message, (self._field, path))
         return InputError(message, ("base", *error.location) if self._field == "grid" else (self._field,))
-
-    def _known_paths(self) -> list[str]:
-        with suppress(InputError):
-            return [path for path, _ in leaves(validate(EXPERIMENT, self._base).model_dump())]
-        return []
-
-
-def _brief(value: Any) -> str:
-    text = json.dumps(value)
-    return text if len(text) <= 60 else f"{text[:57]}..."
