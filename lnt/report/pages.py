@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from lnt.report.plots.accuracy import CONTESTANTS
 from lnt.report.plots.columns import by_importance
-from lnt.report.wording import brief, cell, percent, plural, points, stated
+from lnt.report.wording import brief, cell, percent, plural, points, stated, sweep_figures
 from lnt.spec.metrics import by_concern
 
 
@@ -15,17 +15,19 @@ def _or_dash(worded: Callable[[Any], str | None]) -> Callable[[Any], str]:
     return lambda value: "\u2013" if value is None else str(worded(value))
 
 
-FILTERS: dict[str, Callable[..., Any]] = {
-    worded.__name__: _or_dash(worded) for worded in (percent, points, brief, cell)
-}
+def templates_of(package: str) -> Environment:
+    templates = Environment(
+        loader=PackageLoader(package),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    templates.filters |= {worded.__name__: _or_dash(worded) for worded in (percent, points, brief, cell)}
+    templates.filters |= {own.__name__: own for own in (plural, stated, sweep_figures, by_concern, by_importance)}
+    return templates
 
-TEMPLATES = Environment(
-    loader=PackageLoader("lnt.report"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    auto_reload=False,
-)
-TEMPLATES.filters |= FILTERS | {own.__name__: own for own in (plural, stated, by_concern, by_importance)}
+
+TEMPLATES = templates_of("lnt.report")
 TEMPLATES.globals["CONTESTANTS"] = CONTESTANTS

@@ -1,9 +1,12 @@
 """Figures and values as a person reads them. What is unknown stays None."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
+from lnt.spec.metrics import Figures
 from lnt.spec.rules import ConditionalRule, LinearRule, NamedRule
+from lnt.spec.sweeps import SweepRow
 
 _LONGEST_VALUE = 80
 
@@ -46,3 +49,18 @@ def stated(rule: NamedRule) -> str:
             conclusion = brief(then) or f"not {brief(then_not)}"
             return f"{when} → {conclusion}" + (f", else {brief(otherwise)}" if otherwise else "")
     return ": ".join(filter(None, (getattr(rule, part, None) for part in ("when", "formula"))))
+
+
+def sweep_figures(rows: Sequence[SweepRow]) -> dict[str, list[str | None]]:
+    """The columns of a ranking. Taggers are ranked by their accuracy over words, but their gain is in F1."""
+    held = [row.validation or Figures() for row in rows]
+    ranked_by = [percent(own.model_accuracy) for own in held]
+    gains = [points(row.verdict.gain) if row.verdict else None for row in rows]
+    if all(row.model_f1 is None for row in rows):
+        return {"Validation": ranked_by, "Model": [percent(row.model_accuracy) for row in rows], "Gain": gains}
+    return {
+        "Validation": ranked_by,
+        "Validation F1": [percent(own.model_f1) for own in held],
+        "Model F1": [percent(row.model_f1) for row in rows],
+        "F1 gain": gains,
+    }

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from fastapi.concurrency import run_in_threadpool
 
+from lnt.report.wording import points
 from lnt.service import errands
 from lnt.service.sidecar import Sidecar
 from lnt.spec.comparison import Comparison, Paired, Side, rule_changes, spec_differences
@@ -57,16 +58,9 @@ def _contestants(store: Store, *records: ExperimentRecord) -> list[Contestant]:
 
 
 def _summary(paired: Paired, most_seeds: int) -> str:
-    opening = (
-        "The second is better"
-        if paired.low > 0
-        else "The first is better"
-        if paired.high < 0
-        else "Neither is clearly better"
-    )
-    gain, low, high = (f"{100 * value:+.1f}" for value in (paired.gain, paired.low, paired.high))
+    gain, low, high = map(points, (paired.gain, paired.low, paired.high))
     change = f"{paired.measure} changes by {gain} points from first to second"
-    summary = f"{opening}: {change} (95% interval {low} to {high})."
+    summary = f"{paired.finding}: {change} (95% interval {low} to {high})."
     if len(paired.seeds) < most_seeds:
         # Or the gain would seem at odds with the two accuracies, which are over all seeds.
         summary += f" Only {len(paired.seeds)} of {most_seeds} seeds could be paired."

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from lnt.spec.changes import leaves
 from lnt.spec.experiment import Experiment
-from lnt.spec.metrics import Bounds, Figures, Measure, Status
+from lnt.spec.metrics import Bounds, Figures, Measure, Outcome, Status
 
 
 class Side(Figures):
@@ -40,6 +40,16 @@ class Paired(BaseModel):
     high: float
     rows: int = Field(description="The test or out-of-fold rows of each seed, or its sentences.")
     seeds: list[tuple[int, int]] = Field(description="Which seed of the first was set against which of the second.")
+
+    @property
+    def outcome(self) -> Outcome:
+        """Of going from the first to the second."""
+        return "helped" if self.low > 0 else "hurt" if self.high < 0 else "inconclusive"
+
+    @property
+    def finding(self) -> str:
+        clear = {"helped": "The second is better", "hurt": "The first is better"}
+        return clear.get(self.outcome, "Neither is clearly better")
 
 
 class Comparison(BaseModel):

@@ -17,7 +17,7 @@ from lnt.spec.records import Accepted
 class SweepRequest(Request):
     """An experiment for each way of taking one value from every list in `grid`."""
 
-    name: Name | None = None
+    name: Name | None = Field(None, description="Defaults to that of `base`.")
     base: dict[str, Any] = Field({}, description="An experiment. It may leave out what the grid gives.")
     grid: dict[Name, Annotated[list[Any], Field(min_length=1)]] = Field(
         min_length=1,

@@ -41,9 +41,10 @@ def add(
     idempotency: Idempotency | None = None,
 ) -> Accepted:
     """Queue all points or none. `plan` lists the members of each job, as positions in `points`."""
+    name = request.name or (None if "name" in request.grid else points[0].spec.name)
 
     def write(connection: Connection, identity: dict[str, str]) -> None:
-        heading = {"name": request.name, "created_by": created_by, "request": request.model_dump_json()}
+        heading = {"name": name, "created_by": created_by, "request": request.model_dump_json()}
         connection.execute(insert(sweeps).values(created_at=Now()), heading | identity)
         job_of: dict[int, int] = {}
         for rank, members in enumerate(plan, start=1):

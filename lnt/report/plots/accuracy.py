@@ -52,8 +52,7 @@ def paired_gain(pair: Pair) -> Plot:
 
 
 def _gain(canvas: "Canvas", found: Verdict | Paired, sides: Sequence[str], seeds: list[float]) -> None:
-    clear = found.outcome != "inconclusive" if isinstance(found, Verdict) else found.low > 0 or found.high < 0
-    colour = MUTED if not clear else GREEN if found.gain > 0 else RED
+    colour = {"helped": GREEN, "hurt": RED, "inconclusive": MUTED}[found.outcome]
     reach = 1.25 * max(abs(found.low), abs(found.high), *map(abs, seeds), 0.005)
     if len(seeds) > 1:
         canvas.key([("Mean", {"color": colour, "marker": "o", "linestyle": "-"}), ("Each seed", _SEED)])

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from lnt.report.wording import brief, percent, points
+from lnt.report.wording import brief, percent, points, sweep_figures
 from lnt.service.cli.display import Listing, say
 from lnt.spec.comparison import Comparison, RuleChange
 from lnt.spec.metrics import FeatureFigures, Metrics, RuleFigures, by_concern
@@ -120,12 +120,11 @@ def sweep(record: SweepRecord) -> None:
     counts = ", ".join(f"{count} {status}" for status, count in record.counts if count)
     say(f"Sweep {_title(record)}: {_status(record)} ({counts})", "bold")
     headings = [path.split(".", 1)[-1] for path in record.grid]
-    listing = Listing(["Rank", "Id", *headings], ["Validation", "Model", "Gain"])
-    for row in record.results[:_ROWS_SHOWN]:
-        validation = percent(row.validation.model_accuracy) if row.validation else row.status
-        gain = points(row.verdict.gain) if row.verdict else None
-        values = (brief(row.values[path]) for path in record.grid)
-        listing.add(row.rank, row.experiment, *values, validation, percent(row.model_accuracy), gain)
+    rows = record.results[:_ROWS_SHOWN]
+    figures = sweep_figures(rows)
+    listing = Listing(["Rank", "Id", *headings], list(figures))
+    for row, *cells in zip(rows, *figures.values(), strict=True):
+        listing.add(row.rank or row.status, row.experiment, *(brief(row.values[path]) for path in record.grid), *cells)
     listing.show()
     if record.points > _ROWS_SHOWN:
         say(f"--json and --csv have all {record.points:,} points.")

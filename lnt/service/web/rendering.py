@@ -9,12 +9,10 @@ from fastapi import APIRouter, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse
 from fastapi.routing import APIRoute
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.exceptions import HTTPException
 
 from lnt.errors import ConflictError, InputError, NotFoundError, UnavailableError
-from lnt.report.pages import FILTERS
-from lnt.report.wording import plural
+from lnt.report.pages import templates_of
 
 KINDS = {
     "distill": "Rule distillation",
@@ -43,17 +41,10 @@ def _ago(moment: datetime) -> str:
     return f"{seconds // 60:.0f} min ago" if seconds >= 60 else "just now"
 
 
-_templates = Environment(
-    loader=PackageLoader(__package__),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    auto_reload=False,
-)
+_templates = templates_of("lnt.service.web")
 _templates.globals["kinds"] = KINDS
 _templates.policies["json.dumps_kwargs"] = {"sort_keys": False}
-_templates.filters |= FILTERS | {"ago": _ago, "plural": plural}
+_templates.filters["ago"] = _ago
 
 
 def render(request: Request, template: str, status_code: int = 200, **values: Any) -> HTMLResponse:
