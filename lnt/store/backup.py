@@ -33,8 +33,11 @@ class Manifest(BaseModel):
     deleted_datasets: list[str]
 
 
-def back_up(store: Store, path: Path) -> None:
-    """Rows come first: a file is complete before a row points to it, so the files read afterwards cover them."""
+def back_up(store: Store, path: Path) -> tuple[int, int]:
+    """Returns how many experiments and datasets it saved.
+
+    Rows come first: a file is complete before a row points to it, so the files read afterwards cover them.
+    """
     with _new_archive(path) as archive:
         with store.database.snapshot() as snapshot:
             for table in _TABLES:
@@ -52,6 +55,7 @@ def back_up(store: Store, path: Path) -> None:
                 deleted_datasets=sorted(saved_datasets - _ids(connection, datasets)),
             )
         archive.writestr("manifest.json", manifest.model_dump_json())
+    return len(saved_experiments), len(saved_datasets)
 
 
 def restore(store: Store, path: Path) -> None:

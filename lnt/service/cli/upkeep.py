@@ -21,10 +21,13 @@ commands.add_typer(token_commands, name="token")
 @commands.command()
 def backup(file: Annotated[Path, typer.Argument(help="The zip file to write.")]) -> None:
     """Save the database and the files. The service may be running."""
+    from lnt.report.wording import plural
     from lnt.store.backup import back_up
 
     with opened_store() as store:
-        back_up(store, file)
+        experiments, datasets = back_up(store, file)
+    # A wrong LNT_HOME opens a new, empty store, whose backup would otherwise look like any other.
+    print(f"Saved {plural(experiments, 'experiment')} and {plural(datasets, 'dataset')} in {file}.")
 
 
 @commands.command()

@@ -10,7 +10,8 @@ import onnx
 import pytest
 
 import lnt
-from lnt.service.cli import main
+from lnt.service.cli import main, upkeep
+from lnt.settings import Settings
 from tests.support import ENDLESS, QUICK, free_port, loans
 
 RULES = """
@@ -136,6 +137,7 @@ def test_rules_are_checked_alike_here_and_on_the_service(shell, service):
         assert client.check_rules({"dataset": "train.csv"}, "rules.yaml").model_dump() == report
     assert service.get("/datasets").json() == before
     assert "light" in shell("check train.csv --rules rules.yaml").out
+    assert "use `lnt train`" in shell("check train.csv --rules rules.yaml --set kind=logic_layer").err
 
 
 def test_a_saved_rule_set_comes_back_as_a_file_and_can_be_swept_by_version(shell, tmp_path):
@@ -144,9 +146,15 @@ def test_a_saved_rule_set_comes_back_as_a_file_and_can_be_swept_by_version(shell
     shell("rules save typed one.json")
     assert "typed@2" in shell("rules list").out
     assert shell("rules diff typed").out.split()[-2:] == ["present", "removed"]
-    results = shell("sweep spec.yaml --grid rules=typed@1,typed --wait --json").json["results"]
-    shown = {row["values"]["rules"]: shell(f"show {row['experiment']} --json").json for row in results}
+    swept = shell("sweep spec.yaml --grid rules=typed@1,typed --wait --json").json
+    assert swept["name"] == "loans"
+    shown = {row["values"]["rules"]: shell(f"show {row['experiment']} --json").json for row in swept["results"]}
     assert {name: (one["rule_set"], len(one["spec"]["rules"])) for name, one in shown.items()} == {
         "typed@1": ("typed@1", 2),
         "typed": ("typed@2", 1),
     }
+
+
+def test_a_backup_of_the_wrong_home_says_that_it_is_empty(shell, tmp_path, monkeypatch):
+    monkeypatch.setattr(upkeep, "read_settings", lambda: Settings.model_construct(home=tmp_path / "mistyped"))
+    assert shell("backup lnt.zip").out == "Saved 0 experiments and 0 datasets in lnt.zip.\n"
