@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from pydantic import BaseModel
-from sqlalchemy import ColumnElement, Row, delete, insert, select
+from sqlalchemy import ColumnElement, Row, Select, delete, insert, select
 from sqlalchemy.exc import IntegrityError
 
 from lnt.errors import ConflictError, InputError, NotFoundError
@@ -35,7 +35,7 @@ def add(store: Store, id: str, name: str, profile: Profile, request_digest: str 
     except Exception:
         # The insert may have committed although its answer was lost, and then the file must stay.
         try:
-            get(store, id)
+            summary(store, id)
         except NotFoundError:
             store.files.remove(dataset_path(id))
         if request_digest and (earlier := made_by(store, request_digest)):
@@ -50,11 +50,20 @@ def made_by(store: Store, request_digest: str) -> DatasetRecord | None:
 
 
 def get(store: Store, id: str) -> DatasetRecord:
+    return _record(_one(store, id, select(datasets)))
+
+
+def summary(store: Store, id: str) -> DatasetSummary:
+    """It leaves the profile unread, which for a wide table is many megabytes."""
+    return DatasetSummary(**_one(store, id, _LISTING)._asdict())
+
+
+def _one(store: Store, id: str, query: Select[Any]) -> Row[Any]:
     with store.database.read() as connection:
-        row = connection.execute(select(datasets).where(datasets.c.id == id)).first()
+        row = connection.execute(query.where(datasets.c.id == id)).first()
     if row is None:
         raise NotFoundError(f"no dataset {id!r}")
-    return _record(row)
+    return row
 
 
 def page(store: Store, limit: int, cursor: str | None) -> Page[DatasetSummary]:

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import polars as pl
 
+from lnt import limits
 from lnt.data.schema import resolve_schema
 from lnt.data.table import Table
-from lnt.service.previews import MOST_COLUMNS, Outline
+from lnt.service.previews import MOST_COLUMNS, Outline, Preview
 from lnt.spec.data import Data
 from lnt.spec.records import DatasetRecord
 from lnt.store import Store, datasets
@@ -15,7 +16,7 @@ from lnt.store.contents import read_tables, write_table
 from lnt.store.files import Files
 from lnt.store.tables import new_id
 
-_ROWS, _LONGEST_CELL = 20, 2_000
+_ROWS, _LONGEST_CELL, _LONGEST_HINT = 20, 2_000, 100
 
 
 def ingest(store: Store, path: Path, name: str, request_digest: str | None) -> DatasetRecord:
@@ -34,6 +35,20 @@ def first_cells(storage_url: str, id: str) -> dict[str, list[str]]:
 def _as_text(column: pl.Series) -> pl.Series:
     text = column.cast(pl.String)
     return text if column.dtype == pl.String else text.str.replace(r"( 00:00:00)?\.0+$", "")
+
+
+def preview(store: Store, id: str) -> Preview:
+    table, profile = datasets.summary(store, id), datasets.profiles(store, {"dataset": id})[id]
+    return Preview(
+        table,
+        form="arrays" if profile.holds_arrays else "sentences" if profile.longest_sentence else "table",
+        columns=list(profile.columns.values())[:MOST_COLUMNS],
+        labels={
+            name: (table.rows - column.missing, ", ".join(column.values or ())[:_LONGEST_HINT])
+            for name, column in profile.columns.items()
+            if 1 <= column.distinct <= limits.CLASSES
+        },
+    )
 
 
 def outline(store: Store, data: Data) -> Outline:

@@ -54,7 +54,7 @@ async def _editor(
         request,
         "editor.html",
         spec=spec,
-        table=await run_in_threadpool(datasets.get, services.store, dataset) if dataset else None,
+        table=await run_in_threadpool(datasets.summary, services.store, dataset) if dataset else None,
         query=request.url.query,
         outline=outline,
         columns=outline.columns,

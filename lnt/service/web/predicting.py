@@ -13,7 +13,7 @@ from lnt.spec.base import Name
 from lnt.spec.data import SENTENCE, TableData, TaggingData, ToyData, by_position
 from lnt.spec.experiment import Experiment
 from lnt.spec.prediction import PredictionRequest
-from lnt.store import datasets, experiments
+from lnt.store import experiments
 
 router = pages()
 
@@ -40,8 +40,8 @@ async def _fields(services: Services, spec: Experiment) -> list[Field]:
     data = spec.data
     if isinstance(data, ToyData):
         return [Field("x1", "number", "0.5", []), Field("x2", "number", "-0.5", [])]
-    profile = (await run_in_threadpool(datasets.profiles, services.store, data.references))[data.dataset]
-    if not isinstance(data, TableData) or len(profile.columns) > _MOST_FIELDS:
+    preview = await previews.preview(services.store, services.sidecar, data.dataset)
+    if not isinstance(data, TableData) or preview.table.column_count > _MOST_FIELDS:
         return []
     cells = await previews.first_cells(services.store, services.sidecar, data.dataset)
     if isinstance(data, TaggingData):
@@ -50,13 +50,13 @@ async def _fields(services: Services, spec: Experiment) -> list[Field]:
         return [Field(name, "words", " ".join(cells[at][:words]), []) for at, name in named if name != data.label]
     return [
         Field(
-            name,
-            type=(type := data.types.get(name, column.type)),
-            example=cells[name][0],
+            column.name,
+            type=(type := data.types.get(column.name, "identifier" if column.identifier else column.type)),
+            example=cells[column.name][0],
             suggestions=list(column.values or ())[:_MOST_SUGGESTIONS] if type == "category" else [],
         )
-        for name, column in profile.columns.items()
-        if name != data.label
+        for column in preview.columns
+        if column.name != data.label
     ]
 
 

@@ -5,13 +5,11 @@ from typing import Annotated
 from fastapi import Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from lnt import limits
 from lnt.service import previews
 from lnt.service.api.dependencies import Id, Running, Services
 from lnt.service.web.choices import Choices, ColumnChoices
 from lnt.service.web.launching import STARTERS
 from lnt.service.web.rendering import pages, render
-from lnt.spec.data import Profile
 from lnt.spec.listing import ExperimentQuery, PageQuery
 from lnt.store import datasets, experiments
 
@@ -46,32 +44,21 @@ async def table_page(
     request: Request, services: Services, id: str, choices: ColumnChoices, problem: str | None = None
 ) -> Response:
     store = services.store
-    table = await run_in_threadpool(datasets.get, store, id)
-    profile = (await run_in_threadpool(datasets.profiles, store, {"dataset": id}))[id]
+    preview = await previews.preview(store, services.sidecar, id)
     others = (await run_in_threadpool(datasets.page, store, _OFFERED, None)).items
-    labels = _possible_labels(profile)
     return render(
         request,
         "table.html",
         422 if problem else 200,
-        table=table,
-        profile=profile,
-        columns=list(profile.columns.values())[: previews.MOST_COLUMNS],
-        examples={} if profile.holds_arrays else await previews.first_cells(store, services.sidecar, id),
-        labels=labels,
-        label=choices.label or _likeliest(labels, profile),
+        **vars(preview),
+        examples={} if preview.form == "arrays" else await previews.first_cells(store, services.sidecar, id),
+        label=choices.label or _likeliest(preview.labels),
         others=[other for other in others if other.id != id],
         choices=choices,
         problem=problem,
     )
 
 
-def _possible_labels(profile: Profile) -> list[str]:
-    return [name for name, column in profile.columns.items() if 1 <= column.distinct <= limits.CLASSES]
-
-
-def _likeliest(labels: list[str], profile: Profile) -> str | None:
+def _likeliest(labels: dict[str, tuple[int, str]]) -> str | None:
     """One that is named so, or else the emptiest, as most rows have no label. Of equals, the last."""
-    return max(
-        reversed(labels), key=lambda name: (name.lower() == "label", profile.columns[name].missing), default=None
-    )
+    return min(reversed(labels), key=lambda name: (name.lower() != "label", labels[name][0]), default=None)

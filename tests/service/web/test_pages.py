@@ -2,19 +2,13 @@
 
 import csv
 
+import polars as pl
 import pytest
-from bs4 import BeautifulSoup
 
 from lnt.spec.experiment import EXPERIMENT
 from tests.listed import fill
+from tests.service.web.reading import read
 from tests.support import QUICK, Service, loans, opened_store
-
-
-def read(service, address, status=200):
-    response = service.get(address)
-    assert (response.status_code, response.headers["content-type"]) == (status, "text/html; charset=utf-8")
-    assert "default-src 'none'; script-src 'self';" in response.headers["content-security-policy"]
-    return BeautifulSoup(response.text, "html.parser")
 
 
 def test_empty_lists_say_what_to_do_and_a_long_one_is_paged_sorted_and_downloaded_whole(tmp_path):
@@ -41,6 +35,7 @@ def test_empty_lists_say_what_to_do_and_a_long_one_is_paged_sorted_and_downloade
         ("/ui/nowhere", 404, "no page has this address"),
         ("/ui/experiments/absent", 404, "no experiment 'absent'"),
         ("/ui/rules?dataset=absent", 404, "no dataset 'absent'"),
+        ("/ui/formulas?kind=logic_layer&dataset=absent", 404, "no dataset 'absent'"),
         ("/ui/new?kind=swep", 404, "did you mean 'sweep'?"),
         ("/ui/experiments?sort=luck", 422, "sort: "),
         ("/ui/experiments?cursor=1", 422, "cursor: "),
@@ -75,6 +70,20 @@ def test_a_failed_run_gives_its_cause_and_has_no_model_to_ask(service):
 def test_each_kind_begins_from_a_request_of_the_right_shape(service, kind):
     link = read(service, f"/ui/formulas?kind={kind}").find("a", string="Start from JSON")
     assert EXPERIMENT.validate_json(read(service, link["href"]).textarea.text).kind == kind
+
+
+def test_a_wide_table_shows_its_first_columns_and_offers_a_label_from_beyond_them(service):
+    wide = pl.DataFrame({f"c{at}": [at, 1, 2] for at in range(210)} | {"fate": ["yes", "no", None]})
+    page = read(service, f"/ui/tables/{service.upload(wide)}")
+    assert len(page.select("[data-column]")) == 200
+    label = page.select_one("#label [selected]")
+    assert (label.text, label["data-classes"][:15]) == ("fate", "2 labeled rows:")
+
+
+def test_the_examples_of_formulas_use_the_labels_own_name(service):
+    dataset = service.upload(loans(20).rename({"label": "its fate"}))
+    page = read(service, f"/ui/formulas?kind=logic_layer&dataset={dataset}&label=its fate")
+    assert ["-> `its fate` " in example.text for example in page.select(".phrases code")] == [True] * 3
 
 
 def test_the_pages_are_no_part_of_the_apis_schema(service):
