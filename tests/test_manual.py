@@ -40,10 +40,15 @@ def trained(service):
 
 @pytest.fixture
 def reader(service, trained, tmp_path, monkeypatch):
-    """Someone in a checkout who has the tutorial's files, a service, and an experiment's id in $id."""
+    """Someone in a checkout who has the tutorial's files, a service, and an experiment's id in $id.
+
+    The tables are short, as the service trains on them in full. A page that quotes figures writes them itself.
+    """
     shutil.copytree(ROOT / "examples", tmp_path / "examples", ignore=shutil.ignore_patterns("data"))
     monkeypatch.chdir(tmp_path)
     runpy.run_path("examples/loans.py")
+    for table in (Path("loans.csv"), Path("test.csv")):
+        table.write_text("".join(table.read_text().splitlines(keepends=True)[:60]))
     shutil.copy("examples/rules.yaml", ".")
     Path("rules.json").write_text(json.dumps(LOAN_RULES))
     path = f"{Path(LNT).parent}{os.pathsep}{os.environ['PATH']}"

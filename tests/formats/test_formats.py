@@ -105,6 +105,11 @@ def test_lists_records_metrics_curves_and_rule_sets_read_as_they_did(api, record
         assert_holds(api.get(path).raise_for_status().json(), then, path)
 
 
+def test_its_results_still_make_pages(api, recorded):
+    for id in recorded["predictions"]:
+        assert 'id="verdict"' in api.get(f"/ui/experiments/{id}").raise_for_status().text
+
+
 def test_its_token_keeps_its_role(api):
     assert api.get("/experiments", headers={"Authorization": "Bearer another"}).status_code == 401
     assert api.post("/experiments", json={}).status_code == 403

@@ -7,14 +7,50 @@ import re
 
 import numpy as np
 import polars as pl
-from playwright.sync_api import expect
+import pytest
+from playwright.sync_api import expect, sync_playwright
 
 from examples.logic_layer.chunking import RULES as TAGGING_RULES
 from examples.logic_layer.chunking import corpus
+from tests.servers import program
+from tests.service.web.reading import read
 from tests.support import ENDLESS, QUICK, loans
 
 TAG = "<img src=x onerror=alert(1)>"
 MARKUP = f"\"'>{TAG}&amp;"
+# There to end a hung test, not to time anything.
+PATIENCE = 60_000
+
+
+@pytest.fixture(scope="module")
+def tab(service):
+    """One for all tests, as a new window costs more than most of them. It notes errors, and requests to other hosts.
+
+    Not for the whole session, as Playwright's event loop would be in the way of tests that run their own.
+    """
+    expect.set_options(timeout=PATIENCE)
+    options = {"executable_path": program("chromium"), "args": ["--disable-gpu", "--single-process"]}
+    with sync_playwright() as driver, driver.chromium.launch(**options) as browser:
+        tab = browser.new_page(
+            base_url=str(service.base_url), viewport={"width": 1_000, "height": 600}, reduced_motion="reduce"
+        )
+        tab.set_default_timeout(PATIENCE)
+        faults = tab.faults = []
+        tab.on("console", lambda message: message.type == "error" and faults.append(message.text))
+        tab.on("pageerror", lambda error: faults.append(error.message))
+        tab.on("request", lambda request: request.url.startswith("http://127.0.0.1:") or faults.append(request.url))
+        yield tab
+
+
+@pytest.fixture
+def page(tab):
+    """The tab, which is left as a fresh profile would be. Any fault fails the test."""
+    tab.faults.clear()
+    yield tab
+    tab.unroute_all()
+    tab.evaluate("localStorage.clear(), sessionStorage.clear()")
+    tab.context.clear_cookies()
+    assert tab.faults == []
 
 
 def button(within, name):
@@ -23,6 +59,12 @@ def button(within, name):
 
 def link(within, name):
     return within.get_by_role("link", name=name, exact=True)
+
+
+def follow(page, control):
+    """Click, and wait for the next page's scripts. Until they have run, its buttons do nothing."""
+    with page.expect_event("load"):
+        control.click()
 
 
 def csv_file(frame, name="loans.csv"):
@@ -48,21 +90,23 @@ def exported_rules(page):
     return rules
 
 
-def sent_request(page, service):
-    """Of a run that the service accepts. It is cancelled, as default settings take long."""
-    with page.expect_request("**/experiments") as sent:
+def sent_request(page):
+    """It is stopped on its way, as a run with default settings takes long."""
+    page.route("**/experiments", lambda route: route.abort("aborted"))
+    with page.expect_event("requestfailed", lambda request: request.url.endswith("/experiments")) as sent:
         button(page, "Run these rules").click()
-    page.wait_for_url("**/ui/experiments/*")
-    id = page.url.rpartition("/")[2]
-    page.goto("/ui/tables")
-    service.post(f"/experiments/{id}/cancel")
     return sent.value.post_data_json
+
+
+def assert_accepted(service, request):
+    service.post(f"/experiments/{service.submit(request)}/cancel")
 
 
 def test_from_a_table_by_a_mistyped_and_mended_rule_to_the_verdict(page, service):
     table = loans(300, labeled=30).rename({"label": "fate"})
     page.goto("/")
     page.get_by_label("Upload a table").set_input_files(csv_file(table))
+    page.wait_for_url("**/ui/tables/*")
     expect(page.get_by_label("Label column")).to_have_value("fate")
     expect(page.get_by_role("rowheader")).to_contain_text(["income", "debt", "home", "fate"])
     page.get_by_label("Upload a test table").set_input_files(
@@ -70,7 +114,7 @@ def test_from_a_table_by_a_mistyped_and_mended_rule_to_the_verdict(page, service
     )
     expect(page.get_by_label("Test table", exact=True)).to_have_value(re.compile(".+"))
     page.get_by_label("Ignore home").check()
-    button(page, "Write rules").click()
+    follow(page, button(page, "Write rules"))
 
     rule = page.locator(".rule")
     rule.get_by_label("When").fill("debt / income > 0.4 adn home == 'own'")
@@ -166,8 +210,8 @@ def test_what_users_wrote_stays_text_on_every_page_and_in_downloads(page, servic
 
     here = f"/ui/experiments/{first}"
     for address in ("/", f"/ui/tables/{dataset}", "/ui/new", here, f"/ui/compare?id={first}&id={second}"):
-        page.goto(address)
-        shows_it_as_text()
+        served = read(service, address)
+        assert (f"{TAG}&amp;" in served.main.text, served.select("[onerror]")) == (True, []), address
     page.goto(f"{here}/rules")
     button(page, "Rows").click()
     shows_it_as_text(".samples")
@@ -198,7 +242,7 @@ def test_a_run_shows_its_curves_until_it_is_cancelled_and_is_then_swept(page, se
     button(page, "Cancel").click()
     expect(page.locator("#ending")).to_contain_text("The run was cancelled")
 
-    link(page, "Rerun with changes").click()
+    follow(page, link(page, "Rerun with changes"))
     page.get_by_label("Seeds").fill("0")
     page.get_by_label("Epochs", exact=True).fill("3")
     page.get_by_label("Rule strength").fill("0.5, 2")
@@ -246,7 +290,7 @@ def test_a_refused_request_says_why_and_keeps_what_was_typed(page, service):
 
 def test_features_are_selected_by_formulas_and_a_mistake_names_its_line(page, service):
     page.goto(f"/ui/tables/{service.upload(loans(40).rename({'debt': 'net debt'}))}")
-    button(page, "Select features").click()
+    follow(page, button(page, "Select features"))
     formulas = page.get_by_label("One formula on each line")
     formulas.fill("count(selected) <= 2\n\nprefer(")
     button(page, "net debt").click()
@@ -254,7 +298,8 @@ def test_features_are_selected_by_formulas_and_a_mistake_names_its_line(page, se
     expect(page.get_by_role("alert")).to_contain_text("rule 'line 3': syntax error")
     assert "422" in page.faults.pop()
     formulas.press(")")
-    assert sent_request(page, service)["rules"][1] == {"name": "line 3", "formula": "prefer(`net debt` )"}
+    assert_accepted(service, request := sent_request(page))
+    assert request["rules"][1] == {"name": "line 3", "formula": "prefer(`net debt` )"}
 
 
 def test_a_theory_is_stated_over_the_arrays_of_a_file(page, service):
@@ -262,27 +307,45 @@ def test_a_theory_is_stated_over_the_arrays_of_a_file(page, service):
     np.savez(file := io.BytesIO(), a=np.eye(3)[digits[0]] / 2, b=np.eye(3)[digits[1]] / 2, total=digits.sum(axis=0))
     page.goto("/ui/formulas?kind=solver_layer")
     page.get_by_label("Upload a file").set_input_files({"name": "a.npz", "mimeType": "", "buffer": file.getvalue()})
-    button(page, "Write rules").click()
+    page.wait_for_url("**/ui/tables/*")
+    follow(page, button(page, "Write rules"))
     for name, values in {"a": "0..2", "b": "0..2", "total": "0..4"}.items():
         page.get_by_label(f"Values of {name}").fill(values)
     page.get_by_label("One formula on each line").fill("total == a + b")
     theory = {"inputs": {"a": "0..2", "b": "0..2"}, "outputs": {"total": "0..4"}, "constraints": ["total == a + b"]}
-    assert sent_request(page, service)["theory"] == theory
+    assert_accepted(service, request := sent_request(page))
+    assert request["theory"] == theory
 
 
 def test_a_tagger_is_begun_from_its_file_and_tags_a_typed_sentence(page, service):
     text = corpus(12, seed=0)
     page.goto("/ui/tables")
     page.get_by_label("Upload a table").set_input_files({"name": "a.conll", "mimeType": "", "buffer": text.encode()})
-    button(page, "Write rules").click()
+    page.wait_for_url("**/ui/tables/*")
+    follow(page, button(page, "Write rules"))
     page.get_by_label("Ignore").first.check()
     page.get_by_label("One formula on each line").fill("\n\n".join(rule["formula"] for rule in TAGGING_RULES))
-    request = sent_request(page, service)
+    request = sent_request(page)
     assert (request["data"]["columns"], request["data"]["ignore"]) == (["word", "pos", "label"], ["pos"])
     quick = {"seeds": [0], "hyperparameters": {"epochs": 2, "hidden_dim": 4}}
-    page.goto(f"/ui/experiments/{service.submit(request | quick)}")
-    link(page, "Try a prediction").click()
+    service.metrics(id := service.submit(request | quick))
+    page.goto(read(service, f"/ui/experiments/{id}").find("a", string="Try a prediction")["href"])
     words = text.split("\n\n")[0].split()[::3]
     expect(page.get_by_label("word")).to_have_value(" ".join(words))
     button(page, "Predict").click()
     expect(page.locator("#answer td:first-child")).to_have_text(words)
+
+
+def test_one_signs_in_arrives_where_one_meant_to_writes_and_signs_out(page, guarded):
+    page.goto(f"{guarded.base_url}/ui/new?kind=sweep")
+    page.get_by_label("Token").fill(f" {guarded.tokens['editor']} ")
+    follow(page, button(page, "Sign in"))
+    follow(page, button(page, "Run"))
+    expect(page.locator("#progress")).to_contain_text("start one with lnt worker")
+    button(page, "Cancel").click()
+    expect(page.locator("main")).to_contain_text("The sweep was cancelled")
+    assert page.evaluate("document.cookie") == ""
+    button(page, "Sign out").click()
+    page.wait_for_url("**/ui/sign-in")
+    page.goto(str(guarded.base_url))
+    expect(page.get_by_label("Token")).to_be_visible()

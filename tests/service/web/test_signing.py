@@ -1,51 +1,23 @@
 import httpx
 import pytest
-from playwright.sync_api import expect
 
 from lnt.store import tokens
-from tests.support import QUICK, Service, eventually, opened_store
-
-
-@pytest.fixture(scope="module")
-def service(tmp_path_factory):
-    """One that asks for tokens, and has no worker."""
-    home = tmp_path_factory.mktemp("signing")
-    with opened_store(home=home) as store:
-        secrets = {name: tokens.create(store.database, name) for name in ("editor", "leaver")}
-        secrets["viewer"] = tokens.create(store.database, "viewer", "viewer")
-        with Service(home, workers=0) as running:
-            running.tokens, running.database = secrets, store.database
-            yield running
+from tests.support import QUICK, eventually
 
 
 @pytest.fixture
-def client(service):
-    with httpx.Client(base_url=service.base_url, trust_env=False) as client:
-        client.own = {"Origin": str(service.base_url)}
-        client.sign_in = lambda name, **form: client.post("/ui/sign-in", data={"token": service.tokens[name], **form})
+def client(guarded):
+    with httpx.Client(base_url=guarded.base_url, trust_env=False) as client:
+        client.own = {"Origin": str(guarded.base_url)}
+        client.sign_in = lambda name, **form: client.post("/ui/sign-in", data={"token": guarded.tokens[name], **form})
         yield client
 
 
-def test_in_a_browser_one_signs_in_arrives_where_one_meant_to_writes_and_signs_out(page, service):
-    page.goto("/ui/new?kind=sweep")
-    page.get_by_label("Token").fill(f" {service.tokens['editor']} ")
-    page.keyboard.press("Enter")
-    page.get_by_role("button", name="Run").click()
-    expect(page.locator("#progress")).to_contain_text("start one with lnt worker")
-    page.get_by_role("button", name="Cancel").click()
-    expect(page.locator("main")).to_contain_text("The sweep was cancelled")
-    assert page.evaluate("document.cookie") == ""
-    page.get_by_role("button", name="Sign out").click()
-    page.wait_for_url("**/ui/sign-in")
-    page.goto("/")
-    expect(page.get_by_label("Token")).to_be_visible()
-
-
-def test_the_cookie_is_not_the_token_and_is_secure_under_https(client, service):
+def test_the_cookie_is_not_the_token_and_is_secure_under_https(client, guarded):
     plain = client.sign_in("editor").headers["set-cookie"]
     assert {"HttpOnly", "SameSite=lax"} <= set(plain.split("; "))
     assert "Secure" not in plain
-    assert service.tokens["editor"] not in plain
+    assert guarded.tokens["editor"] not in plain
     client.headers.update({"Origin": "https://lnt.example", "Sec-Fetch-Site": "same-origin"})
     assert "Secure" in client.sign_in("editor").headers["set-cookie"].split("; ")
 
@@ -103,10 +75,10 @@ def test_a_copied_cookie_is_worthless_after_signing_out(client):
     assert client.get("/experiments", headers=copy).status_code == 401
 
 
-def test_revoking_a_token_ends_its_sessions_though_its_name_is_used_again(client, service):
+def test_revoking_a_token_ends_its_sessions_though_its_name_is_used_again(client, guarded):
     client.sign_in("leaver")
     assert client.get("/").status_code == 200
-    tokens.revoke(service.database, "leaver")
-    tokens.create(service.database, "leaver")
+    tokens.revoke(guarded.database, "leaver")
+    tokens.create(guarded.database, "leaver")
     eventually(lambda: client.get("/").status_code == 303)
-    assert client.post("/ui/sign-in", data={"token": service.tokens["leaver"]}, headers=client.own).status_code == 401
+    assert client.post("/ui/sign-in", data={"token": guarded.tokens["leaver"]}, headers=client.own).status_code == 401
