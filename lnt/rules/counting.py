@@ -1,12 +1,14 @@
 """Exact weighted model counting as tensor operations, for a batch of rows at once.
 
 One sweep through the plan gives the count, and one sweep back gives the marginals, which are also its gradient.
-The sweeps use only what NumPy and torch spell alike. They run on NumPy where they can, since the tensors are small
-and a torch call costs several times as much.
+The tensors are small, so the cost is in the number of calls. Hence all variables share one matrix, and the sweeps
+use only what NumPy and torch spell alike: they run on NumPy where they can, whose calls cost several times less.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import reduce
+from itertools import accumulate, groupby, pairwise
 from types import ModuleType
 from typing import Any
 
@@ -16,11 +18,11 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from lnt.rules.elimination import Plan
-from lnt.rules.factors import Factor
-from lnt.rules.terms import Cell, Integers, combinations
+from lnt.rules.lookup import Lookup
+from lnt.rules.terms import Integers
 from lnt.rules.variables import cells
 
-_NEGLIGIBLE = 1e-280
+_NEGLIGIBLE = np.array(1e-280)
 
 Array = Any
 """Of NumPy or of torch. Rows are its last axis, where they vectorise best, and it may have one row for all."""
@@ -36,10 +38,13 @@ class Counter:
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
-        columns = {cell: column for column, cell in enumerate(cells(plan.observed))}
-        self._factors = [_Tables([factor], columns) for factor in plan.factors]
-        self._facts = _Tables(plan.facts, columns) if plan.facts else None
-        self._ones = [np.ones((cell.size, 1)) for cell in plan.lonely]
+        self._lookup = Lookup(plan.factors, plan.facts, cells(plan.observed))
+        self._ones = {-number: np.ones((cell.size, 1)) for number, cell in enumerate(plan.lonely, 1)}
+        # The matrix has a line for each value of each cell. A run of cells of one size takes a single softmax.
+        sizes = [cell.size for cell in cells(plan.weighted)]
+        self._cells = [lines for lines, _ in _laid_out((size,) for size in sizes)]
+        self._runs = _laid_out((len(list(run)), size) for size, run in groupby(sizes))
+        self._variables = _laid_out((*variable.shape, variable.size) for variable in plan.weighted)
 
     def surprise(self, logits: Sequence[Tensor], observed: Integers | None = None, tolerance: float = 0.0) -> Tensor:
         """-log of each row's probability. Where that is 0, the surprise is infinite and has no gradient.
@@ -53,110 +58,95 @@ class Counter:
 
         They are differentiable. A row in which the conditions cannot hold gets zeros.
         """
-        library, weights = self._weights(logits)
+        library, scores = self._joined(logits)
+        weights = self._softmax(library, scores)
         _, ratios, possible = self._sweep(library, weights, observed, 0.0)
-        return [
-            _like(own, weight * ratio * possible) for own, weight, ratio in zip(logits, weights, ratios, strict=True)
-        ]
+        # Without the mask, a gradient would overflow on its way back through the scales of a row that has no count.
+        return self._split(_cast(weights * ratios * possible, scores.dtype))
 
-    def _weights(self, logits: Sequence[Tensor]) -> tuple[ModuleType, list[Array]]:
-        """The library to work in, and each variable's probabilities in shape (cells, values, rows)."""
+    def _joined(self, logits: Sequence[Tensor]) -> tuple[ModuleType, Array]:
+        """The library to work in, and the logits as one matrix."""
         plain = logits[0].is_cpu and not (torch.is_grad_enabled() and any(own.requires_grad for own in logits))
         library: ModuleType = np if plain else torch
-        weights = []
-        for variable, own in zip(self.plan.weighted, logits, strict=True):
-            shape = variable.cell_count, variable.size, len(own)
-            columns: Array = (own.numpy(force=True) if plain else own).reshape(shape[2], shape[0] * shape[1]).T
-            scores = (columns.astype(np.float64, "C") if plain else columns.double()).reshape(shape)
-            powers = library.exp(scores - library.amax(scores, axis=1, keepdims=True))
-            weights.append(powers / powers.sum(axis=1, keepdims=True))
-        return library, weights
+        flat = [
+            (own.numpy(force=True) if plain else own).reshape(-1, lines.stop - lines.start)
+            for own, (lines, _) in zip(logits, self._variables, strict=True)
+        ]
+        return library, library.concatenate(flat, axis=1).T
+
+    def _split(self, matrix: Array) -> list[Tensor]:
+        """A matrix in the shapes of the logits."""
+        return [_tensor(matrix[lines].T.reshape(-1, *shape)) for lines, shape in self._variables]
+
+    def _softmax(self, library: ModuleType, scores: Array) -> Array:
+        scores, weights = _cast(scores, library.float64), []
+        for lines, shape in self._runs:
+            run = scores[lines].reshape(*shape, -1)
+            powers = library.exp(run - library.amax(run, axis=1, keepdims=True))
+            weights.append((powers / powers.sum(axis=1, keepdims=True)).reshape(lines.stop - lines.start, -1))
+        return library.concatenate(weights)
 
     def _sweep(
-        self, library: ModuleType, weights: Sequence[Array], observed: Integers | None, tolerance: float
-    ) -> tuple[Array, list[Array], Array]:
-        """The logarithm of each row's count, its gradient for each variable's weights, and which rows have a count."""
+        self, library: ModuleType, weights: Array, observed: Integers | None, tolerance: float
+    ) -> tuple[Array, Array, Array]:
+        """The logarithm of each row's count, its gradient for the weights, and which rows have a count.
+
+        In the other rows the gradient is 0, and the logarithm means nothing.
+        """
 
         def placed(array: Array) -> Array:
-            return array if library is np else torch.from_numpy(array).to(weights[0].device)
+            return array if library is np else torch.from_numpy(array).to(weights.device)
 
-        given = [cell for own in weights for cell in own]
-        given += [placed(factor.look_up(observed, tolerance)) for factor in self._factors]
-        tensors = dict(enumerate(given)) | {-1 - index: placed(ones) for index, ones in enumerate(self._ones)}
-        rows = placed(np.zeros(weights[0].shape[-1]))
-        log_count, possible, scales = rows, rows == 0, []
-
-        def absorb(scale: Array) -> Array:
-            nonlocal log_count, possible
-            enough = scale > _NEGLIGIBLE
-            scale = library.where(enough, scale, 1.0)
-            log_count, possible = log_count + library.log(scale), possible & enough
-            return scale
-
-        # Each result is scaled to sum to 1, so that a long chain cannot underflow.
-        for number, step in enumerate(self.plan.steps, start=len(given)):
+        tensors = {number: placed(ones) for number, ones in self._ones.items()}
+        tensors.update(enumerate(weights[lines] for lines in self._cells))
+        tensors.update(enumerate(map(placed, self._lookup.weights(observed, tolerance)), len(self._cells)))
+        floor = placed(_NEGLIGIBLE)
+        scales = [library.maximum(tensors.popitem()[1].prod(axis=0), floor)] if self.plan.facts else []
+        # Each result is scaled to sum to 1, so that a long chain cannot underflow. A lone number is just its scale.
+        for step in self.plan.steps:
             result = library.einsum(step.subscripts, tensors[step.left], tensors[step.right])
-            scales.append(absorb(result.sum(axis=tuple(range(result.ndim - 1))) if result.ndim > 1 else result))
-            tensors[number] = result / scales[-1]
-        if self._facts:
-            absorb(placed(self._facts.look_up(observed, tolerance).prod(axis=0)))
+            scales.append(library.maximum(result.sum(axis=step.axes) if step.axes else result, floor))
+            if step.axes:
+                tensors[step.result] = result / scales[-1]
+        log_count = reduce(library.add, map(library.log, scales))
+        possible = reduce(library.minimum, scales) != floor
 
         ratios: dict[int, Array] = {}
-        for index, step in reversed(list(enumerate(self.plan.steps))):
-            ratio = ratios.pop(len(given) + index, 1.0) / scales[index]
+        for step in reversed(self.plan.steps):
+            ratio = ratios.pop(step.result, possible) / scales.pop()
             for own, other, subscripts in step.backward:
-                ratios[own] = library.einsum(subscripts, ratio, tensors[other])
-        numbers = iter(range(len(given)))
-        return log_count, [library.stack([ratios[next(numbers)] for _ in own]) for own in weights], possible
+                ratios[own] = library.einsum(subscripts, ratio, tensors.pop(other))
+        return log_count, library.concatenate([ratios[number] for number in range(len(self._cells))]), possible
 
 
-def _like(logits: Tensor, columns: Array) -> Tensor:
-    """From shape (cells, values, rows) to the shape and type of the logits."""
-    flat = columns.reshape(math.prod(logits.shape[1:]), len(logits)).T
-    return torch.as_tensor(flat.reshape(logits.shape), dtype=logits.dtype)
+def _laid_out(shapes: Iterable[tuple[int, ...]]) -> list[tuple[slice, tuple[int, ...]]]:
+    """Each shape with the lines of a matrix that it takes, one after the other."""
+    listed = list(shapes)
+    bounds = pairwise(accumulate(map(math.prod, listed), initial=0))
+    return [(slice(*own), shape) for own, shape in zip(bounds, listed, strict=True)]
+
+
+def _cast(array: Array, dtype: Any) -> Array:
+    return array.astype(dtype, "C") if isinstance(array, np.ndarray) else array.to(dtype)
+
+
+def _tensor(array: Array) -> Tensor:
+    return torch.from_numpy(array) if isinstance(array, np.ndarray) else array
 
 
 class _Surprise(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, counter: Counter, observed: Integers | None, tolerance: float, *logits: Tensor) -> Tensor:
-        library, weights = counter._weights(logits)
+        library, scores = counter._joined(logits)
+        weights = counter._softmax(library, scores)
         log_count, ratios, possible = counter._sweep(library, weights, observed, tolerance)
         # The gradient for a logit is its value's probability, less its probability given the conditions.
-        context.gradients = [
-            _like(own, weight * (1 - ratio) * possible)
-            for own, weight, ratio in zip(logits, weights, ratios, strict=True)
-        ]
-        return torch.as_tensor(library.where(possible, -log_count, math.inf), dtype=logits[0].dtype)
+        gradient = weights * (_cast(possible, ratios.dtype) - ratios)
+        context.counter, context.gradient = counter, _cast(gradient, scores.dtype)
+        return _tensor(_cast(library.where(possible, -log_count, math.inf), scores.dtype))
 
     @staticmethod
     @once_differentiable
     def backward(context: Any, pull: Tensor) -> tuple[Tensor | None, ...]:
-        return None, None, None, *(own * pull.view(-1, *[1] * (own.ndim - 1)) for own in context.gradients)
-
-
-class _Tables:
-    """One factor, or any number that have only observed cells, ready to be looked up by each row's values."""
-
-    def __init__(self, factors: Sequence[Factor], columns: dict[Cell, int]) -> None:
-        seen = [[cell for cell in factor.cells if cell in columns] for factor in factors]
-        places = np.zeros((3, len(factors), max(map(len, seen))), np.int64)
-        for index, own in enumerate(seen):
-            for axis, cell in enumerate(own):
-                places[:, index, axis] = columns[cell], combinations(own[axis + 1 :]), cell.low
-        widths = [combinations(own) for own in seen]
-        self._columns, self._strides = places[0], places[1][:, None]
-        self._origins = (np.cumsum([0, *widths[:-1]]) - (places[1] * places[2]).sum(axis=1))[:, None]
-        self._shape = [cell.size for cell in factors[0].cells if cell not in columns] or [len(factors)]
-        misses = [factor.misses.reshape(-1, width) for factor, width in zip(factors, widths, strict=True)]
-        self._misses = np.concatenate(misses, axis=1)
-        self._holds = (self._misses == 0).astype(np.float64)
-
-    def look_up(self, observed: Integers | None, tolerance: float) -> Array:
-        """The weights of the entries that agree with each row's observed values."""
-        found = self._misses if tolerance else self._holds
-        if observed is not None and self._columns.size:
-            wanted = (self._strides @ observed.T[self._columns])[:, 0] + self._origins
-            found = found.take(wanted, axis=1)
-        if tolerance:
-            found = np.exp(-0.5 * (found / np.float64(tolerance)) ** 2)
-        return found.reshape(*self._shape, found.size // math.prod(self._shape))
+        gradient = context.gradient * (pull.numpy(force=True) if pull.is_cpu else pull)
+        return None, None, None, *context.counter._split(gradient)

@@ -20,8 +20,11 @@ class Step:
 
     left: int
     right: int
+    result: int
     subscripts: str
     """As `einsum` takes them."""
+    axes: tuple[int, ...]
+    """Those of the result, but for its rows."""
     backward: list[tuple[int, int, str]]
     """For each operand that depends on weights: it, the other operand, and the subscripts that give its gradient."""
 
@@ -89,7 +92,8 @@ def _steps(given: Sequence[Scope], weights: int, order: Sequence[Cell]) -> tuple
                 for own, other in [(left, right), (right, left)]
                 if own in varying
             ]
-            steps.append(Step(left, right, f"{axes[left]},{axes[right]}->{axes[result]}", backward))
+            forward = f"{axes[left]},{axes[right]}->{axes[result]}"
+            steps.append(Step(left, right, result, forward, tuple(range(len(scopes[result]))), backward))
             varying.update([result] if backward else [])
             left = result
         buckets[min(scopes[left], key=rank.__getitem__, default=None)].append(left)

@@ -41,12 +41,12 @@ class Variable:
             raise InputError(f"an array has at most {limits.VARIABLE_AXES} axes, none of them empty; found {domain!r}")
         return cls(name, low, high, shape, boolean=bool(found["bool"]))
 
-    @property
+    @cached_property
     def size(self) -> int:
         """How many values each cell can take."""
         return self.high - self.low + 1
 
-    @property
+    @cached_property
     def cell_count(self) -> int:
         return math.prod(self.shape)
 
@@ -71,13 +71,13 @@ class Variable:
             raise InputError(f"{self.name!r} must have the shape {(*rows, *self.shape)}, but has {array.shape}")
         if array.dtype.kind not in "biuf":
             raise InputError(f"{self.name!r} must hold whole numbers")
-        fits = (array >= self.low) & (array <= self.high)
+        misfits = (array < self.low) | (array > self.high)
         if array.dtype.kind == "f":
-            fits &= array == array.round()
-        if not fits.all():
-            misfit = array[~fits][0]
+            misfits |= array != array.round()
+        if np.count_nonzero(misfits):
+            misfit = array[misfits][0]
             raise InputError(f"{self.name!r} holds {misfit}, which is outside its domain {self.low}..{self.high}")
-        return array.astype(np.int64)
+        return array.astype(np.int64, copy=False)
 
     def plain(self, values: Any) -> Any:
         """Its cells' values as Python has them: a number or a truth value, or nested lists of those."""

@@ -23,19 +23,18 @@ def plan_for(theory):
     return plan(theory.constraints, theory.inputs, theory.outputs, theory.hidden)
 
 
-@pytest.mark.parametrize("whole_condition", [20_000, 0], ids=["whole", "cut into pieces"])
 @examples
 @given(random_theories(), st.integers(0, 1_000))
-def test_counts_and_gradients_equal_brute_force(whole_condition, known, seed):
+def test_counts_and_gradients_equal_brute_force(known, seed):
     labels, random = assignments(OUTPUTS), torch.Generator().manual_seed(seed)
     logits = [
         torch.randn(len(labels), *shape, generator=random, dtype=torch.float64, requires_grad=True)
         for shape in [(3,), (2, 2), (5,)]
     ]
-    with mock.patch.multiple(factors, _WHOLE_CONDITION=whole_condition, _PIECE=4):
-        counter = Counter(plan_for(known.theory))
+    whole = plan_for(known.theory)
+    with mock.patch.multiple(factors, _WHOLE_CONDITION=0, _PIECE=4):
+        in_pieces = plan_for(known.theory)
     observed = np.array([list(label.values()) for label in labels])
-    counted = (-counter.surprise(logits, observed)).exp()
 
     a, p, b = weights = [own.log_softmax(dim=-1) for own in logits]
     expected = []
@@ -43,12 +42,15 @@ def test_counts_and_gradients_equal_brute_force(whole_condition, known, seed):
         chosen = [[model[cell] - values[0] for cell, values in INPUTS.items()] for model in known.agreeing(label)]
         i, j, k, m = torch.tensor(chosen, dtype=torch.int64).view(-1, 4).T
         expected.append((a[row, i] + p[row, 0, j] + p[row, 1, k] + b[row, m]).exp().sum())
-    torch.testing.assert_close(counted, torch.stack(expected))
     gradients = torch.autograd.grad(sum(expected), [*logits, *weights])
-    torch.testing.assert_close(torch.autograd.grad(counted.sum(), logits), gradients[:3])
-    # The models that have a value weigh as much as the count's gradient for the logarithm of its weight.
-    for marginals, with_value in zip(counter.marginals(logits, observed), gradients[3:], strict=True):
-        torch.testing.assert_close(marginals, (with_value / with_value.sum(dim=-1, keepdim=True)).nan_to_num())
+
+    for counter in map(Counter, (whole, in_pieces)):
+        counted = (-counter.surprise(logits, observed)).exp()
+        torch.testing.assert_close(counted, torch.stack(expected))
+        torch.testing.assert_close(torch.autograd.grad(counted.sum(), logits), gradients[:3])
+        # The models that have a value weigh as much as the count's gradient for the logarithm of its weight.
+        for marginals, with_value in zip(counter.marginals(logits, observed), gradients[3:], strict=True):
+            torch.testing.assert_close(marginals, (with_value / with_value.sum(dim=-1, keepdim=True)).nan_to_num())
 
 
 def test_marginals_of_many_booleans_under_a_budget_match_the_binomial():
@@ -68,6 +70,18 @@ def test_marginals_can_be_differentiated():
     counter = Counter(plan([Grounder([flags]).ground(parse("f[0] -> f[1] and not f[2]"))], [flags]))
     weights = torch.linspace(-1, 1, 12, dtype=torch.float64).view(2, 3, 2).requires_grad_()
     assert torch.autograd.gradcheck(lambda own: counter.marginals([own])[0], weights)
+
+
+def test_a_row_with_no_count_sends_no_gradient_through_its_marginals():
+    counter = Counter(plan_for(Theory(**long_addition(3))))
+    logits = [torch.zeros(1, 3, 10, dtype=torch.float64, requires_grad=True) for _ in "ab"]
+    marginals = counter.marginals(logits, np.array([[9, 9, 9, 1]]))
+    assert not any(own.any() for own in [*marginals, *torch.autograd.grad(marginals[0].sum(), logits)])
+
+
+def test_a_logit_that_is_not_a_number_does_not_pass_for_an_impossible_label():
+    logits = [torch.full((1, 10), math.nan), torch.zeros(1, 10)]
+    assert Counter(plan_for(Theory(**ADDITION))).surprise(logits, np.array([[3]])).isnan()
 
 
 def test_a_tiny_count_does_not_underflow():

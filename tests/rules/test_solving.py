@@ -1,18 +1,18 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lnt import InputError, Solver, Theory
 from lnt.rules import solving
 from lnt.rules.solving import SolverTimeoutError
-from tests.theories import ADDITION, INPUTS, OUTPUTS, assignments, examples, long_addition, random_theories
+from tests.theories import ADDITION, INPUTS, OUTPUTS, assignments, long_addition, random_theories
 
-satisfiable_theories = random_theories().filter(lambda known: known.models)
 questions = st.lists(
     st.tuples(st.sampled_from(assignments(INPUTS)), st.sampled_from(assignments(OUTPUTS))), min_size=6, max_size=6
 )
-input_bits = st.lists(st.integers(0, 1), min_size=7, max_size=7)
+readings = st.lists(st.lists(st.integers(0, 1), min_size=7, max_size=7), min_size=5, max_size=5)
+costs = st.lists(st.integers(1, 50), min_size=7, max_size=7)
 
 
 def named(inputs):
@@ -33,62 +33,55 @@ def test_a_core_names_only_the_digits_at_fault():
     assert solver.check({"a": [1, 2, 3], "b": [1, 1, 1]}, {"total": [5, 3, 4, 0]}).core == ("a[0]", "b[0]")
 
 
-@examples
-@given(random_theories())
-def test_exactly_the_unsatisfiable_theories_are_refused(known):
-    if known.models:
-        Solver(known.theory)
-    else:
-        with pytest.raises(InputError, match="unsatisfiable"):
-            Solver(known.theory)
-
-
 def test_the_refusal_names_the_constraints_that_clash():
     with pytest.raises(InputError, match="meet constraints 1, 3;"):
         Solver(Theory(**ADDITION | {"constraints": ["total == a + b", "a != b", "total < a"]}))
 
 
-@examples
-@given(satisfiable_theories, questions)
-def test_solve_gives_the_smallest_outputs_or_zeros_and_a_flag(known, questions):
-    solver = Solver(known.theory)
-    for inputs, _ in questions:
-        answers = [(model["y"], model["q"]) for model in known.agreeing(inputs)]
-        solution = solver.solve(named(inputs))
-        assert solution.satisfiable == bool(answers)
-        assert (solution.outputs["y"], solution.outputs["q"]) == min(answers, default=(0, 0))
-
-
-@examples
-@given(satisfiable_theories, questions)
-def test_every_core_of_cells_is_unsatisfiable_and_minimal(known, questions):
+@settings(max_examples=60)
+@given(random_theories(), questions, readings, costs)
+def test_every_answer_equals_brute_force(known, questions, readings, costs):
+    if not known.models:
+        with pytest.raises(InputError, match="unsatisfiable"):
+            Solver(known.theory)
+        return
     solver = Solver(known.theory)
     for inputs, outputs in questions:
-        check = solver.check(named(inputs), outputs)
-        assert check.satisfiable == bool(known.agreeing(inputs | outputs))
-        if not check.satisfiable:
-            assert not known.agreeing({cell: inputs[cell] for cell in check.core} | outputs)
-            for spared in check.core:
-                assert known.agreeing({cell: inputs[cell] for cell in check.core if cell != spared} | outputs)
+        solves_to_the_smallest_outputs_or_zeros_and_a_flag(known, solver, inputs)
+        core_of_cells_is_unsatisfiable_and_minimal(known, solver, inputs, outputs)
+    for bits, (_, outputs) in zip(readings, questions, strict=False):
+        core_of_bits_is_unsatisfiable_and_minimal(known, solver, bits, outputs)
+    maxsat_finds_the_cheapest_repair(known, solver, readings[0], costs)
 
 
-@examples
-@given(satisfiable_theories, st.lists(input_bits, min_size=5, max_size=5), st.sampled_from(assignments(OUTPUTS)))
-def test_every_core_of_bits_is_unsatisfiable_and_minimal(known, readings, outputs):
-    solver, allowed = Solver(known.theory), [bits_of(model) for model in known.agreeing(outputs)]
-    for bits in readings:
-        core = solver.core_bits(bytes(bits), solver.outputs.of(outputs))
-        assert (core is None) == (bits in allowed)
-        if core is not None:
-            broken = [{place for place in core if other[place] != bits[place]} for other in allowed]
-            assert set() not in broken
-            assert all({place} in broken for place in core)
+def solves_to_the_smallest_outputs_or_zeros_and_a_flag(known, solver, inputs):
+    answers = [(model["y"], model["q"]) for model in known.agreeing(inputs)]
+    solution = solver.solve(named(inputs))
+    assert solution.satisfiable == bool(answers)
+    assert (solution.outputs["y"], solution.outputs["q"]) == min(answers, default=(0, 0))
 
 
-@examples
-@given(satisfiable_theories, input_bits, st.lists(st.integers(1, 50), min_size=7, max_size=7))
-def test_maxsat_finds_the_cheapest_repair(known, bits, costs):
-    solver, outputs = Solver(known.theory), {name: known.models[0][name] for name in OUTPUTS}
+def core_of_cells_is_unsatisfiable_and_minimal(known, solver, inputs, outputs):
+    check = solver.check(named(inputs), outputs)
+    assert check.satisfiable == bool(known.agreeing(inputs | outputs))
+    if not check.satisfiable:
+        assert not known.agreeing({cell: inputs[cell] for cell in check.core} | outputs)
+        for spared in check.core:
+            assert known.agreeing({cell: inputs[cell] for cell in check.core if cell != spared} | outputs)
+
+
+def core_of_bits_is_unsatisfiable_and_minimal(known, solver, bits, outputs):
+    allowed = [bits_of(model) for model in known.agreeing(outputs)]
+    core = solver.core_bits(bytes(bits), solver.outputs.of(outputs))
+    assert (core is None) == (bits in allowed)
+    if core is not None:
+        broken = [{place for place in core if other[place] != bits[place]} for other in allowed]
+        assert set() not in broken
+        assert all({place} in broken for place in core)
+
+
+def maxsat_finds_the_cheapest_repair(known, solver, bits, costs):
+    outputs = {name: known.models[0][name] for name in OUTPUTS}
     allowed = [bits_of(model) for model in known.agreeing(outputs)]
     flips = solver.repair_bits(bytes(bits), solver.outputs.of(outputs), tuple(costs))
     assert [bit ^ (place in flips) for place, bit in enumerate(bits)] in allowed

@@ -57,7 +57,7 @@ class SolverLayer(nn.Module):
         It is infinite, with no gradient, for a label that no inputs can give.
         """
         listed, outputs = self._listed(logits), self.theory.outputs
-        rows = len(listed[0])
+        rows = listed[0].shape[0]
         columns = [
             variable.checked(own.numpy(force=True), (rows,)).reshape(rows, variable.cell_count)
             for variable, own in zip(outputs, in_order(outputs, labels), strict=True)
@@ -111,11 +111,11 @@ class SolverLayer(nn.Module):
 
     def _listed(self, logits: Tensors) -> list[Tensor]:
         listed = in_order(self.theory.inputs, logits)
+        rows = listed[0].shape[:1]
         for variable, own in zip(self.theory.inputs, listed, strict=True):
-            wanted = (*listed[0].shape[:1], *variable.shape, self.widths[variable.name])
-            if own.shape != wanted:
+            if own.shape != (wanted := (*rows, *variable.shape, self.widths[variable.name])):
                 raise InputError(f"the logits of {variable.name!r} must have the shape {wanted}, not {(*own.shape,)}")
-        return [own.float() if own.itemsize < 4 else own for own in listed]
+        return [own if own.dtype in (torch.float32, torch.float64) else own.float() for own in listed]
 
 
 def _codes(variable: Variable) -> Tensor:
