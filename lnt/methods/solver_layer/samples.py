@@ -23,7 +23,7 @@ _SEARCHED = 16
 def readings(learner: SolverLearner, arrays: Tensors) -> list[Reading]:
     """Wrong and right rows by turns. `arrays` must hold no test rows."""
     theory = learner.theory
-    count = min(max(_MOST_SYMBOLS // sum(variable.cell_count for variable in theory.inputs), 1), _MOST_ROWS)
+    count = min(max(_MOST_SYMBOLS // theory.symbol_count, 1), _MOST_ROWS)
     arrays = take(arrays, slice(count * _SEARCHED))
     answers = learner.answer(learner.logits(arrays))
     right = answers.right(arrays).numpy()

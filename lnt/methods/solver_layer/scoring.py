@@ -31,8 +31,8 @@ class Score:
     predictions: Predictions
 
 
-def score(model: Learner, baseline: Learner | None, arrays: Tensors, rows: NDArray[np.int64]) -> Score:
-    """`rows` numbers the rows, so that those that several seeds saw count once."""
+def score(model: Learner, baseline: Learner | None, arrays: Tensors, groups: NDArray[np.int64]) -> Score:
+    """`groups` numbers the rows, so that copies, and rows that several seeds saw, count once."""
     theory = model.theory
     answers = [learner.answer(learner.logits(arrays)) for learner in (model, baseline) if learner]
     right = [own.right(arrays).numpy() for own in answers]
@@ -52,10 +52,10 @@ def score(model: Learner, baseline: Learner | None, arrays: Tensors, rows: NDArr
         said = [np.where(own.solved.numpy(), own.outputs[output.name].numpy() - output.low, count) for own in answers]
     else:
         # Outputs that are not classes are just right or wrong.
-        labels, said, count = np.ones(len(rows), np.int64), [own.astype(np.int64) for own in right], 1
+        labels, said, count = np.ones(len(groups), np.int64), [own.astype(np.int64) for own in right], 1
     certain = np.where(np.eye(count + 1), np.float32(0), np.float32(-np.inf))
     guided, plain = certain[:, said[0]], certain[:, said[-1]]
-    return Score(figures, Predictions(labels, rows, guided, plain, guided, np.full(len(rows), ABSTAINS)))
+    return Score(figures, Predictions(labels, groups, guided, plain, guided, np.full(len(groups), ABSTAINS)))
 
 
 def metrics_document(

@@ -83,6 +83,17 @@ def test_test_rows_that_were_trained_on_are_noticed():
     assert metrics.without_repeats.model_accuracy == clean.model_accuracy
 
 
+def test_copies_of_a_training_row_neither_judge_nor_validate_it():
+    random = np.random.default_rng(0)
+    noise = {"a": random.normal(size=(40, 6)), "b": random.normal(size=(40, 6)), "total": small_sums(40)["total"]}
+    oversampled = {name: np.concatenate([own] * 4) for name, own in noise.items()}
+    spec = small_sums_spec({"dataset": oversampled, "validation": noise}, epochs=25, restarts=0, baseline=False)
+    result = lnt.run(spec)
+    assert result.metrics.validation.model_accuracy == result.metrics.model_accuracy < 0.5
+    assert result.history[-1]["training_accuracy"] > 0.8
+    assert result.metrics.warnings[0].startswith("40 validation rows are copies")
+
+
 def test_sums_of_unseen_pairs_are_right_where_the_dense_head_fails():
     random = np.random.default_rng(0)
     digits = random.integers(4, size=256)
@@ -138,7 +149,7 @@ def test_numbers_and_images_of_any_layout_are_read(shape):
     theory = {"inputs": {"lamps": "bool[2]"}, "outputs": {"any": "bool", "n": "0..2"}}
     theory["constraints"] = ["any <-> lamps[0] or lamps[1]", "n == count(lamps)"]
     data = {"dataset": {"lamps": lamps, "any": lit.any(axis=1), "n": lit.sum(axis=1)}}
-    model = lnt.run(small_sums_spec(data, baseline=False, epochs=60, learning_rate=0.004) | {"theory": theory}).model
+    model = lnt.run(small_sums_spec(data, baseline=False, epochs=40, learning_rate=0.004) | {"theory": theory}).model
     assert [own["symbols"]["lamps"] for own in model.predictions({"lamps": lamps})] == lit.tolist()
     assert json.loads(model.predict({"lamps": lamps})[0]) == {"any": lit[0].any(), "n": lit[0].sum()}
 
