@@ -70,9 +70,8 @@ def _referee(knowledge: Knowledge, size: int) -> Referee:
     except SolverTimeoutError:
         raise InputError("the rules are too intricate to check in time; simplify them", ("rules",)) from None
     if index is not None:
-        selection = f"selection of k = {size} columns" if size else "selection"
-        raise InputError(
-            f"rule {knowledge.rules[index].name!r}: no {selection} can meet it; mend or remove it",
-            ("rules", index, "formula"),
-        )
+        said = "no selection can meet it; mend or remove it"
+        if size:
+            said = f"no selection of k = {size} columns can meet it; mend or remove it, or give another k"
+        raise InputError(f"rule {knowledge.rules[index].name!r}: {said}", ("rules", index, "formula"))
     return referee

@@ -43,12 +43,12 @@ def fit(
     """`after_epoch` gets a point for the curves, but none while the predictor on all columns trains."""
     arms = 1 + problem.guided
 
-    def record(loss: Tensor, accuracy: Tensor | None = None, shown: bool = True) -> None:
+    def record(loss: Tensor, weight: float | None = None, accuracy: Tensor | None = None, shown: bool = True) -> None:
         if not loss.isfinite().all():
             raise DivergedError("the loss is no longer a finite number; lower learning_rate")
         point = Epoch(
             epoch=0,
-            distill_weight=problem.distill_weight if teacher and accuracy is None else None,
+            distill_weight=weight,
             supervised_loss=loss[:: len(loss) // len(trials)].mean().item(),
             distill_loss=None,
             model_accuracy=None if accuracy is None else accuracy[::arms].mean().item(),
@@ -65,7 +65,7 @@ def fit(
         for entry in [Entry(trial, outcome.selector, guided=True), Entry(trial, outcome.baseline)][-arms:]
     ]
     selected, whole = Refitting(problem, entries), Refitting(problem, [Entry(trial, None) for trial in trials])
-    selected.train(record)
+    selected.train(lambda loss, accuracy: record(loss, accuracy=accuracy))
     whole.train(lambda loss, _: record(loss, shown=False))
 
     def predictions(rows: list[Rows]) -> list[Predictions]:

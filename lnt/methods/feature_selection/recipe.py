@@ -28,6 +28,7 @@ from lnt.training.stack import Layer, initial_layers
 _FEWEST_STEPS, _MOST_STEPS, _PASSES = 300, 3_000, 50
 _LEAST_TOLERANCE = 0.004
 _LABELS_FOR_DEPTH = 2_000
+_INSISTING = (0.25, 0.55)
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,19 @@ class Recipe:
 
 
 @dataclass(frozen=True)
+class Stakes:
+    strengths: NDArray[np.float64]
+    """What each rule's misses cost in the teacher's exponent. Weights count relative to the heaviest."""
+    tolerance: float
+    """The held-out loss that heeding the rules may add: nearly a column's cost, unless the user insists."""
+
+    @property
+    def distill_weight(self) -> float:
+        """Enough that a rule can pay for a column on which the labels are silent."""
+        return 4 * self.tolerance
+
+
+@dataclass(frozen=True)
 class Problem:
     task: Task
     knowledge: Knowledge
@@ -116,21 +130,16 @@ class Problem:
         """Adam's. With a tiny one, a rare word would be learned as fast as a common one, and so by heart."""
         return 3e-3 if sparse.issparse(self.matrix) else 1e-8
 
-    @property
-    def strengths(self) -> NDArray[np.float64]:
-        """What each rule's misses cost in the teacher's exponent. Weights count relative to the heaviest."""
-        return self.recipe.given.rule_strength * self.knowledge.weights / self.knowledge.weights.max(initial=1)
+    def stakes(self, progress: float) -> Stakes:
+        """What the rules count for, once this share of the selector's training is done.
 
-    @property
-    def tolerance(self) -> float:
-        """The held-out loss that heeding the rules may add: nearly a column's cost, unless the user insists."""
-        insistence = max(self.recipe.given.rule_strength, 1) * self.knowledge.weights.max(initial=1)
-        return max(0.8 * self.recipe.column_cost, _LEAST_TOLERANCE) * float(insistence)
-
-    @property
-    def distill_weight(self) -> float:
-        """Enough that a rule can pay for a column on which the labels are silent."""
-        return 4 * self.tolerance
+        Weights above 1 come into force late. Before the labels have ranked the columns, a heavy budget would
+        close them all alike.
+        """
+        strength, insistence = self.recipe.given.rule_strength, float(np.interp(progress, _INSISTING, [0, 1]))
+        heaviest = float(self.knowledge.weights.max(initial=1)) ** insistence
+        tolerance = max(0.8 * self.recipe.column_cost, _LEAST_TOLERANCE) * max(strength, 1) ** insistence * heaviest
+        return Stakes(strength * np.minimum(self.knowledge.weights, heaviest) / heaviest, tolerance)
 
     @property
     def guided(self) -> bool:

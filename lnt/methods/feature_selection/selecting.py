@@ -14,7 +14,7 @@ from torch import Tensor
 
 from lnt.data.folds import folds
 from lnt.data.trials import Trial
-from lnt.methods.feature_selection.recipe import Problem
+from lnt.methods.feature_selection.recipe import Problem, Stakes
 from lnt.methods.feature_selection.selectors import Selectors, first_layers
 from lnt.methods.feature_selection.teacher import Teacher
 from lnt.training.inputs import Inputs, gather
@@ -26,6 +26,7 @@ _HALVES, _NOISE, _LESSONS = range(3)
 _STEPS_TO_A_LESSON, _LESSON_ROWS = 5, 64
 _RAMP = (0.2, 0.4)
 _GENTLY = 0.125
+_SELECTOR_DECAY = 1.0
 
 Heed = Literal["fully", "gently", "not at all"]
 HEEDS: tuple[Heed, ...] = ("fully", "gently", "not at all")
@@ -51,13 +52,14 @@ class Selecting:
         logit = float(np.clip(np.log(recipe.labels / features.width) / 2, 0, 2.5))
         layers = [first_layers(family, seen, seed + 1, logit) for seed in seeds]
         self.selectors = Selectors(family, layers, features.device)
-        self._selector = Trainer(self.selectors.stack, recipe.scarcity / 2, decay_all=False)
+        # A network that selects meets every label. Unchecked, it would learn them by heart and tell the predictor.
+        self._selector = Trainer(self.selectors.stack, _SELECTOR_DECAY, decay_all=False)
         predictors = [recipe.predictor(features.width, problem.classes.shape[1], seed) for seed in seeds]
         # If the later layers decayed too, a copy of a column would be worth selecting just to make it louder.
         self._predictor = Trainer(Stack.of(predictors, 2, features.device), 4 * recipe.scarcity, decay_all=False)
 
         # A lone bias has further to go than any one weight of a network, and the same way in any number of steps.
-        pace = 0.5 if self.selectors.per_row else max(4_500 / (recipe.epochs * recipe.steps), 1)
+        pace = 0.25 if self.selectors.per_row else max(4_500 / (recipe.epochs * recipe.steps), 1)
         self._rate = recipe.given.learning_rate * pace
 
         self._half = -(-recipe.batch_size // 2)
@@ -76,24 +78,26 @@ class Selecting:
         self._lesson = torch.zeros_like(self.selectors.stack.parameters)
         self._losses: list[Tensor] = []
 
-    def train(self, after_epoch: Callable[[Tensor], None]) -> None:
-        """`after_epoch` is told the held-out loss of each trial's first arm."""
+    def train(self, after_epoch: Callable[[Tensor, float | None], None]) -> None:
+        """`after_epoch` is told the held-out loss of each trial's first arm, and the weight of the teacher."""
         problem, recipe = self._problem, self._problem.recipe
         for epoch in range(recipe.epochs):
             halves = [np.hstack([half.take(recipe.steps, self._half) for half in own]) for own in self._halves]
             losses = []
             for step, rows in enumerate(np.stack(halves, axis=1).repeat(self._arms, axis=1), epoch * recipe.steps):
+                progress = step / (recipe.epochs * recipe.steps)
                 if self._teacher and step % _STEPS_TO_A_LESSON == 0:
-                    self._take_lesson(self._teacher)
+                    self._take_lesson(self._teacher, problem.stakes(progress))
                 labels = gather(problem.classes, rows).repeat_interleave(2, dim=0)
-                losses.append(self._step(problem.features.batch(rows), labels, step / (recipe.epochs * recipe.steps)))
+                losses.append(self._step(problem.features.batch(rows), labels, progress))
             self._losses += losses
-            after_epoch(torch.stack(losses).mean(dim=0)[:: self._arms])
+            weight = problem.stakes(progress).distill_weight if self._teacher else None
+            after_epoch(torch.stack(losses).mean(dim=0)[:: self._arms], weight)
 
     def outcomes(self) -> list[Outcome]:
         """For each trial, the most obedient arm whose held-out loss is within a tolerance of the best."""
         losses = torch.stack(self._losses[-(len(self._losses) // 4 + 1) :]).mean(dim=0).view(-1, self._arms)
-        tolerated = losses <= losses.amin(dim=1, keepdim=True) + self._problem.tolerance
+        tolerated = losses <= losses.amin(dim=1, keepdim=True) + self._problem.stakes(1).tolerance
         layers = self.selectors.stack.layers
         return [
             Outcome(HEEDS[arm], layers(trial * self._arms + arm, 0), layers((trial + 1) * self._arms - 1, 0))
@@ -124,18 +128,18 @@ class Selecting:
         self._selector.step(self._rate * float(np.interp(progress, _RAMP, [0, 1])))
         return -(held_out * log_probs).view(len(logits), -1).sum(dim=1)
 
-    def _take_lesson(self, teacher: Teacher) -> None:
+    def _take_lesson(self, teacher: Teacher, stakes: Stakes) -> None:
         """Find the gradient of KL(teacher || selector), which then serves for a few steps."""
-        problem, stack = self._problem, self.selectors.stack
+        stack = self.selectors.stack
         inputs, applies = self._lesson_rows()
         activations = stack.forward(inputs)
         # Shape (trials, arms that heed, rows, switches).
         logits = activations[-1].unflatten(0, (-1, self._arms))[:, :-1].mT
-        strengths = torch.from_numpy(applies * problem.strengths).unsqueeze(1).expand(*logits.shape[:-1], -1)
+        strengths = torch.from_numpy(applies * stakes.strengths).unsqueeze(1).expand(*logits.shape[:-1], -1)
         full, gentle = teacher.gradient(logits.flatten(0, 2), strengths.flatten(0, 2)).view(logits.shape).unbind(1)
         by_arm = torch.stack([full, torch.minimum(gentle, gentle * _GENTLY), torch.zeros_like(full)], dim=1)
         stack.backward(inputs, activations, by_arm.flatten(0, 1).mT.contiguous() / logits.shape[2])
-        self._lesson = stack.gradient * problem.distill_weight
+        self._lesson = stack.gradient * stakes.distill_weight
 
     def _lesson_rows(self) -> tuple[Inputs, NDArray[np.bool_ | np.float64]]:
         """Rows with or without labels, and how far each rule applies to them, in shape (trials, rows, rules)."""

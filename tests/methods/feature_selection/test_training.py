@@ -10,11 +10,12 @@ from lnt.loading import read_model
 from tests.syn import syn
 
 
-def table(rows, seed=0):
+def table(rows, seed=0, more_noise=0):
     """The label follows `strong` and `fair`. `copy` repeats `strong`, and the other columns are noise."""
     random = np.random.default_rng(seed)
     columns = {name: random.standard_normal(rows) for name in ("strong", "fair", "n1", "n2", "n3")}
     label = random.random(rows) < expit(3 * columns["strong"] - 2 * columns["fair"])
+    columns |= {f"z{number}": random.standard_normal(rows) for number in range(more_noise)}
     return columns | {"copy": 2 * columns["strong"], "label": label.astype(int)}
 
 
@@ -69,6 +70,13 @@ def test_a_heavy_rule_is_obeyed_whatever_it_costs():
     result = run({"formula": "count(selected) <= 1", "weight": 100})
     assert selected(result) == {"strong"}
     assert result.metrics.verdict.outcome == "hurt"
+
+
+def test_a_heavy_budget_keeps_the_true_columns_that_it_has_room_for():
+    train, test = table(300, more_noise=60), table(20, seed=1, more_noise=60)
+    result = run({"formula": "count(selected) <= 4", "weight": 100}, train=train, test=test)
+    assert selected(result) >= {"strong", "fair"}
+    assert result.metrics.rules[0].satisfaction == 1
 
 
 def test_rules_that_contradict_each_other_are_named():
@@ -133,6 +141,13 @@ def test_each_row_gets_the_columns_of_its_branch_and_of_its_rules(per_row):
     (rule,) = per_row.metrics.rules
     assert rule.coverage == pytest.approx(0.5, abs=0.03)
     assert rule.satisfaction == pytest.approx(chosen[left, 0].mean(), abs=0.05)
+
+
+def test_a_selector_for_each_row_does_not_learn_the_labels_by_heart():
+    train, test = table(1_000, more_noise=10), table(1_000, seed=1, more_noise=10)
+    result = run(train=train, test=test, per_row=True)
+    trained = np.mean(np.array(result.model.predict(train), int) == train["label"])
+    assert trained - result.metrics.model_accuracy < 0.04
 
 
 def test_a_saved_per_row_model_reproduces_its_accuracy(per_row):
