@@ -1,14 +1,13 @@
 """Finding, for each row, the entries of some factors that agree with its observed values."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lnt.rules.factors import Factor
 from lnt.rules.terms import Cell, Integers, combinations
-
-Weights = NDArray[np.float64]
 
 
 class Lookup:
@@ -34,7 +33,7 @@ class Lookup:
         self._holds = [(own == 0).astype(np.float64) for own in self._misses]
         self._wanted: list[int | slice] = [*range(len(factors)), slice(len(factors), None)]
 
-    def weights(self, observed: Integers | None, tolerance: float) -> list[Weights]:
+    def weights(self, observed: Integers | None, tolerance: float) -> list[NDArray[Any]]:
         """Of each factor, with an axis for each unobserved cell, and then of any facts, with one axis for them all.
 
         Rows are the last axis. A factor that reads nothing observed has one row for all.
@@ -46,4 +45,4 @@ class Lookup:
             table if table.ndim > 1 and table.shape[-1] == 1 else table.take(places[wanted], axis=-1)
             for table, wanted in zip(self._misses if tolerance else self._holds, self._wanted, strict=False)
         ]
-        return [np.exp(-0.5 * (own / np.float64(tolerance)) ** 2) for own in found] if tolerance else found
+        return [np.exp(-0.5 * (own / np.float64(tolerance)) ** 2) if tolerance else own for own in found]
