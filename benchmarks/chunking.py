@@ -43,7 +43,7 @@ def curve(spec: dict[str, Any]) -> None:
 
 
 def report(spec: dict[str, Any]) -> None:
-    metrics = lnt.run(spec).metrics
+    metrics = lnt.run(spec | {"diagnostics": ["ablation"]}).metrics
     for seed in metrics.seeds or []:
         print(f"seed {seed.seed}: {seed.baseline_f1:.2%} without rules, {seed.model_f1:.2%} with")
     print(f"mean: {metrics.baseline_f1:.2%} without rules, {metrics.model_f1:.2%} with")

@@ -72,5 +72,5 @@ class LogicLayerExperiment(BaseExperiment):
     ] = Field([], description="A list of rules, or the name of a rule set.")
     hyperparameters: LogicHyperparameters = Field(default_factory=LogicHyperparameters)
     diagnostics: list[Literal["ablation", "shares"]] = Field(
-        [], max_length=2, description="Each rule's effect by training without it; the gain over shares of the labels."
+        [], max_length=2, description="Every rule's effect, whatever it costs; the gain over shares of the labels."
     )

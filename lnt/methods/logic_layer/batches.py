@@ -28,7 +28,7 @@ class Batch:
 
     def take(self, values: NDArray[np.generic]) -> Tensor:
         """From an array with an entry for each row of the frame."""
-        return torch.as_tensor(values[self.rows], device=self.mask.device)
+        return torch.as_tensor(values.take(self.rows, axis=0), device=self.mask.device)
 
 
 class Examples:
@@ -43,10 +43,13 @@ class Examples:
     def __len__(self) -> int:
         return len(self._starts)
 
+    def batches(self, size: int) -> int:
+        return math.ceil(len(self) / size)
+
     def shuffled(self, size: int, random: np.random.Generator) -> Iterator[Batch]:
         """One epoch. Noise on the lengths gives a sentence other companions each time."""
         order = np.argsort(self._lengths + _SHUFFLED_LENGTHS * random.random(len(self)))
-        parts = np.array_split(order, math.ceil(len(self) / size))
+        parts = np.array_split(order, self.batches(size))
         return (self._batch(parts[index]) for index in random.permutation(len(parts)))
 
     def in_order(self) -> Iterator[Batch]:

@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
@@ -69,9 +70,9 @@ class Learner:
             known = (met / (met + _HALF_FORGOTTEN)).astype(np.float32)
         self._noise = Noise(Dropout(given.dropout, self._random), known)
 
-        batches = math.ceil(len(self._examples) / self.recipe.batch_size)
-        steps = self.recipe.epochs * batches
-        self._paces, self._rows_a_batch = _paces(steps), len(trial.labeled) / batches
+        self.batches = self._examples.batches(self.recipe.batch_size)
+        steps = self.recipe.epochs * self.batches
+        self._paces, self._rows_a_batch = _paces(steps), len(trial.labeled) / self.batches
         self._optimizers = {AdamW(self.network.parameters(), self.recipe.weight_decay): given.learning_rate}
         if self._guided and any(learned):
             # However short the run, rho must have the time to fade.
@@ -101,10 +102,10 @@ class Learner:
             logits.flatten(0, -2), labels, ignore_index=-1, reduction="sum", label_smoothing=_SMOOTHING
         )
         loss = loss / self._rows_a_batch
-        parameters = [own for optimizer in self._optimizers for own in optimizer.parameters]
-        gradients, pace = iter(torch.autograd.grad(loss, parameters)), next(self._paces)
+        loss.backward()  # type: ignore[no-untyped-call]
+        pace = next(self._paces)
         for optimizer, rate in self._optimizers.items():
-            optimizer.step([next(gradients).contiguous() for _ in optimizer.parameters], rate * pace)
+            optimizer.step_by_autograd(rate * pace)
         return loss.detach()
 
     def _rho_for(self, rows: int) -> Tensor:
@@ -121,6 +122,9 @@ class Learner:
         """After its rules, in shape (rows, classes)."""
         stage = self._problem.stage
         return stage.constrained(examples, stage.logits(self.network, examples), self.rho)
+
+    def classes(self, examples: Examples) -> NDArray[np.int64]:
+        return self.logits(examples).argmax(dim=1).cpu().numpy()
 
 
 def _paces(steps: int) -> Iterator[float]:

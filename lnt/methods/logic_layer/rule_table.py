@@ -1,41 +1,23 @@
 """Each rule's figures: how true it is of the labels, how often the networks break it, and what it adds."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from statistics import fmean
 
 import numpy as np
 from numpy.typing import NDArray
-from torch import Tensor
 
 from lnt.evaluation.intervals import share_interval
 from lnt.methods.logic_layer.fitting import Learner
 from lnt.methods.logic_layer.judging import Judged
 from lnt.methods.logic_layer.problem import Problem
-from lnt.methods.logic_layer.study import Pair
 from lnt.rules.firings import Floats
 from lnt.spec.metrics import Flag, RuleFigures
 
 _SILENT_RHO = 0.05
 
 
-def added_effects(pair: Pair, judged: Judged) -> list[float]:
-    """What each rule adds to the others, on the network that was trained without any.
-
-    The guided network would not do: it learns to lean against a wrong rule, and so gets worse when that is taken away.
-    """
-    stage, rho = judged.problem.stage, pair.model.rho
-    examples = stage.examples(judged.rows)
-    logits = pair.baseline.logits(examples)
-
-    def score(strengths: Tensor) -> float:
-        return judged.score(stage.constrained(examples, logits, strengths).argmax(dim=1).cpu().numpy())
-
-    with_all = score(rho)
-    return [with_all - score(rho.index_fill(0, rho.new_tensor(rule).long(), 0)) for rule in range(len(rho))]
-
-
 def rule_table(
-    problem: Problem, model: Learner, held_out: Sequence[Judged], rho: Floats, effects: Floats
+    problem: Problem, model: Learner, held_out: Sequence[Judged], rho: Floats, effects: Mapping[int, float]
 ) -> list[RuleFigures]:
     """`model` trained on all labels. No test row plays a part."""
     task, stage = problem.task, problem.stage
@@ -43,7 +25,7 @@ def rule_table(
     known, unlabeled = stage.examples(task.open_rows[labels >= 0]), stage.examples(task.open_rows[labels < 0])
     true = stage.count(known, task.labels[known.rows])
     # A condition may read the label, for which the model's answer stands in where there is none.
-    labels[labels < 0] = model.logits(unlabeled).argmax(dim=1).cpu().numpy()
+    labels[labels < 0] = model.classes(unlabeled)
     spoken = stage.count(everywhere, labels)
     kept = true.fired - true.broken
     flags: dict[Flag, NDArray[np.bool_]] = {
@@ -72,7 +54,7 @@ def rule_table(
                 accuracy_high=bounds.high if bounds else None,
                 support=round(true.fired[rule]),
                 learned_weight=rho[rule],
-                effect=effects[rule],
+                effect=effects.get(rule),
                 violations=violations("model", rule),
                 baseline_violations=violations("baseline", rule),
                 flags=[flag for flag, raised in flags.items() if raised[rule]],

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lnt.data.folds import apart_from, folds
 from lnt.data.task import Rows
@@ -31,49 +32,64 @@ def held_out(trial: Trial) -> Rows:
 
 
 class Study:
-    """`advance` is told of each epoch, by the number of rows in it."""
+    """`advance` is told of each epoch, by the number of steps in it."""
 
     def __init__(self, problem: Problem, advance: Callable[[int], None]) -> None:
         self._problem, self._advance = problem, advance
         rules = problem.checked.rules
         self._weights = np.array([rule.weight for rule in rules])
-        self._start = np.array([_FIRST_RHO if isinstance(rule.rho, str) else rule.rho for rule in rules])
+        self._given = np.array([_FIRST_RHO if isinstance(rule.rho, str) else rule.rho for rule in rules])
         self._auto = np.array([rule.rho == "auto" for rule in rules], bool)
+        self._starts: dict[bytes, Floats] = {}
         self._chosen: dict[bytes, Floats] = {}
 
-    def work(self, trials: Sequence[Trial], ablated: Sequence[Trial]) -> int:
-        """What `advance` will add up to, for a pair on each of the trials and every rule left out of the others."""
+    def steps(self, trials: Sequence[Trial]) -> int:
+        """What `pair` takes for all of the trials."""
         choosers = {_key(trial): self._choosers(trial) for trial in trials if self._auto.any()}
-        rules = len(self._start)
-        runs = [*trials] * (2 if rules else 1) + [*ablated] * (rules if rules > 1 else 0)
-        runs += [chooser for own in choosers.values() for chooser in own]
-        return sum(len(run.labeled) * Recipe.of(self._problem, run).epochs for run in runs)
+        runs = [*trials] * (2 if len(self._given) else 1) + [chooser for own in choosers.values() for chooser in own]
+        return sum(map(self._steps, runs))
+
+    def ablation_steps(self, trials: Sequence[Trial]) -> NDArray[np.int64]:
+        """For each rule, what `without` takes for all of the trials."""
+        steps = np.zeros(len(self._given), np.int64)
+        for trial in trials:
+            acting = self._acting(trial)
+            steps[acting] += self._steps(trial) if acting.sum() > 1 else 0
+        return steps
 
     def pair(self, trial: Trial, history: list[Epoch] | None = None) -> Pair:
         baseline = Learner(self._problem, trial)
-        model = Learner(self._problem, trial, self._rho(trial)) if len(self._start) else baseline
+        model = Learner(self._problem, trial, self._rho(trial)) if len(self._given) else baseline
         pair = Pair(trial, baseline, model)
         for epoch in range(1, baseline.recipe.epochs + 1):
-            losses = [self._epoch(learner, trial) for learner in dict.fromkeys([baseline, model])]
+            losses = [self._epoch(learner) for learner in dict.fromkeys([baseline, model])]
             if history is not None:
                 history.append(self._point(pair, epoch, losses[-1]))
         return pair
 
     def without(self, pair: Pair, rule: int) -> Learner:
-        if len(self._start) == 1:
+        """The pair's model, had it trained without the rule. The others have the same rho, or start from the same."""
+        acting = self._acting(pair.trial)
+        if not acting[rule]:
+            return pair.model
+        if acting.sum() == 1:
             return pair.baseline
         rho = self._rho(pair.trial)
         rho[rule] = 0.0
-        return self._trained(Learner(self._problem, pair.trial, rho), pair.trial)
+        return self._trained(Learner(self._problem, pair.trial, rho))
 
-    def _trained(self, learner: Learner, trial: Trial) -> Learner:
+    def _steps(self, trial: Trial) -> int:
+        recipe = Recipe.of(self._problem, trial)
+        return recipe.epochs * self._problem.stage.examples(trial.labeled).batches(recipe.batch_size)
+
+    def _trained(self, learner: Learner) -> Learner:
         for _ in range(learner.recipe.epochs):
-            self._epoch(learner, trial)
+            self._epoch(learner)
         return learner
 
-    def _epoch(self, learner: Learner, trial: Trial) -> float:
+    def _epoch(self, learner: Learner) -> float:
         loss = learner.epoch()
-        self._advance(len(trial.labeled))
+        self._advance(learner.batches)
         return loss
 
     def _point(self, pair: Pair, epoch: int, loss: float) -> Epoch:
@@ -81,8 +97,7 @@ class Study:
         rows = rows[np.isin(units[rows], units[rows[:_WATCHED_ROWS]])]
         examples = self._problem.stage.examples(rows)
         model, baseline = (
-            float((learner.logits(examples).argmax(dim=1).cpu().numpy() == task.labels[rows]).mean())
-            for learner in (pair.model, pair.baseline)
+            float((learner.classes(examples) == task.labels[rows]).mean()) for learner in (pair.model, pair.baseline)
         )
         return Epoch(
             epoch=epoch,
@@ -93,15 +108,23 @@ class Study:
             baseline_accuracy=baseline,
         )
 
+    def _start(self, trial: Trial) -> Floats:
+        """Each rho before any training. An automatic one is 0 if the labels refute its rule."""
+        if self._auto.any() and _key(trial) not in self._starts:
+            refuted = self._auto & self._problem.unreliable_rules(np.concatenate([trial.labeled, trial.validation]))
+            self._starts[_key(trial)] = self._given * ~refuted
+        return self._starts.get(_key(trial), self._given)
+
+    def _acting(self, trial: Trial) -> NDArray[np.bool_]:
+        return self._weights * self._start(trial) > 0
+
     def _rho(self, trial: Trial) -> list[float]:
-        """What each rule starts with. Seeds that have the same labels share one choice."""
+        """What each rule enters training with. Seeds that have the same labels share one choice."""
+        start = self._start(trial)
         if self._auto.any() and _key(trial) not in self._chosen:
             answers = [self._answers(chooser) for chooser in self._choosers(trial)]
-            refuted = self._auto & self._problem.unreliable_rules(np.concatenate([trial.labeled, trial.validation]))
-            self._chosen[_key(trial)] = choose_rho(
-                self._problem, answers, self._start * ~refuted, self._auto & ~refuted
-            )
-        rho: list[float] = (self._weights * self._chosen.get(_key(trial), self._start)).tolist()
+            self._chosen[_key(trial)] = choose_rho(self._problem, answers, start, self._auto & (start > 0))
+        rho: list[float] = (self._weights * self._chosen.get(_key(trial), start)).tolist()
         return rho
 
     def _choosers(self, trial: Trial) -> list[Trial]:
@@ -118,7 +141,7 @@ class Study:
 
     def _answers(self, chooser: Trial) -> Answers:
         examples = self._problem.stage.examples(chooser.validation)
-        return Answers(examples, self._trained(Learner(self._problem, chooser), chooser).logits(examples))
+        return Answers(examples, self._trained(Learner(self._problem, chooser)).logits(examples))
 
 
 def _key(trial: Trial) -> bytes:

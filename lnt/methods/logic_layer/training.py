@@ -11,11 +11,12 @@ from lnt.errors import LntError
 from lnt.evaluation.plane import PlaneTracer, is_planar
 from lnt.methods.interface import Result, Watcher, one_by_one
 from lnt.methods.logic_layer import reporting
+from lnt.methods.logic_layer.effects import affordable_rules, effects
 from lnt.methods.logic_layer.fitting import Learner
 from lnt.methods.logic_layer.judging import Judged, by_seed, marks
 from lnt.methods.logic_layer.model import LogicManifest, LogicModel, StoredRule, Tagger
 from lnt.methods.logic_layer.problem import Problem
-from lnt.methods.logic_layer.rule_table import added_effects, rule_table
+from lnt.methods.logic_layer.rule_table import rule_table
 from lnt.methods.logic_layer.study import Pair, Study, held_out
 from lnt.spec.data import TaggingData
 from lnt.spec.exhibits import Exhibits, Plane
@@ -43,18 +44,19 @@ def _run(
     judged, validated = (whole if len(rows) else folds for rows in (whole[0].judged_on, whole[0].validation))
     shares = SHARES if "shares" in spec.diagnostics else ()
     smaller = {share: [problem.with_share(trial, share) for trial in judged] for share in shares}
-    ablated = validated if _ablates(problem, len(validated), networks=2 * len(whole + folds)) else []
     done = 0
 
-    def advance(rows: int) -> None:
+    def advance(steps: int) -> None:
         nonlocal done
-        done += rows
+        done += steps
         report(done / work)
 
     study = Study(problem, advance)
-    work = study.work([*folds, *whole, *chain.from_iterable(smaller.values())], ablated)
+    ablated = affordable_rules(problem, study, validated, other_steps=study.steps(folds + whole))
+    work = study.steps([*folds, *whole, *chain.from_iterable(smaller.values())])
+    work += int(study.ablation_steps(validated)[ablated].sum())
     # Each pair is judged and dropped before the next trains, as many wide networks would fill memory.
-    tested, seen, effects, models, chosen = [], [], [], {}, []
+    tested, seen, losses, models, chosen = [], [], [], {}, []
     for group in (folds, whole):
         for trial in group:
             pair = study.pair(trial, None if history else history)
@@ -62,7 +64,7 @@ def _run(
                 tested.append(Judged.of(problem, pair, trial.judged_on))
             if group is validated:
                 seen.append(Judged.of(problem, pair, held_out(trial)))
-                effects.append(_trained_effects(study, pair, seen[-1]) if ablated else added_effects(pair, seen[-1]))
+                losses.append(effects(study, pair, seen[-1], ablated))
             if trial is whole[0]:
                 first = pair
             if group is whole:
@@ -71,26 +73,21 @@ def _run(
 
     evaluated, validation = by_seed(tested), list(by_seed(seen).values())
     rho = np.mean([list(model.rho.values()) for model in models.values()], axis=0)
-    rules = rule_table(problem, first.model, validation, rho, np.average(effects, 0, [len(own.rows) for own in seen]))
+    measured = dict(zip(ablated, np.average(losses, 0, [len(own.rows) for own in seen]), strict=True))
+    rules = rule_table(problem, first.model, validation, rho, measured)
     metrics = reporting.metrics(problem, evaluated, validation, rules)
     if shares:
         metrics.shares = [
             reporting.share_point(share, [Judged.of(problem, study.pair(trial), trial.judged_on) for trial in own])
             for share, own in smaller.items()
         ] + [reporting.share_point(1.0, tested)]
+    if unmeasured := len(rules) - len(ablated):
+        metrics.warnings.append(
+            f"The effect of {unmeasured} of the {len(rules)} rules was not measured, as each takes more training. "
+            'For all of them, give "diagnostics": ["ablation"].'
+        )
     exhibits = Exhibits(plane=_plane(problem, first, rules))
     return Result(spec, metrics, history, chosen, models, marks(evaluated), exhibits)
-
-
-def _ablates(problem: Problem, held_out_sets: int, networks: int) -> bool:
-    """Whether effects come from training without each rule. For a lone rule, the baseline is that network.
-
-    Laying rules over the baseline is cheaper, but can misjudge a rho that was not chosen for it, even in sign.
-    """
-    rules = problem.checked.rules
-    affordable = len(rules) * held_out_sets <= networks
-    needed = any(rule.rho != "auto" for rule in rules)
-    return "ablation" in problem.spec.diagnostics or len(rules) == 1 or (needed and affordable)
 
 
 def _plane(problem: Problem, first: Pair, table: list[RuleFigures]) -> Plane | None:
@@ -104,13 +101,6 @@ def _plane(problem: Problem, first: Pair, table: list[RuleFigures]) -> Plane | N
         model=_model(problem, first.model).predict_proba,
         rules=[stated[rule.name] for rule in by_concern(table) if rule.name in stated],
     )
-
-
-def _trained_effects(study: Study, pair: Pair, judged: Judged) -> list[float]:
-    """What is lost by training without each rule."""
-    examples = judged.problem.stage.examples(judged.rows)
-    others = (study.without(pair, rule).logits(examples) for rule in range(len(pair.model.rho)))
-    return [judged.score(judged.classes["model"]) - judged.score(own.argmax(dim=1).cpu().numpy()) for own in others]
 
 
 def _model(problem: Problem, learner: Learner) -> LogicModel:

@@ -4,6 +4,7 @@ import pytest
 
 import lnt
 from lnt.errors import InputError
+from lnt.methods.logic_layer import effects
 from tests.support import loans
 
 STRETCHED = {"name": "stretched", "formula": "debt / income > 0.6 -> label == 'default'"}
@@ -55,19 +56,36 @@ def test_a_given_rho_stays_and_a_learned_one_follows_the_labels():
 
 
 def test_a_lone_rules_effect_is_the_gain_on_validation_rows():
-    metrics = run([STRETCHED]).metrics
+    metrics = run([STRETCHED], epochs=5).metrics
     gain = metrics.validation.model_accuracy - metrics.validation.baseline_accuracy
-    assert metrics.rules[0].effect == pytest.approx(gain)
+    assert metrics.rules[0].effect == pytest.approx(gain) != 0
 
 
-@pytest.mark.parametrize(("idle", "diagnostics"), [([], []), ([LIGHT | {"rho": 0}], ["ablation"])])
-def test_an_effect_is_what_a_run_without_the_rule_loses_if_that_is_cheap_or_asked_for(idle, diagnostics):
-    rules = [STRETCHED | {"rho": 3}, WRONG | {"rho": 3}]
-    both = run(rules + idle, diagnostics=diagnostics).metrics
-    for rule, other in zip(both.rules[:2], reversed(rules), strict=True):
-        loss = both.validation.model_accuracy - run([other]).metrics.validation.model_accuracy
-        assert rule.effect == pytest.approx(loss)
-    assert both.rules[1].effect < 0 < both.rules[0].effect
+GIVEN = [
+    STRETCHED | {"rho": 3},
+    LIGHT | {"rho": "learned"},
+    WRONG | {"rho": 3},
+    {"formula": "label == 'repaid'", "rho": 0},
+]
+
+
+def test_an_effect_is_what_a_run_without_the_rule_loses():
+    given = run(GIVEN).metrics
+    for rule in given.rules[:3]:
+        without = run([other for other in GIVEN[:3] if other["name"] != rule.name]).metrics
+        assert rule.effect == pytest.approx(given.validation.model_accuracy - without.validation.model_accuracy)
+    assert given.rules[2].effect < given.rules[3].effect == 0
+
+
+def test_effects_that_cost_too_much_are_null_unless_asked_for_and_the_least_accurate_rules_go_first(monkeypatch):
+    monkeypatch.setattr(effects, "_CHEAP_STEPS", 0)
+    done = []
+    some = run(GIVEN, lambda share, _: done.append(share), epochs=3).metrics
+    every = run(GIVEN, diagnostics=["ablation"], epochs=3).metrics
+    assert every.rules[1].accuracy == 1 > every.rules[0].accuracy
+    assert [rule.effect for rule in some.rules] == [every.rules[0].effect, None, every.rules[2].effect, 0]
+    assert None not in [rule.effect for rule in every.rules]
+    assert ("1 of the 4 rules" in some.warnings[-1], some.warnings[:-1], done[-1]) == (True, every.warnings, 1)
 
 
 def test_a_point_of_the_curve_is_a_run_with_that_many_labels():
