@@ -1,7 +1,6 @@
 """Chunking CoNLL-2000 with and without rules: the gain over shares of the data, and what rules add to a step."""
 
 import json
-import statistics
 import tempfile
 import time
 from pathlib import Path
@@ -54,23 +53,30 @@ def report(spec: dict[str, Any]) -> None:
 
 
 def step(spec: dict[str, Any]) -> None:
-    """The two networks take turns on the same batches, so that any noise of the machine falls on both."""
-    loaded, tables = load_experiment(spec)
-    assert isinstance(loaded, LogicLayerExperiment)
-    problem = Problem.prepare(loaded, tables)
+    """The networks take turns on the same batches, so that any noise of the machine falls on them all."""
+
+    def prepared(rho: float | str) -> Problem:
+        loaded, tables = load_experiment(spec | {"rules": [rule | {"rho": rho} for rule in RULES]})
+        assert isinstance(loaded, LogicLayerExperiment)
+        return Problem.prepare(loaded, tables)
+
+    problem, rho = prepared(2.0), [2.0] * len(RULES)
     trial, random = problem.trials()[0][0], np.random.default_rng(0)
-    learners = [Learner(problem, trial), Learner(problem, trial, [2.0] * len(RULES))]
+    learners = [Learner(problem, trial), Learner(problem, trial, rho), Learner(prepared("learned"), trial, rho)]
     examples, size = problem.stage.examples(trial.labeled), learners[0].recipe.batch_size
     batches = [batch for _ in range(8) for batch in examples.shuffled(size, random)][:200]
-    seconds = np.empty((len(batches), 2))
+    seconds = np.empty((len(batches), len(learners)))
     with lean_cpu():
         for at, batch in enumerate(batches):
-            for arm in random.permutation(2):
+            for arm in random.permutation(len(learners)):
                 start = time.thread_time()
                 learners[arm].step(batch)
                 seconds[at, arm] = time.thread_time() - start
-    plain, guided = (1e3 * statistics.fmean(own) for own in seconds[30:].T)
-    print(f"batches of {size}: {plain:.2f} ms a step, {guided:.2f} with {len(RULES)} rules: {guided / plain - 1:+.1%}")
+    plain, fixed, learned = 1e3 * seconds[30:].mean(axis=0)
+    print(
+        f"batches of {size}: {plain:.2f} ms a step; {len(RULES)} rules add {fixed / plain - 1:.1%} at a fixed rho, "
+        f"and {learned / plain - 1:.1%} with a learned one"
+    )
 
 
 def main() -> None:

@@ -61,7 +61,8 @@ class Learner:
         rules = problem.checked.rules if rho else []
         learned = [rule.rho == "learned" for rule in rules]
         self._strengths, self._guided = Strengths(rho, learned).to(stage.device), any(rho)
-        self._dropped = np.array([rule.rho == "auto" and not problem.tagset for rule in rules], bool)
+        dropped = [rule.rho == "auto" and not problem.tagset for rule in rules]
+        self._always = ~np.array(dropped) if any(dropped) else None
         self._dropping = trial.random(1)
 
         known = None
@@ -114,9 +115,9 @@ class Learner:
         Otherwise a network with few labels learns only the rules' exceptions, and is lost where they are silent.
         """
         rho: Tensor = self._strengths()
-        if not self._dropped.any():
+        if self._always is None:
             return rho
-        return rho * torch.as_tensor(~self._dropped | (self._dropping.random((rows, 1)) < 0.5), device=rho.device)
+        return rho * torch.as_tensor(self._always | (self._dropping.random((rows, 1)) < 0.5), device=rho.device)
 
     def logits(self, examples: Examples) -> Tensor:
         """After its rules, in shape (rows, classes)."""

@@ -38,7 +38,7 @@ class Stage:
     ) -> None:
         self.device, self.sentences, self._rules = rules.blank.device, sentences, rules
         self.inputs = network_inputs(encoder, frame, self.device)
-        self._conditions = rules.plan.conditions(frame)
+        self._conditions = rules.plan.conditions(frame, sentences)
         (self._layer,) = rules.plan.wiring.layers
 
     def examples(self, rows: Rows) -> Examples:
@@ -49,7 +49,7 @@ class Stage:
 
     def _start(self, batch: Batch) -> Run:
         masks = {} if self.sentences is None else {WORDS: batch.mask}
-        return self._rules.start(conditions=batch.take(self._conditions), masks=masks)
+        return self._rules.start(conditions=batch.take(self._conditions), masks=masks, spare_padding=True)
 
     def logits(self, network: nn.Module, examples: Examples) -> Tensor:
         """Before any rule, in shape (rows, classes)."""

@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from lnt.data.schema import Schema
 from lnt.rules import syntax
@@ -21,7 +23,7 @@ class Shifted(syntax.Name):
 
 
 class _ShiftingCompiler(ColumnCompiler):
-    """For a frame that holds its sequences end to end. A shift past a sequence's edge is masked with the padding."""
+    """For a frame that holds its sequences end to end. `within_sequences` mends the shifts past their edges."""
 
     def _value(self, node: Node) -> Value:
         value = super()._value(node)
@@ -46,6 +48,18 @@ class ColumnConditions:
             holds = self._compiler.expect(node, "condition")
             self.expressions |= {node: holds, syntax.Not(node): ~holds}
         return list(dict.fromkeys(self._compiler.warnings))
+
+
+def shifts(node: Node) -> set[int]:
+    return {part.offset for part in node.walk() if isinstance(part, Shifted) and part.offset}
+
+
+def within_sequences(node: Node, sequences: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """The rows from which a condition reads no other sequence. `sequences` numbers that of each row."""
+    own, within = pl.Series(sequences), np.ones(len(sequences), bool)
+    for offset in shifts(node):
+        within &= own.eq_missing(own.shift(-offset)).to_numpy()
+    return within
 
 
 def with_shifts(node: Node, offset: Callable[[syntax.Index], int]) -> Node:

@@ -58,7 +58,7 @@ class Predicate:
 
 @dataclass(frozen=True)
 class Condition:
-    """Reads only columns, at offsets from one position."""
+    """Reads only columns, at offsets from one position. It is false under both signs where one is past an edge."""
 
     node: Node
 

@@ -27,9 +27,11 @@ class Inputs:
         conditions: Tensor | None,
         predicates: Mapping[str, Tensor],
         masks: Mapping[str, Tensor],
+        spare_padding: bool,
     ) -> None:
         self._plan, self._layers, self._blank = plan, plan.wiring.layers, blank
         self._conditions, self._predicates, self._masks = conditions, predicates, masks
+        self._spare_padding = spare_padding
         self._lengths: dict[str | None, tuple[int, str]] = {}
         self._logits: defaultdict[int, list[Tensor]] = defaultdict(list)
         self._real: dict[int, Tensor | None] = {}
@@ -68,7 +70,9 @@ class Inputs:
         return self._by_column(index, self._without_padding(index, activations.to(self._blank.dtype)))
 
     def real(self, index: int) -> Tensor | None:
-        """False on a layer's padding, if it has any. It broadcasts to (rows, *positions)."""
+        """False on a layer's padding, if it has any to keep clean. It broadcasts to (rows, *positions)."""
+        if self._spare_padding and self._layers[index].softmax_over is None:
+            return None
         if index not in self._real:
             axes = self._layers[index].axes
             masks = [
@@ -92,7 +96,7 @@ class Inputs:
                     return (given.logical_not() if negated else given).to(self._blank)[None]
                 return (1 - given if negated else given).nan_to_num(0.0).to(self._blank)[None]
             case Real(axis) if axis in self._masks:
-                return self._masks[axis].to(self._blank)[None]
+                return self._masks[axis].to(self._blank).unsqueeze(0)
             case Real(axis):
                 return self._blank.new_ones(1, 1, self._lengths[axis][0])
             case Placement(axes=axes):
@@ -111,7 +115,7 @@ class Inputs:
         return torch.where(real[..., None] if self._layers[index].width else real, tensor, filler)
 
     def _by_column(self, index: int, activations: Tensor) -> Tensor:
-        return activations.movedim(-1, 0) if self._layers[index].width else activations[None]
+        return activations.movedim(-1, 0) if self._layers[index].width else activations.unsqueeze(0)
 
     def _check(self, name: str, tensor: Tensor, axes: Axes, width: int | None = None) -> None:
         shape, last = tuple(tensor.shape), () if width is None else (width,)

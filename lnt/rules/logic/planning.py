@@ -12,7 +12,7 @@ from lnt.data.schema import Schema
 from lnt.errors import InputError, located
 from lnt.rules.columns import truth_values
 from lnt.rules.logic import formulas
-from lnt.rules.logic.conditions import ColumnConditions
+from lnt.rules.logic.conditions import ColumnConditions, within_sequences
 from lnt.rules.logic.formulas import Budget, all_of, negation
 from lnt.rules.logic.lowering import Lowering, Statement
 from lnt.rules.logic.orienting import CycleError, Orienter, Push
@@ -41,9 +41,13 @@ class Plan:
         """The most axes of positions that any auxiliary neuron has."""
         return max((len(bank.axes) for bank in self.wiring.circuit.banks), default=0)
 
-    def conditions(self, frame: pl.DataFrame) -> NDArray[np.bool_]:
-        """Shape (rows, conditions). The frame holds any sequences end to end, with a row for each position."""
-        return np.ascontiguousarray(truth_values(self.expressions, frame).T == 1)
+    def conditions(self, frame: pl.DataFrame, sequences: NDArray[np.int64] | None = None) -> NDArray[np.bool_]:
+        """Shape (rows, conditions). Any sequences lie end to end in the frame, and `sequences` numbers each row's."""
+        holds = truth_values(self.expressions, frame) == 1
+        if sequences is not None:
+            for rows, node in zip(holds, self.wiring.conditions, strict=True):
+                rows &= within_sequences(node, sequences)
+        return np.ascontiguousarray(holds.T)
 
 
 def compile_rules(

@@ -1,11 +1,13 @@
 """Joining pushes and tallies to a circuit, and the circuit to its inputs."""
 
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 from lnt.rules import syntax
 from lnt.rules.logic import formulas
 from lnt.rules.logic.circuit import Circuit, Sum, View, Wire
+from lnt.rules.logic.conditions import shifts
 from lnt.rules.logic.formulas import Formula, Literal, Quantifier, all_of, free_variables, split
 from lnt.rules.logic.orienting import Push
 from lnt.rules.logic.vocabulary import Layer
@@ -59,8 +61,9 @@ class Wiring:
         layer, positions = push.target.layer, push.consequent.positions
         scope = [position.variable for position in positions]
         # The whole nudge is masked at the end, so a condition on columns alone needs no gate.
-        own = [formulas.real(position) for position in positions]
-        parts = [part for part in split(push.antecedent, every=True) if part not in own]
+        parts = list(split(push.antecedent, every=True))
+        settled = [*map(formulas.real, positions), *chain.from_iterable(map(_implied, parts))]
+        parts = [part for part in parts if part not in settled]
         for variable in sorted(free_variables(push.antecedent) - set(scope), reverse=True):
             inside = all_of(part for part in parts if variable in free_variables(part))
             parts = [part for part in parts if variable not in free_variables(part)]
@@ -104,6 +107,13 @@ class Wiring:
             case _:
                 value = columns(source, 0)
         return value.complement() if literal.negated else value
+
+
+def _implied(part: Formula) -> Iterator[Literal]:
+    """Where a condition holds at a real position, the others that it reads are real too."""
+    match part:
+        case Literal(formulas.Condition(node), (position,)):
+            yield from (formulas.real(replace(position, offset=offset)) for offset in shifts(node))
 
 
 def _tap(outlet: Outlet, wire: Wire, scope: Sequence[formulas.Variable], rule: int) -> Taps:

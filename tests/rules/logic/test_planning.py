@@ -1,3 +1,4 @@
+import numpy as np
 import polars as pl
 import pytest
 import torch
@@ -32,7 +33,8 @@ def tagging(**rules):
 def test_conditions_on_columns_abstain_on_missing_values_and_stay_within_a_sentence(condition, expected):
     plan = tagging(r=f"forall t: ({condition}) -> label[t] == 'O'")
     two_sentences = pl.DataFrame({"word": ["a", "a", "a", "b"], "size": [1.0, 2.0, None, 4.0]})
-    run = LogicNetwork(plan).start(conditions=torch.from_numpy(plan.conditions(two_sentences)).view(2, 2, -1))
+    conditions = plan.conditions(two_sentences, np.array([0, 0, 1, 1]))
+    run = LogicNetwork(plan).start(conditions=torch.from_numpy(conditions).view(2, 2, -1))
     assert run.constrain("label", torch.zeros(2, 2, 3), torch.ones(1))[..., 2].flatten().tolist() == expected
 
 
@@ -46,7 +48,7 @@ def test_a_conclusion_about_a_column_acts_as_its_contrapositive_and_says_so():
 
 
 def test_rules_on_columns_alone_act_through_one_product():
-    plan = tagging(**{f"r{n}": f"forall t: size[t] > {n} and word[t] != 'a' -> label[t] == 'O'" for n in range(50)})
+    plan = tagging(**{f"r{n}": f"forall t: size[t] > {n} and word[t-1] != 'a' -> label[t] == 'O'" for n in range(50)})
     ((outlet,),) = plan.wiring.rounds
     assert [isinstance(view.tensor, int) for view in outlet] == [False]
 
