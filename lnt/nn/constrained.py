@@ -73,7 +73,7 @@ class Constrained(nn.Module):
         for name, own in neurons.items():
             with located("neurons", name, subject=f"neurons {name!r}"):
                 self._sites.append(Site(name, own, network))
-        self._layers, layers = list(neurons), [site.layer for site in self._sites]
+        layers = [site.layer for site in self._sites]
         axes = {name: as_axes(predicate.axes) for name, predicate in self._predicates.items()}
         known = {axis for own in [*axes.values(), *(layer.axes for layer in layers)] for axis in own}
         for axis in self._masks.keys() - known:
@@ -88,7 +88,6 @@ class Constrained(nn.Module):
         )
         self.register_buffer("weights", torch.tensor([rule.weight for rule in self._rules]), persistent=False)
         if (first := next(network.parameters(), None)) is not None:
-            # Sums over many positions need more digits than a network in half precision has.
             for part in (self.logic, self.strengths):
                 part.to(first.device, torch.promote_types(first.dtype, torch.float32))
             self.weights = self.weights.to(first.device)
@@ -138,13 +137,13 @@ class Constrained(nn.Module):
     def activations(self, *args: Any, **kwargs: Any) -> dict[str, Tensor]:
         """Each named layer's degrees of truth on a batch, after the rules."""
         run = self._pass(*args, **kwargs)[1]
-        return {name: run.activations(name) for name in self._layers}
+        return {name: run.activations(name) for name in self.logic.indices}
 
     @torch.no_grad()
     def violations(self, *args: Any, **kwargs: Any) -> dict[str, Violations]:
         """On a batch, judged by the network's decisions: the top of each softmax, and each sigmoid against a half."""
         run = self._pass(*args, **kwargs)[1]
-        tally = run.tally({name: run.decisions(name) for name in self._layers})
+        tally = run.tally({name: run.decisions(name) for name in self.logic.indices})
         totals = torch.stack([tally.instances, tally.fired, tally.broken], dim=2).sum(dim=0).tolist()
         return {name: Violations(*own) for name, own in zip(self.logic.plan.rules, totals, strict=True)}
 

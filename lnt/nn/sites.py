@@ -30,6 +30,11 @@ class Site:
         self.neurons = neurons
         self.at_softmax = neurons.softmax is not None or isinstance(self.module, _SOFTMAXES)
         self.at_input = isinstance(self.module, _ACTIVATIONS)
+        self.watched = self.at_softmax or any(
+            isinstance(outer, nn.TransformerEncoder) and self.module in outer.layers.modules()
+            for outer in modules.values()
+        )
+        """Whether to watch torch's calls, which also keeps an encoder from packing its rows into nested tensors."""
         self.layer = neurons.layer(name, self.at_softmax)
         self.title = f"the module {neurons.module!r}" if neurons.module else "the network"
 
@@ -52,7 +57,7 @@ class Site:
         if not (isinstance(logits, Tensor) and logits.is_floating_point()):
             found = logits.dtype if isinstance(logits, Tensor) else type(logits).__name__
             raise InputError(f"{self.title} gives a {found}, not logits; for a tuple or a mapping, give item=")
-        if not (self.at_softmax or self.at_input) and type(logits.grad_fn).__name__.startswith(_PROBABILITIES):
+        if not (self.at_softmax or self.at_input) and _are_probabilities(logits):
             raise InputError(f"{self.title} gives probabilities, not logits; give softmax=0, or an earlier module")
         order = list(range(logits.ndim) if order is None else order)
         if sorted(order) != list(range(logits.ndim)):
@@ -77,6 +82,12 @@ class Site:
         if not layer.width and logits.shape[1 + len(layer.axes) :] == (1,):
             return constrain(layer.name, logits[..., 0])[..., None]
         return constrain(layer.name, logits)
+
+
+def _are_probabilities(tensor: Tensor) -> bool:
+    """As far as autograd tells. A view, such as `squeeze` gives, is judged by its base."""
+    made = tensor if tensor._base is None else tensor._base
+    return type(made.grad_fn).__name__.startswith(_PROBABILITIES)
 
 
 def _last(module: nn.Module) -> nn.Module:

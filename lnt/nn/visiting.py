@@ -29,7 +29,7 @@ class Visit:
             for site in self._sites:
                 hooks.enter_context(site.module.register_forward_pre_hook(self._hook(self._enter, site)))
                 hooks.enter_context(site.module.register_forward_hook(self._hook(self._leave, site)))
-            if any(site.at_softmax for site in self._sites):
+            if any(site.watched for site in self._sites):
                 hooks.enter_context(Softmaxes(self._meet))
             output = network(*args, **kwargs)
         for site in self._sites:

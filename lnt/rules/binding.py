@@ -14,6 +14,7 @@ from lnt.rules import syntax
 from lnt.rules.columns import ColumnCompiler, evaluate, truth_values
 from lnt.rules.firings import BoundRule, Conclusion, Firings
 from lnt.rules.parsing import parse
+from lnt.rules.scope import ColumnScope
 from lnt.spec.rules import DEFAULT_CONFIDENCE, ConditionalRule, LinearRule, Rule
 
 
@@ -56,27 +57,26 @@ def bind_rules(rules: Sequence[Rule], schema: Schema) -> RuleSet:
     return RuleSet(bound, len(schema.classes), conditions, margins, compiler.columns, warnings)
 
 
-def coefficients_by_column(rule: LinearRule, features: Sequence[str]) -> dict[str, float]:
-    if isinstance(rule.coefficients, dict):
-        return rule.coefficients
-    if len(rule.coefficients) != len(features):
-        raise InputError(
-            f"it has {len(rule.coefficients)} coefficients for {len(features)} features "
-            f"({', '.join(features[:8])}{', ...' * (len(features) > 8)}); "
-            "give one for each, or give them by column"
-        )
-    return dict(zip(features, rule.coefficients, strict=True))
+def coefficients_read(rule: LinearRule, scope: ColumnScope) -> dict[str, float]:
+    """By column, without the zeros: their columns may be of any type, and may have missing values."""
+    given, features = rule.coefficients, scope.schema.features
+    if not isinstance(given, dict):
+        if len(given) != len(features):
+            raise InputError(
+                f"it has {len(given)} coefficients for {len(features)} features "
+                f"({', '.join(features[:8])}{', ...' * (len(features) > 8)}); "
+                "give one for each, or give them by column"
+            )
+        given = dict(zip(features, given, strict=True))
+    for name in given.keys() - set(features):
+        scope.column(name)
+    return {name: factor for name, factor in given.items() if factor}
 
 
 def _linear_margin(rule: LinearRule, compiler: ColumnCompiler) -> pl.Expr:
-    features = compiler.schema.features
     with located("coefficients"):
-        coefficients = coefficients_by_column(rule, features)
-        for name in coefficients.keys() - set(features):
-            compiler.column(name)
-        terms = [
-            compiler.expect(syntax.Name(name), "number") * factor for name, factor in coefficients.items() if factor
-        ]
+        coefficients = coefficients_read(rule, compiler)
+        terms = [compiler.expect(syntax.Name(name), "number") * factor for name, factor in coefficients.items()]
     return pl.sum_horizontal(pl.lit(rule.bias), *terms, ignore_nulls=False).fill_nan(None)
 
 

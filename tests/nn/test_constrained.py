@@ -125,6 +125,21 @@ def test_a_stock_transformer_is_constrained_even_where_it_would_take_its_fast_pa
         assert_close(model(x, src_key_padding_mask=padding), expected)
 
 
+def test_a_hidden_neuron_of_a_stock_transformer_is_reached_in_evaluation_as_in_training():
+    encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(4, 2, 8, dropout=0, batch_first=True), 1)
+    neurons = {"hidden": Neurons("layers.0.linear1", axes="token", units={"y": 1})}
+    model, x = Constrained(encoder, rules("forall t: y[t]"), neurons), torch.randn(1, 3, 4)
+    padding = torch.tensor([[False, False, True]])
+    expected = model(x, src_key_padding_mask=padding)
+    with torch.no_grad():
+        assert_close(model.eval()(x, src_key_padding_mask=padding), expected)
+
+
+def test_in_half_precision_the_rules_still_count_exactly():
+    model = Constrained(nn.Identity(), rules("forall t: y[t]", 0), {"y": Neurons(axes="token")}).bfloat16()
+    assert model.violations(-torch.ones(1, 301).bfloat16())["mine"].broken == 301
+
+
 def test_fused_attention_keeps_its_own_options():
     query, key = torch.randn(2, 4, 3, 5), torch.randn(2, 2, 3, 5)
     options, future = {"scale": 0.3, "enable_gqa": True}, torch.full((3, 3), -math.inf).triu(1)
@@ -224,6 +239,7 @@ def test_a_mistake_is_named(network, formula, neurons, message):
     [
         (lambda x, same: same(same(x)), Neurons("parts.same", axes="a"), "runs more than once"),
         (lambda x, same: x.softmax(1), Neurons(axes="a"), "gives probabilities, not logits"),
+        (lambda x, same: x[..., None].sigmoid().squeeze(2), Neurons(axes="a"), "gives probabilities, not logits"),
         (lambda x, same: x.softmax(0), Neurons(axes="a", softmax=0), "runs along dimension 0, not 1"),
         (lambda x, same: (x, x), Neurons(axes="a"), "gives a tuple, not logits"),
     ],

@@ -3,8 +3,9 @@
 from lnt.data.schema import Schema
 from lnt.errors import InputError, located
 from lnt.rules import writing
-from lnt.rules.binding import coefficients_by_column
+from lnt.rules.binding import coefficients_read
 from lnt.rules.parsing import parse
+from lnt.rules.scope import ColumnScope
 from lnt.spec.logic_layer import LayerRule
 from lnt.spec.rules import ConditionalRule, LinearRule
 
@@ -20,9 +21,9 @@ def as_formula(rule: LayerRule, schema: Schema, tagging: bool) -> str:
         if tagging:
             raise InputError("a linear rule needs a table; write a formula")
         with located("coefficients"):
-            coefficients = coefficients_by_column(rule, schema.features)
+            coefficients = coefficients_read(rule, ColumnScope(schema))
         terms = [f"{factor} * {writing.name(name)}" for name, factor in coefficients.items()]
-        margin, positive = f"sum({', '.join(terms)}, {rule.bias})", among(rule.positive_class)
+        margin, positive = f"sum({', '.join(terms)}, {rule.bias})" if terms else rule.bias, among(rule.positive_class)
         return f"({margin} > 0 -> {positive}) and ({margin} < 0 -> not {positive})"
     if not isinstance(rule, ConditionalRule):
         return rule.formula

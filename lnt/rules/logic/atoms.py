@@ -90,6 +90,8 @@ class Atoms:
         return Literal(formulas.Condition(shifted), tuple(map(Position, variables)))
 
     def bounds(self, node: syntax.Quantified) -> list[Formula]:
+        if any(isinstance(end, syntax.Number) and end.value < 0 for end in node.bounds or ()):
+            raise InputError("a range counts from 0, and never from the end; add a condition such as 't >= 1' instead")
         ends = zip((">=", "<="), node.bounds or (), strict=False)
         return [self._placement(syntax.Compare(sign, syntax.Name(node.variable), end)) for sign, end in ends]
 

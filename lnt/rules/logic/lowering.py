@@ -1,6 +1,6 @@
 """From the syntax tree of a rule to a formula over positions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from lnt.rules import syntax
@@ -18,6 +18,12 @@ class Statement:
     domain: Formula
     condition: Formula
     conclusion: Formula
+    occasion: Formula
+    """Where the conclusion asks for anything. `(a -> x) and (b -> y)` does only under a or b."""
+
+    @cached_property
+    def fired(self) -> Formula:
+        return all_of([self.domain, self.condition, self.occasion])
 
     @cached_property
     def broken(self) -> Formula:
@@ -40,7 +46,7 @@ class Lowering:
     def statement(self, node: Node) -> Statement:
         self._budget.spend(_repeats(node))
         inner = self._statement(node)
-        return Statement(all_of([inner.domain, *self._positions.ends()]), inner.condition, inner.conclusion)
+        return replace(inner, domain=all_of([inner.domain, *self._positions.ends()]))
 
     def _statement(self, node: Node) -> Statement:
         match node:
@@ -48,11 +54,23 @@ class Lowering:
                 with self._positions.binding(node) as variable:
                     inner = self._statement(node.body)
                     domain = all_of([*self._atoms.bounds(node), *self._positions.domain(variable), inner.domain])
-                return Statement(domain, inner.condition, inner.conclusion)
+                return replace(inner, domain=domain)
             case syntax.Implies(premise, conclusion):
                 condition, inner = self._lower(premise, Role.CONDITION), self._statement(conclusion)
-                return Statement(inner.domain, all_of([condition, inner.condition]), inner.conclusion)
-        return Statement(all_of([]), all_of([]), self._lower(node, Role.CONCLUSION))
+                return replace(inner, condition=all_of([condition, inner.condition]))
+        return Statement(all_of([]), all_of([]), self._lower(node, Role.CONCLUSION), self._occasion(node))
+
+    def _occasion(self, conclusion: Node) -> Formula:
+        match conclusion:
+            case syntax.And(operands):
+                return any_of(map(self._occasion, operands))
+            case syntax.Implies(premise, inner):
+                return all_of([self._lower(premise, Role.CONDITION), self._occasion(inner)])
+            case syntax.Iff():
+                # It asks for nothing where a missing value leaves a side unknown.
+                sides = filter(None, map(self._atoms.condition, conclusion.children))
+                return all_of(any_of([side, negation(side)]) for side in sides)
+        return all_of([])
 
     def _lower(self, node: Node, role: Role) -> Formula:
         within = Role.ALTERNATIVE if role is Role.CONCLUSION else role

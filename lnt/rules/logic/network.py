@@ -1,7 +1,8 @@
 """Running a plan on tensors. Inside, columns come first and positions last: (columns, rows, *positions)."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
+from typing import Self
 
 import torch
 from torch import Tensor, nn
@@ -23,32 +24,37 @@ class Tally:
     """Those of them in which its conclusion is known to fail."""
 
 
-class _Pieces:
-    """A plan as tensors of the type and on the device of `blank`."""
-
-    def __init__(self, plan: Plan, blank: Tensor) -> None:
-        self.plan, self.blank, wiring = plan, blank, plan.wiring
-        self.indices = {layer.name: index for index, layer in enumerate(wiring.layers)}
-        # They outlive the pass that builds them, and a later one may train.
-        with torch.inference_mode(False):
-            self.banks = [Gates(bank, wiring.width, blank) for bank in wiring.circuit.banks]
-            self.rounds = [
-                [Nudges(outlet, layer, wiring.width, blank) for outlet in rounds]
-                for layer, rounds in zip(wiring.layers, wiring.rounds, strict=True)
-            ]
-            self.totals = {name: Totals(outlet, wiring.width, blank) for name, outlet in wiring.tallies.items()}
-
-
 class LogicNetwork(nn.Module):
-    """The compiled rules. It has no parameters, and nothing in its state dict. `to` moves `blank`, and they follow."""
+    """The compiled rules. It has no parameters, and nothing in its state dict."""
 
     blank: Tensor
+    """A zero of the type and on the device that the rules work in."""
 
     def __init__(self, plan: Plan) -> None:
         super().__init__()
         self.plan = plan
-        self._pieces: _Pieces | None = None
+        self.indices = {layer.name: index for index, layer in enumerate(plan.wiring.layers)}
         self.register_buffer("blank", torch.zeros(()), persistent=False)
+        self._build()
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        """Every way to move or cast a module comes through here."""
+        before = self.blank
+        self.blank = fn(before)
+        if self.blank is not before:
+            self._build()
+        return self
+
+    def _build(self) -> None:
+        # Sums over many positions need more digits than a network in half precision has.
+        blank = self.blank = self.blank.to(torch.promote_types(self.blank.dtype, torch.float32))
+        wiring = self.plan.wiring
+        self.banks = [Gates(bank, wiring.width, blank) for bank in wiring.circuit.banks]
+        self.rounds = [
+            [Nudges(outlet, layer, wiring.width, blank) for outlet in rounds]
+            for layer, rounds in zip(wiring.layers, wiring.rounds, strict=True)
+        ]
+        self.totals = {name: Totals(outlet, wiring.width, blank) for name, outlet in wiring.tallies.items()}
 
     def start(
         self,
@@ -64,17 +70,14 @@ class LogicNetwork(nn.Module):
         NaN for unknown. A mask has shape (rows, positions), and is false on the padding of the axis that it names.
         With `spare_padding`, the caller gives finite logits on padding, and does not mind what becomes of them.
         """
-        blank, pieces = self.blank, self._pieces
-        if pieces is None or pieces.blank is not blank:
-            pieces = self._pieces = _Pieces(self.plan, blank)
-        return Run(pieces, Inputs(self.plan, blank, conditions, predicates or {}, masks or {}, spare_padding))
+        return Run(self, Inputs(self.plan, self.blank, conditions, predicates or {}, masks or {}, spare_padding))
 
 
 class Run:
     """One forward pass. Each bank is worked out when it is first needed, and once."""
 
-    def __init__(self, pieces: _Pieces, inputs: Inputs) -> None:
-        self._pieces, self._inputs = pieces, inputs
+    def __init__(self, network: LogicNetwork, inputs: Inputs) -> None:
+        self._network, self._inputs = network, inputs
         self._tensors: dict[Hashable, Tensor] = {}
 
     def constrain(self, name: str, logits: Tensor, rho: Tensor) -> Tensor:
@@ -82,22 +85,22 @@ class Run:
 
         `rho` has shape (rules,), or (rows, rules) for a layer with no positions.
         """
-        index = self._pieces.indices[name]
+        index = self._network.indices[name]
         self._inputs.add_logits(index, logits)
-        rho, real = rho.type_as(self._pieces.blank), self._inputs.real(index)
-        for nudges in self._pieces.rounds[index]:
+        rho, real = rho.type_as(self._inputs.blank), self._inputs.real(index)
+        for nudges in self._network.rounds[index]:
             logits = nudges(self._tensor, rho, real, logits)
             self._inputs.add_logits(index, logits)
         return logits
 
     def activations(self, name: str) -> Tensor:
         """Those of a constrained layer, in the shape of its logits."""
-        index = self._pieces.indices[name]
-        return self._inputs.activations(index, len(self._pieces.rounds[index]))
+        index = self._network.indices[name]
+        return self._inputs.activations(index, len(self._network.rounds[index]))
 
     def decisions(self, name: str) -> Tensor:
         """Its activations as zeros and ones: the top of a softmax, or a sigmoid against a half."""
-        layer, activations = self._pieces.plan.wiring.layers[self._pieces.indices[name]], self.activations(name)
+        layer, activations = self._network.plan.wiring.layers[self._network.indices[name]], self.activations(name)
         if not layer.classes and layer.softmax_over is None:
             return activations > 0.5
         axis = -1 if layer.softmax_over is None else 1 + layer.softmax_over
@@ -105,21 +108,21 @@ class Run:
 
     def tally(self, activations: Mapping[str, Tensor]) -> Tally:
         """On zeros and ones these are counts. On degrees of truth they are sums of degrees, and have gradients."""
-        return Tally(**{name: self.total(name, activations) for name in self._pieces.totals})
+        return Tally(**{name: self.total(name, activations) for name in self._network.totals})
 
     def total(self, name: str, activations: Mapping[str, Tensor]) -> Tensor:
         """One field of the tally, without the cost of the others."""
         given = {
             Activation(index, None): self._inputs.given_activations(index, activations[layer])
-            for layer, index in self._pieces.indices.items()
+            for layer, index in self._network.indices.items()
             if layer in activations
         }
-        run = Run(self._pieces, self._inputs)
+        run = Run(self._network, self._inputs)
         run._tensors.update(given.items())
-        return self._pieces.totals[name](run._tensor, self._inputs.rows)
+        return self._network.totals[name](run._tensor, self._inputs.rows)
 
     def _tensor(self, key: Hashable) -> Tensor:
         if (tensor := self._tensors.get(key)) is None:
-            tensor = self._pieces.banks[key](self._tensor) if isinstance(key, int) else self._inputs.columns(key)
+            tensor = self._network.banks[key](self._tensor) if isinstance(key, int) else self._inputs.columns(key)
             self._tensors[key] = tensor
         return tensor

@@ -72,7 +72,7 @@ def compile_rules(
     for rule, (name, text) in enumerate(rules.items()):
         with _within(rule, names):
             statements.append(statement := Lowering(vocabulary, budget).statement(parse(text)))
-            warnings += [f"Rule {name!r}: {warning}" for warning in conditions.add(statement.broken)]
+            warnings += [f"Rule {name!r}: {own}" for own in conditions.add(all_of([statement.broken, statement.fired]))]
             try:
                 pushes += _some(list(orienter.pushes(rule, negation(statement.broken))), statement, layers)
             except CycleError as cycle:
@@ -88,7 +88,7 @@ def compile_rules(
     for rule, statement in enumerate(statements):
         with _within(rule, names):
             wiring.add_tally("instances", rule, statement.domain)
-            wiring.add_tally("fired", rule, all_of([statement.domain, statement.condition]))
+            wiring.add_tally("fired", rule, statement.fired)
             wiring.add_tally("broken", rule, statement.broken)
     with located("rules"):
         wiring.circuit.check_size(wiring.width)

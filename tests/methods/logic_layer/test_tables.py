@@ -43,10 +43,24 @@ def test_a_rules_figures_equal_those_worked_out_from_the_rows():
     assert result.metrics.label_violations == (TEST.filter(fires)["label"] != "default").mean()
 
 
+def test_a_rule_with_two_sides_is_judged_only_where_one_of_them_applies():
+    rows = TRAIN.with_columns(debt=pl.when(pl.int_range(TRAIN.height) % 3 > 0).then("debt"))
+    rules = [
+        {"when": "debt > 30000", "then": "repaid", "else": "default"},
+        {"coefficients": {"debt": 1, "home": 0}, "bias": -30000, "positive_class": "repaid"},
+        {"formula": "debt > 30000 <-> label == 'repaid'"},
+        {"formula": "(debt > 30000 -> label == 'repaid') and (debt <= 30000 -> label == 'default')"},
+    ]
+    known = pl.concat([rows, VALIDATION]).drop_nulls("debt")
+    right = ((known["debt"] > 30000) == (known["label"] == "repaid")).drop_nulls()
+    for rule in run([rule | {"rho": 0} for rule in rules], dataset=rows, epochs=1).metrics.rules:
+        assert (rule.coverage, rule.support, rule.accuracy) == (known.height / 160, len(right), right.mean())
+
+
 def test_rho_0_trains_the_baseline():
-    plain, muted = run([]), run([STRETCHED | {"rho": 0}, LIGHT | {"weight": 0}])
+    plain, muted = run([], epochs=4), run([STRETCHED | {"rho": 0}, LIGHT | {"weight": 0}], epochs=4)
     assert np.array_equal(plain.model.predict_proba(TEST), muted.model.predict_proba(TEST))
-    assert run([STRETCHED]).metrics.baseline_accuracy == plain.metrics.model_accuracy
+    assert run([STRETCHED], epochs=4).metrics.baseline_accuracy == plain.metrics.model_accuracy
 
 
 def test_a_given_rho_stays_and_a_learned_one_follows_the_labels():
@@ -70,9 +84,9 @@ GIVEN = [
 
 
 def test_an_effect_is_what_a_run_without_the_rule_loses():
-    given = run(GIVEN).metrics
+    given = run(GIVEN, epochs=8).metrics
     for rule in given.rules[:3]:
-        without = run([other for other in GIVEN[:3] if other["name"] != rule.name]).metrics
+        without = run([other for other in GIVEN[:3] if other["name"] != rule.name], epochs=8).metrics
         assert rule.effect == pytest.approx(given.validation.model_accuracy - without.validation.model_accuracy)
     assert given.rules[2].effect < given.rules[3].effect == 0
 

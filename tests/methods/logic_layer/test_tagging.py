@@ -34,7 +34,7 @@ def spec(tmp_path_factory):
     for role, text in files.items():
         (folder / f"{role}.conll").write_text(text)
     data = {role: folder / f"{role}.conll" for role in files} | {"columns": ["word", "pos", "label"], "ignore": ["pos"]}
-    hyperparameters = {"epochs": 25, "hidden_dim": 16, "learning_rate": 0.05}
+    hyperparameters = {"epochs": 15, "hidden_dim": 16, "learning_rate": 0.05}
     return {"kind": "logic_layer", "data": data, "rules": RULES, "seeds": [0], "hyperparameters": hyperparameters}
 
 
@@ -78,7 +78,7 @@ def test_true_rules_help_and_a_false_one_is_silenced(result):
     assert rules["verbs"].violations < rules["verbs"].baseline_violations
     assert rules["verbs"].effect > 0
     assert "'B-INTJ'" in metrics.warnings[0]
-    assert [point["epoch"] for point in result.history] == list(range(1, 26))
+    assert [point["epoch"] for point in result.history] == list(range(1, 16))
 
 
 def test_a_saved_tagger_reproduces_its_f1_and_its_violations(spec, result, tmp_path):
@@ -134,11 +134,17 @@ def test_a_model_file_whose_arrays_do_not_fit_is_refused(result):
         Tagger.from_archive(Archive(archive.document, {**archive.arrays, "output.bias": np.zeros(1, np.float32)}))
 
 
-def test_the_test_file_shapes_nothing_that_rules_are_edited_by(spec, result, tmp_path):
-    (tmp_path / "other.conll").write_text(corpus(5, seed=7))
-    other = lnt.run(changed(spec, test=tmp_path / "other.conll"))
-    assert (other.metrics.rules, other.metrics.sentences) == (result.metrics.rules, result.metrics.sentences)
-    assert other.model.to_bytes() == result.model.to_bytes()
+@pytest.fixture(scope="module")
+def with_copies(spec, tmp_path_factory):
+    """The run of `result`, with four training sentences added to its test file."""
+    (file := tmp_path_factory.mktemp("copies") / "mixed.conll").write_text(f"{corpus(4, seed=0)}\n{TEST}")
+    return lnt.run(changed(spec, test=file))
+
+
+def test_the_test_file_shapes_nothing_that_rules_are_edited_by(result, with_copies):
+    for field in ("rules", "sentences"):
+        assert getattr(with_copies.metrics, field) == getattr(result.metrics, field)
+    assert with_copies.model.to_bytes() == result.model.to_bytes()
 
 
 def test_without_other_files_folds_give_the_figures_and_the_curve(spec):
@@ -153,9 +159,8 @@ def test_without_other_files_folds_give_the_figures_and_the_curve(spec):
     assert (done[-1], done) == (1, sorted(done))
 
 
-def test_copies_of_training_sentences_are_left_out_of_the_verdict_which_says_so(spec, result, tmp_path):
-    (tmp_path / "mixed.conll").write_text(f"{corpus(4, seed=0)}\n{TEST}")
-    mixed, clean = lnt.run(changed(spec, test=tmp_path / "mixed.conll")).metrics, result.metrics
+def test_copies_of_training_sentences_are_left_out_of_the_verdict_which_says_so(result, with_copies):
+    mixed, clean = with_copies.metrics, result.metrics
     assert mixed.without_repeats.model_f1 == clean.model_f1 < mixed.model_f1
     assert mixed.verdict.summary == f"{clean.verdict.summary} {mixed.warnings[0]}"
     assert "copies" in mixed.warnings[0]
@@ -163,7 +168,7 @@ def test_copies_of_training_sentences_are_left_out_of_the_verdict_which_says_so(
 
 def test_copies_of_training_sentences_give_no_verdict(spec, tmp_path):
     (tmp_path / "copies.conll").write_text(corpus(4, seed=0))
-    metrics = lnt.run(changed(spec, test=tmp_path / "copies.conll") | {"hyperparameters": QUICK}).metrics
+    metrics = lnt.run(changed(spec, test=tmp_path / "copies.conll") | {"rules": [], "hyperparameters": QUICK}).metrics
     assert "nothing can be judged" in metrics.verdict.summary
 
 

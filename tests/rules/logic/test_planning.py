@@ -94,6 +94,7 @@ def test_a_later_layer_as_it_was_before_the_rules_cannot_act_on_an_earlier_one()
         ("forall t, u: label[t] == 'O'", "'u' is not a position in anything"),
         ("forall t: exists t: label[t] == 'O'", "already in use"),
         ("forall t, u: word[t] == word[u] -> label[t] == 'O'", "one position variable"),
+        ("forall t in 1..-1: label[t] == 'O'", "never from the end"),
         ("forall t: t -> label[t] == 'O'", "expected a condition"),
         ("forall t: t == 'a' -> label[t] == 'O'", "compare positions with numbers"),
         ("forall t: size[t] -> label[t] == 'O'", "expected a condition"),
