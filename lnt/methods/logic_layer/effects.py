@@ -10,7 +10,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from lnt.data.trials import Trial
-from lnt.methods.logic_layer.judging import Judged
+from lnt.evaluation.intervals import Interval
+from lnt.methods.logic_layer.judging import Classes, Judged, by_seed, gain
 from lnt.methods.logic_layer.problem import Problem
 from lnt.methods.logic_layer.study import Pair, Study
 
@@ -34,7 +35,15 @@ def affordable_rules(problem: Problem, study: Study, held_out: Sequence[Trial], 
     return rules
 
 
-def effects(study: Study, pair: Pair, judged: Judged, rules: Sequence[int]) -> list[float]:
-    """The score that is lost without each of the rules."""
-    examples, with_all = judged.problem.stage.examples(judged.rows), judged.score(judged.classes["model"])
-    return [with_all - judged.score(study.without(pair, rule).classes(examples)) for rule in rules]
+def ablations(study: Study, pair: Pair, judged: Judged, rules: Sequence[int]) -> list[Classes]:
+    """For each of the rules, what a model without it says of the judged rows."""
+    examples = judged.problem.stage.examples(judged.rows)
+    compact = np.min_scalar_type(-len(judged.problem.task.schema.classes))
+    return [study.without(pair, rule).classes(examples).astype(compact) for rule in rules]
+
+
+def effect(parts: Sequence[Judged], ablated: Sequence[Classes]) -> Interval:
+    """The gain over what a model without the rule says of each part."""
+    seeds = by_seed(parts)
+    said = {seed: [own for part, own in zip(parts, ablated, strict=True) if part.trial.seed == seed] for seed in seeds}
+    return gain(list(seeds.values()), [np.concatenate(own) for own in said.values()])

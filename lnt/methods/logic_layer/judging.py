@@ -14,10 +14,10 @@ from lnt.data.classes import UNSEEN
 from lnt.data.task import Rows
 from lnt.data.trials import Trial
 from lnt.evaluation.figures import LogProbs, Predictions, figures
-from lnt.evaluation.intervals import paired_interval
+from lnt.evaluation.intervals import Interval, paired_interval
 from lnt.evaluation.marks import Marks
 from lnt.evaluation.spans import SpanCounts
-from lnt.evaluation.verdict import verdict, verdict_on
+from lnt.evaluation.verdict import verdict_on
 from lnt.methods.logic_layer.problem import Problem
 from lnt.methods.logic_layer.stage import Counts
 from lnt.methods.logic_layer.study import Pair
@@ -69,16 +69,13 @@ class Judged:
         return self.problem.tagset.count(self.problem.task.labels[self.rows], said, self.seen.groups)
 
     @property
-    def sentences(self) -> NDArray[np.int64]:
-        return np.unique(self.seen.groups)
+    def groups(self) -> NDArray[np.int64]:
+        """For each of the `scores`, its sentence or its row's group."""
+        return np.unique(self.seen.groups) if self.problem.tagset else self.seen.groups
 
-    def shares_of_f1(self, network: str) -> NDArray[np.float64]:
-        """One for each of the `sentences`."""
-        return self.spans(self.classes[network]).shares_of_f1
-
-    def score(self, said: Classes) -> float:
-        """In the verdict's measure."""
-        return self.spans(said).f1 or 0.0 if self.problem.tagset else float((said == self.seen.labels).mean())
+    def scores(self, said: Classes) -> NDArray[np.float64]:
+        """One for each sentence or row. Their mean is the verdict's measure."""
+        return self.spans(said).shares_of_f1 if self.problem.tagset else (said == self.seen.labels).astype(np.float64)
 
     @property
     def figures(self) -> Figures:
@@ -97,11 +94,15 @@ def marks(seeds: Mapping[int, Judged]) -> Marks:
     """In the verdict's measure, so that a comparison has the same one."""
     if not next(iter(seeds.values())).problem.tagset:
         return Marks.of({seed: own.seen for seed, own in seeds.items()})
-    return Marks.scored({seed: (own.sentences, own.shares_of_f1("model")) for seed, own in seeds.items()})
+    return Marks.scored({seed: (own.groups, own.scores(own.classes["model"])) for seed, own in seeds.items()})
+
+
+def gain(seeds: Sequence[Judged], others: Sequence[Classes]) -> Interval:
+    """Of each seed's model over what another network says of the same rows."""
+    gains = [own.scores(own.classes["model"]) - own.scores(said) for own, said in zip(seeds, others, strict=True)]
+    return paired_interval(gains, [own.groups for own in seeds])
 
 
 def judge(seeds: Sequence[Judged]) -> Verdict:
-    if not seeds[0].problem.tagset:
-        return verdict([seed.seen for seed in seeds])
-    gains = [seed.shares_of_f1("model") - seed.shares_of_f1("baseline") for seed in seeds]
-    return verdict_on(paired_interval(gains, [seed.sentences for seed in seeds]), "F1")
+    over_baseline = gain(seeds, [own.classes["baseline"] for own in seeds])
+    return verdict_on(over_baseline, "F1" if seeds[0].problem.tagset else "accuracy")

@@ -21,8 +21,8 @@ def share_point(share: float, parts: Sequence[Judged]) -> SharePoint:
     return SharePoint(
         share=share,
         labeled=round(fmean(len(part.problem.stage.examples(part.trial.labeled)) for part in parts)),
-        model=fmean(seed.score(seed.classes["model"]) for seed in seeds),
-        baseline=fmean(seed.score(seed.classes["baseline"]) for seed in seeds),
+        model=fmean(seed.scores(seed.classes["model"]).mean() for seed in seeds),
+        baseline=fmean(seed.scores(seed.classes["baseline"]).mean() for seed in seeds),
         **judge(seeds).model_dump(include={"gain", "low", "high"}),
     )
 

@@ -6,7 +6,7 @@ from statistics import fmean
 import numpy as np
 from numpy.typing import NDArray
 
-from lnt.evaluation.intervals import share_interval
+from lnt.evaluation.intervals import Interval, share_interval
 from lnt.methods.logic_layer.fitting import Learner
 from lnt.methods.logic_layer.judging import Judged
 from lnt.methods.logic_layer.problem import Problem
@@ -17,7 +17,7 @@ _SILENT_RHO = 0.05
 
 
 def rule_table(
-    problem: Problem, model: Learner, held_out: Sequence[Judged], rho: Floats, effects: Mapping[int, float]
+    problem: Problem, model: Learner, held_out: Sequence[Judged], rho: Floats, effects: Mapping[int, Interval]
 ) -> list[RuleFigures]:
     """`model` trained on all labels. No test row plays a part."""
     task, stage = problem.task, problem.stage
@@ -43,6 +43,7 @@ def rule_table(
     table = []
     for rule, name in enumerate(problem.checked.formulas):
         bounds = share_interval(kept[rule], true.fired[rule]) if true.fired[rule] else None
+        effect = effects.get(rule)
         table.append(
             RuleFigures(
                 name=name,
@@ -54,7 +55,9 @@ def rule_table(
                 accuracy_high=bounds.high if bounds else None,
                 support=round(true.fired[rule]),
                 learned_weight=rho[rule],
-                effect=effects.get(rule),
+                effect=effect.gain if effect else None,
+                effect_low=effect.low if effect else None,
+                effect_high=effect.high if effect else None,
                 violations=violations("model", rule),
                 baseline_violations=violations("baseline", rule),
                 flags=[flag for flag, raised in flags.items() if raised[rule]],

@@ -11,7 +11,7 @@ from lnt.errors import LntError
 from lnt.evaluation.plane import PlaneTracer, is_planar
 from lnt.methods.interface import Result, Watcher, one_by_one
 from lnt.methods.logic_layer import reporting
-from lnt.methods.logic_layer.effects import affordable_rules, effects
+from lnt.methods.logic_layer.effects import ablations, affordable_rules, effect
 from lnt.methods.logic_layer.fitting import Learner
 from lnt.methods.logic_layer.judging import Judged, by_seed, marks
 from lnt.methods.logic_layer.model import LogicManifest, LogicModel, StoredRule, Tagger
@@ -56,7 +56,7 @@ def _run(
     work = study.steps([*folds, *whole, *chain.from_iterable(smaller.values())])
     work += int(study.ablation_steps(validated)[ablated].sum())
     # Each pair is judged and dropped before the next trains, as many wide networks would fill memory.
-    tested, seen, losses, models, chosen = [], [], [], {}, []
+    tested, seen, answers, models, chosen = [], [], [], {}, []
     for group in (folds, whole):
         for trial in group:
             pair = study.pair(trial, None if history else history)
@@ -64,7 +64,7 @@ def _run(
                 tested.append(Judged.of(problem, pair, trial.judged_on))
             if group is validated:
                 seen.append(Judged.of(problem, pair, held_out(trial)))
-                losses.append(effects(study, pair, seen[-1], ablated))
+                answers.append(ablations(study, pair, seen[-1], ablated))
             if trial is whole[0]:
                 first = pair
             if group is whole:
@@ -73,8 +73,8 @@ def _run(
 
     evaluated, validation = by_seed(tested), list(by_seed(seen).values())
     rho = np.mean([list(model.rho.values()) for model in models.values()], axis=0)
-    measured = dict(zip(ablated, np.average(losses, 0, [len(own.rows) for own in seen]), strict=True))
-    rules = rule_table(problem, first.model, validation, rho, measured)
+    effects = {rule: effect(seen, said) for rule, *said in zip(ablated, *answers, strict=True)}
+    rules = rule_table(problem, first.model, validation, rho, effects)
     metrics = reporting.metrics(problem, evaluated, validation, rules)
     if shares:
         metrics.shares = [

@@ -76,7 +76,7 @@ def test_true_rules_help_and_a_false_one_is_silenced(result):
     assert (rules["mistaken"].flags, rules["mistaken"].accuracy) == (["unreliable", "silenced"], 0)
     assert rules["verbs"].support == 8 + 20
     assert rules["verbs"].violations < rules["verbs"].baseline_violations
-    assert rules["verbs"].effect > 0
+    assert [name for name, rule in rules.items() if rule.harmful] == ["mistaken"]
     assert "'B-INTJ'" in metrics.warnings[0]
     assert [point["epoch"] for point in result.history] == list(range(1, 16))
 
@@ -154,7 +154,15 @@ def test_without_other_files_folds_give_the_figures_and_the_curve(spec):
     assert metrics.evaluated_on == "out_of_fold"
     assert np.sum(metrics.confusion) == len(corpus(8, seed=0).split()) // 3
     assert [point.share for point in metrics.shares] == [0.05, 0.1, 0.2, 0.4, 1]
-    assert (metrics.shares[-1].model, metrics.shares[-1].gain) == (metrics.model_f1, metrics.verdict.gain)
+    assert (metrics.shares[-1].model, metrics.shares[-1].gain) == pytest.approx(
+        (metrics.model_f1, metrics.verdict.gain)
+    )
+    (rule,) = metrics.rules
+    assert (rule.effect, rule.effect_low, rule.effect_high) == (
+        metrics.verdict.gain,
+        metrics.verdict.low,
+        metrics.verdict.high,
+    )
     assert (metrics.model_violations, metrics.label_violations) == (0, 0)
     assert (done[-1], done) == (1, sorted(done))
 
