@@ -10,6 +10,7 @@ from lnt.rules.syntax import Compare, In, Index, Name, Quantified, Text
     [
         ("a or b and not c", "a or (b and (not c))"),
         ("a -> b -> c <-> d", "(a -> (b -> c)) <-> d"),
+        ("y <-> exists i: a[i] -> b", "y <-> (exists i: (a[i] -> b))"),
         ("1 + 2 * x - y % 3 > 0", "((1 + (2 * x)) - (y % 3)) > 0"),
         ("18 <= age < 30", "18 <= age and age < 30"),
         ("a = 1 AND NOT b <> 2", "a == 1 and not b != 2"),

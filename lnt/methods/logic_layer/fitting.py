@@ -103,7 +103,7 @@ class Learner:
             logits.flatten(0, -2), labels, ignore_index=-1, reduction="sum", label_smoothing=_SMOOTHING
         )
         loss = loss / self._rows_a_batch
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         pace = next(self._paces)
         for optimizer, rate in self._optimizers.items():
             optimizer.step_by_autograd(rate * pace)
