@@ -88,6 +88,8 @@ class RuleFigures(Document):
     learned_weight: float | None = Field(None, description="On the scale of `weight`, or a logic layer's `rho`.")
     learned_temperature: float | None = Field(None, description="Of a soft or linear rule, its scale included.")
     effect: float | None = Field(None, description="What it adds to the other rules, in the verdict's measure.")
+    effect_low: float | None = Field(None, description="The lower end of a 95% interval, where there is one.")
+    effect_high: float | None = None
     satisfaction: float | None = Field(None, description="How often the selected columns meet its formula.")
     violations: float | None = Field(
         None, description="How often the model breaks it where it speaks. For a trend, over pairs of rows."
@@ -97,8 +99,9 @@ class RuleFigures(Document):
 
     @property
     def harmful(self) -> bool:
-        """The labels speak against it, or the model does better without it."""
-        return bool({"unreliable", "overruled"} & set(self.flags)) or (self.effect or 0) <= -SMALLEST_GAIN
+        """The labels speak against it, or the model does better without it, beyond the doubt of any interval."""
+        hurts = (self.effect or 0) <= -SMALLEST_GAIN and (self.effect_high is None or self.effect_high < 0)
+        return hurts or bool({"unreliable", "overruled"} & set(self.flags))
 
 
 def by_concern(rules: Iterable[RuleFigures]) -> list[RuleFigures]:
