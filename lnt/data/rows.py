@@ -30,9 +30,10 @@ def read_rows(rows: Any, types: Mapping[str, ColumnType], usual: Collection[Conv
     """
     is_list = isinstance(rows, list | tuple)
     given = _from_list(rows, types, usual) if is_list else _from_frame(rows, types)
-    read = _in_runs(_read_text, [own for own in given if types[own.name] not in CONVENTIONS])
+    read = {own.name: own for own in given if types[own.name] not in CONVENTIONS}
     tidy = _in_runs(cells.tidy, [own for own in given if types[own.name] in CONVENTIONS])
     if not is_list:
+        read = _in_runs(_read_text, list(read.values()))
         notated = pl.DataFrame([own for name, own in tidy.items() if _may_be_notated(own, types[name])])
         tidy |= notation.standardise(notated, usual).frame.to_dict()
     for type in CONVENTIONS:
@@ -42,10 +43,14 @@ def read_rows(rows: Any, types: Mapping[str, ColumnType], usual: Collection[Conv
 
 
 def _read_text(column: pl.Series) -> pl.Series:
-    """A text column is mostly tidy already, which its distinct values show at little cost."""
-    if column.dtype == pl.String and all(cells.spelled(own) == own for own in column.unique().to_list()):
+    if column.dtype == pl.String and _are_tidy(column.unique().to_list()):
         return column
     return cells.parse(cells.tidy(column), "text")
+
+
+def _are_tidy(distinct: Collection[str | None]) -> bool:
+    """Text mostly is, which its distinct values show at little cost."""
+    return all(cells.spelled(own) == own for own in distinct)
 
 
 def _may_be_notated(column: pl.Series, type: ColumnType) -> bool:
@@ -84,22 +89,25 @@ def _from_frame(rows: Any, types: Mapping[str, ColumnType]) -> list[pl.Series]:
 
 
 def _from_list(rows: Sequence[Any], types: Mapping[str, ColumnType], usual: Collection[Convention]) -> list[pl.Series]:
+    """Its columns of text come back tidy."""
     if not all(issubclass(kind, Mapping) for kind in set(map(type, rows))):
         raise InputError("each row must map the names of columns to values")
     if rows and not types.keys() <= rows[0].keys():
         _require(types, {name for name in set().union(*rows) if isinstance(name, str)})
-    return [_listed(name, [row.get(name) for row in rows], types[name] == "number", usual) for name in types]
+    return [_listed(name, [row.get(name) for row in rows], types[name], usual) for name in types]
 
 
-def _listed(name: str, values: list[Any], of_numbers: bool, usual: Collection[Convention]) -> pl.Series:
+def _listed(name: str, values: list[Any], read_as: ColumnType, usual: Collection[Convention]) -> pl.Series:
     kinds = set(map(type, values)) - {NoneType}
-    if of_numbers and kinds <= {float, int}:
+    if read_as == "number" and kinds <= {float, int}:
         with suppress(OverflowError):
             return pl.Series(name, values, pl.Float64)
-    if of_numbers and "," in usual:
+    if read_as == "number" and "," in usual:
         # Here the text "1.234" is over a thousand, though the number 1.234 is not.
         values = [v.replace(".", "", 1) if isinstance(v, str) and _THOUSANDS.fullmatch(v) else v for v in values]
-    return pl.Series(name, values, pl.String) if kinds <= {str} else cells.as_text(name, values)
+    if kinds <= {str} and (read_as in CONVENTIONS or _are_tidy(set(values))):
+        return pl.Series(name, values, pl.String)
+    return cells.as_text(name, values)
 
 
 def _require(columns: Collection[str], present: Collection[str]) -> None:

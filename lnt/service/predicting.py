@@ -1,25 +1,13 @@
-"""Reading a request for predictions, and finding its model. `sidework.predictor` answers it."""
+"""Finding the stored model that a request names. `sidework.predictor` runs it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
 
-from pydantic import TypeAdapter
-from pydantic_core import from_json
-
-from lnt import limits
-from lnt.errors import InputError, NotFoundError, located
-from lnt.service.parcels import Parcel, contents
-from lnt.spec.base import validate
-from lnt.spec.data import Profile
-from lnt.spec.distill import DistillExperiment
-from lnt.spec.prediction import PredictionRequest
-from lnt.store import Store, datasets, experiments, models
+from lnt.errors import NotFoundError
+from lnt.store import Store, experiments, models
 from lnt.store.files import Files, model_path
-
-_REQUEST = TypeAdapter(PredictionRequest)
 
 
 @dataclass(frozen=True)
@@ -57,59 +45,3 @@ def find_model(store: Store, id: str, seed: int | None) -> StoredModel:
 @lru_cache(maxsize=1_024)
 def _seeds(store: Store, id: str) -> list[int]:
     return experiments.get(store, id).spec.seeds
-
-
-@dataclass(frozen=True)
-class Explainer:
-    """An experiment's rules, and what it takes to bind them as they were bound in training."""
-
-    spec: DistillExperiment
-    profiles: dict[str, Profile]
-
-
-@dataclass(frozen=True)
-class Question:
-    """All that the predictor needs, so that it never touches the database."""
-
-    model: StoredModel
-    dataset: str | None
-    explainer: Explainer | None
-
-
-def read_options(body: Parcel) -> PredictionRequest:
-    """The checked request without its rows, which the predictor takes from the body itself."""
-    return validate(_REQUEST, parsed(body)).model_copy(update={"rows": None})
-
-
-@lru_cache(maxsize=1)
-def parsed(body: Parcel) -> Any:
-    """Remembered, as the predictor reads a large body for its options and then for its rows."""
-    try:
-        return from_json(contents(body))
-    except ValueError as error:
-        raise InputError(f"the body is not valid JSON in UTF-8: {error}") from None
-
-
-def prepare(store: Store, id: str, seed: int | None, request: PredictionRequest) -> Question:
-    model, explainer = find_model(store, id, seed), None
-    if request.dataset:
-        with located("dataset"):
-            _check_dataset(store, request.dataset)
-    if request.explain:
-        spec = experiments.get(store, id).spec
-        if not isinstance(spec, DistillExperiment):
-            raise InputError("only the rules of a 'distill' experiment name classes; leave 'explain' out", ("explain",))
-        explainer = Explainer(spec, datasets.profiles(store, spec.data.references))
-    return Question(model, request.dataset, explainer)
-
-
-def _check_dataset(store: Store, id: str) -> None:
-    try:
-        rows = datasets.get(store, id).rows
-    except NotFoundError as error:
-        raise InputError(f"{error}; upload the file to POST /datasets and give the id that it returns") from None
-    if rows > limits.PREDICTED_DATASET_ROWS:
-        raise InputError(
-            f"the dataset has {rows:,} rows, and the limit is {limits.PREDICTED_DATASET_ROWS:,}; "
-            "download the model and predict with lnt.load"
-        )

@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
-from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
@@ -50,15 +49,11 @@ def parcel_response(parcel: parcels.Parcel, media_type: str) -> Response:
 )
 async def predict(id: Id, request: Request, services: Running, seed: Seed = None, explain: Explain = False) -> Response:
     """A label and probabilities for each of the rows, which may come as Parquet, or for each row of a dataset."""
-    predictor, read = services.predictor, predicting.read_options
     is_table = request.headers.get("content-type") == PARQUET
     async with parcels.received(request.stream()) as body:
-        options = PredictionRequest(rows=[])
-        if not is_table:
-            options = await predictor.run(read, body) if isinstance(body, Path) else read(body)
-        options.explain |= explain
-        question = await run_in_threadpool(predicting.prepare, services.store, id, seed, options)
-        answer = await predictor.run(errands.predictor.answer, question, body, is_table)
+        answer = await services.predictor.run(
+            errands.predictor.answer, services.store, id, seed, explain, body, is_table
+        )
     return parcel_response(answer, JSON)
 
 

@@ -1,29 +1,36 @@
-"""Loading models and running them."""
+"""Answering requests for predictions.
+
+It reads the request and asks the database itself, as a thread in the API for that would add to every answer's delay.
+"""
 
 import io
 from collections import OrderedDict
 from typing import Any
 
 import polars as pl
-from pydantic_core import to_json
+from pydantic import TypeAdapter
+from pydantic_core import from_json, to_json
 
 from lnt import limits
 from lnt.data.reading import read_frame
 from lnt.data.rows import read_rows
 from lnt.data.schema import resolve_schema
-from lnt.errors import InputError, located
+from lnt.errors import InputError, NotFoundError, located
 from lnt.loading import Predictor, read_model
 from lnt.rules.binding import bind_rules
 from lnt.rules.explaining import fired_rules
 from lnt.service.parcels import Parcel, contents, pack
-from lnt.service.predicting import Explainer, Question, StoredModel, parsed, still_stored
+from lnt.service.predicting import StoredModel, find_model, still_stored
 from lnt.service.prediction_sheet import predictions_csv
-from lnt.spec.prediction import Prediction
+from lnt.spec.base import validate
+from lnt.spec.distill import DistillExperiment
+from lnt.spec.prediction import Prediction, PredictionRequest
+from lnt.store import Store, datasets, experiments
 from lnt.store.contents import read_tables
-from lnt.store.files import Files
 
 _CACHED_MODELS = 64
 _CACHED_BYTES = 256 << 20
+_REQUEST = TypeAdapter(PredictionRequest)
 
 
 class ModelCache:
@@ -51,25 +58,37 @@ class ModelCache:
 _cache = ModelCache(_CACHED_MODELS, _CACHED_BYTES)
 
 
-def answer(question: Question, body: Parcel, is_table: bool = False) -> Parcel:
+def answer(store: Store, id: str, seed: int | None, explain: bool, body: Parcel, is_table: bool) -> Parcel:
     """Rows come and go as bytes, which cross between processes far faster than objects."""
-    return pack(to_json({"seed": question.model.seed, "predictions": _predictions(question, body, is_table)}))
-
-
-def answer_as_csv(question: Question) -> Parcel:
-    """The same for a question about a dataset, as a spreadsheet."""
-    return pack(predictions_csv(_predictions(question, b"")).encode())
-
-
-def _predictions(question: Question, body: Parcel, is_table: bool = False) -> list[Prediction]:
-    model = _cache.get(question.model)
-    with located("dataset" if question.dataset else "rows"):
-        rows = _table(body) if is_table else _rows(question, body, model)
+    request = PredictionRequest(rows=[]) if is_table else _request(body)
+    stored = find_model(store, id, seed)
+    spec = _spec_to_explain(store, id) if explain or request.explain else None
+    model = _cache.get(stored)
+    with located("dataset" if request.dataset else "rows"):
+        if request.dataset:
+            rows = _dataset(store, request.dataset, model)
+        else:
+            rows = _table(body) if is_table else request.rows
         predictions = model.predictions(rows)
-        if question.explainer:
+        if spec:
             with located(subject="to explain"):
-                _add_rules(question.explainer, rows, predictions)
-    return predictions
+                _add_rules(store, spec, rows, predictions)
+    return pack(to_json({"seed": stored.seed, "predictions": predictions}))
+
+
+def answer_as_csv(store: Store, id: str, dataset: str) -> Parcel:
+    """The first seed's answers for a dataset, as a spreadsheet."""
+    model = _cache.get(find_model(store, id, None))
+    with located("dataset"):
+        return pack(predictions_csv(model.predictions(_dataset(store, dataset, model))).encode())
+
+
+def _request(body: Parcel) -> PredictionRequest:
+    try:
+        document = from_json(contents(body))
+    except ValueError as error:
+        raise InputError(f"the body is not valid JSON in UTF-8: {error}") from None
+    return validate(_REQUEST, document)
 
 
 def _table(body: Parcel) -> pl.DataFrame:
@@ -81,22 +100,34 @@ def _table(body: Parcel) -> pl.DataFrame:
     return frame
 
 
-def _rows(question: Question, body: Parcel, model: Predictor) -> Any:
-    if question.dataset:
-        with still_stored("dataset"):
-            (table,) = read_tables(Files(question.model.storage_url), [question.dataset]).values()
-        return table.frame_for(model.columns)
-    rows = parsed(body)["rows"]
-    parsed.cache_clear()
-    return rows
+def _dataset(store: Store, id: str, model: Predictor) -> pl.DataFrame:
+    try:
+        rows = datasets.summary(store, id).rows
+    except NotFoundError as error:
+        raise InputError(f"{error}; upload the file to POST /datasets and give the id that it returns") from None
+    if rows > limits.PREDICTED_DATASET_ROWS:
+        raise InputError(
+            f"the dataset has {rows:,} rows, and the limit is {limits.PREDICTED_DATASET_ROWS:,}; "
+            "download the model and predict with lnt.load"
+        )
+    with still_stored("dataset"):
+        table = read_tables(store.files, [id])[id]
+    return table.frame_for(model.columns)
 
 
-def _add_rules(explainer: Explainer, rows: Any, predictions: list[Prediction]) -> None:
-    assert not isinstance(explainer.spec.rules, str), "a stored experiment has its rules spelled out"
-    if len(explainer.spec.rules) * len(predictions) > limits.EXPLAINED_CELLS:
+def _spec_to_explain(store: Store, id: str) -> DistillExperiment:
+    spec = experiments.get(store, id).spec
+    if not isinstance(spec, DistillExperiment):
+        raise InputError("only the rules of a 'distill' experiment name classes; leave 'explain' out", ("explain",))
+    return spec
+
+
+def _add_rules(store: Store, spec: DistillExperiment, rows: Any, predictions: list[Prediction]) -> None:
+    assert not isinstance(spec.rules, str), "a stored experiment has its rules spelled out"
+    if len(spec.rules) * len(predictions) > limits.EXPLAINED_CELLS:
         raise InputError(f"rows times rules is past the limit of {limits.EXPLAINED_CELLS:,}; give fewer rows")
-    schema = resolve_schema(explainer.spec.data, explainer.profiles)
-    rules = bind_rules(explainer.spec.rules, schema)
+    schema = resolve_schema(spec.data, datasets.profiles(store, spec.data.references))
+    rules = bind_rules(spec.rules, schema)
     # A feature keeps the frame's height where the rules read no column.
     types = {name: schema.types[name] for name in rules.columns or schema.features[:1]}
     frame = read_rows(rows, types, schema.notation)

@@ -12,7 +12,6 @@ from lnt.service.web.rendering import pages, render
 from lnt.spec.base import Name
 from lnt.spec.data import SENTENCE, TableData, TaggingData, ToyData, by_position
 from lnt.spec.experiment import Experiment
-from lnt.spec.prediction import PredictionRequest
 from lnt.store import experiments
 
 router = pages()
@@ -62,5 +61,5 @@ async def _fields(services: Services, spec: Experiment) -> list[Field]:
 
 @router.get("/ui/experiments/{id}/predictions.csv")
 async def download_predictions(id: Id, dataset: Name, services: Running) -> Response:
-    question = await run_in_threadpool(predicting.prepare, services.store, id, None, PredictionRequest(dataset=dataset))
-    return parcel_response(await services.predictor.run(errands.predictor.answer_as_csv, question), "text/csv")
+    sheet = await services.predictor.run(errands.predictor.answer_as_csv, services.store, id, dataset)
+    return parcel_response(sheet, "text/csv")
