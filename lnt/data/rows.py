@@ -1,25 +1,29 @@
 """Reading new rows as the types that a model or its rules were made for."""
 
 import re
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from types import NoneType
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
-from lnt.data import cells, notation
+from lnt.data import bulk, cells, notation
 from lnt.data.notation import CONVENTIONS
 from lnt.data.table import as_frame, by_column
 from lnt.data.units import without_units
 from lnt.errors import InputError, nearest
 from lnt.spec.data import ColumnType, Convention
 
-_CELLS_AT_ONCE = 20_000
 _THOUSANDS = re.compile(r"\s*[-+]?[1-9]\d{0,2}\.\d{3}(?![\d.,]|[eE][-+]?\d).*")
 """The one shape of number that reads as it stands, and yet means another beside a decimal comma."""
+
+
+class _Parted(NamedTuple):
+    texts: list[pl.Series]
+    others: list[pl.Series]
+    """Those that are yet to be read as numbers or dates."""
 
 
 def read_rows(rows: Any, types: Mapping[str, ColumnType], usual: Collection[Convention] = ()) -> pl.DataFrame:
@@ -28,18 +32,37 @@ def read_rows(rows: Any, types: Mapping[str, ColumnType], usual: Collection[Conv
     A frame is taken to keep to one notation, as a file does. A list may gather rows from anywhere, so each
     of its cells is read on its own. The `usual` conventions, those of the training table, settle any doubt.
     """
-    is_list = isinstance(rows, list | tuple)
-    given = _from_list(rows, types, usual) if is_list else _from_frame(rows, types)
-    read = {own.name: own for own in given if types[own.name] not in CONVENTIONS}
-    tidy = _in_runs(cells.tidy, [own for own in given if types[own.name] in CONVENTIONS])
-    if not is_list:
-        read = _in_runs(_read_text, list(read.values()))
-        notated = pl.DataFrame([own for name, own in tidy.items() if _may_be_notated(own, types[name])])
-        tidy |= notation.standardise(notated, usual).frame.to_dict()
+    texts, others = (_from_list if isinstance(rows, list | tuple) else _from_frame)(rows, types, usual)
+    read = {column.name: column for column in texts}
     for type in CONVENTIONS:
-        columns = without_units([own for name, own in tidy.items() if types[name] == type], usual)
-        read |= _in_runs(partial(notation.read_each, type=type, usual=usual), columns)
+        columns = without_units([own for own in others if types[own.name] == type], usual)
+        read |= {column.name: column for column in _read_each(columns, type, usual)}
     return pl.DataFrame([read[name] for name in types])
+
+
+def _read_each(columns: list[pl.Series], type: ColumnType, usual: Collection[Convention]) -> list[pl.Series]:
+    read = partial(notation.read_each, type=type, usual=usual)
+    with suppress(InputError):
+        return list(bulk.each(read, columns))
+    # Read apart, the column that is at fault gives its own name.
+    return list(map(read, columns))
+
+
+def _parted(columns: Iterable[pl.Series], types: Mapping[str, ColumnType]) -> _Parted:
+    texts, others = _Parted([], [])
+    for column in columns:
+        cells.check_flat(column.name, column.dtype)
+        (others if types[column.name] in CONVENTIONS else texts).append(column)
+    return _Parted(texts, list(bulk.each(cells.tidy, others)))
+
+
+def _from_frame(rows: Any, types: Mapping[str, ColumnType], usual: Collection[Convention]) -> _Parted:
+    columns = by_column(rows)
+    _require(types, columns)
+    texts, others = _parted(as_frame({name: columns[name] for name in types}), types)
+    notated = pl.DataFrame([own for own in others if _may_be_notated(own, types[own.name])])
+    settled = notation.standardise(notated, usual).frame.to_dict()
+    return _Parted(list(bulk.each(_read_text, texts)), [settled.get(own.name, own) for own in others])
 
 
 def _read_text(column: pl.Series) -> pl.Series:
@@ -57,47 +80,16 @@ def _may_be_notated(column: pl.Series, type: ColumnType) -> bool:
     return column.dtype == pl.String and (type == "number" or not column.str.contains(r"^\d{4}-").all())
 
 
-def _in_runs(read: Callable[[pl.Series], pl.Series], columns: list[pl.Series]) -> dict[str, pl.Series]:
-    """Apply a function that takes each cell on its own.
-
-    Short columns go through it end to end as one, since each step in Polars has a fixed cost that would swamp them.
-    """
-    done: dict[str, pl.Series] = {}
-    for run in _runs(columns):
-        with suppress(InputError):
-            whole, height = read(pl.concat(run)), len(run[0])
-            done |= {own.name: whole.slice(at * height, height).alias(own.name) for at, own in enumerate(run)}
-        # Where the run was refused, the column that is at fault now gives its own name.
-        done |= {own.name: read(own) for own in run if own.name not in done}
-    return done
-
-
-def _runs(columns: list[pl.Series]) -> Iterator[list[pl.Series]]:
-    by_dtype = defaultdict(list)
-    for column in columns:
-        by_dtype[column.dtype].append(column)
-    for dtype, alike in by_dtype.items():
-        cells.check_flat(alike[0].name, dtype)
-        step = _CELLS_AT_ONCE // (len(alike[0]) + 1) + 1
-        yield from (alike[start : start + step] for start in range(0, len(alike), step))
-
-
-def _from_frame(rows: Any, types: Mapping[str, ColumnType]) -> list[pl.Series]:
-    columns = by_column(rows)
-    _require(types, columns)
-    return as_frame({name: columns[name] for name in types}).get_columns()
-
-
-def _from_list(rows: Sequence[Any], types: Mapping[str, ColumnType], usual: Collection[Convention]) -> list[pl.Series]:
-    """Its columns of text come back tidy."""
+def _from_list(rows: Sequence[Any], types: Mapping[str, ColumnType], usual: Collection[Convention]) -> _Parted:
     if not all(issubclass(kind, Mapping) for kind in set(map(type, rows))):
         raise InputError("each row must map the names of columns to values")
     if rows and not types.keys() <= rows[0].keys():
         _require(types, {name for name in set().union(*rows) if isinstance(name, str)})
-    return [_listed(name, [row.get(name) for row in rows], types[name], usual) for name in types]
+    return _parted((_listed(name, [row.get(name) for row in rows], types[name], usual) for name in types), types)
 
 
 def _listed(name: str, values: list[Any], read_as: ColumnType, usual: Collection[Convention]) -> pl.Series:
+    """Text comes back tidy."""
     kinds = set(map(type, values)) - {NoneType}
     if read_as == "number" and kinds <= {float, int}:
         with suppress(OverflowError):
