@@ -1,3 +1,5 @@
+from itertools import cycle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -28,12 +30,11 @@ def test_it_checks_column_names_as_scikit_learn_does():
     check_dataframe_column_names_consistency("RuleClassifier", RuleClassifier(**BRIEF))
 
 
-@pytest.mark.parametrize("mark", [-1, "-1", None, np.nan])
-def test_on_a_frame_it_trains_the_model_that_an_experiment_does(mark):
+def test_on_a_frame_it_trains_the_model_that_an_experiment_does_whatever_marks_an_unlabeled_row():
     table = loans(200, labeled=30)
     result = lnt.run({"data": {"dataset": table}, "rules": LOAN_RULES, "hyperparameters": BRIEF, "seeds": [4]})
     rows = pd.DataFrame(table.drop("label").to_dict(as_series=False))
-    y = np.array([label or mark for label in table["label"]], object)
+    y = np.array([label or mark for label, mark in zip(table["label"], cycle([-1, "-1", None, np.nan]))], object)
     fitted = RuleClassifier(LOAN_RULES, **BRIEF, random_state=4).fit(rows, y)
     assert fitted.classes_.tolist() == ["default", "repaid"]
     np.testing.assert_array_equal(fitted.predict_proba(rows), result.model.predict_proba(table))

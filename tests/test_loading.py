@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import lnt
 from lnt.loading import read_model
-from tests.support import LOAN_RULES, loans
+from tests.support import loans
 
 ROWS = loans(50, seed=1)
 
@@ -20,7 +20,7 @@ ROWS = loans(50, seed=1)
 @pytest.fixture(scope="module")
 def model():
     hyperparameters = {"teacher": "fixed", "epochs": 3, "hidden_dim": 4}
-    return lnt.run({"data": {"dataset": loans(80)}, "rules": LOAN_RULES, "hyperparameters": hyperparameters}).model
+    return lnt.run({"data": {"dataset": loans(80)}, "seeds": [0], "hyperparameters": hyperparameters}).model
 
 
 def unpacked(model):
@@ -55,8 +55,9 @@ def test_the_file_alone_is_enough_to_predict_with_numpy(model):
     assert model.predict_proba(ROWS) == pytest.approx(odds / odds.sum(axis=1, keepdims=True), abs=1e-6)
 
 
-def test_a_long_frame_keeps_its_order(model):
-    order = np.random.default_rng(0).integers(len(ROWS), size=45_000)
+def test_a_long_frame_keeps_its_order(model, monkeypatch):
+    monkeypatch.setattr("lnt.model._ROWS_AT_ONCE", 200)
+    order = np.random.default_rng(0).integers(len(ROWS), size=450)
     np.testing.assert_allclose(model.predict_proba(ROWS[order]), model.predict_proba(ROWS)[order], atol=1e-6)
 
 

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, PositiveFloat, field_validator
 
 from lnt.data.cells import TRUTHS
 from lnt.data.matrices import Matrix, sparse_rows
+from lnt.data.widths import MOST_LEVELS
 from lnt.spec.data import ColumnType
 
 FARTHEST = 8.0
@@ -18,7 +19,6 @@ DAY = 86_400e6
 _WILD = 16
 """How many times as far from the median a value must be as any that is nearer."""
 _DENSE_LEVELS = 64
-_MOST_LEVELS = 2_000
 
 
 class ColumnEncoder(BaseModel):
@@ -165,7 +165,7 @@ class OneHot(ColumnEncoder):
     @classmethod
     def fit(cls, column: pl.Series) -> Self:
         counts = column.fill_null("").alias("level").value_counts()
-        common = counts.sort(["count", "level"], descending=[True, False]).head(_MOST_LEVELS)
+        common = counts.sort(["count", "level"], descending=[True, False]).head(MOST_LEVELS)
         return cls(column=column.name, levels=common["level"].to_list())
 
     @property

@@ -14,8 +14,8 @@ from scipy import sparse
 from lnt.data import embeddings, ngrams
 from lnt.data.encoders import ColumnEncoder
 from lnt.data.matrices import Matrix, piled
+from lnt.data.widths import MOST_TERMS
 
-_MOST_TERMS = 20_000
 _COUNTED_TEXTS, _CENTRED_TEXTS = 40_000, 20_000
 _EMBEDDING_LENGTH = 2.0
 
@@ -46,7 +46,7 @@ class TfIdf(ColumnEncoder):
         counted = pl.DataFrame({"term": pl.Series(list(places), dtype=pl.String), "texts": texts})
         # A term seen in one text alone says nothing of any other, unless there are hardly any texts.
         common = counted.filter(pl.col("texts") >= (2 if len(sample) >= 50 else 1))
-        kept = common.sort(["texts", "term"], descending=[True, False]).head(_MOST_TERMS)
+        kept = common.sort(["texts", "term"], descending=[True, False]).head(MOST_TERMS)
         idf = np.log((1 + len(sample)) / (1 + kept["texts"].to_numpy())) + 1
         return cls(column=column.name, analyzer=analyzer, terms=kept["term"].to_list(), idf=idf.round(4).tolist())
 

@@ -7,8 +7,9 @@ from lnt import limits
 from lnt.data.schema import Schema
 from lnt.errors import InputError
 
-_TERMS, _TERMS_IN_A_TEXT = 40_000, 200
-_LEVELS = 2_000
+MOST_LEVELS, MOST_TERMS = 2_000, 20_000
+"""The features that an encoder keeps of a category, and of a text's words or its letters."""
+_TERMS_IN_A_TEXT = 200
 
 
 def most_features(schema: Schema) -> int:
@@ -18,8 +19,8 @@ def most_features(schema: Schema) -> int:
 
     def of(name: str) -> int:
         distinct = schema.profiles["dataset"].columns[name].distinct
-        text = min(_TERMS, _TERMS_IN_A_TEXT * distinct)
-        return {"number": 2, "date": 8, "category": min(distinct + 1, _LEVELS), "text": text}[schema.types[name]]
+        text = min(2 * MOST_TERMS, _TERMS_IN_A_TEXT * distinct)
+        return {"number": 2, "date": 8, "category": min(distinct + 1, MOST_LEVELS), "text": text}[schema.types[name]]
 
     return sum(map(of, schema.features))
 

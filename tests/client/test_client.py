@@ -48,9 +48,11 @@ def test_a_file_to_predict_on_is_read_as_the_training_file_was(client, tmp_path)
     assert client.predict(id, client.upload(tmp_path / "new.csv")) == expected
 
 
-def test_a_submission_with_a_table_can_be_repeated_under_its_key(client, service):
+def test_a_submission_with_a_frame_and_a_file_can_be_repeated_under_its_key(client, service, tmp_path):
     def submit(seed):
-        return client.submit(QUICK | {"rules": [], "data": {"dataset": loans(40, seed=seed)}}, idempotency_key="table")
+        loans(20, seed=9).write_csv(tmp_path / "test.csv")
+        data = {"dataset": loans(40, seed=seed), "test": tmp_path / "test.csv"}
+        return client.submit(QUICK | {"rules": [], "data": data}, idempotency_key="table")
 
     first, stored = submit(0), service.get("/datasets").json()
     assert submit(0) == first

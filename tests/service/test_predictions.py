@@ -1,3 +1,4 @@
+import csv
 import io
 import json
 import sys
@@ -7,9 +8,12 @@ import polars as pl
 import pytest
 
 import lnt
+from lnt.data.features import Featurizer
 from lnt.service.predicting import StoredModel
+from lnt.service.prediction_sheet import predictions_csv
 from lnt.service.sidework.predictor import ModelCache
 from lnt.spec.prediction import PredictionRequest
+from lnt.training.stack import initial_layers
 from tests.support import ENDLESS, LOAN_RULES, QUICK, loans
 
 TEST = loans(300, seed=1)
@@ -127,6 +131,16 @@ def test_rows_that_cannot_be_read_are_refused_with_the_cause(service, trained, b
     assert message in response.json()["detail"][0]["msg"]
 
 
+def test_as_csv_answers_keep_their_digits_and_no_text_runs_as_a_formula():
+    answers = [{"label": label, "probabilities": {"=a": 1e-9, "-1": 1 / 3}} for label in ("=a", "-1")]
+    headings, *lines = csv.reader(io.StringIO(predictions_csv(answers, [{"label": 'x,"y"\nz'}, {"label": None}])))
+    assert headings == ["given.label", "label", "probabilities.=a", "probabilities.-1"]
+    assert [[*line[:2], *map(float, line[2:])] for line in lines] == [
+        ['x,"y"\nz', "'=a", 1e-9, 1 / 3],
+        ["", "-1", 1e-9, 1 / 3],
+    ]
+
+
 def test_a_request_holds_a_bounded_number_of_rows():
     assert PredictionRequest(rows=[{}] * 100_000)
     with pytest.raises(ValueError, match="at most 100000"):
@@ -156,7 +170,8 @@ def test_predicting_leaves_the_api_free_of_torch(service, trained):
 
 @pytest.mark.parametrize(("most_models", "files"), [(2, 100), (100, 2.5)], ids=["by count", "by size"])
 def test_the_cache_drops_the_model_that_was_used_longest_ago(tmp_path, most_models, files):
-    content = lnt.run(QUICK).model.to_bytes()
+    featurizer = Featurizer.fit(TEST, {"debt": "number"})
+    content = lnt.Model(["a", "b"], featurizer, initial_layers([1, 2], seed=0)).to_bytes()
     a, b, c = (StoredModel(str(tmp_path), name, 0) for name in "abc")
     for name in "abc":
         (tmp_path / name).write_bytes(content)
