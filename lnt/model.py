@@ -5,13 +5,13 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import polars as pl
 import torch
 from numpy.typing import NDArray
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from lnt import limits
 from lnt.archive import Archive, Manifest, damaged
@@ -19,6 +19,7 @@ from lnt.data.features import Featurizer
 from lnt.data.rows import read_rows
 from lnt.errors import InputError
 from lnt.loading import Predictor
+from lnt.spec.base import each_once
 from lnt.spec.data import ColumnType
 from lnt.spec.prediction import Prediction
 from lnt.training.devices import CPU, lean_cpu
@@ -30,15 +31,8 @@ _ROWS_AT_ONCE = 20_000
 
 class TableManifest(Manifest):
     kind: Literal["table", "per_row_selection"] = "table"
-    classes: list[str] = Field(min_length=2)
+    classes: Annotated[list[str], Field(min_length=2), each_once("class")]
     featurizer: Featurizer
-
-    @field_validator("classes")
-    @classmethod
-    def _classes_differ(cls, classes: list[str]) -> list[str]:
-        if len(set(classes)) < len(classes):
-            raise ValueError("a class appears twice")
-        return classes
 
 
 class Classifier(Predictor):

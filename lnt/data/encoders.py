@@ -1,16 +1,17 @@
 """The ways in which a column of numbers, dates or categories becomes features."""
 
 from functools import cached_property
-from typing import ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, PositiveFloat, field_validator
+from pydantic import BaseModel, ConfigDict, PositiveFloat
 
 from lnt.data.cells import TRUTHS
 from lnt.data.matrices import Matrix, sparse_rows
 from lnt.data.widths import MOST_LEVELS
+from lnt.spec.base import each_once
 from lnt.spec.data import ColumnType
 
 FARTHEST = 8.0
@@ -153,14 +154,7 @@ class OneHot(ColumnEncoder):
 
     reads = ("category",)
     encoding: Literal["one_hot"] = "one_hot"
-    levels: list[str]
-
-    @field_validator("levels")
-    @classmethod
-    def _levels_differ(cls, levels: list[str]) -> list[str]:
-        if len(set(levels)) < len(levels):
-            raise ValueError("a category appears twice")
-        return levels
+    levels: Annotated[list[str], each_once("category")]
 
     @classmethod
     def fit(cls, column: pl.Series) -> Self:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
 from lnt.errors import InputError, Location
 
@@ -25,6 +25,17 @@ def _spelled(value: Any) -> Any:
 Name = Annotated[str, Field(min_length=1, max_length=256, pattern=r"^[^\x00]*$")]
 Device = Annotated[str, Field(pattern=r"^(cpu|auto|cuda(:[0-9]{1,2})?)$")]
 ClassName = Annotated[Name, BeforeValidator(_spelled, json_schema_input_type=str | float | bool)]
+
+
+def each_once(what: str) -> AfterValidator:
+    """For a list in which nothing may be repeated."""
+
+    def check(items: list[T]) -> list[T]:
+        if len(set(items)) < len(items):
+            raise ValueError(f"a {what} appears twice")
+        return items
+
+    return AfterValidator(check)
 
 
 def problem(error: Mapping[str, Any], document: Any) -> tuple[Location, str]:
