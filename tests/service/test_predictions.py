@@ -59,6 +59,12 @@ def test_rows_a_dataset_and_the_download_reproduce_each_seeds_accuracy(service, 
             assert (TEST["label"] == pl.Series(labels)).mean() == pytest.approx(figures["model_accuracy"])
 
 
+def test_the_page_offers_a_datasets_answers_as_csv(service, trained):
+    dataset = service.record(trained)["spec"]["data"]["test"]
+    sheet = pl.read_csv(service.get(f"/ui/experiments/{trained}/predictions.csv", params={"dataset": dataset}).content)
+    assert sheet.drop("label").rows() == list(map(tuple, shares(predict(service, trained, dataset=dataset))))
+
+
 def test_rows_may_come_as_parquet(service, trained):
     def post(content, **query):
         headers = {"Content-Type": "application/vnd.apache.parquet"}

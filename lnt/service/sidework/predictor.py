@@ -66,7 +66,7 @@ def answer(store: Store, id: str, seed: int | None, explain: bool, body: Parcel,
     model = _cache.get(stored)
     with located("dataset" if request.dataset else "rows"):
         if request.dataset:
-            rows = _dataset(store, request.dataset, model)
+            rows: Any = _dataset(store, request.dataset, model)
         else:
             rows = _table(body) if is_table else request.rows
         predictions = model.predictions(rows)
