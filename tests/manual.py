@@ -3,6 +3,8 @@
 A comment on the line before a block may say `<!-- file: NAME -->` to save it, or `<!-- not run: REASON -->`.
 """
 
+import io
+import os
 import re
 import runpy
 import shlex
@@ -12,6 +14,7 @@ from contextlib import ExitStack, redirect_stdout
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
+from unittest.mock import patch
 
 from lnt.service.cli import app
 from tests.support import ROOT
@@ -19,8 +22,9 @@ from tests.support import ROOT
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 _BLOCK = re.compile(r"^(?:<!-- (file|not run): ([^\n]+) -->\n)?```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
-# These import torch, which takes seconds in a new process.
-_HEAVY_COMMAND = re.compile(r"lnt (check|train|run|predict|export) [^$|]*$|python \S+\.py$")
+# A new process would spend longer on its imports than on its work.
+_OWN_COMMAND = re.compile(r"(\w+=\$\()?lnt |python \S+\.py")
+_ASSIGNMENT = re.compile(r"(\w+)=\$\((lnt .*)\)")
 _STRICT_SHELL = 'set -eo pipefail; curl() { command curl --fail-with-body --noproxy "*" "$@"; }\n'
 
 
@@ -39,6 +43,7 @@ def blocks(page):
     ]
 
 
+@patch.dict(os.environ)
 def follow(page, address):
     """Do all that a page says in the current folder, with `address` for the default service's."""
     names = {}
@@ -54,22 +59,28 @@ def follow(page, address):
 
 
 def _shell(script):
-    for heavy, lines in groupby(script.splitlines(), lambda line: bool(_HEAVY_COMMAND.match(line))):
-        if heavy:
-            for line in lines:
-                _in_this_process(*shlex.split(line, comments=True))
-        else:
+    for own, lines in groupby(script.splitlines(), lambda line: bool(_OWN_COMMAND.match(line))):
+        if not own:
             subprocess.run(["bash", "-c", _STRICT_SHELL + "\n".join(lines)], check=True)
+            continue
+        for line in lines:
+            if assignment := _ASSIGNMENT.match(line):
+                with redirect_stdout(io.StringIO()) as printed:
+                    _in_this_process(assignment[2])
+                os.environ[assignment[1]] = printed.getvalue().strip()
+            else:
+                _in_this_process(line)
 
 
-def _in_this_process(program, *words):
+def _in_this_process(line):
+    program, *words = shlex.split(os.path.expandvars(line), comments=True)
     with ExitStack() as stack:
-        if words[-2:-1] == (">",):
+        if words[-2:-1] == [">"]:
             *words, _, target = words
             stack.enter_context(redirect_stdout(stack.enter_context(Path(target).open("w"))))
         if program == "lnt":
-            app(list(words), standalone_mode=False)
+            app(words, standalone_mode=False)
         else:
             stack.callback(setattr, sys, "argv", sys.argv)
-            sys.argv = list(words)
+            sys.argv = words
             runpy.run_path(words[0], run_name="__main__")

@@ -27,6 +27,7 @@ MANUAL = "\n".join(page.read_text() for page in PAGES)
 PRINTED = {
     "README.md": [r'"name":"mistaken"[^}]*"silenced"', r"\['default'\]"],
     "api.md": [r'"status":"succeeded"'],
+    "cli.md": [r"\(3 succeeded\)"],
     "tutorial.md": [r"low income .* unreliable\n", r"low income .* unreliable, silenced", "The rules helped"],
 }
 
