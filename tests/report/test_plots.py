@@ -66,6 +66,13 @@ def test_of_2000_rules_the_harmful_one_is_shown(run):
     assert "first 200 of 2,000 rules" in Report(run).fragment(str)
 
 
+def test_an_effects_interval_is_drawn_whole(run):
+    run.metrics.rules[0] = run.metrics.rules[0].model_copy(update={"effect_low": -0.9, "effect_high": 0.2})
+    (axes,) = Report(run).plot("effects").axes
+    assert [-0.9, 0.2] in [list(line.get_xdata()) for line in axes.lines]
+    assert axes.get_xlim()[0] < -0.9
+
+
 def test_of_10000_columns_the_selected_and_those_that_rules_dropped_are_shown(run):
     run.exhibits.plane, run.metrics.features = (
         None,

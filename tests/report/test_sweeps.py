@@ -50,6 +50,8 @@ def test_one_path_gives_a_curve_with_a_gap_where_a_point_failed():
     assert list(report.plots) == ["curve-2"]
     (line,) = report.plot("curve-2").axes[0].lines
     np.testing.assert_equal(line.get_ydata(), [0.6, math.nan, 0.8])
+    (failed_last,) = swept({"rate": [1, 2]}, {1: 0.6}.get).plot("curve-1").axes
+    assert failed_last.get_xlim()[1] > max(failed_last.get_xticks()), "the last label is cut off"
     with pytest.raises(ConflictError, match="two paths"):
         report.plot("heatmap")
 

@@ -17,7 +17,8 @@ _MOST_RULES = 12
 
 def accuracies(run: Run) -> Plot:
     rules, note = _shown(run, lambda rule: rule.accuracy, "no rule has an accuracy on labeled rows")
-    dots = Dots([Dot(rule.name, rule.accuracy, _look(rule), _bounds(rule)) for rule in rules], "On its labeled rows")
+    rows = [Dot(own.name, own.accuracy, _look(own), _bounds(own.accuracy_low, own.accuracy_high)) for own in rules]
+    dots = Dots(rows, "On its labeled rows")
     caption = f"With 95% intervals: a long bar means few labels.{_crosses(rules)}{note}"
     return Plot("Accuracy of each rule", caption, dots.alt, lambda on: dots.draw(on).set_xlim(-0.04, 1.04), dots.height)
 
@@ -25,17 +26,20 @@ def accuracies(run: Run) -> Plot:
 def effects(run: Run) -> Plot:
     absent = 'no effect was measured; rerun a distillation with "diagnostics": ["ablation"]'
     rules, note = _shown(run, lambda rule: rule.effect, absent)
-    dots = Dots([Dot(rule.name, rule.effect, _look(rule)) for rule in rules], f"Points of {run.measure}", gains=True)
+    rows = [Dot(own.name, own.effect, _look(own), _bounds(own.effect_low, own.effect_high)) for own in rules]
+    dots = Dots(rows, f"Points of {run.measure}", gains=True)
 
     def draw(canvas: "Canvas") -> None:
         axes = dots.draw(canvas)
-        reach = 1.15 * max(0.01, *(abs(dot.value or 0) for dot in dots.rows))
+        reach = 1.15 * max(0.01, *(abs(end) for dot in rows for end in dot.bounds or [dot.value or 0]))
         axes.set_xlim(-reach, reach)
         axes.axvline(0, color=INK, linewidth=1, zorder=1)
-        for row, dot in enumerate(dots.rows):
-            axes.plot([0, dot.value or 0], [row, row], color=dot.look["color"], zorder=1)
+        for row, dot in enumerate(rows):
+            if not dot.bounds:
+                axes.plot([0, dot.value or 0], [row, row], color=dot.look["color"], zorder=1)
 
-    caption = f"Validation {run.measure} with the rule, less that without it. A change of a few labels is noise.{note}"
+    doubt = "The bars are 95% intervals." if any(dot.bounds for dot in rows) else "A change of a few labels is noise."
+    caption = f"Validation {run.measure} with the rule, less that without it. {doubt}{note}"
     return Plot("What each rule adds", caption, dots.alt, draw, dots.height)
 
 
@@ -64,8 +68,8 @@ def _look(rule: RuleFigures) -> Look:
     return HARMFUL if rule.harmful else MODEL
 
 
-def _bounds(rule: RuleFigures) -> tuple[float, float] | None:
-    return None if rule.accuracy_low is None or rule.accuracy_high is None else (rule.accuracy_low, rule.accuracy_high)
+def _bounds(low: float | None, high: float | None) -> tuple[float, float] | None:
+    return None if low is None or high is None else (low, high)
 
 
 def _crosses(rules: list[RuleFigures]) -> str:

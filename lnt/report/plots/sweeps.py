@@ -73,6 +73,7 @@ def curve(grid: Grid, path: str) -> Plot:
             axes.plot(places, scores, **varied(look, linewidth=1.6, markersize=6 if len(scores) < 30 else 2))
         canvas.at_least(axes, 0.02)
         if few:
+            axes.set_xlim(-0.3, len(axis.values) - 0.7)
             axes.set_xticks(
                 range(len(axis.values)), [canvas.fitted(own, 330 / len(axis.values), 12) for own in axis.labels]
             )
