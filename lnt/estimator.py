@@ -14,7 +14,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
 from lnt.data.cells import spelled
-from lnt.data.table import as_frame, by_column
+from lnt.data.frames import as_frame, by_column
 from lnt.errors import InputError
 from lnt.model import Model
 from lnt.running import run

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from lnt import methods
-from lnt.data.table import Table, as_frame
+from lnt.data.frames import as_frame
+from lnt.data.table import Table
 from lnt.errors import InputError, LntError, located
 from lnt.methods.interface import Result, Watcher, unwatched
 from lnt.spec.base import validate

@@ -34,7 +34,7 @@ def row_batches(rows: Any) -> tuple[str, Iterator[bytes]]:
 
 
 def _as_frame(rows: Any) -> "pl.DataFrame":
-    from lnt.data.table import as_frame, by_column
+    from lnt.data.frames import as_frame, by_column
     from lnt.data.words import as_lists, holds_lists
 
     return as_frame({name: as_lists(own) if holds_lists(own) else own for name, own in by_column(rows).items()})

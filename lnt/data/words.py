@@ -12,8 +12,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from lnt.data.cells import spelled
+from lnt.data.frames import as_frame, by_column
 from lnt.data.rows import read_rows
-from lnt.data.table import Table, as_frame, by_column
+from lnt.data.table import Table
 from lnt.errors import InputError
 from lnt.spec.data import SENTENCE, ColumnType, by_position
 from lnt.spec.files import read_bytes

@@ -13,9 +13,10 @@ from pydantic import TypeAdapter
 from torch import Tensor
 
 from lnt.data.classes import Classes
+from lnt.data.frames import as_frame
 from lnt.data.rows import read_rows
 from lnt.data.schema import Schema
-from lnt.data.table import Table, as_frame
+from lnt.data.table import Table
 from lnt.errors import InputError
 from lnt.methods.distill import teacher
 from lnt.rules.binding import bind_rules

@@ -13,7 +13,7 @@ from torch import Tensor
 from lnt import limits
 from lnt.archive import Archive, Manifest, damaged
 from lnt.data.arrays import numbers, same_rows
-from lnt.data.table import by_column
+from lnt.data.frames import by_column
 from lnt.errors import InputError, unknown
 from lnt.loading import Predictor
 from lnt.methods.solver_layer.layer import SolverLayer, Tensors
