@@ -1,3 +1,4 @@
+import gc
 from collections import Counter
 
 import pytest
@@ -12,12 +13,15 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 # Both cores are busy, and threads that wait for each other there only spin.
 torch.set_num_threads(1)
+# As in the `lnt` command: torch's million lasting objects are not worth searching for garbage time and again.
+gc.set_threshold(50_000)
 
 
 def pytest_collection_modifyitems(items):
     """Files with few tests are those that start processes. They go first, so that both runners end together."""
     sizes = Counter(item.path for item in items)
     items.sort(key=lambda item: (sizes[item.path], item.path))
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -28,9 +28,9 @@ class Store:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A process that is sent a store opens its own, once."""
-        return _opened_here, (self.settings,)
+        return _opened_here, (self.settings.model_dump_json(),)
 
 
 @cache
-def _opened_here(settings: Settings) -> Store:
-    return Store.open(settings)
+def _opened_here(settings: str) -> Store:
+    return Store.open(Settings.model_validate_json(settings))

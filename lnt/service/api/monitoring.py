@@ -1,5 +1,6 @@
 """What an operator watches: figures for Prometheus, and a log line for each request."""
 
+import asyncio
 import logging
 import time
 from collections.abc import Iterator
@@ -61,7 +62,8 @@ class RecordRequests:
             nonlocal answered
             if message["type"] == "http.response.start":
                 answered = True
-                _record(scope, message["status"], time.perf_counter() - started)
+                # A moment later, when the body has gone out, so that the caller does not wait for the log.
+                asyncio.get_running_loop().call_soon(_record, scope, message["status"], time.perf_counter() - started)
             await send(message)
 
         try:
