@@ -14,6 +14,7 @@ from benchmarks import generated
 from benchmarks.width_inputs import Inputs
 from lnt import methods
 from lnt.client.sending import read_table
+from lnt.data.table import Table
 from lnt.evaluation.intervals import paired_interval
 from lnt.evaluation.rule_check import rule_report
 from lnt.export import to_onnx
@@ -98,10 +99,14 @@ def sweep(bench: Bench) -> Ways:
     )
 
 
+def _profiled(path: Path) -> Table:
+    return Table.from_file(path.read_bytes(), path.name)
+
+
 def upload(bench: Bench) -> Ways:
     path = bench.new_rows(generated.table, bench.inputs.rows(120_000))
     return Ways(
-        *(partial(read, path) for read in (read_table, bench.upload, bench.client.upload)), remote=["upload", path]
+        *(partial(read, path) for read in (_profiled, bench.upload, bench.client.upload)), remote=["upload", path]
     )
 
 

@@ -87,6 +87,7 @@ class Packer:
 
 
 def read_table(path: Path) -> "Table":
+    """Of rows to predict."""
     from lnt.data.table import Table
 
-    return Table.from_file(read_bytes(path), path.name)
+    return Table.from_file(read_bytes(path), path.name, profiled=False)

@@ -12,7 +12,9 @@ from lnt.errors import InputError
 
 SAMPLE_ROWS = 50
 _MOST_NOTES = 5
-_NOTE = re.compile(r"[*\N{DAGGER}]|# |```|(sources?|notes?):", re.IGNORECASE)
+_NOTE = re.compile(r"[*\N{DAGGER}]|# |(sources?|notes?):", re.IGNORECASE)
+_UNIT = re.compile(r"[^\W\d]{1,3}|[^\W\d]+s|[(\[].*|.*([%/°$€£]|yy).*")
+"""A symbol, a plural, anything in brackets, a ratio or the layout of a date."""
 _PREAMBLE = re.compile(r"# |```|sep=")
 
 
@@ -50,6 +52,8 @@ def _below_full_titles(rows: Sequence[Row], top: int) -> int:
 
     So is a row of units. It takes one more sign: an empty row above, the name `label`, or a title's figure or colon.
     """
+    if "label" in folded(rows[top]):
+        return top
     for at in range(top + 1, min(top + 1 + _MOST_NOTES, len(rows) - 1)):
         row, above, below = folded(rows[at]), [folded(title) for title in rows[top:at] if title], rows[at + 1 :]
         is_full = sum(map(bool, row)) >= max(2, sum(map(bool, above[0])))
@@ -91,7 +95,7 @@ def _without_repeats_of(header: Row, cells: pl.DataFrame) -> pl.DataFrame:
 def _without_units(header: Row, cells: pl.DataFrame) -> pl.DataFrame:
     """Units are words over numbers, as a header under a title is. They show by their gaps, or in a wider table.
 
-    Dashes stand for no unit, or rule the header off.
+    `unknown` over numbers is data, so one of the words must look like a unit. Dashes rule the header off.
     """
     rows = cells.head(SAMPLE_ROWS).rows()
     at = next((at for at, row in enumerate(rows) if any(row)), None)
@@ -103,19 +107,22 @@ def _without_units(header: Row, cells: pl.DataFrame) -> pl.DataFrame:
     if not (units := over_numbers(row, below)) or not is_apart(row, below):
         return cells
     filled, width = sum(map(bool, folded(row))), sum(map(bool, header))
-    is_units = len(units) == filled < width or (width > 2 and (len(units) == filled or len(set(units)) > 1))
-    if not is_units:
+    has_unit = any(map(_UNIT.fullmatch, units))
+    if has_unit and (len(units) == filled < width or (width > 2 and (len(units) == filled or len(set(units)) > 1))):
+        return cells.slice(at + 1)
+    if has_unit or filled >= width:
         raise InputError(
             f"the row below the header has {units[0][:80]!r} above a column of numbers; "
             "delete the title or the units, so that one row of names is left, or mend that cell"
         )
-    return cells.slice(at + 1)
+    return cells
 
 
 def _without_notes(cells: pl.DataFrame) -> pl.DataFrame:
     """Notes fill one cell with words, where the rows above fill more. So may an unlabeled text.
 
-    It takes one more sign: a mark such as `*`, numbers above, or an empty row above in a table of several features.
+    Below numbers, it must be more than the bare word that a stray cell is. Elsewhere it takes two of these signs:
+    a mark such as `*`, an empty row above, and a table of several features.
     """
     last = cells.tail(SAMPLE_ROWS).rows()
     filled = "".join(str(min(len(row) - row.count(None) - row.count(""), 2)) for row in last)
@@ -123,6 +130,8 @@ def _without_notes(cells: pl.DataFrame) -> pl.DataFrame:
     if not notes or any(map(has_number, last[notes.start(2) :])):
         return cells
     first, above = last[notes.start(2)], last[: notes.start(1)]
-    is_marked = _NOTE.match("".join(folded(first)))
-    is_note = is_marked or over_numbers(first, above) or (notes[1] and cells.width > 2)
+    note = "".join(folded(first))
+    signs = bool(_NOTE.match(note)) + bool(notes[1])
+    is_out_of_place = over_numbers(first, above) and (signs or " " in note)
+    is_note = is_out_of_place or signs + (cells.width > 2) >= 2 or note == "```"
     return cells.head(-len(notes[2])) if is_note else cells

@@ -1,7 +1,7 @@
 """Finding out what each column holds."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
 
 import polars as pl
@@ -22,9 +22,12 @@ Misfits = dict[str, dict[ColumnType, str]]
 """By column, a cell that keeps it from being of each type."""
 
 
-def profile_columns(read: Standardised, written: Mapping[str, pl.Series]) -> dict[str, ColumnProfile]:
-    """`written` has every tidy column as it was before its notation was read."""
-    found = {own.name: own for batch in bulk.batches(read.frame) for own in _profiles(batch, written, read.doubts)}
+def profile_columns(
+    read: Standardised, written: Mapping[str, pl.Series], with_unit: Collection[str]
+) -> dict[str, ColumnProfile]:
+    """`written` has every tidy column as it was before its notation and its unit were read."""
+    batches = (_profiles(batch, written, with_unit, read.doubts) for batch in bulk.batches(read.frame))
+    found = {own.name: own for profiles in batches for own in profiles}
     return {name: found[name] for name in written}
 
 
@@ -42,10 +45,13 @@ def profile_codes(column: pl.Series) -> ColumnProfile:
 
 
 def _profiles(
-    columns: Sequence[pl.Series], written: Mapping[str, pl.Series], two_ways: Mapping[str, tuple[ColumnType, str]]
+    columns: Sequence[pl.Series],
+    written: Mapping[str, pl.Series],
+    with_unit: Collection[str],
+    two_ways: Mapping[str, tuple[ColumnType, str]],
 ) -> Iterator[ColumnProfile]:
     misfits = _misfits(columns)
-    types, values = _typed(columns, written, misfits)
+    types, values = _typed(columns, written, with_unit, misfits)
     distinct = {name: own.n_unique() - own.has_nulls() for name, own in values.items()}
     fractional = bulk.with_any(lambda own: own != own.round(), (values[n] for n in types if types[n] == "number"))
     most = {name: _LISTED_CATEGORIES if type == "category" else limits.CLASSES for name, type in types.items()}
@@ -94,13 +100,15 @@ def _first_no_serial(column: pl.Series) -> str | None:
 
 
 def _typed(
-    columns: Sequence[pl.Series], written: Mapping[str, pl.Series], misfits: Misfits
+    columns: Sequence[pl.Series], written: Mapping[str, pl.Series], with_unit: Collection[str], misfits: Misfits
 ) -> tuple[dict[str, ColumnType], dict[str, pl.Series]]:
     """The type of each column, and its cells as that type."""
     types, values = {}, {}
     for type in _STRICT_TYPES:
         fitting = [own for own in columns if own.name not in types and type not in misfits[own.name]]
         for column, parsed in zip(fitting, bulk.each(partial(cells.parse, type=type), fitting), strict=True):
+            if column.name in with_unit and not _are_measures(parsed):
+                continue
             # Where all that is filled in says `NA` or `none`, those are its values.
             if parsed.null_count() < len(parsed) or column.null_count() == len(column):
                 types[column.name], values[column.name] = type, parsed
@@ -115,6 +123,11 @@ def _typed(
     for column, words in zip(others, bulk.each(lambda text: text.str.count_matches(r"\S+"), spread), strict=True):
         types[column.name], values[column.name] = _category_or_text(column, words.to_numpy().mean()), column
     return types, values
+
+
+def _are_measures(numbers: pl.Series) -> bool:
+    """A few whole numbers with a word each, as in `2 bed` or `4WD`, are categories, and the next may be `studio`."""
+    return numbers.dtype == pl.Float64 and (numbers.drop_nulls().n_unique() > _FEW or (numbers % 1 != 0).any())
 
 
 def _category_or_text(column: pl.Series, words: float) -> ColumnType:
@@ -136,7 +149,7 @@ def _doubts(columns: Sequence[pl.Series], distinct: Mapping[str, int], misfits: 
         column.name: cells.misfit_message(column.name, type, misfits[column.name][type])
         for column in columns
         for type, dtype in _STRICT_TYPES.items()
-        if column.dtype == dtype
+        if column.dtype == dtype and type in misfits[column.name]
     }
 
 

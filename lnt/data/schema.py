@@ -167,7 +167,9 @@ def _features(data: TableData, training: Profile, warnings: list[str]) -> list[s
         if name in (data.label, *data.ignore) or (name == data.group and not data.features):
             continue
         giveaway = giveaways.get(name)
-        if not data.features and training.columns[name].identifier and data.types.get(name) != "text":
+        if not training.columns[name].distinct:
+            warnings.append(f"Column {name!r} is empty in the training table and is not a feature.")
+        elif not data.features and training.columns[name].identifier and data.types.get(name) != "text":
             left_out.append(f"Column {name!r} looks like an identifier")
         elif not data.features and giveaway and giveaway.certain:
             left_out.append(f"Column {name!r} {giveaway.how}, so it seems to give the label away")
@@ -177,7 +179,7 @@ def _features(data: TableData, training: Profile, warnings: list[str]) -> list[s
                 warnings.append(f"Column {name!r} {giveaway.how}. If it comes from the label, put it in data.ignore.")
             elif not data.features and training.columns[name].in_order:
                 warnings.append(f"Column {name!r} runs in order. If it only numbers the rows, put it in data.ignore.")
-    if not any(training.columns[name].distinct for name in features):
+    if not features:
         causes = "".join(f" {cause}." for cause in left_out[:10])
         raise InputError(f"no column is left to learn from; name some in data.features.{causes}", ("features",))
     warnings += [f"{cause} and is not a feature. List it in data.features to use it." for cause in left_out]

@@ -35,21 +35,22 @@ class Table:
     """The user's own spelling of the columns that were in a notation, such as `10%`. They may be classes after all."""
 
     @classmethod
-    def from_file(cls, content: bytes, name: str) -> Self:
+    def from_file(cls, content: bytes, name: str, profiled: bool = True) -> Self:
+        """Rows to predict need not be `profiled`, as the model knows their types. The profile then has no columns."""
         with located(subject=f"file {name!r}"):
             content, name = unpack(content, name)
             if name.lower().endswith(".npz"):
                 return cls.from_arrays(arrays.read_npz(content))
             if name.lower().endswith(".conll"):
                 return cls(*read_conll(decode(content)))
-            return cls.from_frame(read_frame(content, name))
+            return cls.from_frame(read_frame(content, name), profiled)
 
     @classmethod
     def from_arrays(cls, given: Any) -> Self:
         return cls(*arrays.tabulate(by_column(given)))
 
     @classmethod
-    def from_frame(cls, frame: pl.DataFrame) -> Self:
+    def from_frame(cls, frame: pl.DataFrame, profiled: bool = True) -> Self:
         check_size(*frame.shape)
         frame = without_totals(_tidy(frame))
         if frame.is_empty():
@@ -61,8 +62,8 @@ class Table:
             for own in read.frame
             if own.name in measured or own.dtype != given[own.name].dtype
         }
-        columns = profile_columns(read, given)
-        as_label = as_labels(likely_labels(columns), read.frame, written, columns)
+        columns = profile_columns(read, given, measured) if profiled else {}
+        as_label = as_labels(likely_labels(columns), read.frame, written, columns) if profiled else {}
         profile = Profile(rows=frame.height, columns=columns, notation=[*read.notation, *units], as_label=as_label)
         return cls(read.frame, profile, written)
 
@@ -123,9 +124,8 @@ def conform(frame: pl.DataFrame, types: Mapping[str, ColumnType], usual: Collect
     for name in types:
         if name not in frame:
             raise InputError(unknown("column", name, [other for other in frame.columns if other not in types]))
-    if usual:
-        notated = frame[[name for name in types if types[name] in CONVENTIONS]]
-        frame = frame.with_columns(standardise(notated, usual).frame)
+    if usual and (notated := [name for name in types if types[name] in CONVENTIONS]):
+        frame = frame.with_columns(standardise(frame[notated], usual).frame)
     read = {}
     for type in dict.fromkeys(types.values()):
         columns = [frame[name] for name in types if types[name] == type]

@@ -224,7 +224,13 @@ def test_a_title_is_dropped_over_one_or_two_columns_too(title, table):
         "x,y,kind\nunknown,unknown,a\n1,2,b\n3,4,a\n5,6,b\n7,8,b\n",
         "x,kind\n1e-05,\n1,a\n2,b\n3,a\n4e-05,\n",
         TEXTS + "\nan unlabeled text,\n",
+        TEXTS + "* a starred text,\n",
+        TEXTS + "total,\n",
         "firm,land,x,kind\nA,US,1,a\nB,US,2,b\nC,UK,3,a\nD,UK,4,b\nTotal,FR,5,\n",
+        "firm,x,kind\nA,1,a\nB,2,b\nC,3,a\nD,4,b\nTotal,3,\n",
+        NUMBERS.replace("kind\n", "kind\nA12,\n"),
+        NUMBERS + "unknown,\n",
+        "city,rooms,kind\nOslo,studio,\nBonn,1,a\nBonn,2,b\nRome,3,a\nRome,4,b\n",
     ],
     ids=[
         "below an empty row",
@@ -232,14 +238,24 @@ def test_a_title_is_dropped_over_one_or_two_columns_too(title, table):
         "words among numbers",
         "exponents",
         "a lone text",
+        "a text with a mark",
+        "a text that says total",
         "a firm called Total",
+        "a firm called Total beside a number",
+        "a code above numbers",
+        "a word below numbers",
+        "an unlabeled first row of words",
     ],
 )
 def test_a_row_of_data_is_not_taken_for_a_header_or_a_note(content):
     assert len(read(content)["kind"]) == 5
 
 
-@pytest.mark.parametrize("last", ["Summe;15;7,5;3", ";15;7,5;", "Total;3;;", "Nicht geprüft"])
+def test_a_row_that_names_the_label_is_the_header_whatever_follows():
+    assert list(read(TEXTS.replace("kind\n", "label\n\nhello,c\n"))) == ["text", "label"]
+
+
+@pytest.mark.parametrize("last", ["Summe;15;7,5;3", ";15;7,5;", "Total;16;;", "Total;;;", "Nicht geprüft"])
 def test_totals_and_notes_show_by_the_numbers_above_them(last):
     table = "id;n;x;label\n" + "".join(f"{n};{n};1,5;{n % 2}\n" for n in range(1, 6))
     assert read(table + last) == read(table)
@@ -269,10 +285,24 @@ def test_new_rows_must_have_the_unit_of_the_training_table_or_none():
 
 
 def test_a_test_table_must_have_the_unit_of_the_training_table():
-    training = {"x": ["1 kg", "2 kg", "3 kg", "4 kg"], "label": list("abab")}
-    assert table_task(training, {"x": ["7kg"], "label": ["a"]}).frame["x"].to_list() == [1, 2, 3, 4, 7]
+    training = {"x": ["1.5 kg", "2 kg", "3 kg", "4 kg"], "label": list("abab")}
+    assert table_task(training, {"x": ["7kg"], "label": ["a"]}).frame["x"].to_list() == [1.5, 2, 3, 4, 7]
     with pytest.raises(InputError, match="the test table: column 'x' is in 'lb'"):
         table_task(training, {"x": ["7 lb"], "label": ["a"]})
+
+
+def test_a_few_whole_numbers_with_a_word_are_categories_unless_declared_numbers():
+    training = {"x": ["1 bed", "2 beds"] * 2, "label": list("abab")}
+    assert table_task(training, {"x": ["studio"], "label": ["a"]}).frame["x"][-2:].to_list() == ["2 beds", "studio"]
+    assert table_task(training, types={"x": "number"}).frame["x"].to_list() == [1, 2, 1, 2]
+    assert profile(*(f"{n} beds" for n in range(21))).type == "number"
+    assert profile("1,200,000 km", "2,400,000 km").type == "text"
+
+
+def test_rows_to_predict_are_read_alike_without_a_profile():
+    whole, bare = (Table.from_file(GERMAN.replace(",5;", ",5 kg;").encode(), "a.csv", own) for own in (True, False))
+    assert bare.frame_for_any().equals(whole.frame_for_any())
+    assert not bare.profile.columns
 
 
 def test_a_wide_table_is_read_in_as_few_steps_as_a_narrow_one(monkeypatch):

@@ -113,6 +113,18 @@ def test_a_test_table_follows_the_training_table_where_it_leaves_doubt():
         table_task({**training, "day": ["2024-01-31"] * 4}, {"n": ["1"], "day": ["01/02/2024"], "label": ["a"]})
 
 
+def test_a_notation_that_only_an_ignored_column_has_does_no_harm():
+    training = {"x": list("pqpq"), "n": ["1,5"] * 4, "label": list("abab")}
+    assert table_task(training, {"x": ["q"], "label": ["a"]}, ignore=["n"]).frame["x"].to_list() == list("pqpqq")
+
+
+@pytest.mark.parametrize("features", [None, ["x", "note"]])
+def test_a_column_that_is_empty_in_training_is_no_feature(features):
+    schema = table_task({"x": [0.5, 1.5, 2.5, 0.1], "note": None, "label": list("abab")}, features=features).schema
+    assert schema.features == ["x"]
+    assert "'note' is empty" in schema.warnings[0]
+
+
 def test_labels_in_too_few_groups_are_refused_from_the_profile_alone():
     columns = {"x": [0.5] * 12, "shop": list("ppqqrrssttuu"), "label": [*"abab", *[None] * 8]}
     with pytest.raises(InputError, match="takes 3 groups, and column 'shop' makes 2 of the labeled rows"):
