@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -152,8 +153,14 @@ def _dealt(faults: list[Callable[[Any], None]], chance: random.Random) -> Iterat
 
 
 def _spec(number: int) -> dict[str, Any]:
+    """Neighbours differ, so that a result which went to the wrong one would show."""
     rules = ("multi_good", "multi_mixed", "single_bad")[number % 3]
-    return {"name": str(number), "rules": rules, "seeds": [number], "hyperparameters": {"teacher": "fixed"}}
+    return {"rules": rules, "seeds": [number // 10], "hyperparameters": {"teacher": "fixed"}}
+
+
+@cache
+def _undisturbed(spec: str) -> dict[str, Any]:
+    return lnt.run(json.loads(spec)).metrics.model_dump()
 
 
 def _see_through(cluster: Cluster, numbers: range) -> dict[int, str]:
@@ -181,7 +188,7 @@ def run(jobs: int, batch: int, seed: int, workers: int, lease_seconds: float) ->
                 inner(victim)
                 outer(chance.uniform(0, lease_seconds / 2))
                 outcome.faults.update([inner.__name__, outer.__name__])
-            undisturbed |= {number: lnt.run(_spec(number)).metrics.model_dump() for number in numbers}
+            undisturbed |= {number: _undisturbed(json.dumps(_spec(number))) for number in numbers}
             ids |= done.result()
             it.resume_workers()
             eventually(lambda: not it.busy_worker())
