@@ -27,7 +27,7 @@ _DAYS: dict[Convention | None, list[str]] = {
 }  # fmt: skip
 _DAY_SHAPE = r"^(\d{1,2}[/.\- ]\w{1,9}[/.\- ]\d{2}|\d{4}[/.]\d{1,2}[/.]\d|([A-Za-z]{3,9},? ){1,2}\d{1,2}\w*,? \w)"
 _DATE_SHAPE = _DAY_SHAPE + r"|^([A-Za-z]{3,9}[ \-]|\d\d?/)(19|20)\d\d$"
-_MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]*"
+_MONTH = "(?i:(jan|febr?)(uary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|oct(ober)?|(sept?|nov|dec)(ember)?)"
 _DATE_FOR_SURE = (
     r"^(\d{1,2}[/.\-]\d{1,2}[/.\-]\d{4}|\d{1,2}/\d{1,2}/\d\d|\d{4}[/.\-]\d{1,2}[/.\-]\d{1,2})\b"
     rf"|^(\d\d?[ \-])?{_MONTH}[ \-](\d\d?,? )?(19|20)\d\d$"

@@ -299,6 +299,11 @@ def test_a_few_whole_numbers_with_a_word_are_categories_unless_declared_numbers(
     assert profile("1,200,000 km", "2,400,000 km").type == "text"
 
 
+def test_a_name_that_begins_like_a_month_makes_no_date():
+    column = profile(*[f"{model} {year}" for model in ("Octavia", "Marea") for year in range(2000, 2020)] * 3)
+    assert (column.type, column.doubt) == ("category", None)
+
+
 def test_rows_to_predict_are_read_alike_without_a_profile():
     whole, bare = (Table.from_file(GERMAN.replace(",5;", ",5 kg;").encode(), "a.csv", own) for own in (True, False))
     assert bare.frame_for_any().equals(whole.frame_for_any())
