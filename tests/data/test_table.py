@@ -301,7 +301,7 @@ def test_a_few_whole_numbers_with_a_word_are_categories_unless_declared_numbers(
 
 def test_a_name_that_begins_like_a_month_makes_no_date():
     column = profile(*[f"{model} {year}" for model in ("Octavia", "Marea") for year in range(2000, 2020)] * 3)
-    assert (column.type, column.doubt) == ("category", None)
+    assert (column.type, column.doubt) == ("text", None)
 
 
 def test_rows_to_predict_are_read_alike_without_a_profile():
