@@ -26,6 +26,8 @@ from lnt.training.inputs import Features
 from lnt.training.stack import Layer, initial_layers
 
 _FEWEST_STEPS, _MOST_STEPS, _PASSES = 300, 3_000, 50
+_FEWEST_EPOCHS = 10
+"""The predictor's rate falls only between epochs, so with many labels an epoch is less than a pass."""
 _LEAST_TOLERANCE = 0.004
 _LABELS_FOR_DEPTH = 2_000
 _INSISTING = (0.25, 0.55)
@@ -46,7 +48,7 @@ class Recipe:
     @classmethod
     def settle(cls, given: SelectionHyperparameters, labels: int, columns: int) -> Self:
         batch_size = given.batch_size or min(max(labels // 32, 64), 256)
-        steps = min(math.ceil(labels / batch_size), _MOST_STEPS if given.epochs is None else labels)
+        steps = min(math.ceil(labels / batch_size), _MOST_STEPS // _FEWEST_EPOCHS if given.epochs is None else labels)
         epochs = given.epochs or min(max(_PASSES, math.ceil(_FEWEST_STEPS / steps)), _MOST_STEPS // steps)
         # The best of many useless columns saves about log(columns) nats by luck alone.
         cost = given.column_cost or max(0.7 * max(math.log(columns), 3) / labels, 0.002 if given.per_row else 0.0002)

@@ -7,6 +7,8 @@ from scipy.special import expit
 import lnt
 from lnt.archive import Archive
 from lnt.loading import read_model
+from lnt.methods.feature_selection.recipe import Recipe
+from lnt.spec.feature_selection import SelectionHyperparameters
 from tests.syn import syn
 
 
@@ -176,3 +178,8 @@ def test_figures_on_pure_noise_stay_at_chance_though_some_columns_look_good():
 def test_divergence_is_an_error():
     with pytest.raises(lnt.DivergedError, match="lower learning_rate"):
         run(learning_rate=1e30, epochs=3)
+
+
+def test_a_million_labels_still_get_epochs_for_the_rate_to_fall_over():
+    recipe = Recipe.settle(SelectionHyperparameters(), labels=1_000_000, columns=20)
+    assert (recipe.epochs, recipe.steps) == (10, 300)
