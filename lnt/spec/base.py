@@ -1,19 +1,65 @@
 """What all request models share: strictness, a few field types, and errors that a person can read."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, TypeVar
+from functools import cache
+from typing import Annotated, Any, NamedTuple, TypeVar, get_args, get_origin
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
 
 from lnt.errors import InputError, Location
 
 T = TypeVar("T")
+
+_MOST_STRAYS = 10
+
+
+class _Stray(NamedTuple):
+    """Stands in for the value of an unknown field, so that its error tells which model refused it."""
+
+    model: type[BaseModel]
 
 
 class Request(BaseModel):
     """Refuses unknown fields, NaN and infinity."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _mark_strays(cls, given: Any) -> Any:
+        """Only the first few are kept, as an error for each key of a large object would take hundreds of megabytes."""
+        if not isinstance(given, Mapping) or given.keys() <= (known := _keys(cls)):
+            return given
+        strays = [key for key in given if key not in known][:_MOST_STRAYS]
+        return {key: given[key] for key in given if key in known} | dict.fromkeys(strays, _Stray(cls))
+
+
+@cache
+def _keys(model: type[BaseModel]) -> set[str]:
+    return {field.alias or name for name, field in model.model_fields.items()}
+
+
+@cache
+def paths(model: type[BaseModel]) -> list[str]:
+    """Of its fields, and of theirs where they are models too."""
+    fields = model.model_fields
+    inner = ((name, paths(own)) for name, field in fields.items() for own in _models(field.annotation))
+    return [*fields, *(f"{name}.{path}" for name, own in inner for path in own)]
+
+
+def _models(annotation: Any) -> list[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return [annotation]
+    return [] if get_origin(annotation) is list else [own for part in get_args(annotation) for own in _models(part)]
 
 
 def _spelled(value: Any) -> Any:
@@ -46,7 +92,8 @@ def problem(error: Mapping[str, Any], document: Any) -> tuple[Location, str]:
     location = tuple(part for part in error["loc"] if not str(part).startswith("<"))
     message = error["msg"].removeprefix("Value error, ")
     if error["type"] == "extra_forbidden":
-        message = "unknown field; remove it or check its spelling"
+        nested = [path for path in paths(error["input"].model) if path.endswith(f".{location[-1]}")]
+        message = "unknown field; " + (f"did you mean {nested[0]!r}?" if nested else "remove it or check its spelling")
     return location, f"{_place(location, document)}: {message}" if location else message
 
 

@@ -2,12 +2,10 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from functools import cache
-from typing import Any, get_args, get_origin
-
-from pydantic import BaseModel
+from typing import Any
 
 from lnt.errors import InputError, located, unknown
+from lnt.spec.base import paths
 from lnt.spec.common import BaseExperiment
 from lnt.spec.experiment import EXPERIMENT, Experiment
 
@@ -28,7 +26,7 @@ def changed(document: Mapping[str, Any], changes: Mapping[str, Any], spell_out: 
     model = _KINDS.get(str(changes.get("kind", document.get("kind", "distill"))))
     for path in sorted(changes, key=lambda path: path.count(".")):
         if model:
-            _require_field(path, _paths(model))
+            _require_field(path, paths(model))
         if path.startswith("rules.") and isinstance(result.get("rules"), str):
             result["rules"] = spell_out(result)
         with located(path, subject=f"path {path!r}"):
@@ -37,26 +35,12 @@ def changed(document: Mapping[str, Any], changes: Mapping[str, Any], spell_out: 
 
 
 def _require_field(path: str, known: list[str]) -> None:
-    """Validation would refuse it too, but could not tell that `epochs` means `hyperparameters.epochs`."""
+    """Validation would refuse it too, but could not tell what a whole path such as `training.epochs` means."""
     steps = path.split(".")
     is_group = any(own.startswith(f"{steps[0]}.") for own in known)
     if ".".join(steps[: 2 if is_group else 1]) not in known:
         elsewhere = [own for own in known if own.rpartition(".")[2] == steps[-1]]
         raise InputError(unknown("path", path, elsewhere or known), (path,))
-
-
-@cache
-def _paths(model: type[BaseModel]) -> list[str]:
-    """Of its fields, and of theirs where they are models too."""
-    fields = model.model_fields
-    inner = ((name, _paths(own)) for name, field in fields.items() for own in _models(field.annotation))
-    return [*fields, *(f"{name}.{path}" for name, paths in inner for path in paths)]
-
-
-def _models(annotation: Any) -> list[type[BaseModel]]:
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        return [annotation]
-    return [] if get_origin(annotation) is list else [own for part in get_args(annotation) for own in _models(part)]
 
 
 def _replaced(whole: Any, steps: list[str], value: Any) -> Any:
