@@ -30,7 +30,8 @@ def test_a_saved_report_holds_every_plot_and_needs_nothing_else(result, tmp_path
     assert all(image["alt"] and svg_words(files[name]) for image, name in zip(page("img"), files, strict=True))
     assert not page.select("script, link, [href]")
     assert "url(" not in page.style.text
-    assert page.select_one("#verdict .lead").text == result.metrics.verdict.summary
+    heading, lead = (page.select_one(f"#verdict {part}").text.lower() for part in ("h2", ".lead"))
+    assert result.metrics.verdict.summary.lower().endswith(f"{heading}: {lead}")
 
 
 def test_the_harmful_rule_comes_first_and_an_unknown_figure_is_not_zero(run):

@@ -39,7 +39,7 @@ def effects(run: Run) -> Plot:
                 axes.plot([0, dot.value or 0], [row, row], color=dot.look["color"], zorder=1)
 
     doubt = "The bars are 95% intervals." if any(dot.bounds for dot in rows) else "A change of a few labels is noise."
-    caption = f"Validation {run.measure} with the rule, less that without it. {doubt}{note}"
+    caption = f"Validation {run.measure} with the rule, less that without it. {doubt}{_crosses(rules)}{note}"
     return Plot("What each rule adds", caption, dots.alt, draw, dots.height)
 
 

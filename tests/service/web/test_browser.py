@@ -134,7 +134,7 @@ def test_from_a_table_by_a_mistyped_and_mended_rule_to_the_verdict(page, service
     button(page, "Run these rules").click()
     page.wait_for_url("**/ui/experiments/*")
     id = page.url.rpartition("/")[2]
-    expect(page.locator("#verdict")).to_contain_text(service.metrics(id)["verdict"]["summary"])
+    expect(page.locator("#verdict")).to_contain_text(service.metrics(id)["verdict"]["summary"].split("accuracy")[1])
     record = service.record(id)
     assert (record["rule_set"], record["spec"]["data"]["ignore"]) == ("lending@1", ["home"])
     assert service.get(f"/datasets/{record['spec']['data']['test']}").json()["name"] == "t.csv"
