@@ -10,7 +10,7 @@ from lnt.errors import InputError
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="LNT_", env_ignore_empty=True)
+    model_config = SettingsConfigDict(env_prefix="LNT_", env_ignore_empty=True, ser_json_inf_nan="strings")
 
     home: Path = Field(default_factory=lambda: Path.home() / ".lnt")
     """Holds the database and the files, unless the two URLs say otherwise."""

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeVar
 
 from cachetools import LRUCache
 from fastapi.concurrency import run_in_threadpool
@@ -12,14 +13,18 @@ from pydantic_core import to_json
 
 from lnt.report.report import Format, Report
 from lnt.report.subjects import Pair, Run, Subject
-from lnt.service import comparing
+from lnt.service import comparing, rankings
 from lnt.service.sidecar import Sidecar
 from lnt.spec.records import History, PlotRecord
 from lnt.spec.sweeps import SweepRecord
 from lnt.store import Store, experiments, sweeps
 from lnt.store.tables import UNFINISHED
 
+T = TypeVar("T")
+
 _CACHED_BYTES = 8 << 20
+_PARSED_BYTES = 512 << 10
+"""The painter reads any larger document, since as objects it takes several times its size."""
 
 
 @dataclass(frozen=True)
@@ -60,29 +65,15 @@ class Gallery:
 
     async def sweep(self, id: str) -> Source:
         counts = (await run_in_threadpool(sweeps.get, self._store, id, 0)).counts
-        read = partial(run_in_threadpool, lambda: to_json(sweeps.get(self._store, id)))
+        read = partial(self._painter.run, rankings.document, self._store, id)
         return Source(f"/sweeps/{id}", "-".join(str(count) for _, count in counts), True, SweepRecord, read)
 
     async def plots(self, source: Source) -> list[PlotRecord]:
-        def listed(report: Report) -> list[PlotRecord]:
-            return [
-                PlotRecord(
-                    name=name, **vars(plot), **{own: f"{source.route}/plots/{name}.{own}" for own in ("svg", "png")}
-                )
-                for name, plot in report.plots.items()
-            ]
-
-        document = await self._document(source)
-        return await run_in_threadpool(lambda: listed(_report(source.shape, document)))
+        return await self._told(source, partial(_plots, source.route))
 
     async def fragment(self, source: Source) -> Markup:
         """It draws nothing: the browser asks for each image."""
-
-        def address(name: str) -> str:
-            return f"{source.route}/plots/{name}.svg?state={source.state}"
-
-        document = await self._document(source)
-        return await run_in_threadpool(lambda: _report(source.shape, document).fragment(address))
+        return await self._told(source, partial(_fragment, source.route, source.state))
 
     async def image(self, source: Source, name: str, format: Format) -> bytes:
         return await self._painted(source, f"plots/{name}.{format}", partial(_image, name, format))
@@ -92,6 +83,11 @@ class Gallery:
 
     async def _document(self, source: Source) -> bytes:
         return await self._kept(source, "document", source.read)
+
+    async def _told(self, source: Source, tell: Callable[[type[Subject], bytes], T]) -> T:
+        if len(document := await self._document(source)) > _PARSED_BYTES:
+            return await self._painter.run(tell, source.shape, document)
+        return await run_in_threadpool(tell, source.shape, document)
 
     async def _painted(self, source: Source, what: str, paint: Callable[[type[Subject], bytes], bytes]) -> bytes:
         async def make() -> bytes:
@@ -113,6 +109,17 @@ class Gallery:
 
 def _report(shape: type[Subject], document: bytes) -> Report:
     return Report(shape.model_validate_json(document))
+
+
+def _plots(route: str, shape: type[Subject], document: bytes) -> list[PlotRecord]:
+    return [
+        PlotRecord(name=name, **vars(plot), **{own: f"{route}/plots/{name}.{own}" for own in ("svg", "png")})
+        for name, plot in _report(shape, document).plots.items()
+    ]
+
+
+def _fragment(route: str, state: str, shape: type[Subject], document: bytes) -> Markup:
+    return _report(shape, document).fragment(lambda name: f"{route}/plots/{name}.svg?state={state}")
 
 
 def _image(name: str, format: Format, shape: type[Subject], document: bytes) -> bytes:

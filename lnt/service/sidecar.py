@@ -46,14 +46,19 @@ class Sidecar:
             return await self.hurry(function, *arguments, **options)
 
     async def hurry(self, function: Callable[P, T], /, *arguments: P.args, **options: P.kwargs) -> T:
-        call = _message(partial(function, *arguments, **options))
+        try:
+            call = _message(partial(function, *arguments, **options))
+        except RecursionError:
+            raise InputError("the body's JSON is nested too deeply") from None
         process = await self._idle.get()
         try:
             result, error = await process.exchange(call)
             if self._most_bytes:
                 process.stop_if_over(self._most_bytes)
         except (EOFError, ConnectionError):
-            raise InputError("the service ran out of memory on this input; send a smaller one") from None
+            raise InputError(
+                "the process for this request was killed, most likely for lack of memory; try again, or send less"
+            ) from None
         finally:
             self._idle.put_nowait(process)
         if error:

@@ -1,10 +1,10 @@
 """Checking an experiment and putting it in the queue."""
 
 import hashlib
-from collections.abc import Callable
 from typing import TypeVar, cast
 
-from anyio import from_thread
+from cachetools import FIFOCache
+from fastapi.concurrency import run_in_threadpool
 
 from lnt.errors import InputError, NotFoundError
 from lnt.service import errands
@@ -18,32 +18,37 @@ from lnt.store.admission import Idempotency
 
 Asking = TypeVar("Asking", bound=Experiment | RuleCheck)
 
-_MOST_REMEMBERED = 4_096
-_passed: set[bytes] = set()
+_passed: FIFOCache[bytes, None] = FIFOCache(4_096)
+"""The essences of experiments that passed their check. Datasets never change."""
 
 
-def submit(
+async def submit(
     store: Store, sidecar: Sidecar, request: Experiment, idempotency_key: str | None, created_by: str | None
 ) -> Accepted:
-    """Raises an InputError, and stores nothing, if the experiment could not run. Call it in a route's thread."""
-    spec, rule_set = resolve_rules(store, request)
-    datasets.require(store, spec.data.references)
-    check_once(spec, lambda: from_thread.run(sidecar.hurry, errands.checking.check_experiment, store, spec))
-    idempotency = Idempotency.of(idempotency_key, request.model_dump_json)
-    return experiments.add(store, spec, rule_set, idempotency, created_by)
+    """Raises an InputError, and stores nothing, if the experiment could not run.
+
+    It holds no thread while it waits for a sidecar, or a few dozen submissions would leave none for other requests.
+    """
+
+    def look_up() -> tuple[Experiment, str | None, bytes, Idempotency | None]:
+        spec, rule_set = resolve_rules(store, request)
+        datasets.require(store, spec.data.references)
+        return spec, rule_set, essence(spec), Idempotency.of(idempotency_key, request.model_dump_json)
+
+    spec, rule_set, digest, idempotency = await run_in_threadpool(look_up)
+    if digest not in _passed:
+        await sidecar.hurry(errands.checking.check_experiment, store, spec)
+        _passed[digest] = None
+    return await run_in_threadpool(experiments.add, store, spec, rule_set, idempotency, created_by)
 
 
-def check_once(spec: Experiment, check: Callable[[], None]) -> None:
-    """Check an experiment, unless one just passed that differs in nothing that matters. Datasets never change."""
+def essence(spec: Experiment) -> bytes:
+    """A digest that is the same for experiments that differ in nothing that a check reads."""
     # Whole numbers do matter, since some of them count columns, and so does the time that the solver is given.
     rates = {name for name, value in spec.hyperparameters if isinstance(value, float)} - {"solver_seconds"}
     weights = {"__all__": {"weight"}} if isinstance(spec, DistillExperiment) else {}
-    essence = spec.model_dump_json(exclude={"name": True, "seeds": True, "hyperparameters": rates, "rules": weights})
-    if (digest := hashlib.sha256(essence.encode()).digest()) not in _passed:
-        check()
-        if len(_passed) >= _MOST_REMEMBERED:
-            _passed.clear()
-        _passed.add(digest)
+    rest = spec.model_dump_json(exclude={"name": True, "seeds": True, "hyperparameters": rates, "rules": weights})
+    return hashlib.sha256(f"{len(spec.seeds)} {rest}".encode()).digest()
 
 
 def resolve_rules(store: Store, request: Asking) -> tuple[Asking, str | None]:

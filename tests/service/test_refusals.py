@@ -42,6 +42,7 @@ def line(coefficients):
         (line({"home": 1}), ["rules", 0, "coefficients"], "expected a number"),
         (line({"debt": float("inf")}), ["rules", 0, "coefficients", "debt"], "finite number"),
         ({"rules": "multi_god"}, ["rules"], "did you mean 'multi_good'?"),
+        ({"epochs": 3}, ["epochs"], "did you mean 'hyperparameters.epochs'?"),
         ({"seeds": [1, 1]}, ["seeds"], "twice"),
         ({"hyperparameters": {"epochs": 0}}, ["hyperparameters", "epochs"], "hyperparameters.epochs"),
         ({"data": {"dataset": "unlabeled"}}, ["data", "dataset"], "no labeled rows"),
@@ -64,6 +65,17 @@ def test_bad_input_gets_a_422_with_the_place_and_the_mend_and_stores_nothing(
     assert problem["loc"] == ["body", *location]
     assert message in problem["msg"]
     assert service.get("/experiments", params={"name": "refused"}).json()["items"] == []
+
+
+def test_json_too_deep_to_send_to_a_sidecar_is_refused(service):
+    body = '{"changes": {"name": ' + "[" * 700 + "]" * 700 + "}}"
+    response = service.post("/experiments/any/rerun", content=body, headers={"Content-Type": "application/json"})
+    assert (response.status_code, "nested too deeply" in response.text) == (422, True)
+
+
+def test_a_large_object_of_unknown_fields_gets_few_errors_and_hides_no_other(service):
+    response = service.post("/experiments", json={f"k{at}": 0 for at in range(1_000)} | {"seeds": []})
+    assert [problem["loc"][1] for problem in response.json()["detail"]] == ["seeds", *(f"k{at}" for at in range(10))]
 
 
 @pytest.mark.parametrize(

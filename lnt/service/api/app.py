@@ -1,12 +1,13 @@
 """Assembling the application."""
 
 from collections.abc import AsyncIterator
-from contextlib import ExitStack, asynccontextmanager, closing
+from contextlib import ExitStack, asynccontextmanager, closing, suppress
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 from fastapi import FastAPI
 
+from lnt.errors import InputError
 from lnt.service import errands, web
 from lnt.service.api import datasets, events, experiments, health, models, monitoring, plots, rules, sweeps
 from lnt.service.api.access import Access, describe_access
@@ -61,7 +62,9 @@ def create_app(settings: Settings, workers: int, exposed: bool = False) -> FastA
         ):
             for waker in wakers:
                 running.enter_context(waker)
-            await sidecar.run(errands.checking.warm_up)
+            # Ctrl-C kills a sidecar that is still starting, and that is no failure of the service.
+            with suppress(InputError):
+                await sidecar.run(errands.checking.warm_up)
             app.state.services = Services(store, sidecar, predictor, wake_workers, Gallery(store, painter))
             yield
 

@@ -19,14 +19,14 @@ router = APIRouter(prefix="/experiments", tags=["experiments"])
 
 
 @router.post("", status_code=202, response_model=Accepted, responses=documented(400, 409, 413, 429))
-def submit_experiment(
+async def submit_experiment(
     experiment: Experiment,
     services: Running,
     caller: Caller,
     idempotency_key: Key = None,
 ) -> Response:
     """Check an experiment against its data, and queue it."""
-    accepted = submit(services.store, services.sidecar, experiment, idempotency_key, caller)
+    accepted = await submit(services.store, services.sidecar, experiment, idempotency_key, caller)
     services.wake_workers()
     return Response(accepted.model_dump_json(), 202, {"Location": f"/experiments/{accepted.id}"}, "application/json")
 

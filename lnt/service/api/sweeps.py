@@ -1,15 +1,17 @@
 """Routes for sweeps, and for setting one experiment against another."""
 
+from collections.abc import Callable
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 from fastapi.concurrency import run_in_threadpool
 
-from lnt.service import comparing, errands
-from lnt.service.api.dependencies import Caller, Id, Key, Running
+from lnt.service import comparing, errands, rankings
+from lnt.service.api.dependencies import Caller, Id, Key, Running, Services
+from lnt.service.api.models import parcel_response
 from lnt.service.api.problems import documented
 from lnt.service.api.waiting import Wait, once_ended
-from lnt.service.spreadsheet import sweep_csv
+from lnt.service.parcels import Parcel
 from lnt.spec.comparison import Comparison
 from lnt.spec.listing import PageQuery
 from lnt.spec.records import Accepted, Page
@@ -44,23 +46,28 @@ def list_sweeps(query: Annotated[PageQuery, Query()], services: Running) -> Page
     return sweeps.page(services.store, query.limit, query.cursor)
 
 
-@router.get("/sweeps/{id}", responses=documented(404))
-async def read_sweep(id: Id, services: Running, wait: Wait = 0, limit: Best = None) -> SweepRecord:
+@router.get("/sweeps/{id}", response_model=SweepRecord, responses=documented(404))
+async def read_sweep(id: Id, services: Running, wait: Wait = 0, limit: Best = None) -> Response:
     """Progress, and the points so far in the order of their accuracy on validation rows."""
-    return await _read(services.store, id, wait, limit)
+    return parcel_response(await _read(rankings.as_json, services, id, wait, limit), "application/json")
 
 
 @router.get("/sweeps/{id}/results.csv", response_class=CsvResponse, responses={404: {"description": "Not Found"}})
-async def read_sweep_as_csv(id: Id, services: Running, wait: Wait = 0, limit: Best = None) -> CsvResponse:
+async def read_sweep_as_csv(id: Id, services: Running, wait: Wait = 0, limit: Best = None) -> Response:
     """The ranked table. Text that a spreadsheet would run as a formula opens with an apostrophe."""
-    sweep = await _read(services.store, id, wait, limit)
-    attachment = {"Content-Disposition": f'attachment; filename="sweep-{sweep.id}.csv"'}
-    return CsvResponse(await run_in_threadpool(sweep_csv, sweep), headers=attachment)
+    response = parcel_response(await _read(rankings.as_csv, services, id, wait, limit), "text/csv")
+    response.headers["Content-Disposition"] = f'attachment; filename="sweep-{id}.csv"'
+    return response
 
 
-async def _read(store: Store, id: str, wait: float, limit: int | None) -> SweepRecord:
-    await once_ended(lambda: (sweeps.has_ended(store, id), None), wait)
-    return await run_in_threadpool(sweeps.get, store, id, limit)
+async def _read(
+    form: Callable[[Store, str, int | None], Parcel], services: Services, id: str, wait: float, limit: int | None
+) -> Parcel:
+    """Thousands of points take tens of megabytes as objects, so only progress is read in this process."""
+    await once_ended(lambda: (sweeps.has_ended(services.store, id), None), wait)
+    if limit == 0:
+        return await run_in_threadpool(form, services.store, id, limit)
+    return await services.sidecar.hurry(form, services.store, id, limit)
 
 
 @router.post("/sweeps/{id}/cancel", responses=documented(404))

@@ -7,7 +7,7 @@ from lnt import limits, methods
 from lnt.errors import InputError, located
 from lnt.report.wording import brief
 from lnt.service.sidework.planning import plan
-from lnt.service.submission import check_once, resolve_rules
+from lnt.service.submission import essence, resolve_rules
 from lnt.spec.base import validate
 from lnt.spec.changes import Document, as_requested, changed
 from lnt.spec.data import Profile
@@ -68,6 +68,7 @@ class Variants:
         self.profiles: dict[str, Profile] = {}
         self._store, self._base, self._field = store, base, field
         self._rule_sets: dict[tuple[str, str], tuple[Any, str | None]] = {}
+        self._passed: set[bytes] = set()
 
     def make(self, values: dict[str, Any]) -> Point:
         with located(self._field):
@@ -96,7 +97,9 @@ class Variants:
     def _check(self, spec: Experiment) -> None:
         unseen = {role: id for role, id in spec.data.references.items() if id not in self.profiles}
         self.profiles |= datasets.profiles(self._store, unseen)
-        check_once(spec, lambda: methods.check(spec, self.profiles))
+        if (digest := essence(spec)) not in self._passed:
+            methods.check(spec, self.profiles)
+            self._passed.add(digest)
 
     def _blamed(self, error: InputError, values: Mapping[str, Any]) -> InputError:
         """The error, placed at the change that caused it or else in the base."""

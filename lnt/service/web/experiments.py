@@ -45,7 +45,7 @@ async def compare(
 
 @router.get("/ui/sweeps/{id}")
 async def show_sweep(id: Id, request: Request, services: Running) -> Response:
-    sweep = await run_in_threadpool(sweeps.get, services.store, id, _BEST_POINTS)
+    sweep = await services.sidecar.hurry(sweeps.get, services.store, id, _BEST_POINTS)
     return render(
         request,
         "sweep.html",
