@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from lnt.data.features import Featurizer, View
 from lnt.data.matrices import Matrix
 from lnt.data.task import Rows, Task
+from lnt.data.text_encoders import TfIdf
 from lnt.data.trials import Trial, trials_of
 from lnt.errors import DivergedError
 from lnt.evaluation.figures import LogProbs, Predictions
@@ -35,11 +37,22 @@ class Study:
     def seen_as(self, view: View) -> tuple[Featurizer, Matrix]:
         """The featurizer for a view, and the features of every row."""
         if view not in self._seen:
-            schema = self.task.schema
-            types = {name: schema.types[name] for name in schema.features}
-            featurizer = Featurizer.fit(self.task.reference, types, view, schema.notation)
-            self._seen[view] = featurizer, featurizer.encode(self.task.frame)
+            counted = not view.letters and replace(view, letters=True) == self.default_view
+            self._seen[view] = self._without_letters() if counted else self._encoded(view)
         return self._seen[view]
+
+    def _encoded(self, view: View) -> tuple[Featurizer, Matrix]:
+        schema = self.task.schema
+        types = {name: schema.types[name] for name in schema.features}
+        featurizer = Featurizer.fit(self.task.reference, types, view, schema.notation)
+        return featurizer, featurizer.encode(self.task.frame)
+
+    def _without_letters(self) -> tuple[Featurizer, Matrix]:
+        """Cut from the default features, as counting the words again would be slow."""
+        whole = self.featurizer
+        kept = [not (isinstance(own, TfIdf) and own.analyzer == "letters") for own in whole.encoders]
+        featurizer = Featurizer(types=whole.types, encoders=[*compress(whole.encoders, kept)], notation=whole.notation)
+        return featurizer, self.matrix[:, np.repeat(kept, [own.width for own in whole.encoders])]
 
     @property
     def default_view(self) -> View:
