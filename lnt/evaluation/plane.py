@@ -49,11 +49,8 @@ class PlaneTracer:
         points = np.column_stack(
             [(task.frame[own.column][shown].to_numpy() - own.low) / (own.high - own.low) for own in extents]
         )
-        inside, labels, names = (
-            ((points >= 0) & (points <= 1)).all(axis=1),
-            task.labels[shown],
-            task.schema.classes.names,
-        )
+        inside = ((points >= 0) & (points <= 1)).all(axis=1)
+        labels, names = task.labels[shown], task.schema.classes.names
         self._labeled = {names[own]: _line(points[inside & (labels == own)]) for own in np.unique(labels[inside])}
         self._traced: dict[bytes, _Traced] = {}
 

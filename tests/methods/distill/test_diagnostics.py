@@ -5,6 +5,8 @@ import pytest
 import lnt
 from tests.support import applied
 
+RASH = {"teacher": "fixed", "epochs": 1, "ramp_up_epochs": 0, "batch_size_unlabeled": 2, "max_distill_weight": 0.95}
+"""One epoch of many steps, so that the best epoch cannot hide any harm."""
 RULES = [
     {"name": "right", "when": "x > 0.5", "then": "b", "else": "a"},
     {"name": "twin", "when": "x > 0.501", "then": "b", "else": "a"},
@@ -26,15 +28,7 @@ def run(rules, hyperparameters, diagnostics=(), **data):
 
 
 def test_ablation_blames_the_harmful_rule_and_removes_twins_together():
-    # One epoch of many steps, so that the best epoch cannot hide the harm.
-    settings = {
-        "teacher": "fixed",
-        "epochs": 1,
-        "ramp_up_epochs": 0,
-        "batch_size_unlabeled": 2,
-        "max_distill_weight": 0.95,
-    }
-    metrics = run(RULES, settings, ["ablation"], validation=table(200, 200, seed=1))
+    metrics = run(RULES, RASH, ["ablation"], validation=table(200, 200, seed=1))
     right, twin, wrong, idle = (rule.effect for rule in metrics.rules)
     assert wrong < -0.1
     assert right == twin > 0
@@ -42,14 +36,7 @@ def test_ablation_blames_the_harmful_rule_and_removes_twins_together():
 
 
 def test_sensitivity_shows_that_corrupted_rules_sink_only_the_fixed_teacher():
-    fixed = {
-        "teacher": "fixed",
-        "epochs": 1,
-        "ramp_up_epochs": 0,
-        "batch_size_unlabeled": 2,
-        "max_distill_weight": 0.95,
-    }
-    for settings, sinks in ((fixed, True), ({"epochs": 5}, False)):
+    for settings, sinks in ((RASH, True), ({"epochs": 5}, False)):
         metrics = run(RULES[:1], settings, ["sensitivity"], validation=table(60, 60, seed=1))
         intact, corrupted = metrics.sensitivity.corruption
         assert (intact.value, corrupted.value) == (0, 1)

@@ -12,9 +12,16 @@ X = np.random.default_rng(0).random(400)
 ROWS = np.arange(400)
 
 
-def trusted(rules, labels, classes="ab", x=X):
-    claims = Claims(applied(rules, {"x": list(x)}, classes), ROWS, None)
-    shares = np.full(len(classes), 1 / len(classes))
+def claimed(rules, classes="ab", x=X):
+    return Claims(applied(rules, {"x": list(x)}, classes), ROWS, None)
+
+
+def trusted(rules, labels, **options):
+    return trust_in(claimed(rules, **options), labels)
+
+
+def trust_in(claims, labels):
+    shares = np.full(claims.firings.class_count, 1 / claims.firings.class_count)
     return learn_trust(
         claims, ROWS[: len(labels)], labels.astype(int), claims.made(ROWS), np.tile(shares, (400, 1)), shares
     )
@@ -42,7 +49,8 @@ def test_no_rule_decides_alone():
 
 
 def test_then_not_keeps_the_ratio_of_the_other_classes():
-    said = distribution(trusted([{"when": "x > 0.5", "then_not": "a"}], (3 * X[:60]).astype(int), "abc"))[:, X > 0.5]
+    trust = trusted([{"when": "x > 0.5", "then_not": "a"}], (3 * X[:60]).astype(int), classes="abc")
+    said = distribution(trust)[:, X > 0.5]
     assert (said[0] < 0.2).all()
     assert np.array_equal(said[1], said[2])
 
@@ -87,5 +95,6 @@ def test_a_set_of_rules_that_fire_at_random_is_seldom_heard():
     rules = [
         {"when": f"(x * {1_000 * prime}) % 1 < 0.25", "then": "ab"[prime % 4 // 2]} for prime in (3, 5, 7, 11, 13, 17)
     ]
-    heard = [trusted(rules, np.random.default_rng(seed).random(50) < 0.5).lifts.any() for seed in range(1, 41)]
+    claims = claimed(rules)
+    heard = [trust_in(claims, np.random.default_rng(seed).random(50) < 0.5).lifts.any() for seed in range(1, 41)]
     assert np.mean(heard) <= 0.1

@@ -117,9 +117,8 @@ def _support(claims: Claims, made: NDArray[np.float32], beliefs: Floats) -> Floa
 def _fit_by_share(if_sound: Floats, if_broken: Floats | float) -> Floats:
     """The log-probability of the evidence and of each share of sound claims."""
     shares = _SOUND_SHARES[:, None]
-    return np.log(_SOUND_SHARE_PRIOR) + np.logaddexp(np.log(shares) + if_sound, np.log(1 - shares) + if_broken).sum(
-        axis=1
-    )
+    by_claim = np.logaddexp(np.log(shares) + if_sound, np.log(1 - shares) + if_broken)
+    return np.log(_SOUND_SHARE_PRIOR) + by_claim.sum(axis=1)
 
 
 def _soundness(evidence: Floats) -> Floats:
