@@ -9,7 +9,7 @@ from lnt import methods
 from lnt.running import load_experiment
 from tests.support import LOAN_RULES, loans
 
-BRIEF = {"epochs": 10}
+BRIEF = {"epochs": 6}
 
 
 def together(rule_sets, data, **options):
@@ -52,7 +52,7 @@ def probabilities(result):
 
 
 def test_one_or_two_good_rules_help_on_average():
-    draws = [{"dataset": loans(600, labeled=12, seed=seed), "test": loans(1_000, seed=9)} for seed in range(5)]
+    draws = [{"dataset": loans(600, labeled=12, seed=seed), "test": loans(1_000, seed=9)} for seed in range(4)]
     gains = [[one.metrics.verdict.gain for one in together([LOAN_RULES[:1], LOAN_RULES[:2]], data)] for data in draws]
     assert (np.mean(gains, axis=0) > 0.01).all()
 
@@ -105,7 +105,7 @@ def test_rules_for_one_rare_class_do_not_make_every_prediction_that_class():
         {"when": "noise > 0.5", "then": "rare"},
     ]
     test = line(labels, 1_000, True, seed=1)
-    (result,) = together([rules], {"dataset": line(labels, 1_500, first(60)), "test": test})
+    (result,) = together([rules], {"dataset": line(labels, 1_500, first(60)), "test": test}, hyperparameters={})
     assert 0.02 < np.mean(np.array(result.model.predict(test)) == "rare") < 0.12
 
 

@@ -23,7 +23,6 @@ from lnt.methods.distill.study import Candidate, Fit, Fits, Keepsake, Report, St
 from lnt.model import Model
 from lnt.spec.metrics import Epoch
 from lnt.training.devices import pick_device
-from lnt.training.stack import Layer
 
 _SEARCH_SHARE = 0.8
 """Of the work, for the progress bar."""
@@ -102,7 +101,7 @@ class Finals:
         lesson, arm = self._places[option]
         if (key := (lesson, rows.tobytes())) not in self._said:
             self._said[key] = lesson.predict(rows)
-        return self._choice.search.exams[option].calibrate(self._said[key][arm])
+        return self._choice.search.exams[option].calibration(self._said[key][arm])
 
     def _predictions(
         self, member: int, rows: Rows, predict: Callable[[Option], LogProbs], evidence: LogProbs
@@ -119,8 +118,7 @@ class Finals:
     def _model(self, option: Option) -> Model:
         search, (lesson, arm) = self._choice.search, self._places[option]
         *hidden, last = lesson.stack.layers(0, arm)
-        sharpness = search.exams[option].sharpness
-        layers = [*hidden, Layer(sharpness * last.weight, sharpness * last.bias)]
+        layers = [*hidden, search.exams[option].calibration.folded_into(last)]
         return Model(search.material.study.task.schema.classes.names, lesson.featurizer, layers)
 
     def _keepsake(self, member: int) -> Keepsake:
@@ -135,7 +133,7 @@ class Finals:
                 "rule_strength": option.guide.strength,
                 **option.student.described(),
                 "class_prior": dict(zip(names, shares.round(4).tolist(), strict=True)),
-                "calibration_temperature": 1 / search.exams[option].sharpness,
+                "calibration_temperature": 1 / search.exams[option].calibration.sharpness,
                 "baseline": choice.search.baseline.student.described(),
             },
             validation=self._predictions(member, search.rows, lambda own: search.exams[own].calibrated, evidence),
@@ -159,8 +157,8 @@ def fit(study: Study, cohort: Sequence[Candidate], report: Report) -> list[Fits 
     fits: list[list[Fit]] = [[] for _ in cohort]
     errors: dict[int, DivergedError] = {}
     for done, (fold, trials) in enumerate(by_fold.items()):
-        report_fold = part_of(report, done / len(by_fold), 1 / len(by_fold))
-        choices = _choices(study, trials, cohort, part_of(report_fold, 0, _SEARCH_SHARE))
+        report_fold = _part_of(report, done / len(by_fold), 1 / len(by_fold))
+        choices = _choices(study, trials, cohort, _part_of(report_fold, 0, _SEARCH_SHARE))
         finals = [Finals(choice, trial) for choice, trial in zip(choices, trials, strict=True)]
         for epoch, by_trial in enumerate(zip(*(final.epochs() for final in finals), strict=True), start=1):
             for candidate, points in zip(cohort, zip(*by_trial, strict=True), strict=True):
@@ -176,14 +174,14 @@ def fit(study: Study, cohort: Sequence[Candidate], report: Report) -> list[Fits 
     return [errors.get(member, own) for member, own in enumerate(fits)]
 
 
-def part_of(report: Report, start: float, share: float) -> Report:
+def _part_of(report: Report, start: float, share: float) -> Report:
     return lambda done: report(start + share * done)
 
 
 def _choices(study: Study, trials: Sequence[Trial], cohort: Sequence[Candidate], report: Report) -> list[Choice]:
     distinct = {trial.labeled.tobytes(): trial for trial in trials}
     chosen = {
-        key: choose(study, trial, cohort, part_of(report, done / len(distinct), 1 / len(distinct)))
+        key: choose(study, trial, cohort, _part_of(report, done / len(distinct), 1 / len(distinct)))
         for done, (key, trial) in enumerate(distinct.items())
     }
     return [chosen[trial.labeled.tobytes()] for trial in trials]

@@ -25,7 +25,7 @@ from lnt.training.stack import Stack, initial_layers
 
 _UNCOVERED_WEIGHT = 0.5
 """Of a row that no rule speaks of, where the student only confirms itself."""
-_ALIGNMENT_RATE, _ALIGNMENT_LEAK = 0.5, 0.1
+_ALIGNMENT_RATE = 0.5
 _GATHERED_CELLS = 1 << 21
 
 
@@ -105,6 +105,9 @@ class Lesson:
             teachers.append(self._teach(clean, evidence))
             taught = teachers[-1].exp()
             confidence = taught.amax(dim=1, keepdim=True).square_()
+            if self.student.eager:
+                # A teacher with no rules only repeats the student, and unless it is sharpened has little to teach.
+                taught.square_().div_(taught.sum(dim=1, keepdim=True))
             return torch.cat([labels, taught.mul_(confidence.mul_(attention))], dim=2)
 
         noisy = self._features.batches(np.hstack([labeled, rows])[:, None], self._dropout)
@@ -142,7 +145,7 @@ class Lesson:
         """
         taught = teacher.teacher_log_probs(self.stack.forward(clean)[-1].add_(self._shift), evidence, self._strengths)
         gap = (self._log_shares - taught.exp().mean(dim=2, keepdim=True).log_()).clamp_(-1, 1)
-        self._shift.mul_(1 - _ALIGNMENT_LEAK).add_(gap, alpha=_ALIGNMENT_RATE)
+        self._shift.mul_(1 - self.student.leak).add_(gap, alpha=_ALIGNMENT_RATE)
         return taught
 
     def predict(self, rows: Rows) -> NDArray[np.float32]:

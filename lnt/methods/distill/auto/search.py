@@ -3,25 +3,20 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from scipy.special import softmax
 
-from lnt.evaluation.figures import LogProbs
+from lnt.methods.distill.auto.exam import Exam
 from lnt.methods.distill.auto.guidance import ALL_LABELS, Guidance, Material
 from lnt.methods.distill.auto.lesson import Arm, Guide, Lesson
 from lnt.methods.distill.auto.students import Student
 from lnt.methods.distill.study import Variant
-from lnt.rules.firings import Floats
 
-STRENGTH = 1.0
+_USUAL_STRENGTH = 1.0
 _STRENGTHS = 2.0 ** np.arange(-4, 2.1, 0.5)
 _FACTORS = (0.25, 4.0)
-_SHARPNESSES = 2.0 ** np.arange(-3, 2.1, 0.25)
-_LABEL_NOISE = 0.02
 _PRIOR_NATS = 3.0
 """The head start of the default option."""
 _MOST_PARAMETERS, _MOST_UNITS = 8_000_000, 2_048
@@ -33,40 +28,6 @@ class Option:
     guide: Guide
 
 
-@dataclass(frozen=True)
-class Exam:
-    """An option's out-of-fold predictions for all labeled rows, in the order of the material's folds."""
-
-    raw: LogProbs
-    labels: NDArray[np.int64]
-    curve: list[float]
-    """Its accuracy after each epoch."""
-
-    @cached_property
-    def sharpness(self) -> float:
-        """The factor on the logits that calibrates them best, leaning to 1 where labels are few."""
-        fits = [self.fit(factor * self.raw).sum() - 0.5 * np.log(factor) ** 2 for factor in _SHARPNESSES]
-        return float(_SHARPNESSES[np.argmax(fits)])
-
-    def calibrate(self, log_probs: LogProbs) -> LogProbs:
-        return (self.sharpness * torch.as_tensor(log_probs)).log_softmax(dim=0).numpy()
-
-    @property
-    def calibrated(self) -> LogProbs:
-        return self.calibrate(self.raw)
-
-    @cached_property
-    def scores(self) -> Floats:
-        """The log-likelihood of each label. Unlike accuracy, it tells options apart on a few dozen rows."""
-        return np.nan_to_num(self.fit(self.calibrated), nan=-1e3)
-
-    def fit(self, logits: LogProbs) -> Floats:
-        odds = np.exp(logits - logits.max(axis=0), dtype=np.float64)
-        right = odds[self.labels, np.arange(len(self.labels))] / odds.sum(axis=0)
-        # Any label may be wrong, so no single row can decide a choice.
-        return np.log(right * (1 - _LABEL_NOISE) + _LABEL_NOISE / len(odds))
-
-
 class Search:
     """Examines each option once, and those that share a student in one stack."""
 
@@ -76,36 +37,39 @@ class Search:
         """`students` are those to choose the baseline from."""
         self.material, self.device, self._tick = material, device, tick
         self.rows = np.concatenate(material.folds)
+        self._labels = material.study.task.labels[self.rows]
+        weights = material.label_weights(material.unguided.advice(ALL_LABELS).shares, ALL_LABELS)[self._labels]
+        self._weights = weights / weights.mean()
         self.exams: dict[Option, Exam] = {}
         unguided = [Option(student, Guide(material.unguided, 0.0)) for student in students]
-        self.examine(unguided)
+        self._examine(unguided)
         self.baseline = self._best(unguided)
 
-    def option(self, student: Student, guidance: Guidance, strength: float) -> Option:
+    def _option(self, student: Student, guidance: Guidance, strength: float) -> Option:
         """Rules that have no say give the baseline itself."""
         silent = not strength or guidance.advice(ALL_LABELS).trust is None
         return self.baseline if silent else Option(student, Guide(guidance, strength))
 
-    def examine(self, options: Iterable[Option]) -> None:
+    def _examine(self, options: Iterable[Option]) -> None:
         guides = defaultdict(list)
         for option in dict.fromkeys(options):
             if option not in self.exams:
                 guides[option.student].append(option.guide)
         for student, waiting in guides.items():
-            size = max(1, self.arms_at_once(student) // len(self.material.folds))
+            size = max(1, self._arms_at_once(student) // len(self.material.folds))
             for start in range(0, len(waiting), size):
-                self._examine(student, waiting[start : start + size])
+                self._examine_together(student, waiting[start : start + size])
 
-    def arms_at_once(self, student: Student) -> int:
+    def _arms_at_once(self, student: Student) -> int:
         units = student.hidden_dim or self.material.classes
         width = max(self.material.study.seen_as(student.view)[0].width, 1)
         return max(1, min(_MOST_PARAMETERS // (width * units), _MOST_UNITS // units))
 
-    def _examine(self, student: Student, guides: Sequence[Guide]) -> None:
+    def _examine_together(self, student: Student, guides: Sequence[Guide]) -> None:
         folds = self.material.folds
         arms = [Arm(guide, fold) for guide in guides for fold in range(len(folds))]
         lesson = Lesson(self.material, student, arms, 0, self.device)
-        labels, curves = self.material.study.task.labels[self.rows], []
+        labels, curves = self._labels, []
         own_fold = np.repeat(np.arange(len(folds)), [len(rows) for rows in folds])[None, None, None]
         for _ in lesson.epochs():
             by_fold = lesson.predict(self.rows).reshape(len(guides), len(folds), -1, len(labels))
@@ -113,7 +77,11 @@ class Search:
             curves.append((held_out.argmax(axis=1) == labels).mean(axis=1))
             self._tick()
         for guide, predictions, curve in zip(guides, held_out, np.transpose(curves).tolist(), strict=True):
-            self.exams[Option(student, guide)] = Exam(predictions, labels, curve)
+            shares = guide.guidance.advice(ALL_LABELS).shares
+            # An eager student may teach itself clusters that have nothing to do with the classes, and do worse than
+            # the commonest class would. Others fall back on even odds, which keep a rare class in play.
+            fallback = shares if student.eager else np.ones_like(shares)
+            self.exams[Option(student, guide)] = Exam(predictions, labels, self._weights, fallback, curve)
 
     @torch.inference_mode()
     def accuracies(self, chosen: Option, variants: Sequence[Variant], temperature: float | None) -> list[float]:
@@ -121,41 +89,41 @@ class Search:
 
         Where the rules were dropped, it takes them at the default strength, to show what each would have done.
         """
-        usual = chosen.guide.strength or STRENGTH
+        usual = chosen.guide.strength or _USUAL_STRENGTH
         options = [
-            self.option(
+            self._option(
                 chosen.student, self.material.guidance(rules, temperature), usual if strength is None else strength
             )
             for rules, strength in variants
         ]
-        self.examine(options)
-        return [self.exams[option].curve[-1] for option in options]
+        self._examine(options)
+        return [self.exams[option].accuracy for option in options]
 
     def choose(self, students: Sequence[Student], wanted: Sequence[tuple[Guidance, float | None]]) -> list[Option]:
         """The best option for each rule set, with its given strength if it has one."""
         first = [self._first(students, guidance, given) for guidance, given in wanted]
-        self.examine(option for options in first for option in options)
+        self._examine(option for options in first for option in options)
         chosen = [self._best(options) for options in first]
         rivals = [
-            [self.option(option.student, guidance, factor * option.guide.strength) for factor in _FACTORS]
+            [self._option(option.student, guidance, factor * option.guide.strength) for factor in _FACTORS]
             + [self.baseline] * (not guidance.teaches_a_class)
             if given is None
             else []
             for option, (guidance, given) in zip(chosen, wanted, strict=True)
         ]
-        self.examine(option for own in rivals for option in own)
+        self._examine(option for own in rivals for option in own)
         return [self._best([option, *own]) for option, own in zip(chosen, rivals, strict=True)]
 
     def _first(self, students: Sequence[Student], guidance: Guidance, given: float | None) -> list[Option]:
         """Each student at the given strength, or else at the likeliest one."""
         if given is None and guidance.teaches_a_class:
-            given = STRENGTH
+            given = _USUAL_STRENGTH
         if given is not None:
-            return [self.option(student, guidance, given) for student in students]
+            return [self._option(student, guidance, given) for student in students]
         likely = self._likely_strength(guidance)
         # The teacher applies the rules again at every step, and only noise holds a student back from them.
         noisy, exact = (float(f"{strength:.2g}") for strength in (np.sqrt(likely), likely / 2))
-        return [self.option(student, guidance, noisy if student.dropout else exact) for student in students]
+        return [self._option(student, guidance, noisy if student.dropout else exact) for student in students]
 
     def _likely_strength(self, guidance: Guidance) -> float:
         """The strength at which baseline x rules fits the held-out labels best, as a posterior mean.
@@ -165,15 +133,12 @@ class Search:
         exam, evidence = self.exams[self.baseline], guidance.held_out_evidence
         baseline = exam.calibrated
         fits = np.array([exam.fit(baseline + strength * evidence).sum() for strength in _STRENGTHS])
-        posterior = softmax(fits - 0.5 * np.log(_STRENGTHS / STRENGTH) ** 2)
+        posterior = softmax(fits - 0.5 * np.log(_STRENGTHS / _USUAL_STRENGTH) ** 2)
         return np.exp(posterior @ np.log(_STRENGTHS))
 
     def _best(self, options: Sequence[Option]) -> Option:
         """The first option, unless another beats it by more than chance would on these labels."""
-        material = self.material
-        labels = material.study.task.labels[self.rows]
-        weights = material.label_weights(material.unguided.advice(ALL_LABELS).shares, ALL_LABELS)[labels]
-        scores = np.array([self.exams[option].scores for option in options]) * weights / weights.mean()
+        scores = np.array([self.exams[option].scores for option in options])
         gains = scores - scores[0]
-        margins = gains.sum(axis=1) - np.sqrt(len(labels)) * gains.std(axis=1) - _PRIOR_NATS
+        margins = gains.sum(axis=1) - np.sqrt(len(self.rows)) * gains.std(axis=1) - _PRIOR_NATS
         return options[margins.argmax()] if margins.max() > 0 else options[0]

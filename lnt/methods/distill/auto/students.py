@@ -20,10 +20,18 @@ _MOST_STEP_CELLS = 100_000_000
 
 
 @dataclass(frozen=True)
-class Student:
+class Outline:
+    """What tells the students on offer apart."""
+
     view: View
-    hidden_dim: int
-    dropout: float
+    hidden_dim: int = 0
+    dropout: float = _DROPOUT
+    eager: bool = False
+    """Whether it sets out to learn from unlabeled texts the many words that are in no labeled one."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Student(Outline):
     learning_rate: float
     weight_decay: float
     max_distill_weight: float
@@ -35,8 +43,19 @@ class Student:
 
     @property
     def epsilon(self) -> float:
-        """Adam's own. A large one keeps a noisy student from treating its rarest features as its strongest."""
-        return 1e-2 if self.dropout else 1e-8
+        """Adam's own. A large one keeps a noisy student from treating its rarest features as its strongest.
+
+        But most words are rare, and under it they would take thousands of steps to learn.
+        """
+        return 1e-4 if self.eager else 1e-2 if self.dropout else 1e-8
+
+    @property
+    def leak(self) -> float:
+        """How much of its shift towards the estimated class shares the teacher forgets at each step.
+
+        An eager student would soon learn the estimate's error too.
+        """
+        return 0.25 if self.eager else 0.1
 
     def described(self) -> dict[str, Any]:
         features = {"embedding" if name == "encoder" else name: on for name, on in vars(self.view).items()}
@@ -48,41 +67,42 @@ class Student:
 def students(material: Material, given: Hyperparameters, guided: bool) -> list[Student]:
     """The first is the one to use unless the labels show that another is better."""
     settings = given.model_dump(include=set(Student.__dataclass_fields__), exclude_none=True)
-    return list(dict.fromkeys(_student(material, settings, guided, *shape) for shape in _shapes(material)))
+    return list(dict.fromkeys(_student(material, outline, settings, guided) for outline in _outlines(material)))
 
 
-def _shapes(material: Material) -> list[tuple[View, int, float]]:
-    """Each student's features, hidden units and dropout."""
+def _outlines(material: Material) -> list[Outline]:
     task, schema = material.study.task, material.study.task.schema
     types = [schema.types[name] for name in schema.features]
     plain = View(words=False, letters=False, encoder=schema.encoder)
     words = replace(plain, words=True)
-    if schema.encoder:
-        return [(words, 0, _DROPOUT), (plain, _HIDDEN_DIM, _DROPOUT)]
-    if "text" in types:
-        return [(View(), 0, _DROPOUT), (words, 0, _DROPOUT), (words, _HIDDEN_DIM, _DROPOUT)]
+    if schema.encoder or "text" in types:
+        network = Outline(plain, _HIDDEN_DIM) if schema.encoder else Outline(words, _HIDDEN_DIM, eager=True)
+        calm = Outline(words if schema.encoder else View())
+        eager = replace(calm, eager=True)
+        # Beside other columns a text may be mere noise, and an eager student would learn that.
+        return [eager, calm, network] if set(types) == {"text"} else [calm, eager, network]
     numbers = types.count("number")
     has_steps = 0 < numbers <= _MOST_COLUMNS_WITH_STEPS and 10 * numbers * len(task.labels) <= _MOST_STEP_CELLS
     stepped = replace(plain, steps=has_steps)
-    exact = [(plain, _HIDDEN_DIM, 0.0), (plain, 0, 0.0)]
+    exact = [Outline(plain, _HIDDEN_DIM, dropout=0.0), Outline(plain, dropout=0.0)]
     if material.study.featurizer.width < _NARROW:
-        return [*exact, (stepped, 0, _DROPOUT / 2)]
-    return [(stepped, _HIDDEN_DIM, _DROPOUT), (plain, _HIDDEN_DIM, _DROPOUT), (stepped, 0, _DROPOUT), *exact]
+        return [*exact, Outline(stepped, dropout=_DROPOUT / 2)]
+    return [Outline(stepped, _HIDDEN_DIM), Outline(plain, _HIDDEN_DIM), Outline(stepped), *exact]
 
 
-def _student(
-    material: Material, settings: dict[str, Any], guided: bool, view: View, hidden_dim: int, dropout: float
-) -> Student:
-    settings = AUTO_DEFAULTS | {"hidden_dim": hidden_dim} | settings
-    hidden_dim = settings["hidden_dim"]
-    sample = material.study.seen_as(view)[1][material.population]
+def _student(material: Material, outline: Outline, settings: dict[str, Any], guided: bool) -> Student:
+    settings = AUTO_DEFAULTS | vars(outline) | settings
+    hidden_dim, dropout = settings["hidden_dim"], outline.dropout
+    sample = material.study.seen_as(outline.view)[1][material.population]
     length = max(math.sqrt(float(np.mean((sample * sample).sum(axis=1)))), 1.0)
-    if hidden_dim:
+    if outline.eager:
+        learning_rate = (0.005 if hidden_dim else 0.06) / length
+    elif hidden_dim:
         learning_rate = min(0.1, 0.2 / length) if dropout else min(0.05, 0.08 / length)
     else:
         learning_rate = (0.45 if dropout else 0.2) / length
-    # A teacher is worth most where it has rules, and where the student has noise to overcome.
-    distill_weight = (0.85 if guided else 0.6) if dropout else 0.4
+    # A teacher is worth most where it has rules or is sharpened, and where the student has noise to overcome.
+    distill_weight = (0.85 if guided or outline.eager else 0.6) if dropout else 0.4
     weight_decay = round(min(5 / len(material.labeled), 0.5), 3) if hidden_dim and not dropout else 0.0
     usual: dict[str, Any] = {
         "learning_rate": float(f"{learning_rate:.2g}"),
@@ -90,5 +110,5 @@ def _student(
         "max_distill_weight": distill_weight,
     }
     batches = settings["batch_size_labeled"], settings["batch_size_unlabeled"]
-    steps = auto_steps(len(material.labeled), len(material.rows), *batches, reads_words=view.words)
-    return Student(view, dropout=dropout, steps_per_epoch=steps, **usual | settings)
+    steps = auto_steps(len(material.labeled), len(material.rows), *batches, outline.eager)
+    return Student(steps_per_epoch=steps, **usual | settings)
