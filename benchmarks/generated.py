@@ -1,4 +1,4 @@
-"""Inputs of any size, with rules that are mostly right. No default of lnt's was chosen on them."""
+"""Inputs of any size, with rules that are mostly right."""
 
 from dataclasses import dataclass
 from typing import Any
