@@ -24,6 +24,7 @@ from tests.support import Service
 
 Action = Callable[[], object]
 
+_AS_CSV = {"Content-Type": "text/csv"}
 _ONE_EPOCH = {"teacher": "fixed", "epochs": 1, "batch_size_unlabeled": 4_096}
 
 
@@ -150,7 +151,7 @@ def predict_file(kind: str, rows: int, bench: Bench) -> Ways:
 
     return Ways(
         library,
-        http=lambda: bench.call("POST", f"/experiments/{id}/predict", json={"dataset": bench.upload(path)}),
+        http=lambda: bench.call("POST", f"/experiments/{id}/predict", content=path.read_bytes(), headers=_AS_CSV),
         client=lambda: bench.client.predict(id, path),
         local=["predict", model, path],
         remote=["predict", id, path],

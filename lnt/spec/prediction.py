@@ -9,7 +9,7 @@ from lnt import limits
 from lnt.spec.base import Request
 from lnt.spec.data import Reference
 
-JSON, PARQUET = "application/json", "application/vnd.apache.parquet"
+JSON, CSV, PARQUET = "application/json", "text/csv", "application/vnd.apache.parquet"
 """The media types in which rows may be sent."""
 
 

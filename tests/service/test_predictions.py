@@ -81,6 +81,17 @@ def test_rows_may_come_as_parquet(service, trained):
         assert cause in post(content).json()["detail"][0]["msg"]
 
 
+def test_a_csv_file_as_people_save_it_gets_the_answers_of_its_rows(service, trained):
+    def post(content):
+        headers = {"Content-Type": "text/csv; charset=utf-8"}
+        return service.post(f"/experiments/{trained}/predict", content=content, headers=headers).json()
+
+    saved = "New loans\r\n" + TEST.write_csv(separator=";", decimal_comma=True, line_terminator="\r\n")
+    assert post(saved.encode("utf-8-sig"))["predictions"] == predict(service, trained, rows=TEST.to_dicts())
+    for content, cause in ((b"", "is empty"), (TEST.drop("debt").write_csv(), "no column 'debt'")):
+        assert cause in post(content)["detail"][0]["msg"]
+
+
 def test_the_first_seed_answers_unless_another_is_named(service, trained):
     assert predict(service, trained, rows=[ROW]) == predict(service, trained, 7, rows=[ROW])
     assert predict(service, trained, rows=[ROW]) != predict(service, trained, 3, rows=[ROW])

@@ -10,7 +10,7 @@ from starlette.types import Receive, Scope, Send
 from lnt.service import errands, parcels, predicting
 from lnt.service.api.dependencies import Id, Running
 from lnt.service.api.problems import documented
-from lnt.spec.prediction import JSON, PARQUET, PredictionRequest, Predictions
+from lnt.spec.prediction import CSV, JSON, PARQUET, PredictionRequest, Predictions
 
 router = APIRouter(prefix="/experiments", tags=["models"])
 
@@ -21,7 +21,7 @@ _ZIP: dict[int | str, dict[str, Any]] = {200: {"content": {"application/zip": {}
 _PREDICTION_BODY = {
     "requestBody": {
         "required": True,
-        "content": {JSON: {"schema": PredictionRequest.model_json_schema()}, PARQUET: {}},
+        "content": {JSON: {"schema": PredictionRequest.model_json_schema()}, CSV: {}, PARQUET: {}},
     }
 }
 
@@ -48,11 +48,11 @@ def parcel_response(parcel: parcels.Parcel, media_type: str) -> Response:
     "/{id}/predict", response_model=Predictions, responses=documented(404, 409, 413), openapi_extra=_PREDICTION_BODY
 )
 async def predict(id: Id, request: Request, services: Running, seed: Seed = None, explain: Explain = False) -> Response:
-    """A label and probabilities for each of the rows, which may come as Parquet, or for each row of a dataset."""
-    is_table = request.headers.get("content-type") == PARQUET
+    """A label and probabilities for each of the rows, which may come as CSV or Parquet, or for a dataset's."""
+    media_type = request.headers.get("content-type", JSON).partition(";")[0].strip().lower()
     async with parcels.received(request.stream()) as body:
         answer = await services.predictor.run(
-            errands.predictor.answer, services.store, id, seed, explain, body, is_table
+            errands.predictor.answer, services.store, id, seed, explain, body, media_type
         )
     return parcel_response(answer, JSON)
 

@@ -15,6 +15,7 @@ from lnt import limits
 from lnt.data.reading import read_frame
 from lnt.data.rows import read_rows
 from lnt.data.schema import resolve_schema
+from lnt.data.table import Table
 from lnt.errors import InputError, NotFoundError, located
 from lnt.loading import Predictor, read_model
 from lnt.rules.binding import bind_rules
@@ -24,7 +25,7 @@ from lnt.service.predicting import StoredModel, find_model, still_stored
 from lnt.service.prediction_sheet import predictions_csv
 from lnt.spec.base import validate
 from lnt.spec.distill import DistillExperiment
-from lnt.spec.prediction import Prediction, PredictionRequest
+from lnt.spec.prediction import CSV, PARQUET, Prediction, PredictionRequest
 from lnt.store import Store, datasets, experiments
 from lnt.store.contents import read_tables
 
@@ -58,8 +59,9 @@ class ModelCache:
 _cache = ModelCache(_CACHED_MODELS, _CACHED_BYTES)
 
 
-def answer(store: Store, id: str, seed: int | None, explain: bool, body: Parcel, is_table: bool) -> Parcel:
+def answer(store: Store, id: str, seed: int | None, explain: bool, body: Parcel, media_type: str) -> Parcel:
     """Rows come and go as bytes, which cross between processes far faster than objects."""
+    is_table = media_type in (CSV, PARQUET)
     request = PredictionRequest(rows=[]) if is_table else _request(body)
     stored = find_model(store, id, seed)
     spec = _spec_to_explain(store, id) if explain or request.explain else None
@@ -68,7 +70,7 @@ def answer(store: Store, id: str, seed: int | None, explain: bool, body: Parcel,
         if request.dataset:
             rows: Any = _dataset(store, request.dataset, model)
         else:
-            rows = _table(body) if is_table else request.rows
+            rows = _table(body, media_type, model) if is_table else request.rows
         predictions = model.predictions(rows)
         if spec:
             with located(subject="to explain"):
@@ -91,8 +93,12 @@ def _request(body: Parcel) -> PredictionRequest:
     return validate(_REQUEST, document)
 
 
-def _table(body: Parcel) -> pl.DataFrame:
-    frame = read_frame(contents(body), "rows.parquet")
+def _table(body: Parcel, media_type: str, model: Predictor) -> pl.DataFrame:
+    """CSV is read as an upload is, and Parquet as a frame is, with an answer for every row."""
+    if media_type == CSV:
+        frame = Table.from_file(contents(body), "rows.csv", profiled=False).frame_for(model.columns)
+    else:
+        frame = read_frame(contents(body), "rows.parquet")
     if frame.height > limits.PREDICTED_ROWS:
         raise InputError(
             f"there are {frame.height:,} rows, and the limit is {limits.PREDICTED_ROWS:,}; send them in parts"
