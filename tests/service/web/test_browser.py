@@ -29,7 +29,7 @@ def tab(service):
     Not for the whole session, as Playwright's event loop would be in the way of tests that run their own.
     """
     expect.set_options(timeout=PATIENCE)
-    options = {"executable_path": program("chromium"), "args": ["--disable-gpu", "--single-process"]}
+    options = {"executable_path": program("chromium"), "args": ["--disable-gpu"]}
     with sync_playwright() as driver, driver.chromium.launch(**options) as browser:
         tab = browser.new_page(
             base_url=str(service.base_url), viewport={"width": 1_000, "height": 600}, reduced_motion="reduce"
