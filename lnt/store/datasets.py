@@ -15,6 +15,7 @@ from lnt.store.database import Now
 from lnt.store.files import dataset_path
 from lnt.store.tables import datasets
 
+HOW_TO_UPLOAD = "upload the file to POST /datasets and give the id that it returns"
 _LISTING = select(*(datasets.c[field] for field in DatasetSummary.model_fields), datasets.c.number)
 
 
@@ -91,10 +92,7 @@ def _named(store: Store, references: Mapping[str, str], column: ColumnElement[st
         found = dict(connection.execute(query).all())
     for field, id in references.items():
         if id not in found:
-            raise InputError(
-                f"data.{field}: no dataset {id!r}; upload the file to POST /datasets and give the id that it returns",
-                ("data", field),
-            )
+            raise InputError(f"data.{field}: no dataset {id!r}; {HOW_TO_UPLOAD}", ("data", field))
     return found
 
 

@@ -110,7 +110,7 @@ def _dataset(store: Store, id: str, model: Predictor) -> pl.DataFrame:
     try:
         rows = datasets.summary(store, id).rows
     except NotFoundError as error:
-        raise InputError(f"{error}; upload the file to POST /datasets and give the id that it returns") from None
+        raise InputError(f"{error}; {datasets.HOW_TO_UPLOAD}") from None
     if rows > limits.PREDICTED_DATASET_ROWS:
         raise InputError(
             f"the dataset has {rows:,} rows, and the limit is {limits.PREDICTED_DATASET_ROWS:,}; "

@@ -39,8 +39,10 @@ async def _fields(services: Services, spec: Experiment) -> list[Field]:
     data = spec.data
     if isinstance(data, ToyData):
         return [Field("x1", "number", "0.5", []), Field("x2", "number", "-0.5", [])]
+    if not isinstance(data, TableData):
+        return []
     preview = await previews.preview(services.store, services.sidecar, data.dataset)
-    if not isinstance(data, TableData) or preview.table.column_count > _MOST_FIELDS:
+    if preview.table.column_count > _MOST_FIELDS:
         return []
     cells = await previews.first_cells(services.store, services.sidecar, data.dataset)
     if isinstance(data, TaggingData):
