@@ -8,6 +8,9 @@ COPY constraints.txt .
 RUN python -m venv /opt/lnt && /opt/lnt/bin/pip install --no-deps -c constraints.txt --index-url "$TORCH_INDEX" torch
 COPY pyproject.toml README.md ./
 COPY lnt lnt
+COPY service service
+COPY worker worker
+COPY migrations migrations
 RUN /opt/lnt/bin/pip install -c constraints.txt ".[$EXTRAS]"
 
 FROM python:3.11-slim

@@ -16,12 +16,12 @@ from benchmarks.harness import options, seconds
 from benchmarks.tracking import fetch, milliseconds
 from lnt.data.table import Table
 from lnt.evaluation.rule_check import Workbench
-from lnt.rules.binding import bind_rules
-from lnt.service.web.listing import RESULTS
-from lnt.service.web.rendering import KINDS
+from lnt.rules.columns.binding import bind_rules
 from lnt.spec.data import TableData
 from lnt.spec.listing import Sort
 from lnt.spec.rules import RULES
+from lnt_service.web.listing import RESULTS
+from lnt_service.web.rendering import KINDS
 from tests.listed import fill
 from tests.servers import postgres_database
 from tests.support import Service, opened_store

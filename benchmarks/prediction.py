@@ -16,7 +16,7 @@ import polars as pl
 from benchmarks import prediction_peer
 from benchmarks.harness import options, run_peer, warm_service
 from benchmarks.side_by_side import NO_TELEMETRY, in_turns, mlflow_server
-from lnt.loading import read_model
+from lnt.models.loading import read_model
 from tests.support import Service
 
 WARM_UP = 20

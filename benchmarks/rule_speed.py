@@ -7,7 +7,7 @@ from statistics import median
 from benchmarks.harness import options, run_peer, seconds
 from lnt.data.schema import Schema, resolve_schema
 from lnt.data.table import Table, conform
-from lnt.rules.binding import bind_rules
+from lnt.rules.columns.binding import bind_rules
 from lnt.spec.data import TableData
 from lnt.spec.rules import RULES
 

@@ -58,7 +58,7 @@ def worker_bytes(service: Service) -> int:
     sizes = [0]
     for process in service.process.children():
         with suppress(psutil.Error):
-            if "lnt.worker" in " ".join(process.cmdline()):
+            if "lnt_worker" in " ".join(process.cmdline()):
                 sizes.append(sum(one.memory_info().rss for one in (process, *process.children(recursive=True))))
     return max(sizes)
 

@@ -8,12 +8,12 @@ from lnt.errors import DivergedError, InputError, LntError
 if TYPE_CHECKING:
     from lnt.client import Client
     from lnt.estimator import RuleClassifier
-    from lnt.loading import load
     from lnt.methods.interface import Result
     from lnt.methods.solver_layer.layer import SolverLayer
-    from lnt.model import Model
-    from lnt.rules.solving import Solver
-    from lnt.rules.theory import Theory
+    from lnt.models.classifier import Model
+    from lnt.models.loading import load
+    from lnt.rules.smt.solving import Solver
+    from lnt.rules.theories.theory import Theory
     from lnt.running import run
 
 __all__ = [
@@ -34,13 +34,13 @@ __all__ = [
 # Imported on first use, so that the command line and the API start without torch.
 _HOMES = {
     "Client": "lnt.client",
-    "Model": "lnt.model",
+    "Model": "lnt.models.classifier",
     "Result": "lnt.methods.interface",
     "RuleClassifier": "lnt.estimator",
-    "Solver": "lnt.rules.solving",
+    "Solver": "lnt.rules.smt.solving",
     "SolverLayer": "lnt.methods.solver_layer.layer",
-    "Theory": "lnt.rules.theory",
-    "load": "lnt.loading",
+    "Theory": "lnt.rules.theories.theory",
+    "load": "lnt.models.loading",
     "run": "lnt.running",
 }
 

@@ -13,10 +13,10 @@ from sklearn.utils import Tags, assert_all_finite, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
-from lnt.data.cells import spelled
-from lnt.data.frames import as_frame, by_column
+from lnt.data.columns.cells import spelled
+from lnt.data.files.frames import as_frame, by_column
 from lnt.errors import InputError
-from lnt.model import Model
+from lnt.models.classifier import Model
 from lnt.running import run
 from lnt.spec.data import ColumnType, TableData
 from lnt.spec.distill import Hyperparameters

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from lnt.data.encoders import DAY, FARTHEST, Cycles, Folded, OneHot, Scaled, Steps, floats
-from lnt.data.features import Encoder
+from lnt.data.features.encoders import DAY, FARTHEST, Cycles, Folded, OneHot, Scaled, Steps, floats
+from lnt.data.features.featurizer import Encoder
 from lnt.data.rows import read_rows
 from lnt.errors import InputError, LntError
-from lnt.model import Model
+from lnt.models.classifier import Model
 
 try:
     from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper

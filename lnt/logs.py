@@ -31,7 +31,7 @@ def configure_logs(settings: Settings) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(formatter)
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
-    for talkative in ("lnt", "uvicorn.error"):
+    for talkative in ("lnt", "lnt_service", "lnt_worker", "uvicorn.error"):
         logging.getLogger(talkative).setLevel(settings.log_level.upper())
     logging.captureWarnings(True)
 

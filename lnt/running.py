@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from lnt import methods
-from lnt.data.frames import as_frame
+from lnt.data.files.frames import as_frame
 from lnt.data.table import Table
 from lnt.errors import InputError, LntError, located
 from lnt.methods.interface import Result, Watcher, unwatched

@@ -16,7 +16,7 @@ from itertools import groupby
 from pathlib import Path
 from unittest.mock import patch
 
-from lnt.service.cli import app
+from lnt_service.cli import app
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -18,7 +18,7 @@ import psutil
 
 from lnt.data.schema import resolve_schema
 from lnt.data.table import Table, conform
-from lnt.rules.binding import bind_rules
+from lnt.rules.columns.binding import bind_rules
 from lnt.settings import Settings
 from lnt.spec.data import TableData
 from lnt.spec.rules import RULES
@@ -175,7 +175,7 @@ class Service(httpx.Client):
 
     @property
     def worker(self):
-        (worker,) = eventually(lambda: [one for one in self.process.children() if "lnt.worker.local" in one.cmdline()])
+        (worker,) = eventually(lambda: [one for one in self.process.children() if "lnt_worker.local" in one.cmdline()])
         return worker
 
     def trainer(self):

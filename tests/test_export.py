@@ -7,10 +7,10 @@ import onnxruntime
 import polars as pl
 import pytest
 
-from lnt.data.features import Featurizer, View
+from lnt.data.features.featurizer import Featurizer, View
 from lnt.data.table import conform
 from lnt.export import onnx_inputs, to_onnx
-from lnt.model import Model
+from lnt.models.classifier import Model
 from lnt.training.stack import initial_layers
 from tests.support import loans
 

@@ -4,16 +4,19 @@ import site
 import subprocess
 import sys
 import venv
+from pathlib import Path
 
 from tests.support import QUICK, ROOT, Service, clean_environment, loans
 
 PIP = [sys.executable, "-m", "pip", "-q"]
+PACKAGES = [Path(own) for own in ("lnt", "service/lnt_service", "worker/lnt_worker", "migrations/lnt_migrations")]
 OFFLINE = ["--no-deps", "--no-build-isolation"]
 
 
 def source(kind, folder):
     """The project as it stands in the working tree, as a wheel or as a git URL."""
-    shutil.copytree(ROOT / "lnt", folder / "lnt")
+    for package in PACKAGES:
+        shutil.copytree(ROOT / package, folder / package)
     for name in ("pyproject.toml", "README.md", ".gitignore"):
         shutil.copy(ROOT / name, folder)
     if kind == "wheel":
@@ -44,7 +47,8 @@ def test_a_wheel_and_a_git_url_install_the_whole_package_and_it_runs_among_a_use
     monkeypatch.delenv("PYTHONPATH", raising=False)
     for kind in ("git", "wheel"):
         environment = installed(kind, tmp_path)
-        assert contents(next(environment.glob("lib/*/site-packages/lnt"))) == contents(ROOT / "lnt")
+        packages = [own for own in environment.glob("lib/*/site-packages/*") if own.is_dir() and not own.suffix]
+        assert {own.name: contents(own) for own in packages} == {own.name: contents(ROOT / own) for own in PACKAGES}
     work = tmp_path / "work"
     (work / "migrations").mkdir(parents=True)
     for name in ("service.py", "worker.py", "migrations/__init__.py", "migrations/env.py", "torch.py"):

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import lnt
-from lnt.loading import read_model
+from lnt.models.loading import read_model
 from tests.support import loans
 
 ROWS = loans(50, seed=1)
@@ -56,7 +56,7 @@ def test_the_file_alone_is_enough_to_predict_with_numpy(model):
 
 
 def test_a_long_frame_keeps_its_order(model, monkeypatch):
-    monkeypatch.setattr("lnt.model._ROWS_AT_ONCE", 200)
+    monkeypatch.setattr("lnt.models.classifier._ROWS_AT_ONCE", 200)
     order = np.random.default_rng(0).integers(len(ROWS), size=450)
     np.testing.assert_allclose(model.predict_proba(ROWS[order]), model.predict_proba(ROWS)[order], atol=1e-6)
 

@@ -13,11 +13,11 @@ from typer.main import get_command
 
 from lnt import methods
 from lnt.rules.parsing import parse
-from lnt.service.api.app import create_app
-from lnt.service.cli import app
 from lnt.settings import Settings
 from lnt.spec.experiment import EXPERIMENT
 from lnt.spec.rules import RULES
+from lnt_service.api.app import create_app
+from lnt_service.cli import app
 from tests.manual import PAGES, blocks, follow
 from tests.support import LNT, LOAN_RULES, QUICK, ROOT, loans
 

@@ -9,7 +9,7 @@ import numpy as np
 from hypothesis import settings
 from hypothesis import strategies as st
 
-from lnt.rules.theory import Theory
+from lnt.rules.theories.theory import Theory
 
 ADDITION = {"inputs": {"a": "0..9", "b": "0..9"}, "outputs": {"total": "0..18"}, "constraints": ["total == a + b"]}
 SMALL_SUMS = {"inputs": {"a": "0..3", "b": "0..3"}, "outputs": {"total": "0..6"}, "constraints": ["total == a + b"]}

@@ -34,7 +34,7 @@ def row_batches(rows: Any) -> tuple[str, Iterator[bytes]]:
 
 
 def _as_frame(rows: Any) -> "pl.DataFrame":
-    from lnt.data.frames import as_frame, by_column
+    from lnt.data.files.frames import as_frame, by_column
     from lnt.data.words import as_lists, holds_lists
 
     return as_frame({name: as_lists(own) if holds_lists(own) else own for name, own in by_column(rows).items()})
@@ -54,7 +54,7 @@ def _plain_cell(value: Any) -> Any:
         return _plain_row(value)
     if isinstance(value, list | tuple | set) or getattr(value, "shape", None):
         return list(map(_plain_cell, value))
-    from lnt.data.cells import spelled
+    from lnt.data.columns.cells import spelled
 
     text = spelled(value)
     # A Decimal keeps its zeros, but as text 1.234 would be over a thousand to a model that reads decimal commas.

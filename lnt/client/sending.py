@@ -23,8 +23,8 @@ def open_table(source: Any) -> IO[bytes]:
         except OSError as error:
             raise InputError(f"cannot read {str(source)!r}: {error.strerror}") from None
     # These are slow to import, and most commands never need them.
-    from lnt.data.arrays import write_npz
-    from lnt.data.frames import as_frame
+    from lnt.data.files.arrays import write_npz
+    from lnt.data.files.frames import as_frame
 
     file = io.BytesIO()
     if isinstance(source, Mapping) and any(getattr(values, "ndim", 1) > 1 for values in source.values()):

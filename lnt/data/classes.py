@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from lnt.data import cells
+from lnt.data.columns import cells
 from lnt.errors import InputError, unknown
 from lnt.spec.data import ColumnType
 

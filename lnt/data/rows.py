@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from lnt.data import bulk, cells, notation
-from lnt.data.frames import as_frame, by_column
-from lnt.data.notation import CONVENTIONS
-from lnt.data.units import without_units
+from lnt.data.columns import bulk, cells, notation
+from lnt.data.columns.notation import CONVENTIONS
+from lnt.data.columns.units import without_units
+from lnt.data.files.frames import as_frame, by_column
 from lnt.errors import InputError, nearest
 from lnt.spec.data import ColumnType, Convention
 

@@ -4,12 +4,12 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from lnt.data import cells
 from lnt.data.classes import Classes
-from lnt.data.embeddings import check_encoder
+from lnt.data.columns import cells
+from lnt.data.columns.notation import CONVENTIONS
+from lnt.data.columns.units import symbols_of
+from lnt.data.features.embeddings import check_encoder
 from lnt.data.labels import class_shares, settle_classes, table_title
-from lnt.data.notation import CONVENTIONS
-from lnt.data.units import symbols_of
 from lnt.errors import InputError, located, nearest, unknown
 from lnt.spec.data import AsLabel, ColumnProfile, ColumnType, Convention, Data, Profile, TableData, ToyData
 

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from lnt.data import cells
 from lnt.data.classes import Classes
+from lnt.data.columns import cells
 from lnt.data.schema import Schema, resolve_schema
 from lnt.data.table import Table, conform
 from lnt.data.task import Rows, Split, Task

@@ -9,17 +9,18 @@ from typing import Any, Self
 
 import polars as pl
 
-from lnt.data import arrays, bulk, cells
-from lnt.data.conll import read_conll
-from lnt.data.frames import by_column
-from lnt.data.giveaways import as_labels, likely_labels
-from lnt.data.notation import CONVENTIONS, reads_alone, standardise
-from lnt.data.profiling import profile_columns
-from lnt.data.reading import read_frame
-from lnt.data.sizes import check_size
-from lnt.data.totals import without_totals
-from lnt.data.units import symbols_of, units_in
-from lnt.data.unpacking import decode, unpack
+from lnt.data.columns import bulk, cells
+from lnt.data.columns.notation import CONVENTIONS, reads_alone, standardise
+from lnt.data.columns.profiling import profile_columns
+from lnt.data.columns.units import symbols_of, units_in
+from lnt.data.files import arrays
+from lnt.data.files.conll import read_conll
+from lnt.data.files.frames import by_column
+from lnt.data.files.reading import read_frame
+from lnt.data.files.sizes import check_size
+from lnt.data.files.totals import without_totals
+from lnt.data.files.unpacking import decode, unpack
+from lnt.data.leakage import as_labels, likely_labels
 from lnt.errors import InputError, located, unknown
 from lnt.spec.data import ColumnType, Convention, Profile
 

@@ -9,9 +9,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from lnt.data import cells, toy
+from lnt.data import toy
 from lnt.data.classes import UNLABELED, labels_in
-from lnt.data.repeats import Repeats
+from lnt.data.columns import cells
+from lnt.data.duplicates import Repeats
 from lnt.data.schema import Schema
 from lnt.data.table import Table, conform
 from lnt.spec.data import Data, TableData, ToyData

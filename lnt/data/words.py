@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from lnt.data.cells import spelled
-from lnt.data.frames import as_frame, by_column
+from lnt.data.columns.cells import spelled
+from lnt.data.files.frames import as_frame, by_column
 from lnt.data.rows import read_rows
 from lnt.data.table import Table
 from lnt.errors import InputError

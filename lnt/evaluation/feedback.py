@@ -12,7 +12,7 @@ from lnt.errors import InputError
 from lnt.evaluation.rows import shown_cells
 from lnt.evaluation.rule_check import Applied, Workbench
 from lnt.evaluation.rule_table import rule_table
-from lnt.rules.firings import Firings
+from lnt.rules.columns.firings import Firings
 from lnt.spec.base import validate
 from lnt.spec.feedback import Feedback, Mistake, RuleFeedback, Sample, SampleRow, Samples
 from lnt.spec.rules import Rule

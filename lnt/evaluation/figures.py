@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from lnt.rules.firings import ABSTAINS
+from lnt.rules.columns.firings import ABSTAINS
 from lnt.spec.metrics import CalibrationBin, ClassFigures, Figures
 
 _BINS = 10

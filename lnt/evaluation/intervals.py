@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import betaincinv, ndtri, stdtrit
 
 from lnt.evaluation.figures import Predictions
-from lnt.rules.firings import ABSTAINS, Floats
+from lnt.rules.columns.firings import ABSTAINS, Floats
 from lnt.spec.metrics import Bounds
 
 

@@ -12,8 +12,8 @@ from pydantic_core import to_json
 from lnt.data.schema import Schema
 from lnt.data.task import Rows, Task
 from lnt.errors import InputError
-from lnt.rules.binding import bind_rules
-from lnt.rules.firings import ABSTAINS
+from lnt.rules.columns.binding import bind_rules
+from lnt.rules.columns.firings import ABSTAINS
 from lnt.spec.exhibits import Extent, Line, Plane, RuleLine, Territory
 from lnt.spec.rules import ConditionalRule, Rule
 

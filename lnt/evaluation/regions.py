@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from lnt.data.task import Rows, Task
 from lnt.rules import writing
-from lnt.rules.columns import ColumnCompiler, truth_values
-from lnt.rules.firings import ABSTAINS
+from lnt.rules.columns.expressions import ColumnCompiler, truth_values
+from lnt.rules.columns.firings import ABSTAINS
 from lnt.rules.parsing import parse
 from lnt.spec.metrics import Region
 

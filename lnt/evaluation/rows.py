@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from lnt.data.task import Rows, Task
 from lnt.evaluation.figures import LogProbs
-from lnt.rules.firings import ABSTAINS, Firings
+from lnt.rules.columns.firings import ABSTAINS, Firings
 from lnt.spec.metrics import NotableRow
 
 _SHOWN, _SHORTLIST = 20, 400

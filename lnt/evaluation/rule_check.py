@@ -12,9 +12,9 @@ from lnt.data.table import Table
 from lnt.data.task import load_task
 from lnt.errors import InputError
 from lnt.evaluation.rule_table import rule_table
-from lnt.rules.binding import RuleSet, bind_rules
-from lnt.rules.columns import truth_values
-from lnt.rules.firings import BoundRule, Firings
+from lnt.rules.columns.binding import RuleSet, bind_rules
+from lnt.rules.columns.expressions import truth_values
+from lnt.rules.columns.firings import BoundRule, Firings
 from lnt.spec.data import Data
 from lnt.spec.rule_sets import RuleCheck, RuleReport
 from lnt.spec.rules import Rule

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from scipy.special import bdtr, bdtrc
 
 from lnt.evaluation.intervals import share_interval
-from lnt.rules.firings import Firings, Floats
+from lnt.rules.columns.firings import Firings, Floats
 from lnt.spec.metrics import Flag, RuleFigures
 
 _NEARLY, _SPARSE = 0.9, 0.05

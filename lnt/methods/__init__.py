@@ -13,14 +13,18 @@ from lnt.spec.data import Profile, TableData
 from lnt.spec.experiment import Experiment
 
 
+def _folder(kind: str) -> str:
+    return "distillation" if kind == "distill" else kind
+
+
 def check(spec: Experiment, profiles: Mapping[str, Profile]) -> None:
     """Raise an InputError unless the experiment can run on the tables that these profiles describe."""
-    checker: Checker = import_module(f"{__name__}.{spec.kind}.checking").check
+    checker: Checker = import_module(f"{__name__}.{_folder(spec.kind)}.checking").check
     checker(spec, profiles)
 
 
 def trainer(kind: str) -> Trainer:
-    found: Trainer = import_module(f"{__name__}.{kind}.training").train
+    found: Trainer = import_module(f"{__name__}.{_folder(kind)}.training").train
     return found
 
 

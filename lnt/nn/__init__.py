@@ -1,6 +1,6 @@
 """Rules for a network and a training loop of your own: as its teacher, or as a layer inside it."""
 
-from lnt.methods.distill.teacher import distill_weight
+from lnt.methods.distillation.teacher import distill_weight
 from lnt.nn.constrained import Constrained, Violations
 from lnt.nn.distillation import DistillationLoss, rule_evidence, teacher_log_probs
 from lnt.nn.naming import Neurons, Predicate

@@ -13,13 +13,13 @@ from pydantic import TypeAdapter
 from torch import Tensor
 
 from lnt.data.classes import Classes
-from lnt.data.frames import as_frame
+from lnt.data.files.frames import as_frame
 from lnt.data.rows import read_rows
 from lnt.data.schema import Schema
 from lnt.data.table import Table
 from lnt.errors import InputError
-from lnt.methods.distill import teacher
-from lnt.rules.binding import bind_rules
+from lnt.methods.distillation import teacher
+from lnt.rules.columns.binding import bind_rules
 from lnt.spec.base import ClassName, Request, validate
 from lnt.spec.distill import FIXED_DEFAULTS
 from lnt.spec.files import with_rules

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from torch import Tensor
 
-from lnt.data.matrices import Matrix
+from lnt.data.features.matrices import Matrix
 
 
 @dataclass(frozen=True)

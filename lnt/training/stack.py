@@ -16,7 +16,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from lnt.data.widths import check_weights
+from lnt.data.features.model_size import check_weights
 from lnt.training.inputs import Features, Inputs
 
 _CELLS_AT_ONCE = 1 << 20

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from lnt import InputError
-from lnt.data import arrays
+from lnt.data.files import arrays
 from lnt.data.table import Table
 from tests.theories import npz
 

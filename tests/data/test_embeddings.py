@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import lnt
-from lnt.data import embeddings
+from lnt.data.features import embeddings
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 ANIMALS, FOODS = (

@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from lnt.data.features import Featurizer
-from lnt.data.text_encoders import TfIdf
+from lnt.data.features.featurizer import Featurizer
+from lnt.data.features.text_encoders import TfIdf
 
 TEXTS = ["the cat sat on the mat", "a dog sat", "the dog and the cat ran away", "éclair a day"]
 
@@ -27,7 +27,7 @@ def test_an_unseen_category_sets_no_feature():
 
 
 def test_sparse_and_dense_blocks_stand_side_by_side(monkeypatch):
-    monkeypatch.setattr("lnt.data.encoders._DENSE_LEVELS", 1)
+    monkeypatch.setattr("lnt.data.features.encoders._DENSE_LEVELS", 1)
     types = {"x": "number", "kind": "category", "y": "number"}
     featurizer = Featurizer.fit(pl.DataFrame({"x": [1.0, 3.0], "kind": ["a", "b"], "y": [0.0, 2.0]}), types)
     rows = pl.DataFrame({"x": [2.0, 2.0, 1.0], "kind": ["b", "new", "a"], "y": [3.0, 1.0, 1.0]})
@@ -43,7 +43,7 @@ def test_dates_a_week_apart_share_their_place_in_the_week():
 
 @pytest.mark.parametrize("at_once", [10, 10_000])
 def test_character_ngrams_match_scikit_learn(at_once, monkeypatch):
-    monkeypatch.setattr("lnt.data.ngrams._TERMS_AT_ONCE", at_once)
+    monkeypatch.setattr("lnt.data.features.ngrams._TERMS_AT_ONCE", at_once)
     ours = TfIdf.fit(pl.Series("x", TEXTS), "letters")
     theirs = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 4), sublinear_tf=True).fit(TEXTS)
     order = [theirs.vocabulary_[term] for term in ours.terms]
@@ -85,7 +85,7 @@ def test_a_table_encoded_in_parts_equals_one_encoded_whole(columns, monkeypatch)
     types = {"text": "text", "kind": "category", "size": "number"}
     featurizer = Featurizer.fit(frame, {name: types[name] for name in columns})
     whole = featurizer.encode(frame)
-    monkeypatch.setattr("lnt.data.features._ROWS_AT_ONCE", 2)
+    monkeypatch.setattr("lnt.data.features.featurizer._ROWS_AT_ONCE", 2)
     assert np.allclose(abs(featurizer.encode(frame) - whole).max(), 0, atol=1e-6)
 
 

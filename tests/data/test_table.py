@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-import lnt.data.cells
+import lnt.data.columns.cells
 from lnt import InputError, limits
 from lnt.data.rows import read_rows
 from lnt.data.table import Table, conform
@@ -312,13 +312,13 @@ def test_rows_to_predict_are_read_alike_without_a_profile():
 
 def test_a_wide_table_is_read_in_as_few_steps_as_a_narrow_one(monkeypatch):
     cells = [["31/01/2024", "13/02/2024", "2024-03-01"], ["0.5", "1.5", "NA"], ["1", "2", "1"], ["a", "b", None]]
-    parse, counts = lnt.data.cells.parse, []
+    parse, counts = lnt.data.columns.cells.parse, []
 
     def counting(column, type):
         counts[-1] += 1
         return parse(column, type)
 
-    monkeypatch.setattr(lnt.data.cells, "parse", counting)
+    monkeypatch.setattr(lnt.data.columns.cells, "parse", counting)
     for width in (4, 40):
         counts.append(0)
         Table.from_frame(pl.DataFrame({f"x{at}": cells[at % 4] for at in range(width)} | {"label": list("aba")}))

@@ -6,7 +6,7 @@ from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
 from lnt.evaluation.figures import Predictions, calibration, class_figures, figures
 from lnt.evaluation.rule_table import rule_table
-from lnt.rules.firings import ABSTAINS
+from lnt.rules.columns.firings import ABSTAINS
 from tests.support import applied
 
 

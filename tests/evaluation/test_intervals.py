@@ -4,7 +4,7 @@ from scipy import stats
 
 from lnt.evaluation.figures import Predictions
 from lnt.evaluation.intervals import accuracy_intervals, paired_interval
-from lnt.rules.firings import ABSTAINS
+from lnt.rules.columns.firings import ABSTAINS
 
 
 @pytest.mark.parametrize(("row_spread", "seed_spread"), [(0.3, 0), (0, 0.08), (0.2, 0.04)])

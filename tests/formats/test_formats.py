@@ -12,9 +12,9 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from lnt import methods
-from lnt.archive import Archive, Manifest
 from lnt.evaluation.marks import Marks
-from lnt.loading import KINDS, read_model
+from lnt.models.archive import Archive, Manifest
+from lnt.models.loading import KINDS, read_model
 from lnt.spec.experiment import EXPERIMENT
 from lnt.store import datasets, experiments, jobs, tables
 from lnt.store.backup import restore

@@ -16,7 +16,7 @@ import polars as pl
 from sqlalchemy import delete, update
 
 from examples.logic_layer import chunking
-from lnt.archive import Manifest
+from lnt.models.archive import Manifest
 from lnt.running import load_experiment
 from lnt.store import experiments, tables, tokens
 from lnt.store.backup import back_up

@@ -14,9 +14,9 @@ from lnt.data.classes import Classes
 from lnt.data.schema import Schema
 from lnt.methods.feature_selection.knowledge import bind
 from lnt.methods.feature_selection.teacher import Teacher
-from lnt.rules.binding import bind_rules
-from lnt.rules.counting import Counter
-from lnt.rules.elimination import plan
+from lnt.rules.columns.binding import bind_rules
+from lnt.rules.counting.counter import Counter
+from lnt.rules.counting.elimination import plan
 from lnt.rules.logic.network import LogicNetwork
 from lnt.rules.logic.planning import compile_rules
 from lnt.rules.logic.vocabulary import Layer

@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 from scipy.stats import binom
 
 from lnt import Theory
-from lnt.rules import factors
-from lnt.rules.counting import Counter
-from lnt.rules.elimination import plan
-from lnt.rules.factors import TooLargeError
-from lnt.rules.grounding import Grounder
+from lnt.rules.counting import factors
+from lnt.rules.counting.counter import Counter
+from lnt.rules.counting.elimination import plan
+from lnt.rules.counting.factors import TooLargeError
 from lnt.rules.parsing import parse
-from lnt.rules.variables import Variable
+from lnt.rules.theories.grounding import Grounder
+from lnt.rules.theories.variables import Variable
 from tests.theories import ADDITION, INPUTS, OUTPUTS, assignments, examples, long_addition, random_theories
 
 

@@ -5,7 +5,7 @@ import pytest
 from scipy.special import softmax
 
 from lnt import InputError
-from lnt.rules.firings import ABSTAINS, favourite
+from lnt.rules.columns.firings import ABSTAINS, favourite
 from tests.support import applied
 
 

@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lnt import InputError, Solver, Theory
-from lnt.rules import solving
-from lnt.rules.solving import SolverTimeoutError
+from lnt.rules.smt import solving
+from lnt.rules.smt.solving import SolverTimeoutError
 from tests.theories import ADDITION, INPUTS, OUTPUTS, assignments, long_addition, random_theories
 
 questions = st.lists(

@@ -3,8 +3,8 @@ import re
 import pytest
 from fastapi.routing import iter_route_contexts
 
-from lnt.service.api.app import create_app
 from lnt.settings import Settings
+from lnt_service.api.app import create_app
 from tests.support import QUICK, Service, run_lnt
 
 READING_POSTS = {"/experiments/x/predict", "/rules/check", "/rules/feedback", "/ui/sign-in", "/ui/sign-out"}

@@ -1,9 +1,9 @@
 import asyncio
 from multiprocessing.reduction import ForkingPickler
 
-from lnt.service import gallery
-from lnt.service.sidework.variants import submit_sweep
 from lnt.spec.sweeps import SweepRequest
+from lnt_service import gallery
+from lnt_service.sidework.variants import submit_sweep
 from tests.support import QUICK, opened_store
 
 

@@ -3,7 +3,7 @@ import tempfile
 
 import pytest
 
-from lnt.service.parcels import HELD_BYTES, contents, received
+from lnt_service.parcels import HELD_BYTES, contents, received
 
 
 async def receive(chunks, error=None):

@@ -8,12 +8,12 @@ import polars as pl
 import pytest
 
 import lnt
-from lnt.data.features import Featurizer
-from lnt.service.predicting import StoredModel
-from lnt.service.prediction_sheet import predictions_csv
-from lnt.service.sidework.predictor import ModelCache
+from lnt.data.features.featurizer import Featurizer
 from lnt.spec.prediction import PredictionRequest
 from lnt.training.stack import initial_layers
+from lnt_service.predicting import StoredModel
+from lnt_service.prediction_sheet import predictions_csv
+from lnt_service.sidework.predictor import ModelCache
 from tests.support import ENDLESS, LOAN_RULES, QUICK, loans
 
 TEST = loans(300, seed=1)

@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from lnt import InputError
-from lnt.service.sidecar import Sidecar
+from lnt_service.sidecar import Sidecar
 
 
 def with_sidecar(scenario, **options):

@@ -9,9 +9,9 @@ from anyio.to_thread import current_default_thread_limiter
 
 from lnt.data.table import Table
 from lnt.errors import InputError
-from lnt.service.submission import submit
 from lnt.spec.experiment import EXPERIMENT
 from lnt.store import datasets
+from lnt_service.submission import submit
 from tests.support import opened_store
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 from sqlalchemy import select
 
+import lnt_migrations
 from lnt.errors import ConflictError, InputError, LntError
 from lnt.spec.distill import DistillExperiment
 from lnt.spec.listing import ExperimentQuery
@@ -87,7 +88,7 @@ def upgrade():
 @pytest.fixture
 def next_version(tmp_path, monkeypatch):
     """Called, it makes this a version of lnt that has one more migration."""
-    scripts = shutil.copytree(migrations.__path__[0], tmp_path / "migrations")
+    scripts = shutil.copytree(lnt_migrations.__path__[0], tmp_path / "migrations")
     (scripts / "versions/next.py").write_text(NEXT_MIGRATION.format(head=migrations.revisions()[0]))
     return lambda: monkeypatch.setattr(migrations, "SCRIPTS", str(scripts))
 

@@ -1,6 +1,6 @@
 from lnt.spec.distill import DistillExperiment
 from lnt.store import experiments, jobs
-from lnt.worker.caretaker import Caretaker
+from lnt_worker.caretaker import Caretaker
 from tests.support import eventually
 
 

@@ -3,9 +3,9 @@ from contextlib import closing
 from rq import Queue, Worker
 
 import lnt
-from lnt.service.predicting import find_model
 from lnt.store.files import Files
-from lnt.worker.tickets import open_queue
+from lnt_service.predicting import find_model
+from lnt_worker.tickets import open_queue
 from tests.servers import PrivatePostgres, PrivateRedis, redis_queue
 from tests.support import (
     ENDLESS,

@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from lnt import limits
+from lnt.data.features.model_size import check_model_size
 from lnt.data.schema import Schema, resolve_schema
-from lnt.data.widths import check_model_size
 from lnt.errors import InputError
 from lnt.methods.feature_selection.contradictions import Referee
 from lnt.methods.feature_selection.knowledge import Knowledge, bind
-from lnt.rules.solving import SolverTimeoutError
+from lnt.rules.smt.solving import SolverTimeoutError
 from lnt.spec.data import Profile
 from lnt.spec.feature_selection import FeatureSelectionExperiment
 

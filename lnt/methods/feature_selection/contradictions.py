@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lnt.methods.feature_selection.knowledge import Knowledge
-from lnt.rules.solving import Solver
-from lnt.rules.terms import apply, constant
+from lnt.rules.smt.solving import Solver
+from lnt.rules.theories.terms import apply, constant
 
 _MOST_NAMED = 20
 _MOST_SITUATIONS = 200

@@ -18,7 +18,7 @@ from lnt.methods.feature_selection.refitting import Entry, Refitting
 from lnt.methods.feature_selection.selecting import Outcome, Selecting
 from lnt.methods.feature_selection.selectors import Selectors
 from lnt.methods.feature_selection.teacher import Teacher
-from lnt.model import Model
+from lnt.models.classifier import Model
 from lnt.spec.metrics import Epoch
 from lnt.training.stack import Layer
 

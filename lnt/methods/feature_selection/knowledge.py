@@ -14,11 +14,11 @@ from lnt.data.schema import Schema
 from lnt.errors import InputError, located
 from lnt.methods.feature_selection.formulas import TOTAL, Bound, Reader, Trend, chosen, number
 from lnt.rules import syntax
-from lnt.rules.columns import ColumnCompiler, truth_values
-from lnt.rules.grounding import Grounder
+from lnt.rules.columns.expressions import ColumnCompiler, truth_values
 from lnt.rules.parsing import parse
-from lnt.rules.terms import Cell, Operation, Term, apply, cells_of, constant, evaluate
-from lnt.rules.theory import Theory
+from lnt.rules.theories.grounding import Grounder
+from lnt.rules.theories.terms import Cell, Operation, Term, apply, cells_of, constant, evaluate
+from lnt.rules.theories.theory import Theory
 from lnt.spec.feature_selection import SelectionRule
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lnt.methods.feature_selection.knowledge import Clause, Knowledge
-from lnt.rules.terms import cells_of, evaluate
+from lnt.rules.theories.terms import cells_of, evaluate
 
 SAMPLES = 32
 

@@ -11,10 +11,10 @@ import torch
 from numpy.typing import NDArray
 from pydantic import model_validator
 
-from lnt.archive import Archive
 from lnt.data.rows import read_rows
 from lnt.methods.feature_selection.selectors import Family, Selectors
-from lnt.model import Model, TableManifest, as_arrays, as_layers
+from lnt.models.archive import Archive
+from lnt.models.classifier import Model, TableManifest, as_arrays, as_layers
 from lnt.spec.prediction import Prediction
 from lnt.training.devices import CPU, lean_cpu
 from lnt.training.inputs import Features, GatedFeatures

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 from torch import Tensor
 
-from lnt.data.features import Featurizer, View
-from lnt.data.matrices import Matrix
+from lnt.data.features.featurizer import Featurizer, View
+from lnt.data.features.matrices import Matrix
 from lnt.data.table import Table
 from lnt.data.task import Task, load_task
 from lnt.methods.feature_selection.checking import Checked

@@ -17,11 +17,11 @@ from torch.nn.functional import logsigmoid
 from lnt.methods.feature_selection.knowledge import Clause, Knowledge, excess
 from lnt.methods.feature_selection.mean_field import mean_field_tilts
 from lnt.methods.feature_selection.totals import shift_to_total, total_log_weights
-from lnt.rules.counting import Counter
-from lnt.rules.elimination import plan
-from lnt.rules.factors import TooLargeError
-from lnt.rules.terms import Term, apply, cells_of, constant, evaluate
-from lnt.rules.variables import Variable
+from lnt.rules.counting.counter import Counter
+from lnt.rules.counting.elimination import plan
+from lnt.rules.counting.factors import TooLargeError
+from lnt.rules.theories.terms import Term, apply, cells_of, constant, evaluate
+from lnt.rules.theories.variables import Variable
 
 ENTRIES = 1_000_000
 ENTRIES_PER_ROW = 20_000

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from lnt import limits
+from lnt.data.features.model_size import check_weights, most_features
 from lnt.data.schema import Schema, resolve_schema
 from lnt.data.sentences import tagging_schema
-from lnt.data.widths import check_weights, most_features
 from lnt.errors import InputError, located
 from lnt.methods.logic_layer.formulas import as_formula
 from lnt.methods.logic_layer.lexicon import MOST_ENTRIES

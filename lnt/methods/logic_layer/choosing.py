@@ -12,7 +12,7 @@ from torch.nn.functional import cross_entropy
 
 from lnt.methods.logic_layer.batches import Examples
 from lnt.methods.logic_layer.problem import Problem
-from lnt.rules.firings import Floats
+from lnt.rules.columns.firings import Floats
 
 _USUAL_RHO = 1.0
 _SPREAD_OF_SETS, _SPREAD_OF_RULES = 2.0, 0.7

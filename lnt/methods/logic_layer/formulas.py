@@ -3,9 +3,9 @@
 from lnt.data.schema import Schema
 from lnt.errors import InputError, located
 from lnt.rules import writing
-from lnt.rules.binding import coefficients_read
+from lnt.rules.columns.binding import coefficients_read
+from lnt.rules.columns.scope import ColumnScope
 from lnt.rules.parsing import parse
-from lnt.rules.scope import ColumnScope
 from lnt.spec.logic_layer import LayerRule
 from lnt.spec.rules import ConditionalRule, LinearRule
 

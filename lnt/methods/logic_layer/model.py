@@ -12,9 +12,8 @@ from pydantic import BaseModel, Field, field_validator
 from torch import nn
 
 from lnt import limits
-from lnt.archive import Archive, Manifest, damaged
 from lnt.data.classes import Classes
-from lnt.data.features import Featurizer
+from lnt.data.features.featurizer import Featurizer
 from lnt.data.rows import read_rows
 from lnt.data.schema import Schema
 from lnt.data.words import Words, read_words
@@ -23,7 +22,8 @@ from lnt.methods.logic_layer.checking import check_length, compile_layer
 from lnt.methods.logic_layer.lexicon import Lexicon
 from lnt.methods.logic_layer.networks import new_network
 from lnt.methods.logic_layer.stage import Stage
-from lnt.model import Classifier
+from lnt.models.archive import Archive, Manifest, damaged
+from lnt.models.classifier import Classifier
 from lnt.rules.logic.network import LogicNetwork
 from lnt.spec.data import ColumnProfile, ColumnType, Profile
 from lnt.spec.prediction import SentencePrediction

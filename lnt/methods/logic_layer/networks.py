@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from lnt.data.features import Featurizer
+from lnt.data.features.featurizer import Featurizer
 from lnt.methods.logic_layer.batches import Batch
 from lnt.methods.logic_layer.lexicon import UNKNOWN, Lexicon
 from lnt.training.inputs import Dropout, Features

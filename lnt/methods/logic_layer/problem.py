@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from lnt.data.features import Featurizer, View
+from lnt.data.features.featurizer import Featurizer, View
 from lnt.data.sentences import first_sentences, load_corpus
 from lnt.data.table import Table
 from lnt.data.task import Rows, Task, in_turns, load_task

@@ -10,7 +10,7 @@ from lnt.evaluation.intervals import Interval, share_interval
 from lnt.methods.logic_layer.fitting import Learner
 from lnt.methods.logic_layer.judging import Judged
 from lnt.methods.logic_layer.problem import Problem
-from lnt.rules.firings import Floats
+from lnt.rules.columns.firings import Floats
 from lnt.spec.metrics import Flag, RuleFigures
 
 _SILENT_RHO = 0.05

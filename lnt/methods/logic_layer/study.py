@@ -12,7 +12,7 @@ from lnt.data.trials import OUTER_FOLDS, Trial
 from lnt.methods.logic_layer.choosing import Answers, choose_rho
 from lnt.methods.logic_layer.fitting import Learner, Recipe
 from lnt.methods.logic_layer.problem import ENOUGH_HELD_OUT, Problem
-from lnt.rules.firings import Floats
+from lnt.rules.columns.firings import Floats
 from lnt.spec.metrics import Epoch
 
 _FIRST_RHO = 2.0

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from lnt.rules.solving import Solver
-from lnt.rules.terms import Integers
+from lnt.rules.smt.solving import Solver
+from lnt.rules.theories.terms import Integers
 
 _COST_STEPS = 1_000
 

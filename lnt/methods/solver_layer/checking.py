@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 from lnt.errors import InputError, located, unknown
 from lnt.methods.solver_layer.items import Shape, channel_axis, sharing_a_reader
-from lnt.rules.elimination import Plan, plan
-from lnt.rules.factors import TooLargeError
-from lnt.rules.solving import Solver, SolverTimeoutError
-from lnt.rules.theory import Theory
-from lnt.rules.variables import Variable
+from lnt.rules.counting.elimination import Plan, plan
+from lnt.rules.counting.factors import TooLargeError
+from lnt.rules.smt.solving import Solver, SolverTimeoutError
+from lnt.rules.theories.theory import Theory
+from lnt.rules.theories.variables import Variable
 from lnt.spec.data import ColumnProfile, Profile
 from lnt.spec.solver_layer import SOLVER_SECONDS, Gradient, SolverLayerExperiment
 

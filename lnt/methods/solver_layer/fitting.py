@@ -12,7 +12,7 @@ from torch.optim.swa_utils import update_bn
 from lnt.errors import DivergedError
 from lnt.methods.solver_layer.layer import Tensors
 from lnt.methods.solver_layer.learners import Learner, row_count, take
-from lnt.rules.theory import Theory
+from lnt.rules.theories.theory import Theory
 from lnt.spec.solver_layer import SolverHyperparameters
 from lnt.training.adamw import AdamW
 from lnt.training.devices import pick_device

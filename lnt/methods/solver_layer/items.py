@@ -6,8 +6,8 @@ from collections.abc import Mapping
 
 from lnt import limits
 from lnt.errors import InputError
-from lnt.rules.theory import Theory
-from lnt.rules.variables import Variable
+from lnt.rules.theories.theory import Theory
+from lnt.rules.theories.variables import Variable
 
 _CHANNELS = 4
 

@@ -12,12 +12,12 @@ from torch.nn.functional import one_hot
 from lnt.errors import InputError, unknown
 from lnt.methods.solver_layer.blame import blame
 from lnt.methods.solver_layer.checking import counting_plan
-from lnt.rules.counting import Counter
-from lnt.rules.elimination import plan
-from lnt.rules.solving import Solver
-from lnt.rules.terms import Integers
-from lnt.rules.theory import Theory
-from lnt.rules.variables import Variable, in_order
+from lnt.rules.counting.counter import Counter
+from lnt.rules.counting.elimination import plan
+from lnt.rules.smt.solving import Solver
+from lnt.rules.theories.terms import Integers
+from lnt.rules.theories.theory import Theory
+from lnt.rules.theories.variables import Variable, in_order
 from lnt.spec.solver_layer import SOLVER_SECONDS, Gradient
 
 Tensors = Mapping[str, Tensor]

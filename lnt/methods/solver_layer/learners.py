@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from lnt.methods.solver_layer.items import Shape
 from lnt.methods.solver_layer.layer import SolverLayer, Tensors
 from lnt.methods.solver_layer.networks import DenseHead, Perception
-from lnt.rules.theory import Theory
+from lnt.rules.theories.theory import Theory
 
 _NUMBERS_AT_ONCE = 400_000
 _TOLERANCE = 4.0

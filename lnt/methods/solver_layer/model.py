@@ -11,15 +11,15 @@ from pydantic import Field, PositiveInt
 from torch import Tensor
 
 from lnt import limits
-from lnt.archive import Archive, Manifest, damaged
-from lnt.data.arrays import numbers, same_rows
-from lnt.data.frames import by_column
+from lnt.data.files.arrays import numbers, same_rows
+from lnt.data.files.frames import by_column
 from lnt.errors import InputError, unknown
-from lnt.loading import Predictor
 from lnt.methods.solver_layer.layer import SolverLayer, Tensors
 from lnt.methods.solver_layer.learners import SolverLearner, row_count, take
-from lnt.rules.factors import TooLargeError
-from lnt.rules.theory import Theory
+from lnt.models.archive import Archive, Manifest, damaged
+from lnt.models.loading import Predictor
+from lnt.rules.counting.factors import TooLargeError
+from lnt.rules.theories.theory import Theory
 from lnt.spec.prediction import Prediction
 from lnt.spec.solver_layer import Gradient, TheorySpec
 

@@ -9,8 +9,8 @@ from torch.nn.functional import affine_grid, grid_sample
 
 from lnt.methods.solver_layer.items import Shape, channel_axis, sharing_a_reader
 from lnt.methods.solver_layer.layer import Tensors
-from lnt.rules.theory import Theory
-from lnt.rules.variables import Variable
+from lnt.rules.theories.theory import Theory
+from lnt.rules.theories.variables import Variable
 
 _HIDDEN = 128
 _WIDE = 256

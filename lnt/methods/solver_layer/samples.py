@@ -12,7 +12,7 @@ from lnt.methods.solver_layer.items import channel_axis
 from lnt.methods.solver_layer.layer import Tensors
 from lnt.methods.solver_layer.learners import SolverLearner, take
 from lnt.methods.solver_layer.model import NO_SOLUTION, label_of
-from lnt.rules.variables import Variable
+from lnt.rules.theories.variables import Variable
 from lnt.spec.exhibits import Reading, Symbol
 
 _MOST_ROWS, _MOST_SYMBOLS, _MOST_PIXELS = 9, 81, 32

@@ -18,8 +18,8 @@ from lnt.methods.solver_layer.fitting import Point
 from lnt.methods.solver_layer.layer import Tensors
 from lnt.methods.solver_layer.learners import Learner
 from lnt.methods.solver_layer.model import NO_SOLUTION, classes_of
-from lnt.rules.firings import ABSTAINS
-from lnt.rules.theory import Theory
+from lnt.rules.columns.firings import ABSTAINS
+from lnt.rules.theories.theory import Theory
 from lnt.spec.metrics import Epoch, Figures, Metrics, SeedFigures
 
 

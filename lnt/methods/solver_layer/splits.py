@@ -8,14 +8,14 @@ import polars as pl
 import torch
 from numpy.typing import NDArray
 
-from lnt.data.arrays import numbers
-from lnt.data.repeats import Repeats
+from lnt.data.duplicates import Repeats
+from lnt.data.files.arrays import numbers
 from lnt.data.table import Table
 from lnt.data.trials import OUTER_FOLDS
 from lnt.methods.solver_layer.checking import symbols_name
 from lnt.methods.solver_layer.layer import Tensors
 from lnt.methods.solver_layer.learners import row_count, take
-from lnt.rules.theory import Theory
+from lnt.rules.theories.theory import Theory
 from lnt.spec.data import Datasets
 
 

@@ -20,7 +20,7 @@ from lnt.methods.solver_layer.model import SolverModel
 from lnt.methods.solver_layer.restarts import health, sound_start
 from lnt.methods.solver_layer.samples import readings
 from lnt.methods.solver_layer.splits import Splits
-from lnt.rules.theory import Theory
+from lnt.rules.theories.theory import Theory
 from lnt.spec.exhibits import Exhibits
 from lnt.spec.metrics import Epoch
 from lnt.spec.solver_layer import SolverLayerExperiment

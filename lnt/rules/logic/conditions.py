@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from lnt.data.schema import Schema
 from lnt.rules import syntax
-from lnt.rules.columns import ColumnCompiler
+from lnt.rules.columns.expressions import ColumnCompiler
+from lnt.rules.columns.operations import Value
 from lnt.rules.logic.formulas import Condition, Formula, literals
-from lnt.rules.operations import Value
 from lnt.rules.syntax import Node
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from lnt.data.schema import Schema
 from lnt.errors import InputError, located
-from lnt.rules.columns import truth_values
+from lnt.rules.columns.expressions import truth_values
 from lnt.rules.logic import formulas
 from lnt.rules.logic.conditions import ColumnConditions, within_sequences
 from lnt.rules.logic.formulas import Budget, all_of, negation

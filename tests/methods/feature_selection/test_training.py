@@ -5,9 +5,9 @@ import pytest
 from scipy.special import expit
 
 import lnt
-from lnt.archive import Archive
-from lnt.loading import read_model
 from lnt.methods.feature_selection.recipe import Recipe
+from lnt.models.archive import Archive
+from lnt.models.loading import read_model
 from lnt.spec.feature_selection import SelectionHyperparameters
 from tests.syn import syn
 

@@ -10,11 +10,11 @@ from torch.nn.utils.rnn import pack_sequence, unpack_sequence
 
 import lnt
 from examples.logic_layer.chunking import RULES, corpus
-from lnt.archive import Archive
 from lnt.errors import InputError
 from lnt.methods.logic_layer.batches import Examples
 from lnt.methods.logic_layer.model import Tagger
 from lnt.methods.logic_layer.networks import BiLstm
+from lnt.models.archive import Archive
 from lnt.running import load_experiment
 from lnt.training.devices import CPU
 from tests.support import svg_words

@@ -8,9 +8,9 @@ import torch
 
 import lnt
 from examples.solver_layer import puzzles
-from lnt.loading import read_model
 from lnt.methods.solver_layer import training
 from lnt.methods.solver_layer.learners import SolverLearner
+from lnt.models.loading import read_model
 from lnt.running import load_experiment
 from tests.support import ROOT
 from tests.theories import SMALL_SUMS, small_sums, small_sums_spec, vectors

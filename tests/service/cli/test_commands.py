@@ -10,8 +10,8 @@ import onnx
 import pytest
 
 import lnt
-from lnt.service.cli import main, upkeep
 from lnt.settings import Settings
+from lnt_service.cli import main, upkeep
 from tests.support import ENDLESS, QUICK, free_port, loans
 
 RULES = """
@@ -62,7 +62,7 @@ def shell(service, tmp_path, monkeypatch, capsys):
 
 
 def test_help_and_remote_commands_import_neither_torch_nor_polars():
-    script = "import sys, lnt.service.cli.reports, lnt.client; print({'torch', 'polars'} & set(sys.modules))"
+    script = "import sys, lnt_service.cli.reports, lnt.client; print({'torch', 'polars'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
 
 

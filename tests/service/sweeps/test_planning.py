@@ -4,8 +4,8 @@ import polars as pl
 import pytest
 
 from lnt.data.table import Table
-from lnt.service.sidework.planning import plan
 from lnt.spec.experiment import EXPERIMENT
+from lnt_service.sidework.planning import plan
 
 
 def point(seeds=10, data=None, **hyperparameters):

@@ -1,0 +1,1 @@
+"""The type of each column, and reading its cells as that type."""

@@ -1,0 +1,47 @@
+"""Telling a column that numbers or names its rows, which a model could only learn by heart."""
+
+import re
+
+import polars as pl
+
+from lnt.data.columns import bulk
+
+_ID_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|uuid|guid|(customer|client|user|patient|order|record|row|item)id)$|^id[\W_])|[a-z]I[dD]$"
+)
+_LIKE_AN_ID_NAME = re.compile(r"(?i)(^|[\W_])(key|idx|row|no|nr|number)\.?$|^(row.?)?index$|^unnamed|^column_1$|^#$")
+_CODE = r"^[\w\-#/.{]*\d[\w\-/.}]*$"
+_FEWEST = 20
+_FEWEST_IN_ORDER = 50
+_SURPRISE = 7
+"""The number of equal pairs that chance would give, past which having none is no chance."""
+
+
+def is_identifier(values: pl.Series, distinct: int, mistyped: bool) -> bool:
+    """`values` are text or whole numbers. A few may be missing or repeated, as where a row was pasted twice.
+
+    A column is `mistyped` if it is text only because of a stray cell among numbers or dates.
+    """
+    present = bulk.present(values)
+    nearly_all_differ = distinct >= 0.9 * len(present)
+    if _ID_NAME.search(values.name):
+        # One that is shared by many rows, such as a shop's, is a category.
+        return distinct >= max(_FEWEST, len(present) / 10) or (nearly_all_differ and distinct > 2)
+    if distinct < _FEWEST or not nearly_all_differ:
+        return False
+    if _LIKE_AN_ID_NAME.search(values.name):
+        return True
+    if values.dtype == pl.String:
+        return not mistyped and present.str.contains(_CODE).sum() >= 0.95 * len(present)
+    numbers = present.to_numpy().clip(-1e300, 1e300)
+    # Measurements that lie this close together would collide, as birthdays do.
+    pairs = len(present) ** 2 / 2 / (numbers.max() - numbers.min() + 1)
+    return pairs >= _SURPRISE and len(present) - distinct <= pairs / 5 and (distinct == len(present) or pairs > 50)
+
+
+def runs_in_order(values: pl.Series, distinct: int) -> bool:
+    """Whole numbers that rise or fall down the table: row numbers with gaps, or a measurement that it was sorted by."""
+    if values.dtype != pl.Float64 or distinct < max(_FEWEST_IN_ORDER, 0.9 * (len(values) - values.null_count())):
+        return False
+    numbers = bulk.present(values).unique(maintain_order=True)
+    return numbers.is_sorted() or numbers.is_sorted(descending=True)

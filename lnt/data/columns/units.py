@@ -1,0 +1,50 @@
+"""Numbers with their unit beside them: `3 kg`, `21.5°C`."""
+
+from collections.abc import Collection, Iterable, Sequence
+
+import polars as pl
+
+from lnt.data.columns import bulk, cells
+from lnt.spec.data import Convention, Unit
+
+_SAMPLE = 200
+_MEASURE = r"^([+\-\x{2212}]?[\d.,'\s]*\d) ?([\p{L}°][\p{L}°²³/]{0,11}[23.]?)$"
+_NO_MEASURE = r"\d([A-Z]|st|nd|rd|th)$|\d ?k$|\d[eE]\d$"
+"""A code such as 12B, a rank, or a part of the number itself."""
+
+
+def units_in(frame: pl.DataFrame) -> list[Unit]:
+    """The unit of each column in which most cells have the same one."""
+    texts = [column for column in frame if column.dtype == pl.String]
+    measured = bulk.with_any(bulk.matching(_MEASURE), bulk.samples(texts, _SAMPLE))
+    filled = list(map(bulk.present, bulk.each(cells.without_marks, bulk.named(measured, texts))))
+    units = []
+    for symbols in bulk.each(_symbols, filled):
+        symbol, count = symbols.alias("symbol").value_counts(sort=True).row(0)
+        if symbol and count > len(symbols) / 2:
+            units.append(Unit(column=symbols.name, symbol=symbol))
+    return units
+
+
+def symbols_of(notation: Iterable[Convention]) -> dict[str, str]:
+    """By column."""
+    return {own.column: own.symbol for own in notation if isinstance(own, Unit)}
+
+
+def without_units(columns: Sequence[pl.Series], notation: Collection[Convention]) -> list[pl.Series]:
+    """A cell in any unit but that of its column stays as it is, and so is no number."""
+    symbols = symbols_of(notation)
+    return [
+        _without(symbols[column.name], column) if column.name in symbols and column.dtype == pl.String else column
+        for column in columns
+    ]
+
+
+def _without(symbol: str, text: pl.Series) -> pl.Series:
+    return text.str.extract(_MEASURE, 1).zip_with(_symbols(text).eq_missing(symbol), text)
+
+
+def _symbols(text: pl.Series) -> pl.Series:
+    """In the singular, so that `1 day` goes with `2 days`."""
+    symbols = text.str.extract(_MEASURE, 2).str.replace(r"^(\p{L}{2,})s$", "${1}")
+    return symbols.set(text.str.contains(_NO_MEASURE).fill_null(False), None)

@@ -1,0 +1,1 @@
+"""Turning typed columns into the numbers that a model reads."""

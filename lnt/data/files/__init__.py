@@ -1,0 +1,1 @@
+"""From the bytes of a file, or a table held in Python, to rows and columns."""

@@ -1,0 +1,86 @@
+"""From the bytes of a file to what it holds: out of gzip or zip, and into text."""
+
+import gzip
+import io
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import PurePath
+
+from lnt.data.files.sizes import check_unpacked
+from lnt.errors import InputError
+
+_CHUNK_BYTES = 1 << 20
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
+"""What zipfile and gzip raise on a damaged or encrypted file."""
+
+
+def decode(content: bytes) -> str:
+    """The text, with a line feed at the end of each line."""
+    from bs4.dammit import UnicodeDammit  # Slow to import.
+
+    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    if "\0" in text:
+        raise InputError("this is not a text file, or it is UTF-16 with no byte-order mark; save it in UTF-8")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def unpack(content: bytes, name: str) -> tuple[bytes, str]:
+    """The content and name of the file inside a `.gz` or a `.zip`. Any other file comes back as it is."""
+    match PurePath(name).suffix.lower():
+        case ".gz":
+            return _gunzip(content), PurePath(name).stem
+        case ".zip":
+            return _unzip(content)
+    return content, name
+
+
+def _gunzip(content: bytes) -> bytes:
+    with _refusing_damage(".gz"), gzip.open(io.BytesIO(content)) as stream:
+        # Only unpacking tells the size, so a first pass keeps nothing.
+        while stream.read(_CHUNK_BYTES):
+            check_unpacked(stream.tell())
+        stream.seek(0)
+        return stream.read()
+
+
+def _unzip(content: bytes) -> tuple[bytes, str]:
+    with open_zip(content, ".zip") as archive:
+        # macOS adds a hidden twin of each file.
+        names = [name for name in archive.namelist() if name[-1:] != "/" and PurePath(name).name[:1] != "."]
+        if len(names) != 1:
+            raise InputError(f"it holds {len(names):,} files; zip one table alone")
+        return read_member(archive, names[0]), names[0]
+
+
+@contextmanager
+def open_zip(content: bytes, ending: str) -> Iterator[zipfile.ZipFile]:
+    """A zip whose members together claim to be within the limit. `read_member` holds each to its claim."""
+    with _refusing_damage(ending), zipfile.ZipFile(io.BytesIO(content)) as archive:
+        members = archive.infolist()
+        check_unpacked(sum(member.file_size for member in members))
+        # With any other, zipfile unpacks all that there is, whatever size is asked for.
+        if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
+            raise InputError("it is compressed in an unusual way; save it again with the usual one, deflate")
+        yield archive
+
+
+def read_member(archive: zipfile.ZipFile, name: str) -> bytes:
+    with archive.open(name) as stream:
+        return stream.read(archive.getinfo(name).file_size)
+
+
+@contextmanager
+def _refusing_damage(ending: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except _DAMAGE as error:
+        raise unreadable(ending, error) from None
+
+
+def unreadable(ending: str, error: BaseException) -> InputError:
+    cause = str(error).partition("\n")[0][:300] or "it ends too soon"
+    return InputError(f"not a readable {ending} file: {cause}")

@@ -1,5 +1,0 @@
-"""The automatic teacher: it learns how far to trust each rule, and chooses the rest on the labels."""
-
-from lnt.methods.distill.auto.fitting import fit
-
-__all__ = ["fit"]

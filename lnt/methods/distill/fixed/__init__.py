@@ -1,5 +1,0 @@
-"""The fixed teacher: rules at the user's own weights, multiplied into the student at every step."""
-
-from lnt.methods.distill.fixed.fitting import fit
-
-__all__ = ["fit"]

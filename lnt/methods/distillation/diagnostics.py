@@ -1,0 +1,57 @@
+"""What would have happened with other rules: each rule's effect, and sensitivity curves.
+
+Every figure is an accuracy on validation or out-of-fold rows, as a mean over seeds.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from lnt.evaluation.rule_table import near_duplicates
+from lnt.methods.distillation.study import AppliedRules, Variant
+from lnt.rules.columns.firings import BoundRule, Conclusion
+from lnt.spec.metrics import CurvePoint, Sensitivity
+
+Vary = Callable[[Sequence[Variant]], list[float]]
+
+_STRENGTHS = (0.0, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0)
+_CORRUPTED_SHARES = (0.0, 0.1, 0.25, 0.5, 0.75, 1.0)
+_DRAWS = 3
+
+
+def effects(rules: AppliedRules, vary: Vary) -> dict[int, float]:
+    """The accuracy that each rule adds to the others, by position. Near-duplicates are removed together."""
+    groups = [group for group in near_duplicates(rules.open_firings) if rules.table[group[0]].coverage]
+    whole, *without = vary([(rules, None), *((rules.without(group), None) for group in groups)])
+    return {index: whole - accuracy for group, accuracy in zip(groups, without, strict=True) for index in group}
+
+
+def sensitivity(rules: AppliedRules, vary: Vary) -> Sensitivity:
+    total = len(rules.firings.rules)
+    counts = sorted({round(share * total) for share in _CORRUPTED_SHARES})
+    corrupted = [_corrupted(rules, count, np.random.default_rng(draw)) for count in counts for draw in range(_DRAWS)]
+    accuracies = vary([*((rules, strength) for strength in _STRENGTHS), *((variant, None) for variant in corrupted)])
+    by_count = np.reshape(accuracies[len(_STRENGTHS) :], (len(counts), _DRAWS)).mean(axis=1)
+    return Sensitivity(
+        strength=[CurvePoint(value=x, accuracy=y) for x, y in zip(_STRENGTHS, accuracies, strict=False)],
+        corruption=[CurvePoint(value=n / max(total, 1), accuracy=y) for n, y in zip(counts, by_count, strict=True)],
+    )
+
+
+def _corrupted(rules: AppliedRules, count: int, random: np.random.Generator) -> AppliedRules:
+    """With this many rules, picked at random, naming other classes than their own."""
+    if not count:
+        return rules
+    changed = list(rules.firings.rules)
+    by_name = sorted(range(len(changed)), key=lambda index: changed[index].name)
+    for index in random.permutation(by_name)[:count]:
+        changed[index] = _rotated(changed[index], int(random.integers(1, rules.firings.class_count)))
+    return rules.with_rules(changed)
+
+
+def _rotated(rule: BoundRule, places: int) -> BoundRule:
+    def rotate(conclusion: Conclusion) -> Conclusion:
+        return replace(conclusion, favoured=np.roll(conclusion.favoured, places))
+
+    return replace(rule, then=rotate(rule.then), otherwise=rule.otherwise and rotate(rule.otherwise))

@@ -1,0 +1,117 @@
+"""What is settled before training: hyperparameters, held-out rows, features and evidence."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lnt.data.folds import apart_from, folds
+from lnt.data.task import Rows, Task
+from lnt.data.trials import Trial
+from lnt.methods.distillation import teacher
+from lnt.methods.distillation.pace import fixed_pace
+from lnt.methods.distillation.study import AppliedRules, Candidate, Study
+from lnt.rules.columns.firings import Floats
+from lnt.spec.distill import Hyperparameters
+from lnt.training.devices import pick_device
+from lnt.training.inputs import Features, gather
+
+HOLD_OUT, LABELED_ORDER, UNLABELED_ORDER = range(3)
+"""The random streams of a trial."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The hyperparameters that all models of a stack must share."""
+
+    epochs: int
+    learning_rate: float
+    weight_decay: float
+    hidden_dim: int
+    batch_size_labeled: int
+    batch_size_unlabeled: int
+    device: str
+
+    @classmethod
+    def of(cls, given: Hyperparameters) -> Self:
+        return cls(**given.model_dump(include=set(cls.__dataclass_fields__)))
+
+
+@dataclass(frozen=True)
+class Arm:
+    """The hyperparameters that each model of a stack has to itself."""
+
+    max_distill_weight: float
+    ramp_up_epochs: int
+    rules: AppliedRules | None = None
+    rule_temperature: float = 0.0
+    rule_strength: float = 0.0
+
+    @classmethod
+    def pair(cls, candidate: Candidate) -> tuple[Self, Self]:
+        """The guided arm and its baseline."""
+        given: dict[str, Any] = vars(candidate.spec.hyperparameters)
+        schedule = given["max_distill_weight"], given["ramp_up_epochs"]
+        guided = cls(*schedule, candidate.rules, given["rule_temperature"], given["rule_strength"])
+        return guided, cls(*schedule)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A trial with rows set aside to choose its epoch."""
+
+    trial: Trial
+    labeled: Rows
+    unlabeled: Rows
+    choosing: Rows
+
+    @classmethod
+    def of(cls, trial: Trial, task: Task) -> Self:
+        if len(trial.validation):
+            return cls(trial, trial.labeled, trial.unlabeled, trial.validation)
+        fifths = folds(task, trial.labeled, 5, trial.random(HOLD_OUT))
+        # Holding out the only label of a class would leave the model ignorant of that class.
+        fifth = max(fifths, key=lambda rows: len(np.unique(task.labels[apart_from(task, trial.labeled, rows)])))
+        return cls(trial, apart_from(task, trial.labeled, fifth), apart_from(task, trial.unlabeled, fifth), fifth)
+
+    def batching(self, recipe: Recipe) -> tuple[int, int, int]:
+        return fixed_pace(
+            len(self.labeled), len(self.unlabeled), recipe.batch_size_labeled, recipe.batch_size_unlabeled
+        )
+
+
+class Course:
+    """What every stack of a cohort reads: features, labels and each arm's evidence, on the device."""
+
+    def __init__(self, study: Study, recipe: Recipe, arms: Sequence[Arm]) -> None:
+        self.study, self.recipe, self.arms = study, recipe, list(arms)
+        self.device = pick_device(recipe.device)
+        self.features = Features(study.matrix, self.device)
+        classes = len(study.task.schema.classes)
+        self.sizes = [self.features.width, *[recipe.hidden_dim] * (2 if recipe.hidden_dim else 0), classes]
+        self.one_hot = self.tensor(study.task.labels[:, None] == np.arange(classes))
+        self.strengths = self.tensor([arm.rule_strength for arm in arms]).view(-1, 1, 1)
+
+        @cache
+        def evidence(rules: AppliedRules | None, temperature: float) -> Floats:
+            return rules.firings.evidence(temperature) if rules else np.zeros((classes, len(self.one_hot)))
+
+        by_arm = [evidence(arm.rules, arm.rule_temperature) for arm in arms]
+        self.rule_classes = {
+            index: arm.rules.firings.favoured_classes(by_arm[index]) for index, arm in enumerate(arms) if arm.rules
+        }
+        self._evidence = self.tensor(np.concatenate(by_arm, dtype=np.float32).T).contiguous()
+
+    def tensor(self, values: Any) -> Tensor:
+        return torch.as_tensor(values, dtype=torch.float32, device=self.device)
+
+    def evidence(self, rows: Rows) -> Tensor:
+        """Shape (*leading axes of `rows`, arms, classes, rows)."""
+        return gather(self._evidence, rows).unflatten(-2, (len(self.arms), -1))
+
+    def distill_weights(self, epoch: int) -> list[float]:
+        return [teacher.distill_weight(epoch, arm.max_distill_weight, arm.ramp_up_epochs) for arm in self.arms]

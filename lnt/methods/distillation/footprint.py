@@ -1,0 +1,116 @@
+"""What an experiment would add to a job, judged without opening its tables. Nothing here imports torch.
+
+The time is good to a small factor, and the memory errs on the high side.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from lnt.data.features.model_size import most_features
+from lnt.data.schema import resolve_schema
+from lnt.data.trials import OUTER_FOLDS
+from lnt.methods.distillation.pace import auto_steps, fixed_pace
+from lnt.spec.data import Profile, ToyData
+from lnt.spec.distill import AUTO_DEFAULTS, DistillExperiment
+
+_MODELS_IN_A_SEARCH = 20
+_SENSITIVITY_VARIANTS = 25
+_FEATURES_IN_A_ROW = 500
+"""Wide features are sparse, so a row touches about this many at most."""
+_SECONDS_PER_WEIGHT_AND_ROW = 1.3e-10
+_SECONDS_PER_UPDATE = 2e-9
+_SECONDS_PER_STEP = 4e-6
+
+
+@dataclass(frozen=True)
+class Footprint:
+    study: str
+    """The same for experiments that share rows and features."""
+    stack: str
+    """The same for those of a study that can train as one stack."""
+    seconds: float
+    bytes: int
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What one seed sees."""
+
+    labeled: int
+    unlabeled: int
+    rows: int
+    features: int
+    classes: int
+    trials: int
+    has_text: bool = False
+
+
+@dataclass(frozen=True)
+class Work:
+    """The training that one experiment adds, not counting a baseline that it may share."""
+
+    models: int
+    steps: int
+    batch: int
+    features: int
+    hidden: int
+
+
+def footprint(spec: DistillExperiment, profiles: Mapping[str, Profile]) -> Footprint:
+    shape, given = _shape(spec, profiles), spec.hyperparameters
+    work = _fixed_work(spec, shape) if given.teacher == "fixed" else _auto_work(spec, shape)
+
+    def weights(features: int) -> int:
+        return work.hidden * (features + work.hidden + shape.classes) if work.hidden else features * shape.classes
+
+    touched = work.batch * weights(min(work.features, _FEATURES_IN_A_ROW))
+    step_seconds = touched * _SECONDS_PER_WEIGHT_AND_ROW + weights(work.features) * _SECONDS_PER_UPDATE
+    variants = sum(len(spec.rules) if name == "ablation" else _SENSITIVITY_VARIANTS for name in spec.diagnostics)
+    # A weight has a gradient, two moments, a best value and an owner, and so has that of a baseline.
+    seed_bytes = 96 * weights(work.features) + 32 * work.batch * work.hidden + 64 * shape.rows * (shape.classes + 1)
+    all_rows = shape.rows * (len(spec.seeds) if isinstance(spec.data, ToyData) else 1)
+    return Footprint(
+        study=spec.model_dump_json(include={"data", "seeds"}),
+        stack=given.cohort,
+        seconds=(shape.trials + variants) * work.models * work.steps * (step_seconds + _SECONDS_PER_STEP),
+        bytes=len(spec.seeds) * seed_bytes + 24 * all_rows * len(spec.rules) + 1_000 * (given.epochs or 0),
+    )
+
+
+def _fixed_work(spec: DistillExperiment, shape: Shape) -> Work:
+    given: dict[str, Any] = vars(spec.hyperparameters)
+    sizes = given["batch_size_labeled"], given["batch_size_unlabeled"]
+    steps, *batches = fixed_pace(shape.labeled, shape.unlabeled, *sizes)
+    return Work(len(spec.seeds), given["epochs"] * steps, sum(batches), shape.features, given["hidden_dim"])
+
+
+def _auto_work(spec: DistillExperiment, shape: Shape) -> Work:
+    """A typical search, since the real one depends on the labels. Seeds that have the same labels share it."""
+    given, seeds = spec.hyperparameters, len(spec.seeds)
+    searches = seeds if isinstance(spec.data, ToyData) else 1
+    used = AUTO_DEFAULTS | given.model_dump(exclude_none=True)
+    sizes = used["batch_size_labeled"], used["batch_size_unlabeled"]
+    steps = used["epochs"] * auto_steps(shape.labeled, shape.labeled + shape.unlabeled, *sizes, shape.has_text)
+    # Left to itself, it gives hidden layers only to a part of the features of a text.
+    features = shape.features // 4 if given.hidden_dim is None and shape.features > 4_000 else shape.features
+    batch = min(sum(sizes), 2 * shape.rows)
+    return Work(searches * _MODELS_IN_A_SEARCH + seeds, steps, batch, features, used["hidden_dim"])
+
+
+def _shape(spec: DistillExperiment, profiles: Mapping[str, Profile]) -> Shape:
+    data = spec.data
+    if isinstance(data, ToyData):
+        rows = data.labeled + data.unlabeled + data.validation + data.test
+        return Shape(data.labeled, data.unlabeled, rows, features=2, classes=2, trials=1)
+    schema, training = resolve_schema(data, profiles), profiles[data.dataset]
+    labeled = min(training.rows - training.columns[schema.label].missing, data.labeled or training.rows)
+    return Shape(
+        labeled=labeled,
+        unlabeled=training.rows - labeled,
+        rows=sum(profiles[id].rows for id in data.references.values()),
+        features=most_features(schema),
+        classes=len(schema.classes),
+        trials=1 if data.test else 1 + OUTER_FOLDS,
+        has_text=any(schema.types[name] == "text" for name in schema.features),
+    )

@@ -1,0 +1,63 @@
+"""Opening a model file of any kind. Only the kind's own module imports torch."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import IO, Any, Self
+
+from lnt.errors import InputError, located
+from lnt.models.archive import Archive, Manifest
+from lnt.spec.data import ColumnType
+from lnt.spec.prediction import Prediction
+
+KINDS = {
+    "table": "lnt.models.classifier:Model",
+    "per_row_selection": "lnt.methods.feature_selection.model:PerRowModel",
+    "logic_layer": "lnt.methods.logic_layer.model:LogicModel",
+    "tagger": "lnt.methods.logic_layer.model:Tagger",
+    "solver_layer": "lnt.methods.solver_layer.model:SolverModel",
+}
+
+
+class Predictor(ABC):
+    """All that the service and `load` ask of a model."""
+
+    @property
+    def columns(self) -> Mapping[str, ColumnType]:
+        """The columns of a table that it reads, with their types."""
+        return {}
+
+    @abstractmethod
+    def predictions(self, rows: Any) -> list[Prediction]:
+        """An answer for each row, as the service gives it. `rows` is a list of objects, or a dataset's contents."""
+
+    @abstractmethod
+    def to_archive(self) -> Archive: ...
+
+    @classmethod
+    @abstractmethod
+    def from_archive(cls, archive: Archive) -> Self:
+        """Raises an InputError unless the manifest and the arrays fit each other."""
+
+    def to_bytes(self) -> bytes:
+        return self.to_archive().to_bytes()
+
+    def save(self, path: str | PathLike[str]) -> None:
+        Path(path).write_bytes(self.to_bytes())
+
+
+def read_model(file: IO[bytes]) -> Predictor:
+    archive = Archive.read(file)
+    kind = archive.manifest(Manifest).kind
+    if kind not in KINDS:
+        raise InputError(f"this version of lnt knows no model of the kind {kind[:80]!r}; upgrade lnt")
+    home: type[Predictor] = resolve_name(KINDS[kind])
+    return home.from_archive(archive)
+
+
+def load(path: str | PathLike[str]) -> Any:
+    """Open a model file, which gives an `lnt.Model` if it was trained on a table. Nothing in it is ever executed."""
+    with Path(path).open("rb") as file, located(subject=f"file {str(path)!r}"):
+        return read_model(file)

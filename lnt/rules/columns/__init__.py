@@ -1,0 +1,1 @@
+"""Evaluating rules over the columns of a table."""

@@ -1,0 +1,114 @@
+"""Tying rules to a table's columns and classes, and applying them to its rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from lnt.data.classes import Classes
+from lnt.data.schema import Schema
+from lnt.errors import InputError, located
+from lnt.rules import syntax
+from lnt.rules.columns.expressions import ColumnCompiler, evaluate, truth_values
+from lnt.rules.columns.firings import BoundRule, Conclusion, Firings
+from lnt.rules.columns.scope import ColumnScope
+from lnt.rules.parsing import parse
+from lnt.spec.rules import DEFAULT_CONFIDENCE, ConditionalRule, LinearRule, Rule
+
+
+@dataclass(frozen=True)
+class RuleSet:
+    rules: list[BoundRule]
+    class_count: int
+    conditions: list[pl.Expr]
+    margins: dict[int, pl.Expr]
+    columns: list[str]
+    """The columns that the rules read."""
+    warnings: list[str]
+
+    def apply(self, frame: pl.DataFrame) -> Firings:
+        """Evaluate every rule on every row of a frame whose columns have their schema's types."""
+        margins = dict(zip(self.margins, evaluate(self.margins.values(), frame), strict=True))
+        return Firings(self.rules, self.class_count, truth_values(self.conditions, frame), margins)
+
+
+def bind_rules(rules: Sequence[Rule], schema: Schema) -> RuleSet:
+    """Raises an InputError that names the first rule that does not fit the data."""
+    compiler = ColumnCompiler(schema)
+    bound, margins, warnings = [], {}, []
+    conditions: list[pl.Expr] = []
+    for index, rule in enumerate(rules):
+        with located("rules", index, subject=f"rule {rule.name!r}"):
+            if isinstance(rule, LinearRule):
+                margins[index] = _linear_margin(rule, compiler)
+                conditions.append(pl.when(margins[index] != 0).then(margins[index] > 0))
+                then, otherwise = _linear_conclusions(rule, schema.classes)
+            else:
+                with located("when"):
+                    conditions.append(compiler.expect(parse(rule.when), "condition"))
+                    if rule.soft:
+                        margins[index] = compiler.margin(parse(rule.when))
+                then, otherwise = _conditional_conclusions(rule, schema.classes)
+        bound.append(BoundRule(str(rule.name), rule.weight, rule.temperature_scale, then, otherwise))
+        warnings += [f"Rule {rule.name!r}: {warning}" for warning in dict.fromkeys(compiler.warnings)]
+        compiler.warnings.clear()
+    return RuleSet(bound, len(schema.classes), conditions, margins, compiler.columns, warnings)
+
+
+def coefficients_read(rule: LinearRule, scope: ColumnScope) -> dict[str, float]:
+    """By column, without the zeros: their columns may be of any type, and may have missing values."""
+    given, features = rule.coefficients, scope.schema.features
+    if not isinstance(given, dict):
+        if len(given) != len(features):
+            raise InputError(
+                f"it has {len(given)} coefficients for {len(features)} features "
+                f"({', '.join(features[:8])}{', ...' * (len(features) > 8)}); "
+                "give one for each, or give them by column"
+            )
+        given = dict(zip(features, given, strict=True))
+    for name in given.keys() - set(features):
+        scope.column(name)
+    return {name: factor for name, factor in given.items() if factor}
+
+
+def _linear_margin(rule: LinearRule, compiler: ColumnCompiler) -> pl.Expr:
+    with located("coefficients"):
+        coefficients = coefficients_read(rule, compiler)
+        terms = [compiler.expect(syntax.Name(name), "number") * factor for name, factor in coefficients.items()]
+    return pl.sum_horizontal(pl.lit(rule.bias), *terms, ignore_nulls=False).fill_nan(None)
+
+
+def _linear_conclusions(rule: LinearRule, classes: Classes) -> tuple[Conclusion, Conclusion | None]:
+    positive = _named(rule.positive_class, classes, "positive_class")
+    return Conclusion(positive, 1.0), Conclusion(~positive, 1.0)
+
+
+def _conditional_conclusions(rule: ConditionalRule, classes: Classes) -> tuple[Conclusion, Conclusion | None]:
+    then = _named(rule.then, classes, "then") if rule.then else ~_named(rule.then_not or [], classes, "then_not")
+    otherwise = _named(rule.otherwise, classes, "else") if rule.otherwise else None
+    return _conclude(then, rule.confidence), None if otherwise is None else _conclude(otherwise, rule.confidence)
+
+
+def _named(names: str | list[str], classes: Classes, field: str) -> NDArray[np.bool_]:
+    chosen = np.zeros(len(classes), bool)
+    with located(field):
+        chosen[[classes.index(name) for name in ([names] if isinstance(names, str) else names)]] = True
+        if chosen.all():
+            raise InputError(f"{field!r} names every class, which says nothing; leave one out")
+    return chosen
+
+
+def _conclude(favoured: NDArray[np.bool_], confidence: float) -> Conclusion:
+    """Classes that share less than they would get by chance would be argued against, not for."""
+    chance = float(favoured.mean())
+    if confidence == DEFAULT_CONFIDENCE and confidence <= chance:
+        confidence = 1 - (1 - chance) * (1 - DEFAULT_CONFIDENCE)
+    if confidence < chance:
+        raise InputError(
+            f"a confidence of {confidence} is under the {chance:.3g} that its classes share by chance, "
+            "which would reverse it; raise it",
+            ("confidence",),
+        )
+    return Conclusion(favoured, confidence)

@@ -1,0 +1,25 @@
+"""Setting a model's answers beside what the rules say of the same rows."""
+
+from collections.abc import Sequence
+from itertools import compress
+
+import numpy as np
+
+from lnt import limits
+from lnt.errors import InputError
+from lnt.rules.columns.firings import Firings
+from lnt.spec.prediction import FiredRule
+
+
+def fired_rules(firings: Firings, classes: Sequence[str], labels: Sequence[str]) -> list[list[FiredRule]]:
+    """For each row, the rules that do not abstain on it, in the order in which they were given."""
+    if (count := firings.votes.drawn.nnz) > limits.EXPLAINED_FIRINGS:
+        raise InputError(
+            f"rules fire {count:,} times on these rows, and the limit is {limits.EXPLAINED_FIRINGS:,}; give fewer"
+        )
+    by_row: list[list[FiredRule]] = [[] for _ in labels]
+    for index, conclusion, drawn in firings.sides():
+        name, favoured = firings.rules[index].name, list(compress(classes, conclusion.favoured))
+        for row in np.flatnonzero(drawn).tolist():
+            by_row[row].append({"name": name, "classes": favoured, "agrees": labels[row] in favoured})
+    return by_row

@@ -1,0 +1,64 @@
+"""The columns that a formula may name, and what to say when it names or uses one wrongly."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from lnt.data.schema import Schema
+from lnt.errors import InputError, nearest, unknown
+from lnt.rules import syntax
+from lnt.rules.columns.operations import LITERALS, Type, Value, in_words, literal
+from lnt.rules.syntax import Node
+
+_MOST_HINTS = 100
+
+
+class ColumnScope:
+    """Looks names up in a schema, noting the columns that are read and anything suspect."""
+
+    def __init__(self, schema: Schema) -> None:
+        self.schema = schema
+        self.columns: list[str] = []
+        self.warnings: list[str] = []
+        self._unseen = 0
+
+    def column(self, name: str) -> Value:
+        if name == self.schema.label:
+            raise InputError(f"it reads the label column {name!r}, which new rows lack; name the class in 'then'")
+        if name not in self.schema.types:
+            if any(name in (self.schema.categories(other) or ()) for other in self.schema.types):
+                raise InputError(f"no column {name!r}; put text in quotes, as in {name!r}")
+            raise InputError(unknown("column", name, self.schema.types))
+        if name not in self.columns:
+            self.schema.require([name])
+            self.columns.append(name)
+        if self.schema.gives_label_away(name):
+            self.warnings.append(f"column {name!r} seems to give the label away, which flatters the rule.")
+        type = self.schema.types[name]
+        return Value(pl.col(name), "text" if type == "category" else type)
+
+    def _holds_serials(self, node: Node) -> bool:
+        """Whether it is a column of numbers that could all be a spreadsheet's dates."""
+        if not isinstance(node, syntax.Name) or not self.schema.profiles:
+            return False
+        return self.schema.types.get(node.name) == "number" and not self.schema.misfit(node.name, "date")
+
+    def _check_categories(self, column: Node, options: Sequence[Node]) -> None:
+        if not isinstance(column, syntax.Name) or self.schema.types.get(column.name) != "category":
+            return
+        seen = self.schema.categories(column.name)
+        named = (str(literal(option, "text")) for option in options if isinstance(option, LITERALS))
+        for value in (value for value in named if seen and value not in seen):
+            # Finding the nearest is slow, and a list may name thousands.
+            self._unseen += 1
+            hint = f"; did you mean {nearest(value, seen or [])!r}?" if self._unseen <= _MOST_HINTS else "."
+            self.warnings.append(f"column {column.name!r} never holds {value!r}{hint}")
+
+    def _describe(self, node: Node, type: Type, wanted: Type) -> str:
+        if not isinstance(node, syntax.Name):
+            return f"found {in_words(type)}" + ("; compare it with something" if wanted == "condition" else "")
+        if (type, wanted) == ("date", "number"):
+            return f"column {node.name!r} holds dates; compare it with one in quotes, such as '2024-01-31'"
+        cell = self.schema.misfit(node.name, wanted) if wanted in ("number", "date") else None
+        mend = "compare it with something" if wanted == "condition" else "mend it, or give its type in data.types"
+        return f"column {node.name!r} holds {repr(cell[:80]) if cell else in_words(type)}; {mend}"

@@ -1,0 +1,1 @@
+"""Evaluating a theory by exact weighted model counting."""

@@ -1,0 +1,1 @@
+"""Evaluating a theory with the SMT solver z3."""

@@ -1,0 +1,1 @@
+"""Logical theories: variables and constraints, in the form that the SMT solver and the model counter both take."""

@@ -1,0 +1,1 @@
+"""The Alembic scripts that create and upgrade the database schema. `lnt.store.migrations` runs them."""

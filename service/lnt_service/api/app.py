@@ -1,0 +1,87 @@
+"""Assembling the application."""
+
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager, closing, suppress
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any
+
+from fastapi import FastAPI
+
+from lnt.errors import InputError
+from lnt.settings import Settings
+from lnt.store import Store
+from lnt.store.migrations import migrate
+from lnt_service import errands, web
+from lnt_service.api import datasets, events, experiments, health, models, monitoring, plots, rules, sweeps
+from lnt_service.api.access import Access, describe_access
+from lnt_service.api.body_limit import BodyLimit
+from lnt_service.api.dependencies import Services
+from lnt_service.api.problems import documented, handle_errors
+from lnt_service.gallery import Gallery
+from lnt_service.sidecar import Sidecar
+from lnt_worker.caretaker import Caretaker
+from lnt_worker.pool import LocalPool
+
+if TYPE_CHECKING:
+    from lnt_worker.tickets import Dispatcher
+
+
+class _App(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        return describe_access(super().openapi())
+
+
+def create_app(settings: Settings, workers: int, exposed: bool = False) -> FastAPI:
+    """An application that keeps this many local workers for as long as it runs.
+
+    `exposed` says that other machines can reach it, so that it asks for a token even while none exists.
+    """
+    store = Store.open(settings)
+    migrate(store.database)
+    wakers: list[LocalPool | Dispatcher] = [LocalPool(settings, workers)]
+    if settings.redis_url:
+        # RQ takes memory that a service without Redis need not spend.
+        from lnt_worker import tickets
+
+        wakers.append(tickets.Dispatcher(tickets.open_queue(settings.redis_url, settings.queue_name), store.database))
+
+    def wake_workers() -> None:
+        for waker in wakers:
+            waker.wake()
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        with (
+            closing(store.database),
+            # Room for the tables that rule checks keep, and for what a middling upload leaves behind.
+            Sidecar(processes=2, spare=1, most_bytes=1 << 30) as sidecar,
+            Sidecar(processes=1) as predictor,
+            Sidecar(processes=1) as painter,
+            Caretaker(store.database),
+            ExitStack() as running,
+        ):
+            for waker in wakers:
+                running.enter_context(waker)
+            # Ctrl-C kills a sidecar that is still starting, and that is no failure of the service.
+            with suppress(InputError):
+                await sidecar.run(errands.checking.warm_up)
+            app.state.services = Services(store, sidecar, predictor, wake_workers, Gallery(store, painter))
+            yield
+
+    # FastAPI's own pages for the schema load their scripts from another host.
+    app = _App(
+        title="lnt",
+        version=version("lnt"),
+        lifespan=lifespan,
+        docs_url=None,
+        redoc_url=None,
+        responses=documented(401, 403, 503),
+    )
+    app.add_middleware(BodyLimit)
+    app.add_middleware(Access, database=store.database, exposed=exposed)
+    app.add_middleware(monitoring.RecordRequests)
+    handle_errors(app)
+    for resource in (health, monitoring, datasets, rules, experiments, events, models, sweeps, plots):
+        app.include_router(resource.router)
+    app.include_router(web.router)
+    return app

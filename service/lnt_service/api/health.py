@@ -1,0 +1,15 @@
+"""The route that says whether the service works."""
+
+from fastapi import APIRouter
+
+from lnt.spec.records import Health
+from lnt.store import workers
+from lnt_service.api.dependencies import Running
+
+router = APIRouter(tags=["health"])
+
+
+@router.get("/health")
+def read_health(services: Running) -> Health:
+    """Answers 200 when the database does."""
+    return Health(workers=workers.alive(services.store.database))

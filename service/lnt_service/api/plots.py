@@ -1,0 +1,96 @@
+"""Routes for plots and reports. An experiment, a comparison and a sweep all have the same three."""
+
+import hashlib
+from collections.abc import Awaitable, Callable
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Request, Response
+from markupsafe import Markup
+
+from lnt.report.report import Format
+from lnt.spec.exhibits import Exhibits
+from lnt.spec.records import PlotRecord
+from lnt.store import experiments
+from lnt_service.api.dependencies import Id, Running, Services
+from lnt_service.api.problems import documented
+from lnt_service.gallery import Source
+
+router = APIRouter(tags=["plots"])
+
+_MEDIA_TYPES = {"svg": "image/svg+xml", "png": "image/png"}
+_HEADERS = {
+    # Opened by itself, an SVG is a page, and it holds users' text.
+    "Content-Security-Policy": "default-src 'none'; img-src data:; style-src 'unsafe-inline'; sandbox",
+    "X-Content-Type-Options": "nosniff",
+    # A browser must ask each time, since the token may have been revoked or the experiment deleted.
+    "Cache-Control": "private, no-cache",
+}
+
+
+async def experiment_results(services: Services, id: str) -> Markup:
+    return await services.gallery.fragment(await services.gallery.experiment(id))
+
+
+async def comparison_results(services: Services, id: str, other: str) -> Markup:
+    return await services.gallery.fragment(await services.gallery.comparison(id, other))
+
+
+async def sweep_results(services: Services, id: str) -> Markup:
+    return await services.gallery.fragment(await services.gallery.sweep(id))
+
+
+@router.get("/experiments/{id}/exhibits", response_model=Exhibits, responses=documented(404))
+def read_exhibits(id: Id, services: Running) -> Response:
+    """What plots show beyond the metrics and curves: outlines on the plane, and images with their symbols."""
+    return Response(experiments.exhibits_json(services.store, id), media_type="application/json")
+
+
+def _tagged(request: Request, content: bytes, media_type: str) -> Response:
+    tag = f'"{hashlib.sha256(content).hexdigest()[:32]}"'
+    if tag in request.headers.get("if-none-match", ""):
+        return Response(status_code=304, headers=_HEADERS | {"ETag": tag})
+    return Response(content, headers=_HEADERS | {"ETag": tag}, media_type=media_type)
+
+
+def _answers(*media_types: str) -> dict[int | str, dict[str, Any]]:
+    return {200: {"content": {own: {} for own in media_types}}, 304: {"description": "Not Modified"}, **documented(404)}
+
+
+def _add_routes(route: str, find: Callable[..., Awaitable[Source]]) -> None:
+    found = Depends(find)
+
+    @router.get(route + "/plots", responses=documented(404))
+    async def list_plots(source: Annotated[Source, found], services: Running) -> list[PlotRecord]:
+        """The plots that apply just now."""
+        return await services.gallery.plots(source)
+
+    image = _answers(*_MEDIA_TYPES.values()) | documented(409)
+
+    @router.get(route + "/plots/{name}.{format}", response_class=Response, responses=image)
+    async def read_plot(
+        source: Annotated[Source, found], name: str, format: Format, request: Request, services: Running
+    ) -> Response:
+        """A 409 says why a plot does not apply."""
+        return _tagged(request, await services.gallery.image(source, name, format), _MEDIA_TYPES[format])
+
+    @router.get(route + "/report.html", response_class=Response, responses=_answers("text/html"))
+    async def read_report(source: Annotated[Source, found], request: Request, services: Running) -> Response:
+        """One page with all results and plots, which needs no network and no script."""
+        return _tagged(request, await services.gallery.page(source), "text/html")
+
+
+async def _experiment(id: Id, services: Running) -> Source:
+    return await services.gallery.experiment(id)
+
+
+async def _comparison(id: Id, other: Id, services: Running) -> Source:
+    return await services.gallery.comparison(id, other)
+
+
+async def _sweep(id: Id, services: Running) -> Source:
+    return await services.gallery.sweep(id)
+
+
+_add_routes("/experiments/{id}", _experiment)
+_add_routes("/experiments/{id}/compare/{other}", _comparison)
+_add_routes("/sweeps/{id}", _sweep)

@@ -1,0 +1,72 @@
+"""Routes for checking rules, and for saved rule sets."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Body, Path
+
+from lnt.spec.base import Name
+from lnt.spec.feedback import Feedback, FeedbackRequest
+from lnt.spec.records import Page
+from lnt.spec.rule_sets import (
+    DraftOrRules,
+    RuleCheck,
+    RuleReport,
+    RuleSetDiff,
+    RuleSetDraft,
+    RuleSetRecord,
+    RuleSetSummary,
+)
+from lnt.store import rule_sets
+from lnt_service import rule_checks
+from lnt_service.api.dependencies import Caller, Running
+from lnt_service.api.problems import documented
+
+router = APIRouter(tags=["rules"])
+
+_NAME = r"\w[\w. -]{0,99}"
+NewName = Annotated[str, Path(pattern=f"^{_NAME}$", description="Letters, digits, spaces and `_.-`.")]
+Reference = Annotated[str, Path(pattern=r"^[^\x00]*$", description="A name, or `name@version`.")]
+
+
+@router.post("/rules/check", responses=documented(400, 413))
+async def check_rules(request: RuleCheck, services: Running) -> RuleReport:
+    """Each rule's statistics on the training and validation rows, without training."""
+    return await rule_checks.check_rules(services.store, services.sidecar, request)
+
+
+@router.post("/rules/feedback", responses=documented(400, 413))
+async def give_feedback(request: FeedbackRequest, services: Running) -> Feedback:
+    """The same for an editor: a broken rule gets its mistake in place of figures, and one rule gets sample rows."""
+    return await rule_checks.give_feedback(services.store, services.sidecar, request)
+
+
+@router.put("/rule-sets/{name}", responses=documented(400, 409, 413))
+async def save_rule_set(
+    name: NewName, draft: Annotated[DraftOrRules, Body()], services: Running, caller: Caller
+) -> RuleSetRecord:
+    """Save a new version, from `{"rules": [...]}` or from the list alone."""
+    draft = draft if isinstance(draft, RuleSetDraft) else RuleSetDraft(rules=draft)
+    return await rule_checks.save_rule_set(services.store, services.sidecar, name, draft, caller)
+
+
+@router.get("/rule-sets")
+def list_rule_sets(services: Running) -> Page[RuleSetSummary]:
+    """The latest version of each saved set, then the built-in ones."""
+    return Page(items=rule_sets.latest_versions(services.store), next=None)
+
+
+@router.get("/rule-sets/{name}", responses=documented(404))
+def read_rule_set(name: Reference, services: Running) -> RuleSetRecord:
+    return rule_sets.get(services.store, name)
+
+
+@router.get("/rule-sets/{name}/versions", responses=documented(404))
+def list_versions(name: Reference, services: Running) -> Page[RuleSetSummary]:
+    """Newest first."""
+    return Page(items=rule_sets.versions(services.store, name), next=None)
+
+
+@router.get("/rule-sets/{name}/diff", responses=documented(404))
+def read_diff(name: Reference, services: Running, against: Name | None = None) -> RuleSetDiff:
+    """What changed since the version before, or since `against`: a version's number, or another rule set."""
+    return rule_sets.diff(services.store, name, against)

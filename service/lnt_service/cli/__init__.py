@@ -1,0 +1,58 @@
+"""The `lnt` command. Each subcommand imports what it needs when it runs, so that `--help` is quick."""
+
+import atexit
+import gc
+import sys
+import warnings
+from typing import Annotated
+
+import typer
+
+from lnt.errors import InputError, LntError, NotFoundError
+from lnt_service.cli import browsing, models, queueing, rules, running, serving, upkeep
+
+app = typer.Typer(
+    help="Train a classifier from few labels, many unlabeled rows and the rules that you know.",
+    epilog="Commands that use a service find it at LNT_URL (http://127.0.0.1:8000), and send the token in LNT_TOKEN.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for module in (running, rules, models, queueing, browsing, serving, upkeep):
+    app.add_typer(module.commands)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"lnt {version('lnt')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print lnt's version.")] = False,
+) -> None: ...
+
+
+def main() -> None:
+    # Importing torch makes a million lasting objects. By default they are searched for garbage time and again.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
+    try:
+        app()
+    except (LntError, OSError) as error:
+        from lnt_service.cli.display import printable
+
+        print(f"error: {printable(str(error))}", file=sys.stderr)
+        sys.exit(_exit_code(error))
+
+
+def _exit_code(error: Exception) -> int:
+    from lnt.client import ServiceError
+
+    if isinstance(error, InputError | NotFoundError | FileNotFoundError | IsADirectoryError):
+        return 2
+    return 3 if isinstance(error, ServiceError) else 1

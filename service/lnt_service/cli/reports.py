@@ -1,0 +1,181 @@
+"""Each of the service's documents as a person reads it."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from lnt.report.wording import brief, percent, points, sweep_figures
+from lnt.spec.comparison import Comparison, RuleChange
+from lnt.spec.metrics import FeatureFigures, Metrics, RuleFigures, by_concern
+from lnt.spec.records import ExperimentRecord, ExperimentSummary
+from lnt.spec.rule_sets import RuleSetDiff, RuleSetSummary
+from lnt.spec.sweeps import SweepRecord, SweepSummary
+from lnt_service.cli.display import Listing, say
+
+_ROWS_SHOWN = 20
+_ROWS_TO_LABEL = 10
+
+
+def metrics(found: Metrics) -> None:
+    accuracies = Listing(["On test rows" if found.evaluated_on == "test" else "Out of fold"], ["Accuracy"])
+    for title, accuracy in {
+        "Model": found.model_accuracy,
+        "Baseline, without rules": found.baseline_accuracy,
+        "With all columns": found.all_columns_accuracy,
+        "Symbols read": found.symbol_accuracy,
+        "Teacher": found.teacher_accuracy,
+        f"Rules, on {percent(found.rule_coverage)} of rows": found.rule_accuracy,
+        "Rules by majority vote": found.majority_vote_accuracy,
+    }.items():
+        if accuracy is not None:
+            accuracies.add(title, percent(accuracy))
+    accuracies.show()
+    _logic_layer(found)
+    if found.features:
+        _features(found.features)
+    rules(found.rules or [], found.warnings, _ROWS_SHOWN)
+    for region in (found.regions or [])[:1]:
+        say(f"Where {region.when}, the model mostly says {region.model!r} and the rules {region.rules!r}.")
+    if rows := [str(row.row + 1) for row in found.label_next or [] if row.table == "dataset"]:
+        say(f"The rows most worth a label, counted from 1 below the header: {', '.join(rows[:_ROWS_TO_LABEL])}.")
+    if found.verdict:
+        say(found.verdict.summary, "bold")
+
+
+def _logic_layer(found: Metrics) -> None:
+    if found.model_f1 is not None:
+        say(f"F1 over spans: {percent(found.model_f1)}, and {percent(found.baseline_f1)} without rules.")
+    if found.model_violations is not None:
+        say(
+            f"Where a rule applies, the model breaks it {percent(found.model_violations)} of the time, the baseline "
+            f"{percent(found.baseline_violations)} and the true labels {percent(found.label_violations)}."
+        )
+    if found.shares:
+        listing = Listing(["Share of labels"], ["Labeled", "Model", "Baseline", "Gain", "95% interval"])
+        for one in found.shares:
+            figures = percent(one.model), percent(one.baseline), points(one.gain)
+            listing.add(f"{one.share:.0%}", one.labeled, *figures, f"{points(one.low)} to {points(one.high)}")
+        listing.show()
+
+
+def _features(figures: Sequence[FeatureFigures]) -> None:
+    used = sorted((one for one in figures if one.stability), key=lambda one: (not one.selected, -one.probability))
+    listing = Listing(["Column", "Selected"], ["Probability", "Without rules", "Stability"])
+    for one in used[:_ROWS_SHOWN]:
+        shares = (one.probability, one.baseline_probability, one.stability)
+        listing.add(one.name, "yes" if one.selected else "no", *map(percent, shares))
+    listing.show()
+    say(f"{sum(one.selected for one in figures):,} of {len(figures):,} columns are selected. --json has them all.")
+
+
+def rules(figures: Sequence[RuleFigures], warnings: Sequence[str], most: int | None = None) -> None:
+    """Those that most need a look come first. A column that no rule has a figure for is left out."""
+    shown = by_concern(figures)[:most]
+    columns: dict[str, list[object]] = {
+        "Coverage": [percent(rule.coverage) for rule in shown],
+        "Conflict": [percent(rule.conflict) for rule in shown],
+        "Accuracy": [percent(rule.accuracy) for rule in shown],
+        "Met": [percent(rule.satisfaction) for rule in shown],
+        "Violations": [percent(rule.violations) for rule in shown],
+        "Support": [rule.support for rule in shown],
+        "Weight": [None if rule.learned_weight is None else f"{rule.learned_weight:.2f}" for rule in shown],
+        "Effect": [points(rule.effect) for rule in shown],
+        "Flags": [", ".join(rule.flags) or None for rule in shown],
+    }
+    columns = {heading: cells for heading, cells in columns.items() if any(cell is not None for cell in cells)}
+    if shown:
+        listing = Listing(["Rule"], list(columns))
+        for rule, *cells in zip(shown, *columns.values(), strict=True):
+            listing.add(rule.name, *cells)
+        listing.show()
+    if len(shown) < len(figures):
+        say(f"--json has all {len(figures)} rules.")
+    for warning in warnings:
+        say(warning, "yellow")
+
+
+def rule_sets(records: Sequence[RuleSetSummary]) -> None:
+    listing = Listing(["Name", "Description"], ["Rules"])
+    for one in records:
+        listing.add(one.reference, brief(one.description), one.rule_count)
+    listing.show()
+
+
+def experiment(record: ExperimentRecord, found: Metrics) -> None:
+    say(f"Experiment {_title(record)}: {_status(record)}, submitted {_time(record.created_at)}", "bold")
+    if record.error:
+        say(record.error, "red")
+    if found.status == "succeeded":
+        metrics(found)
+
+
+def experiments(records: Sequence[ExperimentSummary]) -> None:
+    listing = Listing(["Id", "Name", "Status", "Submitted"], ["Model", "Gain", "Verdict"])
+    for one in records:
+        figures = percent(one.model_accuracy), points(one.gain), one.outcome
+        listing.add(one.id, one.name or one.rule_set, _status(one), _time(one.created_at), *figures)
+    listing.show()
+
+
+def sweep(record: SweepRecord) -> None:
+    counts = ", ".join(f"{count} {status}" for status, count in record.counts if count)
+    say(f"Sweep {_title(record)}: {_status(record)} ({counts})", "bold")
+    headings = [path.split(".", 1)[-1] for path in record.grid]
+    rows = record.results[:_ROWS_SHOWN]
+    figures = sweep_figures(rows)
+    listing = Listing(["Rank", "Id", *headings], list(figures))
+    for row, *cells in zip(rows, *figures.values(), strict=True):
+        listing.add(row.rank or row.status, row.experiment, *(brief(row.values[path]) for path in record.grid), *cells)
+    listing.show()
+    if record.points > _ROWS_SHOWN:
+        say(f"--json and --csv have all {record.points:,} points.")
+    if failed := next((row for row in record.results if row.error), None):
+        say(f"{record.counts.failed} failed. The first is {failed.experiment}: {failed.error}", "red")
+
+
+def sweeps(records: Sequence[SweepSummary]) -> None:
+    listing = Listing(["Id", "Name", "Status", "Submitted"], ["Points", "Failed"])
+    for one in records:
+        listing.add(one.id, one.name, _status(one), _time(one.created_at), one.points, one.counts.failed)
+    listing.show()
+
+
+def comparison(found: Comparison) -> None:
+    sides = (found.first, found.second)
+    listing = Listing(["", *(side.id for side in sides)])
+    listing.add("Model", *(percent(side.model_accuracy) for side in sides))
+    listing.add("Baseline", *(percent(side.baseline_accuracy) for side in sides))
+    if any(side.model_f1 is not None for side in sides):
+        listing.add("F1 over spans", *(percent(side.model_f1) for side in sides))
+    listing.add("Validation", *(percent(side.validation.model_accuracy) if side.validation else None for side in sides))
+    for difference in found.spec:
+        listing.add(difference.path, brief(difference.first), brief(difference.second))
+    _add_rule_changes(listing, found.rules)
+    listing.show()
+    say(found.summary, "bold")
+
+
+def rule_set_diff(found: RuleSetDiff) -> None:
+    listing = Listing(["", found.before or "-", found.after])
+    _add_rule_changes(listing, found.rules)
+    listing.show()
+
+
+def _add_rule_changes(listing: Listing, changes: Sequence[RuleChange]) -> None:
+    for rule in changes:
+        if rule.change == "changed":
+            for field in rule.fields:
+                listing.add(f"rules.{rule.name}.{field.path}", brief(field.first), brief(field.second))
+        else:
+            listing.add(f"rules.{rule.name}", None if rule.change == "added" else "present", rule.change)
+
+
+def _title(record: ExperimentSummary | SweepSummary) -> str:
+    return f"{record.id} ({record.name})" if record.name else record.id
+
+
+def _status(record: ExperimentSummary | SweepSummary) -> str:
+    return f"running, {record.progress:.0%}" if record.status == "running" else record.status
+
+
+def _time(moment: datetime) -> str:
+    return moment.astimezone().strftime("%Y-%m-%d %H:%M")

@@ -1,0 +1,88 @@
+"""Commands for writing rules."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import lnt
+from lnt.errors import InputError
+from lnt_service.cli.options import LOCAL, REMOTE, AsJson, Changes, Label, TableFile, table_spec
+
+commands = typer.Typer()
+rule_sets = typer.Typer(help="Save, list, show and compare the service's rule sets.", no_args_is_help=True)
+commands.add_typer(rule_sets, name="rules", rich_help_panel=REMOTE)
+
+
+@commands.command(rich_help_panel=LOCAL)
+def check(
+    table: TableFile,
+    rules: Annotated[Path, typer.Option(help="A JSON or YAML file of rules.")],
+    label: Label = "label",
+    validation: Annotated[Path | None, typer.Option(help="More labeled rows.")] = None,
+    settings: Changes = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show each rule's coverage, conflict and accuracy on a table, without training."""
+    from lnt.evaluation.rule_check import rule_report
+    from lnt.running import load_experiment
+    from lnt.spec.rule_sets import RuleCheck
+    from lnt_service.cli import display, reports
+
+    spec, tables = load_experiment(table_spec(rules, settings, dataset=table, label=label, validation=validation))
+    if spec.kind != "distill":
+        raise InputError(f"the rules of the kind {spec.kind!r} get their figures in training; use `lnt train`")
+    report = rule_report(RuleCheck(data=spec.data, rules=spec.rules), tables)
+    if as_json:
+        display.print_json(report)
+    else:
+        reports.rules(report.rules, report.warnings)
+
+
+@rule_sets.command("save")
+def save_rule_set(name: str, file: Path, description: str | None = None) -> None:
+    """Save a file's rules as the next version of a set, and print how a spec names that version."""
+    with lnt.Client() as client:
+        print(client.save_rule_set(name, file, description).reference)
+
+
+@rule_sets.command("list")
+def list_rule_sets(as_json: AsJson = False) -> None:
+    """List the latest version of each set."""
+    from lnt_service.cli import display, reports
+
+    with lnt.Client() as client:
+        (display.print_json if as_json else reports.rule_sets)(list(client.rule_sets()))
+
+
+@rule_sets.command("show")
+def show_rule_set(name: Annotated[str, typer.Argument(help="A name, or name@version.")]) -> None:
+    """Print a set's rules as a JSON file that can be edited and saved again."""
+    with lnt.Client() as client:
+        rules = client.rule_set(name).rules
+    print(json.dumps([rule.model_dump(exclude_defaults=True) for rule in rules], indent=2))
+
+
+@rule_sets.command("diff")
+def diff_rule_set(
+    name: Annotated[str, typer.Argument(help="A name, or name@version.")],
+    against: Annotated[str | None, typer.Option(help="A version, or another set. Defaults to the one before.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show which rules were added, removed and changed."""
+    from lnt_service.cli import display, reports
+
+    with lnt.Client() as client:
+        (display.print_json if as_json else reports.rule_set_diff)(client.rule_set_diff(name, against))
+
+
+@commands.command(rich_help_panel=LOCAL)
+def schemas(folder: Annotated[Path, typer.Argument(help="Where to put them.")]) -> None:
+    """Write the JSON Schemas of rule, spec and sweep files, for your editor."""
+    from lnt.spec.schemas import json_schemas
+
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, schema in json_schemas().items():
+        (folder / name).write_text(json.dumps(schema, indent=1) + "\n")
+        print(folder / name)

@@ -1,0 +1,52 @@
+"""Commands that train in this process."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from lnt_service.cli.options import LOCAL, AsJson, Changes, Label, SpecFile, TableFile, make_folders, table_spec
+
+commands = typer.Typer()
+
+Out = Annotated[Path | None, typer.Option(help="A folder for the model, the metrics, the plots and report.html.")]
+
+
+@commands.command(rich_help_panel=LOCAL)
+def train(
+    table: TableFile,
+    rules: Annotated[Path | None, typer.Option(help="A JSON or YAML file of rules.")] = None,
+    label: Label = "label",
+    validation: Annotated[Path | None, typer.Option(help="Labeled rows to make choices on.")] = None,
+    test: Annotated[Path | None, typer.Option(help="Labeled rows to report on. Without it, folds are used.")] = None,
+    settings: Changes = None,
+    out: Out = None,
+    as_json: AsJson = False,
+) -> None:
+    """Train on a table with rules, and say whether they helped."""
+    spec = table_spec(rules, settings, dataset=table, label=label, validation=validation, test=test)
+    _run(spec, out, as_json)
+
+
+@commands.command(rich_help_panel=LOCAL)
+def run(spec: SpecFile, out: Out = None, as_json: AsJson = False) -> None:
+    """Run the experiment in a spec file."""
+    _run(spec, out, as_json)
+
+
+def _run(spec: Path | dict[str, Any], out: Path | None, as_json: bool) -> None:
+    from lnt import running
+    from lnt_service.cli import display, reports
+
+    if out:
+        make_folders(out)
+    with display.progress_bar() as watch:
+        result = running.run(spec, watch=watch)
+    if out:
+        result.save(out)
+    if as_json:
+        display.print_json(result.metrics)
+    else:
+        reports.metrics(result.metrics)
+        kept = out and f"The model is in {out / 'model.zip'}, and the report in {out / 'report.html'}."
+        display.say(kept or "Add --out DIR to keep the model and a report with plots.", "dim")

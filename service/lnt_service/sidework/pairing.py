@@ -1,0 +1,64 @@
+"""Setting two experiments row against row, where the same rows judged them."""
+
+import numpy as np
+
+from lnt.evaluation.intervals import paired_interval
+from lnt.evaluation.marks import Marks
+from lnt.spec.comparison import Paired
+from lnt.spec.data import TaggingData, ToyData
+from lnt.spec.experiment import Experiment
+from lnt.spec.metrics import Measure
+from lnt.spec.solver_layer import SolverLayerExperiment
+from lnt.store.contents import read_tables
+from lnt.store.files import Files
+from lnt_service.comparing import Contestant, UnpairedError
+
+_OTHER_ROWS = "they were not judged on the same rows and labels"
+
+
+def pair(storage_url: str, first: Contestant, second: Contestant) -> Paired:
+    files = Files(storage_url)
+    if _question(first.spec) != _question(second.spec) or not _same_tables(files, first.spec, second.spec):
+        raise UnpairedError(_OTHER_ROWS)
+    before, after = (Marks.from_bytes(files.read(side.marks_path)) for side in (first, second))
+    seeds, out_of_fold = _seed_pairs(first.spec, second.spec), not first.spec.data.test
+    differences, groups = [], []
+    for one, other in seeds:
+        (old_groups, old), (new_groups, new) = before.of_seed(one, out_of_fold), after.of_seed(other, out_of_fold)
+        if len(old) != len(new) or (out_of_fold and not np.array_equal(old_groups, new_groups)):
+            raise UnpairedError(_OTHER_ROWS)
+        differences.append(new - old)
+        # Rows that either experiment groups are not independent, so the coarser grouping counts.
+        groups.append(min(old_groups, new_groups, key=lambda own: len(np.unique(own))))
+    measure: Measure = "F1" if isinstance(first.spec.data, TaggingData) else "accuracy"
+    interval = paired_interval(differences, groups)
+    return Paired(**vars(interval), measure=measure, rows=len(differences[0]), seeds=seeds)
+
+
+def _question(spec: Experiment) -> object:
+    """What the judged rows ask of a model."""
+    if isinstance(spec, SolverLayerExperiment):
+        return bool(spec.data.test), set(spec.theory.outputs)
+    if isinstance(spec.data, ToyData):
+        return "toy", spec.data.test, spec.data.positive_share
+    if isinstance(spec.data, TaggingData):
+        # A CoNLL file has no header, so one name may stand for any of its columns.
+        return bool(spec.data.test), [name.casefold() == spec.data.label.casefold() for name in spec.data.columns]
+    return bool(spec.data.test), spec.data.label
+
+
+def _same_tables(files: Files, *specs: Experiment) -> bool:
+    """By content, since the same file may have been uploaded twice."""
+    ids = {own.get("test") or own["dataset"] for spec in specs if (own := spec.data.references)}
+    if len(ids) < 2:
+        return True
+    one, other = read_tables(files, ids).values()
+    return one.frame.equals(other.frame)
+
+
+def _seed_pairs(first: Experiment, second: Experiment) -> list[tuple[int, int]]:
+    if common := [(seed, seed) for seed in first.seeds if seed in second.seeds]:
+        return common
+    if isinstance(first.data, ToyData):
+        raise UnpairedError("each seed of the toy task has test rows of its own, and they share no seed")
+    return list(zip(first.seeds, second.seeds, strict=False))

@@ -1,0 +1,115 @@
+"""Checking and queueing experiments that are one request with changes."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from lnt import limits, methods
+from lnt.errors import InputError, located
+from lnt.report.wording import brief
+from lnt.spec.base import validate
+from lnt.spec.changes import Document, as_requested, changed
+from lnt.spec.data import Profile
+from lnt.spec.experiment import EXPERIMENT, Experiment
+from lnt.spec.records import Accepted
+from lnt.spec.sweeps import Rerun, SweepRequest
+from lnt.store import Store, datasets, experiments, sweeps, workers
+from lnt.store.admission import Idempotency
+from lnt.store.sweeps import Point
+from lnt_service.sidework.planning import plan
+from lnt_service.submission import essence, resolve_rules
+
+
+def submit_sweep(
+    store: Store,
+    request: SweepRequest,
+    idempotency_key: str | None = None,
+    created_by: str | None = None,
+) -> Accepted:
+    """Raises an InputError, and stores nothing, if any point could not run."""
+    variants = Variants(store, request.base, field="grid")
+    points = []
+    for values in request.points():
+        points.append(variants.make(values))
+        if request.size > (most := limits.GRID_BYTES // len(points[-1].spec.model_dump_json())):
+            raise InputError(
+                f"grid: it has {request.size:,} points, and with this many rules the limit is {most:,}; "
+                "split it into several",
+                ("grid",),
+            )
+    jobs = plan([point.spec for point in points], variants.profiles, workers.alive(store.database))
+    return sweeps.add(
+        store, request, points, jobs, created_by, Idempotency.of(idempotency_key, request.model_dump_json)
+    )
+
+
+def rerun(
+    store: Store,
+    id: str,
+    request: Rerun,
+    idempotency_key: str | None = None,
+    created_by: str | None = None,
+) -> Accepted:
+    """Queue an experiment again. It has the rules that it had then, even if their rule set has moved on."""
+    earlier = experiments.get(store, id)
+    point = Variants(store, as_requested(earlier.spec), field="changes").make(request.changes)
+    same_rules = not any(path.split(".")[0] == "rules" for path in request.changes)
+    idempotency = Idempotency.of(idempotency_key, lambda: id + request.model_dump_json())
+    rule_set = earlier.rule_set if same_rules else point.rule_set
+    return experiments.add(store, point.spec, rule_set, idempotency, created_by)
+
+
+class Variants:
+    """Makes checked experiments from one base, looking up and checking only once what they have in common.
+
+    `field` is the part of the request that holds the changes.
+    """
+
+    def __init__(self, store: Store, base: Document, field: str) -> None:
+        self.profiles: dict[str, Profile] = {}
+        self._store, self._base, self._field = store, base, field
+        self._rule_sets: dict[tuple[str, str], tuple[Any, str | None]] = {}
+        self._passed: set[bytes] = set()
+
+    def make(self, values: dict[str, Any]) -> Point:
+        with located(self._field):
+            document = changed(self._base, values, self._spell_out)
+        try:
+            spec, rule_set = self._resolved(validate(EXPERIMENT, document))
+            self._check(spec)
+        except InputError as error:
+            raise self._blamed(error, values) from None
+        return Point(values, spec, rule_set)
+
+    def _spell_out(self, document: Document) -> list[Any]:
+        named = validate(EXPERIMENT, {key: value for key, value in document.items() if key != "hyperparameters"})
+        return self._resolved(named)[0].model_dump(mode="json").get("rules", [])
+
+    def _resolved(self, spec: Experiment) -> tuple[Experiment, str | None]:
+        """Every point gets the same version of a rule set, even if a new one is saved meanwhile."""
+        if not isinstance(name := getattr(spec, "rules", None), str):
+            return spec, None
+        if (spec.kind, name) not in self._rule_sets:
+            resolved, rule_set = resolve_rules(self._store, spec)
+            self._rule_sets[spec.kind, name] = dict(resolved)["rules"], rule_set
+        rules, rule_set = self._rule_sets[spec.kind, name]
+        return spec.model_copy(update={"rules": rules}), rule_set
+
+    def _check(self, spec: Experiment) -> None:
+        unseen = {role: id for role, id in spec.data.references.items() if id not in self.profiles}
+        self.profiles |= datasets.profiles(self._store, unseen)
+        if (digest := essence(spec)) not in self._passed:
+            methods.check(spec, self.profiles)
+            self._passed.add(digest)
+
+    def _blamed(self, error: InputError, values: Mapping[str, Any]) -> InputError:
+        """The error, placed at the change that caused it or else in the base."""
+        setting = ", ".join(f"{path} = {brief(value) or 'null'}" for path, value in values.items())
+        message = f"with {setting}: {error}" if setting else str(error)
+        for path in values:
+            # An error gives a rule by its position, where the path may give its name.
+            if all(
+                part == step or isinstance(part, int)
+                for part, step in zip(error.location, path.split("."), strict=False)
+            ):
+                return InputError(message, (self._field, path))
+        return InputError(message, ("base", *error.location) if self._field == "grid" else (self._field,))

@@ -1,0 +1,68 @@
+"""The page where rules are written."""
+
+from typing import Any
+
+from fastapi import Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from lnt.errors import ConflictError, InputError
+from lnt.spec.base import validate
+from lnt.spec.changes import as_requested
+from lnt.spec.distill import DistillExperiment
+from lnt.spec.experiment import EXPERIMENT
+from lnt.store import datasets, experiments
+from lnt_service import errands
+from lnt_service.api.dependencies import Id, Running, Services
+from lnt_service.web.choices import Choices
+from lnt_service.web.launching import STARTERS, diagnostics
+from lnt_service.web.rendering import pages, render
+from lnt_service.web.tables import table_page
+
+router = pages()
+
+
+@router.get("/ui/rules")
+async def write_rules(request: Request, services: Running, choices: Choices) -> Response:
+    """On the table that the query describes, or on the toy task."""
+    fresh = {"data": choices.as_data()} if choices.dataset else STARTERS["distill"] | {"rules": []}
+    try:
+        return await _editor(request, services, fresh)
+    except InputError as error:
+        if not choices.dataset:
+            raise
+        return await table_page(request, services, choices.dataset, choices, problem=str(error))
+
+
+@router.get("/ui/experiments/{id}/rules")
+async def edit_rules(id: Id, request: Request, services: Running) -> Response:
+    """Begins with an experiment's rules, and keeps its data and settings."""
+    earlier = await run_in_threadpool(experiments.get, services.store, id)
+    if not isinstance(earlier.spec, DistillExperiment):
+        raise ConflictError("only rule distillation has an editor; rerun this experiment as JSON to change its rules")
+    return await _editor(request, services, as_requested(earlier.spec), earlier.rule_set)
+
+
+async def _editor(
+    request: Request, services: Services, document: dict[str, Any], rule_set: str | None = None
+) -> Response:
+    spec = validate(EXPERIMENT, document)
+    assert isinstance(spec, DistillExperiment)
+    outline = await services.sidecar.hurry(errands.tables.outline, services.store, spec.data)
+    dataset = spec.data.references.get("dataset")
+    rules = spec.model_dump(mode="json", exclude_defaults=True).get("rules", [])
+    return render(
+        request,
+        "editor.html",
+        spec=spec,
+        table=await run_in_threadpool(datasets.summary, services.store, dataset) if dataset else None,
+        query=request.url.query,
+        outline=outline,
+        columns=outline.columns,
+        diagnostics=diagnostics(spec),
+        start={
+            "experiment": document | {"rules": rules},
+            "ruleSet": rule_set,
+            "classes": outline.classes,
+            "features": outline.features,
+        },
+    )

@@ -1,0 +1,60 @@
+"""The pages of one experiment, of two side by side, and of a sweep. `lnt.report` supplies their results."""
+
+from typing import Annotated
+
+from fastapi import Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from lnt.errors import InputError
+from lnt.spec.base import Name
+from lnt.spec.changes import leaves
+from lnt.store import experiments, sweeps, workers
+from lnt_service.api import plots
+from lnt_service.api.dependencies import Id, Running, Services
+from lnt_service.web.rendering import pages, render
+
+router = pages()
+
+_BEST_POINTS = 100
+
+
+@router.get("/ui/experiments/{id}")
+async def show_experiment(id: Id, request: Request, services: Running) -> Response:
+    experiment = await run_in_threadpool(experiments.get, services.store, id)
+    given = experiment.spec.model_dump(mode="json", exclude={"name", "kind", "rules"}, exclude_none=True)
+    return render(
+        request,
+        "experiment.html",
+        experiment=experiment,
+        settings=[(path, value) for path, value in leaves(given) if value != []],
+        unattended=await _unattended(services, experiment.status),
+        results=await plots.experiment_results(services, id),
+    )
+
+
+@router.get("/ui/compare")
+async def compare(
+    request: Request, services: Running, id: Annotated[list[Name], Query(default_factory=list)]
+) -> Response:
+    if len(id) != 2:
+        raise InputError("a comparison takes two experiments; tick two in the list")
+    first, second = [await run_in_threadpool(experiments.get, services.store, each) for each in id]
+    results = await plots.comparison_results(services, first.id, second.id)
+    return render(request, "compare.html", first=first, second=second, results=results)
+
+
+@router.get("/ui/sweeps/{id}")
+async def show_sweep(id: Id, request: Request, services: Running) -> Response:
+    sweep = await services.sidecar.hurry(sweeps.get, services.store, id, _BEST_POINTS)
+    return render(
+        request,
+        "sweep.html",
+        sweep=sweep,
+        unattended=await _unattended(services, sweep.status),
+        results=await plots.sweep_results(services, id),
+    )
+
+
+async def _unattended(services: Services, status: str) -> bool:
+    """Whether it waits in a queue that nobody works on."""
+    return status == "queued" and not await run_in_threadpool(workers.alive, services.store.database)

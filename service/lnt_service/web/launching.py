@@ -1,0 +1,87 @@
+"""Pages that start an experiment or a sweep: from an earlier one with changes, or from its JSON."""
+
+import json
+import re
+from dataclasses import dataclass
+from importlib import resources
+from typing import Any, get_args
+
+from fastapi import Request, Response
+
+from lnt.errors import NotFoundError, unknown
+from lnt.spec.base import Name
+from lnt.spec.changes import as_requested
+from lnt.spec.experiment import Experiment
+from lnt.store import Store, datasets, experiments, sweeps
+from lnt_service.api.dependencies import Id, Running
+from lnt_service.web.rendering import pages, render
+
+router = pages()
+
+STARTERS = json.loads(resources.files(__package__).joinpath("starters.json").read_text())
+_OFFERED = 20
+_NUMBERS = re.compile(r"\[\n[-+.,\de\s]*\]")
+"""A list of them, such as the seeds, which reads better on one line. No JSON string holds a line break."""
+
+
+@dataclass(frozen=True)
+class Setting:
+    name: str
+    value: Any
+    default: Any
+    choices: list[Any]
+    """Empty for a number."""
+    hint: str
+
+
+@router.get("/ui/experiments/{id}/rerun")
+def offer_changes(id: Id, request: Request, services: Running) -> Response:
+    earlier = experiments.get(services.store, id)
+    document = as_requested(earlier.spec)
+    settings = _settings(earlier.spec, document["hyperparameters"])
+    offered = diagnostics(earlier.spec)
+    return render(request, "rerun.html", experiment=earlier, document=document, settings=settings, diagnostics=offered)
+
+
+def diagnostics(spec: Experiment) -> tuple[str, ...]:
+    """Those that this kind of experiment offers."""
+    field = type(spec).model_fields.get("diagnostics")
+    return get_args(get_args(field.annotation)[0]) if field else ()
+
+
+def _settings(spec: Experiment, given: dict[str, Any]) -> list[Setting]:
+    """Read from the model, so that the form keeps up with every kind."""
+    return [
+        Setting(
+            name,
+            value=given.get(name),
+            default=getattr(spec.hyperparameters, name) if name not in given else field.get("default"),
+            choices=[True, False] if field.get("type") == "boolean" else field.get("enum", []),
+            hint=field.get("description", "").replace("`", ""),
+        )
+        for name, field in spec.hyperparameters.model_json_schema()["properties"].items()
+        if name != "device"
+    ]
+
+
+@router.get("/ui/experiments/{id}/json")
+def edit_as_json(id: Id, request: Request, services: Running) -> Response:
+    return _json_page(request, services.store, as_requested(experiments.get(services.store, id).spec))
+
+
+@router.get("/ui/sweeps/{id}/json")
+def edit_sweep_as_json(id: Id, request: Request, services: Running) -> Response:
+    sweep = sweeps.get(services.store, id, 0)
+    return _json_page(request, services.store, sweep.model_dump(include={"name", "base", "grid"}))
+
+
+@router.get("/ui/new")
+def begin_from_json(request: Request, services: Running, kind: Name = "distill") -> Response:
+    if kind not in STARTERS:
+        raise NotFoundError(unknown("kind", kind, STARTERS))
+    return _json_page(request, services.store, STARTERS[kind], kind)
+
+
+def _json_page(request: Request, store: Store, document: dict[str, Any], kind: str | None = None) -> Response:
+    text = _NUMBERS.sub(lambda found: " ".join(found[0].split()), json.dumps(document, indent=2, ensure_ascii=False))
+    return render(request, "json.html", text=text, kind=kind, tables=datasets.page(store, _OFFERED, None).items)

@@ -1,0 +1,49 @@
+"""Exchanging a token for a session's cookie, and ending the session."""
+
+import re
+from typing import Annotated
+
+from fastapi import Form, Request, Response
+from fastapi.responses import RedirectResponse
+
+from lnt.store import sessions, tokens
+from lnt_service.api.access import SESSION_COOKIE
+from lnt_service.api.dependencies import Running
+from lnt_service.web.rendering import pages, render
+
+router = pages()
+
+_OWN_PAGE = re.compile(r"/ui/[!-~]*")
+
+
+def _onward(wanted: str) -> RedirectResponse:
+    return RedirectResponse(wanted if _OWN_PAGE.fullmatch(wanted) else "/", 303)
+
+
+@router.get("/ui/sign-in")
+def ask_for_a_token(request: Request, next: str = "/") -> Response:
+    return render(request, "sign_in.html", next=next, refused=False) if request.scope["guarded"] else _onward(next)
+
+
+@router.post("/ui/sign-in")
+def sign_in(
+    request: Request, services: Running, token: Annotated[str, Form()] = "", next: Annotated[str, Form()] = "/"
+) -> Response:
+    database = services.store.database
+    known = {one.digest: one for one in tokens.every(database) if not one.revoked_at}.get(tokens.digest(token.strip()))
+    if known is None:
+        return render(request, "sign_in.html", 401, next=next, refused=True)
+    # Behind a proxy that ends TLS, only the browser's own word tells that the page came by https.
+    secure = request.url.scheme == "https" or request.headers.get("origin", "").startswith("https:")
+    response, secret = _onward(next), sessions.begin(database, known)
+    response.set_cookie(SESSION_COOKIE, secret, sessions.SECONDS, secure=secure, httponly=True, samesite="lax")
+    return response
+
+
+@router.post("/ui/sign-out")
+def sign_out(request: Request, services: Running) -> Response:
+    if secret := request.cookies.get(SESSION_COOKIE):
+        sessions.end(services.store.database, secret)
+    response = RedirectResponse("/ui/sign-in", 303)
+    response.delete_cookie(SESSION_COOKIE)
+    return response
