@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from lnt.data.classes import Classes
 from lnt.data.columns import cells
+from lnt.data.experiment_data import ExperimentData, Rows, Split
 from lnt.data.schema import Schema, resolve_schema
 from lnt.data.table import Table, conform
-from lnt.data.task import Rows, Split, Task
 from lnt.errors import InputError, located
 from lnt.spec.data import SENTENCE, AsLabel, Profile, TaggingData, by_position
 
@@ -21,24 +21,26 @@ _USUAL_REPEATS = 0.02
 """Any text repeats a few short sentences. Past this share of the test words, they count as a leak."""
 
 
-def tagging_schema(data: TaggingData, profiles: Mapping[str, Profile]) -> Schema:
+def tagging_schema(source: TaggingData, profiles: Mapping[str, Profile]) -> Schema:
     """`profiles` holds those of the files that `data` names, by reference."""
     with located("data"):
-        named = {id: _named(profiles[id], data.columns, role) for role, id in data.references.items()}
-        if (count := profiles[data.dataset].columns[SENTENCE].distinct) < _FEWEST_SENTENCES:
+        named = {id: _named(profiles[id], source.columns, role) for role, id in source.references.items()}
+        if (count := profiles[source.dataset].columns[SENTENCE].distinct) < _FEWEST_SENTENCES:
             raise InputError(
                 f"training takes {_FEWEST_SENTENCES} sentences, and the file has {count}; "
                 "put an empty line after each sentence",
                 ("dataset",),
             )
     # Tags such as B-LST and I-LST are spelled nearly alike, so a new one in the test file is no sign of a slip.
-    untested = data.model_copy(update={"test": None}) if data.test not in (data.dataset, data.validation) else data
+    untested = (
+        source.model_copy(update={"test": None}) if source.test not in (source.dataset, source.validation) else source
+    )
     schema = resolve_schema(untested, named)
-    if data.test:
-        schema = replace(schema, profiles={**schema.profiles, "test": named[data.test]})
+    if source.test:
+        schema = replace(schema, profiles={**schema.profiles, "test": named[source.test]})
         with located("data", "test"):
             schema.require(schema.features)
-            schema.warnings.extend(_strangers(named[data.test].columns[schema.label].values, schema.classes))
+            schema.warnings.extend(_strangers(named[source.test].columns[schema.label].values, schema.classes))
     return schema
 
 
@@ -69,7 +71,7 @@ def _strangers(tested: Mapping[str, int] | None, classes: Classes) -> list[str]:
 
 @dataclass(frozen=True)
 class Corpus:
-    task: Task
+    data: ExperimentData
     """Its groups join the copies of a sentence, so that no fold is judged on what it has learnt."""
     sentences: NDArray[np.int64]
     """A number for the sentence of each row."""
@@ -78,13 +80,13 @@ class Corpus:
 
 
 def load_corpus(
-    data: TaggingData, schema: Schema, tables: Mapping[str, Table], seeds: Sequence[int], columns: Iterable[str]
+    source: TaggingData, schema: Schema, tables: Mapping[str, Table], seeds: Sequence[int], columns: Iterable[str]
 ) -> Corpus:
     """Gather the features, and any other `columns` that rules read."""
-    parts = {role: tables[id].frame.rename(by_position(data.columns)) for role, id in data.references.items()}
-    if data.labeled:
+    parts = {role: tables[id].frame.rename(by_position(source.columns)) for role, id in source.references.items()}
+    if source.labeled:
         numbers = parts["dataset"][SENTENCE].to_numpy()
-        parts["dataset"] = parts["dataset"][first_sentences(np.arange(len(numbers)), numbers, data.labeled)]
+        parts["dataset"] = parts["dataset"][first_sentences(np.arange(len(numbers)), numbers, source.labeled)]
     whole = pl.concat(part.with_columns(pl.struct(SENTENCE, role=pl.lit(role))) for role, part in parts.items())
     sentences = whole[SENTENCE].rle_id().cast(pl.Int64).to_numpy()
     roles = np.repeat(list(parts), [part.height for part in parts.values()])
@@ -93,7 +95,7 @@ def load_corpus(
     frame = conform(whole, {name: schema.types[name] for name in (*schema.features, *columns)})
     groups = _first_copies(frame[schema.features], sentences)
     repeated = np.isin(groups[split.test], groups[split.known])
-    task = Task(
+    data = ExperimentData(
         schema,
         frame,
         tags.encode(whole[schema.label]),
@@ -102,7 +104,7 @@ def load_corpus(
         reference=frame.head(len(split.labeled)),
         repeated=repeated if repeated.sum() > _USUAL_REPEATS * len(repeated) else None,
     )
-    return Corpus(task, sentences, tags.names)
+    return Corpus(data, sentences, tags.names)
 
 
 def first_sentences(rows: Rows, sentences: NDArray[np.integer], count: int) -> Rows:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lnt.data.experiment_data import ExperimentData, Rows
 from lnt.data.folds import apart_from, folds
-from lnt.data.task import Rows, Task
 
 OUTER_FOLDS = 5
 _ENOUGH_JUDGES = 50_000
@@ -29,22 +29,22 @@ class Trial:
         return np.random.default_rng([self.seed, 0 if self.fold is None else self.fold + 1, purpose, 1])
 
 
-def trials_of(task: Task, judged: bool = True) -> list[Trial]:
+def trials_of(data: ExperimentData, judged: bool = True) -> list[Trial]:
     """A trial for each seed and, where there are no test rows, one more for each fold of its labels."""
     trials = []
-    for seed, split in task.splits.items():
+    for seed, split in data.splits.items():
         trials.append(Trial(seed, None, split.labeled, split.validation, split.unlabeled, split.test))
         if judged and not len(split.test):
-            trials += fold_trials(task, seed)
+            trials += fold_trials(data, seed)
     return trials
 
 
-def fold_trials(task: Task, seed: int) -> list[Trial]:
+def fold_trials(data: ExperimentData, seed: int) -> list[Trial]:
     """Every seed has the same folds, so that what is chosen on a fold's labels need be chosen only once."""
-    split, trials = task.splits[seed], []
-    for fold, held_out in enumerate(folds(task, split.labeled, OUTER_FOLDS, np.random.default_rng(0))):
+    split, trials = data.splits[seed], []
+    for fold, held_out in enumerate(folds(data, split.labeled, OUTER_FOLDS, np.random.default_rng(0))):
         rows = (split.labeled, split.validation, split.unlabeled)
-        labeled, validation, unlabeled = (apart_from(task, part, held_out) for part in rows)
+        labeled, validation, unlabeled = (apart_from(data, part, held_out) for part in rows)
         trials.append(Trial(seed, fold, labeled, validation, unlabeled, held_out))
         if sum(len(trial.judged_on) for trial in trials) >= _ENOUGH_JUDGES:
             break

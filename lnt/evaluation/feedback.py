@@ -96,11 +96,11 @@ def _samples(bench: Workbench, own: Applied, firings: Firings) -> Samples:
 def _sample(bench: Workbench, where: NDArray[np.bool_], columns: list[str]) -> Sample:
     positions = np.flatnonzero(where)[:_SHOWN]
     cells = shown_cells(bench.frame[positions, columns])
-    names, rows = bench.schema.classes.names, bench.task.open_rows[positions].tolist()
+    names, rows = bench.schema.classes.names, bench.data.open_rows[positions].tolist()
     return Sample(
         count=where.sum(),
         rows=[
-            SampleRow(**bench.task.origin(row), label=names[label] if label >= 0 else None, cells=own)
+            SampleRow(**bench.data.origin(row), label=names[label] if label >= 0 else None, cells=own)
             for row, label, own in zip(rows, bench.labels[positions], cells, strict=True)
         ],
     )

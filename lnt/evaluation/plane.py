@@ -9,8 +9,8 @@ from contourpy import ContourGenerator, contour_generator
 from numpy.typing import NDArray
 from pydantic_core import to_json
 
+from lnt.data.experiment_data import ExperimentData, Rows
 from lnt.data.schema import Schema
-from lnt.data.task import Rows, Task
 from lnt.errors import InputError
 from lnt.rules.columns.binding import bind_rules
 from lnt.rules.columns.firings import ABSTAINS
@@ -39,18 +39,18 @@ def is_planar(schema: Schema) -> bool:
 class PlaneTracer:
     """What all experiments on the same rows share: the extents, the labeled points, and the lines of each rule set."""
 
-    def __init__(self, task: Task, labeled: Rows) -> None:
-        self._schema, self._labeled_rows = task.schema, len(labeled)
-        self._x, self._y = extents = [_extent(task.frame[name][task.open_rows]) for name in task.schema.features]
+    def __init__(self, data: ExperimentData, labeled: Rows) -> None:
+        self._schema, self._labeled_rows = data.schema, len(labeled)
+        self._x, self._y = extents = [_extent(data.frame[name][data.open_rows]) for name in data.schema.features]
         self._grid = pl.DataFrame(
             {own.column: own.low + (own.high - own.low) * at.ravel() for own, at in zip(extents, _GRID, strict=True)}
         )
         shown = np.random.default_rng(0).permutation(labeled)[:_MOST_POINTS]
         points = np.column_stack(
-            [(task.frame[own.column][shown].to_numpy() - own.low) / (own.high - own.low) for own in extents]
+            [(data.frame[own.column][shown].to_numpy() - own.low) / (own.high - own.low) for own in extents]
         )
         inside = ((points >= 0) & (points <= 1)).all(axis=1)
-        labels, names = task.labels[shown], task.schema.classes.names
+        labels, names = data.labels[shown], data.schema.classes.names
         self._labeled = {names[own]: _line(points[inside & (labels == own)]) for own in np.unique(labels[inside])}
         self._traced: dict[bytes, _Traced] = {}
 

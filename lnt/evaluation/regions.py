@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from lnt.data.task import Rows, Task
+from lnt.data.experiment_data import ExperimentData, Rows
 from lnt.rules import writing
 from lnt.rules.columns.expressions import ColumnCompiler, truth_values
 from lnt.rules.columns.firings import ABSTAINS
@@ -21,12 +21,12 @@ _LEAST_SCORE = 4.0
 class RegionFinder:
     """Simple conditions on a sample of rows, evaluated once for all experiments on those rows."""
 
-    def __init__(self, task: Task, rows: Rows) -> None:
-        self._task = task
+    def __init__(self, data: ExperimentData, rows: Rows) -> None:
+        self._data = data
         self.sample = np.arange(0, len(rows), len(rows) // _MOST_ROWS + 1)
         """Positions in `rows`."""
-        frame, schema = task.frame[rows[self.sample]], task.schema
-        self._labels = task.labels[rows[self.sample]]
+        frame, schema = data.frame[rows[self.sample]], data.schema
+        self._labels = data.labels[rows[self.sample]]
         self._conditions = [
             condition
             for name in schema.features[:_MOST_COLUMNS]
@@ -46,7 +46,7 @@ class RegionFinder:
             if not used:
                 break
             inside = spoken & self._holds[used].all(axis=0)
-            contested, names = inside & differ, self._task.schema.classes.names
+            contested, names = inside & differ, self._data.schema.classes.names
             regions.append(
                 Region(
                     when=" and ".join(self._conditions[index] for index in used),

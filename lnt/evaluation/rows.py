@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from lnt.data.task import Rows, Task
+from lnt.data.experiment_data import ExperimentData, Rows
 from lnt.evaluation.figures import LogProbs
 from lnt.rules.columns.firings import ABSTAINS, Firings
 from lnt.spec.metrics import NotableRow
@@ -21,7 +21,7 @@ _MOST_CELLS, _LONGEST_CELL, _MOST_RULES = 30, 300, 10
 class Opinions:
     """What the model and the combined rules say of some training and validation rows."""
 
-    task: Task
+    data: ExperimentData
     firings: Firings
     rows: Rows
     log_probs: LogProbs
@@ -33,7 +33,7 @@ class Opinions:
 
     @cached_property
     def _labels(self) -> NDArray[np.int64]:
-        return self.task.labels[self.rows]
+        return self.data.labels[self.rows]
 
     @cached_property
     def _contested(self) -> NDArray[np.bool_]:
@@ -62,7 +62,7 @@ class Opinions:
         worth = np.where(self._labels < 0, 1 - (best - runner_up) + 0.25 * self._contested, -np.inf)
         shortlist = np.argsort(-worth, kind="stable")[: min(_SHORTLIST, np.isfinite(worth).sum())]
         worth, holds = worth[shortlist], self.firings.truth[:, self.rows[shortlist]] == 1
-        twins = self.task.frame[self.rows[shortlist]].hash_rows().to_numpy()
+        twins = self.data.frame[self.rows[shortlist]].hash_rows().to_numpy()
         kinds = np.sort(np.argsort(self.log_probs[:, shortlist], axis=0)[-2:], axis=0)
         tests, chosen, reasons = self._speaking(self.rows[shortlist])[untested], list[int](), []
         while len(chosen) < _SHOWN and np.isfinite(worth).any():
@@ -86,11 +86,11 @@ class Opinions:
         return "model and rules differ" if self._contested[position] else "the model is unsure"
 
     def _describe(self, positions: NDArray[np.int64], reasons: list[str]) -> list[NotableRow]:
-        task, rows, names = self.task, self.rows[positions], self.task.schema.classes.names
-        cells = shown_cells(task.frame[rows])
+        data, rows, names = self.data, self.rows[positions], self.data.schema.classes.names
+        cells = shown_cells(data.frame[rows])
         return [
             NotableRow(
-                **task.origin(row),
+                **data.origin(row),
                 cells=own,
                 label=names[self._labels[position]] if self._labels[position] >= 0 else None,
                 model=names[self.model[position]],

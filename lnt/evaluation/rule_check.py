@@ -7,9 +7,9 @@ import numpy as np
 from cachetools import LRUCache
 from numpy.typing import NDArray
 
+from lnt.data.experiment_data import load_data
 from lnt.data.schema import resolve_schema
 from lnt.data.table import Table
-from lnt.data.task import load_task
 from lnt.errors import InputError
 from lnt.evaluation.rule_table import rule_table
 from lnt.rules.columns.binding import RuleSet, bind_rules
@@ -40,20 +40,20 @@ class Workbench:
     It remembers the rules that it met last, so that editing one of a hundred costs the evaluation of one.
     """
 
-    def __init__(self, data: Data, tables: Mapping[str, Table]) -> None:
-        self._data, self._tables = data, tables
-        self.schema = resolve_schema(data, {reference: table.profile for reference, table in tables.items()})
+    def __init__(self, source: Data, tables: Mapping[str, Table]) -> None:
+        self._source, self._tables = source, tables
+        self.schema = resolve_schema(source, {reference: table.profile for reference, table in tables.items()})
         self._load(())
         self._remembered = LRUCache[str, Applied](_REMEMBERED_BYTES // (len(self.labels) + _BYTES_OF_A_RULE))
 
     def _load(self, columns: Iterable[str]) -> None:
-        self.task = load_task(self._data, self.schema, self._tables, [0], columns)
-        self.frame, self.labels = self.task.frame[self.task.open_rows], self.task.labels[self.task.open_rows]
+        self.data = load_data(self._source, self.schema, self._tables, [0], columns)
+        self.frame, self.labels = self.data.frame[self.data.open_rows], self.data.labels[self.data.open_rows]
 
     @property
     def most_bytes(self) -> float:
         """The memory that it may come to hold."""
-        frames = [self.frame, self.task.frame, *(table.frame for table in self._tables.values())]
+        frames = [self.frame, self.data.frame, *(table.frame for table in self._tables.values())]
         return sum(frame.estimated_size() for frame in frames) + _REMEMBERED_BYTES
 
     def apply(self, rules: Sequence[Rule]) -> list[Applied | InputError]:

@@ -3,11 +3,11 @@ import polars as pl
 import pytest
 
 import lnt
+from lnt.data.experiment_data import load_data
 from lnt.data.schema import resolve_schema
-from lnt.data.task import load_task
 from lnt.data.trials import fold_trials
 from lnt.running import load_experiment
-from tests.data.tasks import table_task
+from tests.data.loading import table_data
 
 
 def rows(count, seed, levels=None):
@@ -43,14 +43,14 @@ def test_a_test_table_of_copies_alone_gives_no_verdict():
 def test_validation_rows_that_were_trained_on_are_left_out():
     data = {"dataset": rows(40, 0), "validation": pl.concat([rows(40, 0), rows(10, 1)])}
     spec, tables = load_experiment({"data": data})
-    task = load_task(spec.data, resolve_schema(spec.data, {id: own.profile for id, own in tables.items()}), tables, [0])
+    task = load_data(spec.data, resolve_schema(spec.data, {id: own.profile for id, own in tables.items()}), tables, [0])
     assert task.splits[0].validation.tolist() == list(range(80, 90))
     assert task.warnings[0].startswith("40 validation rows are copies")
 
 
 @pytest.mark.parametrize("levels", [2, 5, 12])
 def test_rows_that_are_equal_by_chance_are_no_copies(levels):
-    task = table_task(rows(200, 0, levels), rows(200, 1, levels))
+    task = table_data(rows(200, 0, levels), rows(200, 1, levels))
     assert (task.repeated, len(set(task.groups))) == (None, 400)
 
 
@@ -60,30 +60,30 @@ def test_rows_that_are_equal_because_their_columns_are_related_are_no_copies():
         random.random((2_000, 8)) < 0.05, random.integers(6, size=(2_000, 8)), random.integers(6, size=(2_000, 1))
     )
     table = pl.DataFrame(values, orient="row").with_columns(label=random.integers(2, size=2_000))
-    task = table_task(table[:1_000], table[1_000:])
+    task = table_data(table[:1_000], table[1_000:])
     assert (task.repeated, len(set(task.groups))) == (None, 2_000)
 
 
 def test_a_copy_is_known_in_other_letter_case_and_with_fewer_digits():
     training = rows(40, 0).with_columns(text=pl.format("The story of row {}", pl.int_range(40)))
     exported = training.with_columns(pl.col(pl.Float64).cast(pl.Float32), pl.col("text").str.to_lowercase())
-    assert table_task(training, exported).repeated.all()
+    assert table_data(training, exported).repeated.all()
 
 
 def test_rows_that_were_multiplied_before_the_split_are_copies():
     original = rows(100, 0)
     unlabeled = pl.concat([original] * 2).with_columns(label=pl.lit(None, pl.Int64))
-    assert table_task(pl.concat([original[:60], unlabeled]), original).repeated.tolist() == [True] * 60 + [False] * 40
+    assert table_data(pl.concat([original[:60], unlabeled]), original).repeated.tolist() == [True] * 60 + [False] * 40
 
 
 def test_copies_stand_out_even_among_categories():
     training = rows(100, 0, levels=20)
-    assert table_task(training, pl.concat([training.head(30), rows(70, 1, levels=20)])).repeated[:30].all()
+    assert table_data(training, pl.concat([training.head(30), rows(70, 1, levels=20)])).repeated[:30].all()
 
 
 def test_a_test_row_in_the_group_of_a_labeled_row_counts_as_a_repeat():
     training, test = rows(8, 0).with_columns(who=pl.Series(list("aabbccdd"))), rows(2, 1)
-    assert table_task(training, test.with_columns(who=pl.Series(["z", "b"])), group="who").repeated.tolist() == [0, 1]
+    assert table_data(training, test.with_columns(who=pl.Series(["z", "b"])), group="who").repeated.tolist() == [0, 1]
 
 
 @pytest.mark.parametrize("grouped", [False, True])
@@ -92,6 +92,6 @@ def test_copies_of_a_labeled_row_never_straddle_folds(grouped):
     # Each group holds a copy of a text from each of two others, so the ties run in chains.
     who = pl.Series([f"g{n // 2}" for n in range(60)] + [f"h{n // 6}-{(n + 1) % 6 // 2}" for n in range(60)])
     table = pl.concat([texts, texts]).with_columns(who=who)
-    for trial in fold_trials(table_task(table, **({"group": "who"} if grouped else {"ignore": ["who"]})), 0):
+    for trial in fold_trials(table_data(table, **({"group": "who"} if grouped else {"ignore": ["who"]})), 0):
         for column in ["text", "who"][: 1 + grouped]:
             assert not set(table[column][trial.labeled]) & set(table[column][trial.judged_on])

@@ -9,7 +9,7 @@ from lnt.data.table import Table
 from lnt.rules.columns.binding import bind_rules
 from lnt.spec.data import TaggingData
 from lnt.spec.rules import RULES
-from tests.data.tasks import table_task
+from tests.data.loading import table_data
 
 ROWS = 300
 TRUTH = np.arange(ROWS) % 2
@@ -26,7 +26,7 @@ def first(count, values, rest=None):
 
 def schema(suspect, labels=40, **options):
     columns = {"x": noise(), "status": first(labels, NAMES), "suspect": suspect, "y": noise(1)}
-    return table_task(columns, label="status", **options).schema
+    return table_data(columns, label="status", **options).schema
 
 
 @pytest.mark.parametrize(
@@ -90,19 +90,19 @@ def test_a_rule_that_reads_such_a_column_is_warned_of():
 
 def test_a_table_with_nothing_else_is_refused_with_the_cause():
     with pytest.raises(InputError, match=r"no column is left.*'copy' has one value for each class"):
-        table_task({"copy": TRUTH, "label": NAMES})
+        table_data({"copy": TRUTH, "label": NAMES})
 
 
 def test_a_trait_of_one_class_among_several_stays_unless_it_is_named_after_the_label():
     kinds = np.arange(ROWS) % 3
     columns = {"feathers": (kinds == 0) * 1, "y_1": (kinds == 1) * 1, "y": kinds}
-    found = table_task(columns, label="y").schema
+    found = table_data(columns, label="y").schema
     assert found.features == ["feathers"]
     assert "'feathers' is 0 for some classes" in found.warnings[0]
 
 
 def test_a_column_is_not_named_after_the_label_for_being_numbered_like_it():
-    assert table_task({"v1": TRUTH, "v2": first(30, TRUTH)}, label="v2").schema.features == ["v1"]
+    assert table_data({"v1": TRUTH, "v2": first(30, TRUTH)}, label="v2").schema.features == ["v1"]
 
 
 def test_a_conll_column_that_recodes_the_tags_is_left_out():

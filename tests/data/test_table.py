@@ -10,7 +10,7 @@ import lnt.data.columns.cells
 from lnt import InputError, limits
 from lnt.data.rows import read_rows
 from lnt.data.table import Table, conform
-from tests.data.tasks import table_task
+from tests.data.loading import table_data
 
 CLEAN = 'city,price,opened,label\nZürich,1234.5,2024-01-31,yes\n"Bonn, West",,2024-02-01,no\nNA,7.25,,\n'
 EXPECTED = {
@@ -286,15 +286,15 @@ def test_new_rows_must_have_the_unit_of_the_training_table_or_none():
 
 def test_a_test_table_must_have_the_unit_of_the_training_table():
     training = {"x": ["1.5 kg", "2 kg", "3 kg", "4 kg"], "label": list("abab")}
-    assert table_task(training, {"x": ["7kg"], "label": ["a"]}).frame["x"].to_list() == [1.5, 2, 3, 4, 7]
+    assert table_data(training, {"x": ["7kg"], "label": ["a"]}).frame["x"].to_list() == [1.5, 2, 3, 4, 7]
     with pytest.raises(InputError, match="the test table: column 'x' is in 'lb'"):
-        table_task(training, {"x": ["7 lb"], "label": ["a"]})
+        table_data(training, {"x": ["7 lb"], "label": ["a"]})
 
 
 def test_a_few_whole_numbers_with_a_word_are_categories_unless_declared_numbers():
     training = {"x": ["1 bed", "2 beds"] * 2, "label": list("abab")}
-    assert table_task(training, {"x": ["studio"], "label": ["a"]}).frame["x"][-2:].to_list() == ["2 beds", "studio"]
-    assert table_task(training, types={"x": "number"}).frame["x"].to_list() == [1, 2, 1, 2]
+    assert table_data(training, {"x": ["studio"], "label": ["a"]}).frame["x"][-2:].to_list() == ["2 beds", "studio"]
+    assert table_data(training, types={"x": "number"}).frame["x"].to_list() == [1, 2, 1, 2]
     assert profile(*(f"{n} beds" for n in range(21))).type == "number"
     assert profile("1,200,000 km", "2,400,000 km").type == "text"
 

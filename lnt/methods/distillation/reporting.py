@@ -21,7 +21,7 @@ from lnt.spec.metrics import Metrics, RuleFigures, by_concern
 
 
 def result(study: Study, candidate: Candidate, fits: Fits, vary: diagnostics.Vary) -> Result:
-    task, spec, rules = study.task, candidate.spec, candidate.rules
+    data, spec, rules = study.data, candidate.spec, candidate.rules
     kept = {fit.trial.seed: fit.kept for fit in fits if fit.kept}
     seeds = [kept[seed] for seed in spec.seeds]
     judged: dict[int, list[Predictions]] = {seed: [] for seed in spec.seeds}
@@ -31,12 +31,12 @@ def result(study: Study, candidate: Candidate, fits: Fits, vary: diagnostics.Var
     evaluated = {seed: Predictions.joined(parts) for seed, parts in judged.items()}
     metrics = metrics_document(
         evaluated=evaluated,
-        evaluated_on="test" if len(task.splits[spec.seeds[0]].test) else "out_of_fold",
+        evaluated_on="test" if len(data.splits[spec.seeds[0]].test) else "out_of_fold",
         validation=[replace(seed.validation, majority=rules.majority[seed.validation_rows]) for seed in seeds],
-        classes=task.schema.classes.names,
+        classes=data.schema.classes.names,
         rules=_rule_table(rules, seeds, diagnostics.effects(rules, vary) if "ablation" in spec.diagnostics else {}),
-        warnings=[*task.schema.warnings, *task.warnings, *rules.warnings, *seeds[0].warnings],
-        repeated=task.repeated,
+        warnings=[*data.schema.warnings, *data.warnings, *rules.warnings, *seeds[0].warnings],
+        repeated=data.repeated,
     )
     _add_rows(metrics, study, rules, seeds[0])
     if "sensitivity" in spec.diagnostics:
@@ -62,10 +62,10 @@ def _plane(study: Study, spec: DistillExperiment, first: Keepsake, table: list[R
 
 def _rule_table(rules: AppliedRules, seeds: Sequence[Keepsake], effects: dict[int, float]) -> list[RuleFigures]:
     """The rules' own statistics, with what the models made of each."""
-    predicted = np.zeros((rules.firings.class_count, len(rules.task.labels)))
+    predicted = np.zeros((rules.firings.class_count, len(rules.data.labels)))
     for seed in seeds:
         predicted[seed.log_probs.argmax(axis=0), seed.rows] += 1
-    predicted = predicted[:, rules.task.open_rows]
+    predicted = predicted[:, rules.data.open_rows]
     agreeing = followed(rules.open_firings, predicted / predicted.sum(axis=0)) / predicted.shape[1]
     table = [row.model_copy(update={"effect": effects.get(index)}) for index, row in enumerate(rules.table)]
     for index, row in enumerate(table):
@@ -85,7 +85,7 @@ def _add_rows(metrics: Metrics, study: Study, rules: AppliedRules, first: Keepsa
     order = np.argsort(first.rows)
     rows, log_probs = first.rows[order], first.log_probs[:, order]
     log_probs[:, np.searchsorted(rows, first.validation_rows)] = first.validation.model
-    opinions = Opinions(study.task, rules.firings, rows, log_probs, first.rule_classes[rows])
+    opinions = Opinions(study.data, rules.firings, rows, log_probs, first.rule_classes[rows])
     metrics.disagreements = opinions.disagreements()
     metrics.label_next = opinions.label_next(np.array([not row.support for row in rules.table], bool))
     finder = study.region_finder

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lnt.data.experiment_data import ExperimentData, Rows
 from lnt.data.features.featurizer import Featurizer, View
 from lnt.data.features.matrices import Matrix
 from lnt.data.features.text_encoders import TfIdf
-from lnt.data.task import Rows, Task
 from lnt.data.trials import Trial, trials_of
 from lnt.errors import DivergedError
 from lnt.evaluation.figures import LogProbs, Predictions
@@ -29,7 +29,7 @@ from lnt.spec.metrics import Epoch, RuleFigures
 class Study:
     """Rows, features and trials: computed once, however many experiments use them."""
 
-    task: Task
+    data: ExperimentData
     judged: bool = True
     """False where only validation figures are wanted."""
     _seen: dict[View, tuple[Featurizer, Matrix]] = field(default_factory=dict)
@@ -42,10 +42,10 @@ class Study:
         return self._seen[view]
 
     def _encoded(self, view: View) -> tuple[Featurizer, Matrix]:
-        schema = self.task.schema
+        schema = self.data.schema
         types = {name: schema.types[name] for name in schema.features}
-        featurizer = Featurizer.fit(self.task.reference, types, view, schema.notation)
-        return featurizer, featurizer.encode(self.task.frame)
+        featurizer = Featurizer.fit(self.data.reference, types, view, schema.notation)
+        return featurizer, featurizer.encode(self.data.frame)
 
     def _without_letters(self) -> tuple[Featurizer, Matrix]:
         """Cut from the default features, as counting the words again would be slow."""
@@ -56,7 +56,7 @@ class Study:
 
     @property
     def default_view(self) -> View:
-        schema = self.task.schema
+        schema = self.data.schema
         counts = not schema.encoder and any(schema.types[name] == "text" for name in schema.features)
         return View(words=counts, letters=counts, encoder=schema.encoder)
 
@@ -71,20 +71,20 @@ class Study:
     @cached_property
     def region_finder(self) -> RegionFinder:
         """On the first seed's training and validation rows, in order."""
-        split = next(iter(self.task.splits.values()))
-        return RegionFinder(self.task, np.sort(np.concatenate([split.known, split.unlabeled])))
+        split = next(iter(self.data.splits.values()))
+        return RegionFinder(self.data, np.sort(np.concatenate([split.known, split.unlabeled])))
 
     @cached_property
     def trials(self) -> list[Trial]:
-        return trials_of(self.task, self.judged)
+        return trials_of(self.data, self.judged)
 
     @cached_property
     def plane_tracer(self) -> PlaneTracer:
-        return PlaneTracer(self.task, next(iter(self.task.splits.values())).labeled)
+        return PlaneTracer(self.data, next(iter(self.data.splits.values())).labeled)
 
     def is_drawn(self, trial: Trial) -> bool:
         """Whether the trial's models go into a picture of the plane."""
-        return trial.seed == next(iter(self.task.splits)) and is_planar(self.task.schema)
+        return trial.seed == next(iter(self.data.splits)) and is_planar(self.data.schema)
 
 
 @dataclass(eq=False)
@@ -92,18 +92,18 @@ class AppliedRules:
     """A rule set on a task's rows, shared by the experiments that use it."""
 
     firings: Firings
-    task: Task
+    data: ExperimentData
     warnings: list[str] = field(default_factory=list)
 
     @cached_property
     def open_firings(self) -> Firings:
-        rows = self.task.open_rows
+        rows = self.data.open_rows
         # They are mostly the first rows, and a slice copies nothing.
         return self.firings.take(slice(len(rows)) if rows[-1] < len(rows) else rows)
 
     @cached_property
     def table(self) -> list[RuleFigures]:
-        return rule_table(self.open_firings, self.task.labels[self.task.open_rows])
+        return rule_table(self.open_firings, self.data.labels[self.data.open_rows])
 
     @cached_property
     def majority(self) -> NDArray[np.int64]:
@@ -111,7 +111,7 @@ class AppliedRules:
 
     def with_rules(self, rules: list[BoundRule]) -> "AppliedRules":
         """The same conditions with other weights or conclusions."""
-        return AppliedRules(replace(self.firings, rules=rules), self.task)
+        return AppliedRules(replace(self.firings, rules=rules), self.data)
 
     def without(self, silenced: Collection[int]) -> "AppliedRules":
         if not silenced:

@@ -9,8 +9,8 @@ from typing import TypeVar
 
 import numpy as np
 
+from lnt.data.experiment_data import load_data
 from lnt.data.table import Table
-from lnt.data.task import load_task
 from lnt.errors import LntError
 from lnt.methods.distillation import auto, fixed
 from lnt.methods.distillation.checking import VARIANTS_AT_ONCE, check
@@ -63,9 +63,9 @@ def _prepare(specs: Sequence[DistillExperiment], tables: Mapping[str, Table]) ->
     keys = [spec.model_dump_json(include={"rules"}) for spec in specs]
     checked = {key: check(spec, profiles) for key, spec in dict(zip(keys, specs, strict=True)).items()}
     columns = [name for _, rules in checked.values() for name in rules.columns]
-    task = load_task(specs[0].data, checked[keys[0]][0], tables, specs[0].seeds, columns)
-    applied = {key: AppliedRules(rules.apply(task.frame), task, rules.warnings) for key, (_, rules) in checked.items()}
-    return Study(task), [applied[key] for key in keys]
+    data = load_data(specs[0].data, checked[keys[0]][0], tables, specs[0].seeds, columns)
+    applied = {key: AppliedRules(rules.apply(data.frame), data, rules.warnings) for key, (_, rules) in checked.items()}
+    return Study(data), [applied[key] for key in keys]
 
 
 def _run(study: Study, cohort: Sequence[Candidate], report: Report) -> list[Result | LntError]:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-from lnt.data.task import Rows
+from lnt.data.experiment_data import Rows
 from lnt.data.trials import Trial
 from lnt.errors import DivergedError
 from lnt.evaluation.figures import Predictions
@@ -71,7 +71,7 @@ def fit(
     def predictions(rows: list[Rows]) -> list[Predictions]:
         found = selected.log_probs([own for own in rows for _ in range(arms)])
         sides = zip(rows, found[::arms], found[arms - 1 :: arms], whole.log_probs(rows), strict=True)
-        labels, groups = problem.task.labels, problem.task.groups
+        labels, groups = problem.data.labels, problem.data.groups
         return [
             Predictions(labels[own], groups[own], model.numpy(), baseline.numpy(), all_columns=everything.numpy())
             for own, model, baseline, everything in sides
@@ -95,7 +95,7 @@ def fit(
 
 
 def _model(problem: Problem, selector: list[Layer], refitted: Refitting, entry: int) -> Model:
-    classes, featurizer = problem.task.schema.classes.names, problem.featurizer
+    classes, featurizer = problem.data.schema.classes.names, problem.featurizer
     if problem.recipe.given.per_row:
         layers = refitted.layers(entry, np.arange(featurizer.width))
         return PerRowModel(classes, featurizer, layers, problem.family, selector)

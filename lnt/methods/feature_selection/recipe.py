@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from scipy import sparse
 from torch import Tensor
 
+from lnt.data.experiment_data import ExperimentData, load_data
 from lnt.data.features.featurizer import Featurizer, View
 from lnt.data.features.matrices import Matrix
 from lnt.data.table import Table
-from lnt.data.task import Task, load_task
 from lnt.methods.feature_selection.checking import Checked
 from lnt.methods.feature_selection.knowledge import Knowledge
 from lnt.methods.feature_selection.selectors import Family
@@ -93,7 +93,7 @@ class Stakes:
 
 @dataclass(frozen=True)
 class Problem:
-    task: Task
+    data: ExperimentData
     knowledge: Knowledge
     family: Family
     recipe: Recipe
@@ -112,20 +112,20 @@ class Problem:
     @classmethod
     def prepare(cls, spec: FeatureSelectionExperiment, checked: Checked, tables: Mapping[str, Table]) -> Self:
         schema, knowledge, given = checked.schema, checked.knowledge, spec.hyperparameters
-        task = load_task(spec.data, schema, tables, spec.seeds, knowledge.condition_columns)
+        data = load_data(spec.data, schema, tables, spec.seeds, knowledge.condition_columns)
         groups = list(knowledge.groups.values()) if given.selector == "group" else []
         family = Family(name=given.selector, width=knowledge.width, size=checked.size, groups=groups)
-        recipe = Recipe.settle(given, len(task.splits[spec.seeds[0]].labeled), knowledge.width)
-        applies = knowledge.applies(task.frame)
-        made_up, pairs = nudged(task, knowledge, applies)
+        recipe = Recipe.settle(given, len(data.splits[spec.seeds[0]].labeled), knowledge.width)
+        applies = knowledge.applies(data.frame)
+        made_up, pairs = nudged(data, knowledge, applies)
         view = View(words=not schema.encoder, letters=False, encoder=schema.encoder, folded=True)
         types = {name: schema.types[name] for name in schema.features}
-        featurizer = Featurizer.fit(task.reference, types, view, schema.notation)
-        matrix, device = featurizer.encode(pl.concat([task.frame, *made_up])), pick_device(given.device)
+        featurizer = Featurizer.fit(data.reference, types, view, schema.notation)
+        matrix, device = featurizer.encode(pl.concat([data.frame, *made_up])), pick_device(given.device)
         owners = torch.as_tensor(featurizer.owners, device=device)
-        classes = torch.as_tensor(task.labels[:, None] == np.arange(len(schema.classes)), device=device).float()
+        classes = torch.as_tensor(data.labels[:, None] == np.arange(len(schema.classes)), device=device).float()
         features = Features(matrix, device)
-        return cls(task, knowledge, family, recipe, applies, featurizer, matrix, pairs, features, owners, classes)
+        return cls(data, knowledge, family, recipe, applies, featurizer, matrix, pairs, features, owners, classes)
 
     @property
     def epsilon(self) -> float:

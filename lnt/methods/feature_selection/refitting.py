@@ -13,8 +13,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from lnt.data.experiment_data import Rows
 from lnt.data.folds import folds
-from lnt.data.task import Rows
 from lnt.data.trials import Trial
 from lnt.methods.feature_selection.recipe import Problem
 from lnt.methods.feature_selection.selectors import Selectors
@@ -48,7 +48,7 @@ class Refitting:
         self._stack = Stack.of([layers for layers in models for _ in range(2)], arms=1, device=problem.features.device)
         self._shufflers, held_out = [], []
         for entry in entries:
-            held, *rest = folds(problem.task, entry.trial.labeled, 5, entry.trial.random(_TWINS))
+            held, *rest = folds(problem.data, entry.trial.labeled, 5, entry.trial.random(_TWINS))
             held_out.append(entry.trial.random(_TWINS).permutation(held)[:_MOST_HELD_OUT])
             self._shufflers += [
                 Shuffler(rows, entry.trial.random(_TWINS)) for rows in (entry.trial.labeled, np.concatenate(rest))

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from lnt.data.task import Rows
+from lnt.data.experiment_data import Rows
 from lnt.evaluation.figures import Predictions, share
 from lnt.evaluation.marks import Marks
 from lnt.evaluation.report import metrics_document
@@ -53,14 +53,14 @@ def result(
     clashes: Sequence[Sequence[int]],
     approximated: Sequence[int],
 ) -> Result:
-    task, names = problem.task, problem.task.schema.features
+    data, names = problem.data, problem.data.schema.features
     kept = [fit for fit in fits if fit.trial.fold is None]
     held_out = {
         seed: [fit.judged for fit in fits if fit.trial.seed == seed and fit.trial.fold is not None]
         for seed in spec.seeds
     }
-    split, most = task.splits[spec.seeds[0]], min(_CELLS // len(names), _MOST_ROWS)
-    rows = np.random.default_rng(0).permutation(task.open_rows)[:most]
+    split, most = data.splits[spec.seeds[0]], min(_CELLS // len(names), _MOST_ROWS)
+    rows = np.random.default_rng(0).permutation(data.open_rows)[:most]
     choices = [Choices.of(problem, fit.outcome.selector, rows) for fit in kept]
     rules = _rule_table(problem, kept, choices, rows, {rule for clash in clashes for rule in clash})
     out_of_fold = {seed: Predictions.joined(parts) for seed, parts in held_out.items() if parts}
@@ -69,16 +69,16 @@ def result(
         evaluated=evaluated,
         evaluated_on="test" if len(split.test) else "out_of_fold",
         validation=[fit.validation for fit in kept] if len(split.validation) else list(out_of_fold.values()),
-        classes=task.schema.classes.names,
+        classes=data.schema.classes.names,
         rules=rules,
         warnings=[
-            *task.schema.warnings,
-            *task.warnings,
+            *data.schema.warnings,
+            *data.warnings,
             *problem.knowledge.warnings,
             *_warnings(rules, clashes, approximated),
             *_disobedience([fit.outcome.heeded for fit in kept]),
         ],
-        repeated=task.repeated,
+        repeated=data.repeated,
     )
     metrics.features = _features(names, choices, [Choices.of(problem, fit.outcome.baseline, rows) for fit in kept])
     settled = problem.recipe.chosen() | ({"k": problem.family.size} if problem.family.size else {})
@@ -108,7 +108,7 @@ def _features(names: Sequence[str], guided: Sequence[Choices], baseline: Sequenc
 def _rule_table(
     problem: Problem, kept: Sequence[Fit], choices: Sequence[Choices], rows: Rows, opposed: set[int]
 ) -> list[RuleFigures]:
-    knowledge, open_rows = problem.knowledge, problem.task.open_rows
+    knowledge, open_rows = problem.knowledge, problem.data.open_rows
     met, violated = np.mean([seed.met for seed in choices], axis=0), np.stack([fit.violated for fit in kept])
     table = []
     for index, rule in enumerate(knowledge.rules):
@@ -126,7 +126,7 @@ def _rule_table(
             RuleFigures(
                 name=str(rule.name),
                 coverage=applies.mean(),
-                support=np.count_nonzero(applies & (problem.task.labels[open_rows] >= 0)),
+                support=np.count_nonzero(applies & (problem.data.labels[open_rows] >= 0)),
                 satisfaction=satisfaction,
                 violations=violations,
                 flags=[flag for flag, raised in flags.items() if raised],

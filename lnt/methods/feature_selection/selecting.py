@@ -64,7 +64,7 @@ class Selecting:
 
         self._half = -(-recipe.batch_size // 2)
         self._halves = [
-            [Shuffler(half, random) for half in folds(problem.task, trial.labeled, 2, random)]
+            [Shuffler(half, random) for half in folds(problem.data, trial.labeled, 2, random)]
             for trial in trials
             for random in [trial.random(_HALVES)]
         ]

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
+from lnt.data.experiment_data import ExperimentData
 from lnt.data.table import Table
-from lnt.data.task import Task
 from lnt.data.trials import Trial, fold_trials, trials_of
 from lnt.errors import LntError
 from lnt.methods.feature_selection.checking import check
@@ -32,13 +32,13 @@ def _run(
     checked = check(spec, {reference: table.profile for reference, table in tables.items()})
     problem, per_row = Problem.prepare(spec, checked, tables), spec.hyperparameters.per_row
     knowledge, recipe = problem.knowledge, problem.recipe
-    applies = problem.applies[:, problem.task.open_rows]
+    applies = problem.applies[:, problem.data.open_rows]
     clashes = checked.referee.contradictions(applies, per_row) if checked.referee else []
     teacher = None
     if problem.guided and (knowledge.clauses or knowledge.budgets):
         teacher = Teacher(knowledge, problem.family.groups, checked.size, ENTRIES_PER_ROW if per_row else ENTRIES)
 
-    trials = _trials(problem.task)
+    trials = _trials(problem.data)
     hidden = recipe.given.hidden_dim
     at_once = max(_CELLS_AT_ONCE // (max(problem.features.width, hidden) * max(recipe.batch_size, hidden)), 1)
     starts, epochs = range(0, len(trials), at_once), 0
@@ -60,14 +60,14 @@ def _run(
         return result(spec, problem, fits, history, clashes, approximated)
 
 
-def _trials(task: Task) -> list[Trial]:
+def _trials(data: ExperimentData) -> list[Trial]:
     """Those whose models the user gets come first.
 
     A selection has seen every label of its trial, so validation figures need a trial that holds some out.
     """
-    trials = trials_of(task)
-    for seed, split in task.splits.items():
+    trials = trials_of(data)
+    for seed, split in data.splits.items():
         if len(split.test) and not len(split.validation):
-            held_out = fold_trials(task, seed)
+            held_out = fold_trials(data, seed)
             trials.append(held_out[seed % len(held_out)])
     return sorted(trials, key=lambda trial: trial.fold is not None)

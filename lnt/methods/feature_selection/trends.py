@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from lnt.data.task import Task
+from lnt.data.experiment_data import ExperimentData
 from lnt.methods.feature_selection.knowledge import Knowledge
 
 TOLERANCE = 0.001
@@ -58,21 +58,21 @@ class Pairs:
         return targets.flatten(2)
 
 
-def nudged(task: Task, knowledge: Knowledge, applies: NDArray[np.bool_]) -> tuple[list[pl.DataFrame], Pairs]:
+def nudged(data: ExperimentData, knowledge: Knowledge, applies: NDArray[np.bool_]) -> tuple[list[pl.DataFrame], Pairs]:
     """Training rows with one cell taken from another row, and the pairs that they make with the originals.
 
     The new rows are numbered from the end of the task's own.
     """
     count = int(np.clip(_CELLS // (knowledge.width * max(len(knowledge.trends), 1)), _FEWEST_PAIRS, _MOST_PAIRS))
-    random, start = np.random.default_rng(0), task.frame.height
+    random, start = np.random.default_rng(0), data.frame.height
     frames, found = [], [np.empty((4, 0), np.int64)]
     for rule, trend in knowledge.trends:
-        column = task.frame[task.schema.features[trend.column]]
-        rows = task.open_rows[(applies[rule] & column.is_not_null().to_numpy())[task.open_rows]]
+        column = data.frame[data.schema.features[trend.column]]
+        rows = data.open_rows[(applies[rule] & column.is_not_null().to_numpy())[data.open_rows]]
         own, donors = rows[random.integers(len(rows), size=(2, count))] if len(rows) else (rows, rows)
         change = np.sign(column.to_numpy()[donors] - column.to_numpy()[own]).astype(np.int64) * trend.direction
         own, donors, change = (part[change != 0] for part in (own, donors, change))
-        frames.append(task.frame[own].with_columns(column[donors]))
+        frames.append(data.frame[own].with_columns(column[donors]))
         made_up, start = start + np.arange(len(own)), start + len(own)
         ordered = np.where(change > 0, [own, made_up], [made_up, own])
         found.append(np.vstack([ordered, np.full_like(own, trend.target), np.full_like(own, rule)]))

@@ -44,7 +44,7 @@ def choose_rho(problem: Problem, answers: Sequence[Answers], start: Floats, free
         for answer in answers:
             for batch in answer.examples.in_order():
                 logits = stage.constrain(batch, answer.logits[batch.places], rho)[batch.mask]
-                own = cross_entropy(logits, batch.take(problem.task.labels)[batch.mask], reduction="sum")
+                own = cross_entropy(logits, batch.take(problem.data.labels)[batch.mask], reduction="sum")
                 loss += own.item()
                 gradient += weights * torch.autograd.grad(own, rho)[0].cpu().numpy()
         return loss, gradient

@@ -23,10 +23,10 @@ def affordable_rules(problem: Problem, study: Study, held_out: Sequence[Trial], 
 
     Unless all are asked for, they get as many steps as the run has otherwise, or a small run a fixed number.
     """
-    task, stage = problem.task, problem.stage
+    data, stage = problem.data, problem.stage
     left = math.inf if "ablation" in problem.spec.diagnostics else max(other_steps, _CHEAP_STEPS)
-    known = task.open_rows[task.labels[task.open_rows] >= 0]
-    counts, rules = stage.count(stage.examples(known), task.labels[known]), []
+    known = data.open_rows[data.labels[data.open_rows] >= 0]
+    counts, rules = stage.count(stage.examples(known), data.labels[known]), []
     costs = study.ablation_steps(held_out)
     for rule in np.argsort(-counts.broken / (counts.fired + 1), kind="stable").tolist():
         if costs[rule] <= left:
@@ -38,7 +38,7 @@ def affordable_rules(problem: Problem, study: Study, held_out: Sequence[Trial], 
 def ablations(study: Study, pair: Pair, judged: Judged, rules: Sequence[int]) -> list[Classes]:
     """For each of the rules, what a model without it says of the judged rows."""
     examples = judged.problem.stage.examples(judged.rows)
-    compact = np.min_scalar_type(-len(judged.problem.task.schema.classes))
+    compact = np.min_scalar_type(-len(judged.problem.data.schema.classes))
     return [study.without(pair, rule).classes(examples).astype(compact) for rule in rules]
 
 

@@ -56,7 +56,7 @@ class Learner:
         self._problem, self._examples, self._random = problem, stage.examples(trial.labeled), trial.random(0)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(trial.seed)
-            self.network = new_network(problem.encoder, given.hidden_dim, len(problem.task.schema.classes))
+            self.network = new_network(problem.encoder, given.hidden_dim, len(problem.data.schema.classes))
         self.network.to(stage.device)
         rules = problem.checked.rules if rho else []
         learned = [rule.rho == "learned" for rule in rules]
@@ -97,7 +97,7 @@ class Learner:
         logits = self.network(stage.inputs, batch, self._noise)
         if self._guided:
             logits = stage.constrain(batch, logits, self._rho_for(len(logits)))
-        labels = batch.take(self._problem.task.labels).masked_fill(~batch.mask, -1).flatten()
+        labels = batch.take(self._problem.data.labels).masked_fill(~batch.mask, -1).flatten()
         # A mean over each batch would make the words of short sentences count for more.
         loss = cross_entropy(
             logits.flatten(0, -2), labels, ignore_index=-1, reduction="sum", label_smoothing=_SMOOTHING

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from lnt.data.classes import UNSEEN
-from lnt.data.task import Rows
+from lnt.data.experiment_data import Rows
 from lnt.data.trials import Trial
 from lnt.evaluation.figures import LogProbs, Predictions, figures
 from lnt.evaluation.intervals import Interval, paired_interval
@@ -40,9 +40,9 @@ class Judged:
 
     @classmethod
     def of(cls, problem: Problem, pair: Pair, rows: Rows) -> Self:
-        examples, task = problem.stage.examples(rows), problem.task
+        examples, data = problem.stage.examples(rows), problem.data
         model, baseline = (log_probs(learner.logits(examples)) for learner in (pair.model, pair.baseline))
-        labels = np.where(task.labels[rows] < len(task.schema.classes), task.labels[rows], UNSEEN)
+        labels = np.where(data.labels[rows] < len(data.schema.classes), data.labels[rows], UNSEEN)
         return cls(problem, pair.trial, rows, Predictions(labels, problem.units[rows], model, baseline))
 
     @classmethod
@@ -66,7 +66,7 @@ class Judged:
 
     def spans(self, said: Classes) -> SpanCounts:
         assert self.problem.tagset
-        return self.problem.tagset.count(self.problem.task.labels[self.rows], said, self.seen.groups)
+        return self.problem.tagset.count(self.problem.data.labels[self.rows], said, self.seen.groups)
 
     @property
     def groups(self) -> NDArray[np.int64]:

@@ -8,10 +8,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from lnt.data.experiment_data import ExperimentData, Rows, in_turns, load_data
 from lnt.data.features.featurizer import Featurizer, View
 from lnt.data.sentences import first_sentences, load_corpus
 from lnt.data.table import Table
-from lnt.data.task import Rows, Task, in_turns, load_task
 from lnt.data.trials import Trial, fold_trials, trials_of
 from lnt.evaluation.rule_table import unreliable
 from lnt.evaluation.spans import Tagset
@@ -32,7 +32,7 @@ ENOUGH_HELD_OUT = 1_500
 class Problem:
     spec: LogicLayerExperiment
     checked: Checked
-    task: Task
+    data: ExperimentData
     encoder: Encoder
     stage: Stage
     tagset: Tagset | None
@@ -45,25 +45,25 @@ class Problem:
         rules = LogicNetwork(checked.plan).to(pick_device(spec.hyperparameters.device))
         if isinstance(spec.data, TaggingData):
             corpus = load_corpus(spec.data, schema, tables, spec.seeds, columns)
-            lexicon = Lexicon.fit(corpus.task.reference, schema.features)
-            stage = Stage(corpus.task.frame, corpus.sentences, lexicon, rules)
-            return cls(spec, checked, corpus.task, lexicon, stage, Tagset(corpus.tags))
-        task = load_task(spec.data, schema, tables, spec.seeds, columns)
+            lexicon = Lexicon.fit(corpus.data.reference, schema.features)
+            stage = Stage(corpus.data.frame, corpus.sentences, lexicon, rules)
+            return cls(spec, checked, corpus.data, lexicon, stage, Tagset(corpus.tags))
+        data = load_data(spec.data, schema, tables, spec.seeds, columns)
         types = {name: schema.types[name] for name in schema.features}
-        featurizer = Featurizer.fit(task.reference, types, View(encoder=schema.encoder), schema.notation)
-        return cls(spec, checked, task, featurizer, Stage(task.frame, None, featurizer, rules), None)
+        featurizer = Featurizer.fit(data.reference, types, View(encoder=schema.encoder), schema.notation)
+        return cls(spec, checked, data, featurizer, Stage(data.frame, None, featurizer, rules), None)
 
     @property
     def units(self) -> NDArray[np.int64]:
         """A number for each row's sentence or, in a table, for its group. They are what counts as independent."""
-        return self.task.groups if self.stage.sentences is None else self.stage.sentences
+        return self.data.groups if self.stage.sentences is None else self.stage.sentences
 
     def trials(self) -> tuple[list[Trial], list[Trial]]:
         """Those on all labels, and folds to stand in for a test or validation set that is not given."""
-        whole = trials_of(self.task, judged=False)
+        whole = trials_of(self.data, judged=False)
         if len(whole[0].judged_on) and len(whole[0].validation):
             return whole, []
-        folds = [fold_trials(self.task, trial.seed) for trial in whole]
+        folds = [fold_trials(self.data, trial.seed) for trial in whole]
         parts = [trial.judged_on for trial in folds[0]]
         if len(whole[0].judged_on):
             needed = self.folds_to_steer_by(parts)
@@ -80,7 +80,7 @@ class Problem:
 
     def unreliable_rules(self, rows: Rows) -> NDArray[np.bool_]:
         """Those that these labels often break, and keep no better than shuffled labels would."""
-        examples, labels = self.stage.examples(rows), self.task.labels[rows]
+        examples, labels = self.stage.examples(rows), self.data.labels[rows]
         true = self.stage.count(examples, labels)
         shuffled = self.stage.count(examples, np.random.default_rng(0).permutation(labels))
         return unreliable(true.fired - true.broken, true.fired, 1 - shuffled.broken / shuffled.fired.clip(min=1))
@@ -90,7 +90,7 @@ class Problem:
         count = max(round(share * len(self.stage.examples(trial.labeled))), 2)
         if self.tagset:
             return replace(trial, labeled=first_sentences(trial.labeled, self.units, count))
-        return replace(trial, labeled=np.sort(in_turns(trial.labeled, self.task.labels)[:count]))
+        return replace(trial, labeled=np.sort(in_turns(trial.labeled, self.data.labels)[:count]))
 
 
 def _enough(folds: list[Rows]) -> int:

@@ -30,14 +30,14 @@ def share_point(share: float, parts: Sequence[Judged]) -> SharePoint:
 def metrics(
     problem: Problem, seeds: Mapping[int, Judged], validation: Sequence[Judged], rules: list[RuleFigures]
 ) -> Metrics:
-    schema, repeated = problem.task.schema, problem.task.repeated
+    schema, repeated = problem.data.schema, problem.data.repeated
     document = metrics_document(
         {seed: own.seen for seed, own in seeds.items()},
         "test" if problem.spec.data.test else "out_of_fold",
         [own.seen for own in validation],
         schema.classes.names,
         rules,
-        [*schema.warnings, *problem.task.warnings, *problem.checked.plan.warnings],
+        [*schema.warnings, *problem.data.warnings, *problem.checked.plan.warnings],
         repeated,
     )
     figures = [SeedFigures(seed=seed, **vars(own.figures)) for seed, own in seeds.items()]
@@ -61,7 +61,7 @@ def metrics(
 def _sentences(problem: Problem, judged: Judged) -> list[TaggedSentence]:
     """The first short ones on which the two networks differ, whichever of them is right."""
     assert isinstance(problem.encoder, Lexicon)
-    tags, words = np.array(problem.task.schema.classes.names), problem.task.frame[problem.encoder.words]
+    tags, words = np.array(problem.data.schema.classes.names), problem.data.frame[problem.encoder.words]
     model, baseline, labels = (tags[judged.classes[name]] for name in ("model", "baseline", "label"))
     sentences = np.split(np.arange(len(judged.rows)), np.flatnonzero(np.diff(judged.seen.groups)) + 1)
     sentences.sort(key=lambda own: (max(len(own), _EASILY_READ), (model[own] == baseline[own]).all()))

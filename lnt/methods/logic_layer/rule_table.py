@@ -20,10 +20,10 @@ def rule_table(
     problem: Problem, model: Learner, held_out: Sequence[Judged], rho: Floats, effects: Mapping[int, Interval]
 ) -> list[RuleFigures]:
     """`model` trained on all labels. No test row plays a part."""
-    task, stage = problem.task, problem.stage
-    everywhere, labels = stage.examples(task.open_rows), task.labels[task.open_rows]
-    known, unlabeled = stage.examples(task.open_rows[labels >= 0]), stage.examples(task.open_rows[labels < 0])
-    true = stage.count(known, task.labels[known.rows])
+    data, stage = problem.data, problem.stage
+    everywhere, labels = stage.examples(data.open_rows), data.labels[data.open_rows]
+    known, unlabeled = stage.examples(data.open_rows[labels >= 0]), stage.examples(data.open_rows[labels < 0])
+    true = stage.count(known, data.labels[known.rows])
     # A condition may read the label, for which the model's answer stands in where there is none.
     labels[labels < 0] = model.classes(unlabeled)
     spoken = stage.count(everywhere, labels)

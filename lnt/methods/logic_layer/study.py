@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from lnt.data.experiment_data import Rows
 from lnt.data.folds import apart_from, folds
-from lnt.data.task import Rows
 from lnt.data.trials import OUTER_FOLDS, Trial
 from lnt.methods.logic_layer.choosing import Answers, choose_rho
 from lnt.methods.logic_layer.fitting import Learner, Recipe
@@ -93,11 +93,11 @@ class Study:
         return loss
 
     def _point(self, pair: Pair, epoch: int, loss: float) -> Epoch:
-        task, units, rows = self._problem.task, self._problem.units, held_out(pair.trial)
+        data, units, rows = self._problem.data, self._problem.units, held_out(pair.trial)
         rows = rows[np.isin(units[rows], units[rows[:_WATCHED_ROWS]])]
         examples = self._problem.stage.examples(rows)
         model, baseline = (
-            float((learner.classes(examples) == task.labels[rows]).mean()) for learner in (pair.model, pair.baseline)
+            float((learner.classes(examples) == data.labels[rows]).mean()) for learner in (pair.model, pair.baseline)
         )
         return Epoch(
             epoch=epoch,
@@ -129,12 +129,12 @@ class Study:
 
     def _choosers(self, trial: Trial) -> list[Trial]:
         """Trials whose validation rows choose rho: its own, and folds of its labels where those have more to tell."""
-        task, trial = self._problem.task, replace(trial, seed=0)
+        data, trial = self._problem.data, replace(trial, seed=0)
         choosers = [trial] if len(trial.validation) else []
-        if len(trial.validation) < min(len(trial.labeled), ENOUGH_HELD_OUT) and np.ptp(task.groups[trial.labeled]):
-            parts = folds(task, trial.labeled, OUTER_FOLDS, np.random.default_rng(0))
+        if len(trial.validation) < min(len(trial.labeled), ENOUGH_HELD_OUT) and np.ptp(data.groups[trial.labeled]):
+            parts = folds(data, trial.labeled, OUTER_FOLDS, np.random.default_rng(0))
             choosers += [
-                replace(trial, labeled=apart_from(task, trial.labeled, part), validation=part)
+                replace(trial, labeled=apart_from(data, trial.labeled, part), validation=part)
                 for part in parts[: self._problem.folds_to_steer_by(parts)]
             ]
         return choosers

@@ -92,11 +92,11 @@ def _run(
 
 def _plane(problem: Problem, first: Pair, table: list[RuleFigures]) -> Plane | None:
     """The rules act at prediction, so the model has a boundary only if they read no third column."""
-    schema = problem.task.schema
+    schema = problem.data.schema
     if problem.tagset or not is_planar(schema) or not set(problem.checked.plan.columns) <= set(schema.features):
         return None
     stated = {rule.name: rule for rule in problem.checked.rules if isinstance(rule, ConditionalRule | LinearRule)}
-    return PlaneTracer(problem.task, first.trial.labeled).plane(
+    return PlaneTracer(problem.data, first.trial.labeled).plane(
         baseline=_model(problem, first.baseline).predict_proba,
         model=_model(problem, first.model).predict_proba,
         rules=[stated[rule.name] for rule in by_concern(table) if rule.name in stated],
@@ -104,7 +104,7 @@ def _plane(problem: Problem, first: Pair, table: list[RuleFigures]) -> Plane | N
 
 
 def _model(problem: Problem, learner: Learner) -> LogicModel:
-    data, schema, checked = problem.spec.data, problem.task.schema, problem.checked
+    source, schema, checked = problem.spec.data, problem.data.schema, problem.checked
     values = {name: list(schema.categories(name) or ()) for name in checked.plan.columns}
     manifest = LogicManifest(
         kind="tagger" if problem.tagset else "logic_layer",
@@ -112,7 +112,7 @@ def _model(problem: Problem, learner: Learner) -> LogicModel:
         classes=schema.classes.names,
         types={name: schema.types[name] for name in (*schema.features, *checked.plan.columns)},
         switches={name: own for name, own in values.items() if 0 < len(own) <= _MOST_SWITCH_VALUES},
-        file_columns=data.columns if isinstance(data, TaggingData) else [],
+        file_columns=source.columns if isinstance(source, TaggingData) else [],
         encoder=problem.encoder,
         hidden_dim=problem.spec.hyperparameters.hidden_dim,
         # The baseline has no rho, and so no rules.

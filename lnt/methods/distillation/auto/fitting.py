@@ -10,7 +10,7 @@ from statistics import fmean
 import numpy as np
 import torch
 
-from lnt.data.task import Rows
+from lnt.data.experiment_data import Rows
 from lnt.data.trials import Trial
 from lnt.errors import DivergedError
 from lnt.evaluation.figures import LogProbs, Predictions
@@ -107,25 +107,25 @@ class Finals:
         self, member: int, rows: Rows, predict: Callable[[Option], LogProbs], evidence: LogProbs
     ) -> Predictions:
         choice = self._choice
-        option, task = choice.options[member], choice.search.material.study.task
+        option, data = choice.options[member], choice.search.material.study.data
         model, baseline = predict(option), predict(choice.search.baseline)
         if not np.isfinite(model.sum() + baseline.sum()):
             raise _diverged(option)
         taught = teacher.teacher_log_probs(torch.as_tensor(model), torch.as_tensor(evidence), option.guide.strength)
         rules = choice.guidances[member].stated_classes(rows)
-        return Predictions(task.labels[rows], task.groups[rows], model, baseline, taught.numpy(), rules)
+        return Predictions(data.labels[rows], data.groups[rows], model, baseline, taught.numpy(), rules)
 
     def _model(self, option: Option) -> Model:
         search, (lesson, arm) = self._choice.search, self._places[option]
         *hidden, last = lesson.stack.layers(0, arm)
         layers = [*hidden, search.exams[option].calibration.folded_into(last)]
-        return Model(search.material.study.task.schema.classes.names, lesson.featurizer, layers)
+        return Model(search.material.study.data.schema.classes.names, lesson.featurizer, layers)
 
     def _keepsake(self, member: int) -> Keepsake:
         choice, search = self._choice, self._choice.search
         option, guidance, material = choice.options[member], choice.guidances[member], search.material
         evidence = option.guide.guidance.held_out_evidence
-        names, shares = material.study.task.schema.classes.names, Arm(option.guide, ALL_LABELS).advice.shares
+        names, shares = material.study.data.schema.classes.names, Arm(option.guide, ALL_LABELS).advice.shares
         return Keepsake(
             model=self._model(option),
             baseline=self._model(search.baseline) if material.study.is_drawn(self._trial) else None,

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from lnt.data.experiment_data import Rows
 from lnt.data.folds import folds
-from lnt.data.task import Rows
 from lnt.data.trials import Trial
 from lnt.methods.distillation.auto.claims import DEFAULT_TEMPERATURE, Claims
 from lnt.methods.distillation.auto.class_mix import estimate_shares
@@ -29,19 +29,19 @@ class Material:
     """The rows that one or more trials learn from, and the folds of their labels."""
 
     def __init__(self, study: Study, trial: Trial) -> None:
-        self.study, task = study, study.task
+        self.study, data = study, study.data
         random = np.random.default_rng(0)
         self.labeled = random.permutation(np.concatenate([trial.labeled, trial.validation]))
         self.rows = np.concatenate([self.labeled, random.permutation(trial.unlabeled)])
-        whole_folds = folds(task, self.labeled, FOLDS, random)
+        whole_folds = folds(data, self.labeled, FOLDS, random)
         self.folds = [rows[:_EXAMINED_LABELS] for rows in whole_folds]
         """The labeled rows of each fold that judge what the other folds taught."""
-        fold_of_group = np.full(task.groups.max() + 1, -1, np.int8)
+        fold_of_group = np.full(data.groups.max() + 1, -1, np.int8)
         for fold, rows in enumerate(whole_folds):
-            fold_of_group[task.groups[rows]] = fold
-        self.fold_of = fold_of_group[task.groups]
+            fold_of_group[data.groups[rows]] = fold
+        self.fold_of = fold_of_group[data.groups]
         """For each row of the task, the fold whose labeled rows it shares a group with, or -1."""
-        self.classes = len(task.schema.classes)
+        self.classes = len(data.schema.classes)
         self.population = (self.rows[len(self.labeled) :] if len(trial.unlabeled) >= 20 else self.rows)[:_PROBED_ROWS]
         """A sample of rows like those that the model will meet."""
         self.probed = self.labeled[:_PROBED_LABELS]
@@ -52,12 +52,12 @@ class Material:
 
     def label_weights(self, shares: Floats, fold: int) -> Floats:
         """For each class, a weight that gives the labels outside a fold these shares, and all a mean of 1."""
-        counts = np.bincount(self.study.task.labels[self.training(self.labeled, fold)], minlength=self.classes)
+        counts = np.bincount(self.study.data.labels[self.training(self.labeled, fold)], minlength=self.classes)
         weights = shares / (counts + 1)
         return weights * len(self.labeled) / (weights @ counts)
 
     def one_hot(self, rows: Rows) -> Floats:
-        return np.eye(self.classes)[self.study.task.labels[rows]]
+        return np.eye(self.classes)[self.study.data.labels[rows]]
 
     @cached_property
     def kernel(self) -> Kernel:
@@ -71,18 +71,18 @@ class Material:
 
     def shares(self, kernel: Kernel, fold: int) -> Floats:
         """The classes' shares in the population: as the user gave them, or else as estimated."""
-        given = self.study.task.schema.class_prior
+        given = self.study.data.schema.class_prior
         return np.array(given) if given else estimate_shares(*self.opinion(kernel, fold))
 
     def shift_warnings(self, shares: Floats) -> list[str]:
         """Says so where the labels' mix of classes is far from the population's."""
-        counts = np.bincount(self.study.task.labels[self.labeled], minlength=self.classes)
+        counts = np.bincount(self.study.data.labels[self.labeled], minlength=self.classes)
         labeled = counts / counts.sum()
         index = np.abs(labeled - shares).argmax()
-        if abs(labeled - shares)[index] < max(0.1, 1 / np.sqrt(counts.sum())) or self.study.task.schema.class_prior:
+        if abs(labeled - shares)[index] < max(0.1, 1 / np.sqrt(counts.sum())) or self.study.data.schema.class_prior:
             return []
         return [
-            f"Class {self.study.task.schema.classes.names[index]!r} is {labeled[index]:.0%} of the labels but seems "
+            f"Class {self.study.data.schema.classes.names[index]!r} is {labeled[index]:.0%} of the labels but seems "
             f"to be {shares[index]:.0%} of the unlabeled rows. The model is fitted to the latter; "
             "give data.class_prior if you know better."
         ]
@@ -157,14 +157,14 @@ class Guidance:
         if not claims:
             return plain
         shares = material.shares(self._kernel, fold)
-        if not material.study.task.schema.class_prior:
+        if not material.study.data.schema.class_prior:
             taught = self._shares_without_labels(fold)
             shares = np.maximum(shares * (1 - taught.sum()), taught)
             shares /= shares.sum()
         labeled = material.training(material.labeled[:_TRUSTED_LABELS], fold)
         beliefs = material.opinion(material.kernel, fold)[1].beliefs(shares)
         trust = learn_trust(
-            claims, labeled, material.study.task.labels[labeled], claims.made(material.population), beliefs, shares
+            claims, labeled, material.study.data.labels[labeled], claims.made(material.population), beliefs, shares
         )
         return Advice(shares, trust) if trust.lifts.any() else plain
 

@@ -14,7 +14,7 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
-from lnt.data.task import Rows
+from lnt.data.experiment_data import Rows
 from lnt.methods.distillation import teacher
 from lnt.methods.distillation.auto.guidance import Advice, Guidance, Material
 from lnt.methods.distillation.auto.students import Student
@@ -92,7 +92,7 @@ class Lesson:
     def _train_on(self, labeled: Rows, rows: Rows, weight: float, rate: float) -> Tensor:
         """Take a step for each line of `labeled` and `rows`, and add up both losses."""
         material = self._material
-        one_hot = material.study.task.labels[labeled][:, None, None] == np.arange(material.classes)[:, None]
+        one_hot = material.study.data.labels[labeled][:, None, None] == np.arange(material.classes)[:, None]
         labels = self._tensor(one_hot * self._class_weights * self._in_training(labeled))
         evidence = self._evidence(rows)
         covered = evidence.max(axis=2, keepdims=True) > 0.3

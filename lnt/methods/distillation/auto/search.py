@@ -37,7 +37,7 @@ class Search:
         """`students` are those to choose the baseline from."""
         self.material, self.device, self._tick = material, device, tick
         self.rows = np.concatenate(material.folds)
-        self._labels = material.study.task.labels[self.rows]
+        self._labels = material.study.data.labels[self.rows]
         weights = material.label_weights(material.unguided.advice(ALL_LABELS).shares, ALL_LABELS)[self._labels]
         self._weights = weights / weights.mean()
         self.exams: dict[Option, Exam] = {}

@@ -71,7 +71,7 @@ def students(material: Material, given: Hyperparameters, guided: bool) -> list[S
 
 
 def _outlines(material: Material) -> list[Outline]:
-    task, schema = material.study.task, material.study.task.schema
+    data, schema = material.study.data, material.study.data.schema
     types = [schema.types[name] for name in schema.features]
     plain = View(words=False, letters=False, encoder=schema.encoder)
     words = replace(plain, words=True)
@@ -82,7 +82,7 @@ def _outlines(material: Material) -> list[Outline]:
         # Beside other columns a text may be mere noise, and an eager student would learn that.
         return [eager, calm, network] if set(types) == {"text"} else [calm, eager, network]
     numbers = types.count("number")
-    has_steps = 0 < numbers <= _MOST_COLUMNS_WITH_STEPS and 10 * numbers * len(task.labels) <= _MOST_STEP_CELLS
+    has_steps = 0 < numbers <= _MOST_COLUMNS_WITH_STEPS and 10 * numbers * len(data.labels) <= _MOST_STEP_CELLS
     stepped = replace(plain, steps=has_steps)
     exact = [Outline(plain, _HIDDEN_DIM, dropout=0.0), Outline(plain, dropout=0.0)]
     if material.study.featurizer.width < _NARROW:

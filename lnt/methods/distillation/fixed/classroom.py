@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lnt.data.task import Rows
+from lnt.data.experiment_data import Rows
 from lnt.evaluation.figures import Predictions
 from lnt.methods.distillation import teacher
 from lnt.methods.distillation.fixed.course import LABELED_ORDER, UNLABELED_ORDER, Course, Plan
@@ -41,7 +41,7 @@ class Classroom:
             for plan in plans
         ]
         self._choosing = np.stack([plan.choosing for plan in plans])
-        self._answers = torch.as_tensor(course.study.task.labels[self._choosing], device=course.device)
+        self._answers = torch.as_tensor(course.study.data.labels[self._choosing], device=course.device)
 
     def train_epoch(self, epoch: int) -> Tensor:
         """Supervised loss, distillation loss and validation accuracy, in shape (3, trials, arms)."""
@@ -90,7 +90,7 @@ class Classroom:
             log_probs = self.stack.predict(course.features, own).cpu().numpy()
 
         def model(trial: int, arm: int) -> Model:
-            return Model(study.task.schema.classes.names, study.featurizer, self.stack.layers(trial, arm))
+            return Model(study.data.schema.classes.names, study.featurizer, self.stack.layers(trial, arm))
 
         def keepsake(trial: int, guided: int, baseline: int) -> Keepsake:
             return Keepsake(
@@ -102,7 +102,7 @@ class Classroom:
                 rows=own[trial],
                 log_probs=log_probs[trial, guided],
                 rule_classes=course.rule_classes[guided],
-                warnings=[_UNUSED_PRIOR] if study.task.schema.class_prior else [],
+                warnings=[_UNUSED_PRIOR] if study.data.schema.class_prior else [],
             )
 
         for index, plan in enumerate(self.plans):
@@ -116,13 +116,13 @@ class Classroom:
             ]
 
     def _predictions(self, rows: Rows) -> Callable[[int, int, int], Predictions]:
-        course, task = self.course, self.course.study.task
+        course, data = self.course, self.course.study.data
         log_probs = self.stack.predict(course.features, rows)
         students = log_probs.cpu().numpy()
         teachers = teacher.teacher_log_probs(log_probs, course.evidence(rows), course.strengths).cpu().numpy()
         return lambda trial, guided, baseline: Predictions(
-            labels=task.labels[rows[trial]],
-            groups=task.groups[rows[trial]],
+            labels=data.labels[rows[trial]],
+            groups=data.groups[rows[trial]],
             model=students[trial, guided],
             baseline=students[trial, baseline],
             teacher=teachers[trial, guided],

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from lnt.data.experiment_data import ExperimentData, Rows
 from lnt.data.folds import apart_from, folds
-from lnt.data.task import Rows, Task
 from lnt.data.trials import Trial
 from lnt.methods.distillation import teacher
 from lnt.methods.distillation.pace import fixed_pace
@@ -70,13 +70,13 @@ class Plan:
     choosing: Rows
 
     @classmethod
-    def of(cls, trial: Trial, task: Task) -> Self:
+    def of(cls, trial: Trial, data: ExperimentData) -> Self:
         if len(trial.validation):
             return cls(trial, trial.labeled, trial.unlabeled, trial.validation)
-        fifths = folds(task, trial.labeled, 5, trial.random(HOLD_OUT))
+        fifths = folds(data, trial.labeled, 5, trial.random(HOLD_OUT))
         # Holding out the only label of a class would leave the model ignorant of that class.
-        fifth = max(fifths, key=lambda rows: len(np.unique(task.labels[apart_from(task, trial.labeled, rows)])))
-        return cls(trial, apart_from(task, trial.labeled, fifth), apart_from(task, trial.unlabeled, fifth), fifth)
+        fifth = max(fifths, key=lambda rows: len(np.unique(data.labels[apart_from(data, trial.labeled, rows)])))
+        return cls(trial, apart_from(data, trial.labeled, fifth), apart_from(data, trial.unlabeled, fifth), fifth)
 
     def batching(self, recipe: Recipe) -> tuple[int, int, int]:
         return fixed_pace(
@@ -91,9 +91,9 @@ class Course:
         self.study, self.recipe, self.arms = study, recipe, list(arms)
         self.device = pick_device(recipe.device)
         self.features = Features(study.matrix, self.device)
-        classes = len(study.task.schema.classes)
+        classes = len(study.data.schema.classes)
         self.sizes = [self.features.width, *[recipe.hidden_dim] * (2 if recipe.hidden_dim else 0), classes]
-        self.one_hot = self.tensor(study.task.labels[:, None] == np.arange(classes))
+        self.one_hot = self.tensor(study.data.labels[:, None] == np.arange(classes))
         self.strengths = self.tensor([arm.rule_strength for arm in arms]).view(-1, 1, 1)
 
         @cache

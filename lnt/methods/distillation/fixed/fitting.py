@@ -55,7 +55,7 @@ def _sittings(course: Course) -> list[list[list[Plan]]]:
     """
     alike: dict[int | None, dict[object, list[Plan]]] = defaultdict(lambda: defaultdict(list))
     for trial in course.study.trials:
-        plan = Plan.of(trial, course.study.task)
+        plan = Plan.of(trial, course.study.data)
         alike[trial.fold][plan.batching(course.recipe), len(plan.choosing), len(trial.judged_on)].append(plan)
     units = len(course.arms) * max(course.sizes[1:])
     size = max(1, _CACHED_UNITS // units) if course.device.type == "cpu" else len(course.study.trials)

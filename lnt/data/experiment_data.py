@@ -35,7 +35,7 @@ class Split:
 
 
 @dataclass(frozen=True)
-class Task:
+class ExperimentData:
     schema: Schema
     frame: pl.DataFrame
     labels: NDArray[np.int64]
@@ -66,20 +66,20 @@ class Task:
         return np.flatnonzero(is_open)
 
 
-def load_task(
-    data: Data, schema: Schema, tables: Mapping[str, Table], seeds: Sequence[int], columns: Iterable[str] = ()
-) -> Task:
+def load_data(
+    source: Data, schema: Schema, tables: Mapping[str, Table], seeds: Sequence[int], columns: Iterable[str] = ()
+) -> ExperimentData:
     """Gather the features, and any other `columns` that rules read."""
-    if isinstance(data, ToyData):
-        return _toy_task(data, schema, seeds)
-    return _table_task(data, schema, tables, seeds, columns)
+    if isinstance(source, ToyData):
+        return _toy_data(source, schema, seeds)
+    return _table_data(source, schema, tables, seeds, columns)
 
 
-def _toy_task(data: ToyData, schema: Schema, seeds: Sequence[int]) -> Task:
-    sizes = [data.labeled, data.unlabeled, data.validation, data.test]
+def _toy_data(source: ToyData, schema: Schema, seeds: Sequence[int]) -> ExperimentData:
+    sizes = [source.labeled, source.unlabeled, source.validation, source.test]
     # Each part has a stream of its own, so that changing one size leaves the other parts as they were.
     points = np.concatenate([
-        toy.draw(size, data.positive_share, np.random.default_rng([seed, part]))
+        toy.draw(size, source.positive_share, np.random.default_rng([seed, part]))
         for seed in seeds
         for part, size in enumerate(sizes)
     ])  # fmt: skip
@@ -92,13 +92,13 @@ def _toy_task(data: ToyData, schema: Schema, seeds: Sequence[int]) -> Task:
     for split in splits.values():
         labels[split.unlabeled] = UNLABELED
     frame, reference = (pl.DataFrame(part, schema=schema.features, orient="row") for part in (points, toy.grid()))
-    return Task(schema, frame, labels, rows, splits, reference)
+    return ExperimentData(schema, frame, labels, rows, splits, reference)
 
 
-def _table_task(
-    data: TableData, schema: Schema, tables: Mapping[str, Table], seeds: Sequence[int], columns: Iterable[str]
-) -> Task:
-    parts = {role: tables[reference] for role, reference in data.references.items()}
+def _table_data(
+    source: TableData, schema: Schema, tables: Mapping[str, Table], seeds: Sequence[int], columns: Iterable[str]
+) -> ExperimentData:
+    parts = {role: tables[reference] for role, reference in source.references.items()}
     types = {name: schema.types[name] for name in (*schema.features, *columns)}
     usual = {role: [] if role == "dataset" else schema.notation for role in parts}
     frame = pl.concat([conform(part.columns(types), types, usual[role]) for role, part in parts.items()])
@@ -106,10 +106,10 @@ def _table_task(
     roles = np.repeat(list(parts), [part.frame.height for part in parts.values()])
     training = roles == "dataset"
     given = labels.copy()
-    groups, height = _groups(data.group, parts.values()), int(training.sum())
-    if data.labeled:
+    groups, height = _groups(source.group, parts.values()), int(training.sum())
+    if source.labeled:
         turns = in_turns(np.flatnonzero(training & (labels != UNLABELED)), labels)
-        labels[_spanning_groups(turns, groups)[data.labeled :]] = UNLABELED
+        labels[_spanning_groups(turns, groups)[source.labeled :]] = UNLABELED
     labeled = labels != UNLABELED
     split = Split(
         labeled=np.flatnonzero(training & labeled),
@@ -121,14 +121,16 @@ def _table_task(
         f"data.labeled leaves class {schema.classes.names[lost]!r} no labeled row, so only rules can teach it."
         for lost in np.setdiff1d(given[training & (given != UNLABELED)], labels[split.known])
     ]
-    task = Task(schema, frame, labels, groups, dict.fromkeys(seeds, split), frame.head(height), height, warnings)
-    return _minding_copies(task, split)
+    data = ExperimentData(
+        schema, frame, labels, groups, dict.fromkeys(seeds, split), frame.head(height), height, warnings
+    )
+    return _minding_copies(data, split)
 
 
-def _minding_copies(task: Task, split: Split) -> Task:
+def _minding_copies(data: ExperimentData, split: Split) -> ExperimentData:
     """The task, arranged so that no row is judged by a model that has learnt a copy of it, or else marked."""
-    repeats, warnings = Repeats(task.frame[task.schema.features]), list(task.warnings)
-    groups = repeats.joined(task.groups, split.known)
+    repeats, warnings = Repeats(data.frame[data.schema.features]), list(data.warnings)
+    groups = repeats.joined(data.groups, split.known)
     repeated = repeats.of(split.known, split.test, split.unlabeled) | np.isin(groups[split.test], groups[split.known])
     if (copies := repeats.of(split.labeled, split.validation, split.unlabeled)).any():
         warnings.append(f"{copies.sum():,} validation rows are copies of a labeled training row, and are left out.")
@@ -138,8 +140,8 @@ def _minding_copies(task: Task, split: Split) -> Task:
             f"{taught:,} of {len(split.test):,} test rows are also unlabeled training rows, "
             "on which the model may do better than on new ones."
         )
-    splits = dict.fromkeys(task.splits, split)
-    return replace(task, groups=groups, splits=splits, warnings=warnings, repeated=repeated if repeated.any() else None)
+    splits = dict.fromkeys(data.splits, split)
+    return replace(data, groups=groups, splits=splits, warnings=warnings, repeated=repeated if repeated.any() else None)
 
 
 def in_turns(rows: Rows, labels: NDArray[np.int64]) -> Rows:
