@@ -17,9 +17,10 @@ from sqlalchemy import Connection, MetaData, Table, delete, func, insert, select
 
 from lnt.errors import ConflictError, InputError
 from lnt.store import Store, jobs
-from lnt.store.files import FOLDERS, flush
+from lnt.store.files import FOLDERS, dataset_path, flush, marks_path, model_path
 from lnt.store.migrations import drop_schema, revision, revisions, upgrade
-from lnt.store.tables import datasets, experiments, metadata, sessions, workers
+from lnt.store.tables import datasets, documents, experiments, metadata, sessions, workers
+from lnt.store.tables import jobs as job_table
 
 _TABLES = [table for table in metadata.sorted_tables if table not in (sessions, workers)]
 _ROWS_AT_ONCE = 100
@@ -33,10 +34,22 @@ class Manifest(BaseModel):
     deleted_datasets: list[str]
 
 
-def back_up(store: Store, path: Path) -> tuple[int, int]:
-    """Returns how many experiments and datasets it saved.
+def required_files(connection: Connection) -> set[str]:
+    """The paths of the stored files that the database's rows refer to."""
+    paths = {dataset_path(id) for id in _ids(connection, datasets)}
+    runs = select(experiments.c.id, job_table.c.attempt, documents.c.spec).join(job_table).join(documents)
+    succeeded = runs.where(experiments.c.status == "succeeded").execution_options(yield_per=_ROWS_AT_ONCE)
+    for id, attempt, spec in connection.execute(succeeded):
+        paths.add(marks_path(id, attempt))
+        paths.update(model_path(id, attempt, seed) for seed in from_json(spec)["seeds"])
+    return paths
 
-    Rows come first: a file is complete before a row points to it, so the files read afterwards cover them.
+
+def back_up(store: Store, path: Path) -> tuple[int, int]:
+    """Write the backup, and return how many experiments and datasets it saved.
+
+    The rows are read before the files. A file is written before its row and removed after it, so a file that is
+    missing while its row still exists has been lost, and the backup fails.
     """
     with _new_archive(path) as archive:
         with store.database.snapshot() as snapshot:
@@ -45,40 +58,72 @@ def back_up(store: Store, path: Path) -> tuple[int, int]:
                     rows = snapshot.execute(select(table).execution_options(yield_per=_ROWS_AT_ONCE))
                     lines.writelines(to_json(row._asdict()) + b"\n" for row in rows)
             saved_experiments, saved_datasets = _ids(snapshot, experiments), _ids(snapshot, datasets)
+            required = required_files(snapshot)
         for file in (file for folder in FOLDERS for file in store.files.under(folder)):
             with suppress(FileNotFoundError):
                 archive.writestr(f"files/{file}", store.files.read(file), ZIP_STORED)
-        with store.database.read() as connection:
+        with store.database.snapshot() as snapshot:
+            _require_complete(snapshot, required, saved=set(_stored_files(archive)))
             manifest = Manifest(
-                revision=str(revision(connection)),
-                deleted_experiments=sorted(saved_experiments - _ids(connection, experiments)),
-                deleted_datasets=sorted(saved_datasets - _ids(connection, datasets)),
+                revision=str(revision(snapshot)),
+                deleted_experiments=sorted(saved_experiments - _ids(snapshot, experiments)),
+                deleted_datasets=sorted(saved_datasets - _ids(snapshot, datasets)),
             )
         archive.writestr("manifest.json", manifest.model_dump_json())
     return len(saved_experiments), len(saved_datasets)
 
 
 def restore(store: Store, path: Path) -> None:
-    """Fill an empty store. The rows go in last and in one transaction, so a restore that failed can be repeated."""
+    """Fill an empty store from a backup, which is checked in full before anything changes.
+
+    The rows are committed last and in one transaction, so a restore that was interrupted can be repeated.
+    """
     try:
         with ZipFile(path) as archive:
             manifest = Manifest.model_validate_json(archive.read("manifest.json"))
             with store.database.read() as connection:
-                _require_fit(connection, manifest)
+                _require_compatible(connection, manifest)
+            if archive.testzip():
+                raise BadZipFile
+            # The required files are known only once the rows are loaded and migrated, so this is a trial run.
+            with store.database.write() as connection:
+                _load_rows(connection, archive, manifest)
+                missing = required_files(connection) - set(_stored_files(archive))
+                connection.rollback()
+            if missing:
+                raise InputError(f"{str(path)!r} is incomplete: it lacks {_listed(missing)}; restore another backup")
             for batch in _batches(archive):
                 store.files.write(batch)
             with store.database.write() as connection:
-                _load_tables(connection, archive, manifest.revision)
-                _forget_deleted(connection, manifest)
+                _load_rows(connection, archive, manifest)
     except OSError as error:
         raise InputError(f"cannot read {str(path)!r}: {error.strerror}") from None
     except (BadZipFile, DeflateError, KeyError, ValidationError):
         raise InputError(f"{str(path)!r} is damaged, or `lnt backup` did not write it") from None
 
 
+def _require_complete(connection: Connection, required: set[str], saved: set[str]) -> None:
+    """Fail if the database and the file storage do not belong together. Files of rows deleted since are excused."""
+    if missing := (required - saved) & required_files(connection):
+        raise ConflictError(
+            f"no backup was written: the file storage lacks {_listed(missing)}. Set LNT_HOME and LNT_STORAGE_URL as "
+            "the service has them. If the files are lost, delete the datasets and experiments that they belong to"
+        )
+    if saved and not required and not _first_filled_table(connection):
+        raise ConflictError(
+            "no backup was written: the file storage holds files, but the database is empty. "
+            "Set LNT_HOME and LNT_DATABASE_URL as the service has them"
+        )
+
+
+def _listed(paths: set[str]) -> str:
+    examples = ", ".join(sorted(paths)[:3]) + ", ..." * (len(paths) > 3)
+    return f"{len(paths):,} of the files that the database refers to ({examples})"
+
+
 @contextmanager
 def _new_archive(path: Path) -> Iterator[ZipFile]:
-    """It takes the place of an earlier file only once it is whole, and only its owner can read it."""
+    """A zip file that replaces `path` only once it is complete. Only its owner can read it, since it holds tokens."""
     try:
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:
             (draft := Path(folder, "backup.zip")).touch(0o600)
@@ -95,16 +140,19 @@ def _ids(connection: Connection, table: Table) -> set[str]:
     return set(connection.scalars(select(table.c.id)))
 
 
-def _require_fit(connection: Connection, manifest: Manifest) -> None:
+def _require_compatible(connection: Connection, manifest: Manifest) -> None:
     if manifest.revision not in revisions():
         raise ConflictError("a newer lnt wrote this backup; upgrade lnt to restore it")
     _require_empty(connection)
 
 
 def _require_empty(connection: Connection) -> None:
-    for table in _TABLES:
-        if connection.execute(select(table).limit(1)).first():
-            raise ConflictError(f"this database already holds {table.name}; restore into a new one")
+    if name := _first_filled_table(connection):
+        raise ConflictError(f"this database already holds {name}; restore into a new one")
+
+
+def _first_filled_table(connection: Connection) -> str | None:
+    return next((table.name for table in _TABLES if connection.execute(select(table).limit(1)).first()), None)
 
 
 def _stored_files(archive: ZipFile) -> list[str]:
@@ -127,18 +175,19 @@ def _batches(archive: ZipFile) -> Iterator[dict[str, bytes]]:
     yield batch
 
 
-def _load_tables(connection: Connection, archive: ZipFile, written_at: str) -> None:
+def _load_rows(connection: Connection, archive: ZipFile, manifest: Manifest) -> None:
     """An older version's rows go into the schema that they had, and the migrations then bring both up to date."""
     tables = _TABLES
-    if written_at != revision(connection):
+    if manifest.revision != revision(connection):
         _require_empty(connection)
         drop_schema(connection)
-        upgrade(connection, written_at)
+        upgrade(connection, manifest.revision)
         (then := MetaData()).reflect(connection)
         tables = [table for table in then.sorted_tables if f"tables/{table.name}.jsonl" in archive.namelist()]
     for table in tables:
         _load(connection, archive, table)
     upgrade(connection)
+    _forget_deleted(connection, manifest)
 
 
 def _load(connection: Connection, archive: ZipFile, table: Table) -> None:

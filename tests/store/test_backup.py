@@ -3,7 +3,7 @@ import zipfile
 from dataclasses import replace
 
 import pytest
-from sqlalchemy import select
+from sqlalchemy import insert, select
 
 import lnt_migrations
 from lnt.errors import ConflictError, InputError, LntError
@@ -11,7 +11,7 @@ from lnt.spec.distill import DistillExperiment
 from lnt.spec.listing import ExperimentQuery
 from lnt.store import experiments, jobs, migrations, tables, tokens
 from lnt.store.backup import back_up, restore
-from lnt.store.files import Files, model_path
+from lnt.store.files import Files, dataset_path, marks_path, model_path
 from lnt.store.jobs import Ending
 from tests.support import opened_store
 
@@ -28,8 +28,8 @@ def path(tmp_path):
 
 
 def finished(store):
-    id = experiments.add(store, DistillExperiment(name="näme\n")).id
-    store.files.write({model_path(id, 1, 0): id.encode()})
+    id = experiments.add(store, DistillExperiment(name="näme\n", seeds=[0, 7])).id
+    store.files.write(dict.fromkeys([model_path(id, 1, 0), model_path(id, 1, 7), marks_path(id, 1)], id.encode()))
     jobs.finish(store.database, jobs.claim(store.database, 60), {id: Ending(figures={"model_accuracy": 0.1 + 0.2})})
     return id
 
@@ -123,7 +123,14 @@ def add_a_stray_file(path):
         archive.writestr("files/datasets/../../stray", "")
 
 
-@pytest.mark.parametrize("damage", [cut_short, add_a_stray_file])
+def change_the_last_file(path):
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("files/datasets/large", bytes(9 << 20))
+        archive.writestr("files/datasets/last", "as it was written")
+    path.write_bytes(path.read_bytes().replace(b"as it was written", b"AS IT WAS WRITTEN"))
+
+
+@pytest.mark.parametrize("damage", [cut_short, add_a_stray_file, change_the_last_file])
 def test_a_damaged_backup_restores_nothing(tmp_path, other, path, damage):
     with opened_store(home=tmp_path) as source:
         finished(source)
@@ -133,3 +140,41 @@ def test_a_damaged_backup_restores_nothing(tmp_path, other, path, damage):
     with pytest.raises(InputError, match="damaged"):
         restore(other, path)
     assert contents(other) == before
+
+
+@pytest.fixture(params=["dataset", "model", "marks"])
+def required_file(store, request):
+    id = finished(store)
+    row = {"id": "d", "name": "d", "created_at": 0, "rows": 1, "column_count": 1, "profile": "{}"}
+    with store.database.write() as connection:
+        connection.execute(insert(tables.datasets), row)
+    store.files.write({dataset_path("d"): b"cells"})
+    return {"dataset": dataset_path("d"), "model": model_path(id, 1, 7), "marks": marks_path(id, 1)}[request.param]
+
+
+def test_a_backup_that_would_lack_a_file_fails_and_keeps_the_earlier_backup(store, path, required_file):
+    back_up(store, path)
+    earlier = path.read_bytes()
+    store.files.remove(required_file)
+    with pytest.raises(ConflictError, match=f"lacks 1 of the files .*{required_file}"):
+        back_up(store, path)
+    assert path.read_bytes() == earlier
+
+
+def test_a_backup_that_lacks_a_file_restores_nothing(store, other, path, required_file):
+    back_up(store, path)
+    partial = path.with_name("partial.zip")
+    with zipfile.ZipFile(path) as whole, zipfile.ZipFile(partial, "w") as archive:
+        for name in set(whole.namelist()) - {f"files/{required_file}"}:
+            archive.writestr(name, whole.read(name))
+    before = contents(other)
+    with pytest.raises(InputError, match=f"incomplete.*{required_file}"):
+        restore(other, partial)
+    assert contents(other) == before
+
+
+def test_files_without_their_database_are_no_backup(store, other, path):
+    finished(store)
+    with pytest.raises(ConflictError, match="the database is empty"):
+        back_up(replace(other, files=store.files), path)
+    assert not path.exists()
