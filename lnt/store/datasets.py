@@ -1,4 +1,4 @@
-"""Uploaded tables."""
+"""The database records of uploaded tables. `dataset_files` reads and writes their cells."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -20,13 +20,13 @@ _LISTING = select(*(datasets.c[field] for field in DatasetSummary.model_fields),
 
 
 class _Columns(BaseModel):
-    """The part of a profile that a record shows."""
+    """The part of a stored profile that is shown in a dataset's record."""
 
     columns: dict[str, Column]
 
 
 def add(store: Store, id: str, name: str, profile: Profile, request_digest: str | None = None) -> DatasetRecord:
-    """Record a table whose file is already in place. If an equal request came first, its dataset stands instead."""
+    """Record a table whose file is already written. If the same request was stored first, return that dataset."""
     values = {"id": id, "name": name, "created_at": Now(), "profile": profile.model_dump_json()}
     size = {"rows": profile.rows, "column_count": len(profile.columns)}
     statement = insert(datasets).values(request_digest=request_digest, **values, **size).returning(datasets)
@@ -34,32 +34,32 @@ def add(store: Store, id: str, name: str, profile: Profile, request_digest: str 
         with store.database.write() as connection:
             return _record(connection.execute(statement).one())
     except Exception:
-        # The insert may have committed although its answer was lost, and then the file must stay.
+        # If the connection broke, the insert may still have committed. In that case the file must stay.
         try:
             summary(store, id)
         except NotFoundError:
             store.files.remove(dataset_path(id))
-        if request_digest and (earlier := made_by(store, request_digest)):
+        if request_digest and (earlier := find_by_digest(store, request_digest)):
             return earlier
         raise
 
 
-def made_by(store: Store, request_digest: str) -> DatasetRecord | None:
+def find_by_digest(store: Store, request_digest: str) -> DatasetRecord | None:
     with store.database.read() as connection:
         row = connection.execute(select(datasets).where(datasets.c.request_digest == request_digest)).first()
     return _record(row) if row else None
 
 
 def get(store: Store, id: str) -> DatasetRecord:
-    return _record(_one(store, id, select(datasets)))
+    return _record(_read_row(store, id, select(datasets)))
 
 
 def summary(store: Store, id: str) -> DatasetSummary:
-    """It leaves the profile unread, which for a wide table is many megabytes."""
-    return DatasetSummary(**_one(store, id, _LISTING)._asdict())
+    """Unlike `get`, this does not read the profile, which is many megabytes for a wide table."""
+    return DatasetSummary(**_read_row(store, id, _LISTING)._asdict())
 
 
-def _one(store: Store, id: str, query: Select[Any]) -> Row[Any]:
+def _read_row(store: Store, id: str, query: Select[Any]) -> Row[Any]:
     with store.database.read() as connection:
         row = connection.execute(query.where(datasets.c.id == id)).first()
     if row is None:
@@ -69,22 +69,22 @@ def _one(store: Store, id: str, query: Select[Any]) -> Row[Any]:
 
 def page(store: Store, limit: int, cursor: str | None) -> Page[DatasetSummary]:
     with store.database.read() as connection:
-        rows, following = paging.page(connection, _LISTING, limit=limit, cursor=cursor)
-    return Page(items=[DatasetSummary(**row._asdict()) for row in rows], next=following)
+        rows, next_cursor = paging.page(connection, _LISTING, limit=limit, cursor=cursor)
+    return Page(items=[DatasetSummary(**row._asdict()) for row in rows], next=next_cursor)
 
 
 def require(store: Store, references: Mapping[str, str]) -> None:
-    """Raise an InputError unless the datasets exist that the fields of a request's `data` name."""
-    _named(store, references, datasets.c.id)
+    """Raise an InputError unless all these datasets exist. `references` maps fields of a request's `data` to ids."""
+    _read_column(store, references, datasets.c.id)
 
 
 def profiles(store: Store, references: Mapping[str, str]) -> dict[str, Profile]:
-    """Their profiles, by id."""
-    found = _named(store, references, datasets.c.profile)
+    """The profiles of these datasets, by id. Raises an InputError if one does not exist."""
+    found = _read_column(store, references, datasets.c.profile)
     return {id: Profile.model_validate_json(profile) for id, profile in found.items()}
 
 
-def _named(store: Store, references: Mapping[str, str], column: ColumnElement[str]) -> dict[str, str]:
+def _read_column(store: Store, references: Mapping[str, str], column: ColumnElement[str]) -> dict[str, str]:
     if not references:
         return {}
     query = select(datasets.c.id, column).where(datasets.c.id.in_(references.values()))

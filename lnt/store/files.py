@@ -1,4 +1,4 @@
-"""Datasets and models, kept under one folder or URL."""
+"""File storage for datasets and models, in a local folder or on S3."""
 
 import os
 import secrets
@@ -13,14 +13,14 @@ from fsspec.implementations.local import LocalFileSystem
 from lnt.errors import InputError, UnavailableError
 
 _PROBE_BYTES = 1 << 20
-_PIECE_BYTES = 2 << 20
+_CHUNK_BYTES = 2 << 20
 _FLUSHES_AT_ONCE = 32
 
 
 class Files:
     """A file is written once, before the row that points to it, and never changes.
 
-    Reading a file that is not there raises FileNotFoundError. Any other trouble raises an UnavailableError.
+    Reading a file that is not there raises FileNotFoundError. Any other failure raises an UnavailableError.
     """
 
     def __init__(self, url: str) -> None:
@@ -29,7 +29,7 @@ class Files:
             case None | "file":
                 self._system, self._root = fsspec.url_to_fs(url, auto_mkdir=True)
             case "s3":
-                # Without keys, the client would ask a metadata address for some. That is for the operator to allow.
+                # Without keys, the S3 client would ask the cloud's metadata address for them. The operator must opt in.
                 os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
                 try:
                     self._system, self._root = fsspec.url_to_fs(url.rstrip("/"), use_listings_cache=False)
@@ -39,42 +39,42 @@ class Files:
                 raise InputError("LNT_STORAGE_URL: give a folder, or s3://BUCKET/PREFIX")
 
     def read(self, path: str) -> bytes:
-        with _explained("read", FileNotFoundError):
+        with _as_unavailable("read", FileNotFoundError):
             content: bytes = self._system.cat_file(f"{self._root}/{path}")
         return content
 
     def stream(self, path: str) -> tuple[int, Iterator[bytes]]:
-        """A file's size, and its content in pieces."""
-        whole_path = f"{self._root}/{path}"
-        with _explained("read", FileNotFoundError):
-            size: int = self._system.size(whole_path)
+        """A file's size, and its content in chunks."""
+        full_path = f"{self._root}/{path}"
+        with _as_unavailable("read", FileNotFoundError):
+            size: int = self._system.size(full_path)
         return size, (
-            self._system.cat_file(whole_path, start=start, end=min(start + _PIECE_BYTES, size))
-            for start in range(0, size, _PIECE_BYTES)
+            self._system.cat_file(full_path, start=start, end=min(start + _CHUNK_BYTES, size))
+            for start in range(0, size, _CHUNK_BYTES)
         )
 
     def write(self, contents: Mapping[str, bytes]) -> None:
-        """Write all of these files, or leave none. Once it returns, they outlast a power cut."""
-        whole_paths = {f"{self._root}/{path}": content for path, content in contents.items()}
-        with _explained("written"):
+        """Write all of these files, or leave none. Once this returns, they will survive a power cut."""
+        full_paths = {f"{self._root}/{path}": content for path, content in contents.items()}
+        with _as_unavailable("written"):
             try:
-                self._system.pipe(whole_paths)
+                self._system.pipe(full_paths)
                 if isinstance(self._system, LocalFileSystem):
-                    flush(map(Path, whole_paths), within=Path(self._root).parent)
+                    flush(map(Path, full_paths), within=Path(self._root).parent)
             except Exception:
                 with suppress(Exception):
-                    for path in filter(self._system.exists, whole_paths):
+                    for path in filter(self._system.exists, full_paths):
                         self._system.rm_file(path)
                 raise
 
     def remove(self, path: str) -> None:
         """Remove a file or a folder, if it is there."""
-        with _explained("removed"), suppress(FileNotFoundError):
+        with _as_unavailable("removed"), suppress(FileNotFoundError):
             self._system.rm(f"{self._root}/{path}", recursive=True)
 
     def under(self, folder: str) -> list[str]:
         """The paths of all the files in a folder, however deep."""
-        with _explained("listed"):
+        with _as_unavailable("listed"):
             return [path.removeprefix(f"{self._root}/") for path in self._system.find(f"{self._root}/{folder}")]
 
     def probe(self) -> None:
@@ -85,15 +85,15 @@ class Files:
 
 
 def flush(files: Iterable[Path], within: Path) -> None:
-    """Wait until the disk holds these files, and the folders from `within` down that lead to them."""
+    """Call fsync on these files, and on each of their parent folders up to `within`."""
     paths = {path for file in files for path in (file, *file.parents) if path.is_relative_to(within)}
-    # Flushes that wait together share one commit of the file system's journal, which is over ten times faster.
+    # Concurrent flushes share one commit of the file system's journal, which is over ten times faster.
     with ThreadPoolExecutor(_FLUSHES_AT_ONCE) as threads:
         list(threads.map(_flush_one, paths))
 
 
 def _flush_one(path: Path) -> None:
-    # A folder above the storage may be closed to reading, and on Windows all folders are.
+    # We may lack permission to open a folder above the storage, and Windows cannot open any folder this way.
     with suppress(*([PermissionError] if path.is_dir() else [])):
         descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
         try:
@@ -103,12 +103,13 @@ def _flush_one(path: Path) -> None:
 
 
 @contextmanager
-def _explained(verb: str, *expected: type[Exception]) -> Iterator[None]:
+def _as_unavailable(verb: str, *expected: type[Exception]) -> Iterator[None]:
+    """Turn every error except the `expected` ones into an UnavailableError."""
     try:
         yield
     except expected:
         raise
-    except Exception as error:  # An S3 client raises many classes that are no OSError.
+    except Exception as error:  # An S3 client raises many classes that do not derive from OSError.
         reason = (error.strerror or str(error)) if isinstance(error, OSError) else type(error).__name__
         raise UnavailableError(f"files cannot be {verb} ({reason})", str(error)) from error
 
@@ -121,7 +122,7 @@ def dataset_path(dataset: str) -> str:
 
 
 def experiment_folder(experiment: str, attempt: int | None = None) -> str:
-    """Each attempt has a folder of its own, so a worker that lost its job cannot overwrite its successor."""
+    """Each attempt has its own folder, so a worker that lost its job cannot overwrite the next attempt's files."""
     return f"experiments/{experiment}" + ("" if attempt is None else f"/{attempt}")
 
 

@@ -1,33 +1,47 @@
-"""Checking rules without training: against stored datasets, and before saving them."""
+"""Checking rules without training: against stored datasets, and before saving them. This runs in the process pool."""
 
-from fastapi.concurrency import run_in_threadpool
+from cachetools import LRUCache, cached
 
+from lnt.errors import located
+from lnt.evaluation.feedback import feedback
+from lnt.evaluation.rule_check import Workbench
+from lnt.rules.parsing import parse
+from lnt.spec.data import Data
 from lnt.spec.feedback import Feedback, FeedbackRequest
 from lnt.spec.rule_sets import RuleCheck, RuleReport, RuleSetDraft, RuleSetRecord
+from lnt.spec.rules import ConditionalRule
 from lnt.store import Store, datasets, rule_sets
-from lnt_service import errands
-from lnt_service.sidecar import Sidecar
+from lnt.store.dataset_files import read_tables
 from lnt_service.submission import resolve_rules
 
-
-async def check_rules(store: Store, sidecar: Sidecar, request: RuleCheck) -> RuleReport:
-    resolved = await run_in_threadpool(_resolved, store, request)
-    return await sidecar.run(errands.workbenches.report, resolved, store.files.url)
+_CACHE_BYTES = 512 << 20
+"""Each process keeps this much of the tables that it checked last, because editing rules checks them many times."""
 
 
-def _resolved(store: Store, request: RuleCheck) -> RuleCheck:
+def check_rules(store: Store, request: RuleCheck) -> RuleReport:
     datasets.require(store, request.data.references)
-    return resolve_rules(store, request)[0]
+    resolved, _ = resolve_rules(store, request)
+    return _load_checker(store, request.data).report(resolved.rules)
 
 
-async def give_feedback(store: Store, sidecar: Sidecar, request: FeedbackRequest) -> Feedback:
-    await run_in_threadpool(datasets.require, store, request.data.references)
-    return await sidecar.run(errands.workbenches.give_feedback, request, store.files.url)
+def give_feedback(store: Store, request: FeedbackRequest) -> Feedback:
+    datasets.require(store, request.data.references)
+    return feedback(_load_checker(store, request.data), request.rules, request.focus)
 
 
-async def save_rule_set(
-    store: Store, sidecar: Sidecar, name: str, draft: RuleSetDraft, created_by: str | None
-) -> RuleSetRecord:
+@cached(
+    LRUCache(_CACHE_BYTES, getsizeof=lambda checker: checker.most_bytes),
+    key=lambda store, data: (store, data.model_dump_json()),
+)
+def _load_checker(store: Store, data: Data) -> Workbench:
+    """A dataset never changes, but it can be deleted, so callers first check that it still exists."""
+    return Workbench(data, read_tables(store.files, data.references.values()))
+
+
+def save_rule_set(store: Store, name: str, draft: RuleSetDraft, created_by: str | None) -> RuleSetRecord:
     """A rule set belongs to no table, so only its syntax can be checked."""
-    await sidecar.hurry(errands.checking.check_syntax, draft.rules)
-    return await run_in_threadpool(rule_sets.save, store, name, draft, created_by)
+    for index, rule in enumerate(draft.rules):
+        if isinstance(rule, ConditionalRule):
+            with located("rules", index, "when", subject=f"rule {rule.name!r}"):
+                parse(rule.when)
+    return rule_sets.save(store, name, draft, created_by)

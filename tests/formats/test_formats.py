@@ -18,7 +18,7 @@ from lnt.models.loading import KINDS, read_model
 from lnt.spec.experiment import EXPERIMENT
 from lnt.store import datasets, experiments, jobs, tables
 from lnt.store.backup import restore
-from lnt.store.contents import read_tables
+from lnt.store.dataset_files import read_tables
 from lnt.store.files import marks_path
 from tests.formats.write import CURRENT, TOKEN
 from tests.servers import postgres_database

@@ -1,7 +1,7 @@
 import csv
 import io
 import json
-import sys
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -11,9 +11,9 @@ import lnt
 from lnt.data.features.featurizer import Featurizer
 from lnt.spec.prediction import PredictionRequest
 from lnt.training.stack import initial_layers
-from lnt_service.predicting import StoredModel
-from lnt_service.prediction_sheet import predictions_csv
-from lnt_service.sidework.predictor import ModelCache
+from lnt_service.predictions import load_model
+from lnt_service.predictions_csv import predictions_csv
+from lnt_service.stored_models import StoredModel
 from tests.support import ENDLESS, LOAN_RULES, QUICK, loans
 
 TEST = loans(300, seed=1)
@@ -179,20 +179,16 @@ def test_only_an_experiment_that_succeeded_and_still_exists_has_a_model(service)
     assert statuses(quick) == {404}
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads the process's memory maps")
-def test_predicting_leaves_the_api_free_of_torch(service, trained):
-    predict(service, trained, rows=[ROW | {"branch": "north"}], explain=True)
-    assert not any("libtorch" in region.path for region in service.process.memory_maps())
-
-
-@pytest.mark.parametrize(("most_models", "files"), [(2, 100), (100, 2.5)], ids=["by count", "by size"])
-def test_the_cache_drops_the_model_that_was_used_longest_ago(tmp_path, most_models, files):
+def test_the_cache_drops_the_model_that_was_used_longest_ago(tmp_path):
     featurizer = Featurizer.fit(TEST, {"debt": "number"})
-    content = lnt.Model(["a", "b"], featurizer, initial_layers([1, 2], seed=0)).to_bytes()
-    a, b, c = (StoredModel(str(tmp_path), name, 0) for name in "abc")
-    for name in "abc":
-        (tmp_path / name).write_bytes(content)
-    cache = ModelCache(most_models, int(files * len(content)))
-    first = {stored: cache.get(stored) for stored in (a, b, a, c)}
-    assert cache.get(a) is first[a]
-    assert cache.get(b) is not first[b]
+    lnt.Model(["a", "b"], featurizer, initial_layers([1, 2], seed=0)).save(tmp_path / "model.zip")
+    a, b, *others = (StoredModel(str(tmp_path), "model.zip", seed) for seed in range(65))
+    first = {stored: load_model(stored) for stored in (a, b, a, *others)}
+    assert load_model(a) is first[a]
+    assert load_model(b) is not first[b]
+
+
+@pytest.mark.parametrize(("megabytes", "cached_models"), [(0, 64), (100, 2), (1_000, 1)])
+def test_the_cache_holds_fewer_large_models_but_always_one(megabytes, cached_models):
+    size = load_model.cache.getsizeof(SimpleNamespace(file_bytes=megabytes << 20))
+    assert load_model.cache.maxsize // size == cached_models

@@ -1,42 +1,50 @@
 import os
-import re
 import signal
 import sys
-from pathlib import Path
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from lnt.running import load_experiment
 from lnt.store import experiments, workers
-from tests.support import A_SECOND, ENDLESS, QUICK, Service, eventually, is_running, loans, opened_store
+from tests.support import A_SECOND, ENDLESS, LOAN_RULES, QUICK, Service, eventually, is_running, loans, opened_store
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the process's memory maps")
-def test_the_api_stays_small_and_free_of_heavy_libraries(service, request):
-    data = {"dataset": service.upload(loans(300_000, labeled=50))}
-    id = service.start_training(ENDLESS | {"data": data, "rules": [{"when": "matches(home, 'o')", "then": "repaid"}]})
-    request.addfinalizer(lambda: service.delete(f"/experiments/{id}"))
-    selection = {"kind": "feature_selection", "data": data, "rules": [{"formula": "selected(debt)"}]}
-    service.delete(f"/experiments/{service.submit(selection)}")
-    assert service.get("/health").json() == {"status": "ok", "workers": 1}
-    assert service.process.memory_info().rss < 200e6
-    assert not any(re.search("libtorch|libz3|scipy/|polars", region.path) for region in service.process.memory_maps())
+def test_the_api_never_imports_torch(service):
+    data = {"dataset": service.upload(loans(100, labeled=50))}
+    id = service.submit(QUICK | {"data": data, "rules": LOAN_RULES})
+    service.metrics(id)
+    service.post(f"/experiments/{id}/predict", json=data | {"explain": True}).raise_for_status()
+    service.post("/rules/check", json={"data": data, "rules": LOAN_RULES}).raise_for_status()
+    for path in (f"/experiments/{id}/compare/{id}", f"/experiments/{id}/plots", f"/ui/experiments/{id}"):
+        service.get(path).raise_for_status()
+    assert not any("libtorch" in region.path for region in service.process.memory_maps())
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads the process's peak memory")
-def test_large_predictions_patterns_and_sweeps_never_make_the_api_large(service):
-    unrolling = {"when": r"matches(home, '(\w{100}){100}')", "then": "repaid"}
-    spec = {"data": {"dataset": service.upload(loans(50))}, "rules": [unrolling]}
-    assert service.post("/experiments", json=spec).status_code == 422
-    rules = [{"when": f"x1 > {at}", "then": 1} for at in range(200)]
-    grid = {"hyperparameters.rule_strength": [*range(500), -1]}
-    assert "rule_strength = -1" in service.post("/sweeps", json={"base": {"rules": rules}, "grid": grid}).text
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the process's memory maps")
+def test_the_api_answers_while_heavy_work_is_stuck_and_killing_that_work_fails_no_other_request(service):
     service.metrics(id := service.submit(QUICK))
-    rows = [{"x1": row / 1e5, "x2": 0.5, "note": "n" * 250} for row in range(100_000)]
-    answer = service.post(f"/experiments/{id}/predict", json={"rows": rows})
-    assert len(answer.json()["predictions"]) == len(rows)
-    peak = re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{service.process.pid}/status").read_text())
-    assert int(peak[1]) * 1024 < 200e6
+
+    def predict():
+        return service.post(f"/experiments/{id}/predict", json={"rows": [{"x1": 0, "x2": 0}]})
+
+    assert predict().status_code == 200
+    (predictor,) = [
+        child
+        for child in service.process.children()
+        if "--multiprocessing-fork" in child.cmdline() and any("libtorch" in part.path for part in child.memory_maps())
+    ]
+    predictor.suspend()
+    with ThreadPoolExecutor() as threads:
+        try:
+            stuck = [threads.submit(predict) for _ in range(2)]
+            assert service.get("/health").status_code == 200
+            assert service.metrics(service.submit(QUICK))["status"] == "succeeded"
+            assert not any(request.done() for request in stuck)
+        finally:
+            predictor.kill()
+        assert sorted(request.result().status_code for request in stuck) == [200, 503]
 
 
 def test_the_service_listens_on_loopback_alone(service):

@@ -67,7 +67,7 @@ def test_bad_input_gets_a_422_with_the_place_and_the_mend_and_stores_nothing(
     assert service.get("/experiments", params={"name": "refused"}).json()["items"] == []
 
 
-def test_json_too_deep_to_send_to_a_sidecar_is_refused(service):
+def test_json_too_deep_to_send_to_another_process_is_refused(service):
     body = '{"changes": {"name": ' + "[" * 700 + "]" * 700 + "}}"
     response = service.post("/experiments/any/rerun", content=body, headers={"Content-Type": "application/json"})
     assert (response.status_code, "nested too deeply" in response.text) == (422, True)

@@ -5,7 +5,7 @@ from lnt.spec.metrics import Figures, Metrics
 from lnt.spec.sweeps import SweepRequest
 from lnt.store import experiments, jobs, sweeps
 from lnt.store.jobs import Ending
-from lnt_service.sidework.variants import submit_sweep
+from lnt_service.variants import submit_sweep
 from tests.support import QUICK, with_queue_limit
 
 THREE_JOBS = SweepRequest(base=QUICK, grid={"seeds": [[0], [1], [2]]})

@@ -4,7 +4,7 @@ from rq import Queue, Worker
 
 import lnt
 from lnt.store.files import Files
-from lnt_service.predicting import find_model
+from lnt_service.stored_models import find_model
 from lnt_worker.tickets import open_queue
 from tests.servers import PrivatePostgres, PrivateRedis, redis_queue
 from tests.support import (

@@ -22,10 +22,10 @@ from lnt.methods.interface import Result
 from lnt.rules.parsing import parser
 from lnt.spec.experiment import EXPERIMENT
 from lnt.spec.metrics import Epoch
-from lnt.store.contents import read_tables
+from lnt.store.dataset_files import read_tables
 from lnt.store.files import Files, marks_path, model_path
 from lnt.store.jobs import Claim, Ending
-from lnt_worker.orphans import exit_with_parent
+from lnt_worker.child_lifetime import exit_with_parent
 
 REPORT_SECONDS = 0.25
 

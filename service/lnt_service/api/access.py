@@ -16,7 +16,7 @@ from lnt.store import sessions, tokens
 from lnt.store.database import Database
 from lnt.store.tokens import Token
 from lnt_service.api import origins
-from lnt_service.api.problems import outage, refusal
+from lnt_service.api.errors import error_response, outage
 
 SESSION_COOKIE = "lnt_session"
 
@@ -52,12 +52,12 @@ class Access:
         scope["guarded"] = bool(self._tokens or self._exposed)
         if not (scope["guarded"] or origins.names_loopback(request.headers)):
             message = "without tokens, the service answers only as localhost; `lnt token create NAME` makes one"
-            return refusal(403, message)
+            return error_response(403, message)
         scheme, _, secret = request.headers.get("authorization", "").partition(" ")
         bearer = secret.strip() if scope["guarded"] and scheme.lower() == "bearer" else None
         session = request.cookies.get(SESSION_COOKIE) if scope["guarded"] and bearer is None else None
         if bearer is None and _may_be_forged(request, signed_in=bool(session)):
-            return refusal(403, "a page from another origin may not use this service")
+            return error_response(403, "a page from another origin may not use this service")
         if not scope["guarded"] or _FOR_ANYONE.fullmatch(action):
             return None
         token = await self._token(bearer, session)
@@ -65,7 +65,7 @@ class Access:
             return _to_sign_in(request) if _PAGE.fullmatch(action) else _ask_for_a_token()
         scope["auth"], scope["user"] = token, token.name
         if token.role != "editor" and not _FOR_VIEWERS.fullmatch(action):
-            return refusal(403, f"the token {token.name!r} is a viewer's, and this needs an editor's")
+            return error_response(403, f"the token {token.name!r} is a viewer's, and this needs an editor's")
         return None
 
     async def _token(self, bearer: str | None, session: str | None) -> Token | None:
@@ -92,7 +92,7 @@ def _may_be_forged(request: HTTPConnection, signed_in: bool) -> bool:
 
 def _ask_for_a_token() -> Response:
     message = "send a valid token as 'Authorization: Bearer TOKEN'; `lnt token create NAME` makes one"
-    return refusal(401, message, {"WWW-Authenticate": "Bearer"})
+    return error_response(401, message, {"WWW-Authenticate": "Bearer"})
 
 
 def _to_sign_in(request: HTTPConnection) -> Response:

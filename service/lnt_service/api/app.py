@@ -3,27 +3,25 @@
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager, closing, suppress
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from fastapi import FastAPI
 
-from lnt.errors import InputError
+from lnt.errors import UnavailableError
 from lnt.settings import Settings
 from lnt.store import Store
 from lnt.store.migrations import migrate
-from lnt_service import errands, web
+from lnt_service import submission, web
 from lnt_service.api import datasets, events, experiments, health, models, monitoring, plots, rules, sweeps
 from lnt_service.api.access import Access, describe_access
 from lnt_service.api.body_limit import BodyLimit
 from lnt_service.api.dependencies import Services
-from lnt_service.api.problems import documented, handle_errors
-from lnt_service.gallery import Gallery
-from lnt_service.sidecar import Sidecar
+from lnt_service.api.errors import error_responses, handle_errors
+from lnt_service.plot_cache import PlotCache
+from lnt_service.process_pool import ProcessPool
 from lnt_worker.caretaker import Caretaker
 from lnt_worker.pool import LocalPool
-
-if TYPE_CHECKING:
-    from lnt_worker.tickets import Dispatcher
+from lnt_worker.tickets import Dispatcher, open_queue
 
 
 class _App(FastAPI):
@@ -40,10 +38,7 @@ def create_app(settings: Settings, workers: int, exposed: bool = False) -> FastA
     migrate(store.database)
     wakers: list[LocalPool | Dispatcher] = [LocalPool(settings, workers)]
     if settings.redis_url:
-        # RQ takes memory that a service without Redis need not spend.
-        from lnt_worker import tickets
-
-        wakers.append(tickets.Dispatcher(tickets.open_queue(settings.redis_url, settings.queue_name), store.database))
+        wakers.append(Dispatcher(open_queue(settings.redis_url, settings.queue_name), store.database))
 
     def wake_workers() -> None:
         for waker in wakers:
@@ -53,19 +48,19 @@ def create_app(settings: Settings, workers: int, exposed: bool = False) -> FastA
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         with (
             closing(store.database),
-            # Room for the tables that rule checks keep, and for what a middling upload leaves behind.
-            Sidecar(processes=2, spare=1, most_bytes=1 << 30) as sidecar,
-            Sidecar(processes=1) as predictor,
-            Sidecar(processes=1) as painter,
+            # The memory limit leaves room for the tables that rule checks cache, and for a medium-sized upload.
+            ProcessPool(3, max_bytes=1 << 30) as pool,
+            ProcessPool(1) as prediction_pool,
+            ProcessPool(1) as plot_pool,
             Caretaker(store.database),
             ExitStack() as running,
         ):
             for waker in wakers:
                 running.enter_context(waker)
-            # Ctrl-C kills a sidecar that is still starting, and that is no failure of the service.
-            with suppress(InputError):
-                await sidecar.run(errands.checking.warm_up)
-            app.state.services = Services(store, sidecar, predictor, wake_workers, Gallery(store, painter))
+            # Ctrl-C kills a pool process that is still starting, which is not a failure of the service.
+            with suppress(UnavailableError):
+                await pool.run(submission.warm_up)
+            app.state.services = Services(store, pool, prediction_pool, PlotCache(store, plot_pool), wake_workers)
             yield
 
     # FastAPI's own pages for the schema load their scripts from another host.
@@ -75,7 +70,7 @@ def create_app(settings: Settings, workers: int, exposed: bool = False) -> FastA
         lifespan=lifespan,
         docs_url=None,
         redoc_url=None,
-        responses=documented(401, 403, 503),
+        responses=error_responses(401, 403, 503),
     )
     app.add_middleware(BodyLimit)
     app.add_middleware(Access, database=store.database, exposed=exposed)

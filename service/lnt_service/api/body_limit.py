@@ -27,7 +27,7 @@ class BodyLimit:
 
 
 def _most_bytes(path: str) -> int:
-    """Uploads and rows to predict go to a sidecar by file. Any other body becomes objects in this process."""
+    """Uploads and rows to predict are parsed in a process pool. Other bodies are parsed here, so they must be small."""
     if path == "/datasets":
         return limits.UPLOAD_BYTES
     return limits.PREDICTION_BYTES if path.endswith("/predict") else limits.REQUEST_BYTES

@@ -1,4 +1,4 @@
-"""What routes ask for by type."""
+"""The typed parameters that routes share, which FastAPI fills in for each request."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,19 +8,19 @@ from fastapi import Depends, Header, Path, Request
 
 from lnt.spec.base import Name
 from lnt.store import Store
-from lnt_service.gallery import Gallery
-from lnt_service.sidecar import Sidecar
+from lnt_service.plot_cache import PlotCache
+from lnt_service.process_pool import ProcessPool
 
 
 @dataclass(frozen=True)
 class Services:
     store: Store
-    sidecar: Sidecar
-    """For checking requests, reading tables and applying rules."""
-    predictor: Sidecar
-    """The one process that imports torch and keeps models loaded."""
+    pool: ProcessPool
+    """Checks requests, reads tables and applies rules."""
+    prediction_pool: ProcessPool
+    """Its one process imports torch and keeps models loaded."""
+    plot_cache: PlotCache
     wake_workers: Callable[[], None]
-    gallery: Gallery
 
 
 async def _services(request: Request) -> Services:
@@ -34,6 +34,6 @@ async def _caller(request: Request) -> str | None:
 
 Caller = Annotated[str | None, Depends(_caller)]
 """The name of the request's token, where the service uses tokens."""
-Key = Annotated[Name | None, Header(description="A repeat returns what the first request made.")]
-Running = Annotated[Services, Depends(_services)]
+IdempotencyKey = Annotated[Name | None, Header(description="A repeat returns what the first request made.")]
+ServicesDep = Annotated[Services, Depends(_services)]
 Id = Annotated[str, Path(pattern=r"^[^\x00]*$")]

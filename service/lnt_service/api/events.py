@@ -17,24 +17,24 @@ from lnt.errors import NotFoundError, UnavailableError
 from lnt.spec.records import Progress
 from lnt.store import Store, experiments
 from lnt.store.tables import UNFINISHED
-from lnt_service.api.dependencies import Id, Running
-from lnt_service.api.problems import documented
+from lnt_service.api.dependencies import Id, ServicesDep
+from lnt_service.api.errors import error_responses
 
 _POLL_SECONDS = 0.2
 
 router = APIRouter(prefix="/experiments", tags=["experiments"])
 
 
-def _existing(id: Id, services: Running) -> str:
+def _existing(id: Id, services: ServicesDep) -> str:
     """Checked before the stream opens, while a 404 can still be sent."""
     experiments.progress(services.store, id)
     return id
 
 
-@router.get("/{id}/events", response_class=EventSourceResponse, responses=documented(404))
+@router.get("/{id}/events", response_class=EventSourceResponse, responses=error_responses(404))
 async def stream_events(
     id: Annotated[str, Depends(_existing)],
-    services: Running,
+    services: ServicesDep,
     last_event_id: Annotated[int, Header(ge=0, description="The id of the last `epoch` that was received.")] = 0,
 ) -> AsyncIterable[ServerSentEvent]:
     """`epoch` for each point of the history, `progress` on any change, and last `end` with the metrics document.

@@ -10,57 +10,57 @@ from lnt.spec.listing import ExperimentQuery
 from lnt.spec.metrics import Metrics
 from lnt.spec.records import Accepted, ExperimentRecord, ExperimentSummary, History, Page
 from lnt.store import experiments
-from lnt_service.api.dependencies import Caller, Id, Key, Running
-from lnt_service.api.problems import documented
+from lnt_service.api.dependencies import Caller, Id, IdempotencyKey, ServicesDep
+from lnt_service.api.errors import error_responses
 from lnt_service.api.waiting import Wait, once_ended
 from lnt_service.submission import submit
 
 router = APIRouter(prefix="/experiments", tags=["experiments"])
 
 
-@router.post("", status_code=202, response_model=Accepted, responses=documented(400, 409, 413, 429))
+@router.post("", status_code=202, response_model=Accepted, responses=error_responses(400, 409, 413, 429))
 async def submit_experiment(
     experiment: Experiment,
-    services: Running,
+    services: ServicesDep,
     caller: Caller,
-    idempotency_key: Key = None,
+    idempotency_key: IdempotencyKey = None,
 ) -> Response:
     """Check an experiment against its data, and queue it."""
-    accepted = await submit(services.store, services.sidecar, experiment, idempotency_key, caller)
+    accepted = await services.pool.run(submit, services.store, experiment, idempotency_key, caller)
     services.wake_workers()
     return Response(accepted.model_dump_json(), 202, {"Location": f"/experiments/{accepted.id}"}, "application/json")
 
 
 @router.get("", response_model=Page[ExperimentSummary])
-def list_experiments(query: Annotated[ExperimentQuery, Query()], services: Running) -> Response:
+def list_experiments(query: Annotated[ExperimentQuery, Query()], services: ServicesDep) -> Response:
     return Response(experiments.page(services.store, query).model_dump_json(), media_type="application/json")
 
 
-@router.get("/{id}", responses=documented(404))
-def read_experiment(id: Id, services: Running) -> ExperimentRecord:
+@router.get("/{id}", responses=error_responses(404))
+def read_experiment(id: Id, services: ServicesDep) -> ExperimentRecord:
     return experiments.get(services.store, id)
 
 
-@router.get("/{id}/metrics", response_model=Metrics, responses=documented(404))
-async def read_metrics(id: Id, services: Running, wait: Wait = 0) -> Response:
+@router.get("/{id}/metrics", response_model=Metrics, responses=error_responses(404))
+async def read_metrics(id: Id, services: ServicesDep, wait: Wait = 0) -> Response:
     """The metrics document, whatever the status. Its figures are null until the run has succeeded."""
     document = await once_ended(partial(experiments.metrics_json, services.store, id), wait)
     return Response(document, media_type="application/json")
 
 
-@router.get("/{id}/history", response_model=History, responses=documented(404))
-def read_history(id: Id, services: Running) -> Response:
+@router.get("/{id}/history", response_model=History, responses=error_responses(404))
+def read_history(id: Id, services: ServicesDep) -> Response:
     """The training curves so far."""
     return Response(experiments.history_json(services.store, id), media_type="application/json")
 
 
-@router.post("/{id}/cancel", responses=documented(404))
-def cancel_experiment(id: Id, services: Running) -> Accepted:
+@router.post("/{id}/cancel", responses=error_responses(404))
+def cancel_experiment(id: Id, services: ServicesDep) -> Accepted:
     """Stop a queued or running experiment. One that has ended stays as it is."""
     return experiments.cancel(services.store, id)
 
 
-@router.delete("/{id}", status_code=204, responses=documented(404))
-def delete_experiment(id: Id, services: Running) -> None:
+@router.delete("/{id}", status_code=204, responses=error_responses(404))
+def delete_experiment(id: Id, services: ServicesDep) -> None:
     """Stop an experiment, and remove it with its files."""
     experiments.remove(services.store, id)

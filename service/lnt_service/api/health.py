@@ -4,12 +4,12 @@ from fastapi import APIRouter
 
 from lnt.spec.records import Health
 from lnt.store import workers
-from lnt_service.api.dependencies import Running
+from lnt_service.api.dependencies import ServicesDep
 
 router = APIRouter(tags=["health"])
 
 
 @router.get("/health")
-def read_health(services: Running) -> Health:
+def read_health(services: ServicesDep) -> Health:
     """Answers 200 when the database does."""
     return Health(workers=workers.alive(services.store.database))

@@ -14,7 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from lnt.store import Store
 from lnt.store.census import take_census
-from lnt_service.api.dependencies import Running
+from lnt_service.api.dependencies import ServicesDep
 
 _REQUESTS = Histogram(
     "lnt_http_request_seconds",
@@ -28,7 +28,7 @@ router = APIRouter(tags=["health"])
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
-def read_monitoring_figures(services: Running) -> Response:
+def read_monitoring_figures(services: ServicesDep) -> Response:
     """For Prometheus: the queue and the workers of the whole service, and the requests of this process."""
     text = generate_latest(_StoreFigures(services.store)) + generate_latest(REGISTRY)
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)

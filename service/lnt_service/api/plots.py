@@ -5,15 +5,14 @@ from collections.abc import Awaitable, Callable
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Request, Response
-from markupsafe import Markup
 
 from lnt.report.report import Format
 from lnt.spec.exhibits import Exhibits
 from lnt.spec.records import PlotRecord
 from lnt.store import experiments
-from lnt_service.api.dependencies import Id, Running, Services
-from lnt_service.api.problems import documented
-from lnt_service.gallery import Source
+from lnt_service.api.dependencies import Id, ServicesDep
+from lnt_service.api.errors import error_responses
+from lnt_service.plot_cache import PlotSource
 
 router = APIRouter(tags=["plots"])
 
@@ -27,20 +26,8 @@ _HEADERS = {
 }
 
 
-async def experiment_results(services: Services, id: str) -> Markup:
-    return await services.gallery.fragment(await services.gallery.experiment(id))
-
-
-async def comparison_results(services: Services, id: str, other: str) -> Markup:
-    return await services.gallery.fragment(await services.gallery.comparison(id, other))
-
-
-async def sweep_results(services: Services, id: str) -> Markup:
-    return await services.gallery.fragment(await services.gallery.sweep(id))
-
-
-@router.get("/experiments/{id}/exhibits", response_model=Exhibits, responses=documented(404))
-def read_exhibits(id: Id, services: Running) -> Response:
+@router.get("/experiments/{id}/exhibits", response_model=Exhibits, responses=error_responses(404))
+def read_exhibits(id: Id, services: ServicesDep) -> Response:
     """What plots show beyond the metrics and curves: outlines on the plane, and images with their symbols."""
     return Response(experiments.exhibits_json(services.store, id), media_type="application/json")
 
@@ -53,42 +40,46 @@ def _tagged(request: Request, content: bytes, media_type: str) -> Response:
 
 
 def _answers(*media_types: str) -> dict[int | str, dict[str, Any]]:
-    return {200: {"content": {own: {} for own in media_types}}, 304: {"description": "Not Modified"}, **documented(404)}
+    return {
+        200: {"content": {own: {} for own in media_types}},
+        304: {"description": "Not Modified"},
+        **error_responses(404),
+    }
 
 
-def _add_routes(route: str, find: Callable[..., Awaitable[Source]]) -> None:
+def _add_routes(route: str, find: Callable[..., Awaitable[PlotSource]]) -> None:
     found = Depends(find)
 
-    @router.get(route + "/plots", responses=documented(404))
-    async def list_plots(source: Annotated[Source, found], services: Running) -> list[PlotRecord]:
+    @router.get(route + "/plots", responses=error_responses(404))
+    async def list_plots(source: Annotated[PlotSource, found], services: ServicesDep) -> list[PlotRecord]:
         """The plots that apply just now."""
-        return await services.gallery.plots(source)
+        return await services.plot_cache.plots(source)
 
-    image = _answers(*_MEDIA_TYPES.values()) | documented(409)
+    image = _answers(*_MEDIA_TYPES.values()) | error_responses(409)
 
     @router.get(route + "/plots/{name}.{format}", response_class=Response, responses=image)
     async def read_plot(
-        source: Annotated[Source, found], name: str, format: Format, request: Request, services: Running
+        source: Annotated[PlotSource, found], name: str, format: Format, request: Request, services: ServicesDep
     ) -> Response:
         """A 409 says why a plot does not apply."""
-        return _tagged(request, await services.gallery.image(source, name, format), _MEDIA_TYPES[format])
+        return _tagged(request, await services.plot_cache.image(source, name, format), _MEDIA_TYPES[format])
 
     @router.get(route + "/report.html", response_class=Response, responses=_answers("text/html"))
-    async def read_report(source: Annotated[Source, found], request: Request, services: Running) -> Response:
+    async def read_report(source: Annotated[PlotSource, found], request: Request, services: ServicesDep) -> Response:
         """One page with all results and plots, which needs no network and no script."""
-        return _tagged(request, await services.gallery.page(source), "text/html")
+        return _tagged(request, await services.plot_cache.html_report(source), "text/html")
 
 
-async def _experiment(id: Id, services: Running) -> Source:
-    return await services.gallery.experiment(id)
+async def _experiment(id: Id, services: ServicesDep) -> PlotSource:
+    return await services.plot_cache.experiment(id)
 
 
-async def _comparison(id: Id, other: Id, services: Running) -> Source:
-    return await services.gallery.comparison(id, other)
+async def _comparison(id: Id, other: Id, services: ServicesDep) -> PlotSource:
+    return await services.plot_cache.comparison(id, other)
 
 
-async def _sweep(id: Id, services: Running) -> Source:
-    return await services.gallery.sweep(id)
+async def _sweep(id: Id, services: ServicesDep) -> PlotSource:
+    return await services.plot_cache.sweep(id)
 
 
 _add_routes("/experiments/{id}", _experiment)

@@ -18,8 +18,8 @@ from lnt.spec.rule_sets import (
 )
 from lnt.store import rule_sets
 from lnt_service import rule_checks
-from lnt_service.api.dependencies import Caller, Running
-from lnt_service.api.problems import documented
+from lnt_service.api.dependencies import Caller, ServicesDep
+from lnt_service.api.errors import error_responses
 
 router = APIRouter(tags=["rules"])
 
@@ -28,45 +28,45 @@ NewName = Annotated[str, Path(pattern=f"^{_NAME}$", description="Letters, digits
 Reference = Annotated[str, Path(pattern=r"^[^\x00]*$", description="A name, or `name@version`.")]
 
 
-@router.post("/rules/check", responses=documented(400, 413))
-async def check_rules(request: RuleCheck, services: Running) -> RuleReport:
+@router.post("/rules/check", responses=error_responses(400, 413))
+async def check_rules(request: RuleCheck, services: ServicesDep) -> RuleReport:
     """Each rule's statistics on the training and validation rows, without training."""
-    return await rule_checks.check_rules(services.store, services.sidecar, request)
+    return await services.pool.run_slow(rule_checks.check_rules, services.store, request)
 
 
-@router.post("/rules/feedback", responses=documented(400, 413))
-async def give_feedback(request: FeedbackRequest, services: Running) -> Feedback:
+@router.post("/rules/feedback", responses=error_responses(400, 413))
+async def give_feedback(request: FeedbackRequest, services: ServicesDep) -> Feedback:
     """The same for an editor: a broken rule gets its mistake in place of figures, and one rule gets sample rows."""
-    return await rule_checks.give_feedback(services.store, services.sidecar, request)
+    return await services.pool.run_slow(rule_checks.give_feedback, services.store, request)
 
 
-@router.put("/rule-sets/{name}", responses=documented(400, 409, 413))
+@router.put("/rule-sets/{name}", responses=error_responses(400, 409, 413))
 async def save_rule_set(
-    name: NewName, draft: Annotated[DraftOrRules, Body()], services: Running, caller: Caller
+    name: NewName, draft: Annotated[DraftOrRules, Body()], services: ServicesDep, caller: Caller
 ) -> RuleSetRecord:
     """Save a new version, from `{"rules": [...]}` or from the list alone."""
     draft = draft if isinstance(draft, RuleSetDraft) else RuleSetDraft(rules=draft)
-    return await rule_checks.save_rule_set(services.store, services.sidecar, name, draft, caller)
+    return await services.pool.run(rule_checks.save_rule_set, services.store, name, draft, caller)
 
 
 @router.get("/rule-sets")
-def list_rule_sets(services: Running) -> Page[RuleSetSummary]:
+def list_rule_sets(services: ServicesDep) -> Page[RuleSetSummary]:
     """The latest version of each saved set, then the built-in ones."""
     return Page(items=rule_sets.latest_versions(services.store), next=None)
 
 
-@router.get("/rule-sets/{name}", responses=documented(404))
-def read_rule_set(name: Reference, services: Running) -> RuleSetRecord:
+@router.get("/rule-sets/{name}", responses=error_responses(404))
+def read_rule_set(name: Reference, services: ServicesDep) -> RuleSetRecord:
     return rule_sets.get(services.store, name)
 
 
-@router.get("/rule-sets/{name}/versions", responses=documented(404))
-def list_versions(name: Reference, services: Running) -> Page[RuleSetSummary]:
+@router.get("/rule-sets/{name}/versions", responses=error_responses(404))
+def list_versions(name: Reference, services: ServicesDep) -> Page[RuleSetSummary]:
     """Newest first."""
     return Page(items=rule_sets.versions(services.store, name), next=None)
 
 
-@router.get("/rule-sets/{name}/diff", responses=documented(404))
-def read_diff(name: Reference, services: Running, against: Name | None = None) -> RuleSetDiff:
+@router.get("/rule-sets/{name}/diff", responses=error_responses(404))
+def read_diff(name: Reference, services: ServicesDep, against: Name | None = None) -> RuleSetDiff:
     """What changed since the version before, or since `against`: a version's number, or another rule set."""
     return rule_sets.diff(services.store, name, against)

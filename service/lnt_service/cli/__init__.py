@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from lnt.errors import InputError, LntError, NotFoundError
-from lnt_service.cli import browsing, models, queueing, rules, running, serving, upkeep
+from lnt_service.cli import admin, jobs, models, results, rules, serving, training
 
 app = typer.Typer(
     help="Train a classifier from few labels, many unlabeled rows and the rules that you know.",
@@ -18,7 +18,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for module in (running, rules, models, queueing, browsing, serving, upkeep):
+for module in (training, rules, models, jobs, results, serving, admin):
     app.add_typer(module.commands)
 
 

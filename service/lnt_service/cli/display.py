@@ -27,7 +27,7 @@ def _console(stderr: bool = False) -> Console:
     return console
 
 
-def say(text: str, style: str | None = None, stderr: bool = False) -> None:
+def print_text(text: str, style: str | None = None, stderr: bool = False) -> None:
     _console(stderr).print(printable(text), style=style, soft_wrap=True)
 
 
@@ -44,7 +44,7 @@ def progress_bar(title: str = "Training") -> Iterator[Callable[..., None]]:
         yield lambda done, *_: bar.update(task, completed=done)
 
 
-class Listing:
+class TextTable:
     """A table whose `texts` stand on the left, and whose `figures` follow them aligned to the right."""
 
     def __init__(self, texts: list[str], figures: list[str] | None = None) -> None:

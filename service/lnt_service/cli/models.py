@@ -30,7 +30,7 @@ def predict(
     """Print a label and probabilities for each row of a table, as CSV."""
     from lnt.client.sending import read_table
     from lnt_service.cli import display
-    from lnt_service.prediction_sheet import predictions_csv
+    from lnt_service.predictions_csv import predictions_csv
 
     is_file = Path(model).suffix or Path(model).exists()
     if is_file and (explain or seed is not None):
@@ -50,7 +50,7 @@ def predict(
 
 
 def _model_file(path: Path) -> Path:
-    """The folder that `--out` named stands for the model in it."""
+    """Accept a folder that `--out` wrote in place of the model file inside it."""
     return path / "model.zip" if path.is_dir() else path
 
 

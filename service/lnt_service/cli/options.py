@@ -1,4 +1,4 @@
-"""The options that several commands take, and how their text is read."""
+"""The options that several commands share, and the functions that parse their values."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -16,7 +16,7 @@ AnyId = Annotated[str, typer.Argument(metavar="ID", help="An experiment or a swe
 SpecFile = Annotated[Path, typer.Argument(help="A JSON or YAML file. Paths in it are relative to it.")]
 TableFile = Annotated[Path, typer.Argument(help="A CSV, TSV, Excel, Parquet or JSON Lines file.")]
 Label = Annotated[str, typer.Option(help="The column of classes. A row where it is empty is unlabeled.")]
-Seed = Annotated[int | None, typer.Option(help="Whose model to use. Defaults to the first seed.")]
+Seed = Annotated[int | None, typer.Option(help="The seed whose model is used. Defaults to the first.")]
 Changes = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="PATH=VALUE", help="Such as hyperparameters.epochs=50. May be repeated."),
@@ -24,7 +24,7 @@ Changes = Annotated[
 
 
 def table_spec(rules: Path | None, settings: Iterable[str] | None, **data: Any) -> dict[str, Any]:
-    """The spec that a command line stands for."""
+    """Build an experiment's spec from a rules file, `--set` options and the fields of `data`."""
     from lnt.spec.changes import changed
     from lnt.spec.files import with_rules
 
@@ -33,12 +33,12 @@ def table_spec(rules: Path | None, settings: Iterable[str] | None, **data: Any) 
 
 
 def changes(settings: Iterable[str] | None) -> dict[str, Any]:
-    """From `seeds=[0,1]` and the like. A value is read as YAML."""
+    """Parse `--set` options such as `seeds=[0,1]`. Each value is read as YAML."""
     return dict(_assignments("--set", settings, "{}"))
 
 
 def grid(axes: Iterable[str] | None) -> dict[str, Any]:
-    """From `data.labeled=16,64` and the like."""
+    """Parse `--grid` options such as `data.labeled=16,64`."""
     return dict(_assignments("--grid", axes, "[{}]"))
 
 
@@ -59,7 +59,7 @@ def _assignments(option: str, given: Iterable[str] | None, template: str) -> Ite
 
 
 def make_folders(out: Path) -> None:
-    """Before the work is done, so that none is lost."""
+    """Call this before training, so that an unusable `--out` is reported before any time is spent."""
     try:
         (out / "plots").mkdir(parents=True, exist_ok=True)
     except OSError as error:

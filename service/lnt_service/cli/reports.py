@@ -1,4 +1,4 @@
-"""Each of the service's documents as a person reads it."""
+"""Printing metrics, experiments, sweeps, comparisons and rule sets as tables for the terminal."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -9,14 +9,14 @@ from lnt.spec.metrics import FeatureFigures, Metrics, RuleFigures, by_concern
 from lnt.spec.records import ExperimentRecord, ExperimentSummary
 from lnt.spec.rule_sets import RuleSetDiff, RuleSetSummary
 from lnt.spec.sweeps import SweepRecord, SweepSummary
-from lnt_service.cli.display import Listing, say
+from lnt_service.cli.display import TextTable, print_text
 
 _ROWS_SHOWN = 20
 _ROWS_TO_LABEL = 10
 
 
 def metrics(found: Metrics) -> None:
-    accuracies = Listing(["On test rows" if found.evaluated_on == "test" else "Out of fold"], ["Accuracy"])
+    accuracies = TextTable(["On test rows" if found.evaluated_on == "test" else "Out of fold"], ["Accuracy"])
     for title, accuracy in {
         "Model": found.model_accuracy,
         "Baseline, without rules": found.baseline_accuracy,
@@ -34,23 +34,23 @@ def metrics(found: Metrics) -> None:
         _features(found.features)
     rules(found.rules or [], found.warnings, _ROWS_SHOWN)
     for region in (found.regions or [])[:1]:
-        say(f"Where {region.when}, the model mostly says {region.model!r} and the rules {region.rules!r}.")
+        print_text(f"Where {region.when}, the model mostly says {region.model!r} and the rules {region.rules!r}.")
     if rows := [str(row.row + 1) for row in found.label_next or [] if row.table == "dataset"]:
-        say(f"The rows most worth a label, counted from 1 below the header: {', '.join(rows[:_ROWS_TO_LABEL])}.")
+        print_text(f"The rows most worth a label, counted from 1 below the header: {', '.join(rows[:_ROWS_TO_LABEL])}.")
     if found.verdict:
-        say(found.verdict.summary, "bold")
+        print_text(found.verdict.summary, "bold")
 
 
 def _logic_layer(found: Metrics) -> None:
     if found.model_f1 is not None:
-        say(f"F1 over spans: {percent(found.model_f1)}, and {percent(found.baseline_f1)} without rules.")
+        print_text(f"F1 over spans: {percent(found.model_f1)}, and {percent(found.baseline_f1)} without rules.")
     if found.model_violations is not None:
-        say(
+        print_text(
             f"Where a rule applies, the model breaks it {percent(found.model_violations)} of the time, the baseline "
             f"{percent(found.baseline_violations)} and the true labels {percent(found.label_violations)}."
         )
     if found.shares:
-        listing = Listing(["Share of labels"], ["Labeled", "Model", "Baseline", "Gain", "95% interval"])
+        listing = TextTable(["Share of labels"], ["Labeled", "Model", "Baseline", "Gain", "95% interval"])
         for one in found.shares:
             figures = percent(one.model), percent(one.baseline), points(one.gain)
             listing.add(f"{one.share:.0%}", one.labeled, *figures, f"{points(one.low)} to {points(one.high)}")
@@ -59,17 +59,19 @@ def _logic_layer(found: Metrics) -> None:
 
 def _features(figures: Sequence[FeatureFigures]) -> None:
     used = sorted((one for one in figures if one.stability), key=lambda one: (not one.selected, -one.probability))
-    listing = Listing(["Column", "Selected"], ["Probability", "Without rules", "Stability"])
+    listing = TextTable(["Column", "Selected"], ["Probability", "Without rules", "Stability"])
     for one in used[:_ROWS_SHOWN]:
         shares = (one.probability, one.baseline_probability, one.stability)
         listing.add(one.name, "yes" if one.selected else "no", *map(percent, shares))
     listing.show()
-    say(f"{sum(one.selected for one in figures):,} of {len(figures):,} columns are selected. --json has them all.")
+    print_text(
+        f"{sum(one.selected for one in figures):,} of {len(figures):,} columns are selected. --json has them all."
+    )
 
 
-def rules(figures: Sequence[RuleFigures], warnings: Sequence[str], most: int | None = None) -> None:
-    """Those that most need a look come first. A column that no rule has a figure for is left out."""
-    shown = by_concern(figures)[:most]
+def rules(figures: Sequence[RuleFigures], warnings: Sequence[str], limit: int | None = None) -> None:
+    """Rules with problems come first. A column that is empty for every rule is left out."""
+    shown = by_concern(figures)[:limit]
     columns: dict[str, list[object]] = {
         "Coverage": [percent(rule.coverage) for rule in shown],
         "Conflict": [percent(rule.conflict) for rule in shown],
@@ -83,33 +85,33 @@ def rules(figures: Sequence[RuleFigures], warnings: Sequence[str], most: int | N
     }
     columns = {heading: cells for heading, cells in columns.items() if any(cell is not None for cell in cells)}
     if shown:
-        listing = Listing(["Rule"], list(columns))
+        listing = TextTable(["Rule"], list(columns))
         for rule, *cells in zip(shown, *columns.values(), strict=True):
             listing.add(rule.name, *cells)
         listing.show()
     if len(shown) < len(figures):
-        say(f"--json has all {len(figures)} rules.")
+        print_text(f"--json has all {len(figures)} rules.")
     for warning in warnings:
-        say(warning, "yellow")
+        print_text(warning, "yellow")
 
 
 def rule_sets(records: Sequence[RuleSetSummary]) -> None:
-    listing = Listing(["Name", "Description"], ["Rules"])
+    listing = TextTable(["Name", "Description"], ["Rules"])
     for one in records:
         listing.add(one.reference, brief(one.description), one.rule_count)
     listing.show()
 
 
 def experiment(record: ExperimentRecord, found: Metrics) -> None:
-    say(f"Experiment {_title(record)}: {_status(record)}, submitted {_time(record.created_at)}", "bold")
+    print_text(f"Experiment {_title(record)}: {_status(record)}, submitted {_time(record.created_at)}", "bold")
     if record.error:
-        say(record.error, "red")
+        print_text(record.error, "red")
     if found.status == "succeeded":
         metrics(found)
 
 
 def experiments(records: Sequence[ExperimentSummary]) -> None:
-    listing = Listing(["Id", "Name", "Status", "Submitted"], ["Model", "Gain", "Verdict"])
+    listing = TextTable(["Id", "Name", "Status", "Submitted"], ["Model", "Gain", "Verdict"])
     for one in records:
         figures = percent(one.model_accuracy), points(one.gain), one.outcome
         listing.add(one.id, one.name or one.rule_set, _status(one), _time(one.created_at), *figures)
@@ -118,22 +120,22 @@ def experiments(records: Sequence[ExperimentSummary]) -> None:
 
 def sweep(record: SweepRecord) -> None:
     counts = ", ".join(f"{count} {status}" for status, count in record.counts if count)
-    say(f"Sweep {_title(record)}: {_status(record)} ({counts})", "bold")
+    print_text(f"Sweep {_title(record)}: {_status(record)} ({counts})", "bold")
     headings = [path.split(".", 1)[-1] for path in record.grid]
     rows = record.results[:_ROWS_SHOWN]
     figures = sweep_figures(rows)
-    listing = Listing(["Rank", "Id", *headings], list(figures))
+    listing = TextTable(["Rank", "Id", *headings], list(figures))
     for row, *cells in zip(rows, *figures.values(), strict=True):
         listing.add(row.rank or row.status, row.experiment, *(brief(row.values[path]) for path in record.grid), *cells)
     listing.show()
     if record.points > _ROWS_SHOWN:
-        say(f"--json and --csv have all {record.points:,} points.")
+        print_text(f"--json and --csv have all {record.points:,} points.")
     if failed := next((row for row in record.results if row.error), None):
-        say(f"{record.counts.failed} failed. The first is {failed.experiment}: {failed.error}", "red")
+        print_text(f"{record.counts.failed} failed. The first is {failed.experiment}: {failed.error}", "red")
 
 
 def sweeps(records: Sequence[SweepSummary]) -> None:
-    listing = Listing(["Id", "Name", "Status", "Submitted"], ["Points", "Failed"])
+    listing = TextTable(["Id", "Name", "Status", "Submitted"], ["Points", "Failed"])
     for one in records:
         listing.add(one.id, one.name, _status(one), _time(one.created_at), one.points, one.counts.failed)
     listing.show()
@@ -141,7 +143,7 @@ def sweeps(records: Sequence[SweepSummary]) -> None:
 
 def comparison(found: Comparison) -> None:
     sides = (found.first, found.second)
-    listing = Listing(["", *(side.id for side in sides)])
+    listing = TextTable(["", *(side.id for side in sides)])
     listing.add("Model", *(percent(side.model_accuracy) for side in sides))
     listing.add("Baseline", *(percent(side.baseline_accuracy) for side in sides))
     if any(side.model_f1 is not None for side in sides):
@@ -151,16 +153,16 @@ def comparison(found: Comparison) -> None:
         listing.add(difference.path, brief(difference.first), brief(difference.second))
     _add_rule_changes(listing, found.rules)
     listing.show()
-    say(found.summary, "bold")
+    print_text(found.summary, "bold")
 
 
 def rule_set_diff(found: RuleSetDiff) -> None:
-    listing = Listing(["", found.before or "-", found.after])
+    listing = TextTable(["", found.before or "-", found.after])
     _add_rule_changes(listing, found.rules)
     listing.show()
 
 
-def _add_rule_changes(listing: Listing, changes: Sequence[RuleChange]) -> None:
+def _add_rule_changes(listing: TextTable, changes: Sequence[RuleChange]) -> None:
     for rule in changes:
         if rule.change == "changed":
             for field in rule.fields:

@@ -32,7 +32,7 @@ def check(
 
     spec, tables = load_experiment(table_spec(rules, settings, dataset=table, label=label, validation=validation))
     if spec.kind != "distill":
-        raise InputError(f"the rules of the kind {spec.kind!r} get their figures in training; use `lnt train`")
+        raise InputError(f"the rules of the kind {spec.kind!r} get their statistics during training; use `lnt train`")
     report = rule_report(RuleCheck(data=spec.data, rules=spec.rules), tables)
     if as_json:
         display.print_json(report)

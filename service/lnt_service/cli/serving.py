@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from lnt.errors import LntError
-from lnt_service.cli.upkeep import opened_store, read_settings
+from lnt_service.cli.admin import opened_store, read_settings
 from lnt_worker.threads import thread_limits
 
 _MOST_DEFAULT_WORKERS = 4

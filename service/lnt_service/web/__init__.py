@@ -2,9 +2,29 @@
 
 from fastapi import APIRouter
 
-from lnt_service.web import editor, experiments, files, formulas, launching, listing, predicting, signing, tables
+from lnt_service.web import (
+    experiment_forms,
+    experiments,
+    formulas,
+    listing,
+    predictions,
+    rule_editor,
+    sign_in,
+    static_files,
+    tables,
+)
 
 router = APIRouter(include_in_schema=False)
-# `files` is last, as it ends with the route for every other address.
-for _pages in (signing, tables, editor, formulas, launching, listing, experiments, predicting, files):
-    router.include_router(_pages.router)
+# `static_files` must come last, because it ends with the route that answers 404 for every other address.
+for _module in (
+    sign_in,
+    tables,
+    rule_editor,
+    formulas,
+    experiment_forms,
+    listing,
+    experiments,
+    predictions,
+    static_files,
+):
+    router.include_router(_module.router)

@@ -9,17 +9,16 @@ from lnt.errors import InputError
 from lnt.spec.base import Name
 from lnt.spec.changes import leaves
 from lnt.store import experiments, sweeps, workers
-from lnt_service.api import plots
-from lnt_service.api.dependencies import Id, Running, Services
-from lnt_service.web.rendering import pages, render
+from lnt_service.api.dependencies import Id, Services, ServicesDep
+from lnt_service.web.rendering import page_router, render
 
-router = pages()
+router = page_router()
 
 _BEST_POINTS = 100
 
 
 @router.get("/ui/experiments/{id}")
-async def show_experiment(id: Id, request: Request, services: Running) -> Response:
+async def show_experiment(id: Id, request: Request, services: ServicesDep) -> Response:
     experiment = await run_in_threadpool(experiments.get, services.store, id)
     given = experiment.spec.model_dump(mode="json", exclude={"name", "kind", "rules"}, exclude_none=True)
     return render(
@@ -28,30 +27,30 @@ async def show_experiment(id: Id, request: Request, services: Running) -> Respon
         experiment=experiment,
         settings=[(path, value) for path, value in leaves(given) if value != []],
         unattended=await _unattended(services, experiment.status),
-        results=await plots.experiment_results(services, id),
+        results=await services.plot_cache.html_fragment(await services.plot_cache.experiment(id)),
     )
 
 
 @router.get("/ui/compare")
 async def compare(
-    request: Request, services: Running, id: Annotated[list[Name], Query(default_factory=list)]
+    request: Request, services: ServicesDep, id: Annotated[list[Name], Query(default_factory=list)]
 ) -> Response:
     if len(id) != 2:
         raise InputError("a comparison takes two experiments; tick two in the list")
     first, second = [await run_in_threadpool(experiments.get, services.store, each) for each in id]
-    results = await plots.comparison_results(services, first.id, second.id)
+    results = await services.plot_cache.html_fragment(await services.plot_cache.comparison(first.id, second.id))
     return render(request, "compare.html", first=first, second=second, results=results)
 
 
 @router.get("/ui/sweeps/{id}")
-async def show_sweep(id: Id, request: Request, services: Running) -> Response:
-    sweep = await services.sidecar.hurry(sweeps.get, services.store, id, _BEST_POINTS)
+async def show_sweep(id: Id, request: Request, services: ServicesDep) -> Response:
+    sweep = await run_in_threadpool(sweeps.get, services.store, id, _BEST_POINTS)
     return render(
         request,
         "sweep.html",
         sweep=sweep,
         unattended=await _unattended(services, sweep.status),
-        results=await plots.sweep_results(services, id),
+        results=await services.plot_cache.html_fragment(await services.plot_cache.sweep(id)),
     )
 
 

@@ -6,11 +6,11 @@ from fastapi import Query, Request, Response
 
 from lnt.spec.data import SENTENCE
 from lnt_service import previews
-from lnt_service.api.dependencies import Running
-from lnt_service.web.choices import ColumnChoices
-from lnt_service.web.rendering import pages, render
+from lnt_service.api.dependencies import ServicesDep
+from lnt_service.web.column_choices import ColumnChoices
+from lnt_service.web.rendering import page_router, render
 
-router = pages()
+router = page_router()
 
 
 class Beginning(ColumnChoices):
@@ -18,11 +18,11 @@ class Beginning(ColumnChoices):
 
 
 @router.get("/ui/formulas")
-async def write_formulas(request: Request, services: Running, wanted: Annotated[Beginning, Query()]) -> Response:
+async def write_formulas(request: Request, services: ServicesDep, wanted: Annotated[Beginning, Query()]) -> Response:
     """With no dataset, it asks for one."""
     if not wanted.dataset:
         return render(request, "choose_file.html", kind=wanted.kind)
-    preview = await previews.preview(services.store, services.sidecar, wanted.dataset)
+    preview = await services.pool.run(previews.preview, services.store, wanted.dataset)
     unread = SENTENCE if preview.form == "sentences" else wanted.label if wanted.kind == "feature_selection" else None
     return render(
         request,

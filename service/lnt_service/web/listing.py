@@ -13,11 +13,11 @@ from lnt.spec.listing import ExperimentQuery, PageQuery, Sort
 from lnt.spec.metrics import Outcome, Status
 from lnt.spec.records import ExperimentSummary
 from lnt.store import Store, experiments, sweeps
-from lnt_service.api.dependencies import Running
+from lnt_service.api.dependencies import ServicesDep
 from lnt_service.spreadsheet import experiments_csv
-from lnt_service.web.rendering import pages, render
+from lnt_service.web.rendering import page_router, render
 
-router = pages()
+router = page_router()
 
 # They share one control, since only an experiment that has succeeded has a verdict.
 RESULTS: dict[str, tuple[str, ...]] = {"outcome": get_args(Outcome), "status": get_args(Status)}
@@ -41,13 +41,13 @@ class View(BaseModel):
 
 
 @router.get("/ui/experiments")
-def list_experiments(request: Request, services: Running, view: Annotated[View, Query()]) -> Response:
+def list_experiments(request: Request, services: ServicesDep, view: Annotated[View, Query()]) -> Response:
     page = experiments.page(services.store, view.query())
     return render(request, "experiments.html", page=page, view=view, results=RESULTS)
 
 
 @router.get("/ui/experiments.csv")
-def download_experiments(services: Running, view: Annotated[View, Query()]) -> Response:
+def download_experiments(services: ServicesDep, view: Annotated[View, Query()]) -> Response:
     """Every page of the view."""
     attachment = {"Content-Disposition": 'attachment; filename="experiments.csv"'}
     return StreamingResponse(experiments_csv(_pages(services.store, view)), headers=attachment, media_type="text/csv")
@@ -63,6 +63,6 @@ def _pages(store: Store, view: View) -> Iterator[list[ExperimentSummary]]:
 
 
 @router.get("/ui/sweeps")
-def list_sweeps(request: Request, services: Running, query: Annotated[PageQuery, Query()]) -> Response:
+def list_sweeps(request: Request, services: ServicesDep, query: Annotated[PageQuery, Query()]) -> Response:
     page = sweeps.page(services.store, query.limit, query.cursor)
     return render(request, "sweeps.html", page=page, cursor=query.cursor)

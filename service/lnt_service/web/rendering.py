@@ -81,5 +81,5 @@ class _PageRoute(APIRoute):
         return answer_or_explain
 
 
-def pages() -> APIRouter:
+def page_router() -> APIRouter:
     return APIRouter(route_class=_PageRoute)

@@ -1,4 +1,4 @@
-"""The first page, and the pages where one sees a table's columns and gives each its part."""
+"""The start page, the list of tables, and the page where a user chooses a table's label column and column types."""
 
 from typing import Annotated
 
@@ -8,35 +8,37 @@ from fastapi.concurrency import run_in_threadpool
 from lnt.spec.listing import ExperimentQuery, PageQuery
 from lnt.store import datasets, experiments
 from lnt_service import previews
-from lnt_service.api.dependencies import Id, Running, Services
-from lnt_service.web.choices import Choices, ColumnChoices
-from lnt_service.web.launching import STARTERS
-from lnt_service.web.rendering import pages, render
+from lnt_service.api.dependencies import Id, Services, ServicesDep
+from lnt_service.web.column_choices import Choices, ColumnChoices
+from lnt_service.web.experiment_forms import EXAMPLE_SPECS
+from lnt_service.web.rendering import page_router, render
 
-router = pages()
+router = page_router()
 
-_RECENT, _OFFERED = 5, 50
+_RECENT = 5
+_SELECTABLE_TABLES = 50
+"""How many tables are offered as the validation or test table."""
 
 
 @router.get("/")
-def start(request: Request, services: Running) -> Response:
+def start(request: Request, services: ServicesDep) -> Response:
     return render(
         request,
         "start.html",
-        toy=STARTERS["distill"],
+        toy=EXAMPLE_SPECS["distill"],
         tables=datasets.page(services.store, _RECENT, None),
         experiments=experiments.page(services.store, ExperimentQuery(limit=_RECENT)),
     )
 
 
 @router.get("/ui/tables")
-def list_tables(request: Request, services: Running, query: Annotated[PageQuery, Query()]) -> Response:
+def list_tables(request: Request, services: ServicesDep, query: Annotated[PageQuery, Query()]) -> Response:
     tables = datasets.page(services.store, query.limit, query.cursor)
     return render(request, "tables.html", tables=tables, cursor=query.cursor)
 
 
 @router.get("/ui/tables/{id}")
-async def show_table(id: Id, request: Request, services: Running, choices: Choices) -> Response:
+async def show_table(id: Id, request: Request, services: ServicesDep, choices: Choices) -> Response:
     return await table_page(request, services, id, choices)
 
 
@@ -44,21 +46,21 @@ async def table_page(
     request: Request, services: Services, id: str, choices: ColumnChoices, problem: str | None = None
 ) -> Response:
     store = services.store
-    preview = await previews.preview(store, services.sidecar, id)
-    others = (await run_in_threadpool(datasets.page, store, _OFFERED, None)).items
+    preview = await services.pool.run(previews.preview, store, id)
+    others = (await run_in_threadpool(datasets.page, store, _SELECTABLE_TABLES, None)).items
     return render(
         request,
         "table.html",
         422 if problem else 200,
         **vars(preview),
-        examples={} if preview.form == "arrays" else await previews.first_cells(store, services.sidecar, id),
-        label=choices.label or _likeliest(preview.labels),
+        examples={} if preview.form == "arrays" else await services.pool.run_slow(previews.first_cells, store, id),
+        label=choices.label or _guess_label_column(preview.labels),
         others=[other for other in others if other.id != id],
         choices=choices,
         problem=problem,
     )
 
 
-def _likeliest(labels: dict[str, tuple[int, str]]) -> str | None:
-    """One that is named so, or else the emptiest, as most rows have no label. Of equals, the last."""
+def _guess_label_column(labels: dict[str, tuple[int, str]]) -> str | None:
+    """The column named `label`, or else the emptiest one, since most rows have no label. Ties go to the last."""
     return min(reversed(labels), key=lambda name: (name.lower() != "label", labels[name][0]), default=None)

@@ -11,7 +11,7 @@ import pytest
 
 import lnt
 from lnt.settings import Settings
-from lnt_service.cli import main, upkeep
+from lnt_service.cli import admin, main
 from tests.support import ENDLESS, QUICK, free_port, loans
 
 RULES = """
@@ -156,5 +156,5 @@ def test_a_saved_rule_set_comes_back_as_a_file_and_can_be_swept_by_version(shell
 
 
 def test_a_backup_of_the_wrong_home_says_that_it_is_empty(shell, tmp_path, monkeypatch):
-    monkeypatch.setattr(upkeep, "read_settings", lambda: Settings.model_construct(home=tmp_path / "mistyped"))
+    monkeypatch.setattr(admin, "read_settings", lambda: Settings.model_construct(home=tmp_path / "mistyped"))
     assert shell("backup lnt.zip").out == "Saved 0 experiments and 0 datasets in lnt.zip.\n"

@@ -3,8 +3,8 @@ import { call, send } from "./api.js";
 import { $, $$, counted, download, el, meter, onSubmit, percent, table } from "./dom.js";
 
 const SHOWN = 10;
-// Showing the first answers takes a second pass over the file.
-const MOST_ROWS_TO_SHOW = 100_000;
+// Showing the first predictions means predicting the file a second time, which is skipped for a large file.
+const MAX_ROWS_TO_SHOW = 100_000;
 const { experiment, kind } = $("#predictor").dataset;
 const predict = async (body) => (await call("POST", `/experiments/${experiment}/predict`, body)).predictions;
 
@@ -50,7 +50,7 @@ function summary({ label, probabilities, symbols, confidence }) {
 for (const input of $$("[data-upload]")) {
   onUpload(input, async ({ id, name, rows }) => {
     try {
-      const predictions = rows > MOST_ROWS_TO_SHOW ? [] : await predict({ dataset: id });
+      const predictions = rows > MAX_ROWS_TO_SHOW ? [] : await predict({ dataset: id });
       const csv = await (await send("GET", `/ui/experiments/${experiment}/predictions.csv?dataset=${id}`)).blob();
       const first = predictions.slice(0, SHOWN).map((prediction, at) => ({ Row: at + 1, ...summary(prediction) }));
       const save = el("button.primary", "Download all as CSV");

@@ -23,7 +23,7 @@ for (const input of $$("[data-upload]")) {
   onUpload(input, (table) => select.add(new Option(`${table.name} (${counted(table.rows, "row")})`, table.id, true, true)));
 }
 
-// What was left alone stays out of the address.
+// Leave empty fields out of the query string.
 $("#choices").addEventListener("formdata", ({ formData }) => {
   const entries = [...formData];
   for (const [name] of entries) formData.delete(name);

@@ -6,9 +6,9 @@ from fastapi import Path, Request, Response
 from fastapi.staticfiles import StaticFiles
 
 from lnt.errors import NotFoundError
-from lnt_service.web.rendering import pages
+from lnt_service.web.rendering import page_router
 
-router = pages()
+router = page_router()
 
 _files = StaticFiles(packages=[(__package__, "assets"), ("lnt.report", "")])
 

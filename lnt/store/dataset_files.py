@@ -1,4 +1,4 @@
-"""The cells of uploaded tables. They need no database, so a child process or a sidecar can reach them."""
+"""Reading and writing the files that hold uploaded tables. This needs no database, so a training process can use it."""
 
 from collections.abc import Iterable
 
@@ -11,5 +11,5 @@ def write_table(files: Files, id: str, table: Table) -> None:
 
 
 def read_tables(files: Files, ids: Iterable[str]) -> dict[str, Table]:
-    """By id."""
+    """Returns the tables by dataset id."""
     return {id: Table.from_bytes(files.read(dataset_path(id))) for id in ids}

@@ -19,24 +19,24 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 log = logging.getLogger(__name__)
 
 
-class Problem(BaseModel):
+class ErrorBody(BaseModel):
     detail: str
 
 
-def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
+def error_responses(*statuses: int) -> dict[int | str, dict[str, Any]]:
     """For a route's `responses`."""
     # Spelled out, as FastAPI would give a model the media type of the route's own answer.
-    content = {"application/json": {"schema": Problem.model_json_schema()}}
+    content = {"application/json": {"schema": ErrorBody.model_json_schema()}}
     return {status: {"content": content} for status in statuses}
 
 
-def refusal(status: int, detail: object, headers: dict[str, str] | None = None) -> Response:
+def error_response(status: int, detail: object, headers: dict[str, str] | None = None) -> Response:
     return Response(to_json({"detail": detail}), status, headers, media_type="application/json")
 
 
 def outage(error: UnavailableError) -> Response:
     log.error(error.summary, extra={"cause": str(error)})
-    return refusal(503, f"{error.summary}; try again once that is mended", {"Retry-After": "5"})
+    return error_response(503, f"{error.summary}; try again later", {"Retry-After": "5"})
 
 
 def _entry(location: Location, message: str, type: str) -> dict[str, object]:
@@ -59,24 +59,24 @@ def handle_errors(app: FastAPI) -> None:
             else:
                 location, message = problem({**error, "loc": inside}, invalid.body)
                 entries.append(_entry((part, *location), message, error["type"]))
-        return refusal(422, entries)
+        return error_response(422, entries)
 
     @app.exception_handler(InputError)
     async def unusable(request: Request, error: InputError) -> Response:
         part = "query" if request.method == "GET" else "body"
-        return refusal(422, [_entry((part, *error.location), str(error), "value_error")])
+        return error_response(422, [_entry((part, *error.location), str(error), "value_error")])
 
     @app.exception_handler(NotFoundError)
     async def absent(_: Request, error: NotFoundError) -> Response:
-        return refusal(404, str(error))
+        return error_response(404, str(error))
 
     @app.exception_handler(ConflictError)
     async def clashing(_: Request, error: ConflictError) -> Response:
-        return refusal(409, str(error))
+        return error_response(409, str(error))
 
     @app.exception_handler(QueueFullError)
     async def crowded(_: Request, error: QueueFullError) -> Response:
-        return refusal(429, str(error), {"Retry-After": "30"})
+        return error_response(429, str(error), {"Retry-After": "30"})
 
     @app.exception_handler(UnavailableError)
     async def unavailable(_: Request, error: UnavailableError) -> Response:
@@ -99,4 +99,4 @@ def handle_errors(app: FastAPI) -> None:
 
     @app.exception_handler(Exception)
     async def unexpected(_: Request, error: Exception) -> Response:
-        return refusal(500, f"internal error ({type(error).__name__}); the service's log has the details")
+        return error_response(500, f"internal error ({type(error).__name__}); the service's log has the details")

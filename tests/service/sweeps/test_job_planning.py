@@ -5,7 +5,7 @@ import pytest
 
 from lnt.data.table import Table
 from lnt.spec.experiment import EXPERIMENT
-from lnt_service.sidework.planning import plan
+from lnt_service.job_planning import plan
 
 
 def point(seeds=10, data=None, **hyperparameters):

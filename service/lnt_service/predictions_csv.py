@@ -10,22 +10,22 @@ from lnt_service.spreadsheet import csv_lines, safe_cell
 
 
 def predictions_csv(predictions: Sequence[Prediction], kept: Sequence[Mapping[str, Any]] | None = None) -> str:
-    """The `kept` cells of each row open its line. One whose heading an answer needs goes under `given.`."""
+    """Each line starts with the row's `kept` cells. A kept column whose name clashes gets the prefix `given.`."""
     if not predictions:
         return csv_lines([[]])
     answers = dict(_columns(predictions))
     if fired := answers.pop("rules", None):
         for heading, agrees in (("agreeing_rules", True), ("disagreeing_rules", False)):
-            answers[heading] = [", ".join(rule["name"] for rule in own if rule["agrees"] == agrees) for own in fired]
+            answers[heading] = [", ".join(rule["name"] for rule in row if rule["agrees"] == agrees) for row in fired]
     given = {f"given.{name}" if name in answers else name: cells for name, cells in _columns(kept or [{}])}
     columns = given | answers
-    # Polars writes fractions many times faster than Python does.
+    # Polars writes floats many times faster than Python does.
     body = pl.DataFrame([_series(cells) for cells in columns.values()])
     return csv_lines([columns]) + body.write_csv(include_header=False, line_terminator="\r\n")
 
 
 def _columns(rows: Sequence[Any], prefix: str = "") -> Iterator[tuple[str, list[Any]]]:
-    """By the dotted paths of the first row. It is several times quicker than flattening each row."""
+    """Nested rows as columns, named by the first row's dotted paths. Flattening each row is far slower."""
     for key, first in rows[0].items():
         cells = [row.get(key) if row else None for row in rows]
         yield from _columns(cells, f"{prefix}{key}.") if isinstance(first, dict) else [(prefix + key, cells)]

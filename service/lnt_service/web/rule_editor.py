@@ -11,20 +11,20 @@ from lnt.spec.changes import as_requested
 from lnt.spec.distill import DistillExperiment
 from lnt.spec.experiment import EXPERIMENT
 from lnt.store import datasets, experiments
-from lnt_service import errands
-from lnt_service.api.dependencies import Id, Running, Services
-from lnt_service.web.choices import Choices
-from lnt_service.web.launching import STARTERS, diagnostics
-from lnt_service.web.rendering import pages, render
+from lnt_service import previews
+from lnt_service.api.dependencies import Id, Services, ServicesDep
+from lnt_service.web.column_choices import Choices
+from lnt_service.web.experiment_forms import EXAMPLE_SPECS, diagnostics
+from lnt_service.web.rendering import page_router, render
 from lnt_service.web.tables import table_page
 
-router = pages()
+router = page_router()
 
 
 @router.get("/ui/rules")
-async def write_rules(request: Request, services: Running, choices: Choices) -> Response:
+async def write_rules(request: Request, services: ServicesDep, choices: Choices) -> Response:
     """On the table that the query describes, or on the toy task."""
-    fresh = {"data": choices.as_data()} if choices.dataset else STARTERS["distill"] | {"rules": []}
+    fresh = {"data": choices.as_data()} if choices.dataset else EXAMPLE_SPECS["distill"] | {"rules": []}
     try:
         return await _editor(request, services, fresh)
     except InputError as error:
@@ -34,7 +34,7 @@ async def write_rules(request: Request, services: Running, choices: Choices) -> 
 
 
 @router.get("/ui/experiments/{id}/rules")
-async def edit_rules(id: Id, request: Request, services: Running) -> Response:
+async def edit_rules(id: Id, request: Request, services: ServicesDep) -> Response:
     """Begins with an experiment's rules, and keeps its data and settings."""
     earlier = await run_in_threadpool(experiments.get, services.store, id)
     if not isinstance(earlier.spec, DistillExperiment):
@@ -47,7 +47,7 @@ async def _editor(
 ) -> Response:
     spec = validate(EXPERIMENT, document)
     assert isinstance(spec, DistillExperiment)
-    outline = await services.sidecar.hurry(errands.tables.outline, services.store, spec.data)
+    outline = await services.pool.run(previews.outline, services.store, spec.data)
     dataset = spec.data.references.get("dataset")
     rules = spec.model_dump(mode="json", exclude_defaults=True).get("rules", [])
     return render(

@@ -8,10 +8,10 @@ from fastapi.responses import RedirectResponse
 
 from lnt.store import sessions, tokens
 from lnt_service.api.access import SESSION_COOKIE
-from lnt_service.api.dependencies import Running
-from lnt_service.web.rendering import pages, render
+from lnt_service.api.dependencies import ServicesDep
+from lnt_service.web.rendering import page_router, render
 
-router = pages()
+router = page_router()
 
 _OWN_PAGE = re.compile(r"/ui/[!-~]*")
 
@@ -27,7 +27,7 @@ def ask_for_a_token(request: Request, next: str = "/") -> Response:
 
 @router.post("/ui/sign-in")
 def sign_in(
-    request: Request, services: Running, token: Annotated[str, Form()] = "", next: Annotated[str, Form()] = "/"
+    request: Request, services: ServicesDep, token: Annotated[str, Form()] = "", next: Annotated[str, Form()] = "/"
 ) -> Response:
     database = services.store.database
     known = {one.digest: one for one in tokens.every(database) if not one.revoked_at}.get(tokens.digest(token.strip()))
@@ -41,7 +41,7 @@ def sign_in(
 
 
 @router.post("/ui/sign-out")
-def sign_out(request: Request, services: Running) -> Response:
+def sign_out(request: Request, services: ServicesDep) -> Response:
     if secret := request.cookies.get(SESSION_COOKIE):
         sessions.end(services.store.database, secret)
     response = RedirectResponse("/ui/sign-in", 303)

@@ -1,4 +1,4 @@
-"""The parts that a user gave a table's columns, as they travel from page to page in the address."""
+"""What a user chose on a table's page, such as the label column. It passes from page to page in the query string."""
 
 from typing import Annotated, Any
 
@@ -17,7 +17,7 @@ class ColumnChoices(BaseModel):
     labeled: int | None = None
     ignore: list[Name] = []
     type: list[str] = []
-    """Each is `type:column`."""
+    """Each entry is written as `type:column`, such as `category:zip`."""
 
     def as_data(self) -> dict[str, Any]:
         """The `data` of an experiment. With no dataset, that is the toy task."""

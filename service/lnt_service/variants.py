@@ -15,8 +15,8 @@ from lnt.spec.sweeps import Rerun, SweepRequest
 from lnt.store import Store, datasets, experiments, sweeps, workers
 from lnt.store.admission import Idempotency
 from lnt.store.sweeps import Point
-from lnt_service.sidework.planning import plan
-from lnt_service.submission import essence, resolve_rules
+from lnt_service.job_planning import plan
+from lnt_service.submission import resolve_rules
 
 
 def submit_sweep(
@@ -59,7 +59,7 @@ def rerun(
 
 
 class Variants:
-    """Makes checked experiments from one base, looking up and checking only once what they have in common.
+    """Makes checked experiments from one base, looking up their rule sets and dataset profiles only once.
 
     `field` is the part of the request that holds the changes.
     """
@@ -68,7 +68,6 @@ class Variants:
         self.profiles: dict[str, Profile] = {}
         self._store, self._base, self._field = store, base, field
         self._rule_sets: dict[tuple[str, str], tuple[Any, str | None]] = {}
-        self._passed: set[bytes] = set()
 
     def make(self, values: dict[str, Any]) -> Point:
         with located(self._field):
@@ -97,9 +96,7 @@ class Variants:
     def _check(self, spec: Experiment) -> None:
         unseen = {role: id for role, id in spec.data.references.items() if id not in self.profiles}
         self.profiles |= datasets.profiles(self._store, unseen)
-        if (digest := essence(spec)) not in self._passed:
-            methods.check(spec, self.profiles)
-            self._passed.add(digest)
+        methods.check(spec, self.profiles)
 
     def _blamed(self, error: InputError, values: Mapping[str, Any]) -> InputError:
         """The error, placed at the change that caused it or else in the base."""

@@ -1,4 +1,4 @@
-"""Setting two experiments row against row, where the same rows judged them."""
+"""The paired interval for the difference between two experiments that were evaluated on the same rows."""
 
 import numpy as np
 
@@ -8,19 +8,27 @@ from lnt.spec.comparison import Paired
 from lnt.spec.data import TaggingData, ToyData
 from lnt.spec.experiment import Experiment
 from lnt.spec.metrics import Measure
+from lnt.spec.records import ExperimentRecord
 from lnt.spec.solver_layer import SolverLayerExperiment
-from lnt.store.contents import read_tables
-from lnt.store.files import Files
-from lnt_service.comparing import Contestant, UnpairedError
+from lnt.store import Store, models
+from lnt.store.dataset_files import read_tables
+from lnt.store.files import Files, marks_path
 
 _OTHER_ROWS = "they were not judged on the same rows and labels"
 
 
-def pair(storage_url: str, first: Contestant, second: Contestant) -> Paired:
-    files = Files(storage_url)
-    if _question(first.spec) != _question(second.spec) or not _same_tables(files, first.spec, second.spec):
+class UnpairedError(Exception):
+    """Says why two experiments have no paired interval."""
+
+
+def pair(store: Store, first: ExperimentRecord, second: ExperimentRecord) -> Paired:
+    for record in (first, second):
+        if record.status != "succeeded":
+            raise UnpairedError(f"the status of {record.id} is {record.status!r}")
+    if _question(first.spec) != _question(second.spec) or not _same_tables(store.files, first.spec, second.spec):
         raise UnpairedError(_OTHER_ROWS)
-    before, after = (Marks.from_bytes(files.read(side.marks_path)) for side in (first, second))
+    paths = [marks_path(record.id, models.winning_attempt(store, record.id)) for record in (first, second)]
+    before, after = (Marks.from_bytes(store.files.read(path)) for path in paths)
     seeds, out_of_fold = _seed_pairs(first.spec, second.spec), not first.spec.data.test
     differences, groups = [], []
     for one, other in seeds:

@@ -93,4 +93,4 @@ def _save(report: "Report", out: Path) -> None:
     from lnt_service.cli import display
 
     make_folders(out)
-    display.say(f"The report is in {report.save(out)}.", "dim", stderr=True)
+    display.print_text(f"The report is in {report.save(out)}.", "dim", stderr=True)

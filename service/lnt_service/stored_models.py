@@ -1,4 +1,4 @@
-"""Finding the stored model that a request names. `sidework.predictor` runs it."""
+"""Finding the stored model file for an experiment and a seed."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,16 +17,16 @@ class StoredModel:
     seed: int
 
     def read(self) -> bytes:
-        with still_stored("model"):
+        with not_found_if_missing("model"):
             return Files(self.storage_url).read(self.path)
 
     def stream(self) -> tuple[int, Iterator[bytes]]:
-        with still_stored("model"):
+        with not_found_if_missing("model"):
             return Files(self.storage_url).stream(self.path)
 
 
 @contextmanager
-def still_stored(what: str) -> Iterator[None]:
+def not_found_if_missing(what: str) -> Iterator[None]:
     try:
         yield
     except FileNotFoundError:
@@ -34,7 +34,7 @@ def still_stored(what: str) -> Iterator[None]:
 
 
 def find_model(store: Store, id: str, seed: int | None) -> StoredModel:
-    """It asks the database each time, so a deleted experiment stops predicting though its model is still cached."""
+    """This asks the database each time, so a deleted experiment stops predicting even if its model is still cached."""
     attempt, seeds = models.winning_attempt(store, id), _seeds(store, id)
     seed = seeds[0] if seed is None else seed
     if seed not in seeds:

@@ -13,12 +13,12 @@ from lnt.spec.base import Name
 from lnt.spec.changes import as_requested
 from lnt.spec.experiment import Experiment
 from lnt.store import Store, datasets, experiments, sweeps
-from lnt_service.api.dependencies import Id, Running
-from lnt_service.web.rendering import pages, render
+from lnt_service.api.dependencies import Id, ServicesDep
+from lnt_service.web.rendering import page_router, render
 
-router = pages()
+router = page_router()
 
-STARTERS = json.loads(resources.files(__package__).joinpath("starters.json").read_text())
+EXAMPLE_SPECS = json.loads(resources.files(__package__).joinpath("starters.json").read_text())
 _OFFERED = 20
 _NUMBERS = re.compile(r"\[\n[-+.,\de\s]*\]")
 """A list of them, such as the seeds, which reads better on one line. No JSON string holds a line break."""
@@ -35,7 +35,7 @@ class Setting:
 
 
 @router.get("/ui/experiments/{id}/rerun")
-def offer_changes(id: Id, request: Request, services: Running) -> Response:
+def offer_changes(id: Id, request: Request, services: ServicesDep) -> Response:
     earlier = experiments.get(services.store, id)
     document = as_requested(earlier.spec)
     settings = _settings(earlier.spec, document["hyperparameters"])
@@ -65,21 +65,21 @@ def _settings(spec: Experiment, given: dict[str, Any]) -> list[Setting]:
 
 
 @router.get("/ui/experiments/{id}/json")
-def edit_as_json(id: Id, request: Request, services: Running) -> Response:
+def edit_as_json(id: Id, request: Request, services: ServicesDep) -> Response:
     return _json_page(request, services.store, as_requested(experiments.get(services.store, id).spec))
 
 
 @router.get("/ui/sweeps/{id}/json")
-def edit_sweep_as_json(id: Id, request: Request, services: Running) -> Response:
+def edit_sweep_as_json(id: Id, request: Request, services: ServicesDep) -> Response:
     sweep = sweeps.get(services.store, id, 0)
     return _json_page(request, services.store, sweep.model_dump(include={"name", "base", "grid"}))
 
 
 @router.get("/ui/new")
-def begin_from_json(request: Request, services: Running, kind: Name = "distill") -> Response:
-    if kind not in STARTERS:
-        raise NotFoundError(unknown("kind", kind, STARTERS))
-    return _json_page(request, services.store, STARTERS[kind], kind)
+def begin_from_json(request: Request, services: ServicesDep, kind: Name = "distill") -> Response:
+    if kind not in EXAMPLE_SPECS:
+        raise NotFoundError(unknown("kind", kind, EXAMPLE_SPECS))
+    return _json_page(request, services.store, EXAMPLE_SPECS[kind], kind)
 
 
 def _json_page(request: Request, store: Store, document: dict[str, Any], kind: str | None = None) -> Response:

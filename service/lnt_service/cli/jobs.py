@@ -1,4 +1,4 @@
-"""Commands that give a service work, follow it, and stop it."""
+"""Commands that upload tables to a service, and that queue, follow, cancel and delete its experiments and sweeps."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,8 +8,8 @@ import typer
 import lnt
 from lnt.errors import LntError
 from lnt_service.cli import options
-from lnt_service.cli.browsing import is_sweep
 from lnt_service.cli.options import REMOTE, AnyId, AsJson, Changes, SpecFile, TableFile, Wait
+from lnt_service.cli.results import is_sweep
 
 if TYPE_CHECKING:
     from lnt.client import Client
@@ -21,7 +21,7 @@ commands = typer.Typer()
 def submit(spec: SpecFile, wait: Wait = False, as_json: AsJson = False) -> None:
     """Upload the tables that a spec file names, queue it, and print its id."""
     with lnt.Client() as client:
-        _queued(client, client.submit(spec), wait, as_json)
+        _report_queued(client, client.submit(spec), wait, as_json)
 
 
 @commands.command(rich_help_panel=REMOTE)
@@ -37,14 +37,14 @@ def sweep(
 ) -> None:
     """Queue an experiment for each point of a grid, and print the sweep's id."""
     with lnt.Client() as client:
-        _queued(client, client.sweep(spec, options.grid(axes), name), wait, as_json)
+        _report_queued(client, client.sweep(spec, options.grid(axes), name), wait, as_json)
 
 
 @commands.command(rich_help_panel=REMOTE)
 def rerun(id: str, settings: Changes = None, wait: Wait = False, as_json: AsJson = False) -> None:
     """Queue a copy of an experiment with changes, and print its id."""
     with lnt.Client() as client:
-        _queued(client, client.rerun(id, options.changes(settings)), wait, as_json)
+        _report_queued(client, client.rerun(id, options.changes(settings)), wait, as_json)
 
 
 @commands.command(rich_help_panel=REMOTE)
@@ -64,7 +64,7 @@ def cancel(id: AnyId, as_json: AsJson = False) -> None:
     if as_json:
         display.print_json(answer)
     else:
-        display.say(f"{id}: {answer.status}")
+        display.print_text(f"{id}: {answer.status}")
 
 
 @commands.command(rich_help_panel=REMOTE)
@@ -90,11 +90,11 @@ def upload(table: TableFile, as_json: AsJson = False) -> None:
         print(dataset.id)
 
 
-def _queued(client: "Client", id: str, wait: bool, as_json: bool) -> None:
+def _report_queued(client: "Client", id: str, wait: bool, as_json: bool) -> None:
     from lnt_service.cli import display
 
     if wait:
-        display.say(f"Queued as {id}.", "dim", stderr=True)
+        display.print_text(f"Queued as {id}.", "dim", stderr=True)
         _follow(client, id, as_json)
     elif as_json:
         display.print_json({"id": id})

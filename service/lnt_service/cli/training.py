@@ -49,4 +49,4 @@ def _run(spec: Path | dict[str, Any], out: Path | None, as_json: bool) -> None:
     else:
         reports.metrics(result.metrics)
         kept = out and f"The model is in {out / 'model.zip'}, and the report in {out / 'report.html'}."
-        display.say(kept or "Add --out DIR to keep the model and a report with plots.", "dim")
+        display.print_text(kept or "Add --out DIR to keep the model and a report with plots.", "dim")

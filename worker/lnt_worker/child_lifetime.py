@@ -7,7 +7,7 @@ import threading
 
 
 def exit_with_parent() -> None:
-    """Call this first in a child of `multiprocessing`. From then on, only its parent decides when it ends."""
+    """Call this first in a `multiprocessing` child. It then ignores Ctrl-C and SIGTERM, and exits with its parent."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     parent = multiprocessing.parent_process()

@@ -1,0 +1,40 @@
+"""Comparing two experiments. This runs in a process pool, since it reads the results for every row."""
+
+from lnt.report.wording import points
+from lnt.spec.comparison import Comparison, Paired, Side, rule_changes, spec_differences
+from lnt.spec.metrics import Metrics
+from lnt.spec.records import ExperimentRecord
+from lnt.store import Store, experiments
+from lnt_service.pairing import UnpairedError, pair
+
+
+def compare(store: Store, first_id: str, second_id: str) -> Comparison:
+    first, second = experiments.get(store, first_id), experiments.get(store, second_id)
+    try:
+        paired = pair(store, first, second)
+        summary = _summary(paired, max(len(first.spec.seeds), len(second.spec.seeds)))
+    except UnpairedError as reason:
+        paired, summary = None, f"There is no paired interval: {reason}."
+    return Comparison(
+        first=_side(store, first),
+        second=_side(store, second),
+        spec=spec_differences(first.spec, second.spec),
+        rules=rule_changes(getattr(first.spec, "rules", []), getattr(second.spec, "rules", [])),
+        paired=paired,
+        summary=summary,
+    )
+
+
+def _side(store: Store, record: ExperimentRecord) -> Side:
+    metrics = Metrics.model_validate_json(experiments.metrics_json(store, record.id)[1])
+    return Side(id=record.id, name=record.name, **vars(metrics))
+
+
+def _summary(paired: Paired, seed_count: int) -> str:
+    gain, low, high = map(points, (paired.gain, paired.low, paired.high))
+    change = f"{paired.measure} changes by {gain} points from first to second"
+    summary = f"{paired.finding}: {change} (95% interval {low} to {high})."
+    if len(paired.seeds) < seed_count:
+        # Without this note, the gain would seem to contradict the two accuracies, which are means over all seeds.
+        summary += f" Only {len(paired.seeds)} of {seed_count} seeds could be paired."
+    return summary

@@ -1,0 +1,67 @@
+"""The page where a user gets a trained model's predictions for one row or for a whole file."""
+
+from dataclasses import dataclass
+
+from fastapi import Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from lnt.spec.base import Name
+from lnt.spec.data import SENTENCE, TableData, TaggingData, ToyData, by_position
+from lnt.spec.experiment import Experiment
+from lnt.store import experiments
+from lnt_service import previews, stored_models
+from lnt_service.api.dependencies import Id, Services, ServicesDep
+from lnt_service.predictions import predict_as_csv
+from lnt_service.web.rendering import page_router, render
+
+router = page_router()
+
+_MAX_FIELDS, _MAX_SUGGESTIONS = 60, 50
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    type: str
+    example: str
+    suggestions: list[str]
+
+
+@router.get("/ui/experiments/{id}/predict")
+async def show_prediction_form(id: Id, request: Request, services: ServicesDep) -> Response:
+    await run_in_threadpool(stored_models.find_model, services.store, id, None)
+    experiment = await run_in_threadpool(experiments.get, services.store, id)
+    return render(request, "predict.html", experiment=experiment, fields=await _form_fields(services, experiment.spec))
+
+
+async def _form_fields(services: Services, spec: Experiment) -> list[Field]:
+    """The form's fields, filled in from the first training row or sentence. Data with many columns gets no form."""
+    data = spec.data
+    if isinstance(data, ToyData):
+        return [Field("x1", "number", "0.5", []), Field("x2", "number", "-0.5", [])]
+    if not isinstance(data, TableData):
+        return []
+    preview = await services.pool.run(previews.preview, services.store, data.dataset)
+    if preview.table.column_count > _MAX_FIELDS:
+        return []
+    cells = await services.pool.run_slow(previews.first_cells, services.store, data.dataset)
+    if isinstance(data, TaggingData):
+        words = cells[SENTENCE].count("0")
+        named = by_position(data.columns).items()
+        return [Field(name, "words", " ".join(cells[at][:words]), []) for at, name in named if name != data.label]
+    return [
+        Field(
+            column.name,
+            type=(type := data.types.get(column.name, "identifier" if column.identifier else column.type)),
+            example=cells[column.name][0],
+            suggestions=list(column.values or ())[:_MAX_SUGGESTIONS] if type == "category" else [],
+        )
+        for column in preview.columns
+        if column.name != data.label
+    ]
+
+
+@router.get("/ui/experiments/{id}/predictions.csv")
+async def download_predictions(id: Id, dataset: Name, services: ServicesDep) -> Response:
+    content = await services.prediction_pool.run(predict_as_csv, services.store, id, dataset)
+    return Response(content, media_type="text/csv")
