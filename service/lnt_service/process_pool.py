@@ -9,6 +9,7 @@ import gc
 import multiprocessing
 from collections.abc import Callable
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+from contextlib import suppress
 from functools import partial
 from typing import ParamSpec, Self, TypeVar
 
@@ -65,9 +66,9 @@ class _Process:
         self._executor: ProcessPoolExecutor | None = None
 
     async def run(self, call: Callable[[], T]) -> T:
-        if not (self._executor and self._child.is_alive()):
-            self._start()
         try:
+            if not await self._responds():
+                self._start()
             return await asyncio.get_running_loop().run_in_executor(self._executor, call)
         except BrokenProcessPool as error:
             self.stop()
@@ -80,6 +81,14 @@ class _Process:
             if self._is_too_large():
                 self.stop()
 
+    async def _responds(self) -> bool:
+        """A process that was killed a moment ago can still look alive, so it is sent a call that does nothing."""
+        if self._executor:
+            with suppress(BrokenProcessPool):
+                await asyncio.wrap_future(self._executor.submit(int))
+                return True
+        return False
+
     def _start(self) -> None:
         self.stop()
         executor = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), initializer=_set_up_child)
@@ -91,12 +100,10 @@ class _Process:
         self._executor = executor
 
     def _is_too_large(self) -> bool:
-        if not (self._max_bytes and self._executor):
-            return False
-        try:
-            return psutil.Process(self._child.pid).memory_info().rss > self._max_bytes
-        except psutil.NoSuchProcess:
-            return False
+        if self._max_bytes and self._executor:
+            with suppress(psutil.NoSuchProcess):
+                return psutil.Process(self._child.pid).memory_info().rss > self._max_bytes
+        return False
 
     def stop(self) -> None:
         if self._executor:

@@ -7,7 +7,6 @@ import pytest
 
 from lnt.errors import UnavailableError
 from lnt_service.process_pool import ProcessPool
-from tests.support import eventually, is_running
 
 DIE_WHILE_SENDING_THE_RESULT = """
 import os
@@ -49,9 +48,7 @@ def test_a_call_whose_process_dies_fails_alone(call):
 
 def test_a_process_that_was_killed_while_idle_fails_no_call():
     async def scenario(pool):
-        process = psutil.Process(await pool.run(os.getpid))
-        process.kill()
-        eventually(lambda: not is_running(process))
+        psutil.Process(await pool.run(os.getpid)).kill()
         return await pool.run(abs, -2)
 
     assert with_pool(scenario) == 2
