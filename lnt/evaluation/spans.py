@@ -1,6 +1,5 @@
 """Spans of tagged words, and F1 over them, as the conlleval script counts them."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,11 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lnt.evaluation.figures import counted
+from lnt.evaluation.tag_schemes import split_tags
 from lnt.spec.metrics import ClassFigures
 
 Codes = NDArray[np.int64]
-
-_MARKED = re.compile(r"([BIMESLU])[-_](.+)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -40,8 +38,7 @@ class Tagset:
     """Reads BIO, IOB, BIOES, BMES and BILOU alike. A word with a plain tag, such as `NN`, is a span of its own."""
 
     def __init__(self, tags: Sequence[str]) -> None:
-        untyped = "B" in tags and not set(tags).isdisjoint("IE") and set(tags) <= set("BIMOESLU")
-        marks, types = zip(*(_parts(tag, untyped) for tag in tags), strict=True)
+        marks, types = zip(*split_tags(tags), strict=True)
         self.types = sorted({type for mark, type in zip(marks, types, strict=True) if mark != "O"})
         self._type = np.array([-1 if m == "O" else self.types.index(t) for m, t in zip(marks, types, strict=True)])
         self._opens, self._closes = (np.isin(marks, list(own)) for own in ("BSU", "ELSU"))
@@ -71,10 +68,3 @@ class Tagset:
         """For each type of span, pooled over seeds."""
         totals = np.sum([[counts.sum(axis=1) for counts in vars(seed).values()] for seed in seeds], axis=0)
         return counted(self.types, totals, len(seeds))
-
-
-def _parts(tag: str, untyped: bool) -> tuple[str, str]:
-    """Where in a span the tag stands, and the span's type."""
-    if marked := _MARKED.fullmatch(tag):
-        return marked[1].upper(), marked[2]
-    return (tag.upper(), "span") if untyped or tag.upper() == "O" else ("S", tag)

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from lnt.errors import InputError
 from lnt.evaluation.spans import Tagset
 
 
@@ -26,6 +27,17 @@ def counts(true, said):
         ("B-X M-X E-X S-X", "B-X M-X E-X O", (1, 1, 2)),
         ("B M E S B E", "B M E B M E", (1, 2, 3)),
         ("B I O B", "B I I B", (1, 2, 2)),
+        ("PER-B PER-I O LOC-B", "PER-B PER-I O LOC-B", (2, 2, 2)),
+        ("X_B X_I X_E X_S", "X_B X_L X_U X_U", (1, 3, 2)),
+        ("b_per I_PER o B.LOC I.LOC", "b_per I_PER o B.LOC o", (1, 2, 2)),
+        ("B-PER I-PER LOC-B LOC-I", "B-PER I-PER LOC-B LOC-B", (1, 3, 2)),
+        ("E-MAIL-B E-MAIL-I PER-B", "E-MAIL-B E-MAIL-I PER-B", (2, 2, 2)),
+        ("B-A I-A B-B I-B", "B-A I-A B-B I-B", (2, 2, 2)),
+        ("A-B A-I B-B B-I", "A-B A-I B-B B-I", (2, 2, 2)),
+        ("b i o b", "b i i b", (1, 2, 2)),
+        ("B-X I-X 0 0", "B-X I-X 0 0", (1, 1, 1)),
+        ("SIZE-M SIZE-M SIZE-L O", "SIZE-M SIZE-M SIZE-L O", (3, 3, 3)),
+        ("DATE-START DATE-END O", "DATE-START DATE-END O", (2, 2, 2)),
         ("NN NN VB IN", "NN NN NN IN", (3, 4, 4)),
     ],
 )
@@ -33,6 +45,14 @@ def test_spans_are_counted_as_conlleval_counts_them(true, said, expected):
     found = counts(true, said)
     assert (found.right.sum(), found.said.sum(), found.true.sum()) == expected
     assert found.f1 == pytest.approx(2 * expected[0] / (expected[1] + expected[2]))
+
+
+@pytest.mark.parametrize(
+    "tags", ["BEGIN-PER INSIDE-PER O", "PER_start PER_cont O", "BPER IPER O", "B-PER I-PER W-PER O", "(PER* * *)"]
+)
+def test_an_unknown_scheme_is_refused(tags):
+    with pytest.raises(InputError, match="a scheme that lnt does not know"):
+        Tagset(tags.split())
 
 
 def test_without_spans_there_is_no_f1():
