@@ -21,14 +21,15 @@ from lnt.running import run
 from lnt.spec.data import ColumnType, TableData
 from lnt.spec.distill import Hyperparameters
 
-_UNLABELED = "-1"
+_UNLABELED = {"-1", "nan"}
+"""As text, since NumPy turns both into strings in an array that also holds class names."""
 _LABEL = "<y>"
 
 
 class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Learns from few labels, many unlabeled rows and rules, and then predicts without the rules.
 
-    As in `sklearn.semi_supervised`, -1 in `y` marks an unlabeled row. So do None and NaN. Rules name the
+    As in `sklearn.semi_supervised`, -1 in `y` marks an unlabeled row. So does any missing value. Rules name the
     columns of a frame, or x0, x1 and so on for an array. Each parameter is the field of an experiment, of its
     `data` or of its `hyperparameters` that has the same name, and None leaves that field to its default.
 
@@ -86,7 +87,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any) -> Self:  # noqa: N803
         frame, targets = self._frame(X, reset=True), self._targets(y)
         check_consistent_length(frame, targets)
-        labeled = self._labeled(targets, self._minus_one_is_a_class(targets))
+        labeled = self._labeled(targets, self._marks_that_are_classes(targets))
         classes = self._classes(targets[labeled])
         names = [spelled(each) for each in classes]
         labels = [spelled(target) if known else None for target, known in zip(targets, labeled, strict=True)]
@@ -121,9 +122,12 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Accuracy on the labeled rows alone, so that cross-validation can be given the unlabeled ones too."""
         predicted, targets = self.predict(X), self._targets(y)
         check_consistent_length(predicted, targets, sample_weight)
-        labeled = self._labeled(targets, _UNLABELED in map(spelled, self.classes_))
+        labeled = self._labeled(targets, set(map(spelled, self.classes_)))
+        right = [
+            spelled(one) == spelled(other) for one, other in zip(predicted[labeled], targets[labeled], strict=True)
+        ]
         weights = None if sample_weight is None else np.asarray(sample_weight)[labeled]
-        return float(np.average(predicted[labeled] == targets[labeled], weights=weights))
+        return float(np.average(right, weights=weights))
 
     def _frame(self, rows: Any, reset: bool) -> pl.DataFrame:
         if hasattr(rows, "columns"):
@@ -136,28 +140,47 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _targets(self, y: Any) -> NDArray[Any]:
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None")
-        return column_or_1d(y, warn=True)
+        if isinstance(y, pl.DataFrame):
+            y = y.rows()
+        elif hasattr(y, "columns"):
+            y = y.to_numpy(object)
+        elif isinstance(y, pl.Series):
+            y = y.to_list()
+        elif np.ma.isMaskedArray(y) or (hasattr(y, "isna") and not isinstance(y.dtype, np.dtype)):
+            y = y.tolist()
+        # Left to choose a type, NumPy would turn NaN beside strings into "nan", and True beside NaN into 1.0.
+        return column_or_1d(np.array(y, object) if isinstance(y, list | tuple) else y, warn=True)
 
-    def _minus_one_is_a_class(self, targets: NDArray[Any]) -> bool:
-        if self.classes is not None:
-            return _UNLABELED in map(spelled, self.classes)
-        if signs := set(map(spelled, targets)) - {None} == {_UNLABELED, "1"}:
+    def _marks_that_are_classes(self, targets: NDArray[Any]) -> set[str | None]:
+        """Those values that would mark an unlabeled row, but here name a class."""
+        declared = set() if self.classes is None else set(map(spelled, self.classes))
+        present = set(map(spelled, targets)) - {None}
+        if "nan" in present - declared:
+            warn("the text 'nan' in y marks an unlabeled row; if it is a class, list it in `classes`", stacklevel=3)
+        if self.classes is None and present == {"-1", "1"}:
             warn("y holds only -1 and 1, so -1 is taken for a class; list the classes in `classes`", stacklevel=3)
-        return signs
+            return present
+        return declared
 
-    def _labeled(self, targets: NDArray[Any], minus_one_is_a_class: bool) -> NDArray[np.bool_]:
-        marks = {None} if minus_one_is_a_class else {None, _UNLABELED}
+    def _labeled(self, targets: NDArray[Any], classes: set[str | None]) -> NDArray[np.bool_]:
+        marks = {None, *(_UNLABELED - classes)}
         labeled = np.array([spelled(target) not in marks for target in targets], bool)
         if not labeled.any():
             raise InputError("y has no labeled row; label some rows of each class")
         return labeled
 
     def _classes(self, labels: NDArray[Any]) -> NDArray[Any]:
-        """Those of the labels and those that were declared, in scikit-learn's order."""
-        every = np.array([*labels, *(() if self.classes is None else self.classes)])
-        assert_all_finite(every, input_name="y")
-        check_classification_targets(every)
-        classes = np.unique(every)
+        """The classes in `y` and in `classes`, sorted, as the values that the user gave."""
+        by_name: dict[str | None, Any] = {}
+        for value in [*labels, *(() if self.classes is None else self.classes)]:
+            by_name.setdefault(spelled(value), value)
+        values = [value for name, value in by_name.items() if name is not None]
+        if len({isinstance(value, str) for value in values}) > 1:
+            return np.array(sorted(values, key=str), object)
+        classes = np.sort(np.array(values))
+        if classes.dtype.kind in "fc":
+            assert_all_finite(classes, input_name="y")
+            check_classification_targets(classes)
         if len(classes) < 2:
             raise InputError("y has only one class; label rows of another, or declare it in `classes`")
         return classes

@@ -2,6 +2,7 @@ from itertools import cycle
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -74,3 +75,42 @@ def test_a_grid_search_over_a_pipeline_prefers_the_true_rule():
 def test_classes_that_differ_only_in_letter_case_are_not_merged_in_silence():
     with pytest.raises(lnt.InputError, match="plainer names"):
         RuleClassifier(**BRIEF).fit(POINTS, np.array(["a", "A", "b"] * 100))
+
+
+def with_gaps(no, yes, *gaps):
+    return [(no, yes)[right] if row < 40 else gaps[row % len(gaps)] for row, right in enumerate(RIGHT)]
+
+
+@pytest.mark.parametrize(
+    ("y", "classes"),
+    [
+        (with_gaps("no", "yes", np.nan), ["no", "yes"]),
+        (tuple(with_gaps("no", "yes", None, pd.NA, pd.NaT, -1)), ["no", "yes"]),
+        (with_gaps(False, True, np.nan, -1), [False, True]),
+        (with_gaps(0, 1, np.nan), [0, 1]),
+        (with_gaps(0, "many", None), [0, "many"]),
+        (np.array(with_gaps(False, True, pd.NA), object), [False, True]),
+        (np.ma.masked_equal(with_gaps(0, 1, 9), 9), [0, 1]),
+        (pd.Series(with_gaps(False, True, None), dtype="boolean"), [False, True]),
+        (pd.array(with_gaps(False, True, None), dtype="boolean"), [False, True]),
+        (pd.Series(with_gaps(3, 7, None), dtype="Int64"), [3, 7]),
+        (pd.Series(with_gaps("no", "yes", None), dtype="string"), ["no", "yes"]),
+        (pd.Series(with_gaps(3, 7, None), dtype="category"), [3, 7]),
+        (pl.Series(with_gaps(False, True, None)), [False, True]),
+        (pl.Series(with_gaps(3, 7, None)), [3, 7]),
+    ],
+)
+def test_a_missing_label_is_never_a_class_and_predictions_are_the_users_own_values(y, classes):
+    rules = [{"when": "x0 > 0", "then": classes[1], "else": classes[0]}]
+    fitted = RuleClassifier(rules, **BRIEF).fit(POINTS, y)
+    assert list(map(repr, fitted.classes_.tolist())) == list(map(repr, classes))
+    predicted = fitted.predict(POINTS).tolist()
+    assert set(map(repr, predicted)) == set(map(repr, classes))
+    assert fitted.score(POINTS, y) == np.mean([predicted[row] == classes[RIGHT[row]] for row in range(40)])
+
+
+def test_nan_is_no_class_once_numpy_has_made_it_text_or_where_classes_lists_it():
+    y = with_gaps("no", "yes", np.nan)
+    with pytest.warns(UserWarning, match="'nan' in y marks an unlabeled row"):
+        assert RuleClassifier(**BRIEF).fit(POINTS, np.array(y)).classes_.tolist() == ["no", "yes"]
+    assert RuleClassifier(**BRIEF, classes=pd.Series(y).unique()).fit(POINTS, y).classes_.tolist() == ["no", "yes"]
