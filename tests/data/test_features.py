@@ -101,3 +101,15 @@ def test_a_long_tail_is_not_taken_for_wild_values():
     values = np.random.default_rng(0).lognormal(sigma=2, size=2_000) * (np.arange(2_000) % 10 == 0)
     (scaled,) = Featurizer.fit(pl.DataFrame({"x": values}), {"x": "number"}).encoders
     assert scaled.deviation == pytest.approx(values.std())
+
+
+def test_sentences_without_spaces_share_the_features_of_their_common_words():
+    encoder = TfIdf.fit(pl.Series("text", ["这个产品很好", "服务很差"]), "words")
+    found = encoder.encode(pl.Series(["电影很好"])).indices
+    assert {encoder.terms[index] for index in found} == {"很", "好", "很 好"}
+
+
+def test_a_stored_encoder_and_one_for_spaced_text_keep_whole_runs_of_letters_as_words():
+    stored = TfIdf(column="text", analyzer="words", terms=["服务很差", "很"], idf=[1, 1])
+    assert stored.encode(pl.Series(["服务很差"])).toarray().tolist() == [[1, 0]]
+    assert "ありがとう" in TfIdf.fit(pl.Series("text", TEXTS * 50 + ["ありがとう"] * 2), "words").terms

@@ -4,9 +4,9 @@ This is plain Python, since each Polars query has a fixed cost that would swamp 
 """
 
 from array import array
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 from typing import Literal, Self
 from unicodedata import normalize
@@ -15,12 +15,20 @@ import numpy as np
 import regex  # type: ignore[import-untyped]
 from numpy.typing import NDArray
 
-Analyzer = Literal["words", "letters"]
+from lnt.data.columns.scripts import UNSPACED
+
+Analyzer = Literal["words", "unspaced_words", "letters"]
+"""`unspaced_words` is `words`, except that each letter of a script without spaces, such as Chinese, is a word."""
 Lookup = Callable[[list[str]], list[int]]
 """From terms to their places in a vocabulary. It may leave out those that have none."""
 
 # In the standard library's `re`, a word would break at every combining mark, such as a vowel of Hindi.
-_WORDS_AND_MARKS = regex.compile(r"\w+|[^\w\s]")
+_TOKENS = {
+    "words": regex.compile(r"\w+|[^\w\s]"),
+    "unspaced_words": regex.compile(rf"[{UNSPACED}]\p{{M}}*|[^\W{UNSPACED}]+|[^\w\s]"),
+}
+_UNSPACED_RUN = regex.compile(f"[{UNSPACED}]{{3}}")
+_LEAST_UNSPACED_SHARE = 0.02
 _LONGEST_WORD = 40
 _TERMS_AT_ONCE = 200_000
 
@@ -40,9 +48,15 @@ class Tally:
         return cls(len(lengths), keys >> 32, keys.astype(np.int32), counts)
 
 
+def word_analyzer(texts: Sequence[str | None]) -> Analyzer:
+    """The way to split these texts into words. A stray quotation or emoticon in another script does not change it."""
+    unspaced = sum(1 for text in texts if text and not text.isascii() and _UNSPACED_RUN.search(text))
+    return "unspaced_words" if unspaced > _LEAST_UNSPACED_SHARE * sum(map(bool, texts)) else "words"
+
+
 def tallies(texts: Iterable[str | None], analyzer: Analyzer, lookup: Lookup) -> Iterator[Tally]:
     """At least one, and as many as keep each small."""
-    read = _words if analyzer == "words" else _letters
+    read = _letters if analyzer == "letters" else partial(_words, _TOKENS[analyzer].findall)
     found, lengths = array("i"), list[int]()
     for places in read((normalize("NFKC", text or "").lower() for text in texts), lookup):
         if len(found) > _TERMS_AT_ONCE:
@@ -53,9 +67,9 @@ def tallies(texts: Iterable[str | None], analyzer: Analyzer, lookup: Lookup) -> 
     yield Tally.of(found, lengths)
 
 
-def _words(texts: Iterable[str], lookup: Lookup) -> Iterator["array[int]"]:
+def _words(tokenize: Callable[[str], list[str]], texts: Iterable[str], lookup: Lookup) -> Iterator["array[int]"]:
     """Words and punctuation marks, alone and in pairs. The first also pairs with the start of the text."""
-    for tokens in map(_WORDS_AND_MARKS.findall, texts):
+    for tokens in map(tokenize, texts):
         yield array("i", lookup([*tokens, *map(" ".join, pairwise(["", *tokens]))]))
 
 

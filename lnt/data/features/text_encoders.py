@@ -37,10 +37,12 @@ class TfIdf(ColumnEncoder):
 
     @classmethod
     def fit(cls, column: pl.Series, analyzer: ngrams.Analyzer) -> Self:
-        sample = column.gather_every(len(column) // _COUNTED_TEXTS + 1)
+        sample = column.gather_every(len(column) // _COUNTED_TEXTS + 1).to_list()
+        if analyzer == "words":
+            analyzer = ngrams.word_analyzer(sample)
         places: dict[str, int] = defaultdict(count().__next__)
         texts = np.zeros(0, np.int64)
-        for tally in ngrams.tallies(sample.to_list(), analyzer, lambda terms: [places[term] for term in terms]):
+        for tally in ngrams.tallies(sample, analyzer, lambda terms: [places[term] for term in terms]):
             texts, earlier = np.bincount(tally.places, minlength=len(places)), texts
             texts[: len(earlier)] += earlier
         counted = pl.DataFrame({"term": pl.Series(list(places), dtype=pl.String), "texts": texts})
