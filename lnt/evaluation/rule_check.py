@@ -15,6 +15,7 @@ from lnt.evaluation.rule_table import rule_table
 from lnt.rules.columns.binding import RuleSet, bind_rules
 from lnt.rules.columns.expressions import truth_values
 from lnt.rules.columns.firings import BoundRule, Firings
+from lnt.rules.mistakes import check_rules
 from lnt.spec.data import Data
 from lnt.spec.rule_sets import RuleCheck, RuleReport
 from lnt.spec.rules import Rule
@@ -66,6 +67,7 @@ class Workbench:
         for key, rule in zip(keys, rules, strict=True):
             if key not in results:
                 try:
+                    check_rules([rule], self.schema.types)
                     new[key] = bind_rules([rule], self.schema)
                 except InputError as error:
                     results[key] = InputError(str(error), error.location[2:])

@@ -18,6 +18,7 @@ from lnt.nn.visiting import Visit
 from lnt.rules.logic.network import LogicNetwork, Run
 from lnt.rules.logic.planning import compile_rules
 from lnt.rules.logic.strengths import Strengths, choose_strengths
+from lnt.rules.mistakes import check_rules
 from lnt.spec.base import Request, validate
 from lnt.spec.files import with_rules
 from lnt.spec.logic_rules import LogicRules
@@ -64,6 +65,7 @@ class Constrained(nn.Module):
         super().__init__()
         self.network = network
         self._rules = validate(TypeAdapter(_Knowledge), with_rules({"rules": rules}, Path())).rules
+        check_rules(self._rules)
         self._predicates, self._masks, self._sites = dict(predicates or {}), dict(masks or {}), []
         if not neurons:
             raise InputError("name the neurons that the rules act on")

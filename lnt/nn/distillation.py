@@ -20,6 +20,7 @@ from lnt.data.table import Table
 from lnt.errors import InputError
 from lnt.methods.distillation import teacher
 from lnt.rules.columns.binding import bind_rules
+from lnt.rules.mistakes import check_rules
 from lnt.spec.base import ClassName, Request, validate
 from lnt.spec.distill import FIXED_DEFAULTS
 from lnt.spec.files import with_rules
@@ -51,6 +52,7 @@ def rule_evidence(
     frame = as_frame(rows.numpy(force=True) if isinstance(rows, Tensor) else rows)
     profile = Table.from_frame(frame).profile
     types = {name: column.type for name, column in profile.columns.items() if name != label}
+    check_rules(given.rules, types)
     bound = bind_rules(given.rules, Schema(label, named, types, list(types), {"dataset": profile}))
     for warning in bound.warnings:
         warn(warning, stacklevel=2)

@@ -131,7 +131,8 @@ class _Builder(Transformer[Token, Node]):
 @cache
 def parser() -> Lark:
     grammar = resources.files(__package__).joinpath("grammar.lark").read_text()
-    return Lark(grammar, parser="lalr", lexer="basic", transformer=_Builder())
+    # With the `regex` module, a name may hold combining marks, as names in Thai and Hindi do.
+    return Lark(grammar, parser="lalr", lexer="basic", regex=True, transformer=_Builder())
 
 
 @lru_cache(maxsize=4_096)

@@ -10,6 +10,7 @@ from lnt.spec.plain_yaml import parse_yaml, without_repeats
 from lnt.spec.rules import builtin_rule_sets
 
 _YAML = (".yaml", ".yml")
+_STRICT_JSON = "JSON takes only double quotes, and no comments, trailing commas or text around it"
 
 
 def read_bytes(path: Path) -> bytes:
@@ -27,11 +28,22 @@ def read_document(path: Path) -> Any:
             document = parse_yaml(content) if is_yaml else json.loads(content, object_pairs_hook=without_repeats)
         except RecursionError:
             raise InputError("it is nested too deeply, or holds itself") from None
+        except json.JSONDecodeError as error:
+            raise InputError(_with_advice(f"{error}; {_STRICT_JSON}")) from None
+        except UnicodeDecodeError as error:
+            raise InputError(f"{error}; save it as UTF-8 text") from None
         except ValueError as error:
-            raise InputError(str(error)) from None
+            raise InputError(_with_advice(str(error))) from None
     if isinstance(document, dict):
         document.pop("$schema", None)
     return document
+
+
+def _with_advice(problem: str) -> str:
+    """A regular expression such as \\d+ is the usual cause of an invalid escape."""
+    if "escape" not in problem:
+        return problem
+    return problem.partition("; ")[0] + "; inside double quotes, write each backslash twice, as in \\\\d"
 
 
 def names_a_file(rules: object) -> bool:

@@ -2,14 +2,12 @@
 
 from cachetools import LRUCache, cached
 
-from lnt.errors import located
 from lnt.evaluation.feedback import feedback
 from lnt.evaluation.rule_check import Workbench
-from lnt.rules.parsing import parse
+from lnt.rules.mistakes import check_rules
 from lnt.spec.data import Data
 from lnt.spec.feedback import Feedback, FeedbackRequest
 from lnt.spec.rule_sets import RuleCheck, RuleReport, RuleSetDraft, RuleSetRecord
-from lnt.spec.rules import ConditionalRule
 from lnt.store import Store, datasets, rule_sets
 from lnt.store.dataset_files import read_tables
 from lnt_service.submission import resolve_rules
@@ -39,9 +37,6 @@ def _load_checker(store: Store, data: Data) -> Workbench:
 
 
 def save_rule_set(store: Store, name: str, draft: RuleSetDraft, created_by: str | None) -> RuleSetRecord:
-    """A rule set belongs to no table, so only its syntax can be checked."""
-    for index, rule in enumerate(draft.rules):
-        if isinstance(rule, ConditionalRule):
-            with located("rules", index, "when", subject=f"rule {rule.name!r}"):
-                parse(rule.when)
+    """A rule set belongs to no table, so its formulas are checked without their columns."""
+    check_rules(draft.rules)
     return rule_sets.save(store, name, draft, created_by)

@@ -104,3 +104,16 @@ def test_conditions_agree_with_sql_and_margins_with_conditions(when):
     assert firings.truth[0].tolist() == expected
     assert (np.isnan(firings.margins[0]) == (firings.truth[0] == 0)).all()
     assert (np.nan_to_num(firings.margins[0]) * firings.truth[0] >= 0).all()
+
+
+@pytest.mark.parametrize(
+    ("text", "count"),
+    [("「很好」、谢谢。", 4), ("买了iPhone 15很好", 6), ("ดีมาก", 4), ("it's well-made, 안녕 하세요", 4)],
+)
+def test_each_letter_of_a_script_without_spaces_counts_as_a_word(text, count):
+    assert truth(f"words(text) == {count}", {"text": [text] * 3}) == [1, 1, 1]
+
+
+@pytest.mark.parametrize("when", ["a\u0302ge > 1", "contains(drink, 'cafe\u0301\xa0noir')", "อายุ > 1"])
+def test_accents_may_be_typed_as_combining_marks(when):
+    assert truth(when, {"âge": [2, 0, 0], "อายุ": [2, 0, 0], "drink": ["café noir", "thé", "eau"]}) == [1, -1, -1]

@@ -59,3 +59,10 @@ def test_feedback_agrees_with_a_check_and_ends_with_its_dataset(service):
     assert [rule["figures"] for rule in feedback["rules"]] == checked["rules"]
     service.delete(f"/datasets/{request['data']['dataset']}")
     assert service.post("/rules/feedback", json=request).status_code == 422
+
+
+def test_a_mistake_in_a_rule_is_refused_when_it_is_checked_or_saved(service):
+    rules = [{"when": "'x1' > 0.5", "then": 1}]
+    checked, saved = service.post("/rules/check", json={"rules": rules}), service.put("/rule-sets/quoted", json=rules)
+    assert (checked.status_code, saved.status_code) == (422, 422)
+    assert "as in x1 > 0.5" in checked.text

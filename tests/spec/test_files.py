@@ -65,3 +65,12 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
 def test_an_unusable_file_is_refused_with_its_cause(saved, name, text, message):
     with pytest.raises(InputError, match=message):
         read_rules(saved(text, name))
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding", "cause"),
+    [("[1,]", "utf-8", "trailing commas"), ("// note\n[]", "utf-8", "comments"), ('["é"]', "cp1252", "as UTF-8")],
+)
+def test_an_error_in_json_names_its_likely_cause(saved, text, encoding, cause):
+    with pytest.raises(InputError, match=cause):
+        read_document(saved(text, "rules.json", encoding))

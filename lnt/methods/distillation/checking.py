@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from lnt.data.features.model_size import check_model_size
 from lnt.data.schema import Schema, resolve_schema
 from lnt.rules.columns.binding import RuleSet, bind_rules
+from lnt.rules.mistakes import check_rules
 from lnt.spec.data import Profile
 from lnt.spec.distill import AUTO_DEFAULTS, DistillExperiment
 
@@ -18,6 +19,7 @@ def check(spec: DistillExperiment, profiles: Mapping[str, Profile]) -> tuple[Sch
     assert not isinstance(spec.rules, str), "a rule set's name is resolved before an experiment is checked"
     schema = resolve_schema(spec.data, profiles)
     _check_size(spec, schema)
+    check_rules(spec.rules, schema.types)
     return schema, bind_rules(spec.rules, schema)
 
 

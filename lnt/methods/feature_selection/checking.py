@@ -11,6 +11,7 @@ from lnt.data.schema import Schema, resolve_schema
 from lnt.errors import InputError
 from lnt.methods.feature_selection.contradictions import Referee
 from lnt.methods.feature_selection.knowledge import Knowledge, bind
+from lnt.rules.mistakes import check_rules
 from lnt.rules.smt.solving import SolverTimeoutError
 from lnt.spec.data import Profile
 from lnt.spec.feature_selection import FeatureSelectionExperiment
@@ -40,7 +41,9 @@ def check(spec: FeatureSelectionExperiment, profiles: Mapping[str, Profile]) -> 
     if given.selector == "top_k":
         size = _size(given.k, knowledge)
         knowledge = bind(spec.rules, schema, spec.groups, size)
-    return Checked(schema, knowledge, size, _referee(knowledge, size) if spec.rules else None)
+    referee = _referee(knowledge, size) if spec.rules else None
+    check_rules(spec.rules, schema.types)
+    return Checked(schema, knowledge, size, referee)
 
 
 def _check_groups(knowledge: Knowledge, schema: Schema) -> None:

@@ -12,6 +12,7 @@ from lnt.methods.logic_layer.formulas import as_formula
 from lnt.methods.logic_layer.lexicon import MOST_ENTRIES
 from lnt.rules.logic.planning import Plan, compile_rules
 from lnt.rules.logic.vocabulary import Layer
+from lnt.rules.mistakes import check_rules
 from lnt.spec.data import Profile, TaggingData
 from lnt.spec.logic_layer import LayerRule, LogicLayerExperiment
 
@@ -34,6 +35,7 @@ def check(spec: LogicLayerExperiment, profiles: Mapping[str, Profile]) -> Checke
     if schema.class_prior:
         raise InputError("a logic layer takes no class_prior; leave it out", ("data", "class_prior"))
     _check_size(spec, schema)
+    check_rules(spec.rules, schema.types)
     formulas = {}
     for index, rule in enumerate(spec.rules):
         with located("rules", index, subject=f"rule {rule.name!r}"):

@@ -6,6 +6,7 @@ from lnt.errors import InputError, located, unknown
 from lnt.methods.solver_layer.items import Shape, channel_axis, sharing_a_reader
 from lnt.rules.counting.elimination import Plan, plan
 from lnt.rules.counting.factors import TooLargeError
+from lnt.rules.mistakes import check_formula
 from lnt.rules.smt.solving import Solver, SolverTimeoutError
 from lnt.rules.theories.theory import Theory
 from lnt.rules.theories.variables import Variable
@@ -18,6 +19,9 @@ _FEWEST_ROWS = 3
 def check(spec: SolverLayerExperiment, profiles: Mapping[str, Profile]) -> None:
     settings = spec.hyperparameters
     with located("theory", subject="theory"):
+        for index, constraint in enumerate(spec.theory.constraints):
+            with located("constraints", index, subject=f"constraint {index + 1}"):
+                check_formula(constraint, [*spec.theory.inputs, *spec.theory.hidden, *spec.theory.outputs])
         theory = Theory(**spec.theory.model_dump())
     items = item_shapes(spec, theory, profiles)
     with located("theory", subject="theory"):

@@ -8,6 +8,7 @@ level of nesting. That rules out `fill_nan`, which uses its operand three times.
 from collections.abc import Iterable, Sequence
 from math import inf
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import polars as pl
@@ -70,7 +71,7 @@ class ColumnCompiler(ColumnScope):
         if (value.type, wanted) == ("condition", "number"):
             return value.expression.cast(pl.Float64)
         if wanted == "condition" and isinstance(node, syntax.Name):
-            values = {seen.lower() for seen in self.schema.categories(node.name) or ["?"]}
+            values = {seen.lower() for seen in self.schema.categories(self._resolve(node.name)) or ["?"]}
             if value.type == "number" and values <= {"0", "1"}:
                 return value.expression != 0
             if values <= _TRUTHS.keys():
@@ -177,6 +178,8 @@ class ColumnCompiler(ColumnScope):
             case "missing", [argument]:
                 return Value(self._value(argument).expression.is_null(), "condition")
             case "matches" | "contains", [text, syntax.Text(pattern)]:
+                # Cells are stored with composed accents and ordinary spaces.
+                pattern = normalize("NFC", pattern).replace("\xa0", " ")
                 pattern = self._patterns.checked(pattern if function == "matches" else pl.escape_regex(pattern))
                 return Value(self.expect(text, "text").str.contains(pattern), "condition")
             case "distinct", [first, _, *_]:

@@ -10,6 +10,7 @@ from typing import Literal
 import polars as pl
 
 from lnt.data.columns import cells
+from lnt.data.columns.scripts import UNSPACED
 from lnt.errors import InputError
 from lnt.rules import syntax
 from lnt.rules.syntax import Node
@@ -17,6 +18,8 @@ from lnt.rules.syntax import Node
 Type = Literal["number", "date", "text", "condition"]
 Operator = Callable[[pl.Expr, pl.Expr], pl.Expr]
 LITERALS = (syntax.Number, syntax.Text)
+# In a script without spaces, each letter counts as a word, together with its accents and any punctuation around it.
+_WORD = rf"\p{{P}}*[{UNSPACED}][\p{{M}}\p{{P}}]*|[^\s{UNSPACED}]+"
 
 COMPARE: dict[str, Operator] = {
     "==": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge,
@@ -28,7 +31,7 @@ UNARY: dict[str, tuple[Type, Type, Callable[[pl.Expr], pl.Expr]]] = {
     "abs": ("number", "number", pl.Expr.abs),
     "log": ("number", "number", lambda x: finite(x.log())),
     "sqrt": ("number", "number", lambda x: finite(x.sqrt())),
-    "words": ("text", "number", lambda x: x.str.count_matches(r"\S+").cast(pl.Float64)),
+    "words": ("text", "number", lambda x: x.str.count_matches(_WORD).cast(pl.Float64)),
     "length": ("text", "number", lambda x: x.str.len_chars().cast(pl.Float64)),
     "lower": ("text", "text", lambda x: x.str.to_lowercase()),
     "year": ("date", "number", lambda x: x.dt.year().cast(pl.Float64)),

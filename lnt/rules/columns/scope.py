@@ -1,6 +1,7 @@
 """The columns that a formula may name, and what to say when it names or uses one wrongly."""
 
 from collections.abc import Sequence
+from unicodedata import normalize
 
 import polars as pl
 
@@ -22,7 +23,14 @@ class ColumnScope:
         self.warnings: list[str] = []
         self._unseen = 0
 
+    def _resolve(self, name: str) -> str:
+        """The column's name in the table. An accent may be part of its letter there and a separate mark in a rule."""
+        if name in self.schema.types:
+            return name
+        return next((other for other in self.schema.types if normalize("NFC", other) == normalize("NFC", name)), name)
+
     def column(self, name: str) -> Value:
+        name = self._resolve(name)
         if name == self.schema.label:
             raise InputError(f"it reads the label column {name!r}, which new rows lack; name the class in 'then'")
         if name not in self.schema.types:
@@ -41,12 +49,13 @@ class ColumnScope:
         """Whether it is a column of numbers that could all be a spreadsheet's dates."""
         if not isinstance(node, syntax.Name) or not self.schema.profiles:
             return False
-        return self.schema.types.get(node.name) == "number" and not self.schema.misfit(node.name, "date")
+        name = self._resolve(node.name)
+        return self.schema.types.get(name) == "number" and not self.schema.misfit(name, "date")
 
     def _check_categories(self, column: Node, options: Sequence[Node]) -> None:
-        if not isinstance(column, syntax.Name) or self.schema.types.get(column.name) != "category":
+        if not isinstance(column, syntax.Name) or self.schema.types.get(self._resolve(column.name)) != "category":
             return
-        seen = self.schema.categories(column.name)
+        seen = self.schema.categories(self._resolve(column.name))
         named = (str(literal(option, "text")) for option in options if isinstance(option, LITERALS))
         for value in (value for value in named if seen and value not in seen):
             # Finding the nearest is slow, and a list may name thousands.
@@ -59,6 +68,6 @@ class ColumnScope:
             return f"found {in_words(type)}" + ("; compare it with something" if wanted == "condition" else "")
         if (type, wanted) == ("date", "number"):
             return f"column {node.name!r} holds dates; compare it with one in quotes, such as '2024-01-31'"
-        cell = self.schema.misfit(node.name, wanted) if wanted in ("number", "date") else None
+        cell = self.schema.misfit(self._resolve(node.name), wanted) if wanted in ("number", "date") else None
         mend = "compare it with something" if wanted == "condition" else "mend it, or give its type in data.types"
         return f"column {node.name!r} holds {repr(cell[:80]) if cell else in_words(type)}; {mend}"

@@ -53,6 +53,8 @@ def handle_errors(app: FastAPI) -> None:
             part, *inside = error["loc"]
             if error["type"] == "json_invalid":
                 message = f"the body is not valid JSON: {error['ctx']['error']} at character {inside[0]}"
+                if "escape" in message:
+                    message += r"; write each backslash twice, as in \\d"
                 entries.append(_entry((part,), message, error["type"]))
             elif isinstance(invalid.body, bytes):
                 entries.append(_entry((part,), "send JSON, with 'Content-Type: application/json'", error["type"]))
