@@ -4,7 +4,7 @@ from cachetools import LRUCache, cached
 
 from lnt.evaluation.feedback import feedback
 from lnt.evaluation.rule_check import Workbench
-from lnt.rules.mistakes import check_rules
+from lnt.rules import mistakes
 from lnt.spec.data import Data
 from lnt.spec.feedback import Feedback, FeedbackRequest
 from lnt.spec.rule_sets import RuleCheck, RuleReport, RuleSetDraft, RuleSetRecord
@@ -38,5 +38,5 @@ def _load_checker(store: Store, data: Data) -> Workbench:
 
 def save_rule_set(store: Store, name: str, draft: RuleSetDraft, created_by: str | None) -> RuleSetRecord:
     """A rule set belongs to no table, so its formulas are checked without their columns."""
-    check_rules(draft.rules)
+    mistakes.check_rules(draft.rules)
     return rule_sets.save(store, name, draft, created_by)
