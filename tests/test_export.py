@@ -7,7 +7,7 @@ import onnxruntime
 import polars as pl
 import pytest
 
-from lnt.data.features.featurizer import Featurizer, View
+from lnt.data.features.featurizer import FeatureOptions, Featurizer
 from lnt.data.table import conform
 from lnt.export import onnx_inputs, to_onnx
 from lnt.models.classifier import Model
@@ -34,7 +34,7 @@ def table(rows, seed):
 def model_of(frame, hidden=(8, 8)):
     """Random weights on every feature that these columns can give, so that a slip in any of them shows."""
     types = {name: TYPES.get(name, "number") for name in frame.columns if name != "outcome"}
-    featurizer = Featurizer.fit(conform(frame, types), types, View(steps=True, folded=True))
+    featurizer = Featurizer.fit(conform(frame, types), types, FeatureOptions(steps=True, folded=True))
     return Model(["default", "repaid"], featurizer, initial_layers([featurizer.width, *hidden, 2], seed=0))
 
 

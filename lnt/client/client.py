@@ -15,7 +15,7 @@ from lnt.client.batches import row_batches
 from lnt.client.sending import Packer, document_and_folder, open_table
 from lnt.client.transport import Transport
 from lnt.errors import InputError, LntError
-from lnt.report.subjects import Pair, Run, Subject
+from lnt.report.documents import ComparisonDocuments, Documents, ExperimentDocuments
 from lnt.spec.comparison import Comparison
 from lnt.spec.exhibits import Exhibits
 from lnt.spec.experiment import Experiment
@@ -113,12 +113,18 @@ class Client:
         # The metrics come first: once they say that it has ended, the other documents are final.
         metrics, exhibits = self.metrics(id), self._read(Exhibits, "experiments", id, "exhibits")
         return _report(
-            Run(spec=self.experiment(id).spec, metrics=metrics, history=self.history(id).epochs, exhibits=exhibits)
+            ExperimentDocuments(
+                spec=self.experiment(id).spec, metrics=metrics, history=self.history(id).epochs, exhibits=exhibits
+            )
         )
 
     def comparison_report(self, first: str, second: str) -> "Report":
         comparison = self.compare(first, second)
-        return _report(Pair(comparison=comparison, histories=(self.history(first).epochs, self.history(second).epochs)))
+        return _report(
+            ComparisonDocuments(
+                comparison=comparison, histories=(self.history(first).epochs, self.history(second).epochs)
+            )
+        )
 
     def cancel(self, id: str) -> Accepted:
         return Accepted.model_validate_json(self._send("POST", "experiments", id, "cancel"))
@@ -253,7 +259,7 @@ class Client:
                 self._send("DELETE", "datasets", dataset)
 
 
-def _report(subject: Subject) -> "Report":
+def _report(subject: Documents) -> "Report":
     """Imported late, as most commands draw nothing."""
     from lnt.report.report import Report
 

@@ -46,10 +46,12 @@ class Result:
     @property
     def report(self) -> "Report":
         """Its plots, and a page that holds them."""
+        from lnt.report.documents import ExperimentDocuments
         from lnt.report.report import Report
-        from lnt.report.subjects import Run
 
-        return Report(Run(spec=self.spec, metrics=self.metrics, history=self.history, exhibits=self.exhibits))
+        return Report(
+            ExperimentDocuments(spec=self.spec, metrics=self.metrics, history=self.history, exhibits=self.exhibits)
+        )
 
     def plot(self, name: str) -> "Figure":
         """A matplotlib Figure. `report.plots` has the names."""

@@ -145,7 +145,7 @@ class Constrained(nn.Module):
     def violations(self, *args: Any, **kwargs: Any) -> dict[str, Violations]:
         """On a batch, judged by the network's decisions: the top of each softmax, and each sigmoid against a half."""
         run = self._pass(*args, **kwargs)[1]
-        tally = run.tally({name: run.decisions(name) for name in self.logic.indices})
+        tally = run.count({name: run.decisions(name) for name in self.logic.indices})
         totals = torch.stack([tally.instances, tally.fired, tally.broken], dim=2).sum(dim=0).tolist()
         return {name: Violations(*own) for name, own in zip(self.logic.plan.rules, totals, strict=True)}
 

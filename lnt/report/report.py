@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 from markupsafe import Markup
 
 from lnt.errors import NotFoundError, unknown
-from lnt.report.pages import TEMPLATES
+from lnt.report.documents import ComparisonDocuments, Documents, ExperimentDocuments
 from lnt.report.plot import SIGNATURE, WIDTH, NoPlotError, Plot
 from lnt.report.plots import WHILE_TRAINING, catalogue
-from lnt.report.subjects import Pair, Run, Subject
+from lnt.report.templating import TEMPLATES
 
 if TYPE_CHECKING:
     from lnt.report.canvas import Picture
@@ -26,7 +26,7 @@ Format: TypeAlias = Literal["svg", "png"]
 class Report:
     """Of an experiment, a comparison or a sweep."""
 
-    def __init__(self, subject: Subject) -> None:
+    def __init__(self, subject: Documents) -> None:
         self.subject, self._catalogue = subject, catalogue(subject)
 
     def __repr__(self) -> str:
@@ -45,7 +45,7 @@ class Report:
         """Raises a NotFoundError for an unknown name, and a ConflictError that says why a plot does not apply."""
         if name not in self._catalogue:
             raise NotFoundError(unknown("plot", name, self._catalogue))
-        status = self.subject.metrics.status if isinstance(self.subject, Run) else "succeeded"
+        status = self.subject.metrics.status if isinstance(self.subject, ExperimentDocuments) else "succeeded"
         if status != "succeeded" and name not in WHILE_TRAINING:
             raise NoPlotError(f"the plot {name!r} needs an experiment that has succeeded, and its status is {status!r}")
         return self._catalogue[name]()
@@ -59,7 +59,13 @@ class Report:
 
     def fragment(self, address: Callable[[str], str]) -> Markup:
         """The results as sections of a page. `address` gives the URL of a plot's image from its name."""
-        kind = "run" if isinstance(self.subject, Run) else "pair" if isinstance(self.subject, Pair) else "sweep"
+        kind = (
+            "run"
+            if isinstance(self.subject, ExperimentDocuments)
+            else "pair"
+            if isinstance(self.subject, ComparisonDocuments)
+            else "sweep"
+        )
         template = TEMPLATES.get_template(f"{kind}.html")
         return Markup(template.render({kind: self.subject}, plots=self.plots, address=address, width=WIDTH).strip())
 

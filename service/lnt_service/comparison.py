@@ -1,6 +1,6 @@
 """Comparing two experiments. This runs in a process pool, since it reads the results for every row."""
 
-from lnt.report.wording import points
+from lnt.report.formatting import points
 from lnt.spec.comparison import Comparison, Paired, Side, rule_changes, spec_differences
 from lnt.spec.metrics import Metrics
 from lnt.spec.records import ExperimentRecord

@@ -10,8 +10,8 @@ from cachetools import LRUCache
 from markupsafe import Markup
 from pydantic_core import to_json
 
+from lnt.report.documents import ComparisonDocuments, Documents, ExperimentDocuments
 from lnt.report.report import Format, Report
-from lnt.report.subjects import Pair, Run, Subject
 from lnt.spec.records import History, PlotRecord
 from lnt.spec.sweeps import SweepRecord
 from lnt.store import Store, experiments, sweeps
@@ -33,7 +33,7 @@ class PlotSource:
     version: str
     """This changes whenever the plots do."""
     cacheable: bool
-    document_type: type[Subject]
+    document_type: type[Documents]
     read_document: Callable[[], Awaitable[bytes]]
 
 
@@ -48,13 +48,13 @@ class PlotCache:
         now = await to_thread.run_sync(experiments.progress, self._store, id)
         read = partial(to_thread.run_sync, experiments.run_json, self._store, id)
         version = f"{now.status}-{now.progress:.6f}"
-        return PlotSource(f"/experiments/{id}", version, now.status not in UNFINISHED, Run, read)
+        return PlotSource(f"/experiments/{id}", version, now.status not in UNFINISHED, ExperimentDocuments, read)
 
     async def comparison(self, id: str, other: str) -> PlotSource:
         first, second = await self.experiment(id), await self.experiment(other)
         read = partial(self._pool.run, _comparison_json, self._store, id, other)
         version, cacheable = f"{first.version}-{second.version}", first.cacheable and second.cacheable
-        return PlotSource(f"{first.route}/compare/{other}", version, cacheable, Pair, read)
+        return PlotSource(f"{first.route}/compare/{other}", version, cacheable, ComparisonDocuments, read)
 
     async def sweep(self, id: str) -> PlotSource:
         counts = (await to_thread.run_sync(sweeps.get, self._store, id, 0)).counts
@@ -77,7 +77,7 @@ class PlotCache:
     async def _document(self, source: PlotSource) -> bytes:
         return await self._cached(source, "document", source.read_document)
 
-    async def _draw(self, source: PlotSource, name: str, draw: Callable[[type[Subject], bytes], bytes]) -> bytes:
+    async def _draw(self, source: PlotSource, name: str, draw: Callable[[type[Documents], bytes], bytes]) -> bytes:
         async def create() -> bytes:
             return await self._pool.run(draw, source.document_type, await self._document(source))
 
@@ -101,7 +101,7 @@ def _comparison_json(store: Store, id: str, other: str) -> bytes:
     return to_json({"comparison": compare(store, id, other), "histories": histories})
 
 
-def _report(document_type: type[Subject], document: bytes) -> Report:
+def _report(document_type: type[Documents], document: bytes) -> Report:
     return Report(document_type.model_validate_json(document))
 
 
@@ -118,9 +118,9 @@ def _html_fragment(source: PlotSource, document: bytes) -> Markup:
     return report.fragment(lambda name: f"{source.route}/plots/{name}.svg?state={source.version}")
 
 
-def _draw_image(name: str, format: Format, document_type: type[Subject], document: bytes) -> bytes:
+def _draw_image(name: str, format: Format, document_type: type[Documents], document: bytes) -> bytes:
     return _report(document_type, document).plot(name).encoded(format)
 
 
-def _draw_report(document_type: type[Subject], document: bytes) -> bytes:
+def _draw_report(document_type: type[Documents], document: bytes) -> bytes:
     return _report(document_type, document).html().encode()

@@ -5,7 +5,7 @@ from typing import Any
 
 from lnt import limits, methods
 from lnt.errors import InputError, located
-from lnt.report.wording import brief
+from lnt.report.formatting import brief
 from lnt.spec.base import validate
 from lnt.spec.changes import Document, as_requested, changed
 from lnt.spec.data import Profile

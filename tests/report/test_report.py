@@ -87,8 +87,8 @@ def test_drawing_neither_heeds_nor_changes_the_users_settings(result):
 def test_matplotlib_is_imported_only_to_draw_and_pyplot_never(run):
     script = """
 import sys
-from lnt.report.report import Report, Run
-report = Report(Run.model_validate_json(sys.stdin.buffer.read()))
+from lnt.report.report import ExperimentDocuments, Report
+report = Report(ExperimentDocuments.model_validate_json(sys.stdin.buffer.read()))
 assert report.fragment(str) and "matplotlib" not in sys.modules
 assert report.plot("loss").encoded("png") and "matplotlib.pyplot" not in sys.modules
 """

@@ -77,7 +77,7 @@ def test_columns_the_solver_and_exact_counting_agree_on_whole_numbers(formula):
     a, b = (torch.tensor([weights], dtype=torch.float64).log() for weights in ([1, 2, 4, 8], [1, 16, 256, 4096]))
     counter = Counter(plan(theory.constraints, theory.inputs, theory.outputs, theory.hidden))
     weights = (a.softmax(1).T * b.softmax(1)).flatten()
-    counted = (-counter.surprise([a, b], np.array([[1]]))).exp()
+    counted = (-counter.negative_log_probability([a, b], np.array([[1]]))).exp()
     assert counted.item() == pytest.approx(weights[expected].sum().item(), abs=1e-9)
 
 

@@ -45,7 +45,7 @@ def test_counts_and_gradients_equal_brute_force(known, seed):
     gradients = torch.autograd.grad(sum(expected), [*logits, *weights])
 
     for counter in map(Counter, (whole, in_pieces)):
-        counted = (-counter.surprise(logits, observed)).exp()
+        counted = (-counter.negative_log_probability(logits, observed)).exp()
         torch.testing.assert_close(counted, torch.stack(expected))
         torch.testing.assert_close(torch.autograd.grad(counted.sum(), logits), gradients[:3])
         # The models that have a value weigh as much as the count's gradient for the logarithm of its weight.
@@ -57,7 +57,7 @@ def test_marginals_of_many_booleans_under_a_budget_match_the_binomial():
     selected = Variable.declared("selected", "bool[100]")
     budget = Grounder([selected]).ground(parse("count(selected) <= 6"))
     counter, weights = Counter(plan([budget], [selected])), torch.tensor([0.9, 0.1]).log().expand(1, 100, 2)
-    assert math.exp(-counter.surprise([weights])) == pytest.approx(binom.cdf(6, 100, 0.1), rel=1e-4)
+    assert math.exp(-counter.negative_log_probability([weights])) == pytest.approx(binom.cdf(6, 100, 0.1), rel=1e-4)
     with torch.inference_mode():
         (marginals,) = counter.marginals([weights])
     assert marginals[0, :, 1].tolist() == pytest.approx(
@@ -81,19 +81,21 @@ def test_a_row_with_no_count_sends_no_gradient_through_its_marginals():
 
 def test_a_logit_that_is_not_a_number_does_not_pass_for_an_impossible_label():
     logits = [torch.full((1, 10), math.nan), torch.zeros(1, 10)]
-    assert Counter(plan_for(Theory(**ADDITION))).surprise(logits, np.array([[3]])).isnan()
+    assert Counter(plan_for(Theory(**ADDITION))).negative_log_probability(logits, np.array([[3]])).isnan()
 
 
 def test_a_tiny_count_does_not_underflow():
     sure_of_zero = torch.tensor([[0.0] + [-300.0] * 9])
-    surprise = Counter(plan_for(Theory(**ADDITION))).surprise([sure_of_zero, sure_of_zero], np.array([[18]]))
+    surprise = Counter(plan_for(Theory(**ADDITION))).negative_log_probability(
+        [sure_of_zero, sure_of_zero], np.array([[18]])
+    )
     assert surprise.item() == pytest.approx(600)
 
 
 def test_a_tolerance_gives_credit_for_a_near_miss():
     three = torch.where(torch.arange(10) == 3, 0.0, -1e4)[None]
     counter = Counter(plan_for(Theory(**ADDITION)))
-    assert counter.surprise([three, three], np.array([[9]]), tolerance=2).item() == pytest.approx(9 / 8)
+    assert counter.negative_log_probability([three, three], np.array([[9]]), tolerance=2).item() == pytest.approx(9 / 8)
 
 
 def test_the_work_grows_linearly_with_the_digits():

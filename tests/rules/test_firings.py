@@ -5,7 +5,7 @@ import pytest
 from scipy.special import softmax
 
 from lnt import InputError
-from lnt.rules.columns.firings import ABSTAINS, favourite
+from lnt.rules.columns.firings import ABSTAINS, top_class
 from tests.support import applied
 
 
@@ -55,7 +55,7 @@ def test_weights_are_powers_in_the_product():
 
 def test_equal_and_opposed_rules_tie_and_a_tie_abstains():
     rules = [{"when": "x > 0", "then": "a"}, {"when": "x > 1", "then": "b"}]
-    assert favourite(applied(rules, {"x": [0, 1, 2]}).evidence(2.0)).tolist() == [ABSTAINS, 0, ABSTAINS]
+    assert top_class(applied(rules, {"x": [0, 1, 2]}).evidence(2.0)).tolist() == [ABSTAINS, 0, ABSTAINS]
 
 
 def test_hundreds_of_certain_rules_stay_finite():

@@ -20,7 +20,7 @@ Encoder = Annotated[Scaled | Steps | Folded | Cycles | OneHot | TfIdf | Embeddin
 
 
 @dataclass(frozen=True)
-class View:
+class FeatureOptions:
     """One way to turn a table into features."""
 
     words: bool = True
@@ -67,10 +67,10 @@ class Featurizer(BaseModel):
         cls,
         frame: pl.DataFrame,
         types: dict[str, ColumnType],
-        view: View | None = None,
+        view: FeatureOptions | None = None,
         notation: Collection[Convention] = (),
     ) -> Self:
-        view = view or View()
+        view = view or FeatureOptions()
         encoders = [encoder for name in types for encoder in view.fit(frame[name], types[name])]
         return cls(types=types, encoders=encoders, notation=list(notation))
 
@@ -79,7 +79,7 @@ class Featurizer(BaseModel):
         return sum(encoder.width for encoder in self.encoders)
 
     @property
-    def owners(self) -> NDArray[np.int64]:
+    def source_columns(self) -> NDArray[np.int64]:
         """For each feature, the position in `types` of the column that it comes from."""
         positions = {name: position for position, name in enumerate(self.types)}
         return np.repeat([positions[own.column] for own in self.encoders], [own.width for own in self.encoders])

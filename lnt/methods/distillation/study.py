@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lnt.data.experiment_data import ExperimentData, Rows
-from lnt.data.features.featurizer import Featurizer, View
+from lnt.data.features.featurizer import FeatureOptions, Featurizer
 from lnt.data.features.matrices import Matrix
 from lnt.data.features.text_encoders import TfIdf
 from lnt.data.trials import Trial, trials_of
@@ -32,16 +32,16 @@ class Study:
     data: ExperimentData
     judged: bool = True
     """False where only validation figures are wanted."""
-    _seen: dict[View, tuple[Featurizer, Matrix]] = field(default_factory=dict)
+    _seen: dict[FeatureOptions, tuple[Featurizer, Matrix]] = field(default_factory=dict)
 
-    def seen_as(self, view: View) -> tuple[Featurizer, Matrix]:
+    def seen_as(self, view: FeatureOptions) -> tuple[Featurizer, Matrix]:
         """The featurizer for a view, and the features of every row."""
         if view not in self._seen:
             counted = not view.letters and replace(view, letters=True) == self.default_view
             self._seen[view] = self._without_letters() if counted else self._encoded(view)
         return self._seen[view]
 
-    def _encoded(self, view: View) -> tuple[Featurizer, Matrix]:
+    def _encoded(self, view: FeatureOptions) -> tuple[Featurizer, Matrix]:
         schema = self.data.schema
         types = {name: schema.types[name] for name in schema.features}
         featurizer = Featurizer.fit(self.data.reference, types, view, schema.notation)
@@ -55,10 +55,10 @@ class Study:
         return featurizer, self.matrix[:, np.repeat(kept, [own.width for own in whole.encoders])]
 
     @property
-    def default_view(self) -> View:
+    def default_view(self) -> FeatureOptions:
         schema = self.data.schema
         counts = not schema.encoder and any(schema.types[name] == "text" for name in schema.features)
-        return View(words=counts, letters=counts, encoder=schema.encoder)
+        return FeatureOptions(words=counts, letters=counts, encoder=schema.encoder)
 
     @property
     def featurizer(self) -> Featurizer:

@@ -101,5 +101,5 @@ def _model(problem: Problem, selector: list[Layer], refitted: Refitting, entry: 
         return PerRowModel(classes, featurizer, layers, problem.family, selector)
     alone = Selectors(problem.family, [selector], problem.features.device)
     chosen = alone.gates(alone.nothing, 1).ravel().bool().cpu().numpy()
-    layers = refitted.layers(entry, np.flatnonzero(chosen[featurizer.owners]))
+    layers = refitted.layers(entry, np.flatnonzero(chosen[featurizer.source_columns]))
     return Model(classes, featurizer.only(set(compress(featurizer.types, chosen))), layers)

@@ -65,7 +65,9 @@ class PerRowModel(Model):
         return Selectors(self.family, [self.selector], CPU)
 
     def _features(self, frame: pl.DataFrame) -> Features:
-        return GatedFeatures(super()._features(frame), self._selectors.gates, torch.tensor(self.featurizer.owners))
+        return GatedFeatures(
+            super()._features(frame), self._selectors.gates, torch.tensor(self.featurizer.source_columns)
+        )
 
     def to_archive(self) -> Archive:
         manifest = PerRowManifest(

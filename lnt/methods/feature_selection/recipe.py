@@ -13,7 +13,7 @@ from scipy import sparse
 from torch import Tensor
 
 from lnt.data.experiment_data import ExperimentData, load_data
-from lnt.data.features.featurizer import Featurizer, View
+from lnt.data.features.featurizer import FeatureOptions, Featurizer
 from lnt.data.features.matrices import Matrix
 from lnt.data.table import Table
 from lnt.methods.feature_selection.checking import Checked
@@ -118,11 +118,11 @@ class Problem:
         recipe = Recipe.settle(given, len(data.splits[spec.seeds[0]].labeled), knowledge.width)
         applies = knowledge.applies(data.frame)
         made_up, pairs = nudged(data, knowledge, applies)
-        view = View(words=not schema.encoder, letters=False, encoder=schema.encoder, folded=True)
+        view = FeatureOptions(words=not schema.encoder, letters=False, encoder=schema.encoder, folded=True)
         types = {name: schema.types[name] for name in schema.features}
         featurizer = Featurizer.fit(data.reference, types, view, schema.notation)
         matrix, device = featurizer.encode(pl.concat([data.frame, *made_up])), pick_device(given.device)
-        owners = torch.as_tensor(featurizer.owners, device=device)
+        owners = torch.as_tensor(featurizer.source_columns, device=device)
         classes = torch.as_tensor(data.labels[:, None] == np.arange(len(schema.classes)), device=device).float()
         features = Features(matrix, device)
         return cls(data, knowledge, family, recipe, applies, featurizer, matrix, pairs, features, owners, classes)

@@ -168,5 +168,7 @@ class _Count:
         log_count = 0 if self._largest else free.logsumexp(dim=2).sum(dim=1)
         if self._counter:
             # The counter gives a share of the product of the variables' total weights.
-            log_count += sum(own.logsumexp(dim=1) for own in log_weights) - self._counter.surprise(log_weights)
+            log_count += sum(own.logsumexp(dim=1) for own in log_weights) - self._counter.negative_log_probability(
+                log_weights
+            )
         return torch.as_tensor(log_count)

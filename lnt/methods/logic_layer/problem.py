@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lnt.data.experiment_data import ExperimentData, Rows, in_turns, load_data
-from lnt.data.features.featurizer import Featurizer, View
+from lnt.data.features.featurizer import FeatureOptions, Featurizer
 from lnt.data.sentences import first_sentences, load_corpus
 from lnt.data.table import Table
 from lnt.data.trials import Trial, fold_trials, trials_of
@@ -50,7 +50,7 @@ class Problem:
             return cls(spec, checked, corpus.data, lexicon, stage, Tagset(corpus.tags))
         data = load_data(spec.data, schema, tables, spec.seeds, columns)
         types = {name: schema.types[name] for name in schema.features}
-        featurizer = Featurizer.fit(data.reference, types, View(encoder=schema.encoder), schema.notation)
+        featurizer = Featurizer.fit(data.reference, types, FeatureOptions(encoder=schema.encoder), schema.notation)
         return cls(spec, checked, data, featurizer, Stage(data.frame, None, featurizer, rules), None)
 
     @property

@@ -36,10 +36,10 @@ class Stage:
     def __init__(
         self, frame: pl.DataFrame, sentences: NDArray[np.int64] | None, encoder: Encoder, rules: LogicNetwork
     ) -> None:
-        self.device, self.sentences, self._rules = rules.blank.device, sentences, rules
+        self.device, self.sentences, self._rules = rules.prototype.device, sentences, rules
         self.inputs = network_inputs(encoder, frame, self.device)
         self._conditions = rules.plan.conditions(frame, sentences)
-        (self._layer,) = rules.plan.wiring.layers
+        (self._layer,) = rules.plan.graph.layers
 
     def examples(self, rows: Rows) -> Examples:
         return Examples(rows, self.sentences, self.device)
@@ -49,7 +49,7 @@ class Stage:
 
     def _start(self, batch: Batch) -> Run:
         masks = {} if self.sentences is None else {WORDS: batch.mask}
-        return self._rules.start(conditions=batch.take(self._conditions), masks=masks, spare_padding=True)
+        return self._rules.start(conditions=batch.take(self._conditions), masks=masks, ignore_padding=True)
 
     def logits(self, network: nn.Module, examples: Examples) -> Tensor:
         """Before any rule, in shape (rows, classes)."""
@@ -74,6 +74,6 @@ class Stage:
         totals = np.zeros((3, len(self._rules.plan.rules)))
         chosen = torch.as_tensor(classes[:, None] == np.arange(self._layer.width or 0), device=self.device)
         for batch in examples.in_order() if totals.size else []:
-            tally = self._start(batch).tally({self._layer.name: chosen[batch.places].float()})
+            tally = self._start(batch).count({self._layer.name: chosen[batch.places].float()})
             totals += torch.stack([tally.instances, tally.fired, tally.broken]).sum(dim=1).cpu().numpy()
         return Counts(*totals)

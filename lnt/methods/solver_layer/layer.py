@@ -106,7 +106,7 @@ class SolverLayer(nn.Module):
 
     def _loss(self, logits: Sequence[Tensor], labels: Integers, tolerance: float = 0.0) -> Tensor:
         if self.counter:
-            return self.counter.surprise(logits, labels, tolerance)
+            return self.counter.negative_log_probability(logits, labels, tolerance)
         return blame(self.solver, logits, labels, cheapest=self.gradient == "maxsat")
 
     def _listed(self, logits: Tensors) -> list[Tensor]:

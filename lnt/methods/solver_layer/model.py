@@ -40,7 +40,7 @@ def classes_of(theory: Theory) -> list[str]:
     output, *others = theory.outputs
     if others or output.shape or output.size > limits.CLASSES:
         return []
-    return [json.dumps(output.plain(value)) for value in range(output.low, output.high + 1)]
+    return [json.dumps(output.to_python(value)) for value in range(output.low, output.high + 1)]
 
 
 class SolverModel(Predictor):

@@ -31,7 +31,7 @@ def readings(learner: SolverLearner, arrays: Tensors) -> list[Reading]:
     rows = sorted([int(row) for row in by_turns if row is not None][:count], key=lambda row: right[row])
 
     def outputs(values: Tensors, row: int) -> str:
-        return label_of({own.name: own.plain(values[own.name][row].tolist()) for own in theory.outputs})
+        return label_of({own.name: own.to_python(values[own.name][row].tolist()) for own in theory.outputs})
 
     def symbols(row: int) -> dict[str, list[Symbol]]:
         found, room = {}, _MOST_SYMBOLS

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from functools import partial
 
+from lnt.report.documents import ComparisonDocuments, Documents, ExperimentDocuments
 from lnt.report.plot import Plot
 from lnt.report.plots import accuracy, boundaries, classes, columns, curves, rules, sweeps, symbols
 from lnt.report.plots.grid import Grid
-from lnt.report.subjects import Pair, Run, Subject
 
-_OF_A_RUN: dict[str, Callable[[Run], Plot]] = {
+_OF_A_RUN: dict[str, Callable[[ExperimentDocuments], Plot]] = {
     "verdict": accuracy.verdict,
     "accuracy": accuracy.accuracies,
     "baseline-boundary": boundaries.of_baseline,
@@ -27,19 +27,19 @@ _OF_A_RUN: dict[str, Callable[[Run], Plot]] = {
     "shares": curves.shares,
 }
 WHILE_TRAINING = ("learning", "loss")
-_OF_A_PAIR: dict[str, Callable[[Pair], Plot]] = {
+_OF_A_PAIR: dict[str, Callable[[ComparisonDocuments], Plot]] = {
     "gain": accuracy.paired_gain,
     "accuracy": accuracy.of_both,
     "learning": curves.of_both,
 }
 
 
-def catalogue(subject: Subject) -> dict[str, Callable[[], Plot]]:
+def catalogue(subject: Documents) -> dict[str, Callable[[], Plot]]:
     """By name, in the order in which a page shows them."""
     match subject:
-        case Run():
+        case ExperimentDocuments():
             return {name: partial(plot, subject) for name, plot in _OF_A_RUN.items()}
-        case Pair():
+        case ComparisonDocuments():
             return {name: partial(plot, subject) for name, plot in _OF_A_PAIR.items()}
     grid = Grid(subject)
     along = {f"curve-{number}": partial(sweeps.curve, grid, path) for number, path in enumerate(subject.grid, start=1)}

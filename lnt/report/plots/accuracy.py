@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from lnt.report.documents import ComparisonDocuments, ExperimentDocuments
+from lnt.report.formatting import percent, points
 from lnt.report.plot import BASELINE, GREEN, INK, MODEL, MUTED, OTHER, RED, RULES, Look, NoPlotError, Plot
 from lnt.report.plots.dots import Dot, Dots
-from lnt.report.subjects import Pair, Run
-from lnt.report.wording import percent, points
 from lnt.spec.comparison import Paired
 from lnt.spec.metrics import Bounds, Figures, Verdict
 
@@ -25,7 +25,7 @@ _SEED: Look = {"color": MUTED, "marker": "o", "linestyle": "none", "markerfaceco
 _HEIGHT = 230
 
 
-def verdict(run: Run) -> Plot:
+def verdict(run: ExperimentDocuments) -> Plot:
     if not (found := run.metrics.verdict):
         raise NoPlotError("there is no verdict, as no baseline was trained")
     figure = found.measure.lower()
@@ -39,7 +39,7 @@ def verdict(run: Run) -> Plot:
     )
 
 
-def paired_gain(pair: Pair) -> Plot:
+def paired_gain(pair: ComparisonDocuments) -> Plot:
     if not (paired := pair.comparison.paired):
         raise NoPlotError(pair.comparison.summary)
     return Plot(
@@ -75,7 +75,7 @@ def _gain(canvas: "Canvas", found: Verdict | Paired, sides: Sequence[str], seeds
         axes.plot(seeds, [0.13] * len(seeds), **_SEED)
 
 
-def accuracies(run: Run) -> Plot:
+def accuracies(run: ExperimentDocuments) -> Plot:
     metrics = run.metrics
     dots = [_dot(metrics, metrics.intervals, name) for name in CONTESTANTS if metrics[name] is not None]
     caption = "Means over seeds, with 95% intervals. Bars that overlap do not rule out a gain on the same rows."
@@ -84,7 +84,7 @@ def accuracies(run: Run) -> Plot:
     return _plot(f"Accuracy on {run.judged_on}", caption, dots)
 
 
-def of_both(pair: Pair) -> Plot:
+def of_both(pair: ComparisonDocuments) -> Plot:
     sides = {"First": pair.comparison.first, "Second": pair.comparison.second}
     dots = [
         _dot(side, side.intervals, name, f"{title} {CONTESTANTS[name][0].lower()}")

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from lnt.report.documents import ExperimentDocuments
+from lnt.report.formatting import plural
 from lnt.report.plot import INK, MUTED, RED, SERIES, WIDTH, Look, NoPlotError, Plot, varied
-from lnt.report.subjects import Run
-from lnt.report.wording import plural
 from lnt.spec.exhibits import Line, Plane, Territory
 from lnt.spec.logic_rules import LogicRule
 
@@ -23,7 +23,7 @@ _OTHER_CLASSES = {"color": MUTED, "marker": "."}
 _PLACES = np.stack(np.meshgrid(np.linspace(0.16, 0.84, 15), np.linspace(0.06, 0.94, 19)), axis=-1).reshape(-1, 2)
 
 
-def of_baseline(run: Run) -> Plot:
+def of_baseline(run: ExperimentDocuments) -> Plot:
     plane = _plane(run)
     caption = "Each shaded area is a class that the model gives."
     if plane.baseline.disputed or plane.model.disputed:
@@ -35,7 +35,7 @@ def of_baseline(run: Run) -> Plot:
     return _plot(run, plane.baseline, "Baseline, without rules", caption)
 
 
-def of_model(run: Run) -> Plot:
+def of_model(run: ExperimentDocuments) -> Plot:
     plane = _plane(run)
     caption = "Both are the first seed's models."
     if plane.rules:
@@ -49,7 +49,7 @@ def of_model(run: Run) -> Plot:
     return _plot(run, plane.model, "Model, guided by rules", caption)
 
 
-def _plane(run: Run) -> Plane:
+def _plane(run: ExperimentDocuments) -> Plane:
     if not run.exhibits.plane:
         raise NoPlotError(
             "boundaries need a distillation or a logic layer whose model reads just two columns, both numbers"
@@ -57,7 +57,7 @@ def _plane(run: Run) -> Plane:
     return run.exhibits.plane
 
 
-def _plot(run: Run, territory: Territory, title: str, caption: str) -> Plot:
+def _plot(run: ExperimentDocuments, territory: Territory, title: str, caption: str) -> Plot:
     plane = _plane(run)
     harmful = {rule.name for rule in run.metrics.rules or [] if rule.harmful}
     alt = f"{title}: the class that it gives over {plane.x.column} and {plane.y.column}."

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from lnt.report.documents import ExperimentDocuments
+from lnt.report.formatting import percent, plural
 from lnt.report.plot import BASELINE, MODEL, NoPlotError, Plot, varied
 from lnt.report.plots.cells import Side, shaded
-from lnt.report.subjects import Run
-from lnt.report.wording import percent, plural
 from lnt.spec.metrics import CalibrationBin
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ _MOST_CLASSES = 10
 _HEIGHT = 340
 
 
-def confusion(run: Run) -> Plot:
+def confusion(run: ExperimentDocuments) -> Plot:
     metrics = run.metrics
     if not (metrics.confusion and metrics.classes):
         raise NoPlotError("the outputs are not classes")
@@ -47,7 +47,7 @@ def confusion(run: Run) -> Plot:
     return Plot("Confusion matrix" + ", in %" * (len(shown) > 4), caption, alt, draw, _HEIGHT + 60 * (len(shown) > 6))
 
 
-def calibration(run: Run) -> Plot:
+def calibration(run: ExperimentDocuments) -> Plot:
     if not (bins := run.metrics.calibration):
         raise NoPlotError("this kind of experiment reports no confidence")
     gap = f"Confidence and accuracy differ by {percent(run.metrics.calibration_error)} in the mean."

@@ -1,8 +1,8 @@
 """The columns that feature selection chose."""
 
+from lnt.report.documents import ExperimentDocuments
 from lnt.report.plot import BASELINE, MODEL, NoPlotError, Plot
 from lnt.report.plots.dots import Dot, Dots
-from lnt.report.subjects import Run
 from lnt.spec.metrics import FeatureFigures
 
 _MOST_COLUMNS, _HOPELESS = 16, 0.05
@@ -18,7 +18,7 @@ def _nearest(column: FeatureFigures) -> float:
     return max(column.probability, column.baseline_probability)
 
 
-def selected(run: Run) -> Plot:
+def selected(run: ExperimentDocuments) -> Plot:
     if not (features := run.metrics.features):
         raise NoPlotError("only feature selection chooses columns")
     contenders = sum(own.selected or _nearest(own) > _HOPELESS for own in features)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from lnt.report.documents import ComparisonDocuments, ExperimentDocuments
+from lnt.report.formatting import percent, points
 from lnt.report.plot import BASELINE, INK, MODEL, OTHER, RULES, Look, NoPlotError, Plot
-from lnt.report.subjects import Pair, Run
-from lnt.report.wording import percent, points
 from lnt.spec.metrics import CurvePoint, Epoch, Sensitivity
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ class Curve:
     points: list[tuple[float, float]]
 
 
-def learning(run: Run) -> Plot:
+def learning(run: ExperimentDocuments) -> Plot:
     curves = [
         _curve("Model", MODEL, run.history, "model_accuracy"),
         _curve("Baseline", BASELINE, run.history, "baseline_accuracy"),
@@ -32,7 +32,7 @@ def learning(run: Run) -> Plot:
     return _over_epochs("Accuracy in training", caption, curves, "Accuracy", "share")
 
 
-def loss(run: Run) -> Plot:
+def loss(run: ExperimentDocuments) -> Plot:
     curves = [
         _curve("Against the labels", MODEL, run.history, "supervised_loss"),
         _curve("Against the teacher", RULES, run.history, "distill_loss"),
@@ -43,7 +43,7 @@ def loss(run: Run) -> Plot:
     return _over_epochs("Loss in training", caption, curves, "Loss", "number")
 
 
-def of_both(pair: Pair) -> Plot:
+def of_both(pair: ComparisonDocuments) -> Plot:
     sides = zip(("First", "Second"), (RULES, MODEL), pair.histories, strict=True)
     curves = [_curve(*side, "model_accuracy") for side in sides]
     caption = "Each model on its own validation or out-of-fold rows."
@@ -76,7 +76,7 @@ def _over_epochs(title: str, caption: str, curves: list[Curve], y: str, unit: "U
     return Plot(title, caption, alt, draw)
 
 
-def strength(run: Run) -> Plot:
+def strength(run: ExperimentDocuments) -> Plot:
     curve = _sensitivity(run).strength
 
     def draw(canvas: "Canvas") -> None:
@@ -90,7 +90,7 @@ def strength(run: Run) -> Plot:
     return Plot("If the rules counted for more or less", caption, _alt(curve, "g"), draw)
 
 
-def corruption(run: Run) -> Plot:
+def corruption(run: ExperimentDocuments) -> Plot:
     curve = _sensitivity(run).corruption
 
     def draw(canvas: "Canvas") -> None:
@@ -102,7 +102,7 @@ def corruption(run: Run) -> Plot:
     return Plot("If some rules were wrong", caption, _alt(curve, ".0%"), draw)
 
 
-def _sensitivity(run: Run) -> Sensitivity:
+def _sensitivity(run: ExperimentDocuments) -> Sensitivity:
     if run.spec.kind != "distill":
         raise NoPlotError("only rule distillation has sensitivity curves")
     if not run.metrics.sensitivity:
@@ -114,7 +114,7 @@ def _alt(curve: list[CurvePoint], form: str) -> str:
     return "; ".join(f"{percent(point.accuracy)} at {point.value:{form}}" for point in curve)
 
 
-def shares(run: Run) -> Plot:
+def shares(run: ExperimentDocuments) -> Plot:
     if not (curve := run.metrics.shares):
         raise NoPlotError('only a logic layer with "diagnostics": ["shares"] trains on shares of the labels')
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from lnt.report.formatting import percent, points
 from lnt.report.plot import BASELINE, EDGE, INK, MODEL, MUTED, WIDTH, Look, varied
-from lnt.report.wording import percent, points
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lnt.report.formatting import brief, percent
 from lnt.report.plot import NoPlotError
-from lnt.report.wording import brief, percent
 from lnt.spec.sweeps import SweepRecord
 
 _MOST_NAMES = 12

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from lnt.report.documents import ExperimentDocuments
+from lnt.report.formatting import percent
 from lnt.report.plot import HARMFUL, INK, MODEL, Look, NoPlotError, Plot
 from lnt.report.plots.dots import AGAINST_BASELINE, Dot, Dots
-from lnt.report.subjects import Run
-from lnt.report.wording import percent
 from lnt.spec.metrics import RuleFigures, by_concern
 
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _MOST_RULES = 12
 
 
-def accuracies(run: Run) -> Plot:
+def accuracies(run: ExperimentDocuments) -> Plot:
     rules, note = _shown(run, lambda rule: rule.accuracy, "no rule has an accuracy on labeled rows")
     rows = [Dot(own.name, own.accuracy, _look(own), _bounds(own.accuracy_low, own.accuracy_high)) for own in rules]
     dots = Dots(rows, "On its labeled rows")
@@ -23,7 +23,7 @@ def accuracies(run: Run) -> Plot:
     return Plot("Accuracy of each rule", caption, dots.alt, lambda on: dots.draw(on).set_xlim(-0.04, 1.04), dots.height)
 
 
-def effects(run: Run) -> Plot:
+def effects(run: ExperimentDocuments) -> Plot:
     absent = 'no effect was measured; rerun a distillation with "diagnostics": ["ablation"]'
     rules, note = _shown(run, lambda rule: rule.effect, absent)
     rows = [Dot(own.name, own.effect, _look(own), _bounds(own.effect_low, own.effect_high)) for own in rules]
@@ -43,7 +43,7 @@ def effects(run: Run) -> Plot:
     return Plot("What each rule adds", caption, dots.alt, draw, dots.height)
 
 
-def violations(run: Run) -> Plot:
+def violations(run: ExperimentDocuments) -> Plot:
     rules, note = _shown(run, lambda rule: rule.baseline_violations, "only a logic layer counts violations")
     rows = [Dot(rule.name, rule.violations, MODEL, baseline=rule.baseline_violations) for rule in rules]
     dots = Dots(rows, "Broken, where it speaks", key=AGAINST_BASELINE)
@@ -56,7 +56,9 @@ def violations(run: Run) -> Plot:
     return Plot("How often each rule is broken", caption, dots.alt, lambda on: dots.draw(on).set_xlim(0), dots.height)
 
 
-def _shown(run: Run, figure: Callable[[RuleFigures], float | None], absent: str) -> tuple[list[RuleFigures], str]:
+def _shown(
+    run: ExperimentDocuments, figure: Callable[[RuleFigures], float | None], absent: str
+) -> tuple[list[RuleFigures], str]:
     rules = by_concern(run.metrics.rules or [])
     if all(figure(rule) is None for rule in rules):
         raise NoPlotError(absent if rules else "the experiment has no table of rules")

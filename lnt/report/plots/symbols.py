@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from lnt.report.documents import ExperimentDocuments
+from lnt.report.formatting import plural
 from lnt.report.plot import EDGE, GREEN, INK, RED, WIDTH, NoPlotError, Plot
-from lnt.report.subjects import Run
-from lnt.report.wording import plural
 from lnt.spec.exhibits import Reading, Symbol
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ _TILE, _STEP, _LINE, _HEADING = 40, 45, 64, 26
 _ACROSS, _MOST_SIDE_BY_SIDE = 9, 3
 
 
-def read(run: Run) -> Plot:
+def read(run: ExperimentDocuments) -> Plot:
     if not (readings := run.exhibits.readings):
         raise NoPlotError("only a solver layer reads symbols")
     caption = "Under each image is the symbol that was read. Wrong answers come first, and none is a test row."

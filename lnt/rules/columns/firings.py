@@ -111,11 +111,11 @@ class Firings:
 
         A soft rule still leans a little to its classes where its condition is false, but it claims nothing there.
         """
-        return np.where(self._ballots.any(axis=0), favourite(evidence), ABSTAINS)
+        return np.where(self._ballots.any(axis=0), top_class(evidence), ABSTAINS)
 
     def majority(self) -> NDArray[np.int64]:
         """For each row, the class with the most votes, or ABSTAINS."""
-        return np.concatenate([favourite(part._ballots) for _, part in self.parts()])
+        return np.concatenate([top_class(part._ballots) for _, part in self.parts()])
 
     @property
     def _ballots(self) -> Floats:
@@ -147,7 +147,7 @@ def _log(probabilities: Floats) -> Floats:
     return np.log(probabilities.clip(min=_LEAST_PROBABILITY))
 
 
-def favourite(scores: Floats) -> NDArray[np.int64]:
+def top_class(scores: Floats) -> NDArray[np.int64]:
     """The class with the highest score in each column, or ABSTAINS where there is a tie."""
     leaders = scores >= scores.max(axis=0) - _TIE
     return np.where(leaders.sum(axis=0) == 1, leaders.argmax(axis=0), ABSTAINS)

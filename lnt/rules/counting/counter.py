@@ -46,7 +46,9 @@ class Counter:
         self._runs = _laid_out((len(list(run)), size) for size, run in groupby(sizes))
         self._variables = _laid_out((*variable.shape, variable.size) for variable in plan.weighted)
 
-    def surprise(self, logits: Sequence[Tensor], observed: Integers | None = None, tolerance: float = 0.0) -> Tensor:
+    def negative_log_probability(
+        self, logits: Sequence[Tensor], observed: Integers | None = None, tolerance: float = 0.0
+    ) -> Tensor:
         """-log of each row's probability. Where that is 0, the surprise is infinite and has no gradient.
 
         With a `tolerance`, a condition that is a comparison may fail, at a weight of exp(-(miss / tolerance)**2 / 2).

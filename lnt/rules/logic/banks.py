@@ -1,7 +1,7 @@
 """The pieces of a compiled network. Their tensors have shape (columns, rows, *positions).
 
 On a small batch, the cost is in the number of calls. So these are plain objects, since a module's calls and attributes
-each cost as much as a small operation. Each is built for the type and the device of `blank`.
+each cost as much as a small operation. Each is built for the type and the device of `prototype`.
 """
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -23,16 +23,16 @@ Width = Callable[[Hashable], int]
 class Gates:
     """A bank of auxiliary neurons: clip(W z + b). W is in parts, one for each view that it reads."""
 
-    def __init__(self, bank: Bank, width: Width, blank: Tensor) -> None:
+    def __init__(self, bank: Bank, width: Width, prototype: Tensor) -> None:
         self._axes, gates = len(bank.axes), len(bank.biases)
-        self._biases = blank.new_tensor(bank.biases).view(gates, 1, *[1] * self._axes)
+        self._biases = prototype.new_tensor(bank.biases).view(gates, 1, *[1] * self._axes)
         self._terms: list[tuple[Reading, Tensor | int]] = []
         """Where every gate reads a lone column alike, one number stands for the weights, and spares a product."""
         # Small terms are added up first, so that the sum reaches its full size as late as it can.
         for view in sorted(bank.weights, key=lambda view: sum(slot is not None for slot in view.slots)):
             weights, columns = bank.weights[view], width(view.tensor)
             first, *others = {weights.get((gate, 0), 0) for gate in range(gates)}
-            matrix = _matrix(weights, gates, columns, blank)
+            matrix = _matrix(weights, gates, columns, prototype)
             term = matrix if columns > 1 else matrix.view_as(self._biases) if others else first
             self._terms.append((Reading(view, self._axes), term))
 
@@ -55,15 +55,16 @@ class Gates:
 class Nudges:
     """One round of pushes on a layer. Each has a distance d, its rule's rho, and a sign for each unit."""
 
-    def __init__(self, outlet: Outlet, layer: Layer, width: Width, blank: Tensor) -> None:
+    def __init__(self, outlet: Outlet, layer: Layer, width: Width, prototype: Tensor) -> None:
         self._axes = len(layer.axes)
         self._taps = [
-            (Reading(view, self._axes), _Pick(taps.columns, width(view.tensor), blank)) for view, taps in outlet.items()
+            (Reading(view, self._axes), _Pick(taps.columns, width(view.tensor), prototype))
+            for view, taps in outlet.items()
         ]
         pushes = [signs for taps in outlet.values() for signs in taps.signs]
         signs = {(push, unit): sign for push, own in enumerate(pushes) for unit, sign in own.items()}
-        self._signs = _matrix(signs, len(pushes), layer.width or 1, blank)
-        self._rules = torch.tensor([rule for taps in outlet.values() for rule in taps.rules], device=blank.device)
+        self._signs = _matrix(signs, len(pushes), layer.width or 1, prototype)
+        self._rules = torch.tensor([rule for taps in outlet.values() for rule in taps.rules], device=prototype.device)
 
     def __call__(self, fetch: Fetch, rho: Tensor, real: Tensor | None, logits: Tensor) -> Tensor:
         """logits + rho d(z). `real` is false on padding."""
@@ -77,7 +78,7 @@ class Nudges:
 class Totals:
     """For each row and rule, a wire's sum over its positions."""
 
-    def __init__(self, outlet: Outlet, width: Width, blank: Tensor) -> None:
+    def __init__(self, outlet: Outlet, width: Width, prototype: Tensor) -> None:
         self._readings = [Reading(view, 0) for view in outlet]
         *starts, end = accumulate((width(view.tensor) for view in outlet), initial=0)
         places = {
@@ -85,7 +86,7 @@ class Totals:
             for start, taps in zip(starts, outlet.values(), strict=True)
             for rule, column in zip(taps.rules, taps.columns, strict=True)
         }
-        self._pick = _Pick([places[rule] for rule in sorted(places)], end, blank)
+        self._pick = _Pick([places[rule] for rule in sorted(places)], end, prototype)
 
     def __call__(self, fetch: Fetch, rows: int) -> Tensor:
         sums = [reading.summed(fetch(reading.tensor)) for reading in self._readings]
@@ -95,17 +96,17 @@ class Totals:
 class _Pick:
     """Some of a tensor's columns. It is free where they are all of them, in order."""
 
-    def __init__(self, columns: list[int], width: int, blank: Tensor) -> None:
-        self._columns = None if columns == list(range(width)) else torch.tensor(columns, device=blank.device)
+    def __init__(self, columns: list[int], width: int, prototype: Tensor) -> None:
+        self._columns = None if columns == list(range(width)) else torch.tensor(columns, device=prototype.device)
 
     def __call__(self, tensor: Tensor) -> Tensor:
         return tensor if self._columns is None else tensor.index_select(0, self._columns)
 
 
-def _matrix(entries: Mapping[tuple[int, int], int], rows: int, columns: int, blank: Tensor) -> Tensor:
+def _matrix(entries: Mapping[tuple[int, int], int], rows: int, columns: int, prototype: Tensor) -> Tensor:
     matrix = torch.zeros(rows, columns, dtype=torch.int32)
     matrix[tuple(torch.tensor(list(entries)).T)] = torch.tensor(list(entries.values()), dtype=torch.int32)
-    return matrix.to(blank)
+    return matrix.to(prototype)
 
 
 def _joined(parts: Sequence[Tensor], shape: Sequence[int]) -> Tensor:

@@ -18,20 +18,20 @@ _ROWS = "rows"
 
 
 class Inputs:
-    """`blank` is a zero of the type and on the device that the rules work in."""
+    """`prototype` is a zero of the type and on the device that the rules work in."""
 
     def __init__(
         self,
         plan: Plan,
-        blank: Tensor,
+        prototype: Tensor,
         conditions: Tensor | None,
         predicates: Mapping[str, Tensor],
         masks: Mapping[str, Tensor],
-        spare_padding: bool,
+        ignore_padding: bool,
     ) -> None:
-        self._plan, self._layers, self.blank = plan, plan.wiring.layers, blank
+        self._plan, self._layers, self.prototype = plan, plan.graph.layers, prototype
         self._conditions, self._predicates, self._masks = conditions, predicates, masks
-        self._spare_padding = spare_padding
+        self._spare_padding = ignore_padding
         self._lengths: dict[str | None, tuple[int, str]] = {}
         self._logits: defaultdict[int, list[Tensor]] = defaultdict(list)
         self._real: dict[int, Tensor | None] = {}
@@ -57,8 +57,8 @@ class Inputs:
                 f"{layer.name!r} is needed before the network has computed it; list the neurons in the order in "
                 "which it does",
             )
-        lowest = torch.finfo(self.blank.dtype).min
-        logits = self._without_padding(index, self._logits[index][rounds].to(self.blank.dtype), lowest)
+        lowest = torch.finfo(self.prototype.dtype).min
+        logits = self._without_padding(index, self._logits[index][rounds].to(self.prototype.dtype), lowest)
         if layer.softmax_over is not None:
             # A query that may attend to nothing has only -inf, whose softmax is NaN.
             return logits.clamp(min=lowest).softmax(1 + layer.softmax_over)
@@ -67,7 +67,7 @@ class Inputs:
     def given_activations(self, index: int, activations: Tensor) -> Tensor:
         layer = self._layers[index]
         self._check(layer.name, activations, layer.axes, layer.width)
-        return self._by_column(index, self._without_padding(index, activations.to(self.blank.dtype)))
+        return self._by_column(index, self._without_padding(index, activations.to(self.prototype.dtype)))
 
     def real(self, index: int) -> Tensor | None:
         """False on a layer's padding, if it has any to keep clean. It broadcasts to (rows, *positions)."""
@@ -93,17 +93,17 @@ class Inputs:
             case Given(name, negated):
                 given = self._predicates[name]
                 if not given.is_floating_point():
-                    return (given.logical_not() if negated else given).to(self.blank)[None]
-                return (1 - given if negated else given).nan_to_num(0.0).to(self.blank)[None]
+                    return (given.logical_not() if negated else given).to(self.prototype)[None]
+                return (1 - given if negated else given).nan_to_num(0.0).to(self.prototype)[None]
             case Real(axis) if axis in self._masks:
-                return self._masks[axis].to(self.blank).unsqueeze(0)
+                return self._masks[axis].to(self.prototype).unsqueeze(0)
             case Real(axis):
-                return self.blank.new_ones(1, 1, self._lengths[axis][0])
+                return self.prototype.new_ones(1, 1, self._lengths[axis][0])
             case Placement(axes=axes):
                 holds = where(key, tuple(self._lengths[axis][0] for axis in axes))
-                return self.blank.new_tensor(holds)[None, None]
+                return self.prototype.new_tensor(holds)[None, None]
         assert self._conditions is not None, "the rules read columns, so the run needs the plan's conditions"
-        return self._conditions.to(self.blank).movedim(-1, 0)
+        return self._conditions.to(self.prototype).movedim(-1, 0)
 
     @property
     def rows(self) -> int:

@@ -27,34 +27,34 @@ class Tally:
 class LogicNetwork(nn.Module):
     """The compiled rules. It has no parameters, and nothing in its state dict."""
 
-    blank: Tensor
+    prototype: Tensor
     """A zero of the type and on the device that the rules work in."""
 
     def __init__(self, plan: Plan) -> None:
         super().__init__()
         self.plan = plan
-        self.indices = {layer.name: index for index, layer in enumerate(plan.wiring.layers)}
-        self.register_buffer("blank", torch.zeros(()), persistent=False)
+        self.indices = {layer.name: index for index, layer in enumerate(plan.graph.layers)}
+        self.register_buffer("prototype", torch.zeros(()), persistent=False)
         self._build()
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         """Every way to move or cast a module comes through here."""
-        before = self.blank
-        self.blank = fn(before)
-        if self.blank is not before:
+        before = self.prototype
+        self.prototype = fn(before)
+        if self.prototype is not before:
             self._build()
         return self
 
     def _build(self) -> None:
         # Sums over many positions need more digits than a network in half precision has.
-        blank = self.blank = self.blank.to(torch.promote_types(self.blank.dtype, torch.float32))
-        wiring = self.plan.wiring
-        self.banks = [Gates(bank, wiring.width, blank) for bank in wiring.circuit.banks]
+        prototype = self.prototype = self.prototype.to(torch.promote_types(self.prototype.dtype, torch.float32))
+        wiring = self.plan.graph
+        self.banks = [Gates(bank, wiring.width, prototype) for bank in wiring.circuit.banks]
         self.rounds = [
-            [Nudges(outlet, layer, wiring.width, blank) for outlet in rounds]
+            [Nudges(outlet, layer, wiring.width, prototype) for outlet in rounds]
             for layer, rounds in zip(wiring.layers, wiring.rounds, strict=True)
         ]
-        self.totals = {name: Totals(outlet, wiring.width, blank) for name, outlet in wiring.tallies.items()}
+        self.totals = {name: Totals(outlet, wiring.width, prototype) for name, outlet in wiring.tallies.items()}
 
     def start(
         self,
@@ -62,15 +62,15 @@ class LogicNetwork(nn.Module):
         conditions: Tensor | None = None,
         predicates: Mapping[str, Tensor] | None = None,
         masks: Mapping[str, Tensor] | None = None,
-        spare_padding: bool = False,
+        ignore_padding: bool = False,
     ) -> "Run":
         """Begin one forward pass.
 
         `conditions` is the plan's, in shape (rows, *positions, conditions). A predicate holds degrees of truth, with
         NaN for unknown. A mask has shape (rows, positions), and is false on the padding of the axis that it names.
-        With `spare_padding`, the caller gives finite logits on padding, and does not mind what becomes of them.
+        With `ignore_padding`, the caller gives finite logits on padding, and does not mind what becomes of them.
         """
-        return Run(self, Inputs(self.plan, self.blank, conditions, predicates or {}, masks or {}, spare_padding))
+        return Run(self, Inputs(self.plan, self.prototype, conditions, predicates or {}, masks or {}, ignore_padding))
 
 
 class Run:
@@ -87,7 +87,7 @@ class Run:
         """
         index = self._network.indices[name]
         self._inputs.add_logits(index, logits)
-        rho, real = rho.type_as(self._inputs.blank), self._inputs.real(index)
+        rho, real = rho.type_as(self._inputs.prototype), self._inputs.real(index)
         for nudges in self._network.rounds[index]:
             logits = nudges(self._tensor, rho, real, logits)
             self._inputs.add_logits(index, logits)
@@ -100,13 +100,13 @@ class Run:
 
     def decisions(self, name: str) -> Tensor:
         """Its activations as zeros and ones: the top of a softmax, or a sigmoid against a half."""
-        layer, activations = self._network.plan.wiring.layers[self._network.indices[name]], self.activations(name)
+        layer, activations = self._network.plan.graph.layers[self._network.indices[name]], self.activations(name)
         if not layer.classes and layer.softmax_over is None:
             return activations > 0.5
         axis = -1 if layer.softmax_over is None else 1 + layer.softmax_over
         return torch.zeros_like(activations).scatter(axis, activations.argmax(axis, keepdim=True), 1)
 
-    def tally(self, activations: Mapping[str, Tensor]) -> Tally:
+    def count(self, activations: Mapping[str, Tensor]) -> Tally:
         """On zeros and ones these are counts. On degrees of truth they are sums of degrees, and have gradients."""
         return Tally(**{name: self.total(name, activations) for name in self._network.totals})
 

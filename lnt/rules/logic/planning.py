@@ -24,7 +24,7 @@ from lnt.rules.parsing import parse
 @dataclass(frozen=True)
 class Plan:
     rules: list[str]
-    wiring: Wiring
+    graph: Wiring
     predicates: Mapping[str, Axes]
     column_axes: Axes
     expressions: list[pl.Expr]
@@ -39,13 +39,13 @@ class Plan:
     @property
     def most_positions(self) -> int:
         """The most axes of positions that any auxiliary neuron has."""
-        return max((len(bank.axes) for bank in self.wiring.circuit.banks), default=0)
+        return max((len(bank.axes) for bank in self.graph.circuit.banks), default=0)
 
     def conditions(self, frame: pl.DataFrame, sequences: NDArray[np.int64] | None = None) -> NDArray[np.bool_]:
         """Shape (rows, conditions). Any sequences lie end to end in the frame, and `sequences` numbers each row's."""
         holds = truth_values(self.expressions, frame) == 1
         if sequences is not None:
-            for rows, node in zip(holds, self.wiring.conditions, strict=True):
+            for rows, node in zip(holds, self.graph.conditions, strict=True):
                 rows &= within_sequences(node, sequences)
         return np.ascontiguousarray(holds.T)
 
@@ -100,7 +100,7 @@ def compile_rules(
     ]
     return Plan(
         rules=names,
-        wiring=wiring,
+        graph=wiring,
         predicates=vocabulary.predicates,
         column_axes=column_axes,
         expressions=[conditions.expressions[node] for node in wiring.conditions],

@@ -65,7 +65,7 @@ class Code:
 
     def named(self, values: Integers) -> dict[str, Any]:
         parts = np.split(values, np.cumsum([variable.cell_count for variable in self.variables]))
-        return {variable.name: variable.plain(own) for variable, own in zip(self.variables, parts, strict=False)}
+        return {variable.name: variable.to_python(own) for variable, own in zip(self.variables, parts, strict=False)}
 
 
 class Encoding:

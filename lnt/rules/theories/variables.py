@@ -79,7 +79,7 @@ class Variable:
             raise InputError(f"{self.name!r} holds {misfit}, which is outside its domain {self.low}..{self.high}")
         return array.astype(np.int64, copy=False)
 
-    def plain(self, values: Any) -> Any:
+    def to_python(self, values: Any) -> Any:
         """Its cells' values as Python has them: a number or a truth value, or nested lists of those."""
         return np.reshape(values, self.shape).astype(bool if self.boolean else int).tolist()
 

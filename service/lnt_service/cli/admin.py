@@ -21,7 +21,7 @@ commands.add_typer(token_commands, name="token")
 @commands.command()
 def backup(file: Annotated[Path, typer.Argument(help="The zip file to write.")]) -> None:
     """Save the database and the files. The service may be running."""
-    from lnt.report.wording import plural
+    from lnt.report.formatting import plural
     from lnt.store.backup import back_up
 
     with opened_store() as store:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from lnt.report.wording import brief, percent, points, sweep_figures
+from lnt.report.formatting import brief, percent, points, sweep_figures
 from lnt.spec.comparison import Comparison, RuleChange
 from lnt.spec.metrics import FeatureFigures, Metrics, RuleFigures, by_concern
 from lnt.spec.records import ExperimentRecord, ExperimentSummary

@@ -12,7 +12,7 @@ from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 
 from lnt.errors import ConflictError, InputError, NotFoundError, UnavailableError
-from lnt.report.pages import templates_of
+from lnt.report.templating import templates_of
 
 KINDS = {
     "distill": "Rule distillation",

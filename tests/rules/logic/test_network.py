@@ -184,5 +184,5 @@ def test_the_search_finds_each_free_rules_best_rho_and_scores_nothing_twice():
 def test_a_tally_needs_no_pass_through_the_layers():
     rules = ["forall t: (p[t] or p[t-1]) and (label[t-1] == 'a' or p[t]) -> label[t] == 'b'"]
     run = network(rules, LABEL, p=("token",)).start(predicates={"p": torch.tensor([[True, False, True]])})
-    tally = run.tally({"label": torch.eye(3)[None]})
+    tally = run.count({"label": torch.eye(3)[None]})
     assert (tally.instances.item(), tally.fired.item(), tally.broken.item()) == (2, 2, 1)

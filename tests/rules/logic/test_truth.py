@@ -158,7 +158,7 @@ def test_quantifiers_and_offsets_fire_exactly_where_every_position_is_real(premi
     run = started(f"forall t: {rule}", batch)
     run.constrain("label", batch["label"].log(), torch.ones(1))
     assert torch.equal(run.constrain("out", torch.zeros_like(expected), torch.ones(1)), expected)
-    tally = run.tally({"label": batch["label"], "out": batch["p"]})
+    tally = run.count({"label": batch["label"], "out": batch["p"]})
     assert tally.instances[:, 0].tolist() == instances
     assert torch.equal(tally.fired[:, 0], expected.sum(1))
     assert torch.equal(tally.broken[:, 0], (expected * (1 - batch["p"])).sum(1))

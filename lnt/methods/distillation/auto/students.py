@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lnt.data.features.featurizer import View
+from lnt.data.features.featurizer import FeatureOptions
 from lnt.methods.distillation.auto.guidance import Material
 from lnt.methods.distillation.pace import auto_steps
 from lnt.spec.distill import AUTO_DEFAULTS, Hyperparameters
@@ -23,7 +23,7 @@ _MOST_STEP_CELLS = 100_000_000
 class Outline:
     """What tells the students on offer apart."""
 
-    view: View
+    view: FeatureOptions
     hidden_dim: int = 0
     dropout: float = _DROPOUT
     eager: bool = False
@@ -73,11 +73,11 @@ def students(material: Material, given: Hyperparameters, guided: bool) -> list[S
 def _outlines(material: Material) -> list[Outline]:
     data, schema = material.study.data, material.study.data.schema
     types = [schema.types[name] for name in schema.features]
-    plain = View(words=False, letters=False, encoder=schema.encoder)
+    plain = FeatureOptions(words=False, letters=False, encoder=schema.encoder)
     words = replace(plain, words=True)
     if schema.encoder or "text" in types:
         network = Outline(plain, _HIDDEN_DIM) if schema.encoder else Outline(words, _HIDDEN_DIM, eager=True)
-        calm = Outline(words if schema.encoder else View())
+        calm = Outline(words if schema.encoder else FeatureOptions())
         eager = replace(calm, eager=True)
         # Beside other columns a text may be mere noise, and an eager student would learn that.
         return [eager, calm, network] if set(types) == {"text"} else [calm, eager, network]

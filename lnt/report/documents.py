@@ -12,7 +12,7 @@ from lnt.spec.rules import NamedRule
 from lnt.spec.sweeps import SweepRecord
 
 
-class Run(BaseModel):
+class ExperimentDocuments(BaseModel):
     """One experiment, whatever its status."""
 
     spec: Experiment
@@ -34,11 +34,11 @@ class Run(BaseModel):
         return self.metrics.verdict.measure if self.metrics.verdict else "accuracy"
 
 
-class Pair(BaseModel):
+class ComparisonDocuments(BaseModel):
     """Two experiments."""
 
     comparison: Comparison
     histories: tuple[list[Epoch], list[Epoch]]
 
 
-Subject: TypeAlias = Run | Pair | SweepRecord
+Documents: TypeAlias = ExperimentDocuments | ComparisonDocuments | SweepRecord

@@ -5,9 +5,9 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from lnt.report.formatting import brief, cell, percent, plural, points, stated, sweep_figures
 from lnt.report.plots.accuracy import CONTESTANTS
 from lnt.report.plots.columns import by_importance
-from lnt.report.wording import brief, cell, percent, plural, points, stated, sweep_figures
 from lnt.spec.metrics import by_concern
 
 
