@@ -10,6 +10,7 @@ import numpy as np
 
 import lnt
 from benchmarks.harness import options
+from lnt.experiment.trials import plan_trials
 from lnt.methods.logic_layer.fitting import Learner
 from lnt.methods.logic_layer.problem import Problem
 from lnt.running import load_experiment
@@ -61,7 +62,7 @@ def step(spec: dict[str, Any]) -> None:
         return Problem.prepare(loaded, tables)
 
     problem, rho = prepared(2.0), [2.0] * len(RULES)
-    trial, random = problem.trials()[0][0], np.random.default_rng(0)
+    trial, random = plan_trials(problem.data, problem.fold_policy)[0], np.random.default_rng(0)
     learners = [Learner(problem, trial), Learner(problem, trial, rho), Learner(prepared("learned"), trial, rho)]
     examples, size = problem.stage.examples(trial.labeled), learners[0].recipe.batch_size
     batches = [batch for _ in range(8) for batch in examples.shuffled(size, random)][:200]

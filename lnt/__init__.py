@@ -8,7 +8,7 @@ from lnt.errors import DivergedError, InputError, LntError
 if TYPE_CHECKING:
     from lnt.client import Client
     from lnt.estimator import RuleClassifier
-    from lnt.methods.interface import Result
+    from lnt.experiment.result import Result
     from lnt.methods.solver_layer.layer import SolverLayer
     from lnt.models.classifier import Model
     from lnt.models.loading import load
@@ -35,7 +35,7 @@ __all__ = [
 _HOMES = {
     "Client": "lnt.client",
     "Model": "lnt.models.classifier",
-    "Result": "lnt.methods.interface",
+    "Result": "lnt.experiment.result",
     "RuleClassifier": "lnt.estimator",
     "Solver": "lnt.rules.smt.solving",
     "SolverLayer": "lnt.methods.solver_layer.layer",

@@ -9,7 +9,8 @@ from lnt import methods
 from lnt.data.files.frames import as_frame
 from lnt.data.table import Table
 from lnt.errors import InputError, LntError, located
-from lnt.methods.interface import Result, Watcher, unwatched
+from lnt.experiment.result import Result
+from lnt.experiment.runner import Watcher, run_experiments, unwatched
 from lnt.spec.base import validate
 from lnt.spec.common import BaseExperiment
 from lnt.spec.experiment import EXPERIMENT, Experiment
@@ -25,7 +26,7 @@ def run(spec: Spec, *, watch: Watcher = unwatched) -> Result:
     and `rules` may be a path too. Paths are relative to the spec file, or else to the current folder.
     """
     experiment, tables = load_experiment(spec)
-    (outcome,) = methods.train([experiment], tables, watch)
+    (outcome,) = run_experiments([experiment], tables, watch)
     if isinstance(outcome, LntError):
         raise outcome
     return outcome

@@ -11,7 +11,7 @@ import pytest
 from fastapi.routing import iter_route_contexts
 from typer.main import get_command
 
-from lnt import methods
+from lnt import running
 from lnt.rules.parsing import parse
 from lnt.settings import Settings
 from lnt.spec.experiment import EXPERIMENT
@@ -60,7 +60,7 @@ def reader(service, trained, tmp_path, monkeypatch):
 @pytest.fixture
 def hurried(monkeypatch):
     """Training in this process takes one seed and few epochs. Other tests look at how well it learns."""
-    train = methods.train
+    train = running.run_experiments
 
     def shortened(spec):
         settings = spec.hyperparameters.model_copy(update={"epochs": 1 if spec.kind != "distill" else 5})
@@ -68,7 +68,7 @@ def hurried(monkeypatch):
             settings = settings.model_copy(update={"restarts": 0, "baseline": False})
         return spec.model_copy(update={"seeds": spec.seeds[:1], "hyperparameters": settings})
 
-    monkeypatch.setattr(methods, "train", lambda specs, *rest: train(list(map(shortened, specs)), *rest))
+    monkeypatch.setattr(running, "run_experiments", lambda specs, *rest: train(list(map(shortened, specs)), *rest))
 
 
 @pytest.mark.usefixtures("reader")

@@ -5,12 +5,16 @@ So equal rows count as copies only if there are many more of them than chance ex
 """
 
 import math
+from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-Positions = NDArray[np.int64]
+from lnt.data.splits import Observations, Rows
+
+Data = TypeVar("Data", bound=Observations)
 
 _SAMPLE = 5_000
 _EXCESS = 3
@@ -20,21 +24,42 @@ _MOST_USUAL = 0.05
 _FEWEST_GROUPS = 3
 
 
-class Repeats:
+def guard_against_copies(data: Data, features: pl.DataFrame, known: Rows) -> Data:
+    """Keep a model from being judged on copies of the `known` rows, which are those that it learns from.
+
+    Copies among the known rows get one group, so they share a fold. Validation rows that are copies are dropped, and
+    test rows that are copies are marked in `repeated`. All seeds must have the same split.
+    """
+    duplicates, split, warnings = _Duplicates(features), data.first_split, list(data.warnings)
+    groups = duplicates.merged_groups(data.groups, known)
+    repeated = duplicates.copies_of(known, split.test, split.unlabeled) | np.isin(groups[split.test], groups[known])
+    if (copies := duplicates.copies_of(split.labeled, split.validation, split.unlabeled)).any():
+        warnings.append(f"{copies.sum():,} validation rows are copies of a labeled training row, and are left out.")
+        split = replace(split, validation=split.validation[~copies])
+    if (unlabeled := duplicates.copies_of(split.unlabeled, split.test).sum()) > len(split.test) / 4:
+        warnings.append(
+            f"{unlabeled:,} of {len(split.test):,} test rows are also unlabeled training rows, "
+            "on which the model may do better than on new ones."
+        )
+    splits = dict.fromkeys(data.splits, split)
+    return replace(data, groups=groups, splits=splits, warnings=warnings, repeated=repeated if repeated.any() else None)
+
+
+class _Duplicates:
     def __init__(self, features: pl.DataFrame) -> None:
         self._features = features
-        self._has_fractions = [own.dtype == pl.Float64 and (own != own.round()).any() for own in features]
+        self._has_fractions = [cells.dtype == pl.Float64 and (cells != cells.round()).any() for cells in features]
         self._keys = sum(map(self._hashes, range(features.width)), np.zeros(features.height, np.uint64))
 
-    def _hashes(self, at: int, rows: Positions | None = None) -> NDArray[np.uint64]:
-        """Of a column's cells, without the last digits and letter case, which do not outlast every export."""
+    def _hashes(self, at: int, rows: Rows | None = None) -> NDArray[np.uint64]:
+        """Hash a column's cells. The last digits and the letter case are ignored, since exports often change them."""
         column = self._features.to_series(at)[slice(None) if rows is None else rows]
         if self._has_fractions[at]:
             column = column.cast(pl.Float32)
         return (column.str.to_lowercase() if column.dtype == pl.String else column).hash(seed=at).to_numpy()
 
-    def of(self, known: Positions, rows: Positions, like: Positions | None = None) -> NDArray[np.bool_]:
-        """Which of `rows` are copies of a `known` one. Rows `like` them show how often that happens anyway."""
+    def copies_of(self, known: Rows, rows: Rows, like: Rows | None = None) -> NDArray[np.bool_]:
+        """Which of `rows` are copies of a `known` one. The rows in `like` show how often rows are equal by chance."""
         equal = np.isin(self._keys[rows], self._keys[known])
         if not equal.any():
             return equal
@@ -43,7 +68,7 @@ class Repeats:
             usual = min(usual, _MOST_USUAL)
         return equal & _far_above(equal.sum(), len(rows) * max(usual, self._chance(len(known)), self._crowding(known)))
 
-    def joined(self, groups: Positions, rows: Positions) -> Positions:
+    def merged_groups(self, groups: NDArray[np.int64], rows: Rows) -> NDArray[np.int64]:
         """The groups, merged so that any copies among `rows` share one."""
         _, copy_of = np.unique(self._keys[rows], return_inverse=True)
         repeats = len(rows) - (copy_of.max() + 1)
@@ -60,7 +85,7 @@ class Repeats:
             merged = renamed[merged]
 
     def _chance(self, others: float) -> float:
-        """That a row equals one of so many others, if the columns were independent."""
+        """The probability that a row equals one of so many others, if the columns were independent."""
         rows = np.random.default_rng(0).permutation(len(self._keys))[:_SAMPLE]
         _, copy_of, copies = np.unique(self._keys[rows], return_inverse=True, return_counts=True)
         shares = np.ones(len(rows))
@@ -70,7 +95,7 @@ class Repeats:
             shares *= (counts[value] - copies[copy_of] * (len(counts) > max(len(rows) / 5, 3))) / len(rows)
         return float(-np.expm1(-others * shares).mean())
 
-    def _crowding(self, rows: Positions) -> float:
+    def _crowding(self, rows: Rows) -> float:
         """The share of rows that equal another, and also differ from a third in just one column of few values.
 
         Related columns crowd rows together far more than independent ones would. Copies have no such neighbours.
@@ -79,9 +104,9 @@ class Repeats:
         keys, first, copies = np.unique(self._keys[rows], return_index=True, return_counts=True)
         has_neighbour = np.zeros(len(keys), bool)
         for at in range(self._features.width):
-            own = self._hashes(at, rows[first])
-            if len(np.unique(own)) <= min(_FEW_VALUES, len(keys) / 2):
-                _, rest, alike = np.unique(keys - own, return_inverse=True, return_counts=True)
+            hashes = self._hashes(at, rows[first])
+            if len(np.unique(hashes)) <= min(_FEW_VALUES, len(keys) / 2):
+                _, rest, alike = np.unique(keys - hashes, return_inverse=True, return_counts=True)
                 has_neighbour |= alike[rest] > 1
         return float(copies[has_neighbour & (copies > 1)].sum() / len(rows))
 

@@ -1,8 +1,7 @@
 """All rows of an experiment in one frame, and the part that each row plays."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,58 +11,27 @@ from numpy.typing import NDArray
 from lnt.data import toy
 from lnt.data.classes import UNLABELED, labels_in
 from lnt.data.columns import cells
-from lnt.data.duplicates import Repeats
+from lnt.data.duplicates import guard_against_copies
 from lnt.data.schema import Schema
+from lnt.data.splits import Observations, Rows, Split
 from lnt.data.table import Table, conform
 from lnt.spec.data import Data, TableData, ToyData
 
-Rows = NDArray[np.int64]
-"""Positions in a task's frame."""
 
-
-@dataclass(frozen=True)
-class Split:
-    labeled: Rows
-    unlabeled: Rows
-    validation: Rows
-    test: Rows
-
-    @property
-    def known(self) -> Rows:
-        """The labeled rows that training and choosing may use."""
-        return np.concatenate([self.labeled, self.validation])
-
-
-@dataclass(frozen=True)
-class ExperimentData:
+@dataclass(frozen=True, kw_only=True)
+class ExperimentData(Observations):
     schema: Schema
     frame: pl.DataFrame
-    labels: NDArray[np.int64]
-    groups: NDArray[np.int64]
-    """Rows with the same number here always share a split."""
-    splits: Mapping[int, Split]
-    """By seed. The user's tables give every seed the same split, and the toy task gives each its own rows."""
     reference: pl.DataFrame
     """The rows that features are fitted on."""
     training_rows: int | None = None
     """The height of the user's training table, which comes first."""
-    warnings: list[str] = field(default_factory=list)
-    repeated: NDArray[np.bool_] | None = None
-    """Which test rows are copies of a labeled row, or share a group with one. None if none are."""
 
     def origin(self, row: int) -> dict[str, Any]:
         """The `table` that a training or validation row came from, and its `row` there."""
         if self.training_rows is None or row < self.training_rows:
             return {"table": "dataset", "row": row}
         return {"table": "validation", "row": row - self.training_rows}
-
-    @cached_property
-    def open_rows(self) -> Rows:
-        """The training and validation rows of every seed."""
-        is_open = np.zeros(self.frame.height, bool)
-        for split in self.splits.values():
-            is_open[split.known] = is_open[split.unlabeled] = True
-        return np.flatnonzero(is_open)
 
 
 def load_data(
@@ -86,13 +54,13 @@ def _toy_data(source: ToyData, schema: Schema, seeds: Sequence[int]) -> Experime
     labels = toy.true_labels(points)
     rows = np.arange(len(points))
     splits = {
-        seed: Split(*np.split(own, np.cumsum(sizes[:-1])))
-        for seed, own in zip(seeds, np.split(rows, len(seeds)), strict=True)
+        seed: Split(*np.split(part, np.cumsum(sizes[:-1])))
+        for seed, part in zip(seeds, np.split(rows, len(seeds)), strict=True)
     }
     for split in splits.values():
         labels[split.unlabeled] = UNLABELED
     frame, reference = (pl.DataFrame(part, schema=schema.features, orient="row") for part in (points, toy.grid()))
-    return ExperimentData(schema, frame, labels, rows, splits, reference)
+    return ExperimentData(schema=schema, frame=frame, reference=reference, labels=labels, groups=rows, splits=splits)
 
 
 def _table_data(
@@ -108,8 +76,8 @@ def _table_data(
     given = labels.copy()
     groups, height = _groups(source.group, parts.values()), int(training.sum())
     if source.labeled:
-        turns = in_turns(np.flatnonzero(training & (labels != UNLABELED)), labels)
-        labels[_spanning_groups(turns, groups)[source.labeled :]] = UNLABELED
+        order = stratified_order(np.flatnonzero(training & (labels != UNLABELED)), labels)
+        labels[_spanning_groups(order, groups)[source.labeled :]] = UNLABELED
     labeled = labels != UNLABELED
     split = Split(
         labeled=np.flatnonzero(training & labeled),
@@ -122,37 +90,27 @@ def _table_data(
         for lost in np.setdiff1d(given[training & (given != UNLABELED)], labels[split.known])
     ]
     data = ExperimentData(
-        schema, frame, labels, groups, dict.fromkeys(seeds, split), frame.head(height), height, warnings
+        schema=schema,
+        frame=frame,
+        reference=frame.head(height),
+        training_rows=height,
+        labels=labels,
+        groups=groups,
+        splits=dict.fromkeys(seeds, split),
+        warnings=[*schema.warnings, *warnings],
     )
-    return _minding_copies(data, split)
+    return guard_against_copies(data, frame[schema.features], split.known)
 
 
-def _minding_copies(data: ExperimentData, split: Split) -> ExperimentData:
-    """The task, arranged so that no row is judged by a model that has learnt a copy of it, or else marked."""
-    repeats, warnings = Repeats(data.frame[data.schema.features]), list(data.warnings)
-    groups = repeats.joined(data.groups, split.known)
-    repeated = repeats.of(split.known, split.test, split.unlabeled) | np.isin(groups[split.test], groups[split.known])
-    if (copies := repeats.of(split.labeled, split.validation, split.unlabeled)).any():
-        warnings.append(f"{copies.sum():,} validation rows are copies of a labeled training row, and are left out.")
-        split = replace(split, validation=split.validation[~copies])
-    if (taught := repeats.of(split.unlabeled, split.test).sum()) > len(split.test) / 4:
-        warnings.append(
-            f"{taught:,} of {len(split.test):,} test rows are also unlabeled training rows, "
-            "on which the model may do better than on new ones."
-        )
-    splits = dict.fromkeys(data.splits, split)
-    return replace(data, groups=groups, splits=splits, warnings=warnings, repeated=repeated if repeated.any() else None)
-
-
-def in_turns(rows: Rows, labels: NDArray[np.int64]) -> Rows:
-    """In a fixed, shuffled order in which every start has each class, at about its share."""
+def stratified_order(rows: Rows, labels: NDArray[np.int64]) -> Rows:
+    """The rows in a fixed, shuffled order, such that any first part of them has each class at about its share."""
     rows = np.random.default_rng(0).permutation(rows)
     turns = pl.DataFrame({"label": labels[rows]}).select((pl.int_range(pl.len()) / pl.len()).over("label"))
     return rows[np.argsort(turns.to_series().to_numpy(), kind="stable")]
 
 
 def _spanning_groups(rows: Rows, groups: NDArray[np.int64]) -> Rows:
-    """With a row from each of the first three groups in front: one to train on, and two to hold out."""
+    """Move a row of each of the first three groups to the front, so that one can train while two are held out."""
     firsts = np.sort(np.unique(groups[rows], return_index=True)[1])[:3]
     return np.concatenate([rows[firsts], np.delete(rows, firsts)])
 

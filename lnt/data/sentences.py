@@ -1,4 +1,4 @@
-"""Tagged sentences as a task: each word is a row."""
+"""Tagged sentences as the data of an experiment. Each word is a row."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from lnt.data.classes import Classes
 from lnt.data.columns import cells
-from lnt.data.experiment_data import ExperimentData, Rows, Split
+from lnt.data.experiment_data import ExperimentData
 from lnt.data.schema import Schema, resolve_schema
+from lnt.data.splits import Rows, Split
 from lnt.data.table import Table, conform
 from lnt.errors import InputError, located
 from lnt.spec.data import SENTENCE, AsLabel, Profile, TaggingData, by_position
@@ -69,14 +70,14 @@ def _strangers(tested: Mapping[str, int] | None, classes: Classes) -> list[str]:
     return [f"{strangers.total():,} test words have a tag that the training file lacks: {named}."] * bool(strangers)
 
 
-@dataclass(frozen=True)
-class Corpus:
-    data: ExperimentData
-    """Its groups join the copies of a sentence, so that no fold is judged on what it has learnt."""
+@dataclass(frozen=True, kw_only=True)
+class Corpus(ExperimentData):
+    """The copies of a sentence form one group, so that no fold is judged on a sentence that it trained on."""
+
     sentences: NDArray[np.int64]
     """A number for the sentence of each row."""
     tags: list[str]
-    """What the task's labels stand for: the classes, and then any tags that only the test file has."""
+    """What the labels stand for: the classes, and then any tags that only the test file has."""
 
 
 def load_corpus(
@@ -95,16 +96,18 @@ def load_corpus(
     frame = conform(whole, {name: schema.types[name] for name in (*schema.features, *columns)})
     groups = _first_copies(frame[schema.features], sentences)
     repeated = np.isin(groups[split.test], groups[split.known])
-    data = ExperimentData(
-        schema,
-        frame,
-        tags.encode(whole[schema.label]),
-        groups,
-        dict.fromkeys(seeds, split),
+    return Corpus(
+        schema=schema,
+        frame=frame,
         reference=frame.head(len(split.labeled)),
+        labels=tags.encode(whole[schema.label]),
+        groups=groups,
+        splits=dict.fromkeys(seeds, split),
+        warnings=list(schema.warnings),
         repeated=repeated if repeated.sum() > _USUAL_REPEATS * len(repeated) else None,
+        sentences=sentences,
+        tags=tags.names,
     )
-    return Corpus(data, sentences, tags.names)
 
 
 def first_sentences(rows: Rows, sentences: NDArray[np.integer], count: int) -> Rows:

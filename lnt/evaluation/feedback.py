@@ -96,7 +96,7 @@ def _samples(bench: Workbench, own: Applied, firings: Firings) -> Samples:
 def _sample(bench: Workbench, where: NDArray[np.bool_], columns: list[str]) -> Sample:
     positions = np.flatnonzero(where)[:_SHOWN]
     cells = shown_cells(bench.frame[positions, columns])
-    names, rows = bench.schema.classes.names, bench.data.open_rows[positions].tolist()
+    names, rows = bench.schema.classes.names, bench.data.non_test_rows[positions].tolist()
     return Sample(
         count=where.sum(),
         rows=[

@@ -1,4 +1,4 @@
-"""How sure a share or a gain is. Each interval covers the luck of both the rows and the seeds."""
+"""95% confidence intervals for a share or a gain. They cover the sampling error of both the rows and the seeds."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaincinv, ndtri, stdtrit
 
-from lnt.evaluation.figures import Predictions
+from lnt.evaluation.predictions import Predictions
 from lnt.rules.columns.firings import ABSTAINS, Floats
 from lnt.spec.metrics import Bounds
 
@@ -26,7 +26,7 @@ class Clusters:
     def __init__(self, groups: Sequence[NDArray[np.int64]]) -> None:
         _, self.group, self.sizes = np.unique(np.concatenate(groups), return_inverse=True, return_counts=True)
         self._seeds = len(groups)
-        self._seed = np.repeat(np.arange(self._seeds), [len(own) for own in groups])
+        self._seed = np.repeat(np.arange(self._seeds), list(map(len, groups)))
         self.cell = np.unique(self.group * self._seeds + self._seed, return_inverse=True)[1]
         """A number for each pair of a group and a seed."""
 
@@ -52,7 +52,7 @@ def paired_interval(differences: Sequence[NDArray[Any]], groups: Sequence[NDArra
     """A 95% interval for the mean difference, from each seed's differences and their rows' groups."""
     # Seeds may be judged on folds of different sizes, yet each must weigh the same, as it does in the flat figures.
     usual = np.mean(list(map(len, differences)))
-    clusters, pooled = Clusters(groups), np.concatenate([own * (usual / len(own)) for own in differences])
+    clusters, pooled = Clusters(groups), np.concatenate([seed * (usual / len(seed)) for seed in differences])
     gain = float(pooled.mean())
     # One imagined win and one loss keep a handful of lucky rows from looking certain (Bonett and Price).
     # Each is as large as a group's win or loss typically is, which for a group of many rows is far under its size.
@@ -70,15 +70,14 @@ def share_interval(right: float, total: float) -> Bounds:
 
 
 def accuracy_intervals(seeds: Sequence[Predictions]) -> dict[str, Bounds]:
-    """By the name of each accuracy that the predictions give."""
-    clusters, seen = Clusters([seed.groups for seed in seeds]), Predictions.joined(seeds)
-    models = {"model": seen.model, "baseline": seen.baseline, "teacher": seen.teacher, "all_columns": seen.all_columns}
-    votes = {name: own.argmax(axis=0) for name, own in models.items() if own is not None}
-    return {
-        f"{name}_accuracy": _clustered_share(clusters, said == seen.labels, said != ABSTAINS)
-        for name, said in (votes | {"rule": seen.rules, "majority_vote": seen.majority}).items()
-        if said is not None and (said != ABSTAINS).any()
-    }
+    """An interval for the accuracy of each predictor that does not abstain on every row, by the figure's name."""
+    clusters, intervals = Clusters([seed.groups for seed in seeds]), {}
+    labels = np.concatenate([seed.labels for seed in seeds])
+    for name in seeds[0].outputs:
+        predicted = np.concatenate([seed.outputs[name].predicted for seed in seeds])
+        if (predicted != ABSTAINS).any():
+            intervals[f"{name}_accuracy"] = _clustered_share(clusters, predicted == labels, predicted != ABSTAINS)
+    return intervals
 
 
 def _clustered_share(clusters: Clusters, right: NDArray[np.bool_], counted: NDArray[np.bool_]) -> Bounds:

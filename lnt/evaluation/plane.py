@@ -9,8 +9,9 @@ from contourpy import ContourGenerator, contour_generator
 from numpy.typing import NDArray
 from pydantic_core import to_json
 
-from lnt.data.experiment_data import ExperimentData, Rows
+from lnt.data.experiment_data import ExperimentData
 from lnt.data.schema import Schema
+from lnt.data.splits import Rows
 from lnt.errors import InputError
 from lnt.rules.columns.binding import bind_rules
 from lnt.rules.columns.firings import ABSTAINS
@@ -41,7 +42,7 @@ class PlaneTracer:
 
     def __init__(self, data: ExperimentData, labeled: Rows) -> None:
         self._schema, self._labeled_rows = data.schema, len(labeled)
-        self._x, self._y = extents = [_extent(data.frame[name][data.open_rows]) for name in data.schema.features]
+        self._x, self._y = extents = [_extent(data.frame[name][data.non_test_rows]) for name in data.schema.features]
         self._grid = pl.DataFrame(
             {own.column: own.low + (own.high - own.low) * at.ravel() for own, at in zip(extents, _GRID, strict=True)}
         )

@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from lnt.data.experiment_data import ExperimentData, Rows
+from lnt.data.experiment_data import ExperimentData
+from lnt.data.splits import Rows
 from lnt.rules import writing
 from lnt.rules.columns.expressions import ColumnCompiler, truth_values
 from lnt.rules.columns.firings import ABSTAINS

@@ -8,8 +8,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from lnt.data.experiment_data import ExperimentData, Rows
-from lnt.evaluation.figures import LogProbs
+from lnt.data.experiment_data import ExperimentData
+from lnt.data.splits import Rows
+from lnt.evaluation.predictions import LogProbs
 from lnt.rules.columns.firings import ABSTAINS, Firings
 from lnt.spec.metrics import NotableRow
 

@@ -49,7 +49,7 @@ class Workbench:
 
     def _load(self, columns: Iterable[str]) -> None:
         self.data = load_data(self._source, self.schema, self._tables, [0], columns)
-        self.frame, self.labels = self.data.frame[self.data.open_rows], self.data.labels[self.data.open_rows]
+        self.frame, self.labels = self.data.frame[self.data.non_test_rows], self.data.labels[self.data.non_test_rows]
 
     @property
     def most_bytes(self) -> float:

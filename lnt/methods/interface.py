@@ -1,97 +1,145 @@
-"""What a method takes and gives."""
+"""The contract between a method and the experiment runner.
 
-from collections.abc import Callable, Mapping, Sequence
+The runner decides which rows train and which rows judge. A method fits on the training rows and yields predictors.
+The runner calls the predictors on the judging rows and scores their outputs.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from os import PathLike
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from math import ceil, inf
+from typing import Any, Generic, Literal, TypeVar
 
-from pydantic_core import to_json
-
+from lnt.data.splits import Observations, Rows, Trial
 from lnt.data.table import Table
 from lnt.errors import LntError
-from lnt.evaluation.marks import Marks
-from lnt.spec.data import Profile
+from lnt.evaluation.figures import FigureValues
+from lnt.evaluation.predictions import Outputs, Predictions
 from lnt.spec.exhibits import Exhibits
-from lnt.spec.experiment import Experiment
-from lnt.spec.metrics import Epoch, Metrics
+from lnt.spec.metrics import Epoch
+from lnt.tasks.task import Task
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+Progress = Callable[[float], None]
+"""Is called now and then with the share of the work that is done."""
+BySeed = Mapping[int, Predictions]
 
-    from lnt.report.report import Report
+
+def part_of(progress: Progress, start: float, share: float) -> Progress:
+    """The progress of a step that begins at `start` and takes this `share` of the whole work."""
+    return lambda done: progress(start + share * done)
 
 
-@dataclass(frozen=True, repr=False)
-class Result:
-    spec: Experiment
-    metrics: Metrics
-    history: list[Epoch]
-    chosen: list[dict[str, Any]]
-    """For each seed, what was chosen on the data."""
-    models: Mapping[int, Any]
-    """By seed: what `lnt.load` gives for the kind, such as an `lnt.Model`."""
-    marks: Marks
+@dataclass(frozen=True)
+class FoldPolicy:
+    """How many outer folds a method can afford in place of a missing test or validation table.
+
+    With `all`, every seed runs the folds. With `shared`, the seeds divide the folds among them. With `one`, each seed
+    runs the fold whose number is the seed modulo the number of folds.
+    """
+
+    for_test: Literal["all", "shared", "one"] = "all"
+    """The folds where there is no test table."""
+    for_validation: Literal["shared", "one"] | None = None
+    """The folds where there is a test table but no validation table."""
+    most_for_validation: float = inf
+    enough_rows: float = inf
+    """No more folds are run than it takes to hold out this many rows."""
+    stratified: bool = True
+    """Whether the folds spread each class evenly. That needs labels that are classes."""
+    refit: bool = True
+    """Without a test table, whether a further fit on all labels gives the user's model. Otherwise the fold's does."""
+    validates_itself: bool = False
+    """Whether validation figures come from the method's own model selection, in `FinalFit.validation`."""
+
+    def fold_count(self, folds: Sequence[Rows], for_validation: bool) -> int:
+        """How many of these folds to run."""
+        most = min(len(folds), self.most_for_validation) if for_validation else len(folds)
+        return ceil(min(self.enough_rows / len(folds[0]), most))
+
+
+@dataclass(frozen=True, kw_only=True)
+class FinalFit:
+    """The model that the user gets for one seed. A method's subclass adds whatever its `describe` needs."""
+
+    model: Any
+    chosen: dict[str, Any]
+    """The settings that were chosen on the data."""
+    validation: tuple[Rows, Outputs] | None = None
+    """The rows that those settings were chosen on, and the held-out outputs for them."""
+
+
+F = TypeVar("F", bound=FinalFit)
+
+
+@dataclass(frozen=True)
+class Fit(Generic[F]):
+    """The predictors of one experiment in one trial."""
+
+    trial: Trial
+    predict: Callable[[Rows], Outputs]
+    """The runner calls it before it asks for the next fit, and then drops it, so that its memory is freed."""
+    final: F | None = None
+    experiment: int = 0
+    """The experiment's position in its batch."""
+
+
+@dataclass(frozen=True)
+class Failure:
+    """The error of one experiment. The others in its batch go on."""
+
+    experiment: int
+    error: LntError
+
+
+@dataclass(frozen=True)
+class Evaluation(Generic[F]):
+    """What the runner collected from all the fits of one experiment."""
+
+    trials: Sequence[Trial]
+    finals: Sequence[F]
+    """In the order of the seeds."""
+    evaluated: BySeed
+    """The predictions that give the verdict."""
+    validation: BySeed
+    evaluate: Callable[[Iterable[Fit[Any]]], BySeed]
+    """Gives the predictions of further fits on the same rows as `evaluated`."""
+
+
+@dataclass(frozen=True)
+class Details:
+    """The part of a result that is specific to a method."""
+
+    fields: dict[str, Any] = field(default_factory=dict)
+    """Fields of the metrics document, such as the table of rules."""
+    warnings: Sequence[str] = ()
     exhibits: Exhibits = field(default_factory=Exhibits)
 
-    def __repr__(self) -> str:
-        verdict = self.metrics.verdict
-        return f"<lnt.Result model_accuracy={self.metrics.model_accuracy:.3f} verdict={verdict and verdict.outcome}>"
 
-    @property
-    def model(self) -> Any:
-        """The first seed's model."""
-        return self.models[self.spec.seeds[0]]
+class Method(ABC, Generic[F]):
+    """Fits a batch of experiments that have the same rows."""
 
-    @property
-    def report(self) -> "Report":
-        """Its plots, and a page that holds them."""
-        from lnt.report.documents import ExperimentDocuments
-        from lnt.report.report import Report
+    data: Observations
+    task: Task
+    fold_policy: FoldPolicy
 
-        return Report(
-            ExperimentDocuments(spec=self.spec, metrics=self.metrics, history=self.history, exhibits=self.exhibits)
-        )
+    @staticmethod
+    def batch_key(spec: Any) -> Hashable:
+        """Experiments with the same key are fitted in one batch. By default each is a batch of its own."""
+        return object()
 
-    def plot(self, name: str) -> "Figure":
-        """A matplotlib Figure. `report.plots` has the names."""
-        return self.report.plot(name)
+    @abstractmethod
+    def __init__(self, specs: Sequence[Any], tables: Mapping[str, Table]) -> None:
+        """Check the requests, and load and encode their rows."""
 
-    def save(self, folder: str | PathLike[str]) -> Path:
-        """Write the model, metrics, curves, plots and `report.html`, which it returns."""
-        Path(folder).mkdir(parents=True, exist_ok=True)
-        self.model.save(Path(folder, "model.zip"))
-        # Not spec.json: that is what users call their own file, and saving beside it must not overwrite it.
-        experiment = {"spec": self.spec, "chosen": self.chosen}
-        for name, document in {"metrics": self.metrics, "history": self.history, "run": experiment}.items():
-            Path(folder, f"{name}.json").write_bytes(to_json(document, indent=2))
-        return self.report.save(folder)
+    @abstractmethod
+    def fit(
+        self, trials: Sequence[Trial], histories: Sequence[list[Epoch]], progress: Progress
+    ) -> Iterator[Fit[F] | Failure]:
+        """Yield a fit for each experiment and trial, and extend each experiment's training curve in `histories`."""
 
+    def figures(self, predictions: Predictions) -> FigureValues:
+        """Any flat figures beside those of the task."""
+        return {}
 
-Watcher: TypeAlias = Callable[[float, Sequence[list[Epoch]]], None]
-"""Told now and then what share of the work is done, and each experiment's curves so far."""
-
-Checker: TypeAlias = Callable[[Any, Mapping[str, Profile]], object]
-Trainer: TypeAlias = Callable[[Sequence[Any], Mapping[str, Table], Watcher], list[Result | LntError]]
-
-
-def one_by_one(
-    run: Callable[[Any, Mapping[str, Table], list[Epoch], Callable[[float], None]], Result],
-    specs: Sequence[Experiment],
-    tables: Mapping[str, Table],
-    watch: Watcher,
-) -> list[Result | LntError]:
-    """For experiments that share no work. `run` adds to its history, and reports what share of its work is done."""
-    outcomes: list[Result | LntError] = []
-    histories: list[list[Epoch]] = [[] for _ in specs]
-    for spec, history in zip(specs, histories, strict=True):
-        try:
-            outcome = run(spec, tables, history, lambda done: watch((len(outcomes) + done) / len(specs), histories))
-            outcomes.append(outcome)
-        except LntError as error:
-            outcomes.append(error)
-    return outcomes
-
-
-def unwatched(done: float, histories: Sequence[list[Epoch]]) -> None:
-    """The watcher for when nobody is looking."""
+    @abstractmethod
+    def describe(self, experiment: int, evaluation: Evaluation[F]) -> Details: ...

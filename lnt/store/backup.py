@@ -17,7 +17,7 @@ from sqlalchemy import Connection, MetaData, Table, delete, func, insert, select
 
 from lnt.errors import ConflictError, InputError
 from lnt.store import Store, jobs
-from lnt.store.files import FOLDERS, dataset_path, flush, marks_path, model_path
+from lnt.store.files import FOLDERS, dataset_path, flush, model_path, predictions_path
 from lnt.store.migrations import drop_schema, revision, revisions, upgrade
 from lnt.store.tables import datasets, documents, experiments, metadata, sessions, workers
 from lnt.store.tables import jobs as job_table
@@ -40,7 +40,7 @@ def required_files(connection: Connection) -> set[str]:
     runs = select(experiments.c.id, job_table.c.attempt, documents.c.spec).join(job_table).join(documents)
     succeeded = runs.where(experiments.c.status == "succeeded").execution_options(yield_per=_ROWS_AT_ONCE)
     for id, attempt, spec in connection.execute(succeeded):
-        paths.add(marks_path(id, attempt))
+        paths.add(predictions_path(id, attempt))
         paths.update(model_path(id, attempt, seed) for seed in from_json(spec)["seeds"])
     return paths
 

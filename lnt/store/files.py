@@ -126,7 +126,8 @@ def experiment_folder(experiment: str, attempt: int | None = None) -> str:
     return f"experiments/{experiment}" + ("" if attempt is None else f"/{attempt}")
 
 
-def marks_path(experiment: str, attempt: int) -> str:
+def predictions_path(experiment: str, attempt: int) -> str:
+    """The file's name is the one that stores and backups have always used."""
     return f"{experiment_folder(experiment, attempt)}/marks.parquet"
 
 

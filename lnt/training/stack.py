@@ -90,6 +90,14 @@ class Stack:
             for own in self._by_model(self.parameters)
         ]
 
+    def only(self, trial: int) -> "Stack":
+        """A copy of one trial's models, as a stack of their own."""
+        stack = Stack(self.sizes, 1, self.arms, self.parameters.device)
+        for copy, layer in zip(stack._by_model(stack.parameters), self._by_model(self.parameters), strict=True):
+            copy.weight.copy_(layer.weight[trial])
+            copy.bias.copy_(layer.bias[trial])
+        return stack
+
     def owners(self) -> Tensor:
         """For each parameter, the number of the model that it belongs to."""
         owners = torch.empty_like(self.parameters, dtype=torch.int32)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from lnt.evaluation.intervals import paired_interval
-from lnt.evaluation.marks import Marks
+from lnt.experiment.stored import read_scores
 from lnt.spec.comparison import Paired
 from lnt.spec.data import TaggingData, ToyData
 from lnt.spec.experiment import Experiment
@@ -12,7 +12,7 @@ from lnt.spec.records import ExperimentRecord
 from lnt.spec.solver_layer import SolverLayerExperiment
 from lnt.store import Store, models
 from lnt.store.dataset_files import read_tables
-from lnt.store.files import Files, marks_path
+from lnt.store.files import Files, predictions_path
 
 _OTHER_ROWS = "they were not judged on the same rows and labels"
 
@@ -27,18 +27,20 @@ def pair(store: Store, first: ExperimentRecord, second: ExperimentRecord) -> Pai
             raise UnpairedError(f"the status of {record.id} is {record.status!r}")
     if _question(first.spec) != _question(second.spec) or not _same_tables(store.files, first.spec, second.spec):
         raise UnpairedError(_OTHER_ROWS)
-    paths = [marks_path(record.id, models.winning_attempt(store, record.id)) for record in (first, second)]
-    before, after = (Marks.from_bytes(store.files.read(path)) for path in paths)
+    paths = [predictions_path(record.id, models.winning_attempt(store, record.id)) for record in (first, second)]
+    measure: Measure = "F1" if isinstance(first.spec.data, TaggingData) else "accuracy"
+    before, after = (read_scores(store.files.read(path), measure) for path in paths)
     seeds, out_of_fold = _seed_pairs(first.spec, second.spec), not first.spec.data.test
     differences, groups = [], []
     for one, other in seeds:
-        (old_groups, old), (new_groups, new) = before.of_seed(one, out_of_fold), after.of_seed(other, out_of_fold)
+        (old, old_groups), (new, new_groups) = (
+            side.by_group() if out_of_fold else side for side in (before[one], after[other])
+        )
         if len(old) != len(new) or (out_of_fold and not np.array_equal(old_groups, new_groups)):
             raise UnpairedError(_OTHER_ROWS)
         differences.append(new - old)
         # Rows that either experiment groups are not independent, so the coarser grouping counts.
         groups.append(min(old_groups, new_groups, key=lambda own: len(np.unique(own))))
-    measure: Measure = "F1" if isinstance(first.spec.data, TaggingData) else "accuracy"
     interval = paired_interval(differences, groups)
     return Paired(**vars(interval), measure=measure, rows=len(differences[0]), seeds=seeds)
 

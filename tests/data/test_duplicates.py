@@ -5,7 +5,8 @@ import pytest
 import lnt
 from lnt.data.experiment_data import load_data
 from lnt.data.schema import resolve_schema
-from lnt.data.trials import fold_trials
+from lnt.experiment.trials import plan_trials
+from lnt.methods.interface import FoldPolicy
 from lnt.running import load_experiment
 from tests.data.loading import table_data
 
@@ -92,6 +93,9 @@ def test_copies_of_a_labeled_row_never_straddle_folds(grouped):
     # Each group holds a copy of a text from each of two others, so the ties run in chains.
     who = pl.Series([f"g{n // 2}" for n in range(60)] + [f"h{n // 6}-{(n + 1) % 6 // 2}" for n in range(60)])
     table = pl.concat([texts, texts]).with_columns(who=who)
-    for trial in fold_trials(table_data(table, **({"group": "who"} if grouped else {"ignore": ["who"]})), 0):
+    data = table_data(table, **({"group": "who"} if grouped else {"ignore": ["who"]}))
+    trials = plan_trials(data, FoldPolicy(refit=False))
+    assert len(trials) == 5
+    for trial in trials:
         for column in ["text", "who"][: 1 + grouped]:
-            assert not set(table[column][trial.labeled]) & set(table[column][trial.judged_on])
+            assert not set(table[column][trial.labeled]) & set(table[column][trial.held_out])

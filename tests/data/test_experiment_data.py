@@ -5,8 +5,8 @@ import pytest
 
 from lnt import InputError
 from lnt.data.experiment_data import load_data
-from lnt.data.folds import folds
 from lnt.data.schema import resolve_schema
+from lnt.data.splits import folds
 from lnt.spec.data import ToyData
 from tests.data.loading import table_data
 

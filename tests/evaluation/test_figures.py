@@ -4,16 +4,25 @@ import numpy as np
 import pytest
 from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
-from lnt.evaluation.figures import Predictions, calibration, class_figures, figures
+from lnt.evaluation.figures import calibration, class_figures
+from lnt.evaluation.predictions import Output, Predictions
 from lnt.evaluation.rule_table import rule_table
 from lnt.rules.columns.firings import ABSTAINS
+from lnt.spec.metrics import Figures
+from lnt.tasks.classification import Classification
 from tests.support import applied
 
 
 def predictions(labels, model, rules, classes=2):
     said = np.log(np.where(np.arange(classes)[:, None] == model, 0.75, 0.25 / (classes - 1)))
     even = np.full_like(said, -math.log(classes))
-    return Predictions(np.array(labels), np.arange(len(labels)), said, even, even, np.array(rules))
+    outputs = {"model": Output.likeliest(said), "teacher": Output.likeliest(even), "rule": Output(np.array(rules))}
+    rows = np.arange(len(labels))
+    return Predictions(list("abc"[:classes]), rows, np.array(labels), rows, outputs)
+
+
+def figures(seed):
+    return Figures(**Classification(seed.classes).figures(seed))
 
 
 def test_rule_figures_count_only_rows_where_the_rules_favour_a_class():

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from lnt.evaluation.figures import Predictions
 from lnt.evaluation.intervals import accuracy_intervals, paired_interval
+from lnt.evaluation.predictions import Output, Predictions
 from lnt.rules.columns.firings import ABSTAINS
 
 
@@ -37,10 +37,10 @@ def test_a_steady_gain_shows_in_a_few_large_groups():
 
 def judged(right, groups=None, rules=None):
     """One seed's predictions of rows whose label is 1."""
-    said = np.array([~right, right], np.float32)
-    return Predictions(
-        np.ones(len(right), int), np.arange(len(right)) if groups is None else groups, said, said, rules=rules
-    )
+    rows, outputs = np.arange(len(right)), {"model": Output(right.astype(int))}
+    if rules is not None:
+        outputs["rule"] = Output(rules)
+    return Predictions(["0", "1"], rows, np.ones_like(rows), rows if groups is None else groups, outputs)
 
 
 @pytest.mark.parametrize(

@@ -7,19 +7,21 @@ from contextlib import ExitStack
 from pathlib import Path
 from zipfile import ZipFile
 
+import numpy as np
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from lnt import methods
-from lnt.evaluation.marks import Marks
+from lnt.experiment.runner import run_experiments
+from lnt.experiment.stored import read_scores
 from lnt.models.archive import Archive, Manifest
 from lnt.models.loading import KINDS, read_model
 from lnt.spec.experiment import EXPERIMENT
 from lnt.store import datasets, experiments, jobs, tables
 from lnt.store.backup import restore
 from lnt.store.dataset_files import read_tables
-from lnt.store.files import marks_path
+from lnt.store.files import predictions_path
 from tests.formats.write import CURRENT, TOKEN
 from tests.servers import postgres_database
 from tests.support import Service, opened_store
@@ -90,8 +92,7 @@ def test_todays_format_is_recorded_with_every_kind_of_model_and_experiment():
     models = [content for name, content in stored_files(CURRENT).items() if name.endswith(".zip")]
     assert {Archive.read(io.BytesIO(content)).manifest(Manifest).kind for content in models} == set(KINDS)
     listed = json.loads((CURRENT / "answers.json").read_text())["answers"]["/experiments?sort=-model_accuracy"]
-    kinds = {path.parent.name for path in Path(methods.__file__).parent.glob("*/training.py")}
-    assert {item["kind"] for item in listed["items"]} == kinds
+    assert {item["kind"] for item in listed["items"]} == set(methods.KINDS)
 
 
 def test_the_migrations_bring_it_to_todays_schema(store):
@@ -125,7 +126,8 @@ def test_its_experiments_can_be_compared_and_run_again(store, recorded):
     for id in recorded["predictions"]:
         record = experiments.get(store, id)
         metrics = json.loads(experiments.metrics_json(store, id)[1])
-        right = Marks.from_bytes(store.files.read(marks_path(id, 1))).frame["right"]
+        seeds = read_scores(store.files.read(predictions_path(id, 1)), "F1" if metrics["spans"] else "accuracy")
+        right = np.concatenate([seed.values for seed in seeds.values()])
         assert right.mean() == pytest.approx(metrics["model_f1" if metrics["spans"] else "model_accuracy"])
         profiles = datasets.profiles(store, record.spec.data.references)
         assert {id: table.profile for id, table in read_tables(store.files, profiles).items()} == profiles
@@ -134,5 +136,5 @@ def test_its_experiments_can_be_compared_and_run_again(store, recorded):
 
 def test_its_queued_job_trains(store, recorded):
     claim = jobs.claim(store.database, 60)
-    (result,) = methods.train([EXPERIMENT.validate_json(claim.specs[recorded["queued"]])], {})
+    (result,) = run_experiments([EXPERIMENT.validate_json(claim.specs[recorded["queued"]])], {})
     assert result.metrics.status == "succeeded"

@@ -11,7 +11,7 @@ from lnt.spec.distill import DistillExperiment
 from lnt.spec.listing import ExperimentQuery
 from lnt.store import experiments, jobs, migrations, tables, tokens
 from lnt.store.backup import back_up, restore
-from lnt.store.files import Files, dataset_path, marks_path, model_path
+from lnt.store.files import Files, dataset_path, model_path, predictions_path
 from lnt.store.jobs import Ending
 from tests.support import opened_store
 
@@ -29,7 +29,7 @@ def path(tmp_path):
 
 def finished(store):
     id = experiments.add(store, DistillExperiment(name="näme\n", seeds=[0, 7])).id
-    store.files.write(dict.fromkeys([model_path(id, 1, 0), model_path(id, 1, 7), marks_path(id, 1)], id.encode()))
+    store.files.write(dict.fromkeys([model_path(id, 1, 0), model_path(id, 1, 7), predictions_path(id, 1)], id.encode()))
     jobs.finish(store.database, jobs.claim(store.database, 60), {id: Ending(figures={"model_accuracy": 0.1 + 0.2})})
     return id
 
@@ -142,14 +142,16 @@ def test_a_damaged_backup_restores_nothing(tmp_path, other, path, damage):
     assert contents(other) == before
 
 
-@pytest.fixture(params=["dataset", "model", "marks"])
+@pytest.fixture(params=["dataset", "model", "predictions"])
 def required_file(store, request):
     id = finished(store)
     row = {"id": "d", "name": "d", "created_at": 0, "rows": 1, "column_count": 1, "profile": "{}"}
     with store.database.write() as connection:
         connection.execute(insert(tables.datasets), row)
     store.files.write({dataset_path("d"): b"cells"})
-    return {"dataset": dataset_path("d"), "model": model_path(id, 1, 7), "marks": marks_path(id, 1)}[request.param]
+    return {"dataset": dataset_path("d"), "model": model_path(id, 1, 7), "predictions": predictions_path(id, 1)}[
+        request.param
+    ]
 
 
 def test_a_backup_that_would_lack_a_file_fails_and_keeps_the_earlier_backup(store, path, required_file):

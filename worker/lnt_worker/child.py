@@ -5,7 +5,6 @@ So it can be killed at any moment, and it cannot freeze while it holds a lock.
 
 import gc
 import logging
-import pkgutil
 import platform
 import time
 from collections.abc import Sequence
@@ -18,12 +17,14 @@ from pydantic_core import to_json
 
 from lnt import methods
 from lnt.errors import LntError, UnavailableError
-from lnt.methods.interface import Result
+from lnt.experiment.result import Result
+from lnt.experiment.runner import run_experiments
+from lnt.experiment.stored import to_parquet
 from lnt.rules.parsing import parser
 from lnt.spec.experiment import EXPERIMENT
 from lnt.spec.metrics import Epoch
 from lnt.store.dataset_files import read_tables
-from lnt.store.files import Files, marks_path, model_path
+from lnt.store.files import Files, model_path, predictions_path
 from lnt.store.jobs import Claim, Ending
 from lnt_worker.child_lifetime import exit_with_parent
 
@@ -47,9 +48,8 @@ def preload() -> None:
 
     Nothing here may run a torch or Polars operation: their thread pools do not survive a fork.
     """
-    for module in pkgutil.iter_modules(methods.__path__):
-        if module.ispkg:
-            methods.trainer(module.name)
+    for kind in methods.KINDS:
+        methods.method_class(kind)
     parser()
     _versions()
     # Or a child's first full collection would touch, and so copy, every page that it shares with its parent.
@@ -95,11 +95,11 @@ def _train(claim: Claim, files: Files, parent: socket) -> dict[str, Ending]:
             _send(parent, Report(progress=done, histories=curves))
             reported = time.monotonic()
 
-    outcomes = dict(zip(claim.specs, methods.train(specs, tables, watch), strict=True))
+    outcomes = dict(zip(claim.specs, run_experiments(specs, tables, watch), strict=True))
     contents = {}
     for id, outcome in outcomes.items():
         if isinstance(outcome, Result):
-            contents[marks_path(id, claim.attempt)] = outcome.marks.to_bytes()
+            contents[predictions_path(id, claim.attempt)] = to_parquet(outcome.predictions)
             contents |= {model_path(id, claim.attempt, seed): own.to_bytes() for seed, own in outcome.models.items()}
     files.write(contents)
     return {id: _ending(outcome) for id, outcome in outcomes.items()}

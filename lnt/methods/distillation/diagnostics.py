@@ -1,6 +1,6 @@
 """What would have happened with other rules: each rule's effect, and sensitivity curves.
 
-Every figure is an accuracy on validation or out-of-fold rows, as a mean over seeds.
+Every figure is the experiment's metric on validation or out-of-fold rows, as a mean over seeds.
 """
 
 from collections.abc import Callable, Sequence
@@ -21,20 +21,20 @@ _DRAWS = 3
 
 
 def effects(rules: AppliedRules, vary: Vary) -> dict[int, float]:
-    """The accuracy that each rule adds to the others, by position. Near-duplicates are removed together."""
-    groups = [group for group in near_duplicates(rules.open_firings) if rules.table[group[0]].coverage]
+    """The score that each rule adds to the others, by position. Near-duplicates are removed together."""
+    groups = [group for group in near_duplicates(rules.non_test_firings) if rules.table[group[0]].coverage]
     whole, *without = vary([(rules, None), *((rules.without(group), None) for group in groups)])
-    return {index: whole - accuracy for group, accuracy in zip(groups, without, strict=True) for index in group}
+    return {index: whole - score for group, score in zip(groups, without, strict=True) for index in group}
 
 
 def sensitivity(rules: AppliedRules, vary: Vary) -> Sensitivity:
     total = len(rules.firings.rules)
     counts = sorted({round(share * total) for share in _CORRUPTED_SHARES})
     corrupted = [_corrupted(rules, count, np.random.default_rng(draw)) for count in counts for draw in range(_DRAWS)]
-    accuracies = vary([*((rules, strength) for strength in _STRENGTHS), *((variant, None) for variant in corrupted)])
-    by_count = np.reshape(accuracies[len(_STRENGTHS) :], (len(counts), _DRAWS)).mean(axis=1)
+    scores = vary([*((rules, strength) for strength in _STRENGTHS), *((variant, None) for variant in corrupted)])
+    by_count = np.reshape(scores[len(_STRENGTHS) :], (len(counts), _DRAWS)).mean(axis=1)
     return Sensitivity(
-        strength=[CurvePoint(value=x, accuracy=y) for x, y in zip(_STRENGTHS, accuracies, strict=False)],
+        strength=[CurvePoint(value=x, accuracy=y) for x, y in zip(_STRENGTHS, scores, strict=False)],
         corruption=[CurvePoint(value=n / max(total, 1), accuracy=y) for n, y in zip(counts, by_count, strict=True)],
     )
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from lnt.data.features.model_size import most_features
 from lnt.data.schema import resolve_schema
-from lnt.data.trials import OUTER_FOLDS
+from lnt.data.splits import OUTER_FOLDS
 from lnt.methods.distillation.pace import auto_steps, fixed_pace
 from lnt.spec.data import Profile, ToyData
 from lnt.spec.distill import AUTO_DEFAULTS, DistillExperiment

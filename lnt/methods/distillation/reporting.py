@@ -1,53 +1,35 @@
-"""From an experiment's fits to its result."""
+"""The parts of a result that are specific to distillation: the table of rules, notable rows and the plane."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 
-from lnt.evaluation.figures import Predictions
-from lnt.evaluation.marks import Marks
-from lnt.evaluation.report import metrics_document
+from lnt.evaluation.predictions import Predictions
 from lnt.evaluation.rows import Opinions
 from lnt.evaluation.rule_table import followed
-from lnt.methods.distillation import diagnostics
 from lnt.methods.distillation.auto.claims import DEFAULT_TEMPERATURE
-from lnt.methods.distillation.study import AppliedRules, Candidate, Fits, Keepsake, Study
-from lnt.methods.interface import Result
+from lnt.methods.distillation.diagnostics import Vary, effects, sensitivity
+from lnt.methods.distillation.study import AppliedRules, DistilledFit, Study
+from lnt.methods.interface import Details, Evaluation
 from lnt.spec.distill import DistillExperiment
 from lnt.spec.exhibits import Exhibits, Plane
-from lnt.spec.metrics import Metrics, RuleFigures, by_concern
+from lnt.spec.metrics import RuleFigures, by_concern
 
 
-def result(study: Study, candidate: Candidate, fits: Fits, vary: diagnostics.Vary) -> Result:
-    data, spec, rules = study.data, candidate.spec, candidate.rules
-    kept = {fit.trial.seed: fit.kept for fit in fits if fit.kept}
-    seeds = [kept[seed] for seed in spec.seeds]
-    judged: dict[int, list[Predictions]] = {seed: [] for seed in spec.seeds}
-    for fit in fits:
-        if fit.judged:
-            judged[fit.trial.seed].append(replace(fit.judged, majority=rules.majority[fit.trial.judged_on]))
-    evaluated = {seed: Predictions.joined(parts) for seed, parts in judged.items()}
-    metrics = metrics_document(
-        evaluated=evaluated,
-        evaluated_on="test" if len(data.splits[spec.seeds[0]].test) else "out_of_fold",
-        validation=[replace(seed.validation, majority=rules.majority[seed.validation_rows]) for seed in seeds],
-        classes=data.schema.classes.names,
-        rules=_rule_table(rules, seeds, diagnostics.effects(rules, vary) if "ablation" in spec.diagnostics else {}),
-        warnings=[*data.schema.warnings, *data.warnings, *rules.warnings, *seeds[0].warnings],
-        repeated=data.repeated,
-    )
-    _add_rows(metrics, study, rules, seeds[0])
+def details(
+    study: Study, spec: DistillExperiment, rules: AppliedRules, evaluation: Evaluation[DistilledFit], vary: Vary
+) -> Details:
+    first, validation = evaluation.finals[0], evaluation.validation[spec.seeds[0]]
+    table = _rule_table(rules, evaluation.finals, effects(rules, vary) if "ablation" in spec.diagnostics else {})
+    fields = {"rules": table, **_notable_rows(study, rules, first, validation)}
     if "sensitivity" in spec.diagnostics:
-        metrics.sensitivity = diagnostics.sensitivity(rules, vary)
-    chosen = [{"seed": seed, **kept[seed].chosen} for seed in spec.seeds]
-    models = {seed: kept[seed].model for seed in spec.seeds}
-    exhibits = Exhibits(plane=_plane(study, spec, seeds[0], metrics.rules or []))
-    return Result(spec, metrics, candidate.history, chosen, models, Marks.of(evaluated), exhibits)
+        fields["sensitivity"] = sensitivity(rules, vary)
+    return Details(fields, [*rules.warnings, *first.warnings], Exhibits(plane=_plane(study, spec, first, table)))
 
 
-def _plane(study: Study, spec: DistillExperiment, first: Keepsake, table: list[RuleFigures]) -> Plane | None:
+def _plane(study: Study, spec: DistillExperiment, first: DistilledFit, table: list[RuleFigures]) -> Plane | None:
     if first.baseline is None:
         return None
     assert not isinstance(spec.rules, str), "a rule set's name is resolved before an experiment is run"
@@ -60,14 +42,14 @@ def _plane(study: Study, spec: DistillExperiment, first: Keepsake, table: list[R
     )
 
 
-def _rule_table(rules: AppliedRules, seeds: Sequence[Keepsake], effects: dict[int, float]) -> list[RuleFigures]:
+def _rule_table(rules: AppliedRules, seeds: Sequence[DistilledFit], gains: dict[int, float]) -> list[RuleFigures]:
     """The rules' own statistics, with what the models made of each."""
     predicted = np.zeros((rules.firings.class_count, len(rules.data.labels)))
     for seed in seeds:
         predicted[seed.log_probs.argmax(axis=0), seed.rows] += 1
-    predicted = predicted[:, rules.data.open_rows]
-    agreeing = followed(rules.open_firings, predicted / predicted.sum(axis=0)) / predicted.shape[1]
-    table = [row.model_copy(update={"effect": effects.get(index)}) for index, row in enumerate(rules.table)]
+    predicted = predicted[:, rules.data.non_test_rows]
+    agreeing = followed(rules.non_test_firings, predicted / predicted.sum(axis=0)) / predicted.shape[1]
+    table = [row.model_copy(update={"effect": gains.get(index)}) for index, row in enumerate(rules.table)]
     for index, row in enumerate(table):
         if not row.coverage:
             continue
@@ -80,13 +62,17 @@ def _rule_table(rules: AppliedRules, seeds: Sequence[Keepsake], effects: dict[in
     return table
 
 
-def _add_rows(metrics: Metrics, study: Study, rules: AppliedRules, first: Keepsake) -> None:
-    """What the first seed's model says of single rows. For labeled rows it is the held-out opinion, if there is one."""
+def _notable_rows(study: Study, rules: AppliedRules, first: DistilledFit, validation: Predictions) -> dict[str, Any]:
+    """From the first seed's model. For a labeled row it uses the held-out prediction, if there is one."""
     order = np.argsort(first.rows)
     rows, log_probs = first.rows[order], first.log_probs[:, order]
-    log_probs[:, np.searchsorted(rows, first.validation_rows)] = first.validation.model
-    opinions = Opinions(study.data, rules.firings, rows, log_probs, first.rule_classes[rows])
-    metrics.disagreements = opinions.disagreements()
-    metrics.label_next = opinions.label_next(np.array([not row.support for row in rules.table], bool))
-    finder = study.region_finder
-    metrics.regions = finder.regions(opinions.model[finder.sample], opinions.rules[finder.sample])
+    log_probs[:, np.searchsorted(rows, validation.rows)] = validation.model.log_probs
+    opinions, finder = (
+        Opinions(study.data, rules.firings, rows, log_probs, first.rule_classes[rows]),
+        study.region_finder,
+    )
+    return {
+        "disagreements": opinions.disagreements(),
+        "label_next": opinions.label_next(np.array([not row.support for row in rules.table], bool)),
+        "regions": finder.regions(opinions.model[finder.sample], opinions.rules[finder.sample]),
+    }

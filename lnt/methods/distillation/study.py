@@ -1,24 +1,23 @@
 """What experiments on the same data share, and what any teacher hands back for each of them."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lnt.data.experiment_data import ExperimentData, Rows
+from lnt.data.experiment_data import ExperimentData
 from lnt.data.features.featurizer import FeatureOptions, Featurizer
 from lnt.data.features.matrices import Matrix
 from lnt.data.features.text_encoders import TfIdf
-from lnt.data.trials import Trial, trials_of
-from lnt.errors import DivergedError
-from lnt.evaluation.figures import LogProbs, Predictions
+from lnt.data.splits import Rows, Trial
 from lnt.evaluation.plane import PlaneTracer, is_planar
+from lnt.evaluation.predictions import Codes, LogProbs, Output, Outputs
 from lnt.evaluation.regions import RegionFinder
 from lnt.evaluation.rule_table import rule_table
+from lnt.methods.interface import Failure, FinalFit, Fit, Progress
 from lnt.models.classifier import Model
 from lnt.rules.columns.firings import BoundRule, Firings
 from lnt.spec.distill import DistillExperiment
@@ -27,11 +26,9 @@ from lnt.spec.metrics import Epoch, RuleFigures
 
 @dataclass(frozen=True)
 class Study:
-    """Rows, features and trials: computed once, however many experiments use them."""
+    """The rows and their features, which are computed once however many experiments use them."""
 
     data: ExperimentData
-    judged: bool = True
-    """False where only validation figures are wanted."""
     _seen: dict[FeatureOptions, tuple[Featurizer, Matrix]] = field(default_factory=dict)
 
     def seen_as(self, view: FeatureOptions) -> tuple[Featurizer, Matrix]:
@@ -71,16 +68,12 @@ class Study:
     @cached_property
     def region_finder(self) -> RegionFinder:
         """On the first seed's training and validation rows, in order."""
-        split = next(iter(self.data.splits.values()))
+        split = self.data.first_split
         return RegionFinder(self.data, np.sort(np.concatenate([split.known, split.unlabeled])))
 
     @cached_property
-    def trials(self) -> list[Trial]:
-        return trials_of(self.data, self.judged)
-
-    @cached_property
     def plane_tracer(self) -> PlaneTracer:
-        return PlaneTracer(self.data, next(iter(self.data.splits.values())).labeled)
+        return PlaneTracer(self.data, self.data.first_split.labeled)
 
     def is_drawn(self, trial: Trial) -> bool:
         """Whether the trial's models go into a picture of the plane."""
@@ -89,21 +82,21 @@ class Study:
 
 @dataclass(eq=False)
 class AppliedRules:
-    """A rule set on a task's rows, shared by the experiments that use it."""
+    """A rule set on the rows, shared by the experiments that use it."""
 
     firings: Firings
     data: ExperimentData
     warnings: list[str] = field(default_factory=list)
 
     @cached_property
-    def open_firings(self) -> Firings:
-        rows = self.data.open_rows
+    def non_test_firings(self) -> Firings:
+        rows = self.data.non_test_rows
         # They are mostly the first rows, and a slice copies nothing.
         return self.firings.take(slice(len(rows)) if rows[-1] < len(rows) else rows)
 
     @cached_property
     def table(self) -> list[RuleFigures]:
-        return rule_table(self.open_firings, self.data.labels[self.data.open_rows])
+        return rule_table(self.non_test_firings, self.data.labels[self.data.non_test_rows])
 
     @cached_property
     def majority(self) -> NDArray[np.int64]:
@@ -125,49 +118,46 @@ Variant = tuple[AppliedRules, float | None]
 
 @dataclass(frozen=True)
 class Candidate:
-    """An experiment that is ready to train. Its curves grow in `history` as it does."""
+    """An experiment that is ready to train. Its training curve grows in `history`."""
 
+    position: int
+    """Its position in the runner's batch."""
     spec: DistillExperiment
     rules: AppliedRules
     history: list[Epoch] = field(default_factory=list)
 
+    def outputs(self, rows: Rows, model: LogProbs, baseline: LogProbs, teacher: LogProbs, rules: Codes) -> Outputs:
+        """`rules` is the class that the combined rules favour on each of the rows."""
+        return {
+            "model": Output.likeliest(model),
+            "baseline": Output.likeliest(baseline),
+            "teacher": Output.likeliest(teacher),
+            "rule": Output(rules),
+            "majority_vote": Output(self.rules.majority[rows]),
+        }
 
-@dataclass(frozen=True)
-class Keepsake:
-    """What only a trial on all labels leaves."""
 
-    model: Model
-    chosen: dict[str, Any]
-    validation: Predictions
-    validation_rows: Rows
+@dataclass(frozen=True, kw_only=True)
+class DistilledFit(FinalFit):
+    """The student that was fitted on all labels, and what the report on rules and rows needs of it."""
+
     rows: Rows
     """The trial's training and validation rows."""
     log_probs: LogProbs
-    """What the model says of them."""
-    rule_classes: NDArray[np.int64]
-    """What the combined rules say of every row of the task."""
+    """The student's predictions for `rows`."""
+    rule_classes: Codes
+    """The class that the combined rules favour, for every row of the data."""
     baseline: Model | None
-    """Kept only where a picture of the plane needs it."""
-    vary: Callable[[Sequence[Variant]], list[float]] | None = None
-    """The validation accuracy under each variant, if the teacher has a quicker way than running it all again."""
+    """It is kept only where a picture of the plane needs it."""
+    vary: Callable[[Sequence[Variant]], list[LogProbs]] | None = None
+    """Gives the validation predictions under each variant, if the teacher can do so without a whole new fit."""
     trust: Mapping[int, tuple[float, float | None]] | None = None
-    """The learned weight and temperature of each rule that is heard, by position, if the teacher learns them."""
+    """If the teacher learns them: the weight and temperature of each rule that it uses, by the rule's position."""
     copies: Collection[int] = ()
-    """The positions of rules that the teacher takes for copies of others."""
+    """The positions of the rules that the teacher takes for copies of others."""
     warnings: Sequence[str] = ()
 
 
-@dataclass(frozen=True)
-class Fit:
-    """One experiment's outcome in one trial."""
-
-    trial: Trial
-    judged: Predictions | None
-    kept: Keepsake | None
-
-
-Fits = Sequence[Fit]
-Report = Callable[[float], None]
-"""Told now and then what share of the work is done."""
-Teacher = Callable[[Study, Sequence[Candidate], Report], list[Fits | DivergedError]]
-"""Runs every trial of the study for each experiment of a cohort."""
+Fits = Iterator[Fit[DistilledFit] | Failure]
+Teacher = Callable[[Study, Sequence[Trial], Sequence[Candidate], Progress], Fits]
+"""Fits every trial for a cohort, which is a set of experiments whose models can share a stack."""

@@ -1,45 +1,64 @@
-"""The whole recipe for some trials: select, refit, and predict the rows that judge them."""
+"""Fitting some trials in one stack: train the selectors, then train new predictors on the selected columns."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import compress
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-from lnt.data.experiment_data import Rows
-from lnt.data.trials import Trial
+from lnt.data.splits import Rows, Trial
 from lnt.errors import DivergedError
-from lnt.evaluation.figures import Predictions
+from lnt.evaluation.predictions import Output, Outputs
 from lnt.methods.feature_selection.model import PerRowModel
 from lnt.methods.feature_selection.recipe import Problem
 from lnt.methods.feature_selection.refitting import Entry, Refitting
-from lnt.methods.feature_selection.selecting import Outcome, Selecting
+from lnt.methods.feature_selection.selecting import Heed, Outcome, Selecting
 from lnt.methods.feature_selection.selectors import Selectors
 from lnt.methods.feature_selection.teacher import Teacher
+from lnt.methods.interface import FinalFit, Fit
 from lnt.models.classifier import Model
 from lnt.spec.metrics import Epoch
 from lnt.training.stack import Layer
 
 STAGES = 3
 """Selecting, refitting, and fitting on all columns."""
+_SELECTED_SHARE = 0.1
 
 
 @dataclass(frozen=True)
-class Fit:
-    trial: Trial
-    judged: Predictions
-    validation: Predictions
-    outcome: Outcome
-    model: Model
+class Selection:
+    """What one selector selects on a sample of rows."""
+
+    probabilities: NDArray[np.float32]
+    selected: NDArray[np.bool_]
+    met: NDArray[np.bool_]
+    """Whether each rule is met, in shape (rules, rows), or (rules, 1) with one selection for all."""
+
+    @classmethod
+    def of(cls, problem: Problem, selector: list[Layer]) -> Self:
+        alone, family = Selectors(problem.family, [selector], problem.features.device), problem.family
+        logits = alone.logits(problem.features.batch(problem.sample[None]) if alone.per_row else alone.nothing)
+        selection = family.selection(logits)[0].bool().cpu().numpy()
+        probabilities = family.probabilities(logits)[0].mean(dim=1).cpu().numpy()
+        return cls(probabilities, selection.mean(axis=1) >= _SELECTED_SHARE, problem.knowledge.met(selection))
+
+
+@dataclass(frozen=True, kw_only=True)
+class SelectionFit(FinalFit):
+    selection: Selection
+    baseline_selection: Selection
+    heeded: Heed
     violated: NDArray[np.bool_]
-    """For each of the pairs that were not taught."""
+    """Whether the model breaks a trend, for each pair of rows that it was not trained on."""
 
 
-def fit(
+def fit_together(
     problem: Problem, trials: Sequence[Trial], teacher: Teacher | None, after_epoch: Callable[[Epoch | None], None]
-) -> list[Fit]:
+) -> Iterator[Fit[SelectionFit]]:
     """`after_epoch` gets a point for the curves, but none while the predictor on all columns trains."""
     arms = 1 + problem.guided
 
@@ -68,30 +87,33 @@ def fit(
     selected.train(lambda loss, accuracy: record(loss, accuracy=accuracy))
     whole.train(lambda loss, _: record(loss, shown=False))
 
-    def predictions(rows: list[Rows]) -> list[Predictions]:
-        found = selected.log_probs([own for own in rows for _ in range(arms)])
-        sides = zip(rows, found[::arms], found[arms - 1 :: arms], whole.log_probs(rows), strict=True)
-        labels, groups = problem.data.labels, problem.data.groups
-        return [
-            Predictions(labels[own], groups[own], model.numpy(), baseline.numpy(), all_columns=everything.numpy())
-            for own, model, baseline, everything in sides
-        ]
+    def predict(at: int, rows: Rows) -> Outputs:
+        return {
+            "model": Output.likeliest(selected.log_probs(at * arms, rows).numpy()),
+            "baseline": Output.likeliest(selected.log_probs((at + 1) * arms - 1, rows).numpy()),
+            "all_columns": Output.likeliest(whole.log_probs(at, rows).numpy()),
+        }
 
-    judged = predictions([trial.judged_on for trial in trials])
-    validation = predictions([trial.validation for trial in trials])
-    unseen = problem.pairs.unseen
-    nudged = selected.log_probs([unseen.rows.ravel()] * len(entries))
-    return [
-        Fit(
-            trial=trial,
-            judged=judged[at],
-            validation=validation[at],
-            outcome=outcomes[at],
-            model=_model(problem, outcomes[at].selector, selected, at * arms),
-            violated=unseen.violated(nudged[at * arms][None])[0],
-        )
-        for at, trial in enumerate(trials)
-    ]
+    for at, (trial, outcome) in enumerate(zip(trials, outcomes, strict=True)):
+        final = _final(problem, outcome, selected, at * arms) if trial.is_final else None
+        yield Fit(trial, partial(predict, at), final)
+
+
+def _final(problem: Problem, outcome: Outcome, refitted: Refitting, entry: int) -> SelectionFit:
+    selection, unseen = Selection.of(problem, outcome.selector), problem.pairs.unseen
+    return SelectionFit(
+        model=_model(problem, outcome.selector, refitted, entry),
+        chosen={
+            **problem.recipe.chosen(),
+            **({"k": problem.family.size} if problem.family.size else {}),
+            "rules_heeded": outcome.heeded,
+            "selected": list(compress(problem.data.schema.features, selection.selected)),
+        },
+        selection=selection,
+        baseline_selection=Selection.of(problem, outcome.baseline),
+        heeded=outcome.heeded,
+        violated=unseen.violated(refitted.log_probs(entry, unseen.rows.ravel())[None])[0],
+    )
 
 
 def _model(problem: Problem, selector: list[Layer], refitted: Refitting, entry: int) -> Model:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from torch import Tensor
 from lnt.data.experiment_data import ExperimentData, load_data
 from lnt.data.features.featurizer import FeatureOptions, Featurizer
 from lnt.data.features.matrices import Matrix
+from lnt.data.splits import Rows
 from lnt.data.table import Table
 from lnt.methods.feature_selection.checking import Checked
 from lnt.methods.feature_selection.knowledge import Knowledge
@@ -31,6 +33,7 @@ _FEWEST_EPOCHS = 10
 _LEAST_TOLERANCE = 0.004
 _LABELS_FOR_DEPTH = 2_000
 _INSISTING = (0.25, 0.55)
+_DESCRIBED_CELLS, _DESCRIBED_ROWS = 2_000_000, 20_000
 
 
 @dataclass(frozen=True)
@@ -101,7 +104,7 @@ class Problem:
     """Shape (rules, rows)."""
     featurizer: Featurizer
     matrix: Matrix
-    """The task's rows, then those that `pairs` made up."""
+    """The data's rows, then those that `pairs` made up."""
     pairs: Pairs
     features: Features
     owners: Tensor
@@ -115,7 +118,7 @@ class Problem:
         data = load_data(spec.data, schema, tables, spec.seeds, knowledge.condition_columns)
         groups = list(knowledge.groups.values()) if given.selector == "group" else []
         family = Family(name=given.selector, width=knowledge.width, size=checked.size, groups=groups)
-        recipe = Recipe.settle(given, len(data.splits[spec.seeds[0]].labeled), knowledge.width)
+        recipe = Recipe.settle(given, len(data.first_split.labeled), knowledge.width)
         applies = knowledge.applies(data.frame)
         made_up, pairs = nudged(data, knowledge, applies)
         view = FeatureOptions(words=not schema.encoder, letters=False, encoder=schema.encoder, folded=True)
@@ -126,6 +129,12 @@ class Problem:
         classes = torch.as_tensor(data.labels[:, None] == np.arange(len(schema.classes)), device=device).float()
         features = Features(matrix, device)
         return cls(data, knowledge, family, recipe, applies, featurizer, matrix, pairs, features, owners, classes)
+
+    @cached_property
+    def sample(self) -> Rows:
+        """The training and validation rows on which selections are described."""
+        most = min(_DESCRIBED_CELLS // self.knowledge.width, _DESCRIBED_ROWS)
+        return np.random.default_rng(0).permutation(self.data.non_test_rows)[:most]
 
     @property
     def epsilon(self) -> float:

@@ -13,9 +13,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from lnt.data.experiment_data import Rows
-from lnt.data.folds import folds
-from lnt.data.trials import Trial
+from lnt.data.features.matrices import Matrix
+from lnt.data.splits import Rows, Trial, folds
 from lnt.methods.feature_selection.recipe import Problem
 from lnt.methods.feature_selection.selectors import Selectors
 from lnt.methods.feature_selection.trends import Pairs
@@ -42,7 +41,8 @@ class Refitting:
 
     def __init__(self, problem: Problem, entries: Sequence[Entry]) -> None:
         self._problem, self._entries, recipe = problem, entries, problem.recipe
-        self._features, self._used = _as_selected(problem, [entry.selector for entry in entries for _ in range(2)])
+        selectors = [entry.selector for entry in entries for _ in range(2)]
+        self._features, self._used = _as_selected(problem, problem.matrix, selectors)
         shape = problem.features.width, problem.classes.shape[1]
         models = [_reading(recipe.predictor(*shape, entry.trial.seed), self._used) for entry in entries]
         self._stack = Stack.of([layers for layers in models for _ in range(2)], arms=1, device=problem.features.device)
@@ -90,28 +90,31 @@ class Refitting:
         weights = self._guided * torch.from_numpy(knowledge.weights[pairs.rules] * strength * len(knowledge.trends))
         return torch.cat([labels, pairs.hinge_targets(log_probs[..., labels.shape[2] :], weights.to(labels))], dim=2)
 
-    def log_probs(self, rows: Sequence[Rows]) -> list[Tensor]:
-        """What each entry's predictor says of its own rows, in shape (classes, rows)."""
-        found = self._stack.predict(self._features, _padded(rows))[0::2, 0].cpu()
-        return [own[:, : len(wanted)] for own, wanted in zip(found, rows, strict=True)]
+    def log_probs(self, entry: int, rows: Rows) -> Tensor:
+        """The predictions of one entry's predictor, in shape (classes, rows)."""
+        features, used = _as_selected(self._problem, self._problem.matrix[rows], [self._entries[entry].selector])
+        alone = Stack.of([self.layers(entry, used)], arms=1, device=features.device)
+        return alone.predict(features, np.arange(len(rows))[None])[0, 0].cpu()
 
     def layers(self, entry: int, features: NDArray[np.int64]) -> list[Layer]:
         """An entry's predictor, cut down to these of the problem's features."""
         return _reading(self._stack.layers(2 * entry, 0), np.searchsorted(self._used, features))
 
 
-def _as_selected(problem: Problem, selectors: Sequence[list[Layer] | None]) -> tuple[Features, NDArray[np.int64]]:
+def _as_selected(
+    problem: Problem, matrix: Matrix, selectors: Sequence[list[Layer] | None]
+) -> tuple[Features, NDArray[np.int64]]:
     """Features as each selector lets them through, without those that none ever does; and which are left."""
-    features, used = problem.features, np.arange(problem.features.width)
+    device, used = problem.features.device, np.arange(problem.features.width)
     if not any(selectors):
-        return features, used
-    stacked = Selectors(problem.family, [layers for layers in selectors if layers], features.device)
+        return Features(matrix, device), used
+    stacked = Selectors(problem.family, [layers for layers in selectors if layers], device)
     if stacked.per_row:
-        return GatedFeatures(features, stacked.gates, problem.owners), used
+        return GatedFeatures(Features(matrix, device), stacked.gates, problem.owners), used
     gates = stacked.gates(stacked.nothing, 1)
     used = np.flatnonzero(gates.sum(dim=(0, 2))[problem.owners].cpu())
     columns, owners = problem.owners[used].unique(return_inverse=True)
-    narrow, gates = Features(problem.matrix[:, used], features.device), gates[:, columns]
+    narrow, gates = Features(matrix[:, used], device), gates[:, columns]
     return GatedFeatures(narrow, lambda _, rows: gates.expand(-1, -1, rows), owners), used
 
 

@@ -12,8 +12,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from lnt.data.folds import folds
-from lnt.data.trials import Trial
+from lnt.data.splits import Trial, folds
 from lnt.methods.feature_selection.recipe import Problem, Stakes
 from lnt.methods.feature_selection.selectors import Selectors, first_layers
 from lnt.methods.feature_selection.teacher import Teacher
@@ -72,9 +71,11 @@ class Selecting:
         own = torch.eye(2, device=features.device).repeat_interleave(self._half, dim=1) / self._half
         self._own, self._other = (half.repeat(len(seeds), 1).unsqueeze(1) for half in (own, own.flip(0) / 2))
         self._noise = _Noise(trials, arms, (family.switches, 2 * self._half), features.device)
-        open_rows = [np.concatenate([trial.labeled, trial.unlabeled]) for trial in trials]
-        self._pupils = [Shuffler(rows, trial.random(_LESSONS)) for rows, trial in zip(open_rows, trials, strict=True)]
-        self._coverage = np.stack([problem.applies[:, rows].mean(axis=1) for rows in open_rows])
+        non_test_rows = [np.concatenate([trial.labeled, trial.unlabeled]) for trial in trials]
+        self._pupils = [
+            Shuffler(rows, trial.random(_LESSONS)) for rows, trial in zip(non_test_rows, trials, strict=True)
+        ]
+        self._coverage = np.stack([problem.applies[:, rows].mean(axis=1) for rows in non_test_rows])
         self._lesson = torch.zeros_like(self.selectors.stack.parameters)
         self._losses: list[Tensor] = []
 

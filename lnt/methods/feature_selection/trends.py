@@ -61,14 +61,14 @@ class Pairs:
 def nudged(data: ExperimentData, knowledge: Knowledge, applies: NDArray[np.bool_]) -> tuple[list[pl.DataFrame], Pairs]:
     """Training rows with one cell taken from another row, and the pairs that they make with the originals.
 
-    The new rows are numbered from the end of the task's own.
+    The new rows are numbered after the last row of the data.
     """
     count = int(np.clip(_CELLS // (knowledge.width * max(len(knowledge.trends), 1)), _FEWEST_PAIRS, _MOST_PAIRS))
     random, start = np.random.default_rng(0), data.frame.height
     frames, found = [], [np.empty((4, 0), np.int64)]
     for rule, trend in knowledge.trends:
         column = data.frame[data.schema.features[trend.column]]
-        rows = data.open_rows[(applies[rule] & column.is_not_null().to_numpy())[data.open_rows]]
+        rows = data.non_test_rows[(applies[rule] & column.is_not_null().to_numpy())[data.non_test_rows]]
         own, donors = rows[random.integers(len(rows), size=(2, count))] if len(rows) else (rows, rows)
         change = np.sign(column.to_numpy()[donors] - column.to_numpy()[own]).astype(np.int64) * trend.direction
         own, donors, change = (part[change != 0] for part in (own, donors, change))

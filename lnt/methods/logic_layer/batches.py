@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from lnt.data.experiment_data import Rows
+from lnt.data.splits import Rows
 
 _PLACES_AT_ONCE = 4_096
 _SHUFFLED_LENGTHS = 4

@@ -5,15 +5,18 @@ a rule from the trained network nor laying it over the baseline tells what train
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from lnt.data.trials import Trial
+from lnt.data.splits import Trial
 from lnt.evaluation.intervals import Interval
-from lnt.methods.logic_layer.judging import Classes, Judged, by_seed, gain
+from lnt.evaluation.metrics import gain
+from lnt.evaluation.predictions import Codes, Output
+from lnt.methods.interface import BySeed
 from lnt.methods.logic_layer.problem import Problem
-from lnt.methods.logic_layer.study import Pair, Study
+from lnt.methods.logic_layer.study import Study
+from lnt.spec.metrics import Measure
 
 _CHEAP_STEPS = 10_000
 
@@ -25,7 +28,7 @@ def affordable_rules(problem: Problem, study: Study, held_out: Sequence[Trial], 
     """
     data, stage = problem.data, problem.stage
     left = math.inf if "ablation" in problem.spec.diagnostics else max(other_steps, _CHEAP_STEPS)
-    known = data.open_rows[data.labels[data.open_rows] >= 0]
+    known = data.non_test_rows[data.labels[data.non_test_rows] >= 0]
     counts, rules = stage.count(stage.examples(known), data.labels[known]), []
     costs = study.ablation_steps(held_out)
     for rule in np.argsort(-counts.broken / (counts.fired + 1), kind="stable").tolist():
@@ -35,15 +38,7 @@ def affordable_rules(problem: Problem, study: Study, held_out: Sequence[Trial], 
     return rules
 
 
-def ablations(study: Study, pair: Pair, judged: Judged, rules: Sequence[int]) -> list[Classes]:
-    """For each of the rules, what a model without it says of the judged rows."""
-    examples = judged.problem.stage.examples(judged.rows)
-    compact = np.min_scalar_type(-len(judged.problem.data.schema.classes))
-    return [study.without(pair, rule).classes(examples).astype(compact) for rule in rules]
-
-
-def effect(parts: Sequence[Judged], ablated: Sequence[Classes]) -> Interval:
-    """The gain over what a model without the rule says of each part."""
-    seeds = by_seed(parts)
-    said = {seed: [own for part, own in zip(parts, ablated, strict=True) if part.trial.seed == seed] for seed in seeds}
-    return gain(list(seeds.values()), [np.concatenate(own) for own in said.values()])
+def effect(metric: Measure, validation: BySeed, without: Mapping[int, Sequence[Codes]]) -> Interval:
+    """The model's gain over a model without the rule, given the latter's classes for each seed and fold."""
+    others = {seed: Output(np.concatenate(folds)) for seed, folds in without.items()}
+    return gain(metric, [predictions.with_output("baseline", others[seed]) for seed, predictions in validation.items()])

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from lnt.data.trials import Trial
+from lnt.data.splits import Trial
 from lnt.errors import DivergedError
+from lnt.evaluation.predictions import Output
 from lnt.methods.logic_layer.batches import Batch, Examples
 from lnt.methods.logic_layer.networks import Noise, new_network
 from lnt.methods.logic_layer.problem import Problem
@@ -35,7 +36,7 @@ class Recipe:
     def of(cls, problem: Problem, trial: Trial) -> Self:
         """More labels get more steps, but fewer epochs."""
         given, count = problem.spec.hyperparameters, len(problem.stage.examples(trial.labeled))
-        if problem.tagset:
+        if problem.is_tagging:
             size, most_epochs, decay = min(max(round(0.75 * count**0.5), 8), 32), 60, 0.1
         else:
             size, most_epochs, decay = min(max(count // 16, 64), 512), 70, 0.3
@@ -61,12 +62,12 @@ class Learner:
         rules = problem.checked.rules if rho else []
         learned = [rule.rho == "learned" for rule in rules]
         self._strengths, self._guided = Strengths(rho, learned).to(stage.device), any(rho)
-        dropped = [rule.rho == "auto" and not problem.tagset for rule in rules]
+        dropped = [rule.rho == "auto" and not problem.is_tagging for rule in rules]
         self._always = ~np.array(dropped) if any(dropped) else None
         self._dropping = trial.random(1)
 
         known = None
-        if problem.tagset:
+        if problem.is_tagging:
             met = np.bincount(stage.inputs[trial.labeled].ravel(), minlength=problem.encoder.width)
             known = (met / (met + _HALF_FORGOTTEN)).astype(np.float32)
         self._noise = Noise(Dropout(given.dropout, self._random), known)
@@ -123,6 +124,9 @@ class Learner:
         """After its rules, in shape (rows, classes)."""
         stage = self._problem.stage
         return stage.constrained(examples, stage.logits(self.network, examples), self.rho)
+
+    def output(self, examples: Examples) -> Output:
+        return Output.likeliest(self.logits(examples).log_softmax(dim=1).T.cpu().numpy())
 
     def classes(self, examples: Examples) -> NDArray[np.int64]:
         return self.logits(examples).argmax(dim=1).cpu().numpy()

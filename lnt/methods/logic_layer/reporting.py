@@ -1,76 +1,90 @@
-"""Assembling a logic layer's metrics."""
+"""Parts of a logic layer's result: the curve over shares of the labels, sample sentences and the plane."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from copy import deepcopy
 from statistics import fmean
 
 import numpy as np
 
-from lnt.evaluation.figures import mean_figures
-from lnt.evaluation.report import metrics_document
-from lnt.methods.logic_layer.judging import Judged, by_seed, judge
+from lnt.data.splits import Trial
+from lnt.evaluation.metrics import gain, mean_score
+from lnt.evaluation.plane import PlaneTracer, is_planar
+from lnt.evaluation.predictions import Predictions
+from lnt.methods.interface import BySeed
+from lnt.methods.logic_layer.fitting import Learner
 from lnt.methods.logic_layer.lexicon import Lexicon
+from lnt.methods.logic_layer.model import LogicManifest, LogicModel, StoredRule, Tagger
 from lnt.methods.logic_layer.problem import Problem
-from lnt.spec.metrics import Metrics, RuleFigures, SeedFigures, SharePoint, TaggedSentence
+from lnt.methods.logic_layer.study import Pair
+from lnt.spec.data import TaggingData
+from lnt.spec.exhibits import Plane
+from lnt.spec.metrics import Measure, RuleFigures, SharePoint, TaggedSentence, by_concern
+from lnt.spec.rules import ConditionalRule, LinearRule
 
 _SENTENCES_SHOWN = 8
 _EASILY_READ = 25
+_MOST_SWITCH_VALUES = 16
 
 
-def share_point(share: float, parts: Sequence[Judged]) -> SharePoint:
-    seeds = list(by_seed(parts).values())
+def share_point(problem: Problem, metric: Measure, share: float, trials: Sequence[Trial], seeds: BySeed) -> SharePoint:
     return SharePoint(
         share=share,
-        labeled=round(fmean(len(part.problem.stage.examples(part.trial.labeled)) for part in parts)),
-        model=fmean(seed.scores(seed.classes["model"]).mean() for seed in seeds),
-        baseline=fmean(seed.scores(seed.classes["baseline"]).mean() for seed in seeds),
-        **judge(seeds).model_dump(include={"gain", "low", "high"}),
+        labeled=round(fmean(len(problem.stage.examples(trial.labeled)) for trial in trials)),
+        model=mean_score(metric, seeds.values()),
+        baseline=mean_score(metric, seeds.values(), "baseline"),
+        **vars(gain(metric, seeds.values())),
     )
 
 
-def metrics(
-    problem: Problem, seeds: Mapping[int, Judged], validation: Sequence[Judged], rules: list[RuleFigures]
-) -> Metrics:
-    schema, repeated = problem.data.schema, problem.data.repeated
-    document = metrics_document(
-        {seed: own.seen for seed, own in seeds.items()},
-        "test" if problem.spec.data.test else "out_of_fold",
-        [own.seen for own in validation],
-        schema.classes.names,
-        rules,
-        [*schema.warnings, *problem.data.warnings, *problem.checked.plan.warnings],
-        repeated,
-    )
-    figures = [SeedFigures(seed=seed, **vars(own.figures)) for seed, own in seeds.items()]
-    own_fields = vars(mean_figures(figures)) | {
-        "seeds": figures,
-        "validation": mean_figures([own.figures for own in validation]),
-    }
-    if repeated is None:
-        own_fields["verdict"] = judge(list(seeds.values()))
-    elif not repeated.all():
-        fresh = [own.only(~repeated) for own in seeds.values()]
-        verdict = judge(fresh)
-        verdict.summary += f" {document.warnings[0]}"
-        own_fields |= {"verdict": verdict, "without_repeats": mean_figures([own.figures for own in fresh])}
-    if problem.tagset:
-        own_fields["spans"] = problem.tagset.figures([own.spans(own.classes["model"]) for own in seeds.values()])
-        own_fields["sentences"] = _sentences(problem, validation[0])
-    return document.model_copy(update=own_fields)
-
-
-def _sentences(problem: Problem, judged: Judged) -> list[TaggedSentence]:
-    """The first short ones on which the two networks differ, whichever of them is right."""
+def sample_sentences(problem: Problem, validation: Predictions) -> list[TaggedSentence]:
+    """The first short sentences on which the two networks differ, whichever of them is right."""
     assert isinstance(problem.encoder, Lexicon)
     tags, words = np.array(problem.data.schema.classes.names), problem.data.frame[problem.encoder.words]
-    model, baseline, labels = (tags[judged.classes[name]] for name in ("model", "baseline", "label"))
-    sentences = np.split(np.arange(len(judged.rows)), np.flatnonzero(np.diff(judged.seen.groups)) + 1)
-    sentences.sort(key=lambda own: (max(len(own), _EASILY_READ), (model[own] == baseline[own]).all()))
+    labels, model = tags[validation.labels], tags[validation.model.predicted]
+    baseline = tags[validation.outputs["baseline"].predicted]
+    sentences = np.split(np.arange(len(validation.rows)), np.flatnonzero(np.diff(validation.groups)) + 1)
+    sentences.sort(key=lambda places: (max(len(places), _EASILY_READ), (model[places] == baseline[places]).all()))
     return [
         TaggedSentence(
-            words=words[judged.rows[own]].cast(str).to_list(),
-            labels=labels[own].tolist(),
-            baseline=baseline[own].tolist(),
-            model=model[own].tolist(),
+            words=words[validation.rows[places]].cast(str).to_list(),
+            labels=labels[places].tolist(),
+            baseline=baseline[places].tolist(),
+            model=model[places].tolist(),
         )
-        for own in sentences[:_SENTENCES_SHOWN]
+        for places in sentences[:_SENTENCES_SHOWN]
     ]
+
+
+def plane(problem: Problem, first: Pair, table: list[RuleFigures]) -> Plane | None:
+    """The rules act at prediction, so the model has a boundary only if they read no third column."""
+    schema = problem.data.schema
+    if problem.is_tagging or not is_planar(schema) or not set(problem.checked.plan.columns) <= set(schema.features):
+        return None
+    stated = {rule.name: rule for rule in problem.checked.rules if isinstance(rule, ConditionalRule | LinearRule)}
+    return PlaneTracer(problem.data, first.trial.labeled).plane(
+        baseline=stored_model(problem, first.baseline).predict_proba,
+        model=stored_model(problem, first.model).predict_proba,
+        rules=[stated[rule.name] for rule in by_concern(table) if rule.name in stated],
+    )
+
+
+def stored_model(problem: Problem, learner: Learner) -> LogicModel:
+    """A trained network with its rules, as the user gets it."""
+    source, schema, checked = problem.spec.data, problem.data.schema, problem.checked
+    values = {name: list(schema.categories(name) or ()) for name in checked.plan.columns}
+    manifest = LogicManifest(
+        kind="tagger" if problem.is_tagging else "logic_layer",
+        label=schema.label,
+        classes=schema.classes.names,
+        types={name: schema.types[name] for name in (*schema.features, *checked.plan.columns)},
+        switches={name: own for name, own in values.items() if 0 < len(own) <= _MOST_SWITCH_VALUES},
+        file_columns=source.columns if isinstance(source, TaggingData) else [],
+        encoder=problem.encoder,
+        hidden_dim=problem.spec.hyperparameters.hidden_dim,
+        # The baseline has no rho, and so no rules.
+        rules={
+            name: StoredRule(formula=formula, rho=rho)
+            for (name, formula), rho in zip(checked.formulas.items(), learner.rho.tolist(), strict=False)
+        },
+    )
+    return (Tagger if problem.is_tagging else LogicModel)(manifest, deepcopy(learner.network).cpu())

@@ -7,22 +7,30 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lnt.evaluation.intervals import Interval, share_interval
+from lnt.evaluation.predictions import Predictions
 from lnt.methods.logic_layer.fitting import Learner
-from lnt.methods.logic_layer.judging import Judged
 from lnt.methods.logic_layer.problem import Problem
+from lnt.methods.logic_layer.stage import Counts, Stage
 from lnt.rules.columns.firings import Floats
 from lnt.spec.metrics import Flag, RuleFigures
 
 _SILENT_RHO = 0.05
 
 
+def violation_counts(stage: Stage, predictions: Predictions) -> dict[str, Counts]:
+    """How often the model, the baseline and the labels each break the rules."""
+    examples = stage.examples(predictions.rows)
+    classes = {name: output.predicted for name, output in predictions.outputs.items()} | {"label": predictions.labels}
+    return {name: stage.count(examples, codes) for name, codes in classes.items()}
+
+
 def rule_table(
-    problem: Problem, model: Learner, held_out: Sequence[Judged], rho: Floats, effects: Mapping[int, Interval]
+    problem: Problem, model: Learner, validation: Sequence[Predictions], rho: Floats, effects: Mapping[int, Interval]
 ) -> list[RuleFigures]:
     """`model` trained on all labels. No test row plays a part."""
     data, stage = problem.data, problem.stage
-    everywhere, labels = stage.examples(data.open_rows), data.labels[data.open_rows]
-    known, unlabeled = stage.examples(data.open_rows[labels >= 0]), stage.examples(data.open_rows[labels < 0])
+    everywhere, labels = stage.examples(data.non_test_rows), data.labels[data.non_test_rows]
+    known, unlabeled = stage.examples(data.non_test_rows[labels >= 0]), stage.examples(data.non_test_rows[labels < 0])
     true = stage.count(known, data.labels[known.rows])
     # A condition may read the label, for which the model's answer stands in where there is none.
     labels[labels < 0] = model.classes(unlabeled)
@@ -35,10 +43,11 @@ def rule_table(
         "silenced": (rho < _SILENT_RHO) & np.array([isinstance(own.rho, str) for own in problem.checked.rules], bool),
     }
 
+    counts = [violation_counts(stage, predictions) for predictions in validation]
+
     def violations(network: str, rule: int) -> float | None:
-        counts = [own.counts[network] for own in held_out]
-        fired = fmean(own.fired[rule] for own in counts)
-        return fmean(own.broken[rule] for own in counts) / fired if fired else None
+        fired = fmean(seed[network].fired[rule] for seed in counts)
+        return fmean(seed[network].broken[rule] for seed in counts) / fired if fired else None
 
     table = []
     for rule, name in enumerate(problem.checked.formulas):

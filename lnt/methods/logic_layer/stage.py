@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from lnt.data.experiment_data import Rows
+from lnt.data.splits import Rows
 from lnt.methods.logic_layer.batches import Batch, Examples
 from lnt.methods.logic_layer.checking import WORDS
 from lnt.methods.logic_layer.networks import Encoder, network_inputs

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from lnt.data.experiment_data import Rows
-from lnt.data.folds import apart_from, folds
-from lnt.data.trials import OUTER_FOLDS, Trial
+from lnt.data.splits import OUTER_FOLDS, Rows, Trial, apart_from, folds
+from lnt.evaluation.predictions import Outputs
 from lnt.methods.logic_layer.choosing import Answers, choose_rho
 from lnt.methods.logic_layer.fitting import Learner, Recipe
 from lnt.methods.logic_layer.problem import ENOUGH_HELD_OUT, Problem
+from lnt.methods.logic_layer.stage import Stage
 from lnt.rules.columns.firings import Floats
 from lnt.spec.metrics import Epoch
 
@@ -25,10 +25,9 @@ class Pair:
     baseline: Learner
     model: Learner
 
-
-def held_out(trial: Trial) -> Rows:
-    """The rows that a trial does not train on, but that are no test rows."""
-    return trial.validation if trial.fold is None else trial.judged_on
+    def predict(self, stage: Stage, rows: Rows) -> Outputs:
+        examples = stage.examples(rows)
+        return {"model": self.model.output(examples), "baseline": self.baseline.output(examples)}
 
 
 class Study:
@@ -93,7 +92,8 @@ class Study:
         return loss
 
     def _point(self, pair: Pair, epoch: int, loss: float) -> Epoch:
-        data, units, rows = self._problem.data, self._problem.units, held_out(pair.trial)
+        data, units = self._problem.data, self._problem.units
+        rows = pair.trial.validation if pair.trial.fold is None else pair.trial.held_out
         rows = rows[np.isin(units[rows], units[rows[:_WATCHED_ROWS]])]
         examples = self._problem.stage.examples(rows)
         model, baseline = (
@@ -135,7 +135,7 @@ class Study:
             parts = folds(data, trial.labeled, OUTER_FOLDS, np.random.default_rng(0))
             choosers += [
                 replace(trial, labeled=apart_from(data, trial.labeled, part), validation=part)
-                for part in parts[: self._problem.folds_to_steer_by(parts)]
+                for part in parts[: self._problem.fold_policy.fold_count(parts, for_validation=True)]
             ]
         return choosers
 

@@ -1,9 +1,10 @@
 """One training run from one random start, which can be paused and taken up again."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from statistics import fmean
 from typing import Self
 
 import torch
@@ -13,6 +14,7 @@ from lnt.errors import DivergedError
 from lnt.methods.solver_layer.layer import Tensors
 from lnt.methods.solver_layer.learners import Learner, row_count, take
 from lnt.rules.theories.theory import Theory
+from lnt.spec.metrics import Epoch
 from lnt.spec.solver_layer import SolverHyperparameters
 from lnt.training.adamw import AdamW
 from lnt.training.devices import pick_device
@@ -72,6 +74,27 @@ class Point:
     loss: float
     training_accuracy: float
     validation_accuracy: float | None
+
+
+def mean_curve(models: Sequence[Sequence[Point]], baselines: Sequence[Sequence[Point]]) -> list[Epoch]:
+    """Each epoch's mean over the seeds that have reached it."""
+
+    def mean(curves: Sequence[Sequence[Point]], epoch: int, field: str) -> float | None:
+        values = [getattr(curve[epoch], field) for curve in curves if epoch < len(curve)]
+        return fmean(values) if values and None not in values else None
+
+    return [
+        Epoch(
+            epoch=epoch + 1,
+            distill_weight=None,
+            supervised_loss=fmean(curve[epoch].loss for curve in models if epoch < len(curve)),
+            distill_loss=None,
+            training_accuracy=mean(models, epoch, "training_accuracy"),
+            model_accuracy=mean(models, epoch, "validation_accuracy"),
+            baseline_accuracy=mean(baselines, epoch, "validation_accuracy"),
+        )
+        for epoch in range(max(map(len, models), default=0))
+    ]
 
 
 def sample(theory: Theory, arrays: Tensors) -> Tensors:

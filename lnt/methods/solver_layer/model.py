@@ -22,8 +22,8 @@ from lnt.rules.counting.factors import TooLargeError
 from lnt.rules.theories.theory import Theory
 from lnt.spec.prediction import Prediction
 from lnt.spec.solver_layer import Gradient, TheorySpec
+from lnt.tasks.theory_outputs import NO_SOLUTION, classes_of
 
-NO_SOLUTION = "no solution"
 _COUNTED_AT_ONCE = 64
 
 
@@ -33,14 +33,6 @@ class SolverManifest(Manifest):
     gradient: Gradient
     solver_seconds: float = Field(gt=0, le=600)
     items: dict[str, tuple[PositiveInt, ...]]
-
-
-def classes_of(theory: Theory) -> list[str]:
-    """The values of the output, where there is just one and it has few enough to be classes."""
-    output, *others = theory.outputs
-    if others or output.shape or output.size > limits.CLASSES:
-        return []
-    return [json.dumps(output.to_python(value)) for value in range(output.low, output.high + 1)]
 
 
 class SolverModel(Predictor):

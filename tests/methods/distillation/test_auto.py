@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import lnt
-from lnt import methods
+from lnt.experiment.runner import run_experiments
 from lnt.running import load_experiment
 from tests.support import LOAN_RULES, loans
 
@@ -16,7 +16,7 @@ def together(rule_sets, data, **options):
     loaded = [
         load_experiment({"rules": r, "data": data, "seeds": [0], "hyperparameters": BRIEF} | options) for r in rule_sets
     ]
-    return methods.train([spec for spec, _ in loaded], loaded[0][1])
+    return run_experiments([spec for spec, _ in loaded], loaded[0][1])
 
 
 def line(labels_of, rows, labeled, seed=0):

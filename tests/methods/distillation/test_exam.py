@@ -15,7 +15,7 @@ def exam(logits):
 
 def test_a_model_that_knows_nothing_falls_back_on_the_commonest_class():
     assert np.mean(NOISE.argmax(axis=0) == LABELS) < 0.6
-    assert exam(NOISE).accuracy == pytest.approx(0.8, abs=0.03)
+    assert np.mean(exam(NOISE).calibrated.argmax(axis=0) == LABELS) == pytest.approx(0.8, abs=0.03)
 
 
 def test_a_model_that_knows_something_keeps_its_answers():

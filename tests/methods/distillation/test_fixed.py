@@ -4,7 +4,7 @@ import pytest
 from sklearn.datasets import load_wine
 
 import lnt
-from lnt import methods
+from lnt.experiment.runner import run_experiments
 from lnt.running import load_experiment
 from tests.support import LOAN_RULES, loans
 
@@ -15,7 +15,7 @@ def spec(rules="multi_good", seeds=(0, 1), data=None, **hyperparameters):
 
 
 def together(*specs):
-    return methods.train([load_experiment(one)[0] for one in specs], {})
+    return run_experiments([load_experiment(one)[0] for one in specs], {})
 
 
 def test_the_five_rule_sets_match_the_original_program():

@@ -8,7 +8,7 @@ import torch
 
 import lnt
 from examples.solver_layer import puzzles
-from lnt.methods.solver_layer import training
+from lnt.methods.solver_layer import method
 from lnt.methods.solver_layer.learners import SolverLearner
 from lnt.models.loading import read_model
 from lnt.running import load_experiment
@@ -118,7 +118,7 @@ def test_a_collapsed_run_starts_again_or_is_reported(monkeypatch, restarts, accu
                 torch.nn.init.zeros_(self.perception.readers[0].layers[0].weight).requires_grad_(False)
             made.append(self)
 
-    monkeypatch.setattr(training, "SolverLearner", BlindAtFirst)
+    monkeypatch.setattr(method, "SolverLearner", BlindAtFirst)
     result = run(restarts=restarts, baseline=False)
     assert (result.metrics.model_accuracy == 1) == accurate
     assert result.chosen[0]["restarts"] == accurate
@@ -129,7 +129,7 @@ def test_without_test_rows_five_seeds_judge_every_row_once():
     result = lnt.run(small_sums_spec({"dataset": small_sums(256)}, baseline=False) | {"seeds": [0, 1, 2, 3, 4]})
     metrics = result.metrics
     assert (metrics.evaluated_on, metrics.symbol_accuracy, metrics.verdict) == ("out_of_fold", 1, None)
-    assert sorted(result.marks.frame["group"]) == list(range(256))
+    assert sorted(row for seed in result.predictions.values() for row in seed.rows) == list(range(256))
 
 
 def test_labels_that_no_inputs_give_are_counted_and_unsolved_rows_are_wrong():

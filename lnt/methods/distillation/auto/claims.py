@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
-from lnt.data.experiment_data import Rows
+from lnt.data.splits import Rows
 from lnt.rules.columns.firings import Conclusion, Firings, Floats
 
 DEFAULT_TEMPERATURE = 2.0

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from lnt.evaluation.figures import LogProbs
+from lnt.evaluation.predictions import LogProbs
 from lnt.rules.columns.firings import Floats
 from lnt.training.stack import Layer
 
@@ -58,10 +58,6 @@ class Exam:
     @property
     def calibrated(self) -> LogProbs:
         return self.calibration(self.raw)
-
-    @property
-    def accuracy(self) -> float:
-        return float(np.mean(self.calibrated.argmax(axis=0) == self.labels))
 
     @cached_property
     def scores(self) -> Floats:

@@ -4,22 +4,23 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 from statistics import fmean
 
 import numpy as np
 import torch
 
-from lnt.data.experiment_data import Rows
-from lnt.data.trials import Trial
+from lnt.data.splits import Rows, Trial
 from lnt.errors import DivergedError
-from lnt.evaluation.figures import LogProbs, Predictions
+from lnt.evaluation.predictions import LogProbs, Outputs
 from lnt.methods.distillation import teacher
 from lnt.methods.distillation.auto.guidance import ALL_LABELS, Guidance, Material
 from lnt.methods.distillation.auto.lesson import Arm, Lesson
 from lnt.methods.distillation.auto.search import Option, Search
 from lnt.methods.distillation.auto.students import students
-from lnt.methods.distillation.study import Candidate, Fit, Fits, Keepsake, Report, Study
+from lnt.methods.distillation.study import Candidate, DistilledFit, Fits, Study
+from lnt.methods.interface import Failure, Fit, Progress, part_of
 from lnt.models.classifier import Model
 from lnt.spec.metrics import Epoch
 from lnt.training.devices import pick_device
@@ -37,11 +38,11 @@ class Choice:
     options: list[Option]
 
 
-def choose(study: Study, trial: Trial, cohort: Sequence[Candidate], report: Report) -> Choice:
+def choose(study: Study, trial: Trial, cohort: Sequence[Candidate], progress: Progress) -> Choice:
     given, material = cohort[0].spec.hyperparameters, Material(study, trial)
     unguided, guided = (students(material, given, guided) for guided in (False, True))
     ticks, expected = count(1), (2 * len(guided) + 1) * guided[0].epochs
-    search = Search(material, unguided, pick_device(given.device), lambda: report(min(next(ticks) / expected, 1)))
+    search = Search(material, unguided, pick_device(given.device), lambda: progress(min(next(ticks) / expected, 1)))
     guidances = [material.guidance(own.rules, own.spec.hyperparameters.rule_temperature) for own in cohort]
     strengths = [candidate.spec.hyperparameters.rule_strength for candidate in cohort]
     return Choice(search, guidances, search.choose(guided, list(zip(guidances, strengths, strict=True))))
@@ -88,14 +89,15 @@ class Finals:
                 )
             yield points
 
-    def fit(self, member: int) -> Fit:
-        """The outcome for the experiment at this position in the cohort."""
-        choice, rows = self._choice, self._trial.judged_on
-        option, judged = choice.options[member], None
-        if len(rows):
-            evidence = Arm(option.guide, ALL_LABELS).advice.evidence(rows)
-            judged = self._predictions(member, rows, lambda own: self._predict(own, rows), evidence)
-        return Fit(self._trial, judged, self._keepsake(member) if self._trial.fold is None else None)
+    def fit(self, member: int, candidate: Candidate) -> Fit[DistilledFit]:
+        """`member` is the candidate's position in the cohort."""
+        advice = Arm(self._choice.options[member].guide, ALL_LABELS).advice
+
+        def predict(rows: Rows) -> Outputs:
+            return self._outputs(member, candidate, rows, partial(self._predict, rows=rows), advice.evidence(rows))
+
+        final = self._final(member, candidate) if self._trial.is_final else None
+        return Fit(self._trial, predict, final, candidate.position)
 
     def _predict(self, option: Option, rows: Rows) -> LogProbs:
         lesson, arm = self._places[option]
@@ -103,17 +105,17 @@ class Finals:
             self._said[key] = lesson.predict(rows)
         return self._choice.search.exams[option].calibration(self._said[key][arm])
 
-    def _predictions(
-        self, member: int, rows: Rows, predict: Callable[[Option], LogProbs], evidence: LogProbs
-    ) -> Predictions:
+    def _outputs(
+        self, member: int, candidate: Candidate, rows: Rows, predict: Callable[[Option], LogProbs], evidence: LogProbs
+    ) -> Outputs:
         choice = self._choice
-        option, data = choice.options[member], choice.search.material.study.data
+        option = choice.options[member]
         model, baseline = predict(option), predict(choice.search.baseline)
         if not np.isfinite(model.sum() + baseline.sum()):
             raise _diverged(option)
         taught = teacher.teacher_log_probs(torch.as_tensor(model), torch.as_tensor(evidence), option.guide.strength)
         rules = choice.guidances[member].stated_classes(rows)
-        return Predictions(data.labels[rows], data.groups[rows], model, baseline, taught.numpy(), rules)
+        return candidate.outputs(rows, model, baseline, taught.numpy(), rules)
 
     def _model(self, option: Option) -> Model:
         search, (lesson, arm) = self._choice.search, self._places[option]
@@ -121,12 +123,15 @@ class Finals:
         layers = [*hidden, search.exams[option].calibration.folded_into(last)]
         return Model(search.material.study.data.schema.classes.names, lesson.featurizer, layers)
 
-    def _keepsake(self, member: int) -> Keepsake:
+    def _final(self, member: int, candidate: Candidate) -> DistilledFit:
         choice, search = self._choice, self._choice.search
         option, guidance, material = choice.options[member], choice.guidances[member], search.material
         evidence = option.guide.guidance.held_out_evidence
         names, shares = material.study.data.schema.classes.names, Arm(option.guide, ALL_LABELS).advice.shares
-        return Keepsake(
+        validation = self._outputs(
+            member, candidate, search.rows, lambda tried: search.exams[tried].calibrated, evidence
+        )
+        return DistilledFit(
             model=self._model(option),
             baseline=self._model(search.baseline) if material.study.is_drawn(self._trial) else None,
             chosen={
@@ -136,52 +141,44 @@ class Finals:
                 "calibration_temperature": 1 / search.exams[option].calibration.sharpness,
                 "baseline": choice.search.baseline.student.described(),
             },
-            validation=self._predictions(member, search.rows, lambda own: search.exams[own].calibrated, evidence),
-            validation_rows=search.rows,
+            validation=(search.rows, validation),
             rows=material.rows,
             log_probs=self._predict(option, material.rows),
             rule_classes=guidance.all_stated_classes,
             trust=trust.by_rule() if (trust := guidance.advice(ALL_LABELS).trust) else {},
             copies=guidance.claims.copies if guidance.claims is not None else (),
             warnings=material.shift_warnings(shares),
-            vary=lambda variants: search.accuracies(option, variants, guidance.temperature),
+            vary=lambda variants: search.held_out_under(option, variants, guidance.temperature),
         )
 
 
 @torch.inference_mode()
-def fit(study: Study, cohort: Sequence[Candidate], report: Report) -> list[Fits | DivergedError]:
+def fit(study: Study, trials: Sequence[Trial], cohort: Sequence[Candidate], progress: Progress) -> Fits:
     """Run the trials on all labels side by side, so that each epoch gives a point of their mean curves."""
     by_fold: dict[int | None, list[Trial]] = defaultdict(list)
-    for trial in study.trials:
+    for trial in trials:
         by_fold[trial.fold].append(trial)
-    fits: list[list[Fit]] = [[] for _ in cohort]
-    errors: dict[int, DivergedError] = {}
-    for done, (fold, trials) in enumerate(by_fold.items()):
-        report_fold = _part_of(report, done / len(by_fold), 1 / len(by_fold))
-        choices = _choices(study, trials, cohort, _part_of(report_fold, 0, _SEARCH_SHARE))
-        finals = [Finals(choice, trial) for choice, trial in zip(choices, trials, strict=True)]
+    for done, (fold, seeds) in enumerate(by_fold.items()):
+        fold_progress = part_of(progress, done / len(by_fold), 1 / len(by_fold))
+        choices = _choices(study, seeds, cohort, part_of(fold_progress, 0, _SEARCH_SHARE))
+        finals = [Finals(choice, trial) for choice, trial in zip(choices, seeds, strict=True)]
         for epoch, by_trial in enumerate(zip(*(final.epochs() for final in finals), strict=True), start=1):
             for candidate, points in zip(cohort, zip(*by_trial, strict=True), strict=True):
                 mean = {name: fmean(point[name] for point in points) for name in points[0]}
                 if fold is None and math.isfinite(sum(mean.values())):
                     candidate.history.append(Epoch(**mean | {"epoch": epoch}))  # type: ignore[typeddict-item]
-            report_fold(_SEARCH_SHARE + (1 - _SEARCH_SHARE) * epoch / choices[0].search.baseline.student.epochs)
-        for member, own in enumerate(fits):
+            fold_progress(_SEARCH_SHARE + (1 - _SEARCH_SHARE) * epoch / choices[0].search.baseline.student.epochs)
+        for member, candidate in enumerate(cohort):
             try:
-                own += [final.fit(member) for final in finals]
+                yield from (final.fit(member, candidate) for final in finals)
             except DivergedError as error:
-                errors[member] = error
-    return [errors.get(member, own) for member, own in enumerate(fits)]
+                yield Failure(candidate.position, error)
 
 
-def _part_of(report: Report, start: float, share: float) -> Report:
-    return lambda done: report(start + share * done)
-
-
-def _choices(study: Study, trials: Sequence[Trial], cohort: Sequence[Candidate], report: Report) -> list[Choice]:
+def _choices(study: Study, trials: Sequence[Trial], cohort: Sequence[Candidate], progress: Progress) -> list[Choice]:
     distinct = {trial.labeled.tobytes(): trial for trial in trials}
     chosen = {
-        key: choose(study, trial, cohort, _part_of(report, done / len(distinct), 1 / len(distinct)))
+        key: choose(study, trial, cohort, part_of(progress, done / len(distinct), 1 / len(distinct)))
         for done, (key, trial) in enumerate(distinct.items())
     }
     return [chosen[trial.labeled.tobytes()] for trial in trials]

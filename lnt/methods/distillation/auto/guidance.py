@@ -6,9 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from lnt.data.experiment_data import Rows
-from lnt.data.folds import folds
-from lnt.data.trials import Trial
+from lnt.data.splits import Rows, Trial, folds
 from lnt.methods.distillation.auto.claims import DEFAULT_TEMPERATURE, Claims
 from lnt.methods.distillation.auto.class_mix import estimate_shares
 from lnt.methods.distillation.auto.probe import Kernel, Opinion
@@ -40,7 +38,7 @@ class Material:
         for fold, rows in enumerate(whole_folds):
             fold_of_group[data.groups[rows]] = fold
         self.fold_of = fold_of_group[data.groups]
-        """For each row of the task, the fold whose labeled rows it shares a group with, or -1."""
+        """For each row of the data, the fold whose labeled rows it shares a group with, or -1."""
         self.classes = len(data.schema.classes)
         self.population = (self.rows[len(self.labeled) :] if len(trial.unlabeled) >= 20 else self.rows)[:_PROBED_ROWS]
         """A sample of rows like those that the model will meet."""

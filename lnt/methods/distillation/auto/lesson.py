@@ -14,7 +14,7 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
-from lnt.data.experiment_data import Rows
+from lnt.data.splits import Rows
 from lnt.methods.distillation import teacher
 from lnt.methods.distillation.auto.guidance import Advice, Guidance, Material
 from lnt.methods.distillation.auto.students import Student

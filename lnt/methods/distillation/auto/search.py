@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from scipy.special import softmax
 
+from lnt.evaluation.predictions import LogProbs
 from lnt.methods.distillation.auto.exam import Exam
 from lnt.methods.distillation.auto.guidance import ALL_LABELS, Guidance, Material
 from lnt.methods.distillation.auto.lesson import Arm, Guide, Lesson
@@ -84,8 +85,8 @@ class Search:
             self.exams[Option(student, guide)] = Exam(predictions, labels, self._weights, fallback, curve)
 
     @torch.inference_mode()
-    def accuracies(self, chosen: Option, variants: Sequence[Variant], temperature: float | None) -> list[float]:
-        """The out-of-fold accuracy of the chosen student with other rules or strengths.
+    def held_out_under(self, chosen: Option, variants: Sequence[Variant], temperature: float | None) -> list[LogProbs]:
+        """The out-of-fold predictions of the chosen student with other rules or strengths.
 
         Where the rules were dropped, it takes them at the default strength, to show what each would have done.
         """
@@ -97,7 +98,7 @@ class Search:
             for rules, strength in variants
         ]
         self._examine(options)
-        return [self.exams[option].accuracy for option in options]
+        return [self.exams[option].calibrated for option in options]
 
     def choose(self, students: Sequence[Student], wanted: Sequence[tuple[Guidance, float | None]]) -> list[Option]:
         """The best option for each rule set, with its given strength if it has one."""

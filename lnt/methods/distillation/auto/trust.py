@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, log_expit, log_softmax, logit, logsumexp, softmax
 
-from lnt.data.experiment_data import Rows
+from lnt.data.splits import Rows
 from lnt.methods.distillation.auto.claims import Claims
 from lnt.rules.columns.firings import Floats
 

@@ -1,18 +1,19 @@
 """Training one stack, and reading its models out."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from lnt.data.experiment_data import Rows
-from lnt.evaluation.figures import Predictions
+from lnt.data.splits import Rows
+from lnt.evaluation.predictions import LogProbs, Outputs
 from lnt.methods.distillation import teacher
 from lnt.methods.distillation.fixed.course import LABELED_ORDER, UNLABELED_ORDER, Course, Plan
-from lnt.methods.distillation.study import Fit, Keepsake
+from lnt.methods.distillation.study import Candidate, DistilledFit
+from lnt.methods.interface import Fit
 from lnt.models.classifier import Model
 from lnt.training.inputs import gather
 from lnt.training.loop import Batch, BestEpoch, Trainer
@@ -75,56 +76,56 @@ class Classroom:
         losses = teacher.supervised_loss(seen, labels), teacher.distill_loss(seen, torch.stack(teachers))
         return torch.stack(losses).sum(dim=1)
 
-    def graduate(self, pairs: Sequence[tuple[int, int]]) -> Iterator[list[Fit]]:
-        """For each trial, a fit for each (guided, baseline) pair of arms, at each model's best epoch."""
+    def trained(self) -> Iterator["TrainedArms"]:
+        """The models of each trial, each at its best epoch."""
         self._best.restore()
-        course, study = self.course, self.course.study
         epochs = self._best.epochs.view(len(self.plans), -1).tolist()
-        final = self.plans[0].trial.fold is None
-        judged = self._predictions(np.stack([plan.trial.judged_on for plan in self.plans]))
-        if final:
-            validation = self._predictions(self._choosing)
-            own = np.stack(
-                [np.concatenate([p.trial.labeled, p.trial.validation, p.trial.unlabeled]) for p in self.plans]
-            )
-            log_probs = self.stack.predict(course.features, own).cpu().numpy()
-
-        def model(trial: int, arm: int) -> Model:
-            return Model(study.data.schema.classes.names, study.featurizer, self.stack.layers(trial, arm))
-
-        def keepsake(trial: int, guided: int, baseline: int) -> Keepsake:
-            return Keepsake(
-                model=model(trial, guided),
-                baseline=model(trial, baseline) if study.is_drawn(self.plans[trial].trial) else None,
-                chosen={"epoch": epochs[trial][guided], "baseline_epoch": epochs[trial][baseline]},
-                validation=validation(trial, guided, baseline),
-                validation_rows=self._choosing[trial],
-                rows=own[trial],
-                log_probs=log_probs[trial, guided],
-                rule_classes=course.rule_classes[guided],
-                warnings=[_UNUSED_PRIOR] if study.data.schema.class_prior else [],
-            )
-
         for index, plan in enumerate(self.plans):
-            yield [
-                Fit(
-                    plan.trial,
-                    judged(index, *pair) if len(plan.trial.judged_on) else None,
-                    keepsake(index, *pair) if final else None,
-                )
-                for pair in pairs
-            ]
+            yield TrainedArms(self.course, plan, self.stack.only(index), epochs[index])
 
-    def _predictions(self, rows: Rows) -> Callable[[int, int, int], Predictions]:
-        course, data = self.course, self.course.study.data
-        log_probs = self.stack.predict(course.features, rows)
-        students = log_probs.cpu().numpy()
-        teachers = teacher.teacher_log_probs(log_probs, course.evidence(rows), course.strengths).cpu().numpy()
-        return lambda trial, guided, baseline: Predictions(
-            labels=data.labels[rows[trial]],
-            groups=data.groups[rows[trial]],
-            model=students[trial, guided],
-            baseline=students[trial, baseline],
-            teacher=teachers[trial, guided],
-            rules=course.rule_classes[guided][rows[trial]],
+
+class TrainedArms:
+    """One trial's models. All arms predict in one pass, which the experiments of the cohort share."""
+
+    def __init__(self, course: Course, plan: Plan, stack: Stack, epochs: list[int]) -> None:
+        self._course, self._plan, self._stack, self._epochs = course, plan, stack, epochs
+        self._rows = np.concatenate([plan.trial.labeled, plan.trial.validation, plan.trial.unlabeled])
+        self._predicted: dict[bytes, tuple[LogProbs, LogProbs]] = {}
+
+    def fit(self, candidate: Candidate, guided: int, baseline: int) -> Fit[DistilledFit]:
+        """`guided` and `baseline` are the positions of the experiment's two arms."""
+        study, trial, rule_classes = self._course.study, self._plan.trial, self._course.rule_classes[guided]
+
+        def predict(rows: Rows) -> Outputs:
+            students, teachers = self._predict(rows)
+            return candidate.outputs(rows, students[guided], students[baseline], teachers[guided], rule_classes[rows])
+
+        if not trial.is_final:
+            return Fit(trial, predict, None, candidate.position)
+        final = DistilledFit(
+            model=self._model(guided),
+            baseline=self._model(baseline) if study.is_drawn(trial) else None,
+            chosen={"epoch": self._epochs[guided], "baseline_epoch": self._epochs[baseline]},
+            validation=(self._plan.choosing, predict(self._plan.choosing)),
+            rows=self._rows,
+            log_probs=self._non_test_log_probs[guided],
+            rule_classes=rule_classes,
+            warnings=[_UNUSED_PRIOR] if study.data.schema.class_prior else [],
         )
+        return Fit(trial, predict, final, candidate.position)
+
+    def _predict(self, rows: Rows) -> tuple[LogProbs, LogProbs]:
+        """The students' and the teachers' log-probabilities, each in shape (arms, classes, rows)."""
+        if (key := rows.tobytes()) not in self._predicted:
+            students = self._stack.predict(self._course.features, rows[None])[0]
+            teachers = teacher.teacher_log_probs(students, self._course.evidence(rows), self._course.strengths)
+            self._predicted[key] = students.cpu().numpy(), teachers.cpu().numpy()
+        return self._predicted[key]
+
+    @cached_property
+    def _non_test_log_probs(self) -> LogProbs:
+        return self._stack.predict(self._course.features, self._rows[None])[0].cpu().numpy()
+
+    def _model(self, arm: int) -> Model:
+        study = self._course.study
+        return Model(study.data.schema.classes.names, study.featurizer, self._stack.layers(0, arm))

@@ -9,9 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lnt.data.experiment_data import ExperimentData, Rows
-from lnt.data.folds import apart_from, folds
-from lnt.data.trials import Trial
+from lnt.data.experiment_data import ExperimentData
+from lnt.data.splits import Rows, Trial, apart_from, folds
 from lnt.methods.distillation import teacher
 from lnt.methods.distillation.pace import fixed_pace
 from lnt.methods.distillation.study import AppliedRules, Candidate, Study

@@ -7,10 +7,12 @@ from itertools import count
 
 import torch
 
+from lnt.data.splits import Trial
 from lnt.errors import DivergedError
 from lnt.methods.distillation.fixed.classroom import Classroom
 from lnt.methods.distillation.fixed.course import Arm, Course, Plan, Recipe
-from lnt.methods.distillation.study import Candidate, Fit, Fits, Report, Study
+from lnt.methods.distillation.study import Candidate, Fits, Study
+from lnt.methods.interface import Failure, Progress
 from lnt.spec.metrics import Epoch
 
 _CACHED_UNITS = 2_048
@@ -18,15 +20,14 @@ _CACHED_UNITS = 2_048
 
 
 @torch.inference_mode()
-def fit(study: Study, cohort: Sequence[Candidate], report: Report) -> list[Fits | DivergedError]:
+def fit(study: Study, trials: Sequence[Trial], cohort: Sequence[Candidate], progress: Progress) -> Fits:
     """Train a cohort in as few stacks as its trials allow."""
     paired = [Arm.pair(candidate) for candidate in cohort]
     arms = list(dict.fromkeys(arm for pair in paired for arm in pair))
     pairs = [(arms.index(guided), arms.index(baseline)) for guided, baseline in paired]
     course = Course(study, Recipe.of(cohort[0].spec.hyperparameters), arms)
-    final, *others = _sittings(course)
-    fits: list[list[Fit]] = [[] for _ in cohort]
-    errors: dict[int, DivergedError] = {}
+    final, *others = _sittings(course, trials)
+    diverged = set[int]()
     ticks = count(1)
     for sitting in (final, *others):
         rooms = [Classroom(course, plans) for plans in sitting]
@@ -35,30 +36,29 @@ def fit(study: Study, cohort: Sequence[Candidate], report: Report) -> list[Fits 
             weights = course.distill_weights(epoch)
             for index, (guided, baseline) in enumerate(pairs):
                 if not math.isfinite(sum(curves[guided] + curves[baseline])):
-                    errors.setdefault(index, _diverged(epoch, course.recipe))
+                    diverged.add(index)
+                    yield Failure(cohort[index].position, _diverged(epoch, course.recipe))
                 elif sitting is final:
                     cohort[index].history.append(_point(epoch, weights[guided], curves[guided], curves[baseline]))
-            if len(errors) == len(cohort):
-                return [errors[index] for index in range(len(cohort))]
-            report(next(ticks) / course.recipe.epochs / (1 + len(others)))
+            if len(diverged) == len(cohort):
+                return
+            progress(next(ticks) / course.recipe.epochs / (1 + len(others)))
         for room in rooms:
-            for trial_fits in room.graduate(pairs):
-                for own, one in zip(fits, trial_fits, strict=True):
-                    own.append(one)
-    return [errors.get(index, own) for index, own in enumerate(fits)]
+            for trained in room.trained():
+                yield from (trained.fit(candidate, *pair) for candidate, pair in zip(cohort, pairs, strict=True))
 
 
-def _sittings(course: Course) -> list[list[list[Plan]]]:
+def _sittings(course: Course, trials: Sequence[Trial]) -> list[list[list[Plan]]]:
     """Plans by stack, and stacks by the sitting in which they train side by side.
 
     The trials on all labels sit first and together, so that each epoch gives a point of their mean curves.
     """
     alike: dict[int | None, dict[object, list[Plan]]] = defaultdict(lambda: defaultdict(list))
-    for trial in course.study.trials:
+    for trial in trials:
         plan = Plan.of(trial, course.study.data)
-        alike[trial.fold][plan.batching(course.recipe), len(plan.choosing), len(trial.judged_on)].append(plan)
+        alike[trial.fold][plan.batching(course.recipe), len(plan.choosing)].append(plan)
     units = len(course.arms) * max(course.sizes[1:])
-    size = max(1, _CACHED_UNITS // units) if course.device.type == "cpu" else len(course.study.trials)
+    size = max(1, _CACHED_UNITS // units) if course.device.type == "cpu" else len(trials)
     return [
         [plans[start : start + size] for plans in shapes.values() for start in range(0, len(plans), size)]
         for shapes in alike.values()

@@ -1,0 +1,138 @@
+"""Running experiments of any kind: plan the trials, have the method fit them, predict the judging rows, and score."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any, TypeAlias
+
+from lnt import methods
+from lnt.data.splits import Rows, Trial
+from lnt.data.table import Table
+from lnt.errors import LntError
+from lnt.evaluation.predictions import Outputs, Predictions
+from lnt.experiment.result import Result
+from lnt.experiment.scoring import metrics_document
+from lnt.experiment.trials import evaluation_rows, plan_trials
+from lnt.methods.interface import BySeed, Evaluation, Failure, FinalFit, Fit, Method, Progress
+from lnt.spec.data import TableData
+from lnt.spec.experiment import Experiment
+from lnt.spec.metrics import Epoch
+
+Watcher: TypeAlias = Callable[[float, Sequence[list[Epoch]]], None]
+"""Is called now and then with the share of the work that is done, and each experiment's training curve so far."""
+
+
+def unwatched(done: float, histories: Sequence[list[Epoch]]) -> None:
+    """The watcher that ignores progress."""
+
+
+def run_experiments(
+    specs: Sequence[Experiment], tables: Mapping[str, Table], watch: Watcher = unwatched
+) -> list[Result | LntError]:
+    """Run experiments of one kind together. Each gets the result, or the error, that it would get alone."""
+    tables = dict(tables)
+    for source in (spec.data for spec in specs):
+        if type(source) is TableData:
+            tables[source.dataset] = tables[source.dataset].with_label(source.label)
+    method_class = methods.method_class(specs[0].kind)
+    batches: dict[Hashable, list[int]] = defaultdict(list)
+    for index, spec in enumerate(specs):
+        batches[method_class.batch_key(spec)].append(index)
+    outcomes: dict[int, Result | LntError] = {}
+    histories: list[list[Epoch]] = [[] for _ in specs]
+    furthest = 0.0
+
+    def progress(batch_size: int, done: float) -> None:
+        # A method may start a fit again, but the progress that the user sees must not go back.
+        nonlocal furthest
+        furthest = max(furthest, (len(outcomes) + done * batch_size) / len(specs))
+        watch(furthest, histories)
+
+    for batch in batches.values():
+        members, curves = [specs[index] for index in batch], [histories[index] for index in batch]
+        try:
+            results = _run_batch(method_class(members, tables), members, curves, partial(progress, len(batch)))
+        except LntError as error:
+            results = [error] * len(batch)
+        outcomes.update(zip(batch, results, strict=True))
+    return [outcomes[index] for index in range(len(specs))]
+
+
+def _run_batch(
+    method: Method[Any], specs: Sequence[Experiment], histories: Sequence[list[Epoch]], progress: Progress
+) -> list[Result | LntError]:
+    # This imports torch, which a process that only checks requests should not load.
+    from lnt.training.devices import lean_cpu
+
+    trials = plan_trials(method.data, method.fold_policy)
+    running = {index: _Collector(method) for index in range(len(specs))}
+    outcomes: dict[int, Result | LntError] = {}
+    with lean_cpu():
+        for fit in method.fit(trials, histories, progress):
+            if (index := fit.experiment) in outcomes:
+                continue
+            try:
+                if isinstance(fit, Failure):
+                    raise fit.error
+                running[index].add(fit)
+                if running[index].fit_count == len(trials):
+                    evaluation = running.pop(index).evaluation(trials)
+                    outcomes[index] = _result(method, index, specs[index], histories[index], evaluation)
+            except LntError as error:
+                outcomes[index] = error
+    return [outcomes[index] for index in range(len(specs))]
+
+
+class _Collector:
+    """Keeps the predictions and final models of one experiment as its fits arrive."""
+
+    def __init__(self, method: Method[Any]) -> None:
+        self._method, self.fit_count = method, 0
+        self._finals: dict[int, FinalFit] = {}
+        self._evaluated: dict[int, list[Predictions]] = defaultdict(list)
+        self._validation: dict[int, list[Predictions]] = defaultdict(list)
+
+    def add(self, fit: Fit[Any]) -> None:
+        trial = fit.trial
+        self.fit_count += 1
+        if trial.is_evaluated:
+            rows = evaluation_rows(self._method.data, trial)
+            self._evaluated[trial.seed].append(self._labeled(rows, fit.predict(rows)))
+        if len(trial.validated_on):
+            self._validation[trial.seed].append(self._labeled(trial.validated_on, fit.predict(trial.validated_on)))
+        if fit.final:
+            self._finals[trial.seed] = fit.final
+            if fit.final.validation:
+                self._validation[trial.seed].append(self._labeled(*fit.final.validation))
+
+    def evaluation(self, trials: Sequence[Trial]) -> Evaluation[Any]:
+        finals = [self._finals[seed] for seed in self._method.data.splits]
+        return Evaluation(trials, finals, self._joined(self._evaluated), self._joined(self._validation), self._evaluate)
+
+    def _evaluate(self, fits: Iterable[Fit[Any]]) -> BySeed:
+        further = _Collector(self._method)
+        for fit in fits:
+            further.add(fit)
+        return self._joined(further._evaluated)
+
+    def _labeled(self, rows: Rows, outputs: Outputs) -> Predictions:
+        return self._method.task.predictions(self._method.data, rows, outputs)
+
+    def _joined(self, folds: Mapping[int, list[Predictions]]) -> BySeed:
+        return {seed: Predictions.concatenate(folds[seed]) for seed in self._method.data.splits if seed in folds}
+
+
+def _result(
+    method: Method[Any], index: int, spec: Experiment, history: list[Epoch], evaluation: Evaluation[Any]
+) -> Result:
+    details = method.describe(index, evaluation)
+    finals = dict(zip(spec.seeds, evaluation.finals, strict=True))
+    return Result(
+        spec=spec,
+        metrics=metrics_document(method, evaluation, details),
+        history=history,
+        chosen=[{"seed": seed, **final.chosen} for seed, final in finals.items()],
+        models={seed: final.model for seed, final in finals.items()},
+        predictions=evaluation.evaluated,
+        exhibits=details.exhibits,
+    )

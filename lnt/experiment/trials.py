@@ -1,0 +1,69 @@
+"""Deciding which rows train and which rows judge."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from lnt.data.splits import OUTER_FOLDS, Observations, Rows, Split, Trial, apart_from, folds
+from lnt.methods.interface import FoldPolicy
+
+_MOST_HELD_OUT = 50_000
+"""Once this many rows are held out, another fold would repeat all the training and add almost no precision."""
+
+
+def plan_trials(data: Observations, policy: FoldPolicy) -> list[Trial]:
+    """A trial on all labels for each seed, and then the outer folds that stand in for a missing table."""
+    has_test, has_validation = bool(len(data.first_split.test)), bool(len(data.first_split.validation))
+    nothing = data.first_split.test[:0]
+
+    def trial(seed: int, split: Split, fold: int | None = None, held_out: Rows = nothing) -> Trial:
+        parts = (split.labeled, split.validation, split.unlabeled)
+        labeled, validation, unlabeled = parts if fold is None else (apart_from(data, rows, held_out) for rows in parts)
+        is_final, validated_on = fold is None or not policy.refit, held_out
+        if policy.validates_itself or has_validation:
+            validated_on = validation if is_final and not policy.validates_itself else nothing
+        is_evaluated = has_test == (fold is None)
+        return Trial(seed, fold, labeled, validation, unlabeled, held_out, validated_on, is_evaluated, is_final)
+
+    trials = [trial(seed, split) for seed, split in data.splits.items() if has_test or policy.refit]
+    if has_test and (has_validation or not policy.for_validation):
+        return trials
+    # The random stream ignores the seed, so that seeds with the same labels can share what is chosen on a fold.
+    divided = {seed: _outer_folds(data, split, policy.stratified) for seed, split in data.splits.items()}
+    for seed, fold in _assign_folds(list(divided), next(iter(divided.values()))[1], policy, has_test):
+        split, parts = divided[seed]
+        trials.append(trial(seed, split, fold, parts[fold]))
+    return trials
+
+
+def evaluation_rows(data: Observations, trial: Trial) -> Rows:
+    """The rows on which a trial counts for the verdict."""
+    return data.splits[trial.seed].test if trial.fold is None else trial.held_out
+
+
+def _outer_folds(data: Observations, split: Split, stratified: bool) -> tuple[Split, list[Rows]]:
+    """The split to train from, and the folds of its labeled rows."""
+    random = np.random.default_rng(0)
+    if stratified:
+        parts = folds(data, split.labeled, OUTER_FOLDS, random)
+        return split, parts[: np.searchsorted(np.cumsum(list(map(len, parts))), _MOST_HELD_OUT) + 1]
+    groups, member = np.unique(data.groups[split.labeled], return_inverse=True)
+    ranks = np.argsort(random.permutation(len(groups)))[member]
+    order = np.argsort(ranks, kind="stable")
+    starts = [part[0] for part in np.array_split(np.arange(len(groups)), min(OUTER_FOLDS, len(groups)))]
+    shuffled = split.labeled[order]
+    return replace(split, labeled=shuffled), np.split(shuffled, np.searchsorted(ranks[order], starts[1:]))
+
+
+def _assign_folds(seeds: Sequence[int], parts: list[Rows], policy: FoldPolicy, has_test: bool) -> list[tuple[int, int]]:
+    """The pairs of a seed and a fold to run."""
+    assignment = policy.for_validation if has_test else policy.for_test
+    if assignment == "one":
+        return [(seed, seed % len(parts)) for seed in seeds]
+    needed = policy.fold_count(parts, for_validation=has_test)
+    per_seed = needed if assignment == "all" else math.ceil(needed / len(seeds))
+    # The verdict needs figures from every seed, whereas validation figures may come from only some.
+    total = needed if has_test else per_seed * len(seeds)
+    return [(seeds[turn // per_seed], turn % len(parts)) for turn in range(total)]

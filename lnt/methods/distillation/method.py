@@ -1,0 +1,98 @@
+"""Rule distillation as the runner sees it. Experiments on the same rows share their features and their stacks."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
+from functools import partial
+
+from lnt.data.experiment_data import load_data
+from lnt.data.splits import Trial
+from lnt.data.table import Table
+from lnt.errors import LntError
+from lnt.evaluation.metrics import mean_score
+from lnt.evaluation.predictions import Output, Predictions
+from lnt.methods.distillation import auto, fixed
+from lnt.methods.distillation.checking import VARIANTS_AT_ONCE, check
+from lnt.methods.distillation.reporting import details
+from lnt.methods.distillation.study import AppliedRules, Candidate, DistilledFit, Fits, Study, Teacher, Variant
+from lnt.methods.interface import Details, Evaluation, Failure, FoldPolicy, Method, Progress, part_of
+from lnt.spec.distill import DistillExperiment
+from lnt.spec.metrics import Epoch
+from lnt.tasks.classification import Classification
+
+_TEACHERS: dict[str, Teacher] = {"auto": auto.fit, "fixed": fixed.fit}
+
+
+class Distillation(Method[DistilledFit]):
+    fold_policy = FoldPolicy(validates_itself=True)
+
+    @staticmethod
+    def batch_key(spec: DistillExperiment) -> Hashable:
+        return spec.model_dump_json(include={"data", "seeds"})
+
+    def __init__(self, specs: Sequence[DistillExperiment], tables: Mapping[str, Table]) -> None:
+        profiles = {reference: table.profile for reference, table in tables.items()}
+        # Each distinct rule set is checked and applied once.
+        keys = [spec.model_dump_json(include={"rules"}) for spec in specs]
+        checked = {key: check(spec, profiles) for key, spec in dict(zip(keys, specs, strict=True)).items()}
+        schema, columns = checked[keys[0]][0], [name for _, rules in checked.values() for name in rules.columns]
+        self.data = data = load_data(specs[0].data, schema, tables, specs[0].seeds, columns)
+        self.task = Classification(schema.classes.names)
+        applied = {
+            key: AppliedRules(rules.apply(data.frame), data, rules.warnings) for key, (_, rules) in checked.items()
+        }
+        self._specs, self._rules, self._study = specs, [applied[key] for key in keys], Study(data)
+        # Features are computed now because an encoder may use every core here, whereas fitting runs on one.
+        self._study.seen_as(self._study.default_view)
+
+    def fit(self, trials: Sequence[Trial], histories: Sequence[list[Epoch]], progress: Progress) -> Fits:
+        cohorts: dict[str, list[Candidate]] = defaultdict(list)
+        for position, (spec, rules, history) in enumerate(zip(self._specs, self._rules, histories, strict=True)):
+            cohorts[spec.hyperparameters.cohort].append(Candidate(position, spec, rules, history))
+        finished = 0
+        for cohort in cohorts.values():
+            teacher = _TEACHERS[cohort[0].spec.hyperparameters.teacher]
+            start, share = finished / len(self._specs), len(cohort) / len(self._specs)
+            try:
+                yield from teacher(self._study, trials, cohort, part_of(progress, start, share))
+            except LntError as error:
+                yield from (Failure(candidate.position, error) for candidate in cohort)
+            finished += len(cohort)
+
+    def describe(self, experiment: int, evaluation: Evaluation[DistilledFit]) -> Details:
+        spec, rules = self._specs[experiment], self._rules[experiment]
+        return details(self._study, spec, rules, evaluation, partial(self._vary, spec, evaluation))
+
+    def _vary(
+        self, spec: DistillExperiment, evaluation: Evaluation[DistilledFit], variants: Sequence[Variant]
+    ) -> list[float]:
+        """The validation score that the experiment would have had under each variant."""
+        by_seed = [
+            [validation.with_output("model", Output.likeliest(log_probs)) for log_probs in final.vary(variants)]
+            for final, validation in zip(evaluation.finals, evaluation.validation.values(), strict=True)
+            if final.vary
+        ]
+        by_variant = zip(*by_seed, strict=True) if by_seed else self._refitted(spec, evaluation.trials, variants)
+        return [mean_score(self.task.metric, seeds) for seeds in by_variant]
+
+    def _refitted(
+        self, spec: DistillExperiment, trials: Sequence[Trial], variants: Sequence[Variant]
+    ) -> list[list[Predictions]]:
+        """For each variant, the validation predictions of each seed after a new fit on all labels."""
+        teacher, finals = _TEACHERS[spec.hyperparameters.teacher], [trial for trial in trials if trial.is_final]
+        candidates = [
+            Candidate(position, spec if strength is None else _with_strength(spec, strength), rules)
+            for position, (rules, strength) in enumerate(variants)
+        ]
+        found: list[list[Predictions]] = [[] for _ in variants]
+        for start in range(0, len(variants), VARIANTS_AT_ONCE):
+            for fit in teacher(self._study, finals, candidates[start : start + VARIANTS_AT_ONCE], lambda _: None):
+                if isinstance(fit, Failure):
+                    raise fit.error
+                if fit.final and fit.final.validation:
+                    found[fit.experiment].append(self.task.predictions(self.data, *fit.final.validation))
+        return found
+
+
+def _with_strength(spec: DistillExperiment, strength: float) -> DistillExperiment:
+    changed = spec.hyperparameters.model_copy(update={"rule_strength": strength})
+    return spec.model_copy(update={"hyperparameters": changed})

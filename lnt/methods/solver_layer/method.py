@@ -1,0 +1,132 @@
+"""The solver layer as the runner sees it. Each seed trains a model and then its baseline."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import torch
+
+from lnt.data.splits import Rows, Trial
+from lnt.data.table import Table
+from lnt.errors import InputError
+from lnt.evaluation.figures import FigureValues, share
+from lnt.evaluation.predictions import Output, Outputs, Predictions, PredictorName
+from lnt.methods.interface import Details, Evaluation, FinalFit, Fit, FoldPolicy, Method, Progress
+from lnt.methods.solver_layer.arrays import Arrays, side_by_side
+from lnt.methods.solver_layer.checking import item_shapes, symbols_name
+from lnt.methods.solver_layer.fitting import Point, Run, mean_curve
+from lnt.methods.solver_layer.layer import SolverLayer
+from lnt.methods.solver_layer.learners import DenseLearner, Learner, SolverLearner
+from lnt.methods.solver_layer.model import SolverModel
+from lnt.methods.solver_layer.restarts import health, sound_start
+from lnt.methods.solver_layer.samples import readings
+from lnt.rules.theories.theory import Theory
+from lnt.spec.exhibits import Exhibits
+from lnt.spec.metrics import Epoch
+from lnt.spec.solver_layer import SolverLayerExperiment
+from lnt.tasks.theory_outputs import TheoryOutputs
+
+
+@dataclass(frozen=True, kw_only=True)
+class SolverFit(FinalFit):
+    learner: SolverLearner
+    warnings: list[str]
+
+
+class SolverLayerMethod(Method[SolverFit]):
+    # Each seed holds out another fold, so the five default seeds judge every row once, with no extra training.
+    fold_policy = FoldPolicy(for_test="one", stratified=False, refit=False)
+    task: TheoryOutputs
+
+    def __init__(self, specs: Sequence[SolverLayerExperiment], tables: Mapping[str, Table]) -> None:
+        (spec,) = specs
+        self._spec, self._settings, self._theory = spec, spec.hyperparameters, Theory(**spec.theory.model_dump())
+        self._items = item_shapes(spec, self._theory, {name: table.profile for name, table in tables.items()})
+        self._arrays = Arrays(self._theory, spec.data, tables)
+        self.task = TheoryOutputs(self._theory, self._arrays.outputs)
+        self.data = self._arrays.observations(self.task.encode(self._arrays.outputs), spec.seeds)
+        self._layer = SolverLayer(self._theory, self._settings.gradient, self._settings.solver_seconds)
+        self._symbol_arrays = {variable.name: symbols_name(self._theory, variable) for variable in self._theory.inputs}
+
+    def fit(
+        self, trials: Sequence[Trial], histories: Sequence[list[Epoch]], progress: Progress
+    ) -> Iterator[Fit[SolverFit]]:
+        (history,), settings, points = histories, self._settings, 0
+        curves: list[list[Point]] = []
+        baseline_curves: list[list[Point]] = []
+
+        def after_step(finished_runs: int, done: float) -> None:
+            nonlocal points
+            if points != (points := sum(map(len, curves + baseline_curves))):
+                history[:] = mean_curve(curves, baseline_curves)
+            progress((finished_runs + done) / (len(trials) * (1 + settings.baseline)))
+
+        for trial in trials:
+            report = partial(after_step, len(curves + baseline_curves))
+            with torch.random.fork_rng(devices=[]):
+                torch.manual_seed(trial.seed)
+                run, restarts = sound_start(partial(self._new_run, trial), settings.restarts, report)
+                curves.append(run.curve)
+                run.advance(report)
+                final = self._final(trial.seed, run, restarts)
+                learners: dict[PredictorName, Learner] = {"model": final.learner}
+                if settings.baseline:
+                    report = partial(after_step, len(curves + baseline_curves))
+                    torch.manual_seed(trial.seed)
+                    learners["baseline"] = DenseLearner(self._theory, self._items)
+                    run = self._new_run(trial, learners["baseline"])
+                    baseline_curves.append(run.curve)
+                    run.advance(report)
+            yield Fit(trial, partial(self._predict, learners), final)
+
+    def _new_run(self, trial: Trial, learner: Learner | None = None) -> Run:
+        """Training never gets the arrays of true symbols."""
+        training = self._arrays.take(trial.labeled, self._theory.variables)
+        validation = self._arrays.take(trial.validation) if len(trial.validation) else None
+        return Run(learner or SolverLearner(self._layer, self._items), self._settings, training, validation)
+
+    def _final(self, seed: int, run: Run, restarts: int) -> SolverFit:
+        impossible, warnings = int(run.impossible.sum()), []
+        if impossible == len(run.impossible):
+            raise InputError("no inputs at all give any of the training labels; correct the theory or the labels")
+        if impossible and seed == self._spec.seeds[0]:
+            warnings.append(f"{impossible:,} training rows have labels that no inputs can give, so taught nothing")
+        if (state := health(run)).collapsed:
+            warnings.append(
+                f"seed {seed} gets only {state.accuracy:.0%} of its training rows right after {restarts} restarts; "
+                "check the theory against the labels, or raise epochs or restarts"
+            )
+        assert isinstance(run.learner, SolverLearner)
+        learner, schedule = run.learner.cpu(), {"epochs": run.schedule.epochs, "batch_size": run.schedule.batch_size}
+        return SolverFit(
+            model=SolverModel(self._spec.theory, learner),
+            chosen={"gradient": self._layer.gradient, **schedule, "restarts": restarts},
+            learner=learner,
+            warnings=warnings,
+        )
+
+    def _predict(self, learners: Mapping[PredictorName, Learner], rows: Rows) -> Outputs:
+        arrays, outputs = self._arrays.take(rows), {}
+        for name, learner in learners.items():
+            answers = learner.answer(learner.logits(arrays))
+            values = side_by_side(answers.outputs, [variable.name for variable in self._theory.outputs])
+            # A symbol can be scored only if the file has its true value. The baseline reads no symbols.
+            scored = [input for input, truth in self._symbol_arrays.items() if truth in arrays and answers.symbols]
+            symbols = side_by_side(answers.symbols, scored).T if scored else None
+            outputs[name] = Output(self.task.encode(values, answers.solved.numpy()), symbols=symbols)
+        return outputs
+
+    def figures(self, predictions: Predictions) -> FigureValues:
+        if predictions.model.symbols is None:
+            return {}
+        truth = self._arrays.take(predictions.rows, self._symbol_arrays.values())
+        return {"symbol_accuracy": share((side_by_side(truth, truth) == predictions.model.symbols.T).ravel())}
+
+    def describe(self, experiment: int, evaluation: Evaluation[SolverFit]) -> Details:
+        trial = evaluation.trials[0]
+        if len(trial.validated_on):
+            shown = self._arrays.take(trial.validated_on)
+        else:
+            shown = self._arrays.take(trial.labeled, self._theory.variables)
+        warnings = [warning for final in evaluation.finals for warning in final.warnings]
+        return Details(warnings=warnings, exhibits=Exhibits(readings=readings(evaluation.finals[0].learner, shown)))

@@ -1,0 +1,35 @@
+"""What every task type provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lnt.data.splits import Observations, Rows
+from lnt.evaluation.figures import FigureValues, agreement
+from lnt.evaluation.predictions import Outputs, Predictions
+from lnt.spec.metrics import Measure
+
+
+class Task(ABC):
+    def __init__(self, classes: Sequence[str], metric: Measure) -> None:
+        """`classes` names the codes of the labels. `metric` decides the verdict, rule effects and comparisons."""
+        self.classes, self.metric = classes, metric
+
+    def units(self, data: Observations) -> NDArray[np.int64]:
+        """A number for each row. Rows with the same number count as one observation in an interval."""
+        return data.groups
+
+    def predictions(self, data: Observations, rows: Rows, outputs: Outputs) -> Predictions:
+        return Predictions(self.classes, rows, data.labels[rows], self.units(data)[rows], outputs)
+
+    def figures(self, predictions: Predictions) -> FigureValues:
+        """The flat figures of one seed."""
+        outputs, labels = predictions.outputs, predictions.labels
+        return {f"{name}_accuracy": agreement(output.predicted, labels) for name, output in outputs.items()}
+
+    @abstractmethod
+    def tables(self, seeds: Sequence[Predictions]) -> dict[str, Any]:
+        """The fields of the metrics document that are pooled over seeds, such as the confusion matrix."""
