@@ -14,7 +14,7 @@ import numpy as np
 import lnt
 from benchmarks.harness import options
 from examples.solver_layer import puzzles
-from examples.solver_layer.puzzles import Deck, unlabeled
+from examples.solver_layer.puzzles import ImageSampler, unlabeled
 from tests.support import ROOT
 from tests.theories import long_addition
 
@@ -51,8 +51,8 @@ def main() -> None:
         theory, make, images, digits = TASKS[name]
         make_test = puzzles.addition if make is puzzles.doubles else make
         data = {
-            "dataset": unlabeled(make(Deck(*known, seed=0), len(known[0]) // images)),
-            "test": make_test(Deck(*unseen, seed=1), len(unseen[0]) // digits),
+            "dataset": unlabeled(make(ImageSampler(*known, seed=0), len(known[0]) // images)),
+            "test": make_test(ImageSampler(*unseen, seed=1), len(unseen[0]) // digits),
         }
         settings = {"gradient": asked.gradient, "baseline": asked.baseline}
         start = time.process_time()

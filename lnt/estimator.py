@@ -152,7 +152,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return column_or_1d(np.array(y, object) if isinstance(y, list | tuple) else y, warn=True)
 
     def _marks_that_are_classes(self, targets: NDArray[Any]) -> set[str | None]:
-        """Those values that would mark an unlabeled row, but here name a class."""
+        """The values that would mark an unlabeled row, but here name a class."""
         declared = set() if self.classes is None else set(map(spelled, self.classes))
         present = set(map(spelled, targets)) - {None}
         if "nan" in present - declared:

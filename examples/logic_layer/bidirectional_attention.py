@@ -10,12 +10,12 @@ class Encoder(nn.Module):
     def __init__(self, inputs: int, width: int) -> None:
         super().__init__()
         self.dropout = nn.Dropout(0.3)
-        self.forth, self.back = (nn.LSTM(inputs, width // 2, batch_first=True) for _ in range(2))
+        self.forward_lstm, self.backward_lstm = (nn.LSTM(inputs, width // 2, batch_first=True) for _ in range(2))
 
     def forward(self, words: Tensor, real: Tensor) -> Tensor:
         words, length = self.dropout(words), real.shape[1]
         mirror = torch.arange(len(words))[:, None], (real.sum(dim=1, keepdim=True) - 1 - torch.arange(length)) % length
-        return torch.cat([self.forth(words)[0], self.back(words[mirror])[0][mirror]], dim=2)
+        return torch.cat([self.forward_lstm(words)[0], self.backward_lstm(words[mirror])[0][mirror]], dim=2)
 
 
 class Similarity(nn.Module):
@@ -40,12 +40,12 @@ class BidirectionalAttention(nn.Module):
         self.start, self.end = nn.Linear(width, 1), nn.Linear(width, 1)
 
     def forward(self, context: Tensor, question: Tensor) -> Tensor:
-        """From the numbers of words, padded with 0, to the logits of the answer's two ends: (rows, words, 2)."""
+        """From word ids, padded with 0, to the logits of the answer's first and last word: (rows, words, 2)."""
         in_context, in_question = context != 0, question != 0
         c, q = self.embed(context), self.embed(question)
         c, q = c + self.encode(c, in_context), q + self.encode(q, in_question)
         scores = self.similarity(c, q).masked_fill(~(in_context[:, :, None] & in_question[:, None]), -1e4)
-        asked = scores.softmax(dim=2) @ q
+        attended = scores.softmax(dim=2) @ q
         salient = scores.amax(dim=2).softmax(dim=1)[:, None] @ c
-        modelled = self.model(torch.cat([c, asked, c * asked, c * salient], dim=2), in_context)
+        modelled = self.model(torch.cat([c, attended, c * attended, c * salient], dim=2), in_context)
         return torch.cat([self.start(modelled), self.end(modelled)], dim=2).masked_fill(~in_context[:, :, None], -1e4)

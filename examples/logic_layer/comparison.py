@@ -1,4 +1,4 @@
-"""What both examples share: their options, a training loop, and the comparison with the same network without rules."""
+"""Shared by entailment.py and reading.py: options, a training loop, and the comparison with and without rules."""
 
 import argparse
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -28,7 +28,7 @@ def options(description: str | None, data: str) -> argparse.ArgumentParser:
 
 
 def batches(rows: Rows, size: int, shuffled: bool = False) -> Iterator[Rows]:
-    """Rows of like length go together, and lose the padding that none of them needs."""
+    """Batches of rows of similar length, each trimmed to its longest row."""
     lengths = rows[0].count_nonzero(dim=1) * (1 + torch.rand(len(rows[0])) / 3 if shuffled else 1)
     groups = lengths.argsort().split(size)
     for index in torch.randperm(len(groups)) if shuffled else range(len(groups)):
@@ -42,15 +42,17 @@ class Task:
     validation: Rows
     test: Rows
     build: Callable[[], Constrained]
-    marks: Callable[[Tensor, Rows], Tensor]
-    """From 0 to 1 for each row of a batch, given the logits."""
+    row_scores: Callable[[Tensor, Rows], Tensor]
+    """Scores each row of a batch from 0 to 1, given the logits."""
     epochs: int
     learning_rate: float
 
     @torch.no_grad()
     def score(self, model: nn.Module, rows: Rows) -> float:
         model.eval()
-        return 100 * torch.cat([self.marks(model(*batch[:2]), batch) for batch in batches(rows, 128)]).mean().item()
+        return (
+            100 * torch.cat([self.row_scores(model(*batch[:2]), batch) for batch in batches(rows, 128)]).mean().item()
+        )
 
     def fit(self, model: nn.Module, seed: int) -> float:
         """Keeps the epoch that does best on the validation rows, and returns its score."""
@@ -68,19 +70,19 @@ class Task:
         model.load_state_dict(kept)
         return best
 
-    def started(self, seed: int) -> Constrained:
+    def initialised(self, seed: int) -> Constrained:
         torch.manual_seed(seed)
         return self.build()
 
     def compare(self, seeds: int, groups: Mapping[str, Collection[str]]) -> None:
         """Chooses rho on the validation rows, and then tests each group of rules alone, and all of them together."""
-        chosen = self.started(0)
+        chosen = self.initialised(0)
         chosen.choose_rho(lambda trial: self.fit(trial, 0), CANDIDATES)
         print("rho:", ", ".join(f"{name} {value:g}" for name, value in chosen.rho.items()))
 
         @cache
         def tested(rho: tuple[float, ...], seed: int) -> float:
-            constrained = self.started(seed)
+            constrained = self.initialised(seed)
             constrained.set_rho(dict(zip(chosen.rho, rho, strict=True)))
             model = constrained if any(rho) else constrained.network
             self.fit(model, seed)

@@ -17,7 +17,7 @@ class DecomposableAttention(nn.Module):
         self.decide = feed_forward(2 * width, width).extend([nn.ReLU(), nn.Linear(width, classes)])
 
     def forward(self, premise: Tensor, hypothesis: Tensor) -> Tensor:
-        """Each holds the numbers of its words, in shape (rows, words), padded with 0."""
+        """Each argument holds word ids, in shape (rows, words), padded with 0."""
         a, b = self.embed(premise), self.embed(hypothesis)
         scores = self.attend(a) @ self.attend(b).mT
         scores = scores.masked_fill((premise == 0)[:, :, None] | (hypothesis == 0)[:, None], -1e4)

@@ -41,11 +41,11 @@ def constrained(lexicon: Lexicon) -> Constrained:
     )
 
 
-def task(asked: argparse.Namespace) -> Task:
-    train, validation, test = (pl.read_csv(asked.data / f"{name}.csv") for name in ("train", "valid", "test"))
-    # Every word has a vector. One that training never meets keeps its random one, and so still matches itself.
+def task(arguments: argparse.Namespace) -> Task:
+    train, validation, test = (pl.read_csv(arguments.data / f"{name}.csv") for name in ("train", "valid", "test"))
+    # Every word gets an embedding. One that training never sees keeps its random one, and so still matches itself.
     lexicon = Lexicon(
-        (text for frame in (train, validation, test) for side in BOTH for text in frame[side]), asked.wordnet
+        (text for frame in (train, validation, test) for side in BOTH for text in frame[side]), arguments.wordnet
     )
 
     def encoded(frame: pl.DataFrame) -> Rows:
@@ -53,10 +53,10 @@ def task(asked: argparse.Namespace) -> Task:
         return lexicon.encode(frame["premise"]), lexicon.encode(frame["hypothesis"]), labels
 
     return Task(
-        *map(encoded, (train.sample(fraction=asked.share, seed=0), validation, test)),
+        *map(encoded, (train.sample(fraction=arguments.share, seed=0), validation, test)),
         build=lambda: constrained(lexicon),
-        marks=lambda logits, batch: (logits.argmax(dim=1) == batch[2]).float(),
-        epochs=asked.epochs,
+        row_scores=lambda logits, batch: (logits.argmax(dim=1) == batch[2]).float(),
+        epochs=arguments.epochs,
         learning_rate=0.003,
     )
 
@@ -64,8 +64,8 @@ def task(asked: argparse.Namespace) -> Task:
 def main() -> None:
     parser = options(__doc__, "a folder with train.csv, valid.csv and test.csv: premise, hypothesis, label")
     parser.add_argument("--share", type=float, default=1.0, help="of the training pairs")
-    asked = parser.parse_args()
-    task(asked).compare(asked.seeds, {"attention": ["align"], "labels": ["unsupported", "opposed"]})
+    arguments = parser.parse_args()
+    task(arguments).compare(arguments.seeds, {"attention": ["align"], "labels": ["unsupported", "opposed"]})
 
 
 if __name__ == "__main__":

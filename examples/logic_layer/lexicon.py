@@ -1,4 +1,4 @@
-"""Numbering words, and looking up in WordNet's database files which of them are related or opposite."""
+"""A vocabulary of word ids, with tables from WordNet of which words are related or opposite."""
 
 import re
 from collections import defaultdict
@@ -25,7 +25,7 @@ Sense = tuple[str, str]
 
 
 class Lexicon:
-    """`content`, `related` and `opposite` are tables of booleans, indexed by the numbers of words. 0 is padding."""
+    """`content`, `related` and `opposite` are tables of booleans, indexed by word id. The id 0 is padding."""
 
     def __init__(self, texts: Iterable[str], wordnet: Path) -> None:
         words = ["", *sorted({word.lower() for text in texts for word in WORD.findall(text)})]
@@ -72,7 +72,7 @@ def _words_by_sense(words: Sequence[str], wordnet: Path) -> dict[Sense, set[str]
 
 
 def _links(wordnet: Path, wanted: dict[Sense, set[str]]) -> Iterable[tuple[Sense, str, Sense]]:
-    """Between the wanted senses, and from each to itself."""
+    """WordNet's links between the wanted senses, and a link from each sense to itself."""
     for part, name in _PARTS.items():
         for offset, _, _, synonyms, *rest in _records(wordnet / f"data.{name}"):
             if (sense := (part, offset)) in wanted:

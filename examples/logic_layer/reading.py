@@ -42,10 +42,10 @@ def questions(articles: list[Any]) -> list[Question]:
     found = []
     for paragraph in (paragraph for article in articles for paragraph in article["paragraphs"]):
         words = list(WORD.finditer(paragraph["context"]))
-        for asked in paragraph["qas"]:
-            start, text = asked["answers"][0]["answer_start"], asked["answers"][0]["text"]
+        for question in paragraph["qas"]:
+            start, text = question["answers"][0]["answer_start"], question["answers"][0]["text"]
             inside = [n for n, word in enumerate(words) if word.end() > start and word.start() < start + len(text)]
-            found.append((paragraph["context"], asked["question"], (inside[0], inside[-1])))
+            found.append((paragraph["context"], question["question"], (inside[0], inside[-1])))
     return found
 
 
@@ -62,12 +62,12 @@ def overlap(logits: Tensor, batch: Rows) -> Tensor:
     return torch.tensor(scores)
 
 
-def task(asked: argparse.Namespace) -> Task:
-    articles = json.loads(asked.data.read_bytes())["data"]
+def task(arguments: argparse.Namespace) -> Task:
+    articles = json.loads(arguments.data.read_bytes())["data"]
     # Questions on one article share their words, so an article stays on one side of the split.
     train = [article for number, article in enumerate(articles) if number % 6 > 1]
-    parts = [questions(own) for own in (train, articles[1::6], articles[::6])]
-    lexicon = Lexicon((text for part in parts for question in part for text in question[:2]), asked.wordnet)
+    parts = [questions(subset) for subset in (train, articles[1::6], articles[::6])]
+    lexicon = Lexicon((text for part in parts for question in part for text in question[:2]), arguments.wordnet)
 
     def encoded(part: list[Question]) -> Rows:
         contexts, texts, answers = zip(*part, strict=True)
@@ -76,15 +76,15 @@ def task(asked: argparse.Namespace) -> Task:
     return Task(
         *map(encoded, parts),
         build=lambda: constrained(lexicon),
-        marks=overlap,
-        epochs=asked.epochs,
+        row_scores=overlap,
+        epochs=arguments.epochs,
         learning_rate=0.005,
     )
 
 
 def main() -> None:
-    asked = options(__doc__, "a JSON file in SQuAD's format, with three or more articles").parse_args()
-    task(asked).compare(asked.seeds, {"attention": ["align"], "answer": ["news"]})
+    arguments = options(__doc__, "a JSON file in SQuAD's format, with three or more articles").parse_args()
+    task(arguments).compare(arguments.seeds, {"attention": ["align"], "answer": ["news"]})
 
 
 if __name__ == "__main__":

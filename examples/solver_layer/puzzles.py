@@ -15,14 +15,14 @@ from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
 
 
-class Deck:
-    """Deals images of any digit, and shows none twice before it has shown all of that digit."""
+class ImageSampler:
+    """Samples images of given digits. No image is used twice until all images of its digit have been used."""
 
     def __init__(self, images, digits, seed):
         self.images, self.digits, self.random = images, digits, np.random.default_rng(seed)
 
     def draw(self, *shape):
-        """Digits in the deck's own proportions."""
+        """Random digits, in the proportions that the images have."""
         return np.resize(self.random.permutation(self.digits), shape).astype(np.int64)
 
     def show(self, blank=None, **symbols):
@@ -41,36 +41,36 @@ class Deck:
         return arrays
 
 
-def addition(deck, rows):
-    a, b = deck.draw(2, rows)
-    return {**deck.show(a=a, b=b), "total": a + b}
+def addition(sampler, rows):
+    a, b = sampler.draw(2, rows)
+    return {**sampler.show(a=a, b=b), "total": a + b}
 
 
-def doubles(deck, rows):
+def doubles(sampler, rows):
     """Only the ten sums d + d."""
-    a = deck.draw(rows)
-    return {**deck.show(a=a, b=a), "total": 2 * a}
+    a = sampler.draw(rows)
+    return {**sampler.show(a=a, b=a), "total": 2 * a}
 
 
-def long_addition(deck, rows, digits=4):
+def long_addition(sampler, rows, digits=4):
     """The least significant digit comes first."""
-    a, b = deck.draw(2, rows, digits)
+    a, b = sampler.draw(2, rows, digits)
     powers = 10 ** np.arange(digits + 1)
     total = (a + b) @ powers[:-1]
-    return {**deck.show(a=a, b=b), "total": total[:, None] // powers % 10}
+    return {**sampler.show(a=a, b=b), "total": total[:, None] // powers % 10}
 
 
-def algebra(deck, rows):
+def algebra(sampler, rows):
     """a x + b = c, where c has two digits, the most significant first."""
-    a, x, b = deck.random.integers([1, 0, 0], 10, (rows, 3)).T
-    return {**deck.show(a=a, b=b, c=np.stack(np.divmod(a * x + b, 10), axis=1)), "x": x}
+    a, x, b = sampler.random.integers([1, 0, 0], 10, (rows, 3)).T
+    return {**sampler.show(a=a, b=b, c=np.stack(np.divmod(a * x + b, 10), axis=1)), "x": x}
 
 
-def sudoku(deck, rows, box, clues):
+def sudoku(sampler, rows, box, clues):
     """Puzzles with one solution, and now and then a few more `clues`. An empty cell is black, and reads 0."""
-    made = [_puzzle(deck.random, box, clues) for _ in range(rows)]
+    made = [_puzzle(sampler.random, box, clues) for _ in range(rows)]
     return {
-        **deck.show(blank=0, clue=np.array([clue for clue, _ in made])),
+        **sampler.show(blank=0, clue=np.array([clue for clue, _ in made])),
         "grid": np.array([grid for _, grid in made]),
     }
 
@@ -81,7 +81,7 @@ def _puzzle(random, box, clues):
     rows, columns = (np.ravel([band * box + random.permutation(box) for band in random.permutation(box)]) for _ in "rc")
     grid = random.permutation(side)[(rows[:, None] % box * box + rows[:, None] // box + columns) % side].ravel() + 1
     r, c = np.divmod(np.arange(side * side), side)
-    units = [own[:, None] == own for own in (r, c, r // box * box + c // box)]
+    units = [group[:, None] == group for group in (r, c, r // box * box + c // box)]
     peers, clue = np.any(units, axis=0), grid.copy()
     for cell in random.permutation(side * side):
         clue[cell] = 0
@@ -115,8 +115,8 @@ def write(folder):
     )
     folder.mkdir(exist_ok=True)
     for name, (make, rows) in EXAMPLES.items():
-        np.savez(folder / f"{name}_train.npz", **unlabeled(make(Deck(images, known, seed=0), rows)))
-        np.savez(folder / f"{name}_test.npz", **make(Deck(test_images, test_known, seed=1), rows // 4))
+        np.savez(folder / f"{name}_train.npz", **unlabeled(make(ImageSampler(images, known, seed=0), rows)))
+        np.savez(folder / f"{name}_test.npz", **make(ImageSampler(test_images, test_known, seed=1), rows // 4))
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ Codes = NDArray[np.int64]
 
 @dataclass(frozen=True)
 class SpanCounts:
-    """Each of shape (types, sentences)."""
+    """The numbers of correct, predicted and true spans, each in shape (types, sentences)."""
 
     right: Codes
     said: Codes
@@ -41,13 +41,13 @@ class Tagset:
         marks, types = zip(*split_tags(tags), strict=True)
         self.types = sorted({type for mark, type in zip(marks, types, strict=True) if mark != "O"})
         self._type = np.array([-1 if m == "O" else self.types.index(t) for m, t in zip(marks, types, strict=True)])
-        self._opens, self._closes = (np.isin(marks, list(own)) for own in ("BSU", "ELSU"))
+        self._opens, self._closes = (np.isin(marks, list(letters)) for letters in ("BSU", "ELSU"))
 
     def _spans(self, tags: Codes, sentences: Codes) -> tuple[Codes, Codes]:
         """At the first word of each span, its type and the position of its last word. Elsewhere both are -1."""
         types = self._type[tags]
-        parted = (np.diff(types) != 0) | (np.diff(sentences) != 0) | self._opens[tags[1:]] | self._closes[tags[:-1]]
-        firsts, lasts = np.r_[True, parted] & (types >= 0), np.r_[parted, True] & (types >= 0)
+        boundary = (np.diff(types) != 0) | (np.diff(sentences) != 0) | self._opens[tags[1:]] | self._closes[tags[:-1]]
+        firsts, lasts = np.r_[True, boundary] & (types >= 0), np.r_[boundary, True] & (types >= 0)
         ends = np.full(len(tags), -1)
         ends[firsts] = np.flatnonzero(lasts)
         return np.where(firsts, types, -1), ends
@@ -56,13 +56,15 @@ class Tagset:
         """All three have an entry for each word. The words of a sentence stand together."""
         (true_types, true_ends), (said_types, said_ends) = self._spans(true, sentences), self._spans(said, sentences)
         right = np.where((true_types == said_types) & (true_ends == said_ends), true_types, -1)
-        numbers, owners = np.unique(sentences, return_inverse=True)
+        numbers, sentence_of_word = np.unique(sentences, return_inverse=True)
         shape = len(self.types), len(numbers)
 
-        def tally(types: Codes) -> Codes:
-            return np.bincount((types * shape[1] + owners)[types >= 0], minlength=shape[0] * shape[1]).reshape(shape)
+        def per_sentence(types: Codes) -> Codes:
+            return np.bincount(
+                (types * shape[1] + sentence_of_word)[types >= 0], minlength=shape[0] * shape[1]
+            ).reshape(shape)
 
-        return SpanCounts(tally(right), tally(said_types), tally(true_types))
+        return SpanCounts(per_sentence(right), per_sentence(said_types), per_sentence(true_types))
 
     def figures(self, seeds: Sequence[SpanCounts]) -> list[ClassFigures]:
         """For each type of span, pooled over seeds."""

@@ -3,7 +3,7 @@
 from lnt.methods.distillation.teacher import distill_weight
 from lnt.nn.constrained import Constrained, Violations
 from lnt.nn.distillation import DistillationLoss, rule_evidence, teacher_log_probs
-from lnt.nn.naming import Neurons, Predicate
+from lnt.nn.neurons import Neurons, Predicate
 
 __all__ = [
     "Constrained",

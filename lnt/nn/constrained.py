@@ -1,4 +1,4 @@
-"""Any torch module, with rules acting on its neurons."""
+"""`Constrained`, which wraps any torch module so that rules change the logits of its named neurons."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
@@ -12,9 +12,9 @@ from pydantic import TypeAdapter
 from torch import Tensor, nn
 
 from lnt.errors import InputError, located, unknown
-from lnt.nn.naming import Neurons, Predicate, as_axes
-from lnt.nn.sites import Site
-from lnt.nn.visiting import Visit
+from lnt.nn.forward_pass import HookedForward
+from lnt.nn.hook_points import HookPoint
+from lnt.nn.neurons import Neurons, Predicate, as_axes
 from lnt.rules.logic.network import LogicNetwork, Run
 from lnt.rules.logic.planning import compile_rules
 from lnt.rules.logic.strengths import Strengths, choose_strengths
@@ -23,16 +23,16 @@ from lnt.spec.base import Request, validate
 from lnt.spec.files import with_rules
 from lnt.spec.logic_rules import LogicRules
 
-_FIRST_RHO = 1.0
+_INITIAL_RHO = 1.0
 
 
-class _Knowledge(Request):
+class _Arguments(Request):
     rules: LogicRules
 
 
 @dataclass(frozen=True)
 class Violations:
-    """Of the instances of a rule, how many met its condition, and how many of those went against its conclusion."""
+    """A rule's number of instances, how many of them met its condition, and how many of those broke its conclusion."""
 
     instances: float
     fired: float
@@ -44,11 +44,14 @@ class Violations:
 
 
 class Constrained(nn.Module):
-    """Runs `network` so that each named layer computes g(Wx + rho d(z)). It takes and gives what the network does.
+    """Runs `network` with rules added to the logits of its named layers. Inputs and outputs are the network's.
+
+    A layer computes g(Wx + rho d(z)), where d(z) is the degree to which a rule's condition holds and rho is its
+    strength.
 
     `rules` is a list or the path of one. `neurons` are in the order in which the network computes them. `masks` has,
-    for each padded axis, a function of the network's arguments that is true at real positions, in shape
-    (rows, positions). The two share their weights, but the network by itself stays free of the rules.
+    for each padded axis, a function of the network's arguments that is false on padding, in shape (rows, positions).
+    The wrapper shares the network's weights, and calling the network directly applies no rules.
     """
 
     weights: Tensor
@@ -64,20 +67,20 @@ class Constrained(nn.Module):
     ) -> None:
         super().__init__()
         self.network = network
-        self._rules = validate(TypeAdapter(_Knowledge), with_rules({"rules": rules}, Path())).rules
+        self._rules = validate(TypeAdapter(_Arguments), with_rules({"rules": rules}, Path())).rules
         check_rules(self._rules)
-        self._predicates, self._masks, self._sites = dict(predicates or {}), dict(masks or {}), []
+        self._predicates, self._masks, self._points = dict(predicates or {}), dict(masks or {}), []
         if not neurons:
             raise InputError("name the neurons that the rules act on")
         for given, kind in ((neurons, Neurons), (self._predicates, Predicate)):
-            for name in (name for name, own in given.items() if not isinstance(own, kind)):
+            for name in (name for name, declared in given.items() if not isinstance(declared, kind)):
                 raise InputError(f"{name!r} is a {type(given[name]).__name__}; wrap it in {kind.__name__}(...)")
-        for name, own in neurons.items():
+        for name, declared in neurons.items():
             with located("neurons", name, subject=f"neurons {name!r}"):
-                self._sites.append(Site(name, own, network))
-        layers = [site.layer for site in self._sites]
+                self._points.append(HookPoint(name, declared, network))
+        layers = [point.layer for point in self._points]
         axes = {name: as_axes(predicate.axes) for name, predicate in self._predicates.items()}
-        known = {axis for own in [*axes.values(), *(layer.axes for layer in layers)] for axis in own}
+        known = {axis for names in [*axes.values(), *(layer.axes for layer in layers)] for axis in names}
         for axis in self._masks.keys() - known:
             raise InputError(f"masks: {unknown('axis', axis, known)}")
         formulas = {str(rule.name): rule.formula for rule in self._rules}
@@ -85,7 +88,7 @@ class Constrained(nn.Module):
 
         self.logic = LogicNetwork(plan)
         self.strengths = Strengths(
-            [_FIRST_RHO if isinstance(rule.rho, str) else rule.rho for rule in self._rules],
+            [_INITIAL_RHO if isinstance(rule.rho, str) else rule.rho for rule in self._rules],
             [rule.rho == "learned" for rule in self._rules],
         )
         self.register_buffer("weights", torch.tensor([rule.weight for rule in self._rules]), persistent=False)
@@ -103,14 +106,14 @@ class Constrained(nn.Module):
 
     @property
     def contrapositives(self) -> list[str]:
-        """The rules that act on their conditions, because their conclusions are settled first."""
+        """The rules that are applied as contrapositives, since the network computes their conclusions first."""
         return self.logic.plan.contrapositives
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
-        return self._pass(*args, **kwargs)[0]
+        return self._forward(*args, **kwargs)[0]
 
     def set_rho(self, values: Mapping[str, float]) -> None:
-        """For some rules, by name. A learned rho goes on from there."""
+        """Set the strengths of some rules, by name. A learned rho continues training from its new value."""
         names = self.logic.plan.rules
         for name, value in values.items():
             if name not in names:
@@ -138,35 +141,40 @@ class Constrained(nn.Module):
 
     def activations(self, *args: Any, **kwargs: Any) -> dict[str, Tensor]:
         """Each named layer's degrees of truth on a batch, after the rules."""
-        run = self._pass(*args, **kwargs)[1]
+        run = self._forward(*args, **kwargs)[1]
         return {name: run.activations(name) for name in self.logic.indices}
 
     @torch.no_grad()
     def violations(self, *args: Any, **kwargs: Any) -> dict[str, Violations]:
-        """On a batch, judged by the network's decisions: the top of each softmax, and each sigmoid against a half."""
-        run = self._pass(*args, **kwargs)[1]
-        tally = run.count({name: run.decisions(name) for name in self.logic.indices})
-        totals = torch.stack([tally.instances, tally.fired, tally.broken], dim=2).sum(dim=0).tolist()
-        return {name: Violations(*own) for name, own in zip(self.logic.plan.rules, totals, strict=True)}
+        """Count each rule's violations on a batch. A softmax is judged by its argmax, and a sigmoid against 0.5."""
+        run = self._forward(*args, **kwargs)[1]
+        counts = run.count({name: run.decisions(name) for name in self.logic.indices})
+        totals = torch.stack([counts.instances, counts.fired, counts.broken], dim=2).sum(dim=0).tolist()
+        return {
+            name: Violations(*totals_of_rule)
+            for name, totals_of_rule in zip(self.logic.plan.rules, totals, strict=True)
+        }
 
-    def _pass(self, /, *args: Any, **kwargs: Any) -> tuple[Any, Run]:
+    def _forward(self, /, *args: Any, **kwargs: Any) -> tuple[Any, Run]:
         readers = self.logic.plan.readers
-        passed = {name: kwargs.pop(name, None) for name, own in self._predicates.items() if own.function is None}
+        passed = {
+            name: kwargs.pop(name, None) for name, predicate in self._predicates.items() if predicate.function is None
+        }
         predicates = {}
-        for name, own in self._predicates.items():
+        for name, predicate in self._predicates.items():
             if name in readers:
-                value = passed[name] if own.function is None else own.function(*args, **kwargs)
+                value = passed[name] if predicate.function is None else predicate.function(*args, **kwargs)
                 with located(subject=f"rule {readers[name]!r}"):
                     predicates[name] = _truths(name, value)
         masks = {axis: torch.as_tensor(mask(*args, **kwargs)).bool() for axis, mask in self._masks.items()}
         run, rho = self.logic.start(predicates=predicates, masks=masks), self.strengths() * self.weights
 
         def constrain(name: str, logits: Tensor) -> Tensor:
-            # A conjunction is a small difference of large sums, which mixed precision would blur.
+            # A conjunction subtracts large sums from each other, which is too imprecise in mixed precision.
             with nullcontext() if logits.is_meta else torch.autocast(logits.device.type, enabled=False):
                 return run.constrain(name, logits, rho)
 
-        return Visit(self._sites, constrain, readers).through(self.network, *args, **kwargs), run
+        return HookedForward(self._points, constrain, readers).run(self.network, *args, **kwargs), run
 
 
 def _truths(name: str, value: Any) -> Tensor:

@@ -27,7 +27,7 @@ from lnt.spec.files import with_rules
 from lnt.spec.rules import Rules
 
 
-class _Knowledge(Request):
+class _Arguments(Request):
     rules: Rules
     classes: list[ClassName]
 
@@ -45,7 +45,7 @@ def rule_evidence(
     `rules` is a list, a path or a built-in set's name. `rows` is a frame, or an array or tensor whose columns
     the rules call x0, x1 and so on. `classes` is in the order of your logits. No rule may read the column `label`.
     """
-    given = validate(TypeAdapter(_Knowledge), with_rules({"rules": rules, "classes": list(classes)}, Path()))
+    given = validate(TypeAdapter(_Arguments), with_rules({"rules": rules, "classes": list(classes)}, Path()))
     named = Classes(given.classes)
     if len(named) < max(len(classes), 2):
         raise InputError(f"classes must be two or more different names, not {given.classes}")
@@ -61,7 +61,7 @@ def rule_evidence(
 
 
 def teacher_log_probs(logits: Tensor, evidence: Tensor, strength: float = FIXED_DEFAULTS["rule_strength"]) -> Tensor:
-    """The network's belief times the rules' to the power of `strength`. No gradient flows to the network."""
+    """The teacher: the network's probabilities times the rules' to the power of `strength`. It has no gradient."""
     if logits.ndim != 2 or logits.shape != evidence.shape:
         raise InputError(
             f"logits and evidence must both have shape (rows, classes), not {tuple(logits.shape)} and "
@@ -79,13 +79,13 @@ class DistillationLoss(torch.nn.Module):
 
     def forward(self, logits: Tensor, labels: Tensor, evidence: Tensor, weight: float) -> Tensor:
         """`labels` holds each row's class index, or -1 if it has none. `distill_weight` gives a `weight`."""
-        guide = teacher_log_probs(logits, evidence, self.strength)
+        teacher_belief = teacher_log_probs(logits, evidence, self.strength)
         student = logits.log_softmax(dim=1)
         labeled = labels >= 0
-        # A sum over at least one, so that a batch with no labels adds 0 and not NaN.
+        # The divisor is at least 1, so that a batch with no labels adds 0 and not NaN.
         supervised = torch.nn.functional.nll_loss(student, labels.clamp(min=-1), ignore_index=-1, reduction="sum")
         supervised = supervised / labeled.sum().clamp(min=1)
-        return (1 - weight) * supervised + weight * teacher.distill_loss(student.T, guide.T)
+        return (1 - weight) * supervised + weight * teacher.distill_loss(student.T, teacher_belief.T)
 
     def extra_repr(self) -> str:
         return f"strength={self.strength}"

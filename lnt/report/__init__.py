@@ -1,1 +1,1 @@
-"""Results as pictures and pages. It reads result documents alone, and imports matplotlib only to draw."""
+"""Plots and HTML reports of results. They are made from result documents alone, and matplotlib loads only to draw."""

@@ -1,4 +1,4 @@
-"""Where plots meet matplotlib. Margins are set by hand, as a layout pass would take longer than the drawing."""
+"""Drawing plots with matplotlib. Margins are set by hand, since automatic layout would take longer than drawing."""
 
 import io
 import threading
@@ -16,8 +16,8 @@ from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 from matplotlib.ticker import MaxNLocator
 
-from lnt.report.lettering import families, fitted, width_of
-from lnt.report.plot import EDGE, FAINT, INK, MUTED, SIGNATURE, SIZE, SMALL, WIDTH, Look, Plot
+from lnt.report.plot import EDGE, FAINT, INK, MUTED, SIZE, SMALL, SVG_ID, WIDTH, Plot, Style
+from lnt.report.text_layout import families, fit_text, width_of
 
 Unit = Literal["share", "gain", "count", "number"]
 
@@ -45,7 +45,7 @@ _STYLING = threading.RLock()
 
 @contextmanager
 def _styled() -> Iterator[None]:
-    """matplotlib's settings are global. The user's neither reach these plots nor are changed by them."""
+    """Apply lnt's style under a lock, and then restore the user's, since matplotlib's settings are global."""
     with (
         _STYLING,
         matplotlib.style.context(["default", _STYLE, {"font.family": families()}]),
@@ -55,20 +55,22 @@ def _styled() -> Iterator[None]:
         yield
 
 
-class Picture(Figure):
+class PlotFigure(Figure):
+    """A matplotlib figure that can be saved in lnt's style, and that notebooks display."""
+
     def encoded(self, format: Literal["svg", "png"]) -> bytes:
-        """The same plot always gives the same bytes. A PNG has two pixels for each of the SVG's."""
+        """The figure as an image file. The bytes are repeatable, and a PNG has twice the SVG's resolution."""
         with _styled():
             metadata = dict.fromkeys(["Date", "Creator", "Format", "Type"] if format == "svg" else ["Software"])
             self.savefig(content := io.BytesIO(), format=format, dpi=144, metadata=metadata)
         return content.getvalue()
 
     def _repr_svg_(self) -> str:
-        """Notebooks show a plain figure only once pyplot has been used."""
+        """Display the figure in a notebook, which would otherwise happen only after pyplot has been used."""
         return self.encoded("svg").decode()
 
 
-def figure(plot: Plot) -> Picture:
+def figure(plot: Plot) -> PlotFigure:
     with _styled():
         canvas = Canvas(plot.title, plot.height)
         plot.draw(canvas)
@@ -76,29 +78,29 @@ def figure(plot: Plot) -> Picture:
 
 
 class Canvas:
-    """Filled from the top: a title, any key, and then the axes. Users' text must pass through `fitted`."""
+    """A figure that is laid out from the top: title, legend, axes. Pass any text from a user through `fit_text`."""
 
-    fitted, width_of = staticmethod(fitted), staticmethod(width_of)
-    shades = LinearSegmentedColormap.from_list("shades", ["#eef3fb", "#8fb1e4", "#0f3f8c"])
+    fit_text, width_of = staticmethod(fit_text), staticmethod(width_of)
+    colormap = LinearSegmentedColormap.from_list("shades", ["#eef3fb", "#8fb1e4", "#0f3f8c"])
 
     def __init__(self, title: str, height: int) -> None:
-        self.figure, self.height = Picture((WIDTH / 72, height / 72), gid=SIGNATURE), height
-        self.text(EDGE, 14, fitted(title, 0.84 * WIDTH), weight="bold", size=14)
+        self.figure, self.height = PlotFigure((WIDTH / 72, height / 72), gid=SVG_ID), height
+        self.text(EDGE, 14, fit_text(title, 0.84 * WIDTH), weight="bold", size=14)
         self.top = 34
 
     def text(self, x: float, y: float, text: str, **style: Any) -> None:
-        """At a place measured from the top left."""
+        """Write text at a position in pixels from the top left."""
         self.figure.text(x / WIDTH, 1 - y / self.height, text, va="center_baseline", **style)
 
-    def key(self, entries: Sequence[tuple[str, Look]]) -> None:
+    def legend(self, entries: Sequence[tuple[str, Style]]) -> None:
         x = EDGE
-        for label, look in entries:
-            shown, sample = fitted(label, 165, SMALL), 12 if look["linestyle"] == "none" else 26
+        for label, style in entries:
+            shown, sample = fit_text(label, 165, SMALL), 12 if style["linestyle"] == "none" else 26
             needed = sample + 6 + round(width_of(shown, SMALL))
             if x + needed > WIDTH:
                 x, self.top = EDGE, self.top + _LINE
             along = [(x + step * sample / 2) / WIDTH for step in range(3)]
-            self.figure.add_artist(Line2D(along, [1 - (self.top + 4) / self.height] * 3, markevery=[1], **look))
+            self.figure.add_artist(Line2D(along, [1 - (self.top + 4) / self.height] * 3, markevery=[1], **style))
             self.text(x + sample + 6, self.top + 4, shown, size=SMALL)
             x += needed + 16
         self.top += _LINE + 4
@@ -111,7 +113,7 @@ class Canvas:
 
     def chart(self, x: str, y: str, x_unit: Unit = "number", y_unit: Unit = "share") -> Axes:
         axes = self.axes(left=66)
-        axes.set(xlabel=fitted(x, 330, SMALL), ylabel=y)
+        axes.set(xlabel=fit_text(x, 330, SMALL), ylabel=y)
         axes.grid(axis="y")
         axes.tick_params(axis="y", length=0)
         axes.spines["left"].set_visible(False)
@@ -123,8 +125,8 @@ class Canvas:
         axis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 5, 10], integer=unit == "count"))
         axis.set_major_formatter(lambda value, _: _tick(round(value, 12), unit).replace("-", "\u2212"))
 
-    def at_least(self, axes: Axes, span: float) -> None:
-        """Widen a range of accuracies that is so narrow that noise would look like a finding."""
+    def widen_range(self, axes: Axes, span: float) -> None:
+        """Widen the y axis to at least `span`, so that noise in an accuracy does not look like a real difference."""
         low, high = axes.get_ylim()
         if high - low < span:
             top = min((low + high + span) / 2, max(high, 1 + span / 20))

@@ -1,4 +1,4 @@
-"""The documents that a report is made from."""
+"""The result documents that a report is made from: those of an experiment, a comparison or a sweep."""
 
 from typing import TypeAlias
 
@@ -13,7 +13,7 @@ from lnt.spec.sweeps import SweepRecord
 
 
 class ExperimentDocuments(BaseModel):
-    """One experiment, whatever its status."""
+    """The documents of one experiment, whatever its status."""
 
     spec: Experiment
     metrics: Metrics
@@ -26,7 +26,7 @@ class ExperimentDocuments(BaseModel):
 
     @property
     def rules(self) -> dict[str | None, NamedRule]:
-        """As the spec states them, by name."""
+        """The experiment's rules, by name."""
         return {rule.name: rule for rule in getattr(self.spec, "rules", [])}
 
     @property
@@ -35,7 +35,7 @@ class ExperimentDocuments(BaseModel):
 
 
 class ComparisonDocuments(BaseModel):
-    """Two experiments."""
+    """The comparison of two experiments, and the training history of each."""
 
     comparison: Comparison
     histories: tuple[list[Epoch], list[Epoch]]

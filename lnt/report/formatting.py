@@ -1,4 +1,4 @@
-"""Figures and values as a person reads them. What is unknown stays None."""
+"""Formatting numbers, settings and rules for people to read. An unknown value stays None."""
 
 import json
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ def points(gain: float | None) -> str | None:
 
 
 def brief(value: Any) -> str | None:
-    """A value from a spec, short enough for a cell. Rules go by their names."""
+    """A value from a spec, shortened to fit a table cell. A list of rules is shown as their names."""
     if isinstance(value, list) and value and all(isinstance(item, dict) and item.get("name") for item in value):
         value = ", ".join(str(item["name"]) for item in value)
     if value is None:
@@ -37,11 +37,15 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def stated(rule: NamedRule) -> str:
-    """What a rule of any kind says, in a line."""
+def rule_text(rule: NamedRule) -> str:
+    """A rule of any kind as one line of text."""
     match rule:
         case LinearRule(coefficients=factors):
-            named = factors if isinstance(factors, dict) else {f"feature {n}": own for n, own in enumerate(factors, 1)}
+            named = (
+                factors
+                if isinstance(factors, dict)
+                else {f"feature {n}": factor for n, factor in enumerate(factors, 1)}
+            )
             terms = [f"{factor:g} * {name}".removeprefix("1 * ") for name, factor in named.items() if factor]
             margin = " + ".join(terms or ["0"]).replace(" + -1 * ", " - ").replace(" + -", " - ")
             return f"{margin} > {0 - rule.bias:g} → {rule.positive_class}"
@@ -52,15 +56,15 @@ def stated(rule: NamedRule) -> str:
 
 
 def sweep_figures(rows: Sequence[SweepRow]) -> dict[str, list[str | None]]:
-    """The columns of a ranking. Taggers are ranked by their accuracy over words, but their gain is in F1."""
-    held = [row.validation or Figures() for row in rows]
-    ranked_by = [percent(own.model_accuracy) for own in held]
+    """The columns of a sweep's ranking, by heading. Taggers are ranked by word accuracy, but their gain is in F1."""
+    validation = [row.validation or Figures() for row in rows]
+    ranked_by = [percent(figures.model_accuracy) for figures in validation]
     gains = [points(row.verdict.gain) if row.verdict else None for row in rows]
     if all(row.model_f1 is None for row in rows):
         return {"Validation": ranked_by, "Model": [percent(row.model_accuracy) for row in rows], "Gain": gains}
     return {
         "Validation": ranked_by,
-        "Validation F1": [percent(own.model_f1) for own in held],
+        "Validation F1": [percent(figures.model_f1) for figures in validation],
         "Model F1": [percent(row.model_f1) for row in rows],
         "F1 gain": gains,
     }

@@ -1,4 +1,7 @@
-"""What a plot is, and the look that all share. Each colour comes with a marker or a line of its own."""
+"""The description of a plot, and the sizes and styles that all plots share.
+
+Each colour has its own marker and line style, so that plots can be read without colour.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,20 +16,20 @@ WIDTH = 420
 """In CSS pixels, as all lengths here are. At this width the text is still legible on a phone."""
 HEIGHT, EDGE = 280, 6
 SIZE, SMALL = 13, 12
-"""Of text."""
-SIGNATURE = "lnt-plot"
-"""The id in each SVG that tells it from a user's own file."""
+"""Font sizes."""
+SVG_ID = "lnt-plot"
+"""The id that marks an SVG as lnt's, so that saving a report never deletes a user's own file."""
 
 INK, MUTED, FAINT = "#1b2230", "#5a6475", "#e4e7ed"
 BLUE, ORANGE, GREEN, RED = "#1f5fbf", "#b86200", "#12704a", "#b3261e"
 
-Look: TypeAlias = dict[str, Any]
-MODEL: Look = {"color": BLUE, "marker": "o", "linestyle": "-"}
-BASELINE: Look = {"color": MUTED, "marker": "s", "linestyle": "--", "markerfacecolor": "white"}
-RULES: Look = {"color": ORANGE, "marker": "D", "linestyle": "-."}
-OTHER: Look = {"color": GREEN, "marker": "^", "linestyle": ":"}
-HARMFUL: Look = {"color": RED, "marker": "X", "linestyle": "-", "markersize": 9, "markeredgewidth": 0.4}
-SERIES: list[Look] = [
+Style: TypeAlias = dict[str, Any]
+MODEL: Style = {"color": BLUE, "marker": "o", "linestyle": "-"}
+BASELINE: Style = {"color": MUTED, "marker": "s", "linestyle": "--", "markerfacecolor": "white"}
+RULES: Style = {"color": ORANGE, "marker": "D", "linestyle": "-."}
+OTHER: Style = {"color": GREEN, "marker": "^", "linestyle": ":"}
+HARMFUL: Style = {"color": RED, "marker": "X", "linestyle": "-", "markersize": 9, "markeredgewidth": 0.4}
+SERIES: list[Style] = [
     MODEL,
     RULES,
     OTHER,
@@ -36,17 +39,17 @@ SERIES: list[Look] = [
 ]
 
 
-def varied(look: Look, **changes: Any) -> Look:
-    return look | changes
+def restyled(style: Style, **changes: Any) -> Style:
+    return style | changes
 
 
 @dataclass(frozen=True)
 class Plot:
-    """Making one is cheap, and needs no matplotlib. Only `draw` does."""
+    """A plot's texts and a function that draws it. Only calling `draw` needs matplotlib."""
 
     title: str
     caption: str
-    """How to read it."""
+    """Says how to read the plot."""
     alt: str
     """What it shows, for someone who cannot see it."""
     draw: Callable[["Canvas"], object]

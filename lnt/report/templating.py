@@ -1,18 +1,18 @@
-"""The templates that the web pages and the offline report share."""
+"""The Jinja environment and filters that the web pages and the offline report share."""
 
 from collections.abc import Callable
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from lnt.report.formatting import brief, cell, percent, plural, points, stated, sweep_figures
-from lnt.report.plots.accuracy import CONTESTANTS
+from lnt.report.formatting import brief, cell, percent, plural, points, rule_text, sweep_figures
+from lnt.report.plots.accuracy import PREDICTORS
 from lnt.report.plots.columns import by_importance
 from lnt.spec.metrics import by_concern
 
 
-def _or_dash(worded: Callable[[Any], str | None]) -> Callable[[Any], str]:
-    return lambda value: "\u2013" if value is None else str(worded(value))
+def _or_dash(format_value: Callable[[Any], str | None]) -> Callable[[Any], str]:
+    return lambda value: "\u2013" if value is None else str(format_value(value))
 
 
 def templates_of(package: str) -> Environment:
@@ -24,10 +24,12 @@ def templates_of(package: str) -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    templates.filters |= {worded.__name__: _or_dash(worded) for worded in (percent, points, brief, cell)}
-    templates.filters |= {own.__name__: own for own in (plural, stated, sweep_figures, by_concern, by_importance)}
+    templates.filters |= {
+        format_value.__name__: _or_dash(format_value) for format_value in (percent, points, brief, cell)
+    }
+    templates.filters |= {each.__name__: each for each in (plural, rule_text, sweep_figures, by_concern, by_importance)}
     return templates
 
 
 TEMPLATES = templates_of("lnt.report")
-TEMPLATES.globals["CONTESTANTS"] = CONTESTANTS
+TEMPLATES.globals["PREDICTORS"] = PREDICTORS

@@ -31,12 +31,15 @@ def check_rules(rules: Sequence[NamedRule], columns: Collection[str] = ()) -> No
 
 def check_formula(text: str, columns: Collection[str] = ()) -> None:
     """Raise an InputError that says what was probably meant, if the formula has a mistake."""
-    for node in parse(text).walk():
+    nodes = list(parse(text).walk())
+    for node in nodes:
         check_escapes(node)
         _check_chain(node)
         _check_quoted_columns(node, columns)
         _check_bare_constants(node)
         _check_comparison(node, columns)
+    # Contradictions come last, so that their advice never repeats a mistake such as a quoted column.
+    for node in nodes:
         check_satisfiable(node)
 
 

@@ -1,4 +1,4 @@
-"""From the text of a formula to its syntax tree."""
+"""Parsing the text of a formula into a syntax tree, with errors that point at the mistake."""
 
 import math
 from functools import cache, lru_cache
@@ -44,7 +44,10 @@ def _unquoted(token: str) -> str:
 
 
 def _added(signs: list[str], terms: list[Node]) -> Node:
-    """A long sum is added in halves, so that its length does not count as nesting. The first sign is taken for +."""
+    """The tree for a sum of terms. The first sign is ignored.
+
+    A long sum becomes a balanced tree, so that it does not exceed the limit on nesting.
+    """
     if len(terms) == 1:
         return terms[0]
     cut = len(terms) - 1 if len(terms) <= _SHORT_SUM else len(terms) // 2
@@ -142,27 +145,30 @@ def parse(text: str) -> Node:
         tree = parser().parse(text)
     except UnexpectedCharacters as error:
         hint = _HINTS.get(error.char, "put a column's name in `backticks` and text in 'quotes'")
-        raise _mistake(text, error.pos_in_stream or 0, f"unexpected {error.char!r}; {hint}") from None
+        raise _syntax_error(text, error.pos_in_stream or 0, f"unexpected {error.char!r}; {hint}") from None
     except UnexpectedToken as error:
         ended = error.token.type == "$END"
-        *others, last = [said for kind, said in _EXPECTED.items() if kind in error.accepts] or ["'..'"]
+        *others, last = [wording for kind, wording in _EXPECTED.items() if kind in error.accepts] or ["'..'"]
         expected = f"{', '.join(others)} or {last}" if others else last
         found = "the end" if ended else repr(str(error.token))
         position = len(text) if ended else error.token.start_pos
         advice = f"; {_STRAY_WORD}" if error.token.type == "NAME" else ""
-        raise _mistake(text, position, f"expected {expected}, but found {found}{advice}") from None
+        raise _syntax_error(text, position, f"expected {expected}, but found {found}{advice}") from None
     assert isinstance(tree, Node)
     _check_size(tree)
     return tree
 
 
-def _mistake(text: str, offset: int, problem: str) -> InputError:
+def _syntax_error(text: str, offset: int, problem: str) -> InputError:
     before = text[max(0, offset - 24) : offset].strip()
     return InputError(f"syntax error at position {offset + 1}{f', after {before!r}' if before else ''}: {problem}")
 
 
 def _check_size(tree: Node) -> None:
-    """Evaluators recurse, and visit the middle of `a < b < c` twice, so depth and size are both bounded."""
+    """Refuse a tree that is too deep or too large to evaluate.
+
+    Evaluators are recursive, and `a < b < c` holds `b` twice, so nested chains can make a short formula very large.
+    """
     level, left = [tree], 2 * limits.RULE_LENGTH
     for _ in range(limits.RULE_DEPTH):
         left -= len(level)

@@ -13,7 +13,7 @@ class Node:
             yield from (part for part in (value if isinstance(value, tuple) else [value]) if isinstance(part, Node))
 
     def walk(self, stop_at: tuple[type["Node"], ...] = ()) -> Iterator["Node"]:
-        """It and all its parts, as they are written, but none inside a node of the given types."""
+        """This node and its descendants, in the order of the text, without entering nodes of the types `stop_at`."""
         pending = [self]
         while pending:
             yield (part := pending.pop())
@@ -72,7 +72,7 @@ class Compare(Node):
 class In(Node):
     value: Node
     options: tuple[Node, ...]
-    """Numbers or texts. A list with anything else is parsed as comparisons."""
+    """Only numbers and strings. The parser turns any other list into comparisons joined by `or`."""
 
 
 @dataclass(frozen=True)

@@ -163,7 +163,7 @@ def _stored_files(archive: ZipFile) -> list[str]:
 
 
 def _batches(archive: ZipFile) -> Iterator[dict[str, bytes]]:
-    """Each write waits for the disk, so small files go together."""
+    """The stored files in batches. Each write waits for the disk, so small files are written together."""
     batch: dict[str, bytes] = {}
     size = 0
     for file in _stored_files(archive):
@@ -176,7 +176,7 @@ def _batches(archive: ZipFile) -> Iterator[dict[str, bytes]]:
 
 
 def _load_rows(connection: Connection, archive: ZipFile, manifest: Manifest) -> None:
-    """An older version's rows go into the schema that they had, and the migrations then bring both up to date."""
+    """Load the rows. Those of an older version go into the schema that they had, and are then migrated."""
     tables = _TABLES
     if manifest.revision != revision(connection):
         _require_empty(connection)

@@ -21,4 +21,4 @@ def result():
 @pytest.fixture
 def run(result):
     """A copy of its documents, to change."""
-    return result.report.subject.model_copy(deep=True)
+    return result.report.documents.model_copy(deep=True)

@@ -13,8 +13,8 @@ from lnt.spec.metrics import Metrics
 from tests.support import svg_words
 
 
-def fragment(subject):
-    return BeautifulSoup(Report(subject).fragment(str), "html.parser")
+def fragment(documents):
+    return BeautifulSoup(Report(documents).fragment(str), "html.parser")
 
 
 def test_a_saved_report_holds_every_plot_and_needs_nothing_else(result, tmp_path):

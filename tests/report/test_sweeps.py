@@ -90,7 +90,7 @@ def test_a_sweep_with_no_result_or_one_point_has_no_plots(grid, accuracy):
 
 def test_a_ranking_of_taggers_shows_f1_beside_the_accuracy_that_ranks_them():
     report = swept({"epochs": [5]}, lambda _: 0.9)
-    (row,) = report.subject.results
+    (row,) = report.documents.results
     row.model_f1, row.validation.model_f1 = 0.7, 0.8
     headings, cells = (line.find_all(["th", "td"]) for line in BeautifulSoup(report.html(), "html.parser")("tr"))
     shown = {heading.text: cell.text for heading, cell in zip(headings, cells, strict=True)}

@@ -43,7 +43,7 @@ def over_columns(text, rows):
 
 
 def fired(plan, **inputs):
-    """Where `formula -> out` pushes `out`."""
+    """Where `formula -> out` raises the logit of `out`."""
     (given,) = inputs.values()
     rows = len(given["a"] if isinstance(given, dict) else given)
     return (LogicNetwork(plan).start(**inputs).constrain("out", torch.zeros(rows), torch.ones(1)) > 0).tolist()

@@ -25,6 +25,7 @@ TABLE = pl.DataFrame({
         ('"Plan" != "Pro"', "as in Plan != 'Pro'"),
         ("'plan' in ['Pro']", "as in Plan in ('Pro')"),
         ("x > 1 and not 'unit price' > 5", "as in `unit price` > 5"),
+        ("'Plan' == 'x' and 'Plan' == 'y'", "as in Plan == 'x'"),
         ("2020 > 5", "as in `2020` > 5"),
         ("contains('text', 'win')", "as in contains(text, 'win')"),
         ("words('text') < x", "as in words(text)"),

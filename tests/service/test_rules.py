@@ -1,6 +1,8 @@
 import pytest
+from sqlalchemy import func, update
 
-from tests.support import LOAN_RULES, QUICK, loans
+from lnt.store.tables import documents
+from tests.support import LOAN_RULES, QUICK, loans, opened_store
 
 HIGH, LOW = {"name": "high", "when": "x1 > 1", "then": 1}, {"name": "low", "when": "x1 < -1", "then": 0}
 
@@ -66,3 +68,14 @@ def test_a_mistake_in_a_rule_is_refused_when_it_is_checked_or_saved(service):
     checked, saved = service.post("/rules/check", json={"rules": rules}), service.put("/rule-sets/quoted", json=rules)
     assert (checked.status_code, saved.status_code) == (422, 422)
     assert "as in x1 > 0.5" in checked.text
+
+
+def test_a_stored_experiment_whose_rule_has_a_mistake_still_opens_and_explains(service):
+    id = service.submit(QUICK | {"rules": [HIGH]})
+    service.metrics(id)
+    with opened_store(home=service.home) as store, store.database.write() as connection:
+        slipped = func.replace(documents.c.spec, HIGH["when"], "x1 > 1 or x1 < 2")
+        connection.execute(update(documents).where(documents.c.experiment == id).values(spec=slipped))
+    assert service.get(f"/experiments/{id}").json()["spec"]["rules"][0]["when"] == "x1 > 1 or x1 < 2"
+    answer = service.post(f"/experiments/{id}/predict", json={"rows": [{"x1": 0, "x2": 0}], "explain": True})
+    assert [rule["name"] for rule in answer.json()["predictions"][0]["rules"]] == ["high"]

@@ -17,11 +17,11 @@ from lnt.settings import Settings
 
 _AT_ONCE = 2_000
 _MOST_CACHED = 1_000_000
-"""Vectors. The oldest go first."""
+"""The most vectors that the cache holds. The oldest are removed first."""
 
 
 def check_encoder(name: str) -> None:
-    """A name can make lnt download a model, so only those that the operator lists will do."""
+    """Refuse an encoder that the operator has not listed, since naming one can make lnt download it."""
     allowed = [entry.strip() for entry in Settings().encoders.split(",") if entry.strip()]
     if name not in allowed:
         raise InputError(f"the encoder {name!r} is not allowed here; LNT_ENCODERS lists {allowed}")
@@ -30,7 +30,7 @@ def check_encoder(name: str) -> None:
 
 
 def embed(encoder: str, texts: Sequence[str]) -> NDArray[np.float32]:
-    """A vector of length 1 for each text. The model is loaded only if some text is new."""
+    """A unit vector for each text. The model is loaded only if some text is not in the cache."""
     check_encoder(encoder)
     keys = {text: hashlib.sha256(f"{encoder}\n{text}".encode()).digest() for text in texts}
     distinct = sorted(keys, key=len)

@@ -1,4 +1,4 @@
-"""The ways in which a column of numbers, dates or categories becomes features."""
+"""Encoders that turn a column of numbers, dates or categories into features."""
 
 from functools import cached_property
 from typing import Annotated, ClassVar, Literal, Self
@@ -17,8 +17,8 @@ from lnt.spec.data import ColumnType
 FARTHEST = 8.0
 DAY = 86_400e6
 """In microseconds."""
-_WILD = 16
-"""How many times as far from the median a value must be as any that is nearer."""
+_OUTLIER_GAP = 16
+"""A value is an outlier if it is this many times as far from the median as the next nearer value."""
 _DENSE_LEVELS = 64
 
 
@@ -30,7 +30,7 @@ class ColumnEncoder(BaseModel):
 
 
 class Scaled(ColumnEncoder):
-    """Standard scores, bounded so that one wild cell cannot swamp a row. A missing cell counts as the mean."""
+    """Standard scores, clipped so that one outlier cannot dominate a row. A missing cell counts as the mean."""
 
     reads = ("number", "date")
     encoding: Literal["scaled"] = "scaled"
@@ -40,9 +40,10 @@ class Scaled(ColumnEncoder):
 
     @classmethod
     def fit(cls, column: pl.Series) -> Self:
-        values = _without_wild(floats(column.drop_nulls()))
+        values = _without_outliers(floats(column.drop_nulls()))
         mean = deviation = 0.0
-        # Rounding gives a constant such as 0.1 a deviation of 1e-17, against which any other value looks wild.
+        # A constant column must get a deviation of exactly 0. Rounding would give it 1e-17, and any other value a huge
+        # score.
         if len(values) and values.min() < values.max():
             # Scaling by a power of two is exact, and keeps the squares within what a float can hold.
             power = np.frexp(np.abs(values).max())[1]
@@ -64,15 +65,15 @@ class Scaled(ColumnEncoder):
         return np.array([scores, missing][: self.width], np.float32).T
 
 
-def _without_wild(values: NDArray[np.float64]) -> NDArray[np.float64]:
-    """A few values, such as 999999 for "unknown", may lie so far out that they would flatten the others' scores."""
+def _without_outliers(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The values without a few extreme ones, such as 999999 for "unknown", which would inflate the deviation."""
     if not len(values):
         return values
-    # Halves, as the distance between two floats may be more than a float can hold.
+    # The values are halved first, since the distance between two large floats can overflow.
     distances = np.abs(values / 2 - np.quantile(values, 0.5, method="lower") / 2)
     levels = np.unique(distances)
     farthest = levels[-1 - min(max(3, len(levels) // 100), (len(levels) - 1) // 2) :]
-    inside = farthest[:-1][farthest[1:] / _WILD > farthest[:-1]]
+    inside = farthest[:-1][farthest[1:] / _OUTLIER_GAP > farthest[:-1]]
     return values[distances <= inside[0]] if len(inside) else values
 
 
@@ -82,7 +83,7 @@ def floats(column: pl.Series) -> NDArray[np.float64]:
 
 
 class Steps(ColumnEncoder):
-    """Whether a number passes each of its deciles, so that a linear model can bend. A missing cell passes none."""
+    """Whether a number exceeds each decile, which lets a linear model fit a curve. A missing cell exceeds none."""
 
     reads = ("number",)
     encoding: Literal["steps"] = "steps"
@@ -168,7 +169,7 @@ class OneHot(ColumnEncoder):
 
     @property
     def places(self) -> dict[str, int]:
-        """The feature of each spelling, for a reader that takes cells as they come."""
+        """The feature index of each value, including other spellings of true and false, for the ONNX export."""
         exact = {level: place for place, level in enumerate(self.levels)}
         return {spelling: exact[truth] for spelling, truth in TRUTHS.items() if truth in exact} | exact
 

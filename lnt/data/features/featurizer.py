@@ -1,4 +1,4 @@
-"""Turning typed columns into a matrix. A fitted featurizer is plain JSON."""
+"""The featurizer, which turns a table's typed columns into a feature matrix. A fitted one is stored as JSON."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, Field, model_validator
 
 from lnt.data.features.encoders import Cycles, Folded, OneHot, Scaled, Steps
-from lnt.data.features.matrices import Matrix, piled, side_by_side
+from lnt.data.features.matrices import Matrix, stack_columns, stack_rows
 from lnt.data.features.text_encoders import Embedding, TfIdf
 from lnt.spec.data import ColumnType, Convention
 
@@ -21,7 +21,7 @@ Encoder = Annotated[Scaled | Steps | Folded | Cycles | OneHot | TfIdf | Embeddin
 
 @dataclass(frozen=True)
 class FeatureOptions:
-    """One way to turn a table into features."""
+    """Which optional encoders to use: word and character n-grams, deciles, embeddings, and distance from the mean."""
 
     words: bool = True
     letters: bool = True
@@ -53,7 +53,7 @@ class Featurizer(BaseModel):
     """The columns that it reads."""
     encoders: list[Encoder]
     notation: list[Convention] = []
-    """The training table's, by which new rows are read too."""
+    """How the training table writes numbers and dates. New rows are read the same way."""
 
     @model_validator(mode="after")
     def _encoders_fit_their_columns(self) -> Self:
@@ -67,11 +67,11 @@ class Featurizer(BaseModel):
         cls,
         frame: pl.DataFrame,
         types: dict[str, ColumnType],
-        view: FeatureOptions | None = None,
+        options: FeatureOptions | None = None,
         notation: Collection[Convention] = (),
     ) -> Self:
-        view = view or FeatureOptions()
-        encoders = [encoder for name in types for encoder in view.fit(frame[name], types[name])]
+        options = options or FeatureOptions()
+        encoders = [encoder for name in types for encoder in options.fit(frame[name], types[name])]
         return cls(types=types, encoders=encoders, notation=list(notation))
 
     @property
@@ -82,15 +82,17 @@ class Featurizer(BaseModel):
     def source_columns(self) -> NDArray[np.int64]:
         """For each feature, the position in `types` of the column that it comes from."""
         positions = {name: position for position, name in enumerate(self.types)}
-        return np.repeat([positions[own.column] for own in self.encoders], [own.width for own in self.encoders])
+        return np.repeat(
+            [positions[encoder.column] for encoder in self.encoders], [encoder.width for encoder in self.encoders]
+        )
 
     def only(self, columns: Collection[str]) -> Self:
         types = {name: type for name, type in self.types.items() if name in columns}
-        encoders = [own for own in self.encoders if own.column in types]
+        encoders = [encoder for encoder in self.encoders if encoder.column in types]
         return type(self)(types=types, encoders=encoders, notation=self.notation)
 
     def encode(self, frame: pl.DataFrame) -> Matrix:
         """Sparse if any column is text or has many categories, and dense otherwise."""
         parts = (frame.slice(start, _ROWS_AT_ONCE) for start in range(0, max(frame.height, 1), _ROWS_AT_ONCE))
         blocks = ([encoder.encode(part[encoder.column]) for encoder in self.encoders] for part in parts)
-        return piled(map(side_by_side, blocks), frame.height)
+        return stack_rows(map(stack_columns, blocks), frame.height)

@@ -1,4 +1,4 @@
-"""Feature matrices, which are dense or sparse, and putting them together from parts."""
+"""Building dense or sparse feature matrices from blocks of rows or columns."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby
@@ -13,14 +13,14 @@ Matrix: TypeAlias = NDArray[np.float32] | sparse.csr_array
 
 
 def sparse_rows(values: NDArray[np.float32], features: NDArray[Any], lengths: NDArray[Any], width: int) -> Matrix:
-    """From each row's values in turn, the feature of each value, and how many each row has."""
+    """A CSR matrix from the non-zero values in row order, the feature index of each, and their number in each row."""
     ends = np.zeros(len(lengths) + 1, np.int32 if len(values) < 2**31 else np.int64)
     lengths.cumsum(out=ends[1:])
     return sparse.csr_array((values, features, ends), (len(lengths), width))
 
 
-def side_by_side(blocks: Sequence[Matrix]) -> Matrix:
-    """Sparse if any block is."""
+def stack_columns(blocks: Sequence[Matrix]) -> Matrix:
+    """The blocks joined horizontally. The result is sparse if any block is."""
     if not any(map(sparse.issparse, blocks)):
         return np.ascontiguousarray(np.hstack(blocks))
     runs = (run if is_sparse else [_as_sparse([*run])] for is_sparse, run in groupby(blocks, sparse.issparse))
@@ -28,23 +28,23 @@ def side_by_side(blocks: Sequence[Matrix]) -> Matrix:
 
 
 def _as_sparse(blocks: Sequence[Matrix]) -> Matrix:
-    """SciPy's own conversion goes by way of coordinates, and takes several times as long."""
+    """Dense blocks as one CSR matrix. SciPy's conversion is several times slower, since it goes through COO."""
     dense = np.hstack(blocks)
     filled, width = dense != 0, dense.shape[1]
     features = np.broadcast_to(np.arange(width, dtype=np.int32), dense.shape)
     return sparse_rows(dense[filled], features[filled], filled.sum(axis=1), width)
 
 
-def piled(parts: Iterator[Matrix], rows: int) -> Matrix:
-    """The parts one below another. Unlike `vstack`, it holds only one of them beside the result."""
+def stack_rows(parts: Iterator[Matrix], rows: int) -> Matrix:
+    """The parts joined vertically. Unlike `vstack`, it needs memory only for the result and one part."""
     first = next(parts)
     if first.shape[0] == rows:
         return first
-    pile = _pile_sparse if sparse.issparse(first) else _pile_dense
-    return pile(chain([first], parts), (rows, first.shape[1]))
+    stack = _stack_sparse if sparse.issparse(first) else _stack_dense
+    return stack(chain([first], parts), (rows, first.shape[1]))
 
 
-def _pile_dense(parts: Iterable[Matrix], shape: tuple[int, int]) -> Matrix:
+def _stack_dense(parts: Iterable[Matrix], shape: tuple[int, int]) -> Matrix:
     whole, end = np.empty(shape, np.float32), 0
     for part in parts:
         whole[end : end + len(part)] = part
@@ -52,8 +52,8 @@ def _pile_dense(parts: Iterable[Matrix], shape: tuple[int, int]) -> Matrix:
     return whole
 
 
-def _pile_sparse(parts: Iterable[sparse.csr_array], shape: tuple[int, int]) -> Matrix:
-    # A large bytearray grows in place.
+def _stack_sparse(parts: Iterable[sparse.csr_array], shape: tuple[int, int]) -> Matrix:
+    # A bytearray can grow without being copied, unlike a NumPy array.
     values, columns, lengths = bytearray(), bytearray(), []
     for part in parts:
         values += part.data.data

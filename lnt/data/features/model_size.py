@@ -1,4 +1,4 @@
-"""How large a model would be, judged from the profile of its table."""
+"""Estimating a model's size from its table's profile, so that one that is too large is refused before training."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -8,12 +8,12 @@ from lnt.data.schema import Schema
 from lnt.errors import InputError
 
 MOST_LEVELS, MOST_TERMS = 2_000, 20_000
-"""The features that an encoder keeps of a category, and of a text's words or its letters."""
+"""The most features that an encoder keeps for a category column, and for each kind of n-gram of a text column."""
 _TERMS_IN_A_TEXT = 200
 
 
 def most_features(schema: Schema) -> int:
-    """About the most that its columns turn into."""
+    """An estimate of the largest number of features that the schema's columns can turn into."""
     if not schema.profiles:
         return len(schema.features)
 
@@ -26,7 +26,7 @@ def most_features(schema: Schema) -> int:
 
 
 def check_weights(sizes: Sequence[int], models: int) -> int:
-    """The number of weights in so many networks, with layers of these sizes, if they may train together."""
+    """The total number of weights in `models` networks with these layer sizes. Raises an InputError past the limit."""
     weights = models * sum((inputs + 1) * units for inputs, units in pairwise(sizes))
     if weights > limits.STACK_PARAMETERS:
         raise InputError(

@@ -1,6 +1,6 @@
 """Counting word and character n-grams.
 
-This is plain Python, since each Polars query has a fixed cost that would swamp a prediction for one row.
+This is plain Python, since the fixed cost of a Polars query would dominate the time of a prediction for one row.
 """
 
 from array import array
@@ -20,7 +20,7 @@ from lnt.data.columns.scripts import UNSPACED
 Analyzer = Literal["words", "unspaced_words", "letters"]
 """`unspaced_words` is `words`, except that each letter of a script without spaces, such as Chinese, is a word."""
 Lookup = Callable[[list[str]], list[int]]
-"""From terms to their places in a vocabulary. It may leave out those that have none."""
+"""Maps terms to their indices in a vocabulary. It may leave out terms that are not in it."""
 
 # In the standard library's `re`, a word would break at every combining mark, such as a vowel of Hindi.
 _TOKENS = {
@@ -34,12 +34,12 @@ _TERMS_AT_ONCE = 200_000
 
 
 @dataclass(frozen=True)
-class Tally:
-    """For a run of texts, an entry for each term that is in each: by text, and then by place."""
+class TermCounts:
+    """How often each term occurs in each text of a chunk, sorted by text and then by the term's index."""
 
     texts: int
     rows: NDArray[np.int64]
-    places: NDArray[np.int32]
+    indices: NDArray[np.int32]
     counts: NDArray[np.int64]
 
     @classmethod
@@ -54,34 +54,34 @@ def word_analyzer(texts: Sequence[str | None]) -> Analyzer:
     return "unspaced_words" if unspaced > _LEAST_UNSPACED_SHARE * sum(map(bool, texts)) else "words"
 
 
-def tallies(texts: Iterable[str | None], analyzer: Analyzer, lookup: Lookup) -> Iterator[Tally]:
-    """At least one, and as many as keep each small."""
+def count_terms(texts: Iterable[str | None], analyzer: Analyzer, lookup: Lookup) -> Iterator[TermCounts]:
+    """The counts of the texts' n-grams, in chunks of bounded size. There is always at least one chunk."""
     read = _letters if analyzer == "letters" else partial(_words, _TOKENS[analyzer].findall)
     found, lengths = array("i"), list[int]()
-    for places in read((normalize("NFKC", text or "").lower() for text in texts), lookup):
+    for indices in read((normalize("NFKC", text or "").lower() for text in texts), lookup):
         if len(found) > _TERMS_AT_ONCE:
-            yield Tally.of(found, lengths)
+            yield TermCounts.of(found, lengths)
             found, lengths = array("i"), []
-        found += places
-        lengths.append(len(places))
-    yield Tally.of(found, lengths)
+        found += indices
+        lengths.append(len(indices))
+    yield TermCounts.of(found, lengths)
 
 
 def _words(tokenize: Callable[[str], list[str]], texts: Iterable[str], lookup: Lookup) -> Iterator["array[int]"]:
-    """Words and punctuation marks, alone and in pairs. The first also pairs with the start of the text."""
+    """Unigrams and bigrams of words and punctuation marks. The first token also pairs with the start of the text."""
     for tokens in map(tokenize, texts):
         yield array("i", lookup([*tokens, *map(" ".join, pairwise(["", *tokens]))]))
 
 
 def _letters(texts: Iterable[str], lookup: Lookup) -> Iterator["array[int]"]:
-    """Runs of two to four characters within a word that is padded by spaces. Each distinct word is cut up once."""
+    """Character n-grams of length 2 to 4 within each word, padded by spaces. They are cached for each distinct word."""
 
     @cache
-    def places(word: str) -> bytes:
+    def indices(word: str) -> bytes:
         if len(word) > _LONGEST_WORD:
-            return b"".join(places(word[at : at + _LONGEST_WORD]) for at in range(0, len(word), _LONGEST_WORD))
+            return b"".join(indices(word[at : at + _LONGEST_WORD]) for at in range(0, len(word), _LONGEST_WORD))
         padded = f" {word} "
         runs = [padded[start : start + size] for size in (2, 3, 4) for start in range(len(padded) - size + 1)]
         return array("i", lookup(runs)).tobytes()
 
-    return (array("i", b"".join(map(places, text.split()))) for text in texts)
+    return (array("i", b"".join(map(indices, text.split()))) for text in texts)

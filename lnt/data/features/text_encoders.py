@@ -1,4 +1,4 @@
-"""The ways in which a column of text becomes features."""
+"""Encoders that turn a column of text into features: TF-IDF of n-grams, or sentence embeddings."""
 
 from collections import defaultdict
 from functools import cached_property
@@ -13,10 +13,10 @@ from scipy import sparse
 
 from lnt.data.features import embeddings, ngrams
 from lnt.data.features.encoders import ColumnEncoder
-from lnt.data.features.matrices import Matrix, piled
+from lnt.data.features.matrices import Matrix, stack_rows
 from lnt.data.features.model_size import MOST_TERMS
 
-_COUNTED_TEXTS, _CENTRED_TEXTS = 40_000, 20_000
+_VOCABULARY_SAMPLE, _CENTRING_SAMPLE = 40_000, 20_000
 _EMBEDDING_LENGTH = 2.0
 
 
@@ -37,16 +37,16 @@ class TfIdf(ColumnEncoder):
 
     @classmethod
     def fit(cls, column: pl.Series, analyzer: ngrams.Analyzer) -> Self:
-        sample = column.gather_every(len(column) // _COUNTED_TEXTS + 1).to_list()
+        sample = column.gather_every(len(column) // _VOCABULARY_SAMPLE + 1).to_list()
         if analyzer == "words":
             analyzer = ngrams.word_analyzer(sample)
-        places: dict[str, int] = defaultdict(count().__next__)
+        indices: dict[str, int] = defaultdict(count().__next__)
         texts = np.zeros(0, np.int64)
-        for tally in ngrams.tallies(sample, analyzer, lambda terms: [places[term] for term in terms]):
-            texts, earlier = np.bincount(tally.places, minlength=len(places)), texts
+        for counts in ngrams.count_terms(sample, analyzer, lambda terms: [indices[term] for term in terms]):
+            texts, earlier = np.bincount(counts.indices, minlength=len(indices)), texts
             texts[: len(earlier)] += earlier
-        counted = pl.DataFrame({"term": pl.Series(list(places), dtype=pl.String), "texts": texts})
-        # A term seen in one text alone says nothing of any other, unless there are hardly any texts.
+        counted = pl.DataFrame({"term": pl.Series(list(indices), dtype=pl.String), "texts": texts})
+        # A term that occurs in only one text cannot generalise, so it is dropped unless there are very few texts.
         common = counted.filter(pl.col("texts") >= (2 if len(sample) >= 50 else 1))
         kept = common.sort(["texts", "term"], descending=[True, False]).head(MOST_TERMS)
         idf = np.log((1 + len(sample)) / (1 + kept["texts"].to_numpy())) + 1
@@ -57,23 +57,25 @@ class TfIdf(ColumnEncoder):
         return len(self.terms)
 
     @cached_property
-    def _places(self) -> dict[str, int]:
-        return {term: place for place, term in enumerate(self.terms)}
+    def _indices(self) -> dict[str, int]:
+        return {term: index for index, term in enumerate(self.terms)}
 
     @cached_property
     def _idf(self) -> NDArray[np.float32]:
         return np.array(self.idf, np.float32)
 
     def encode(self, column: pl.Series) -> Matrix:
-        places = self._places
-        found = ngrams.tallies(column.to_list(), self.analyzer, lambda terms: [places[t] for t in terms if t in places])
-        return piled(map(self._weigh, found), len(column))
+        indices = self._indices
+        found = ngrams.count_terms(
+            column.to_list(), self.analyzer, lambda terms: [indices[t] for t in terms if t in indices]
+        )
+        return stack_rows(map(self._weigh, found), len(column))
 
-    def _weigh(self, tally: ngrams.Tally) -> sparse.csr_array:
-        weights = (1 + np.log(tally.counts, dtype=np.float32)) * self._idf[tally.places]
-        ends = np.searchsorted(tally.rows, np.arange(tally.texts + 1)).astype(np.int32)
-        weights /= np.sqrt(np.bincount(tally.rows, weights**2)).astype(np.float32)[tally.rows]
-        return sparse.csr_array((weights, tally.places, ends), (tally.texts, self.width))
+    def _weigh(self, counts: ngrams.TermCounts) -> sparse.csr_array:
+        weights = (1 + np.log(counts.counts, dtype=np.float32)) * self._idf[counts.indices]
+        ends = np.searchsorted(counts.rows, np.arange(counts.texts + 1)).astype(np.int32)
+        weights /= np.sqrt(np.bincount(counts.rows, weights**2)).astype(np.float32)[counts.rows]
+        return sparse.csr_array((weights, counts.indices, ends), (counts.texts, self.width))
 
 
 class Embedding(ColumnEncoder):
@@ -87,7 +89,7 @@ class Embedding(ColumnEncoder):
 
     @classmethod
     def fit(cls, column: pl.Series, encoder: str) -> Self:
-        vectors = embeddings.embed(encoder, column.head(_CENTRED_TEXTS).fill_null("").to_list())
+        vectors = embeddings.embed(encoder, column.head(_CENTRING_SAMPLE).fill_null("").to_list())
         scale = _EMBEDDING_LENGTH / max(np.sqrt(vectors.var(axis=0).sum()), 1e-3)
         return cls(column=column.name, encoder=encoder, mean=vectors.mean(axis=0).tolist(), scale=scale)
 

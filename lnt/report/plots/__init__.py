@@ -1,4 +1,4 @@
-"""Every plot, as a function of result documents. One that does not apply raises a NoPlotError."""
+"""The list of all plots. Each is a function of result documents, and raises a NoPlotError if it does not apply."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,11 +8,11 @@ from lnt.report.plot import Plot
 from lnt.report.plots import accuracy, boundaries, classes, columns, curves, rules, sweeps, symbols
 from lnt.report.plots.grid import Grid
 
-_OF_A_RUN: dict[str, Callable[[ExperimentDocuments], Plot]] = {
+_EXPERIMENT_PLOTS: dict[str, Callable[[ExperimentDocuments], Plot]] = {
     "verdict": accuracy.verdict,
     "accuracy": accuracy.accuracies,
-    "baseline-boundary": boundaries.of_baseline,
-    "model-boundary": boundaries.of_model,
+    "baseline-boundary": boundaries.baseline_boundary,
+    "model-boundary": boundaries.model_boundary,
     "columns": columns.selected,
     "symbols": symbols.read,
     "rules": rules.accuracies,
@@ -27,20 +27,22 @@ _OF_A_RUN: dict[str, Callable[[ExperimentDocuments], Plot]] = {
     "shares": curves.shares,
 }
 WHILE_TRAINING = ("learning", "loss")
-_OF_A_PAIR: dict[str, Callable[[ComparisonDocuments], Plot]] = {
+_COMPARISON_PLOTS: dict[str, Callable[[ComparisonDocuments], Plot]] = {
     "gain": accuracy.paired_gain,
-    "accuracy": accuracy.of_both,
-    "learning": curves.of_both,
+    "accuracy": accuracy.compared_accuracies,
+    "learning": curves.compared_learning,
 }
 
 
-def catalogue(subject: Documents) -> dict[str, Callable[[], Plot]]:
-    """By name, in the order in which a page shows them."""
-    match subject:
+def catalogue(documents: Documents) -> dict[str, Callable[[], Plot]]:
+    """A function that describes each plot, by the plot's name, in the order in which a page shows them."""
+    match documents:
         case ExperimentDocuments():
-            return {name: partial(plot, subject) for name, plot in _OF_A_RUN.items()}
+            return {name: partial(plot, documents) for name, plot in _EXPERIMENT_PLOTS.items()}
         case ComparisonDocuments():
-            return {name: partial(plot, subject) for name, plot in _OF_A_PAIR.items()}
-    grid = Grid(subject)
-    along = {f"curve-{number}": partial(sweeps.curve, grid, path) for number, path in enumerate(subject.grid, start=1)}
+            return {name: partial(plot, documents) for name, plot in _COMPARISON_PLOTS.items()}
+    grid = Grid(documents)
+    along = {
+        f"curve-{number}": partial(sweeps.curve, grid, path) for number, path in enumerate(documents.grid, start=1)
+    }
     return {"heatmap": partial(sweeps.heat_map, grid), **along}

@@ -1,19 +1,19 @@
-"""Gains and accuracies, each with its interval."""
+"""Plots of accuracies and of the gain over the baseline, with confidence intervals."""
 
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from lnt.report.documents import ComparisonDocuments, ExperimentDocuments
 from lnt.report.formatting import percent, points
-from lnt.report.plot import BASELINE, GREEN, INK, MODEL, MUTED, OTHER, RED, RULES, Look, NoPlotError, Plot
-from lnt.report.plots.dots import Dot, Dots
+from lnt.report.plot import BASELINE, GREEN, INK, MODEL, MUTED, OTHER, RED, RULES, NoPlotError, Plot, Style
+from lnt.report.plots.dot_plot import Dot, Dots
 from lnt.spec.comparison import Paired
 from lnt.spec.metrics import Bounds, Figures, Verdict
 
 if TYPE_CHECKING:
     from lnt.report.canvas import Canvas
 
-CONTESTANTS: dict[str, tuple[str, Look]] = {
+PREDICTORS: dict[str, tuple[str, Style]] = {
     "model_accuracy": ("Model", MODEL),
     "baseline_accuracy": ("Baseline", BASELINE),
     "all_columns_accuracy": ("All columns", OTHER),
@@ -21,7 +21,7 @@ CONTESTANTS: dict[str, tuple[str, Look]] = {
     "rule_accuracy": ("Rules", RULES),
     "majority_vote_accuracy": ("Majority vote", RULES | {"markerfacecolor": "white"}),
 }
-_SEED: Look = {"color": MUTED, "marker": "o", "linestyle": "none", "markerfacecolor": "none", "markeredgewidth": 1}
+_SEED: Style = {"color": MUTED, "marker": "o", "linestyle": "none", "markerfacecolor": "none", "markeredgewidth": 1}
 _HEIGHT = 230
 
 
@@ -32,7 +32,7 @@ def verdict(run: ExperimentDocuments) -> Plot:
     by_seed = [seed[f"model_{figure}"] - seed[f"baseline_{figure}"] for seed in run.metrics.seeds or []]
     return Plot(
         title="What the rules changed",
-        caption=f"The model less the baseline on {run.judged_on}. A bar that crosses zero leaves the verdict open.",
+        caption=f"The model minus the baseline, on {run.judged_on}. A bar across zero is inconclusive.",
         alt=found.summary,
         draw=lambda canvas: _gain(canvas, found, ("rules hurt", "rules helped"), by_seed),
         height=_HEIGHT,
@@ -44,7 +44,7 @@ def paired_gain(pair: ComparisonDocuments) -> Plot:
         raise NoPlotError(pair.comparison.summary)
     return Plot(
         title="From the first to the second",
-        caption="The second model less the first, on the same rows. One is clearly better when the bar stays off zero.",
+        caption="The second model minus the first, on the same rows. A bar across zero is inconclusive.",
         alt=pair.comparison.summary,
         draw=lambda canvas: _gain(canvas, paired, ("first is better", "second is better"), []),
         height=_HEIGHT,
@@ -53,18 +53,18 @@ def paired_gain(pair: ComparisonDocuments) -> Plot:
 
 def _gain(canvas: "Canvas", found: Verdict | Paired, sides: Sequence[str], seeds: list[float]) -> None:
     colour = {"helped": GREEN, "hurt": RED, "inconclusive": MUTED}[found.outcome]
-    reach = 1.25 * max(abs(found.low), abs(found.high), *map(abs, seeds), 0.005)
+    limit = 1.25 * max(abs(found.low), abs(found.high), *map(abs, seeds), 0.005)
     if len(seeds) > 1:
-        canvas.key([("Mean", {"color": colour, "marker": "o", "linestyle": "-"}), ("Each seed", _SEED)])
+        canvas.legend([("Mean", {"color": colour, "marker": "o", "linestyle": "-"}), ("Each seed", _SEED)])
     axes = canvas.axes(left=22, right=22)
     label = f"Change in {found.measure}, in points, with its 95% interval"
-    axes.set(xlim=(-reach, reach), ylim=(0, 1), yticks=[], xlabel=label)
+    axes.set(xlim=(-limit, limit), ylim=(0, 1), yticks=[], xlabel=label)
     axes.spines["left"].set_visible(False)
     canvas.scale(axes.xaxis, "gain", ticks=7)
-    axes.axvspan(-reach, 0, color="#f5f6f9", linewidth=0)
+    axes.axvspan(-limit, 0, color="#f5f6f9", linewidth=0)
     axes.axvline(0, color=INK, linewidth=1)
-    axes.text(-0.04 * reach, 0.9, f"← {sides[0]}", ha="right", va="center", color=MUTED)
-    axes.text(0.04 * reach, 0.9, f"{sides[1]} →", va="center", color=MUTED)
+    axes.text(-0.04 * limit, 0.9, f"← {sides[0]}", ha="right", va="center", color=MUTED)
+    axes.text(0.04 * limit, 0.9, f"{sides[1]} →", va="center", color=MUTED)
     axes.plot([found.low, found.high], [0.38, 0.38], color=colour, alpha=0.45, linewidth=9, solid_capstyle="butt")
     axes.plot(found.gain, 0.38, "o", color=colour, markersize=13)
     backing = {"facecolor": "white", "edgecolor": "none", "boxstyle": "round,pad=0.15"}
@@ -77,17 +77,17 @@ def _gain(canvas: "Canvas", found: Verdict | Paired, sides: Sequence[str], seeds
 
 def accuracies(run: ExperimentDocuments) -> Plot:
     metrics = run.metrics
-    dots = [_dot(metrics, metrics.intervals, name) for name in CONTESTANTS if metrics[name] is not None]
-    caption = "Means over seeds, with 95% intervals. Bars that overlap do not rule out a gain on the same rows."
+    dots = [_dot(metrics, metrics.intervals, name) for name in PREDICTORS if metrics[name] is not None]
+    caption = "Means over seeds, with 95% intervals. Even where bars overlap, the row-by-row gain can be clear."
     if 0 < (metrics.rule_coverage or 0) < 1:
-        caption += f" The rules are judged only on the {percent(metrics.rule_coverage)} of rows where they speak."
+        caption += f" The rules are judged only on the {percent(metrics.rule_coverage)} of rows where they fire."
     return _plot(f"Accuracy on {run.judged_on}", caption, dots)
 
 
-def of_both(pair: ComparisonDocuments) -> Plot:
+def compared_accuracies(pair: ComparisonDocuments) -> Plot:
     sides = {"First": pair.comparison.first, "Second": pair.comparison.second}
     dots = [
-        _dot(side, side.intervals, name, f"{title} {CONTESTANTS[name][0].lower()}")
+        _dot(side, side.intervals, name, f"{title} {PREDICTORS[name][0].lower()}")
         for name in ("model_accuracy", "baseline_accuracy")
         for title, side in sides.items()
     ]
@@ -97,8 +97,8 @@ def of_both(pair: ComparisonDocuments) -> Plot:
 
 
 def _dot(figures: Figures, intervals: Mapping[str, Bounds] | None, name: str, label: str | None = None) -> Dot:
-    (title, look), bounds = CONTESTANTS[name], (intervals or {}).get(name)
-    return Dot(label or title, figures[name], look, (bounds.low, bounds.high) if bounds else None)
+    (title, style), bounds = PREDICTORS[name], (intervals or {}).get(name)
+    return Dot(label or title, figures[name], style, (bounds.low, bounds.high) if bounds else None)
 
 
 def _plot(title: str, caption: str, rows: list[Dot]) -> Plot:

@@ -1,4 +1,4 @@
-"""Which classes the model confuses, and whether it is as often right as it is sure."""
+"""The confusion matrix and the calibration plot."""
 
 from functools import partial
 from typing import TYPE_CHECKING
@@ -7,8 +7,8 @@ import numpy as np
 
 from lnt.report.documents import ExperimentDocuments
 from lnt.report.formatting import percent, plural
-from lnt.report.plot import BASELINE, MODEL, NoPlotError, Plot, varied
-from lnt.report.plots.cells import Side, shaded
+from lnt.report.plot import BASELINE, MODEL, NoPlotError, Plot, restyled
+from lnt.report.plots.heatmap import HeatmapAxis, draw_heatmap
 from lnt.spec.metrics import CalibrationBin
 
 if TYPE_CHECKING:
@@ -22,27 +22,34 @@ def confusion(run: ExperimentDocuments) -> Plot:
     metrics = run.metrics
     if not (metrics.confusion and metrics.classes):
         raise NoPlotError("the outputs are not classes")
-    counts, names = np.array(metrics.confusion), [own.name for own in metrics.classes]
+    counts, names = np.array(metrics.confusion), [figures.name for figures in metrics.classes]
     errors, totals = counts * ~np.eye(len(counts), dtype=bool), counts.sum(axis=1, keepdims=True)
     shown = np.sort(np.lexsort([-totals[:, 0], -errors.sum(axis=0) - errors.sum(axis=1)])[:_MOST_CLASSES])
     rows = columns = [names[index] for index in shown]
     cells = counts[np.ix_(shown, shown)]
-    caption = f"The share of each true class that went to each answer, on {run.judged_on}, over all seeds."
+    caption = f"The share of each true class that was predicted as each class, on {run.judged_on}, over all seeds."
     if len(shown) < len(names):
         cells, columns = np.hstack([cells, totals[shown] - cells.sum(axis=1, keepdims=True)]), [*rows, "(other)"]
         caption += f" These are the {len(shown)} of {len(names)} classes with the most errors."
     shares = cells / np.where(totals[shown], totals[shown], np.nan)
-    true, said = np.unravel_index(errors.argmax(), errors.shape)
-    alt = f"The commonest error takes {names[true]} for {names[said]}." if errors.any() else "There are no errors."
+    true, predicted = np.unravel_index(errors.argmax(), errors.shape)
+    alt = f"The commonest error takes {names[true]} for {names[predicted]}." if errors.any() else "There are no errors."
 
     def draw(canvas: "Canvas") -> None:
-        def worded(row: int, column: int) -> str:
+        def format_value(row: int, column: int) -> str:
             share, count = shares[row, column], cells[row, column]
             if len(shown) <= 4:
                 return "no rows" if np.isnan(share) else f"{share:.1%}\n{count:,}"
             return "" if not count else "<1" if share < 0.005 else f"{100 * share:.0f}"
 
-        shaded(canvas, shares, Side("True class", rows), Side("The model's answer", columns), (0, 1), worded)
+        draw_heatmap(
+            canvas,
+            shares,
+            HeatmapAxis("True class", rows),
+            HeatmapAxis("Predicted class", columns),
+            (0, 1),
+            format_value,
+        )
 
     return Plot("Confusion matrix" + ", in %" * (len(shown) > 4), caption, alt, draw, _HEIGHT + 60 * (len(shown) > 6))
 
@@ -50,16 +57,16 @@ def confusion(run: ExperimentDocuments) -> Plot:
 def calibration(run: ExperimentDocuments) -> Plot:
     if not (bins := run.metrics.calibration):
         raise NoPlotError("this kind of experiment reports no confidence")
-    gap = f"Confidence and accuracy differ by {percent(run.metrics.calibration_error)} in the mean."
-    caption = f"Below the dashed line the model is too sure. A larger point has more rows. {gap}"
+    gap = f"Confidence and accuracy differ by {percent(run.metrics.calibration_error)} on average."
+    caption = f"Below the dashed line the model is overconfident. A larger point has more rows. {gap}"
     return Plot("Calibration", caption, f"{gap} There are {plural(len(bins), 'bin')}.", partial(_curve, bins), _HEIGHT)
 
 
 def _curve(bins: list[CalibrationBin], canvas: "Canvas") -> None:
-    confidence, accuracy, rows = np.array([[own.confidence, own.accuracy, own.rows] for own in bins]).T
+    confidence, accuracy, rows = np.array([[bin.confidence, bin.accuracy, bin.rows] for bin in bins]).T
     low = min(np.floor(10 * confidence.min()), 8) / 10
-    canvas.key([("Model", MODEL), ("Perfect", BASELINE | {"marker": ""})])
+    canvas.legend([("Model", MODEL), ("Perfect", BASELINE | {"marker": ""})])
     axes = canvas.chart("Confidence", "Accuracy", x_unit="share")
-    axes.plot([low, 1], [low, 1], **varied(BASELINE, marker="", linewidth=1.4))
-    axes.plot(confidence, accuracy, **varied(MODEL, marker=""))
+    axes.plot([low, 1], [low, 1], **restyled(BASELINE, marker="", linewidth=1.4))
+    axes.plot(confidence, accuracy, **restyled(MODEL, marker=""))
     axes.scatter(confidence, accuracy, 40 + 220 * rows / rows.sum(), MODEL["color"], edgecolors="white", zorder=3)

@@ -1,4 +1,4 @@
-"""Accuracy and loss over epochs, and accuracy over what else was varied."""
+"""Line plots: accuracy and loss by epoch, and the results of the sensitivity and label-share diagnostics."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from lnt.report.documents import ComparisonDocuments, ExperimentDocuments
 from lnt.report.formatting import percent, points
-from lnt.report.plot import BASELINE, INK, MODEL, OTHER, RULES, Look, NoPlotError, Plot
+from lnt.report.plot import BASELINE, INK, MODEL, OTHER, RULES, NoPlotError, Plot, Style
 from lnt.spec.metrics import CurvePoint, Epoch, Sensitivity
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ _FEW, _LEAST_SPAN = 12, 0.05
 @dataclass(frozen=True)
 class Curve:
     label: str
-    look: Look
+    style: Style
     points: list[tuple[float, float]]
 
 
@@ -37,22 +37,22 @@ def loss(run: ExperimentDocuments) -> Plot:
         _curve("Against the labels", MODEL, run.history, "supervised_loss"),
         _curve("Against the teacher", RULES, run.history, "distill_loss"),
     ]
-    caption = "The guided model's, as a mean over seeds."
+    caption = "The loss of the model with rules, as a mean over seeds."
     if run.spec.kind == "feature_selection":
         caption += " The selector trains first. The jump is where the predictor starts on the chosen columns."
     return _over_epochs("Loss in training", caption, curves, "Loss", "number")
 
 
-def of_both(pair: ComparisonDocuments) -> Plot:
+def compared_learning(pair: ComparisonDocuments) -> Plot:
     sides = zip(("First", "Second"), (RULES, MODEL), pair.histories, strict=True)
     curves = [_curve(*side, "model_accuracy") for side in sides]
     caption = "Each model on its own validation or out-of-fold rows."
     return _over_epochs("Accuracy in training", caption, curves, "Accuracy", "share")
 
 
-def _curve(label: str, look: Look, history: Sequence[Epoch], field: str) -> Curve:
+def _curve(label: str, style: Style, history: Sequence[Epoch], field: str) -> Curve:
     values = ((epoch["epoch"], dict(epoch).get(field)) for epoch in history)
-    return Curve(label, look, [(epoch, value) for epoch, value in values if isinstance(value, float)])
+    return Curve(label, style, [(epoch, value) for epoch, value in values if isinstance(value, float)])
 
 
 def _over_epochs(title: str, caption: str, curves: list[Curve], y: str, unit: "Unit") -> Plot:
@@ -60,16 +60,18 @@ def _over_epochs(title: str, caption: str, curves: list[Curve], y: str, unit: "U
         raise NoPlotError("no epoch has been measured")
 
     def draw(canvas: "Canvas") -> None:
-        marked = [Curve(c.label, c.look | {"marker": ""} if len(c.points) > _FEW else c.look, c.points) for c in curves]
-        canvas.key([(curve.label, curve.look) for curve in marked])
+        marked = [
+            Curve(c.label, c.style | {"marker": ""} if len(c.points) > _FEW else c.style, c.points) for c in curves
+        ]
+        canvas.legend([(curve.label, curve.style) for curve in marked])
         axes = canvas.chart("Epoch", y, "count", unit)
         for curve in reversed(marked):
-            axes.plot(*zip(*curve.points, strict=True), **curve.look)
+            axes.plot(*zip(*curve.points, strict=True), **curve.style)
         axes.set_xlim(0, 1.04 * max(2, *(curve.points[-1][0] for curve in curves)))
         if unit == "number":
             axes.set_ylim(0, 1.06 * max(value for curve in curves for _, value in curve.points) or 1)
         else:
-            canvas.at_least(axes, _LEAST_SPAN)
+            canvas.widen_range(axes, _LEAST_SPAN)
 
     ends = ((curve.label, *curve.points[-1]) for curve in curves)
     alt = "; ".join(f"{label}: {last:{'.1%' if unit == 'share' else '.3g'}} at epoch {at}" for label, at, last in ends)
@@ -80,14 +82,14 @@ def strength(run: ExperimentDocuments) -> Plot:
     curve = _sensitivity(run).strength
 
     def draw(canvas: "Canvas") -> None:
-        # Each strength is twice the last, so they stand evenly apart.
+        # Each strength is twice the one before, so even spacing gives a logarithmic axis.
         axes = canvas.chart("Rule strength", "Validation accuracy")
         axes.plot([point.accuracy for point in curve], **MODEL)
         axes.set_xticks(range(len(curve)), [f"{point.value:g}" for point in curve])
-        canvas.at_least(axes, _LEAST_SPAN)
+        canvas.widen_range(axes, _LEAST_SPAN)
 
-    caption = "At 0 the rules are ignored. A curve that falls to the right means that they should count for less."
-    return Plot("If the rules counted for more or less", caption, _alt(curve, "g"), draw)
+    caption = "At 0 the rules are ignored. A curve that falls to the right means that a lower strength is better."
+    return Plot("Accuracy at each rule strength", caption, _alt(curve, "g"), draw)
 
 
 def corruption(run: ExperimentDocuments) -> Plot:
@@ -96,7 +98,7 @@ def corruption(run: ExperimentDocuments) -> Plot:
     def draw(canvas: "Canvas") -> None:
         axes = canvas.chart("Rules made to name another class", "Validation accuracy", x_unit="share")
         axes.plot([point.value for point in curve], [point.accuracy for point in curve], **MODEL)
-        canvas.at_least(axes, _LEAST_SPAN)
+        canvas.widen_range(axes, _LEAST_SPAN)
 
     caption = "The flatter the curve, the less a wrong rule can cost. Each point is a mean of three draws."
     return Plot("If some rules were wrong", caption, _alt(curve, ".0%"), draw)
@@ -126,6 +128,6 @@ def shares(run: ExperimentDocuments) -> Plot:
         axes.plot([point.gain for point in curve], **MODEL)
         axes.set_xticks(range(len(curve)), [f"{point.share:.0%}" for point in curve])
 
-    caption = f"The model less the baseline on {run.judged_on}, with 95% intervals, when both have only some labels."
+    caption = f"The model minus the baseline, on {run.judged_on}, with 95% intervals, when both have only some labels."
     alt = "; ".join(f"{points(point.gain)} points with {point.share:.0%} of the labels" for point in curve)
     return Plot("The gain with fewer labels", caption, alt, draw)

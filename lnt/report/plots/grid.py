@@ -1,4 +1,4 @@
-"""A sweep's results as arrays."""
+"""A sweep's validation accuracies as arrays with one axis for each setting, for its plots."""
 
 import json
 from collections import Counter
@@ -18,7 +18,7 @@ _MOST_NAMES = 12
 
 @dataclass(frozen=True)
 class Axis:
-    """One path of the grid, with its distinct values. Numbers are in order."""
+    """One setting that the sweep varies, with its distinct values. Numbers are sorted."""
 
     path: str
     values: list[Any]
@@ -33,7 +33,7 @@ class Axis:
 
     @cached_property
     def labels(self) -> list[str]:
-        """Values that read alike, as two lists of rules may, are told apart by their positions."""
+        """A label for each value. Values whose labels would be equal, such as two lists of rules, are numbered."""
         labels = [f"{value:.6g}" if self.numeric else brief(value) or "null" for value in self.values]
         counts = Counter(labels)
         return [f"{label} #{at}" if counts[label] > 1 else label for at, label in enumerate(labels, start=1)]
@@ -43,18 +43,20 @@ class Grid:
     """A sweep's points as arrays with an axis for each path that varies."""
 
     def __init__(self, sweep: SweepRecord) -> None:
-        axes = [Axis(path, list({_key(value): value for value in own}.values())) for path, own in sweep.grid.items()]
+        axes = [
+            Axis(path, list({_key(value): value for value in values}.values())) for path, values in sweep.grid.items()
+        ]
         self.axes = [Axis(a.path, sorted(a.values)) if a.numeric else a for a in axes if len(a.values) > 1]
         places = [{_key(value): at for at, value in enumerate(axis.values)} for axis in self.axes]
         self.model, self.baseline, self.failed = np.full((3, *map(len, places)), np.nan)[..., None]
         for row in sweep.results:
-            cell = tuple(own[_key(row.values[axis.path])] for axis, own in zip(self.axes, places, strict=True))
+            cell = tuple(index[_key(row.values[axis.path])] for axis, index in zip(self.axes, places, strict=True))
             self.failed[cell] = row.status == "failed"
             if row.validation:
                 self.model[cell], self.baseline[cell] = row.validation.model_accuracy, row.validation.baseline_accuracy
 
     def best(self, scores: NDArray[np.float64], *kept: Axis) -> NDArray[np.float64]:
-        """The highest over all other paths, with the axes `kept` in that order. NaN where there is none."""
+        """The best score over all other settings, with the axes `kept` in that order, or NaN if there is none."""
         moved = np.moveaxis(scores, [self.axes.index(axis) for axis in kept], range(len(kept)))
         return np.fmax.reduce(moved, axis=tuple(range(len(kept), moved.ndim)))
 
@@ -65,7 +67,7 @@ class Grid:
         return sorted(self.axes, key=lambda axis: -spreads[axis.path])
 
     def shown(self, axis: Axis) -> list[int]:
-        """Every number, but only as many names as can be read: the best."""
+        """The indices of the values to plot: all of a numeric setting, and only the best few of any other."""
         ranked = np.argsort(-self.best(self.model, axis), kind="stable")
         return sorted(ranked[: None if axis.numeric else _MOST_NAMES].tolist())
 

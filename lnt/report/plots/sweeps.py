@@ -1,4 +1,4 @@
-"""A sweep as a heat map and curves. Both show validation accuracy, which is what to choose settings by."""
+"""Plots of a sweep: a heat map, and a curve for each setting. They show validation accuracy, never test accuracy."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from lnt.report.plot import BASELINE, MODEL, SERIES, NoPlotError, Plot, varied
-from lnt.report.plots.cells import Side, shaded
-from lnt.report.plots.dots import AGAINST_BASELINE, Dot, Dots
+from lnt.report.plot import BASELINE, MODEL, SERIES, NoPlotError, Plot, restyled
+from lnt.report.plots.dot_plot import MODEL_AND_BASELINE_LEGEND, Dot, Dots
 from lnt.report.plots.grid import Grid
+from lnt.report.plots.heatmap import HeatmapAxis, draw_heatmap
 
 if TYPE_CHECKING:
     from lnt.report.canvas import Canvas
@@ -18,21 +18,24 @@ if TYPE_CHECKING:
 def heat_map(grid: Grid) -> Plot:
     if len(axes := grid.by_influence()[:2]) < 2:
         raise NoPlotError("a heat map needs two paths with several values each")
-    # Names read best down the side, and so does the longer list.
+    # The vertical axis has more room for labels, so it takes the setting that has names, or else more values.
     down, across = sorted(axes, key=lambda axis: (axis.numeric, -len(axis.values), grid.axes.index(axis)))
     rows, columns = grid.shown(down), grid.shown(across)
-    scores, failed = (grid.best(own, down, across)[np.ix_(rows, columns)] for own in (grid.model, grid.failed))
+    scores, failed = (grid.best(array, down, across)[np.ix_(rows, columns)] for array in (grid.model, grid.failed))
 
     def draw(canvas: "Canvas") -> None:
-        def worded(row: int, column: int) -> str:
+        def format_value(row: int, column: int) -> str:
             score = scores[row, column]
             return ("✕" if failed[row, column] == 1 else "") if np.isnan(score) else f"{100 * score:.1f}"
 
-        sides = [Side(axis.title, [axis.labels[at] for at in own]) for axis, own in ((down, rows), (across, columns))]
-        # At least two points of range, so that noise does not look like a finding.
+        sides = [
+            HeatmapAxis(axis.title, [axis.labels[at] for at in shown])
+            for axis, shown in ((down, rows), (across, columns))
+        ]
+        # The colour scale spans at least two points, so that noise does not look like a real difference.
         span = min(np.nanmin(scores), np.nanmax(scores) - 0.02), np.nanmax(scores)
         y, x = np.unravel_index(np.nanargmax(scores), scores.shape)
-        axes = shaded(canvas, scores, sides[0], sides[1], span, worded)
+        axes = draw_heatmap(canvas, scores, sides[0], sides[1], span, format_value)
         frame = [x, x + 1, x + 1, x, x], [y, y, y + 1, y + 1, y]
         axes.plot(*frame, color="#f0a020", linewidth=2.5, clip_on=False, scalex=False, scaley=False)
 
@@ -52,7 +55,7 @@ def curve(grid: Grid, path: str) -> Plot:
     if not axis.numeric:
         scores = zip(shown, _known(model), _known(baseline), strict=True)
         rows = [Dot(axis.labels[at], score, MODEL, baseline=plain) for at, score, plain in scores]
-        dots = Dots(rows, "Validation accuracy", key=AGAINST_BASELINE)
+        dots = Dots(rows, "Validation accuracy", legend=MODEL_AND_BASELINE_LEGEND)
         caption = grid.caption("A line runs from the baseline to the model.", axis)
         return Plot(title, caption, grid.alt(axis), dots.draw, dots.height)
 
@@ -65,23 +68,25 @@ def curve(grid: Grid, path: str) -> Plot:
         lines.append(("Best baseline" if len(ranked) > 1 else "Baseline", BASELINE, baseline))
 
     def draw(canvas: "Canvas") -> None:
-        canvas.key([(label, look) for label, look, _ in lines])
+        canvas.legend([(label, style) for label, style, _ in lines])
         axes = canvas.chart(axis.title, "Validation accuracy")
         few = len(axis.values) <= 8
-        for _, look, scores in lines:
+        for _, style, scores in lines:
             places = range(len(scores)) if few else axis.values
-            axes.plot(places, scores, **varied(look, linewidth=1.6, markersize=6 if len(scores) < 30 else 2))
-        canvas.at_least(axes, 0.02)
+            axes.plot(places, scores, **restyled(style, linewidth=1.6, markersize=6 if len(scores) < 30 else 2))
+        canvas.widen_range(axes, 0.02)
         if few:
             axes.set_xlim(-0.3, len(axis.values) - 0.7)
             axes.set_xticks(
-                range(len(axis.values)), [canvas.fitted(own, 330 / len(axis.values), 12) for own in axis.labels]
+                range(len(axis.values)), [canvas.fit_text(label, 330 / len(axis.values), 12) for label in axis.labels]
             )
         elif 0 < 100 * axis.values[0] <= axis.values[-1] and np.median(axis.values) < axis.values[-1] / 4:
             axes.set_xscale("log")
             axes.xaxis.set_major_formatter("{x:g}")
 
-    opening = "Means over seeds." + " A gap is a point with no result." * any(np.isnan(own).any() for *_, own in lines)
+    opening = "Means over seeds." + " A gap is a point with no result." * any(
+        np.isnan(line).any() for *_, line in lines
+    )
     return Plot(title, grid.caption(opening, axis, *split), grid.alt(axis), draw, 320)
 
 

@@ -1,4 +1,4 @@
-"""Images with the symbols that a solver layer read from them."""
+"""The plot of input images with the symbols that a solver layer read from them."""
 
 import math
 from functools import partial
@@ -26,14 +26,16 @@ def read(run: ExperimentDocuments) -> Plot:
     caption = "Under each image is the symbol that was read. Wrong answers come first, and none is a test row."
     if any(symbol.truth for symbols in readings[0].symbols.values() for symbol in symbols):
         caption += " A misread symbol is followed by ≠ and the true one."
-    alt = f"{plural(len(readings), 'row')}: " + "; ".join(f"{own.answer[:40]} for {own.label[:40]}" for own in readings)
+    alt = f"{plural(len(readings), 'row')}: " + "; ".join(
+        f"{reading.answer[:40]} for {reading.label[:40]}" for reading in readings
+    )
     _, columns, height = _layout(readings[0])
     lines = math.ceil(len(readings) / columns)
     return Plot("The symbols that it reads", caption, alt, partial(_draw, readings), 34 + height * lines)
 
 
 def _layout(reading: Reading) -> tuple[list[tuple[int, int]], int, int]:
-    """Each symbol's line and place in it, how many rows stand side by side, and the height of one."""
+    """The (line, column) of each symbol of an example, how many examples fit side by side, and the height of one."""
     sizes = [len(symbols) for symbols in reading.symbols.values()]
     places, line, place = [], 0, 0
     for size in sizes:
@@ -58,11 +60,11 @@ def _draw(readings: list[Reading], canvas: "Canvas") -> None:
         x, y = EDGE + index % columns * WIDTH / columns, canvas.top + index // columns * height
         room = WIDTH / columns - 32
         if reading.answer == reading.label:
-            canvas.text(x, y + 8, f"✓ {canvas.fitted(reading.answer, room)}", color=GREEN)
+            canvas.text(x, y + 8, f"✓ {canvas.fit_text(reading.answer, room)}", color=GREEN)
         else:
-            answer, label = (canvas.fitted(text, 0.46 * room - 10) for text in (reading.answer, reading.label))
+            answer, label = (canvas.fit_text(text, 0.46 * room - 10) for text in (reading.answer, reading.label))
             canvas.text(x, y + 8, f"✕ {answer}, not {label}", color=RED)
-        symbols = (symbol for own in reading.symbols.values() for symbol in own)
+        symbols = (symbol for group in reading.symbols.values() for symbol in group)
         for symbol, (line, place) in zip(symbols, places, strict=True):
             _tile(canvas, axes, symbol, x + place * _STEP, y + 20 + line * _LINE)
 
@@ -71,5 +73,5 @@ def _tile(canvas: "Canvas", axes: "Axes", symbol: Symbol, x: float, y: float) ->
     pixels = np.broadcast_to(np.frombuffer(symbol.pixels, np.uint8).reshape(symbol.shape), (*symbol.shape[:2], 3))
     axes.imshow(pixels, extent=(x, x + _TILE, y + _TILE, y), aspect="auto", interpolation="none")
     misread = symbol.truth not in (None, symbol.read)
-    text = canvas.fitted(f"{symbol.read}≠{symbol.truth}" if misread else symbol.read, _STEP)
+    text = canvas.fit_text(f"{symbol.read}≠{symbol.truth}" if misread else symbol.read, _STEP)
     canvas.text(x + _TILE / 2, y + _TILE + 10, text, ha="center", color=RED if misread else INK, weight="bold")

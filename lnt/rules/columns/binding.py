@@ -1,4 +1,4 @@
-"""Tying rules to a table's columns and classes, and applying them to its rows."""
+"""Compiling a list of rules for a table's columns and classes, so that they can be applied to its rows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,6 +20,8 @@ from lnt.spec.rules import DEFAULT_CONFIDENCE, ConditionalRule, LinearRule, Rule
 
 @dataclass(frozen=True)
 class RuleSet:
+    """Compiled rules. `margins` has, by position, each soft or linear rule's signed distance from its threshold."""
+
     rules: list[BoundRule]
     class_count: int
     conditions: list[pl.Expr]
@@ -58,7 +60,7 @@ def bind_rules(rules: Sequence[Rule], schema: Schema) -> RuleSet:
 
 
 def coefficients_read(rule: LinearRule, scope: ColumnScope) -> dict[str, float]:
-    """By column, without the zeros: their columns may be of any type, and may have missing values."""
+    """The rule's non-zero coefficients, by column. A column with a zero is not read, so it may hold anything."""
     given, features = rule.coefficients, scope.schema.features
     if not isinstance(given, dict):
         if len(given) != len(features):
@@ -101,7 +103,7 @@ def _named(names: str | list[str], classes: Classes, field: str) -> NDArray[np.b
 
 
 def _conclude(favoured: NDArray[np.bool_], confidence: float) -> Conclusion:
-    """Classes that share less than they would get by chance would be argued against, not for."""
+    """A conclusion whose confidence is at least chance. With less, the rule would argue against its own classes."""
     chance = float(favoured.mean())
     if confidence == DEFAULT_CONFIDENCE and confidence <= chance:
         confidence = 1 - (1 - chance) * (1 - DEFAULT_CONFIDENCE)

@@ -1,4 +1,4 @@
-"""Setting a model's answers beside what the rules say of the same rows."""
+"""Explaining predictions: which rules fire on each row, and whether they agree with the model."""
 
 from collections.abc import Sequence
 from itertools import compress

@@ -1,8 +1,9 @@
-"""Evaluating a formula over the columns of a table, as a Polars expression.
+"""Compiling a formula into a Polars expression over the columns of a table.
 
-A missing value makes a comparison unknown (null), and `and`, `or` and `not` follow SQL from there.
-Polars plans each use of an expression anew, so an operand is used only once: twice would double the work at each
-level of nesting. That rules out `fill_nan`, which uses its operand three times.
+A missing value makes a comparison unknown (null), and `and`, `or` and `not` treat unknowns as SQL does.
+
+Each operand must appear only once in the expression that is built from it. Polars plans every appearance separately, so
+two would double the work at each level of nesting. That rules out `fill_nan`, which uses its operand three times.
 """
 
 from collections.abc import Iterable, Sequence
@@ -36,12 +37,12 @@ from lnt.rules.columns.patterns import Patterns
 from lnt.rules.columns.scope import ColumnScope
 from lnt.rules.syntax import Node
 
-_TRUTHS = {"true": True, "yes": True, "y": True, "t": True, "false": False, "no": False, "n": False, "f": False}
+_BOOLEAN_WORDS = {"true": True, "yes": True, "y": True, "t": True, "false": False, "no": False, "n": False, "f": False}
 _DAY = 86_400e6
 
 
 def evaluate(expressions: Iterable[pl.Expr], frame: pl.DataFrame) -> list[NDArray[Any]]:
-    """Each expression's value on every row, from one query. One that reads no column has the same on all."""
+    """Each expression's value on every row, computed in one query. A constant is repeated for each row."""
     results = frame.lazy().select(each.alias(str(index)) for index, each in enumerate(expressions)).collect()
     return [np.broadcast_to(result.to_numpy(), frame.height) for result in results]
 
@@ -60,13 +61,16 @@ class ColumnCompiler(ColumnScope):
         self._patterns = Patterns()
 
     def expect(self, node: Node, wanted: Type) -> pl.Expr:
-        """The node as the wanted type. A literal bends to it, so `'5'` can be a number and `5` a category."""
+        """Compile the node to a value of the wanted type, or raise an InputError.
+
+        A literal is converted to that type, so `'5'` can be a number and `5` a category.
+        """
         if isinstance(node, LITERALS) and wanted != "condition":
             return pl.lit(literal(node, wanted))
         value = self._value(node)
         if value.type == wanted:
             return value.expression
-        if wanted == "date" and self._holds_serials(node):
+        if wanted == "date" and self._holds_serial_dates(node):
             return cells.from_serial(value.expression)
         if (value.type, wanted) == ("condition", "number"):
             return value.expression.cast(pl.Float64)
@@ -74,12 +78,15 @@ class ColumnCompiler(ColumnScope):
             values = {seen.lower() for seen in self.schema.categories(self._resolve(node.name)) or ["?"]}
             if value.type == "number" and values <= {"0", "1"}:
                 return value.expression != 0
-            if values <= _TRUTHS.keys():
-                return value.expression.str.to_lowercase().replace_strict(_TRUTHS, default=None)
+            if values <= _BOOLEAN_WORDS.keys():
+                return value.expression.str.to_lowercase().replace_strict(_BOOLEAN_WORDS, default=None)
         raise InputError(f"expected {in_words(wanted)}, but {self._describe(node, value.type, wanted)}")
 
     def margin(self, node: Node) -> pl.Expr:
-        """How far a condition is from changing: positive where it holds, and infinite where nothing fades."""
+        """The signed distance of a condition from its threshold, for soft rules.
+
+        It is positive where the condition holds, and infinite for conditions without a threshold, such as `==`.
+        """
         match node:
             case syntax.Not(operand):
                 return -self.margin(operand)
@@ -153,7 +160,7 @@ class ColumnCompiler(ColumnScope):
         if isinstance(left, syntax.Boolean) or isinstance(right, syntax.Boolean):
             return "condition"
         types = [self._type(side) for side in (left, right) if not isinstance(side, LITERALS)]
-        if any(map(self._holds_serials, (left, right))) and ("date" in types or is_date(left) or is_date(right)):
+        if any(map(self._holds_serial_dates, (left, right))) and ("date" in types or is_date(left) or is_date(right)):
             return "date"
         numeric = "number" in types or ("condition" in types and len(types) == 1)
         return "number" if numeric else (types or [self._type(left)])[0]
@@ -190,8 +197,8 @@ class ColumnCompiler(ColumnScope):
                 takes, gives, apply = UNARY[function]
                 return Value(apply(self.expect(argument, takes)), gives)
             case _ if function in ACROSS:
-                takes, (across, spoiler) = "condition" if function == "count" else "number", ACROSS[function]
-                terms = [self.expect(argument, takes).cast(pl.Float64).fill_null(spoiler) for argument in arguments]
+                takes, (across, placeholder) = "condition" if function == "count" else "number", ACROSS[function]
+                terms = [self.expect(argument, takes).cast(pl.Float64).fill_null(placeholder) for argument in arguments]
                 return Value(finite(across(terms)), "number")
         if function not in FUNCTIONS:
             raise InputError(unknown("function", function, FUNCTIONS))

@@ -1,11 +1,11 @@
-"""What each rule says of each row, and the distribution over classes that the rules give together."""
+"""Which rules fire on which rows, and the class probabilities that the rules give when they are combined."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import scipy  # Its parts load on first use, so the API process, which only binds rules, stays small.
+import scipy  # Its submodules load on first use, so a process that only checks rules starts faster.
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
@@ -18,6 +18,8 @@ _ROWS_AT_ONCE = 50_000
 
 @dataclass(frozen=True)
 class Conclusion:
+    """What a rule predicts: a mask of the classes that it favours, and the probability that they share."""
+
     favoured: NDArray[np.bool_]
     confidence: float
 
@@ -30,6 +32,8 @@ class Conclusion:
 
 @dataclass(frozen=True)
 class BoundRule:
+    """A rule whose class names have been resolved. `otherwise` is its `else`, or the negative side of a linear rule."""
+
     name: str
     weight: float
     temperature_scale: float
@@ -38,12 +42,14 @@ class BoundRule:
 
     @property
     def sides(self) -> list[tuple[int, Conclusion]]:
-        """Each conclusion, with the truth value under which it is drawn."""
+        """Each conclusion, with the truth value of the condition (1 or -1) under which it applies."""
         return [(1, self.then), *([(-1, self.otherwise)] if self.otherwise else [])]
 
 
 @dataclass(frozen=True)
 class Firings:
+    """The result of applying rules to the rows of a table."""
+
     rules: list[BoundRule]
     class_count: int
     truth: NDArray[np.int8]
@@ -57,14 +63,14 @@ class Firings:
         return Firings(self.rules, self.class_count, truth, margins)
 
     def parts(self) -> Iterator[tuple[slice, "Firings"]]:
-        """Runs of rows and their firings, for work whose arrays would be large for all rows at once."""
+        """The firings in chunks of rows, for computations that would take too much memory on all rows at once."""
         height = self.truth.shape[1]
         for start in range(0, max(height, 1), _ROWS_AT_ONCE):
             rows = slice(start, start + _ROWS_AT_ONCE)
             yield rows, self.take(rows) if height > _ROWS_AT_ONCE else self
 
     def sides(self) -> Iterator[tuple[int, Conclusion, NDArray[np.bool_]]]:
-        """Each conclusion of each rule, with the rule's position and the rows where it is drawn."""
+        """For each conclusion of each rule: the rule's position, the conclusion, and the rows where it applies."""
         for index, rule in enumerate(self.rules):
             for truth, conclusion in rule.sides:
                 yield index, conclusion, self.truth[index] == truth
@@ -73,7 +79,7 @@ class Firings:
     def votes(self) -> "Votes":
         sides = [(index, said, np.flatnonzero(drawn).astype(np.int32)) for index, said, drawn in self.sides()]
         rows = np.concatenate([np.empty(0, np.int32), *(rows for *_, rows in sides)])
-        # SciPy would widen the rows to the type of the starts.
+        # The row indices and the offsets need the same narrow type, or SciPy converts both to 64 bits.
         starts = np.cumsum(
             [0, *(len(rows) for *_, rows in sides)], dtype=scipy.sparse.get_index_dtype(maxval=len(rows))
         )
@@ -86,7 +92,7 @@ class Firings:
             distributions=np.array([side[1].distribution for side in sides]).reshape(-1, self.class_count),
         )
 
-    def fading(self, index: int, temperature: float) -> Floats:
+    def soft_distribution(self, index: int, temperature: float) -> Floats:
         """The distribution of a soft or linear rule, in shape (classes, rows). Unknown rows are uniform."""
         rule, uniform = self.rules[index], np.full(self.class_count, 1 / self.class_count)
         degree = scipy.special.expit(temperature * rule.temperature_scale * self.margins[index])
@@ -103,35 +109,38 @@ class Firings:
         crisp = weights[self.votes.rules, None] * _log(self.votes.distributions)
         total: Floats = np.ascontiguousarray((self.votes.drawn.T @ crisp).T)
         for index in self.margins:
-            total += self.rules[index].weight * _log(self.fading(index, temperature))
+            total += self.rules[index].weight * _log(self.soft_distribution(index, temperature))
         return total - total.max(axis=0)
 
     def favoured_classes(self, evidence: Floats) -> NDArray[np.int64]:
         """For each row, the class that the rules' `evidence` favours, or ABSTAINS.
 
-        A soft rule still leans a little to its classes where its condition is false, but it claims nothing there.
+        A row on which no rule fires abstains, even though a soft rule gives it slight evidence.
         """
-        return np.where(self._ballots.any(axis=0), top_class(evidence), ABSTAINS)
+        return np.where(self._vote_totals.any(axis=0), top_class(evidence), ABSTAINS)
 
     def majority(self) -> NDArray[np.int64]:
         """For each row, the class with the most votes, or ABSTAINS."""
-        return np.concatenate([top_class(part._ballots) for _, part in self.parts()])
+        return np.concatenate([top_class(part._vote_totals) for _, part in self.parts()])
 
     @property
-    def _ballots(self) -> Floats:
+    def _vote_totals(self) -> Floats:
         """Shape (classes, rows). A rule that names several classes splits its vote, and one of weight 0 has none."""
-        votes, heard = self.votes, np.array([rule.weight > 0 for rule in self.rules], bool)
+        votes, enabled = self.votes, np.array([rule.weight > 0 for rule in self.rules], bool)
         shares = votes.favoured / votes.favoured.sum(axis=1, keepdims=True)
-        ballots: Floats = (votes.drawn.T @ (shares * heard[votes.rules, None])).T
-        return ballots
+        totals: Floats = (votes.drawn.T @ (shares * enabled[votes.rules, None])).T
+        return totals
 
 
 @dataclass(frozen=True)
 class Votes:
-    """The rules side by side as matrices. A rule has one side, or two if it is linear or has an `else`."""
+    """The firings as matrices, with one entry for each side of a rule.
+
+    A side is one conclusion: a rule has one, or two if it is linear or has an `else`.
+    """
 
     drawn: "scipy.sparse.csr_array"
-    """Shape (sides, rows): 1 where the side's conclusion is drawn."""
+    """Shape (sides, rows): 1 where the side fires."""
     rules: NDArray[np.int64]
     """The rule that each side belongs to."""
     favoured: NDArray[np.bool_]
@@ -139,7 +148,7 @@ class Votes:
     distributions: Floats
 
     def by_rule(self, values: Floats) -> Floats:
-        """Add up a figure of each side over the sides of each rule."""
+        """Sum values that are given for each side into one value for each rule."""
         return np.bincount(self.rules, values).astype(np.float64)
 
 

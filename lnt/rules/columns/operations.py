@@ -1,4 +1,4 @@
-"""The values that a formula over columns computes with, and its operators and functions, as Polars expressions."""
+"""The types, operators and functions of the rule language, as Polars expressions."""
 
 import operator
 import re
@@ -43,7 +43,7 @@ ACROSS: dict[str, tuple[Callable[[list[pl.Expr]], pl.Expr], float]] = {
     "sum": (pl.sum_horizontal, nan), "count": (pl.sum_horizontal, nan),
     "min": (pl.min_horizontal, -inf), "max": (pl.max_horizontal, inf),
 }  # fmt: skip
-"""Each with the value that, in place of a missing one, spoils its result."""
+"""Functions of several arguments. A missing argument is replaced by the value here, which makes the result missing."""
 FUNCTIONS = [*UNARY, *ACROSS, "missing", "matches", "contains", "distinct"]
 
 
@@ -54,7 +54,7 @@ class Value:
 
 
 def finite(number: pl.Expr) -> pl.Expr:
-    """Null in place of infinity and NaN. Polars would rank NaN above every number."""
+    """Replace infinity and NaN by null, since Polars treats NaN as larger than every number."""
     return number.replace([inf, -inf, nan], None)
 
 
@@ -67,6 +67,7 @@ def is_date(node: Node) -> bool:
 
 
 def literal(node: Node, type: Type) -> object:
+    """A number or string from a formula, converted to a column's type. Raises an InputError if it does not fit."""
     assert isinstance(node, LITERALS)
     spelling = node.spelling if isinstance(node, syntax.Number) else node.value
     if type == "text":

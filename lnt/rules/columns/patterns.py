@@ -1,4 +1,4 @@
-"""Checking regular expressions. They run in linear time, but a few characters can be slow to compile."""
+"""Checking the regular expressions in rules. Matching takes linear time, but a short pattern can be slow to compile."""
 
 import time
 from functools import lru_cache
@@ -12,13 +12,13 @@ _ANY_CASE = "(?i)"
 
 
 class Patterns:
-    """Those of one rule set."""
+    """Checks the patterns of one rule set, and limits the total time that they take to compile."""
 
     def __init__(self) -> None:
         self._seconds = 0.0
 
     def checked(self, pattern: str) -> str:
-        """The pattern as Polars should run it."""
+        """The pattern with the flag that ignores letter case. Raises an InputError if it is invalid or too costly."""
         if (sets := pattern.count("[") - pattern.count("\\[")) > limits.PATTERN_SETS:
             raise InputError(f"a pattern has {sets:,} sets in brackets, and the limit is {limits.PATTERN_SETS}")
         started = time.monotonic()

@@ -1,4 +1,4 @@
-"""The columns that a formula may name, and what to say when it names or uses one wrongly."""
+"""Looking up the columns that a formula names, with errors and warnings for names and values that do not fit."""
 
 from collections.abc import Sequence
 from unicodedata import normalize
@@ -15,13 +15,13 @@ _MOST_HINTS = 100
 
 
 class ColumnScope:
-    """Looks names up in a schema, noting the columns that are read and anything suspect."""
+    """Looks names up in a schema, and records the columns that are read and any warnings."""
 
     def __init__(self, schema: Schema) -> None:
         self.schema = schema
         self.columns: list[str] = []
         self.warnings: list[str] = []
-        self._unseen = 0
+        self._unseen_categories = 0
 
     def _resolve(self, name: str) -> str:
         """The column's name in the table. An accent may be part of its letter there and a separate mark in a rule."""
@@ -45,8 +45,8 @@ class ColumnScope:
         type = self.schema.types[name]
         return Value(pl.col(name), "text" if type == "category" else type)
 
-    def _holds_serials(self, node: Node) -> bool:
-        """Whether it is a column of numbers that could all be a spreadsheet's dates."""
+    def _holds_serial_dates(self, node: Node) -> bool:
+        """Whether the node is a numeric column whose values could all be dates as a spreadsheet numbers them."""
         if not isinstance(node, syntax.Name) or not self.schema.profiles:
             return False
         name = self._resolve(node.name)
@@ -58,9 +58,9 @@ class ColumnScope:
         seen = self.schema.categories(self._resolve(column.name))
         named = (str(literal(option, "text")) for option in options if isinstance(option, LITERALS))
         for value in (value for value in named if seen and value not in seen):
-            # Finding the nearest is slow, and a list may name thousands.
-            self._unseen += 1
-            hint = f"; did you mean {nearest(value, seen or [])!r}?" if self._unseen <= _MOST_HINTS else "."
+            # Finding the most similar category is slow, and a list may name thousands, so only the first get a hint.
+            self._unseen_categories += 1
+            hint = f"; did you mean {nearest(value, seen or [])!r}?" if self._unseen_categories <= _MOST_HINTS else "."
             self.warnings.append(f"column {column.name!r} never holds {value!r}{hint}")
 
     def _describe(self, node: Node, type: Type, wanted: Type) -> str:
@@ -69,5 +69,9 @@ class ColumnScope:
         if (type, wanted) == ("date", "number"):
             return f"column {node.name!r} holds dates; compare it with one in quotes, such as '2024-01-31'"
         cell = self.schema.misfit(self._resolve(node.name), wanted) if wanted in ("number", "date") else None
-        mend = "compare it with something" if wanted == "condition" else "mend it, or give its type in data.types"
-        return f"column {node.name!r} holds {repr(cell[:80]) if cell else in_words(type)}; {mend}"
+        advice = (
+            "compare it with something"
+            if wanted == "condition"
+            else "correct that cell, or give its type in data.types"
+        )
+        return f"column {node.name!r} holds {repr(cell[:80]) if cell else in_words(type)}; {advice}"

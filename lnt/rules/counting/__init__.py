@@ -1,1 +1,1 @@
-"""Evaluating a theory by exact weighted model counting."""
+"""The exact probability that a theory holds, given a distribution for each variable (weighted model counting)."""

@@ -1,8 +1,10 @@
-"""Exact weighted model counting as tensor operations, for a batch of rows at once.
+"""Running a variable-elimination plan on a batch of rows, to get the probability that a theory holds.
 
-One sweep through the plan gives the count, and one sweep back gives the marginals, which are also its gradient.
-The tensors are small, so the cost is in the number of calls. Hence all variables share one matrix, and the sweeps
-use only what NumPy and torch spell alike: they run on NumPy where they can, whose calls cost several times less.
+A forward pass through the plan gives the probability. A backward pass gives the marginals, and with them its gradient.
+
+The tensors are small, so time goes into the number of calls. Therefore all variables share one matrix, and the code
+uses only functions that NumPy and torch both have. It runs on NumPy where it can, whose calls are several times
+cheaper.
 """
 
 import math
@@ -25,7 +27,7 @@ from lnt.rules.theories.variables import cells
 _NEGLIGIBLE = np.array(1e-280)
 
 Array = Any
-"""Of NumPy or of torch. Rows are its last axis, where they vectorise best, and it may have one row for all."""
+"""A NumPy array or a torch tensor. Its last axis is the batch, and has length 1 if all rows share the values."""
 
 
 class Counter:
@@ -39,21 +41,21 @@ class Counter:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self._lookup = Lookup(plan.factors, plan.facts, cells(plan.observed))
-        self._ones = {-number: np.ones((cell.size, 1)) for number, cell in enumerate(plan.lonely, 1)}
-        # The matrix has a line for each value of each cell. A run of cells of one size takes a single softmax.
+        self._ones = {-number: np.ones((cell.size, 1)) for number, cell in enumerate(plan.unpaired, 1)}
+        # The shared matrix has a line for each value of each cell. Adjacent cells of equal size share one softmax call.
         sizes = [cell.size for cell in cells(plan.weighted)]
-        self._cells = [lines for lines, _ in _laid_out((size,) for size in sizes)]
-        self._runs = _laid_out((len(list(run)), size) for size, run in groupby(sizes))
-        self._variables = _laid_out((*variable.shape, variable.size) for variable in plan.weighted)
+        self._cells = [lines for lines, _ in _line_ranges((size,) for size in sizes)]
+        self._runs = _line_ranges((len(list(run)), size) for size, run in groupby(sizes))
+        self._variables = _line_ranges((*variable.shape, variable.size) for variable in plan.weighted)
 
     def negative_log_probability(
         self, logits: Sequence[Tensor], observed: Integers | None = None, tolerance: float = 0.0
     ) -> Tensor:
-        """-log of each row's probability. Where that is 0, the surprise is infinite and has no gradient.
+        """The negative logarithm of each row's probability. Where the probability is 0, it is infinite with gradient 0.
 
-        With a `tolerance`, a condition that is a comparison may fail, at a weight of exp(-(miss / tolerance)**2 / 2).
+        With a `tolerance`, a comparison may be off by some distance d, at a weight of exp(-(d / tolerance)**2 / 2).
         """
-        return _Surprise.apply(self, observed, tolerance, *logits)  # type: ignore[no-untyped-call]
+        return _NegativeLogProbability.apply(self, observed, tolerance, *logits)  # type: ignore[no-untyped-call]
 
     def marginals(self, logits: Sequence[Tensor], observed: Integers | None = None) -> list[Tensor]:
         """Each weighted variable's distribution given that the conditions hold, in the shape of its logits.
@@ -62,22 +64,22 @@ class Counter:
         """
         library, scores = self._joined(logits)
         weights = self._softmax(library, scores)
-        _, ratios, possible = self._sweep(library, weights, observed, 0.0)
-        # Without the mask, a gradient would overflow on its way back through the scales of a row that has no count.
+        _, ratios, possible = self._forward_backward(library, weights, observed, 0.0)
+        # Rows with probability 0 are masked, since their gradient would overflow when it is divided by their scales.
         return self._split(_cast(weights * ratios * possible, scores.dtype))
 
     def _joined(self, logits: Sequence[Tensor]) -> tuple[ModuleType, Array]:
-        """The library to work in, and the logits as one matrix."""
-        plain = logits[0].is_cpu and not (torch.is_grad_enabled() and any(own.requires_grad for own in logits))
+        """The library to compute with, NumPy or torch, and all the logits as one matrix."""
+        plain = logits[0].is_cpu and not (torch.is_grad_enabled() and any(tensor.requires_grad for tensor in logits))
         library: ModuleType = np if plain else torch
         flat = [
-            (own.numpy(force=True) if plain else own).reshape(-1, lines.stop - lines.start)
-            for own, (lines, _) in zip(logits, self._variables, strict=True)
+            (tensor.numpy(force=True) if plain else tensor).reshape(-1, lines.stop - lines.start)
+            for tensor, (lines, _) in zip(logits, self._variables, strict=True)
         ]
         return library, library.concatenate(flat, axis=1).T
 
     def _split(self, matrix: Array) -> list[Tensor]:
-        """A matrix in the shapes of the logits."""
+        """Split the shared matrix into one tensor for each variable, in the shape of its logits."""
         return [_tensor(matrix[lines].T.reshape(-1, *shape)) for lines, shape in self._variables]
 
     def _softmax(self, library: ModuleType, scores: Array) -> Array:
@@ -88,23 +90,24 @@ class Counter:
             weights.append((powers / powers.sum(axis=1, keepdims=True)).reshape(lines.stop - lines.start, -1))
         return library.concatenate(weights)
 
-    def _sweep(
+    def _forward_backward(
         self, library: ModuleType, weights: Array, observed: Integers | None, tolerance: float
     ) -> tuple[Array, Array, Array]:
-        """The logarithm of each row's count, its gradient for the weights, and which rows have a count.
+        """Each row's log-probability, its gradient with respect to the weights, and whether the probability is above 0.
 
-        In the other rows the gradient is 0, and the logarithm means nothing.
+        Where the probability is 0, the gradient is 0 and the logarithm is meaningless.
         """
 
-        def placed(array: Array) -> Array:
+        def on_device(array: Array) -> Array:
             return array if library is np else torch.from_numpy(array).to(weights.device)
 
-        tensors = {number: placed(ones) for number, ones in self._ones.items()}
+        tensors = {number: on_device(ones) for number, ones in self._ones.items()}
         tensors.update(enumerate(weights[lines] for lines in self._cells))
-        tensors.update(enumerate(map(placed, self._lookup.weights(observed, tolerance)), len(self._cells)))
-        floor = placed(_NEGLIGIBLE)
+        tensors.update(enumerate(map(on_device, self._lookup.weights(observed, tolerance)), len(self._cells)))
+        floor = on_device(_NEGLIGIBLE)
         scales = [library.maximum(tensors.popitem()[1].prod(axis=0), floor)] if self.plan.facts else []
-        # Each result is scaled to sum to 1, so that a long chain cannot underflow. A lone number is just its scale.
+        # Each result is normalised to sum to 1, so that a long chain cannot underflow. The count is the product of the
+        # normalising scales.
         for step in self.plan.steps:
             result = library.einsum(step.subscripts, tensors[step.left], tensors[step.right])
             scales.append(library.maximum(result.sum(axis=step.axes) if step.axes else result, floor))
@@ -116,16 +119,16 @@ class Counter:
         ratios: dict[int, Array] = {}
         for step in reversed(self.plan.steps):
             ratio = ratios.pop(step.result, possible) / scales.pop()
-            for own, other, subscripts in step.backward:
-                ratios[own] = library.einsum(subscripts, ratio, tensors.pop(other))
+            for operand, other, subscripts in step.backward:
+                ratios[operand] = library.einsum(subscripts, ratio, tensors.pop(other))
         return log_count, library.concatenate([ratios[number] for number in range(len(self._cells))]), possible
 
 
-def _laid_out(shapes: Iterable[tuple[int, ...]]) -> list[tuple[slice, tuple[int, ...]]]:
-    """Each shape with the lines of a matrix that it takes, one after the other."""
+def _line_ranges(shapes: Iterable[tuple[int, ...]]) -> list[tuple[slice, tuple[int, ...]]]:
+    """For arrays stored one after another in a matrix, the range of lines that each takes, and its shape."""
     listed = list(shapes)
     bounds = pairwise(accumulate(map(math.prod, listed), initial=0))
-    return [(slice(*own), shape) for own, shape in zip(bounds, listed, strict=True)]
+    return [(slice(*ends), shape) for ends, shape in zip(bounds, listed, strict=True)]
 
 
 def _cast(array: Array, dtype: Any) -> Array:
@@ -136,12 +139,12 @@ def _tensor(array: Array) -> Tensor:
     return torch.from_numpy(array) if isinstance(array, np.ndarray) else array
 
 
-class _Surprise(torch.autograd.Function):
+class _NegativeLogProbability(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, counter: Counter, observed: Integers | None, tolerance: float, *logits: Tensor) -> Tensor:
         library, scores = counter._joined(logits)
         weights = counter._softmax(library, scores)
-        log_count, ratios, possible = counter._sweep(library, weights, observed, tolerance)
+        log_count, ratios, possible = counter._forward_backward(library, weights, observed, tolerance)
         # The gradient for a logit is its value's probability, less its probability given the conditions.
         gradient = weights * (_cast(possible, ratios.dtype) - ratios)
         context.counter, context.gradient = counter, _cast(gradient, scores.dtype)
@@ -149,6 +152,6 @@ class _Surprise(torch.autograd.Function):
 
     @staticmethod
     @once_differentiable
-    def backward(context: Any, pull: Tensor) -> tuple[Tensor | None, ...]:
-        gradient = context.gradient * (pull.numpy(force=True) if pull.is_cpu else pull)
+    def backward(context: Any, output_gradient: Tensor) -> tuple[Tensor | None, ...]:
+        gradient = context.gradient * (output_gradient.numpy(force=True) if output_gradient.is_cpu else output_gradient)
         return None, None, None, *context.counter._split(gradient)

@@ -1,4 +1,4 @@
-"""Planning a sum over all assignments by variable elimination. Planning needs no torch; counting.py runs the plan."""
+"""Planning the sum over all assignments of a theory's variables, by variable elimination. counter.py runs the plan."""
 
 import heapq
 from collections import defaultdict
@@ -16,22 +16,25 @@ Scope = Sequence[Cell]
 
 @dataclass(frozen=True)
 class Step:
-    """The product of two tensors, perhaps summed over a cell. A tensor has an axis for each cell, and then rows."""
+    """One step multiplies two tensors, and may sum out a cell. A tensor has an axis for each cell, and one for rows."""
 
     left: int
     right: int
     result: int
     subscripts: str
-    """As `einsum` takes them."""
+    """The step in the notation of `einsum`."""
     axes: tuple[int, ...]
-    """Those of the result, but for its rows."""
+    """The result's axes, without the last one, which is for rows."""
     backward: list[tuple[int, int, str]]
-    """For each operand that depends on weights: it, the other operand, and the subscripts that give its gradient."""
+    """For each operand that needs a gradient: its number, the other operand's, and the gradient's `einsum`."""
 
 
 @dataclass(frozen=True)
 class Plan:
-    """Tensors are numbered: the weights of each weighted cell, the factors, and then the result of each step."""
+    """The steps that sum over all assignments.
+
+    Tensors are numbered in this order: the weights of each weighted cell, the factors, and the result of each step.
+    """
 
     weighted: Sequence[Variable]
     observed: Sequence[Variable]
@@ -39,10 +42,11 @@ class Plan:
     facts: list[Factor]
     """The factors that have only observed cells. They take no part in the steps."""
     steps: list[Step]
-    lonely: list[Cell]
-    """Cells that are joined with a tensor of ones, for want of another. Those tensors are numbered -1, -2 and so on."""
+    unpaired: list[Cell]
+    """Cells that occur in fewer than two tensors, and so are multiplied by tensors of ones, numbered -1, -2 and so on.
+    """
     entries: int
-    """The size of the products from which a cell is summed out, for one row."""
+    """The total size of the intermediate products for one row, which measures the plan's cost."""
 
 
 def plan(
@@ -63,45 +67,45 @@ def plan(
     scopes += [[cell for cell in factor.cells if cell not in known] for factor in factors]
     order, entries = _order([*scopes, *([cell] for cell in cells(hidden))])
     facts = [table for table in tables if known.issuperset(table.cells)]
-    steps, lonely = _steps(scopes, len(weights), order)
-    return Plan(weighted, observed, factors, facts, steps, lonely, entries)
+    steps, unpaired = _steps(scopes, len(weights), order)
+    return Plan(weighted, observed, factors, facts, steps, unpaired, entries)
 
 
 def _steps(given: Sequence[Scope], weights: int, order: Sequence[Cell]) -> tuple[list[Step], list[Cell]]:
-    """For each cell in turn, join the tensors that have it, smallest first, and sum it out in the last join."""
+    """For each cell in turn, multiply the tensors that have it, smallest first, and sum it out in the last product."""
     scopes, varying = dict(enumerate(given)), set(range(weights))
     rank = {cell: index for index, cell in enumerate(order)}
     buckets: dict[Cell | None, list[int]] = defaultdict(list)
     for number, scope in scopes.items():
         buckets[min(scope, key=rank.__getitem__)].append(number)
     steps: list[Step] = []
-    lonely: list[Cell] = []
+    unpaired: list[Cell] = []
     for cell in order:
         while len(buckets[cell]) < 2:
-            lonely.append(cell)
-            scopes[-len(lonely)] = [cell]
-            buckets[cell].append(-len(lonely))
+            unpaired.append(cell)
+            scopes[-len(unpaired)] = [cell]
+            buckets[cell].append(-len(unpaired))
         left, *others = sorted(buckets[cell], key=lambda number: combinations(scopes[number]))
         for right in others:
             letters = dict(zip(dict.fromkeys([*scopes[right], *scopes[left]]), ascii_uppercase, strict=False))
             result = len(given) + len(steps)
             scopes[result] = [axis for axis in letters if axis is not cell or right != others[-1]]
-            axes = {own: "".join(letters[axis] for axis in scopes[own]) + "r" for own in (left, right, result)}
+            axes = {tensor: "".join(letters[axis] for axis in scopes[tensor]) + "r" for tensor in (left, right, result)}
             backward = [
-                (own, other, f"{axes[result]},{axes[other]}->{axes[own]}")
-                for own, other in [(left, right), (right, left)]
-                if own in varying
+                (tensor, other, f"{axes[result]},{axes[other]}->{axes[tensor]}")
+                for tensor, other in [(left, right), (right, left)]
+                if tensor in varying
             ]
             forward = f"{axes[left]},{axes[right]}->{axes[result]}"
             steps.append(Step(left, right, result, forward, tuple(range(len(scopes[result]))), backward))
             varying.update([result] if backward else [])
             left = result
         buckets[min(scopes[left], key=rank.__getitem__, default=None)].append(left)
-    return steps, lonely
+    return steps, unpaired
 
 
 def _order(scopes: Sequence[Scope]) -> tuple[list[Cell], int]:
-    """Always take the cell whose step is smallest. Also returns the size of all the steps."""
+    """An elimination order that always takes the cell with the smallest product, and the products' total size."""
     neighbours: dict[Cell, set[Cell]] = {}
     for scope in scopes:
         for cell in scope:

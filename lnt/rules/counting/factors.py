@@ -1,7 +1,7 @@
-"""Conditions as tables over a few cells each.
+"""Turning a theory's conditions into factors: tables that say which values of a few cells satisfy a condition.
 
-A condition over too many cells is cut into pieces, joined by new cells that stand for its partial results.
-Each of those has exactly one value for any values of the others, so the number of models stays the same.
+A condition over too many cells is cut into pieces, joined by auxiliary cells that hold its partial results. The other
+cells determine each auxiliary one, so the number of satisfying assignments stays the same.
 """
 
 from collections.abc import Collection, Iterable, Sequence
@@ -15,20 +15,23 @@ from lnt.errors import InputError
 from lnt.rules.theories import terms
 from lnt.rules.theories.terms import Cell, Operation, Operator, Term, apply, cells_of, combinations, evaluate
 
-_WHOLE_CONDITION = 20_000
-_PIECE = 256
+_LARGEST_UNCUT_TABLE = 20_000
+_PIECE_ENTRIES = 256
 
 
 class TooLargeError(InputError):
-    """Exact counting would take more than its stated size."""
+    """Exact counting would exceed the limits on its size."""
 
 
 @dataclass(frozen=True)
 class Factor:
     cells: tuple[Cell, ...]
     """The observed ones come last."""
-    misses: NDArray[np.float32]
-    """With an axis for each cell: 0 where the condition holds, and else by how much a comparison fails, or infinity."""
+    violations: NDArray[np.float32]
+    """It has an axis for each cell. An entry is 0 where the condition holds.
+
+    Elsewhere it is the distance by which a comparison fails, or infinity for any other condition.
+    """
 
 
 def factorise(conditions: Iterable[Term], observed: Collection[Cell]) -> list[Factor]:
@@ -48,13 +51,16 @@ class _Builder:
     def require(self, condition: Term) -> None:
         cells = cells_of(condition)
         summed = combinations(cell for cell in cells if cell not in self._observed)
-        if summed > _WHOLE_CONDITION or combinations(cells) > limits.TABLE_ENTRIES // 10:
+        if summed > _LARGEST_UNCUT_TABLE or combinations(cells) > limits.TABLE_ENTRIES // 10:
             condition = terms.fold(condition, lambda leaf: leaf, lambda term, parts: self._cut(term.operator, parts))
         self._tabulate(condition, graded=True)
 
     def _cut(self, operator: Operator, operands: Sequence[Term]) -> Term:
-        """The operation over few cells. A long one is halved, which keeps its partial results small."""
-        if combinations(cells_of(*operands)) <= _PIECE:
+        """The same operation, with auxiliary cells for its operands if it would read too many cells.
+
+        One with many operands is split in halves, which keeps the range of each partial result small.
+        """
+        if combinations(cells_of(*operands)) <= _PIECE_ENTRIES:
             return apply(operator, *operands)
         if len(operands) > 2:
             middle = len(operands) // 2
@@ -62,7 +68,7 @@ class _Builder:
         return apply(operator, *map(self._named, operands))
 
     def _named(self, term: Term) -> Term:
-        """A cell that equals the term, where that has fewer values than the term's own cells."""
+        """An auxiliary cell that equals the term, or the term itself if a cell would not make the table smaller."""
         cell = Cell(term.low, term.high, "partial result")
         if not isinstance(term, Operation) or cell.size >= combinations(cells_of(term)):
             return term
@@ -78,7 +84,7 @@ class _Builder:
         match condition:
             case Operation(_, _, "==" | "<=" as sign, (left, right)) if graded:
                 excess = evaluate(left, values) - evaluate(right, values)
-                misses = np.abs(excess) if sign == "==" else np.maximum(excess, 0)
+                violations = np.abs(excess) if sign == "==" else np.maximum(excess, 0)
             case _:
-                misses = np.where(evaluate(condition, values), 0, np.inf)
-        self.factors.append(Factor(tuple(cells), np.asarray(misses, np.float32)))
+                violations = np.where(evaluate(condition, values), 0, np.inf)
+        self.factors.append(Factor(tuple(cells), np.asarray(violations, np.float32)))

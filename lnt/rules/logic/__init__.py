@@ -1,5 +1,6 @@
-"""Compiling rules to a network without parameters, which nudges the neurons of another.
+"""Rules inside a neural network: where a rule's condition holds, it adds to the logits of its conclusion.
 
-A rule is lowered to a formula over positions, oriented into pushes on neurons, and wired into a circuit. All that is
-the plan, which needs no torch and finds every mistake. network.py runs it.
+planning.py compiles rules in three steps, which need no torch. translation.py turns a syntax tree into a formula over
+positions, implications.py decides which neurons each rule changes, and graph.py builds the circuit that computes how
+true each condition is. network.py runs the result on tensors.
 """

@@ -1,4 +1,4 @@
-"""The leaves of a formula: neurons, predicates, conditions on columns, and comparisons of positions."""
+"""Translating the leaves of a formula: neurons, predicates, conditions on columns, and comparisons of positions."""
 
 from collections.abc import Iterator
 from enum import Enum, auto
@@ -9,14 +9,14 @@ from lnt.rules import syntax
 from lnt.rules.logic import formulas
 from lnt.rules.logic.conditions import with_shifts
 from lnt.rules.logic.formulas import Formula, Literal, Position, negation
-from lnt.rules.logic.placements import where
+from lnt.rules.logic.position_comparisons import truth_table
 from lnt.rules.logic.positions import Positions
 from lnt.rules.logic.vocabulary import Vocabulary
 from lnt.rules.syntax import Node
 
 
 class Role(Enum):
-    """What a part is to its rule."""
+    """Where a part of a formula stands in its rule, which decides whether the rule reads it or changes it."""
 
     CONDITION = auto()
     UNCONSTRAINED = auto()
@@ -26,7 +26,7 @@ class Role(Enum):
 
 
 def _mentions(node: Node) -> Iterator[syntax.Name | syntax.Index | syntax.Quantified]:
-    """The names that a node reads, those inside brackets aside. It does not look into quantifiers."""
+    """The names and quantifiers in a node, without looking inside indices or quantifiers."""
     kinds = syntax.Name, syntax.Index, syntax.Quantified
     return (part for part in node.walk(stop_at=kinds) if isinstance(part, kinds))
 
@@ -44,12 +44,12 @@ class Atoms:
     def __init__(self, vocabulary: Vocabulary, positions: Positions) -> None:
         self._vocabulary, self._positions = vocabulary, positions
 
-    def lower(self, node: Node, role: Role) -> Formula:
+    def translate(self, node: Node, role: Role) -> Formula:
         match node:
             case syntax.Boolean(truth):
                 return formulas.junction(truth, [])
             case syntax.Compare("!=", left, right):
-                return negation(self.lower(syntax.Compare("==", left, right), role))
+                return negation(self.translate(syntax.Compare("==", left, right), role))
             case syntax.Compare("==", name, option) if self._is_neuron(name):
                 return self._neuron(name, (option,), role)
             case syntax.Compare("==", option, name) if self._is_neuron(name):
@@ -60,7 +60,7 @@ class Atoms:
                 return self._neuron(node, (), role)
             case syntax.Name(name) | syntax.Index(name) if name in self._vocabulary.predicates:
                 return Literal(formulas.Predicate(name), self._positions.of(node))
-        return self._placement(node)
+        return self._position_comparison(node)
 
     def _is_neuron(self, node: Node) -> bool:
         return isinstance(node, syntax.Name | syntax.Index) and node.name in self._vocabulary.neurons
@@ -77,13 +77,13 @@ class Atoms:
         return Literal(source, positions)
 
     def condition(self, node: Node) -> Literal | None:
-        """The node as one input, if it reads only columns, and all along one variable."""
+        """The whole node as one precomputed input, if it reads only columns and has at most one position variable."""
         positions = {}
         for part in _mentions(node):
             if isinstance(part, syntax.Quantified) or part.name not in self._vocabulary.columns:
                 return None
             positions[part] = self._positions.of(part)
-        variables = {position.variable for own in positions.values() for position in own}
+        variables = {position.variable for indices in positions.values() for position in indices}
         if not positions or len(variables) > 1:
             return None
         shifted = with_shifts(node, lambda index: positions[index][0].offset)
@@ -93,10 +93,10 @@ class Atoms:
         if any(isinstance(end, syntax.Number) and end.value < 0 for end in node.bounds or ()):
             raise InputError("a range counts from 0, and never from the end; add a condition such as 't >= 1' instead")
         ends = zip((">=", "<="), node.bounds or (), strict=False)
-        return [self._placement(syntax.Compare(sign, syntax.Name(node.variable), end)) for sign, end in ends]
+        return [self._position_comparison(syntax.Compare(sign, syntax.Name(node.variable), end)) for sign, end in ends]
 
-    def _placement(self, node: Node) -> Literal:
-        """What is left must compare positions. Anything else is a mistake."""
+    def _position_comparison(self, node: Node) -> Literal:
+        """Translate a comparison of positions. All other valid leaves have been handled, so the rest are errors."""
         bound, names = self._positions.bound, list[str]()
         for part in _mentions(node):
             if isinstance(part, syntax.Quantified):
@@ -113,6 +113,6 @@ class Atoms:
             raise InputError(f"a comparison that reads {others[0]!r} can use one position variable, in brackets only")
         if not isinstance(node, syntax.Compare | syntax.In):
             raise InputError("expected a condition, but found a value; compare it with something")
-        placement = formulas.Placement(node, tuple(names), tuple(bound[name].axis for name in names))
-        where(placement, (1,) * len(names))
-        return Literal(placement, tuple(Position(bound[name]) for name in names))
+        comparison = formulas.PositionComparison(node, tuple(names), tuple(bound[name].axis for name in names))
+        truth_table(comparison, (1,) * len(names))
+        return Literal(comparison, tuple(Position(bound[name]) for name in names))

@@ -1,8 +1,8 @@
-"""Formulas as a network of auxiliary neurons, called gates here.
+"""Compiling formulas into a circuit of gates: neurons with fixed weights that compute degrees of truth.
 
-Every Łukasiewicz connective is a weighted sum, clipped to [0, 1]. So all the gates of one depth and shape form a bank,
-which costs a matrix product for each tensor that it reads and one clip, however many rules there are.
-A subformula that occurs twice, under any names for its variables, has one gate.
+In Łukasiewicz logic, every connective is a weighted sum that is clipped to [0, 1]. So all gates of one depth and shape
+form a group, which takes one matrix product for each tensor that it reads, however many rules there are. A subformula
+that occurs twice gets one gate, even if its variables have other names.
 """
 
 from collections import Counter
@@ -16,13 +16,13 @@ from lnt.rules.logic.vocabulary import Axes
 
 
 @dataclass(frozen=True)
-class View:
-    """A tensor of shape (columns, rows, *positions), laid along the axes of whatever reads it."""
+class AlignedTensor:
+    """A tensor of shape (columns, rows, *positions), and how its axes map to those of the operation that reads it."""
 
     tensor: Hashable
-    """An input, or the number of a bank."""
-    slots: tuple[int | None, ...]
-    """For each of its axes of positions, the reader's axis. None sums over it."""
+    """The key of an input, or the number of a group of gates."""
+    reader_axes: tuple[int | None, ...]
+    """For each of its position axes, the reader's matching axis, or None to sum over it."""
     offsets: tuple[int, ...]
     others: int | None = None
     """Along this axis, each position gets the sum of all the others."""
@@ -30,7 +30,7 @@ class View:
 
 @dataclass(frozen=True)
 class Wire:
-    """One column of a tensor, at some positions."""
+    """One value that a gate can read: a column of a tensor, at the given positions."""
 
     tensor: Hashable
     column: int
@@ -42,15 +42,17 @@ class Wire:
     def variables(self) -> list[Variable]:
         return [position.variable for position in self.positions if position.variable not in self.summed]
 
-    def view(self, scope: Sequence[Variable]) -> View:
-        own = [position.variable for position in self.positions]
-        slots = tuple(None if variable in self.summed else scope.index(variable) for variable in own)
+    def aligned(self, scope: Sequence[Variable]) -> AlignedTensor:
+        variables = [position.variable for position in self.positions]
+        reader_axes = tuple(None if variable in self.summed else scope.index(variable) for variable in variables)
         offsets = tuple(position.offset for position in self.positions)
-        return View(self.tensor, slots, offsets, own.index(self.others) if self.others else None)
+        return AlignedTensor(self.tensor, reader_axes, offsets, variables.index(self.others) if self.others else None)
 
 
 @dataclass(frozen=True)
 class Sum:
+    """A bias plus a weighted sum of wires."""
+
     bias: int
     terms: tuple[tuple[Wire, int], ...] = ()
 
@@ -59,35 +61,41 @@ class Sum:
 
 
 @dataclass
-class Bank:
+class GateGroup:
+    """Gates that have the same depth and axes, and so are computed together."""
+
     axes: Axes
     depth: int
     biases: list[int] = field(default_factory=list)
-    weights: dict[View, dict[tuple[int, int], int]] = field(default_factory=dict)
-    """For each view, the weight that joins a gate to a column."""
+    weights: dict[AlignedTensor, dict[tuple[int, int], int]] = field(default_factory=dict)
+    """For each tensor that the group reads, the weights by gate and column."""
 
 
-Reader = Callable[[Literal], Sum]
+LiteralReader = Callable[[Literal], Sum]
 """Gives a literal's value in terms of the inputs."""
 
 
 class Circuit:
-    """Gates are grouped by `stage` too, so that a bank never waits for an input that only a later one needs.
+    """Builds gates for formulas. `ones` are the inputs that are 1 at every position.
 
-    `ones` are the inputs that hold 1 at every position.
+    Gates of different stages never share a group, so that a group needs no input that the network computes later.
     """
 
     def __init__(self, ones: Collection[Hashable]) -> None:
         self._ones = ones
-        self.banks: list[Bank] = []
+        self.groups: list[GateGroup] = []
         self._numbers: dict[tuple[Hashable, Axes, int], int] = {}
         self._gates: dict[Hashable, tuple[int, int]] = {}
 
-    def wire(self, formula: Formula, read: Reader, stage: Hashable) -> Wire:
+    def wire(self, formula: Formula, read: LiteralReader, stage: Hashable) -> Wire:
         """A wire that carries the degree to which the formula holds."""
 
         def value(part: Formula, flipped: bool = False) -> Sum:
-            """With `flipped`, 1 minus the degree. That is not the negation's: an unknown is false under both signs."""
+            """The degree of truth, or with `flipped` 1 minus it.
+
+            That differs from the degree of the negation, since an unknown value makes both a literal and its negation
+            false.
+            """
             total = unclipped(part).complement() if flipped else unclipped(part)
             return total if isinstance(part, Literal) else Sum(0, ((self._gate(total, stage), 1),))
 
@@ -96,7 +104,7 @@ class Circuit:
                 case Literal():
                     return read(part)
                 case Junction(every, operands):
-                    # `forall` is a conjunction and `exists` a disjunction, so inside their like they need no clip.
+                    # A `forall` inside an `and`, or an `exists` inside an `or`, joins that sum and needs no gate.
                     values = [
                         unclipped(each) if isinstance(each, Quantifier) and each.every == every else value(each)
                         for each in operands
@@ -111,20 +119,25 @@ class Circuit:
 
         return self._gate(value(formula), stage)
 
-    def start_afresh(self) -> None:
-        """Later formulas share no gate with earlier ones, and so need none of the inputs of their banks."""
+    def stop_sharing_gates(self) -> None:
+        """Give later formulas new gates, so that computing them needs none of the inputs of the earlier ones."""
         self._gates.clear()
 
     def check_size(self, width: Callable[[Hashable], int]) -> None:
-        weights = sum(len(bank.biases) * width(view.tensor) for bank in self.banks for view in bank.weights)
+        weights = sum(len(group.biases) * width(source.tensor) for group in self.groups for source in group.weights)
         if weights > limits.LOGIC_WEIGHTS:
             raise InputError(
                 f"the rules compile to {weights:,} weights, and the limit is {limits.LOGIC_WEIGHTS:,}; give fewer"
             )
 
     def _without_ones(self, total: Sum) -> Sum:
-        """They go into the bias, unless they are shifted past an edge or alone give the gate one of its axes."""
-        spanned = {Position(own) for wire, _ in total.terms if wire.tensor not in self._ones for own in wire.variables}
+        """Move inputs that are always 1 into the bias, unless they are shifted or give the gate one of its axes."""
+        spanned = {
+            Position(variable)
+            for wire, _ in total.terms
+            if wire.tensor not in self._ones
+            for variable in wire.variables
+        }
         ones = {wire for wire, _ in total.terms if wire.tensor in self._ones and spanned.issuperset(wire.positions)}
         bias = total.bias + sum(weight for wire, weight in total.terms if wire in ones)
         return Sum(bias, tuple(term for term in total.terms if term[0] not in ones))
@@ -138,20 +151,20 @@ class Circuit:
             raise InputError(
                 f"it ties {len(scope)} positions together, and the limit is {limits.LOGIC_POSITIONS}; split it"
             )
-        weights = Counter[tuple[View, int]]()
+        weights = Counter[tuple[AlignedTensor, int]]()
         for wire, weight in total.terms:
-            weights[wire.view(scope), wire.column] += weight
+            weights[wire.aligned(scope), wire.column] += weight
         axes = tuple(variable.axis for variable in scope)
         key = axes, total.bias, frozenset(weights.items())
         if key not in self._gates:
-            depths = [self.banks[view.tensor].depth for view, _ in weights if isinstance(view.tensor, int)]
+            depths = [self.groups[source.tensor].depth for source, _ in weights if isinstance(source.tensor, int)]
             depth = 1 + max(depths, default=0)
-            number = self._numbers.setdefault((stage, axes, depth), len(self.banks))
-            if number == len(self.banks):
-                self.banks.append(Bank(axes, depth))
-            bank = self.banks[number]
-            for (view, column), weight in weights.items():
-                bank.weights.setdefault(view, {})[len(bank.biases), column] = weight
-            self._gates[key] = number, len(bank.biases)
-            bank.biases.append(total.bias)
+            number = self._numbers.setdefault((stage, axes, depth), len(self.groups))
+            if number == len(self.groups):
+                self.groups.append(GateGroup(axes, depth))
+            group = self.groups[number]
+            for (source, column), weight in weights.items():
+                group.weights.setdefault(source, {})[len(group.biases), column] = weight
+            self._gates[key] = number, len(group.biases)
+            group.biases.append(total.bias)
         return Wire(*self._gates[key], tuple(map(Position, scope)))

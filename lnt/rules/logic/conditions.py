@@ -1,4 +1,4 @@
-"""The parts of rules that read only columns. The column evaluator works them out once, before any training."""
+"""The parts of rules that read only a table's columns. They are evaluated once, before training."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
@@ -17,13 +17,16 @@ from lnt.rules.syntax import Node
 
 @dataclass(frozen=True)
 class Shifted(syntax.Name):
-    """A column, read so many rows further down."""
+    """A column that is read `offset` rows further down, as in `pos[t + 1]`."""
 
     offset: int
 
 
 class _ShiftingCompiler(ColumnCompiler):
-    """For a frame that holds its sequences end to end. `within_sequences` mends the shifts past their edges."""
+    """Compiles for a frame whose sequences are concatenated.
+
+    A shift can reach into the next sequence, and `within_sequences` masks those rows.
+    """
 
     def _value(self, node: Node) -> Value:
         value = super()._value(node)
@@ -31,7 +34,7 @@ class _ShiftingCompiler(ColumnCompiler):
 
 
 class ColumnConditions:
-    """Compiles the conditions in one rule after another, under both signs."""
+    """Collects the column conditions of all rules, and compiles each one and its negation."""
 
     def __init__(self, schema: Schema | None) -> None:
         self._compiler = _ShiftingCompiler(schema) if schema else None
@@ -39,7 +42,7 @@ class ColumnConditions:
         self.expressions: dict[Node, pl.Expr] = {}
 
     def add(self, formula: Formula) -> list[str]:
-        """Returns its warnings."""
+        """Compile the column conditions in a formula, and return any warnings about them."""
         if not self._compiler:
             return []
         self._compiler.warnings.clear()
@@ -55,10 +58,10 @@ def shifts(node: Node) -> set[int]:
 
 
 def within_sequences(node: Node, sequences: NDArray[np.int64]) -> NDArray[np.bool_]:
-    """The rows from which a condition reads no other sequence. `sequences` numbers that of each row."""
-    own, within = pl.Series(sequences), np.ones(len(sequences), bool)
+    """A mask of the rows where a condition stays inside the row's sequence. `sequences` has each row's sequence id."""
+    sequence_ids, within = pl.Series(sequences), np.ones(len(sequences), bool)
     for offset in shifts(node):
-        within &= own.eq_missing(own.shift(-offset)).to_numpy()
+        within &= sequence_ids.eq_missing(sequence_ids.shift(-offset)).to_numpy()
     return within
 
 

@@ -1,6 +1,6 @@
-"""Formulas over positions, with every negation on a literal.
+"""Formulas over positions in negation normal form, where only literals are negated.
 
-In that form an unknown value can count as false under either sign, and so never fires a rule.
+In that form an unknown value can make both a literal and its negation false, so it never fires a rule.
 """
 
 from collections.abc import Collection, Iterable, Iterator
@@ -12,7 +12,7 @@ from lnt.rules.syntax import Node
 
 
 class Budget:
-    """Equivalences and disjunctions repeat their parts, so a short rule can be a great deal of work."""
+    """Limits the size of compiled rules. `<->` and `or` copy their parts, so a short rule can become very large."""
 
     def __init__(self) -> None:
         self._left = limits.LOGIC_TERMS
@@ -39,12 +39,12 @@ class Position:
 
 @dataclass(frozen=True)
 class Neurons:
-    """Holds to the degree of the sum of some of a layer's activations."""
+    """Some units of a layer. Their degree of truth is the sum of their activations."""
 
     layer: int
     units: frozenset[int]
     classes: int
-    """How many units exclude each other, or 0."""
+    """The number of classes if the layer is a softmax, and otherwise 0."""
     concluded: bool
     """Whether the rule acts on them, rather than only reading them."""
     unconstrained: bool
@@ -58,13 +58,13 @@ class Predicate:
 
 @dataclass(frozen=True)
 class Condition:
-    """Reads only columns, at offsets from one position. It is false under both signs where one is past an edge."""
+    """A condition on columns, at offsets from one position. Past a sequence's end, it and its negation are false."""
 
     node: Node
 
 
 @dataclass(frozen=True)
-class Placement:
+class PositionComparison:
     """Compares positions themselves, as `i < j` does."""
 
     node: Node
@@ -73,15 +73,15 @@ class Placement:
 
 
 @dataclass(frozen=True)
-class Real:
-    """The position is neither padding nor past an edge."""
+class InBounds:
+    """True where a position is inside its sequence and is not padding."""
 
     axis: str
 
 
 @dataclass(frozen=True)
 class Literal:
-    source: Neurons | Predicate | Condition | Placement | Real
+    source: Neurons | Predicate | Condition | PositionComparison | InBounds
     positions: tuple[Position, ...]
     negated: bool = False
 
@@ -89,26 +89,28 @@ class Literal:
 @dataclass(frozen=True)
 class Junction:
     every: bool
-    """A conjunction, or else a disjunction."""
+    """True for `and`, and False for `or`."""
     operands: tuple["Formula", ...]
 
 
 @dataclass(frozen=True)
 class Quantifier:
+    """`forall` if `every` is true, and otherwise `exists`."""
+
     every: bool
     variable: Variable
     body: "Formula"
     others: bool = False
-    """It runs over every position but the variable's own, which stays free."""
+    """If true, it ranges over all positions except the variable's current one, and the variable stays free."""
 
 
 Formula = Literal | Junction | Quantifier
-Mention = tuple[Neurons, tuple[Position, ...]]
+NeuronReference = tuple[Neurons, tuple[Position, ...]]
 """Some neurons, and the positions at which a formula names them."""
 
 
-def real(position: Position) -> Literal:
-    return Literal(Real(position.variable.axis), (position,))
+def in_bounds(position: Position) -> Literal:
+    return Literal(InBounds(position.variable.axis), (position,))
 
 
 def all_of(operands: Iterable[Formula]) -> Formula:
@@ -120,7 +122,7 @@ def any_of(operands: Iterable[Formula]) -> Formula:
 
 
 def junction(every: bool, operands: Iterable[Formula]) -> Formula:
-    """Flattened, and with all that it says of one softmax at one position joined into one set of classes."""
+    """An `and` or an `or` of the operands. Nested ones are flattened, and literals of one softmax are merged."""
     parts: dict[object, Formula] = {}
     for index, part in enumerate(part for operand in operands for part in split(operand, every)):
         key: object = index
@@ -134,7 +136,7 @@ def junction(every: bool, operands: Iterable[Formula]) -> Formula:
 
 
 def split(formula: Formula, every: bool) -> tuple[Formula, ...]:
-    """Its conjuncts, or its disjuncts."""
+    """The formula's conjuncts if `every` is true, and otherwise its disjuncts."""
     return formula.operands if isinstance(formula, Junction) and formula.every == every else (formula,)
 
 
@@ -165,7 +167,7 @@ def size(formula: Formula) -> int:
     return sum(1 for _ in literals(formula))
 
 
-def neurons(formula: Formula) -> Iterator[Mention]:
+def neurons(formula: Formula) -> Iterator[NeuronReference]:
     return ((each.source, each.positions) for each in literals(formula) if isinstance(each.source, Neurons))
 
 
@@ -178,7 +180,7 @@ def free_variables(formula: Formula) -> set[Variable]:
     return free_variables(formula.body) - (set() if formula.others else {formula.variable})
 
 
-def concluding(formula: Formula, chosen: Collection[Mention]) -> Formula:
+def concluding(formula: Formula, chosen: Collection[NeuronReference]) -> Formula:
     """The same formula, acting on the chosen neurons and on no others."""
     match formula:
         case Literal(Neurons() as source, positions):

@@ -1,4 +1,4 @@
-"""The tensors that one forward pass gives to the rules, checked against each other and with their padding blanked."""
+"""The tensors that the rules read in one forward pass, with their shapes checked and their padding masked."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
@@ -8,17 +8,17 @@ import torch
 from torch import Tensor
 
 from lnt.errors import InputError
-from lnt.rules.logic.formulas import Placement, Real
-from lnt.rules.logic.placements import where
+from lnt.rules.logic.formulas import InBounds, PositionComparison
+from lnt.rules.logic.graph import Activation, PredicateInput
 from lnt.rules.logic.planning import Plan
+from lnt.rules.logic.position_comparisons import truth_table
 from lnt.rules.logic.vocabulary import Axes
-from lnt.rules.logic.wiring import Activation, Given
 
 _ROWS = "rows"
 
 
 class Inputs:
-    """`prototype` is a zero of the type and on the device that the rules work in."""
+    """`prototype` is a scalar tensor that has the dtype and the device that the rules compute in."""
 
     def __init__(
         self,
@@ -34,7 +34,7 @@ class Inputs:
         self._spare_padding = ignore_padding
         self._lengths: dict[str | None, tuple[int, str]] = {}
         self._logits: defaultdict[int, list[Tensor]] = defaultdict(list)
-        self._real: dict[int, Tensor | None] = {}
+        self._in_bounds: dict[int, Tensor | None] = {}
         for axis, mask in masks.items():
             self._check(f"the mask of {axis!r}", mask, (axis,))
         for name, predicate in predicates.items():
@@ -43,7 +43,7 @@ class Inputs:
             self._check("the conditions", conditions, plan.column_axes, len(plan.expressions))
 
     def add_logits(self, index: int, logits: Tensor) -> None:
-        """A layer's logits as the network made them, and then after each round."""
+        """Record a layer's logits: first as the network computed them, and then after each round of rules."""
         layer = self._layers[index]
         if not self._logits[index]:
             self._check(layer.name, logits, layer.axes, layer.width)
@@ -69,19 +69,19 @@ class Inputs:
         self._check(layer.name, activations, layer.axes, layer.width)
         return self._by_column(index, self._without_padding(index, activations.to(self.prototype.dtype)))
 
-    def real(self, index: int) -> Tensor | None:
-        """False on a layer's padding, if it has any to keep clean. It broadcasts to (rows, *positions)."""
+    def in_bounds(self, index: int) -> Tensor | None:
+        """A mask that is false on the layer's padding and broadcasts to (rows, *positions), if one is needed."""
         if self._spare_padding and self._layers[index].softmax_over is None:
             return None
-        if index not in self._real:
+        if index not in self._in_bounds:
             axes = self._layers[index].axes
             masks = [
                 self._masks[axis][:, *(slice(None) if other == slot else None for other in range(len(axes)))]
                 for slot, axis in enumerate(axes)
                 if axis in self._masks
             ]
-            self._real[index] = reduce(torch.logical_and, masks) if masks else None
-        return self._real[index]
+            self._in_bounds[index] = reduce(torch.logical_and, masks) if masks else None
+        return self._in_bounds[index]
 
     def columns(self, key: Hashable) -> Tensor:
         """An input of the circuit, in shape (columns, rows, *positions)."""
@@ -90,17 +90,17 @@ class Inputs:
                 raise InputError(f"the rules read {self._layers[index].name!r}; give its activations")
             case Activation(index, int(rounds)):
                 return self._by_column(index, self.activations(index, rounds))
-            case Given(name, negated):
+            case PredicateInput(name, negated):
                 given = self._predicates[name]
                 if not given.is_floating_point():
                     return (given.logical_not() if negated else given).to(self.prototype)[None]
                 return (1 - given if negated else given).nan_to_num(0.0).to(self.prototype)[None]
-            case Real(axis) if axis in self._masks:
+            case InBounds(axis) if axis in self._masks:
                 return self._masks[axis].to(self.prototype).unsqueeze(0)
-            case Real(axis):
+            case InBounds(axis):
                 return self.prototype.new_ones(1, 1, self._lengths[axis][0])
-            case Placement(axes=axes):
-                holds = where(key, tuple(self._lengths[axis][0] for axis in axes))
+            case PositionComparison(axes=axes):
+                holds = truth_table(key, tuple(self._lengths[axis][0] for axis in axes))
                 return self.prototype.new_tensor(holds)[None, None]
         assert self._conditions is not None, "the rules read columns, so the run needs the plan's conditions"
         return self._conditions.to(self.prototype).movedim(-1, 0)
@@ -110,9 +110,9 @@ class Inputs:
         return self._lengths[None][0]
 
     def _without_padding(self, index: int, tensor: Tensor, filler: float = 0.0) -> Tensor:
-        if (real := self.real(index)) is None:
+        if (in_bounds := self.in_bounds(index)) is None:
             return tensor
-        return torch.where(real[..., None] if self._layers[index].width else real, tensor, filler)
+        return torch.where(in_bounds[..., None] if self._layers[index].width else in_bounds, tensor, filler)
 
     def _by_column(self, index: int, activations: Tensor) -> Tensor:
         return activations.movedim(-1, 0) if self._layers[index].width else activations.unsqueeze(0)

@@ -1,4 +1,4 @@
-"""Compiling rules to a plan. Every mistake that can be found without tensors is found here."""
+"""Compiling rules into a plan for the logic layer. Every error that can be found without tensors is raised here."""
 
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -14,17 +14,17 @@ from lnt.rules.columns.expressions import truth_values
 from lnt.rules.logic import formulas
 from lnt.rules.logic.conditions import ColumnConditions, within_sequences
 from lnt.rules.logic.formulas import Budget, all_of, negation
-from lnt.rules.logic.lowering import Lowering, Statement
-from lnt.rules.logic.orienting import CycleError, Orienter, Push
+from lnt.rules.logic.graph import Graph
+from lnt.rules.logic.implications import CycleError, Implication, ImplicationBuilder
+from lnt.rules.logic.translation import Statement, Translator
 from lnt.rules.logic.vocabulary import Axes, Layer, Vocabulary
-from lnt.rules.logic.wiring import Wiring
 from lnt.rules.parsing import parse
 
 
 @dataclass(frozen=True)
 class Plan:
     rules: list[str]
-    graph: Wiring
+    graph: Graph
     predicates: Mapping[str, Axes]
     column_axes: Axes
     expressions: list[pl.Expr]
@@ -33,16 +33,19 @@ class Plan:
     contrapositives: list[str]
     """The rules that act, wholly or in part, on their conditions."""
     readers: Mapping[str, str]
-    """For each layer and predicate that any rule reads, the first that does."""
+    """For each layer and predicate, the first rule that reads it. Error messages name that rule."""
     warnings: list[str]
 
     @property
     def most_positions(self) -> int:
-        """The most axes of positions that any auxiliary neuron has."""
-        return max((len(bank.axes) for bank in self.graph.circuit.banks), default=0)
+        """The largest number of position axes that any gate has."""
+        return max((len(group.axes) for group in self.graph.circuit.groups), default=0)
 
     def conditions(self, frame: pl.DataFrame, sequences: NDArray[np.int64] | None = None) -> NDArray[np.bool_]:
-        """Shape (rows, conditions). Any sequences lie end to end in the frame, and `sequences` numbers each row's."""
+        """Evaluate the conditions on columns, in shape (rows, conditions).
+
+        If the frame holds sequences, they are concatenated, and `sequences` has each row's sequence id.
+        """
         holds = truth_values(self.expressions, frame) == 1
         if sequences is not None:
             for rows, node in zip(holds, self.graph.conditions, strict=True):
@@ -66,44 +69,48 @@ def compile_rules(
     """
     names, budget = list(rules), Budget()
     vocabulary = Vocabulary(layers, predicates or {}, list(schema.types) if schema else [], column_axes)
-    conditions, orienter = ColumnConditions(schema), Orienter(budget)
-    statements, pushes, warnings = list[Statement](), list[Push](), list[str]()
+    conditions, builder = ColumnConditions(schema), ImplicationBuilder(budget)
+    statements, implications, warnings = list[Statement](), list[Implication](), list[str]()
     cycles: dict[int, list[int]] = {}
     for rule, (name, text) in enumerate(rules.items()):
-        with _within(rule, names):
-            statements.append(statement := Lowering(vocabulary, budget).statement(parse(text)))
-            warnings += [f"Rule {name!r}: {own}" for own in conditions.add(all_of([statement.broken, statement.fired]))]
+        with _errors_in_rule(rule, names):
+            statements.append(statement := Translator(vocabulary, budget).statement(parse(text)))
+            warnings += [
+                f"Rule {name!r}: {warning}" for warning in conditions.add(all_of([statement.broken, statement.fired]))
+            ]
             try:
-                pushes += _some(list(orienter.pushes(rule, negation(statement.broken))), statement, layers)
+                implications += _require_any(
+                    list(builder.implications(rule, negation(statement.broken))), statement, layers
+                )
             except CycleError as cycle:
                 cycles.setdefault(cycle.layer, []).append(rule)
     for layer, members in cycles.items():
         raise InputError(_cycle([names[rule] for rule in members], layers[layer]), ("rules", members[0], "formula"))
 
-    wiring = Wiring(layers, unpadded)
-    for round, push in orienter.scheduled(pushes):
-        with _within(push.rule, names):
-            wiring.add_push(push, round)
-    wiring.circuit.start_afresh()
+    graph = Graph(layers, unpadded)
+    for round, implication in builder.scheduled(implications):
+        with _errors_in_rule(implication.rule, names):
+            graph.add_implication(implication, round)
+    graph.circuit.stop_sharing_gates()
     for rule, statement in enumerate(statements):
-        with _within(rule, names):
-            wiring.add_tally("instances", rule, statement.domain)
-            wiring.add_tally("fired", rule, statement.fired)
-            wiring.add_tally("broken", rule, statement.broken)
+        with _errors_in_rule(rule, names):
+            graph.add_count("instances", rule, statement.domain)
+            graph.add_count("fired", rule, statement.fired)
+            graph.add_count("broken", rule, statement.broken)
     with located("rules"):
-        wiring.circuit.check_size(wiring.width)
+        graph.circuit.check_size(graph.width)
 
-    contrapositives = [names[rule] for rule in sorted(orienter.contraposed)]
+    contrapositives = [names[rule] for rule in sorted(builder.contraposed)]
     warnings += [
-        f"Rule {name!r} acts as its contrapositive, since its conclusion is settled before its condition."
+        f"Rule {name!r} acts as its contrapositive, since the network computes its conclusion before its condition."
         for name in contrapositives
     ]
     return Plan(
         rules=names,
-        graph=wiring,
+        graph=graph,
         predicates=vocabulary.predicates,
         column_axes=column_axes,
-        expressions=[conditions.expressions[node] for node in wiring.conditions],
+        expressions=[conditions.expressions[node] for node in graph.conditions],
         columns=conditions.columns,
         contrapositives=contrapositives,
         readers=_readers(dict(zip(names, statements, strict=True)), layers),
@@ -111,7 +118,7 @@ def compile_rules(
     )
 
 
-def _within(rule: int, names: Sequence[str]) -> AbstractContextManager[None]:
+def _errors_in_rule(rule: int, names: Sequence[str]) -> AbstractContextManager[None]:
     return located("rules", rule, "formula", subject=f"rule {names[rule]!r}")
 
 
@@ -124,9 +131,9 @@ def _readers(statements: Mapping[str, Statement], layers: Sequence[Layer]) -> di
     }
 
 
-def _some(pushes: list[Push], statement: Statement, layers: Sequence[Layer]) -> list[Push]:
-    if pushes:
-        return pushes
+def _require_any(implications: list[Implication], statement: Statement, layers: Sequence[Layer]) -> list[Implication]:
+    if implications:
+        return implications
     if any(not source.unconstrained for source, _ in formulas.neurons(statement.broken)):
         raise InputError("its conclusion allows every class or none, so it can change nothing; check its classes")
     neurons = [name for layer in layers for name in layer.units or [layer.name]]

@@ -1,4 +1,4 @@
-"""The position variables of one rule, and the positions at which each of its quantifiers has an instance."""
+"""Resolving the positions in one rule, such as `t + 1` or `-1`, and the range of each position variable."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,19 +6,19 @@ from itertools import count
 
 from lnt.errors import InputError
 from lnt.rules import syntax
-from lnt.rules.logic.formulas import Formula, Position, Variable, negation, real
+from lnt.rules.logic.formulas import Formula, Position, Variable, in_bounds, negation
 from lnt.rules.logic.vocabulary import Vocabulary
 from lnt.rules.syntax import Node
 
-_FURTHEST = 1_000_000
+_LARGEST_OFFSET = 1_000_000
 
 
 def offset_of(node: Node) -> tuple[str | None, int]:
-    """A position as its variable, if it has one, and a whole number."""
+    """Split a position into its variable, or None, and a whole offset: `t + 1` gives ("t", 1)."""
     match node:
         case syntax.Name(name):
             return name, 0
-        case syntax.Number(value) if value.is_integer() and abs(value) <= _FURTHEST:
+        case syntax.Number(value) if value.is_integer() and abs(value) <= _LARGEST_OFFSET:
             return None, int(value)
         case syntax.Arithmetic("+" | "-" as sign, left, right):
             (first, start), (second, step) = offset_of(left), offset_of(right)
@@ -61,7 +61,8 @@ class Positions:
         positions = []
         for slot, (axis, (name, offset)) in enumerate(zip(self._axes(node), map(offset_of, given), strict=True)):
             if name is None:
-                # [0] and [-1] are offsets from a variable that is held at the first or the last real position.
+                # A constant index, such as [0] or [-1], is an offset from a variable that `ends` fixes at the first or
+                # last position.
                 end = axis, slot, offset < 0
                 self._ends[end] = self._ends.get(end) or self._fresh(axis)
                 positions.append(Position(self._ends[end], offset + (offset < 0)))
@@ -75,15 +76,15 @@ class Positions:
         return tuple(positions)
 
     def domain(self, variable: Variable) -> list[Formula]:
-        """A variable runs over the positions from which every offset that is used with it is real."""
-        return [real(Position(variable, offset)) for offset in sorted(self._offsets[variable])]
+        """The conditions that restrict a variable to positions at which all its offsets are in bounds."""
+        return [in_bounds(Position(variable, offset)) for offset in sorted(self._offsets[variable])]
 
     def ends(self) -> list[Formula]:
-        """Holds the variables that stand for first and last positions in their place."""
+        """The conditions that fix the variables behind constant indices at the first or the last position."""
         return [
             guard
             for (_, _, last), variable in self._ends.items()
-            for guard in (*self.domain(variable), negation(real(Position(variable, 1 if last else -1))))
+            for guard in (*self.domain(variable), negation(in_bounds(Position(variable, 1 if last else -1))))
         ]
 
     def _fresh(self, axis: str) -> Variable:

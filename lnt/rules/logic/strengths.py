@@ -1,4 +1,4 @@
-"""Each rule's rho: given, learned with the network, or chosen by a score."""
+"""The strength, rho, of each rule in a logic layer: given, learned with the network, or chosen by a search."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 
 class Strengths(nn.Module):
-    """Calling it gives rho, in shape (rules,). A learned one is scaled by an exponential, so it keeps its sign."""
+    """Calling it returns rho, in shape (rules,). A learned rho is `initial * exp(growth)`, which is never negative."""
 
     initial: Tensor
     learned: Tensor
@@ -33,13 +33,16 @@ class Strengths(nn.Module):
 def choose_strengths(
     score: Callable[[list[float]], float], start: Sequence[float], free: Sequence[int], candidates: Sequence[float]
 ) -> list[float]:
-    """The values with the highest score: first one candidate for all the `free` rules, and then each rule's own.
+    """Search for the strengths with the highest score, changing only the `free` rules.
 
-    No values are scored twice. A tie keeps the earlier choice, and at first the earlier candidate.
+    It first tries each candidate for all of them at once, and then for one rule at a time. No combination is scored
+    twice, and a tie keeps the earlier choice.
     """
     scored = cache(lambda values: score(list(values)))
     best = tuple(start)
     for step, rules in enumerate([free, *([rule] for rule in free)] if free else []):
-        trials = [tuple(value if rule in rules else own for rule, own in enumerate(best)) for value in candidates]
+        trials = [
+            tuple(value if rule in rules else current for rule, current in enumerate(best)) for value in candidates
+        ]
         best = max([best, *trials] if step else trials, key=scored)
     return list(best)

@@ -1,4 +1,4 @@
-"""What the names in a rule can stand for."""
+"""The names that a logic-layer rule may use: layers of neurons, predicates and columns."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -8,7 +8,7 @@ from lnt.data.classes import Classes
 from lnt.errors import InputError, unknown
 
 Axes = tuple[str, ...]
-"""The names of a tensor's axes of positions, which follow its rows. Axes of one name have one length and padding."""
+"""The names of a tensor's position axes, which follow its rows. Axes with the same name share a length and a mask."""
 
 
 @dataclass(frozen=True)
@@ -18,9 +18,9 @@ class Layer:
     name: str
     axes: Axes = ()
     classes: Classes | None = None
-    """A softmax picks one of them. Rules say `label == 'spam'`."""
+    """The classes, if the layer is a softmax. Rules then say `label == 'spam'`."""
     units: tuple[str, ...] = ()
-    """Each has a sigmoid of its own, and rules call it by its own name."""
+    """The names of the units, if each has a sigmoid. Rules then use those names."""
     softmax_over: int | None = None
     """For attention, which of `axes` the softmax runs along. A layer with none of these three is one sigmoid."""
 

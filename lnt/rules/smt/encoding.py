@@ -1,6 +1,6 @@
-"""A theory in bits, as z3 takes it.
+"""Translating a theory into bit vectors for the SMT solver z3.
 
-Every cell is the binary code of its distance from the low end of its domain, most significant bit first.
+A cell's value is stored as its distance from the low end of its domain, in binary, most significant bit first.
 """
 
 import operator
@@ -19,7 +19,7 @@ Bits = bytes
 """One byte, 0 or 1, for each bit of some cells."""
 
 Literals = tuple[z3.BoolRef, z3.BoolRef]
-"""That a bit is 0, and that it is 1."""
+"""The two z3 literals of a bit: one says that it is 0, and the other that it is 1."""
 
 _ON_CONDITIONS: dict[Operator, Callable[..., Any]] = {"not": z3.Not, "and": z3.And, "or": z3.Or}
 _ON_NUMBERS: dict[Operator, Callable[..., Any]] = {
@@ -36,24 +36,24 @@ _ON_NUMBERS: dict[Operator, Callable[..., Any]] = {
 
 
 class Code:
-    """The binary code of the cells of some variables, side by side."""
+    """Converts between the values of some variables' cells and one string of bits for them all."""
 
     def __init__(self, variables: Sequence[Variable]) -> None:
         widths = [variable.bits for variable in variables for _ in variable.cells]
         self.variables = variables
         self._lows = np.array([cell.low for cell in cells(variables)])
         self._starts = np.cumsum([0, *widths[:-1]])
-        self._owners = np.repeat(np.arange(len(widths)), widths)
+        self._cell_of_bit = np.repeat(np.arange(len(widths)), widths)
         self._shifts = np.concatenate([np.arange(width)[::-1] for width in widths])
         self.lowest_first: list[int] = np.argsort(self._shifts, kind="stable").tolist()
         self.places = [range(start, start + width) for start, width in zip(self._starts, widths, strict=True)]
 
     def encode(self, values: Integers) -> list[Bits]:
-        """From values of shape (rows, cells)."""
-        return list(map(bytes, ((values - self._lows)[:, self._owners] >> self._shifts & 1).astype(np.uint8, "C")))
+        """The bits of each row, from values of shape (rows, cells)."""
+        return list(map(bytes, ((values - self._lows)[:, self._cell_of_bit] >> self._shifts & 1).astype(np.uint8, "C")))
 
     def decode(self, rows: Sequence[Bits | None]) -> Integers:
-        """To values of shape (rows, cells), with zeros for None."""
+        """Values of shape (rows, cells), from the bits of each row. A row that is None gives zeros."""
         values = np.zeros((len(rows), len(self._lows)), np.int64)
         bits = np.frombuffer(b"".join(filter(None, rows)), np.uint8).reshape(-1, len(self._shifts))
         values[[row is not None for row in rows]] = np.add.reduceat(bits << self._shifts, self._starts, 1) + self._lows
@@ -61,11 +61,11 @@ class Code:
 
     def of(self, given: Mapping[str, Any]) -> Bits:
         values = map(Variable.checked, self.variables, in_order(self.variables, given))
-        return self.encode(np.concatenate([own.ravel() for own in values])[None])[0]
+        return self.encode(np.concatenate([array.ravel() for array in values])[None])[0]
 
     def named(self, values: Integers) -> dict[str, Any]:
         parts = np.split(values, np.cumsum([variable.cell_count for variable in self.variables]))
-        return {variable.name: variable.to_python(own) for variable, own in zip(self.variables, parts, strict=False)}
+        return {variable.name: variable.to_python(part) for variable, part in zip(self.variables, parts, strict=False)}
 
 
 class Encoding:
@@ -76,7 +76,7 @@ class Encoding:
 
     def __init__(self, theory: Theory, interrupt: Callable[[], None]) -> None:
         self._interrupt = interrupt
-        # A context of its own keeps the answers independent of whatever else the process has asked z3.
+        # A separate context keeps the answers independent of other uses of z3 in this process.
         self.context = z3.Context()
         self._bits = {
             cell: [z3.FreshBool(ctx=self.context) for _ in range(variable.bits)]
@@ -84,7 +84,7 @@ class Encoding:
             for cell in variable.cells
         }
         self._codes = {
-            cell: reduce(z3.Concat, [self._number(bit, 1) for bit in own]) for cell, own in self._bits.items()
+            cell: reduce(z3.Concat, [self._number(bit, 1) for bit in bits]) for cell, bits in self._bits.items()
         }
         self.domains = [z3.ULE(code, cell.size - 1) for cell, code in self._codes.items()]
         self.constraints = [

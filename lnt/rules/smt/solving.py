@@ -1,7 +1,7 @@
-"""Asking z3 about a theory.
+"""Solving a theory with z3: the outputs for given inputs, and the inputs to blame for wrong outputs.
 
-The theory is asserted once, and a question only assumes some bits, so what z3 learns carries over to the next.
-The busiest calls go straight to z3's C interface, since its Python wrappers take longer than the answers do.
+The theory is asserted once. Each query only adds assumptions, so what z3 learns speeds up later queries. The most
+frequent calls use z3's C interface, since its Python wrappers take longer than solving does.
 """
 
 import time
@@ -19,7 +19,7 @@ from lnt.rules.theories.variables import cells
 from lnt.spec.solver_layer import SOLVER_SECONDS
 
 CACHE_BYTES = 32 << 20
-"""Roughly, for each of a solver's four caches."""
+"""The approximate size of each of a solver's four caches."""
 _ENTRY_BYTES, _BIT_BYTES = 300, 40
 
 
@@ -38,11 +38,11 @@ class Solution:
 class Check:
     satisfiable: bool
     core: tuple[str, ...] = ()
-    """Input cells that cannot all be right, though any fewer can. Empty if no inputs at all give the outputs."""
+    """A minimal set of input cells that cannot all be right. It is empty if no inputs at all give the outputs."""
 
 
 class Solver:
-    """Answers each question within `seconds`, and remembers its latest answers. Use it from one thread at a time.
+    """Answers queries about a theory, each within `seconds`, and caches them. Use it from one thread at a time.
 
     Raises an InputError if nothing satisfies the theory.
     """
@@ -50,7 +50,7 @@ class Solver:
     def __init__(self, theory: Theory, seconds: float = SOLVER_SECONDS) -> None:
         self.theory, self.seconds = theory, seconds
         self.inputs, self.outputs = Code(theory.inputs), Code(theory.outputs)
-        encoding = Encoding(theory, partial(self._mind, time.monotonic() + seconds))
+        encoding = Encoding(theory, partial(self._check_deadline, time.monotonic() + seconds))
         self._context = encoding.context
         self._input_literals, self._output_literals = map(encoding.literals, (theory.inputs, theory.outputs))
         self._z3 = z3.SolverFor("QF_FD", ctx=self._context)
@@ -60,11 +60,11 @@ class Solver:
         if not self._satisfiable([]):
             raise self._contradiction(encoding)
         entry = _ENTRY_BYTES + _BIT_BYTES * (len(self._input_literals) + len(self._output_literals))
-        remembered = lru_cache(maxsize=CACHE_BYTES // entry)
-        self.solve_bits = remembered(self._solve_bits)
-        self.core_bits = remembered(self._core_bits)
-        self._conflict = remembered(self._find_conflict)
-        self.repair_bits = remembered(self._repair_bits)
+        cached = lru_cache(maxsize=CACHE_BYTES // entry)
+        self.solve_bits = cached(self._solve_bits)
+        self.core_bits = cached(self._core_bits)
+        self._conflict = cached(self._find_conflict)
+        self.repair_bits = cached(self._repair_bits)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """z3's state cannot be copied, so the copy of a network gets a new solver."""
@@ -85,10 +85,10 @@ class Solver:
         assumed = _handles(self._input_literals, inputs)
         if not self._satisfiable(assumed):
             return None
-        # Which answer z3 finds first depends on earlier questions, so settle on the smallest.
+        # Which solution z3 finds first depends on earlier queries, so the smallest is taken to make it repeatable.
         model, found = self._z3.model(), bytearray()
         for zero, one in self._output_literals:
-            self._mind(deadline)
+            self._check_deadline(deadline)
             bit = z3.is_true(model.eval(one))
             if bit and self._satisfiable([*assumed, zero.ast.value]):
                 model, bit = self._z3.model(), False
@@ -97,21 +97,24 @@ class Solver:
         return bytes(found)
 
     def _core_bits(self, inputs: Bits, outputs: Bits) -> tuple[int, ...] | None:
-        """The places of a minimal set of input bits that rules out the outputs, or None if they agree.
+        """The indices of a minimal set of input bits that rules out the outputs, or None if inputs and outputs agree.
 
-        High bits are kept in preference to low ones: "too large" teaches a network something, and "odd" very little.
+        High bits are preferred to low ones, since "too large" is a more useful training signal than "odd".
         """
         core = self._core(inputs, outputs, [[place] for place in self.inputs.lowest_first])
         return core and tuple(self.inputs.lowest_first[index] for index in core)
 
     def _core(self, inputs: Bits, outputs: Bits, groups: Sequence[Sequence[int]]) -> tuple[int, ...] | None:
-        """Drop the groups of input bits in turn, keeping each without which the conflict would go."""
+        """A minimal set of groups of input bits that conflicts with the outputs, or None if there is no conflict.
+
+        Each group is dropped in turn, and put back if the conflict disappears without it.
+        """
         deadline = time.monotonic() + self.seconds
         fixed, read = _handles(self._output_literals, outputs), _handles(self._input_literals, inputs)
         pending = [[read[place] for place in group] for group in groups]
 
         def conflict(among: Iterable[int]) -> frozenset[int] | None:
-            self._mind(deadline)
+            self._check_deadline(deadline)
             return self._conflict((*fixed, *(handle for group in among for handle in pending[group])))
 
         known = conflict(range(len(groups)))
@@ -119,7 +122,7 @@ class Solver:
             return None
         kept: list[int] = []
         for group, handles in enumerate(pending):
-            # A group outside the conflict that is already known can go without asking.
+            # A group that is not part of the known conflict can be dropped without a query.
             if not known.isdisjoint(handles):
                 other = conflict([*kept, *range(group + 1, len(groups))])
                 if other is None:
@@ -136,7 +139,7 @@ class Solver:
         return frozenset(z3.Z3_ast_vector_get(context, core.vector, index).value for index in range(len(core)))
 
     def _repair_bits(self, inputs: Bits, outputs: Bits, costs: tuple[int, ...]) -> tuple[int, ...]:
-        """The places of the input bits that are cheapest to flip to get the outputs, which must be possible."""
+        """The indices of the input bits that are cheapest to flip to get the outputs, which must be reachable."""
         optimiser, read = self._optimiser, _assuming(self._input_literals, inputs)
         with optimiser:
             optimiser.add(_assuming(self._output_literals, outputs))
@@ -161,7 +164,7 @@ class Solver:
             raise self._timeout()
         return answer == z3.Z3_L_TRUE
 
-    def _mind(self, deadline: float) -> None:
+    def _check_deadline(self, deadline: float) -> None:
         if time.monotonic() > deadline:
             raise self._timeout()
 
@@ -174,7 +177,7 @@ class Solver:
         blamed = sorted(map(str, solver.unsat_core()), key=int) if solver.check() == z3.unsat else []
         which = f"constraint{'s' * (len(blamed) != 1)} {', '.join(blamed)}".strip()
         return InputError(
-            f"the theory is unsatisfiable: no values within the domains meet {which}; mend that or widen a domain",
+            f"the theory is unsatisfiable: no values within the domains meet {which}; correct that or widen a domain",
             ("constraints",),
         )
 

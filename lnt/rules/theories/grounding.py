@@ -1,4 +1,4 @@
-"""From a formula over variables to a ground term: quantifiers are unrolled and arrays become their cells."""
+"""Grounding a formula: unrolling its quantifiers and replacing arrays by their cells, which gives a term."""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -92,7 +92,7 @@ class Grounder:
         raise InputError(unknown("function", function, _FUNCTIONS))
 
     def _spread(self, node: Node, at: Positions) -> list[Term]:
-        """As a function's argument, an array stands for its cells, and `forall` for each of its instances."""
+        """The terms that a function's argument stands for: all cells of an array, or all instances of a `forall`."""
         match node:
             case syntax.Quantified("forall", _, _, body):
                 return [term for inner in self._instances(node, at) for term in self._spread(body, inner)]
@@ -101,7 +101,7 @@ class Grounder:
         return [self._term(node, at)]
 
     def _cells(self, node: syntax.Name | syntax.Index, at: Positions) -> list[Term]:
-        """The cells of a variable that remain after the positions given, which may themselves be unknowns."""
+        """The cells that a name or an indexed name refers to. An index may itself depend on variables."""
         variable = self._variable(node.name)
         positions = node.positions if isinstance(node, syntax.Index) else ()
         if len(positions) > len(variable.shape):
@@ -160,7 +160,7 @@ class Grounder:
 
 
 def _junction(operator: Operator, operands: Iterable[Term]) -> Term:
-    """Stops at an operand that settles the matter, so `i > 0 -> a[i - 1] < a[i]` never looks for `a[-1]`."""
+    """An `and` or `or` that short-circuits on constants, so `i > 0 -> a[i - 1] < a[i]` never looks for `a[-1]`."""
     seen = []
     for operand in operands:
         seen.append(operand)
@@ -188,7 +188,8 @@ def _comparison(sign: str, left: Term, right: Term) -> Term:
 
 
 def _chosen(position: Term, options: Sequence[Term]) -> Term:
+    """The term for `options[position]`, where the position depends on variables."""
     picked = [apply("*", apply("==", position, constant(index)), option) for index, option in enumerate(options)]
-    # The sum alone would seem able to reach the total of all the options.
+    # Only one summand is non-zero, but the bounds of a sum do not know that, so they are narrowed here.
     lowest, highest = constant(min(option.low for option in options)), constant(max(option.high for option in options))
     return apply("max", lowest, apply("min", highest, apply("+", *picked)))

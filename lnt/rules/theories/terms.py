@@ -1,7 +1,7 @@
-"""Ground terms: formulas over bounded integers, with no arrays or quantifiers left in them.
+"""Terms: expressions over bounded integers, with no arrays or quantifiers left in them.
 
-A condition is a term whose value is 0 or 1. Terms compare by identity, and one may be part of many others,
-so whatever walks them remembers what it has seen.
+A condition is a term whose value is 0 or 1. Terms compare by identity, and one may be shared by many others, so code
+that traverses them should visit each only once, as `fold` does.
 """
 
 import math
@@ -82,7 +82,7 @@ def apply(operator: Operator, *operands: Term) -> Term:
 
 
 def conjuncts(conditions: Iterable[Term]) -> Iterator[Term]:
-    """The smallest conditions that together say the same."""
+    """The conditions, with each `and` split into its operands."""
     for condition in conditions:
         yield from _parts(condition, "and")
 
@@ -99,7 +99,7 @@ def _bounds(operator: Operator, operands: Sequence[Term]) -> tuple[int, int]:
         case "*":
             ends = [1]
             for operand in operands:
-                products = [end * own for end in ends for own in (operand.low, operand.high)]
+                products = [end * bound for end in ends for bound in (operand.low, operand.high)]
                 ends = [min(products), max(products)]
             return ends[0], ends[1]
         case "/":
@@ -127,7 +127,7 @@ def _compute(operator: Operator, operands: Sequence[Any]) -> Integers:
 
 
 def fold(term: Term, leaf: Callable[[Term], T], combine: Callable[[Operation, list[T]], T]) -> T:
-    """Work out something of a term from the same of its operands, visiting each once."""
+    """Compute a value bottom-up, by `leaf` for cells and constants and `combine` for operations, each only once."""
     known: dict[Term, T] = {}
 
     def visit(term: Term) -> T:
@@ -148,6 +148,7 @@ def cells_of(*terms: Term) -> list[Cell]:
 
 
 def combinations(cells: Iterable[Cell]) -> int:
+    """The number of ways to assign values to these cells."""
     return math.prod(cell.size for cell in cells)
 
 

@@ -80,7 +80,7 @@ class Variable:
         return array.astype(np.int64, copy=False)
 
     def to_python(self, values: Any) -> Any:
-        """Its cells' values as Python has them: a number or a truth value, or nested lists of those."""
+        """The values of its cells as a Python number or boolean, or as nested lists of those."""
         return np.reshape(values, self.shape).astype(bool if self.boolean else int).tolist()
 
 

@@ -19,7 +19,7 @@ def network(formulas, *layers, **predicates):
     return LogicNetwork(compile_rules(rules, layers, predicates=predicates))
 
 
-def nudges(formulas, layer, logits, rho=1.0, masks=None, **predicates):
+def update(formulas, layer, logits, rho=1.0, masks=None, **predicates):
     """For one row. A predicate runs along the layer's last axes."""
     given = {name: torch.tensor([value]) for name, value in predicates.items()}
     axes = {name: layer.axes[len(layer.axes) + 1 - value.ndim :] for name, value in given.items()}
@@ -37,57 +37,57 @@ def sure(tags):
 
 def test_rho_is_added_to_a_conclusion_and_taken_from_a_negated_one():
     rules = ["p and q -> a and not b", "p -> c"]
-    assert_near(nudges(rules, TRAITS, torch.zeros(3), rho=2.0, p=0.9, q=0.6), [1.0, -1.0, 1.8])
+    assert_near(update(rules, TRAITS, torch.zeros(3), rho=2.0, p=0.9, q=0.6), [1.0, -1.0, 1.8])
 
 
 def test_a_disjunction_pushes_each_side_as_far_as_the_others_fall_short():
     assert_near(
-        nudges(["p -> a or b or q"], TRAITS, torch.tensor([0.5, 0.2, 0.5]).logit(), p=1.0, q=0.1), [0.7, 0.4, 0]
+        update(["p -> a or b or q"], TRAITS, torch.tensor([0.5, 0.2, 0.5]).logit(), p=1.0, q=0.1), [0.7, 0.4, 0]
     )
 
 
 def test_classes_of_one_softmax_are_pushed_as_one_set():
     rule = "forall t: p[t] -> label[t] == 'a' or 'c' == label[t]"
-    assert_near(nudges([rule], LABEL, sure("aa"), p=[1.0, 0.0]), [[1, 0, 1], [0, 0, 0]])
+    assert_near(update([rule], LABEL, sure("aa"), p=[1.0, 0.0]), [[1, 0, 1], [0, 0, 0]])
 
 
 def test_exists_pushes_only_candidates_and_only_as_far_as_the_other_candidates_fall_short():
     logits = torch.tensor([[0.5, 0.3, 0.2]]).log()
-    found = nudges(["forall i: exists j: near[i, j] and att[i, j]"], ATTENTION, logits, near=[[0.0, 1.0, 1.0]])
+    found = update(["forall i: exists j: near[i, j] and att[i, j]"], ATTENTION, logits, near=[[0.0, 1.0, 1.0]])
     assert_near(found, [[0, 0.8, 0.7]])
 
 
 def test_attention_is_read_without_its_padding():
     masks = {"key": torch.tensor([[True, True, False]])}
     rule = "forall i, j: unconstrained(att[i, j]) -> att[i, j]"
-    assert_near(nudges([rule], ATTENTION, torch.tensor([[0.0, 0.0, 9.0]]), masks=masks), [[0.5, 0.5, 0]])
+    assert_near(update([rule], ATTENTION, torch.tensor([[0.0, 0.0, 9.0]]), masks=masks), [[0.5, 0.5, 0]])
 
 
 def test_a_rule_between_positions_reads_the_layer_after_the_rules_on_data():
     rules = ["forall t: label[t] == 'b' -> label[t+1] != 'c'", "forall t: p[t] -> label[t] == 'b'"]
-    found = nudges(rules, LABEL, torch.zeros(2, 3), rho=math.log(2), p=[1.0, 0.0])
+    found = update(rules, LABEL, torch.zeros(2, 3), rho=math.log(2), p=[1.0, 0.0])
     assert_near(found / math.log(2), [[0, 1, 0], [0, 0, -0.5]])
 
 
 def test_rules_between_positions_may_point_both_ways():
     rule = "forall t: label[t] == 'a' <-> label[t+1] == 'b'"
-    assert_near(nudges([rule], LABEL, sure("acb")), [[0, 0, 0], [1, 1, 0], [0, 0, 0]])
+    assert_near(update([rule], LABEL, sure("acb")), [[0, 0, 0], [1, 1, 0], [0, 0, 0]])
 
 
 def test_narrowing_a_label_rules_out_the_rest():
-    found = nudges(["forall t: p[t] and label[t] in ('a', 'b') -> label[t] == 'a'"], LABEL, sure("c"), p=[1.0])
+    found = update(["forall t: p[t] and label[t] in ('a', 'b') -> label[t] == 'a'"], LABEL, sure("c"), p=[1.0])
     assert_near(found - found.max(), [[0, -1, 0]])
 
 
 def test_rules_between_units_chain_in_whatever_order_they_are_written():
     logits = torch.full((3,), -20.0)
-    assert_near(nudges(["b -> c", "a -> b", "p -> a"], TRAITS, logits, rho=40.0, p=1.0), [40, 40, 40])
+    assert_near(update(["b -> c", "a -> b", "p -> a"], TRAITS, logits, rho=40.0, p=1.0), [40, 40, 40])
 
 
 def test_the_rule_that_closes_a_cycle_among_units_acts_as_its_contrapositive():
     rules = ["a -> b", "b -> c", "c -> a"]
     assert network(rules, TRAITS).plan.contrapositives == ["r2"]
-    assert_near(nudges(rules, TRAITS, torch.tensor([-20.0, -20.0, 20.0])), [0, 0, -1])
+    assert_near(update(rules, TRAITS, torch.tensor([-20.0, -20.0, 20.0])), [0, 0, -1])
 
 
 def test_a_conclusion_about_an_earlier_layer_acts_as_its_contrapositive():
@@ -111,11 +111,11 @@ def test_a_conclusion_about_an_earlier_layer_acts_as_its_contrapositive():
 )
 def test_fixed_positions_ranges_and_edges_respect_the_padding(rule, expected):
     masks = {"token": torch.tensor([[False, True, True, True, False]])}
-    assert_near(nudges([rule], LABEL, sure("ccccc"), masks=masks)[:, 0], expected)
+    assert_near(update([rule], LABEL, sure("ccccc"), masks=masks)[:, 0], expected)
 
 
 def test_an_unknown_predicate_fires_nothing_under_either_sign():
-    assert_near(nudges(["p -> a", "not p -> b", "p or q -> c"], TRAITS, torch.zeros(3), p=math.nan, q=1.0), [0, 0, 1])
+    assert_near(update(["p -> a", "not p -> b", "p or q -> c"], TRAITS, torch.zeros(3), p=math.nan, q=1.0), [0, 0, 1])
 
 
 MIXED = [
@@ -184,5 +184,5 @@ def test_the_search_finds_each_free_rules_best_rho_and_scores_nothing_twice():
 def test_a_tally_needs_no_pass_through_the_layers():
     rules = ["forall t: (p[t] or p[t-1]) and (label[t-1] == 'a' or p[t]) -> label[t] == 'b'"]
     run = network(rules, LABEL, p=("token",)).start(predicates={"p": torch.tensor([[True, False, True]])})
-    tally = run.count({"label": torch.eye(3)[None]})
-    assert (tally.instances.item(), tally.fired.item(), tally.broken.item()) == (2, 2, 1)
+    counts = run.count({"label": torch.eye(3)[None]})
+    assert (counts.instances.item(), counts.fired.item(), counts.broken.item()) == (2, 2, 1)

@@ -49,13 +49,13 @@ def test_a_conclusion_about_a_column_acts_as_its_contrapositive_and_says_so():
 
 def test_rules_on_columns_alone_act_through_one_product():
     plan = tagging(**{f"r{n}": f"forall t: size[t] > {n} and word[t-1] != 'a' -> label[t] == 'O'" for n in range(50)})
-    ((outlet,),) = plan.graph.rounds
-    assert [isinstance(view.tensor, int) for view in outlet] == [False]
+    ((outputs,),) = plan.graph.rounds
+    assert [isinstance(view.tensor, int) for view in outputs] == [False]
 
 
 def test_a_repeated_subformula_has_one_neuron_whatever_its_variables_are_called():
     def gates(**rules):
-        return sum(len(bank.biases) for bank in tagging(**rules).graph.circuit.banks)
+        return sum(len(group.biases) for group in tagging(**rules).graph.circuit.groups)
 
     rule = "forall {0}: label[{0}] == 'O' or size[{0}] > 1 -> label[{0}+1] != 'I-NP'"
     assert gates(first=rule.format("t"), second=rule.format("u")) == gates(first=rule.format("t"))

@@ -158,10 +158,10 @@ def test_quantifiers_and_offsets_fire_exactly_where_every_position_is_real(premi
     run = started(f"forall t: {rule}", batch)
     run.constrain("label", batch["label"].log(), torch.ones(1))
     assert torch.equal(run.constrain("out", torch.zeros_like(expected), torch.ones(1)), expected)
-    tally = run.count({"label": batch["label"], "out": batch["p"]})
-    assert tally.instances[:, 0].tolist() == instances
-    assert torch.equal(tally.fired[:, 0], expected.sum(1))
-    assert torch.equal(tally.broken[:, 0], (expected * (1 - batch["p"])).sum(1))
+    counts = run.count({"label": batch["label"], "out": batch["p"]})
+    assert counts.instances[:, 0].tolist() == instances
+    assert torch.equal(counts.fired[:, 0], expected.sum(1))
+    assert torch.equal(counts.broken[:, 0], (expected * (1 - batch["p"])).sum(1))
 
 
 @settings(max_examples=60)
@@ -185,5 +185,5 @@ def test_wherever_a_neuron_stands_in_a_rule_it_is_pushed_to_the_only_value_that_
     when_false, when_true = plainly(formula, table).view(8, 2).T
     plan = compile_rules({"r": formula.text}, [Layer("d")], predicates=dict.fromkeys("abc", ()))
     run = LogicNetwork(plan).start(predicates=dict(zip("abc", table[::2].T, strict=False)))
-    nudges, possible = run.constrain("d", torch.zeros(8), torch.ones(1)), when_false + when_true > 0
-    assert torch.equal(nudges.sign()[possible], (when_true - when_false)[possible])
+    update, possible = run.constrain("d", torch.zeros(8), torch.ones(1)), when_false + when_true > 0
+    assert torch.equal(update.sign()[possible], (when_true - when_false)[possible])

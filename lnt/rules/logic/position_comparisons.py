@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from lnt.errors import InputError
 from lnt.rules import syntax
-from lnt.rules.logic.formulas import Placement
+from lnt.rules.logic.formulas import PositionComparison
 from lnt.rules.syntax import Node
 
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
@@ -19,11 +19,11 @@ _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
 
 
 @lru_cache(maxsize=256)
-def where(placement: Placement, lengths: Sequence[int]) -> NDArray[np.bool_]:
-    """Where it holds, with an axis for each of its variables. Positions count from 0."""
+def truth_table(comparison: PositionComparison, lengths: Sequence[int]) -> NDArray[np.bool_]:
+    """Where the comparison holds, with an axis for each of its variables. Positions count from 0."""
     grids = np.indices(lengths, np.float64, sparse=True)
     with np.errstate(all="ignore"):
-        return np.broadcast_to(_value(placement.node, dict(zip(placement.names, grids, strict=True))), lengths)
+        return np.broadcast_to(_value(comparison.node, dict(zip(comparison.names, grids, strict=True))), lengths)
 
 
 def _value(node: Node, grids: Mapping[str, NDArray[np.float64]]) -> Any:

@@ -1,4 +1,4 @@
-"""Finding named neurons in a network, and changing their logits where they lie."""
+"""Finding the place in a torch network where named neurons have their logits, and replacing those logits."""
 
 from collections.abc import Callable, Mapping
 from copy import copy
@@ -7,18 +7,18 @@ from typing import Any
 from torch import Tensor, nn
 
 from lnt.errors import InputError, unknown
-from lnt.nn.naming import Neurons
+from lnt.nn.neurons import Neurons
 
 Constrain = Callable[[str, Tensor], Tensor]
-"""Takes a layer's name and its logits in the rules' shape."""
+"""Takes a layer's name and its logits, in shape (rows, *axes, classes), and returns the logits after the rules."""
 
 _SOFTMAXES = (nn.Softmax, nn.LogSoftmax)
 _ACTIVATIONS = (nn.Sigmoid, nn.LogSigmoid, nn.Tanh, nn.ReLU, nn.LeakyReLU, nn.ELU, nn.GELU, nn.SiLU, nn.Softplus)
 _PROBABILITIES = ("SoftmaxBackward", "LogSoftmaxBackward", "SigmoidBackward")
 
 
-class Site:
-    """Where one layer's logits pass: into a softmax, into an activation module, or out of any other module."""
+class HookPoint:
+    """Where a layer's logits are found: the input of a softmax or an activation, or the output of any other module."""
 
     def __init__(self, name: str, neurons: Neurons, network: nn.Module) -> None:
         modules = dict(network.named_modules(remove_duplicate=False))
@@ -30,11 +30,11 @@ class Site:
         self.neurons = neurons
         self.at_softmax = neurons.softmax is not None or isinstance(self.module, _SOFTMAXES)
         self.at_input = isinstance(self.module, _ACTIVATIONS)
-        self.watched = self.at_softmax or any(
+        self.needs_interceptor = self.at_softmax or any(
             isinstance(outer, nn.TransformerEncoder) and self.module in outer.layers.modules()
             for outer in modules.values()
         )
-        """Whether to watch torch's calls, which also keeps an encoder from packing its rows into nested tensors."""
+        """Whether to intercept torch's functions. That also stops a TransformerEncoder from using nested tensors."""
         self.layer = neurons.layer(name, self.at_softmax)
         self.title = f"the module {neurons.module!r}" if neurons.module else "the network"
 
@@ -85,7 +85,7 @@ class Site:
 
 
 def _are_probabilities(tensor: Tensor) -> bool:
-    """As far as autograd tells. A view, such as `squeeze` gives, is judged by its base."""
+    """Whether autograd shows that a softmax or a sigmoid made the tensor, or the tensor that it is a view of."""
     made = tensor if tensor._base is None else tensor._base
     return type(made.grad_fn).__name__.startswith(_PROBABILITIES)
 

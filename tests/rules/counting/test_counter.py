@@ -32,7 +32,7 @@ def test_counts_and_gradients_equal_brute_force(known, seed):
         for shape in [(3,), (2, 2), (5,)]
     ]
     whole = plan_for(known.theory)
-    with mock.patch.multiple(factors, _WHOLE_CONDITION=0, _PIECE=4):
+    with mock.patch.multiple(factors, _LARGEST_UNCUT_TABLE=0, _PIECE_ENTRIES=4):
         in_pieces = plan_for(known.theory)
     observed = np.array([list(label.values()) for label in labels])
 

@@ -1,25 +1,25 @@
-"""A row for each thing, with its name on the left and its value on the right."""
+"""Drawing a dot plot: one row for each item, with its name on the left, a dot, and its value on the right."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from lnt.report.formatting import percent, points
-from lnt.report.plot import BASELINE, EDGE, INK, MODEL, MUTED, WIDTH, Look, varied
+from lnt.report.plot import BASELINE, EDGE, INK, MODEL, MUTED, WIDTH, Style, restyled
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from lnt.report.canvas import Canvas
 
-_ROW, _FRAME, _KEY, _BOTTOM = 26, 84, 23, 46
+_ROW, _FRAME, _LEGEND, _BOTTOM = 26, 84, 23, 46
 
 
 @dataclass(frozen=True)
 class Dot:
     label: str
     value: float | None
-    look: Look
+    style: Style
     bounds: tuple[float, float] | None = None
     baseline: float | None = None
 
@@ -29,25 +29,25 @@ class Dots:
     rows: Sequence[Dot]
     axis: str
     gains: bool = False
-    """Whether the values are gains, as against shares."""
-    key: Sequence[tuple[str, Look]] = ()
+    """Whether the values are gains in points. Otherwise they are shares, shown in percent."""
+    legend: Sequence[tuple[str, Style]] = ()
 
     @property
     def height(self) -> int:
-        return _FRAME + _ROW * len(self.rows) + _KEY * bool(self.key)
+        return _FRAME + _ROW * len(self.rows) + _LEGEND * bool(self.legend)
 
     @property
     def alt(self) -> str:
-        return "; ".join(f"{dot.label}: {self._worded(dot)}" for dot in self.rows)
+        return "; ".join(f"{dot.label}: {self._format(dot)}" for dot in self.rows)
 
-    def _worded(self, dot: Dot) -> str:
+    def _format(self, dot: Dot) -> str:
         return (points if self.gains else percent)(dot.value) or "unknown"
 
     def draw(self, canvas: "Canvas") -> "Axes":
         """Row 0 is at the top."""
-        if self.key:
-            canvas.key([(label, varied(look, linestyle="none")) for label, look in self.key])
-        labels = [canvas.fitted(dot.label, 156) for dot in self.rows]
+        if self.legend:
+            canvas.legend([(label, restyled(style, linestyle="none")) for label, style in self.legend])
+        labels = [canvas.fit_text(dot.label, 156) for dot in self.rows]
         axes = canvas.axes(left=EDGE + max(map(canvas.width_of, labels)) + 16, right=66, bottom=_BOTTOM)
         axes.set(ylim=(len(labels) - 0.5, -0.5), yticks=[], xlabel=self.axis, xmargin=0.08)
         axes.spines["left"].set_visible(False)
@@ -57,19 +57,19 @@ class Dots:
         for row, (dot, label) in enumerate(zip(self.rows, labels, strict=True)):
             y = canvas.top + step * (row + 0.5)
             canvas.text(EDGE, y, label)
-            canvas.text(WIDTH - EDGE, y, self._worded(dot), ha="right", color=MUTED if dot.value is None else INK)
+            canvas.text(WIDTH - EDGE, y, self._format(dot), ha="right", color=MUTED if dot.value is None else INK)
             if dot.value is not None:
                 _draw(axes, dot, dot.value, row)
         return axes
 
 
-AGAINST_BASELINE = [("Model", MODEL), ("Baseline", BASELINE)]
+MODEL_AND_BASELINE_LEGEND = [("Model", MODEL), ("Baseline", BASELINE)]
 
 
 def _draw(axes: "Axes", dot: Dot, value: float, row: int) -> None:
     if dot.bounds:
-        axes.plot(dot.bounds, [row, row], color=dot.look["color"], alpha=0.5, linewidth=3, solid_capstyle="butt")
+        axes.plot(dot.bounds, [row, row], color=dot.style["color"], alpha=0.5, linewidth=3, solid_capstyle="butt")
     if dot.baseline is not None:
-        look = varied(BASELINE, linestyle="-", linewidth=1, markersize=10, markeredgewidth=1, markevery=[0])
-        axes.plot([dot.baseline, value], [row, row], clip_on=False, **look)
-    axes.plot(value, row, clip_on=False, **dot.look)
+        style = restyled(BASELINE, linestyle="-", linewidth=1, markersize=10, markeredgewidth=1, markevery=[0])
+        axes.plot([dot.baseline, value], [row, row], clip_on=False, **style)
+    axes.plot(value, row, clip_on=False, **dot.style)

@@ -1,4 +1,4 @@
-"""From the syntax tree of a rule to a formula over positions."""
+"""Translating a rule's syntax tree into a formula over positions."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -18,12 +18,12 @@ class Statement:
     domain: Formula
     condition: Formula
     conclusion: Formula
-    occasion: Formula
-    """Where the conclusion asks for anything. `(a -> x) and (b -> y)` does only under a or b."""
+    applicable: Formula
+    """Where the conclusion demands anything. For `(a -> x) and (b -> y)`, that is where a or b holds."""
 
     @cached_property
     def fired(self) -> Formula:
-        return all_of([self.domain, self.condition, self.occasion])
+        return all_of([self.domain, self.condition, self.applicable])
 
     @cached_property
     def broken(self) -> Formula:
@@ -31,13 +31,13 @@ class Statement:
 
 
 def _repeats(node: Node, copies: int = 1) -> int:
-    """How many nodes are lowered once more, since an equivalence holds each of its sides twice."""
+    """The number of extra copies of nodes that translation makes, since an equivalence holds each side twice."""
     inner = 2 * copies if isinstance(node, syntax.Iff) else copies
     return copies - 1 + sum(_repeats(child, inner) for child in node.children)
 
 
-class Lowering:
-    """Lowers one rule."""
+class Translator:
+    """Translates one rule."""
 
     def __init__(self, vocabulary: Vocabulary, budget: Budget) -> None:
         self._budget, self._positions = budget, Positions(vocabulary)
@@ -56,50 +56,51 @@ class Lowering:
                     domain = all_of([*self._atoms.bounds(node), *self._positions.domain(variable), inner.domain])
                 return replace(inner, domain=domain)
             case syntax.Implies(premise, conclusion):
-                condition, inner = self._lower(premise, Role.CONDITION), self._statement(conclusion)
+                condition, inner = self._translate(premise, Role.CONDITION), self._statement(conclusion)
                 return replace(inner, condition=all_of([condition, inner.condition]))
-        return Statement(all_of([]), all_of([]), self._lower(node, Role.CONCLUSION), self._occasion(node))
+        return Statement(all_of([]), all_of([]), self._translate(node, Role.CONCLUSION), self._applicable(node))
 
-    def _occasion(self, conclusion: Node) -> Formula:
+    def _applicable(self, conclusion: Node) -> Formula:
         match conclusion:
             case syntax.And(operands):
-                return any_of(map(self._occasion, operands))
+                return any_of(map(self._applicable, operands))
             case syntax.Implies(premise, inner):
-                return all_of([self._lower(premise, Role.CONDITION), self._occasion(inner)])
+                return all_of([self._translate(premise, Role.CONDITION), self._applicable(inner)])
             case syntax.Iff():
-                # It asks for nothing where a missing value leaves a side unknown.
+                # An equivalence demands nothing where a missing value leaves one side unknown.
                 sides = filter(None, map(self._atoms.condition, conclusion.children))
                 return all_of(any_of([side, negation(side)]) for side in sides)
         return all_of([])
 
-    def _lower(self, node: Node, role: Role) -> Formula:
+    def _translate(self, node: Node, role: Role) -> Formula:
         within = Role.ALTERNATIVE if role is Role.CONCLUSION else role
         if isinstance(node, syntax.Not):
-            return negation(self._lower(node.operand, within))
+            return negation(self._translate(node.operand, within))
         if condition := self._atoms.condition(node):
             return condition
         as_premise = role if role is Role.UNCONSTRAINED else Role.CONDITION
         match node:
             case syntax.And(operands):
-                return all_of(self._lower(operand, role) for operand in operands)
+                return all_of(self._translate(operand, role) for operand in operands)
             case syntax.Or(operands):
-                return any_of(self._lower(operand, within) for operand in operands)
+                return any_of(self._translate(operand, within) for operand in operands)
             case syntax.Implies(premise, conclusion):
-                return any_of([negation(self._lower(premise, as_premise)), self._lower(conclusion, role)])
+                return any_of([negation(self._translate(premise, as_premise)), self._translate(conclusion, role)])
             case syntax.Iff(left, right):
-                # Only as a whole conclusion is it two rules. Elsewhere, each side has one role in both directions.
+                # An equivalence that is a whole conclusion acts in both directions. Anywhere else, both sides keep its
+                # role.
                 first = as_premise if role is Role.CONCLUSION else role
                 return all_of(
-                    any_of([negation(self._lower(premise, first)), self._lower(conclusion, role)])
+                    any_of([negation(self._translate(premise, first)), self._translate(conclusion, role)])
                     for premise, conclusion in ((left, right), (right, left))
                 )
             case syntax.Quantified(quantifier, _, _, body):
                 with self._positions.binding(node) as variable:
-                    inner = self._lower(body, role if quantifier == "forall" else within)
+                    inner = self._translate(body, role if quantifier == "forall" else within)
                     domain = all_of([*self._atoms.bounds(node), *self._positions.domain(variable)])
                 if quantifier == "forall":
                     return Quantifier(True, variable, any_of([negation(domain), inner]))
                 return Quantifier(False, variable, all_of([domain, inner]))
             case syntax.Call("unconstrained", (argument,)):
-                return self._lower(argument, Role.UNCONSTRAINED)
-        return self._atoms.lower(node, role)
+                return self._translate(argument, Role.UNCONSTRAINED)
+        return self._atoms.translate(node, role)

@@ -1,4 +1,4 @@
-"""Giving names to a network's neurons and to facts about its input, so that rules can speak of them."""
+"""`Neurons` and `Predicate`, which name a network's logits and facts about its input for use in rules."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -20,7 +20,7 @@ class Neurons:
     axes: str | Sequence[str] = ()
     """A name for each axis of positions. Axes of one name have one length and one mask."""
     classes: Sequence[str | int] | None = None
-    """Those of a softmax, in order."""
+    """The classes of a softmax, in order."""
     units: Sequence[str] | Mapping[str, int] | None = None
     """Names for neurons that each have a sigmoid: all of them in order, or some with their indices."""
     over: str | None = None
@@ -28,11 +28,11 @@ class Neurons:
     softmax: int | None = None
     """In place of the module's output, the logits of the softmax with this number, from 0, that runs inside it."""
     call: int | None = None
-    """Which of its calls, from 0, where the module runs more than once."""
+    """Which call of the module is meant, counted from 0, if it runs more than once."""
     item: int | str | None = None
-    """Which part of its output, where that is a tuple or a mapping."""
+    """Which item of the module's output is meant, if that is a tuple or a mapping."""
     order: Sequence[int] | None = None
-    """As `permute` takes it, for a tensor whose axes are in another order."""
+    """The permutation that puts the tensor's axes into the order (rows, *axes, classes), as `permute` takes it."""
 
     def layer(self, name: str, at_softmax: bool) -> Layer:
         axes = as_axes(self.axes)
@@ -55,7 +55,7 @@ class Neurons:
             raise InputError("a softmax needs its classes, or for attention its axes")
         if self.over is not None and self.over not in axes:
             raise InputError(f"over: {unknown('axis', self.over, axes)}")
-        # Self-attention has two axes of one name, and runs along the later.
+        # Self-attention has two axes with the same name, and its softmax runs along the second.
         return Layer(name, axes, softmax_over=max(i for i, axis in enumerate(axes) if self.over in (None, axis)))
 
 
