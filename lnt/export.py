@@ -15,6 +15,7 @@ from lnt.data.features.featurizer import Encoder
 from lnt.data.rows import read_rows
 from lnt.errors import InputError, LntError
 from lnt.models.classifier import Model
+from lnt.models.network import NetworkModel
 
 try:
     from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
@@ -36,7 +37,7 @@ def to_onnx(model: Model) -> bytes:
 
     ONNX cannot split text as lnt does, so the graph takes the features of a text column from `onnx_inputs`.
     """
-    if type(model) is not Model:
+    if type(model) is not NetworkModel:
         raise InputError("only a classifier of table rows that has no per-row selector can be exported to ONNX")
     inputs = _input_names(model)
     graph = _Graph(taken=inputs)

@@ -10,7 +10,7 @@ import pytest
 from lnt.data.features.featurizer import FeatureOptions, Featurizer
 from lnt.data.table import conform
 from lnt.export import onnx_inputs, to_onnx
-from lnt.models.classifier import Model
+from lnt.models.network import NetworkModel
 from lnt.training.stack import initial_layers
 from tests.support import loans
 
@@ -35,7 +35,7 @@ def model_of(frame, hidden=(8, 8)):
     """Random weights on every feature that these columns can give, so that a slip in any of them shows."""
     types = {name: TYPES.get(name, "number") for name in frame.columns if name != "outcome"}
     featurizer = Featurizer.fit(conform(frame, types), types, FeatureOptions(steps=True, folded=True))
-    return Model(["default", "repaid"], featurizer, initial_layers([featurizer.width, *hidden, 2], seed=0))
+    return NetworkModel(["default", "repaid"], featurizer, initial_layers([featurizer.width, *hidden, 2], seed=0))
 
 
 def assert_alike(exported, feed, model, rows):

@@ -12,6 +12,7 @@ from lnt.data import toy
 from lnt.data.classes import UNLABELED, labels_in
 from lnt.data.columns import cells
 from lnt.data.duplicates import guard_against_copies
+from lnt.data.features.featurizer import FeatureOptions, Featurizer
 from lnt.data.schema import Schema
 from lnt.data.splits import Observations, Rows, Split
 from lnt.data.table import Table, conform
@@ -26,6 +27,10 @@ class ExperimentData(Observations):
     """The rows that features are fitted on."""
     training_rows: int | None = None
     """The height of the user's training table, which comes first."""
+
+    def fit_featurizer(self, options: FeatureOptions) -> Featurizer:
+        types = {name: self.schema.types[name] for name in self.schema.features}
+        return Featurizer.fit(self.reference, types, options, self.schema.notation)
 
     def origin(self, row: int) -> dict[str, Any]:
         """The `table` that a training or validation row came from, and its `row` there."""

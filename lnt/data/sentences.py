@@ -79,6 +79,10 @@ class Corpus(ExperimentData):
     tags: list[str]
     """What the labels stand for: the classes, and then any tags that only the test file has."""
 
+    @property
+    def units(self) -> NDArray[np.int64]:
+        return self.sentences
+
 
 def load_corpus(
     source: TaggingData, schema: Schema, tables: Mapping[str, Table], seeds: Sequence[int], columns: Iterable[str]

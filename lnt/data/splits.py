@@ -46,6 +46,11 @@ class Observations:
         """The split of the first seed. Its parts have the same sizes as those of every other seed."""
         return next(iter(self.splits.values()))
 
+    @property
+    def units(self) -> NDArray[np.int64]:
+        """Rows with the same number here count as one observation in an interval."""
+        return self.groups
+
     @cached_property
     def non_test_rows(self) -> Rows:
         """The training and validation rows of every seed."""

@@ -1,5 +1,7 @@
 """Each rule's coverage, overlap, conflict, accuracy and flags."""
 
+from typing import Any
+
 import numpy as np
 import scipy  # Its parts load on first use, and that for graphs is slow to.
 from numpy.typing import NDArray
@@ -44,23 +46,25 @@ def rule_table(firings: Firings, labels: NDArray[np.int64]) -> list[RuleFigures]
         "duplicate": (similar >= _NEARLY).sum(axis=1) > 1,
         "opposed": (similar <= -_NEARLY).sum(axis=1) > 0,
     }
-    table = []
-    for index, rule in enumerate(firings.rules):
-        bounds = share_interval(right[index], support[index]) if support[index] else None
-        table.append(
-            RuleFigures(
-                name=rule.name,
-                coverage=spoken[index] / rows,
-                overlap=overlap[index] / rows if spoken[index] else None,
-                conflict=conflict[index] / rows if spoken[index] else None,
-                accuracy=right[index] / support[index] if support[index] else None,
-                accuracy_low=bounds.low if bounds else None,
-                accuracy_high=bounds.high if bounds else None,
-                support=int(support[index]),
-                flags=[flag for flag, raised in flags.items() if raised[index]],
-            )
+    return [
+        RuleFigures(
+            name=rule.name,
+            coverage=spoken[index] / rows,
+            overlap=overlap[index] / rows if spoken[index] else None,
+            conflict=conflict[index] / rows if spoken[index] else None,
+            **rule_accuracy(right[index], support[index]),
+            flags=[flag for flag, raised in flags.items() if raised[index]],
         )
-    return table
+        for index, rule in enumerate(firings.rules)
+    ]
+
+
+def rule_accuracy(right: float, support: float) -> dict[str, Any]:
+    """The fields of `RuleFigures` for a rule that is right on so many of the labeled rows where it fires."""
+    if not support:
+        return {"support": 0}
+    low, high = vars(share_interval(right, support)).values()
+    return {"support": round(support), "accuracy": right / support, "accuracy_low": low, "accuracy_high": high}
 
 
 def unreliable(right: Floats, support: Floats, chance: Floats) -> NDArray[np.bool_]:

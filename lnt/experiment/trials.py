@@ -21,16 +21,19 @@ def plan_trials(data: Observations, policy: FoldPolicy) -> list[Trial]:
     def trial(seed: int, split: Split, fold: int | None = None, held_out: Rows = nothing) -> Trial:
         parts = (split.labeled, split.validation, split.unlabeled)
         labeled, validation, unlabeled = parts if fold is None else (apart_from(data, rows, held_out) for rows in parts)
-        is_final, validated_on = fold is None or not policy.refit, held_out
-        if policy.validates_itself or has_validation:
-            validated_on = validation if is_final and not policy.validates_itself else nothing
+        is_final = fold is None or not policy.refit
+        if policy.validates_itself:
+            validated_on = nothing
+        elif has_validation:
+            validated_on = validation if is_final else nothing
+        else:
+            validated_on = held_out
         is_evaluated = has_test == (fold is None)
         return Trial(seed, fold, labeled, validation, unlabeled, held_out, validated_on, is_evaluated, is_final)
 
     trials = [trial(seed, split) for seed, split in data.splits.items() if has_test or policy.refit]
     if has_test and (has_validation or not policy.for_validation):
         return trials
-    # The random stream ignores the seed, so that seeds with the same labels can share what is chosen on a fold.
     divided = {seed: _outer_folds(data, split, policy.stratified) for seed, split in data.splits.items()}
     for seed, fold in _assign_folds(list(divided), next(iter(divided.values()))[1], policy, has_test):
         split, parts = divided[seed]
@@ -45,10 +48,12 @@ def evaluation_rows(data: Observations, trial: Trial) -> Rows:
 
 def _outer_folds(data: Observations, split: Split, stratified: bool) -> tuple[Split, list[Rows]]:
     """The split to train from, and the folds of its labeled rows."""
+    # The random stream ignores the seed, so that seeds with the same labels can share what is chosen on a fold.
     random = np.random.default_rng(0)
     if stratified:
         parts = folds(data, split.labeled, OUTER_FOLDS, random)
         return split, parts[: np.searchsorted(np.cumsum(list(map(len, parts))), _MOST_HELD_OUT) + 1]
+    # The groups are shuffled and cut into equal runs.
     groups, member = np.unique(data.groups[split.labeled], return_inverse=True)
     ranks = np.argsort(random.permutation(len(groups)))[member]
     order = np.argsort(ranks, kind="stable")

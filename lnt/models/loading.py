@@ -13,7 +13,7 @@ from lnt.spec.data import ColumnType
 from lnt.spec.prediction import Prediction
 
 KINDS = {
-    "table": "lnt.models.classifier:Model",
+    "table": "lnt.models.network:NetworkModel",
     "per_row_selection": "lnt.methods.feature_selection.model:PerRowModel",
     "logic_layer": "lnt.methods.logic_layer.model:LogicModel",
     "tagger": "lnt.methods.logic_layer.model:Tagger",
@@ -53,8 +53,8 @@ def read_model(file: IO[bytes]) -> Predictor:
     kind = archive.manifest(Manifest).kind
     if kind not in KINDS:
         raise InputError(f"this version of lnt knows no model of the kind {kind[:80]!r}; upgrade lnt")
-    home: type[Predictor] = resolve_name(KINDS[kind])
-    return home.from_archive(archive)
+    model_class: type[Predictor] = resolve_name(KINDS[kind])
+    return model_class.from_archive(archive)
 
 
 def load(path: str | PathLike[str]) -> Any:

@@ -1,4 +1,4 @@
-"""What an experiment found. A figure that has no evidence is null, never 0 or NaN."""
+"""The metrics document of an experiment. A figure that has no evidence is null, never 0 or NaN."""
 
 from collections.abc import Iterable
 from typing import Any, Literal, NotRequired
@@ -29,7 +29,7 @@ class Figures(Document):
     """Shares are fractions of 1, and entropies are in nats."""
 
     model_accuracy: float | None = None
-    baseline_accuracy: float | None = Field(None, description="The same recipe and seeds with no rules.")
+    baseline_accuracy: float | None = Field(None, description="The same training and seeds with no rules.")
     all_columns_accuracy: float | None = Field(None, description="The same predictor with no feature selection.")
     rule_accuracy: float | None = Field(None, description="The combined rules, where they favour a class.")
     rule_coverage: float | None = Field(None, description="The share of rows where they favour a class.")
@@ -77,14 +77,14 @@ class RuleFigures(Document):
     """Measured on training and validation rows, never on test rows."""
 
     name: str
-    coverage: float = Field(description="The share of rows where the rule speaks.")
-    overlap: float | None = Field(description="The share of rows where it and another rule speak.")
-    conflict: float | None = Field(description="The share where another rule excludes all that it names.")
-    accuracy: float | None = Field(description="On the labeled rows where it speaks.")
-    accuracy_low: float | None = Field(description="The lower end of a 95% interval.")
-    accuracy_high: float | None
-    support: int = Field(description="The number of labeled rows where it speaks.")
-    agreement: float | None = Field(None, description="How often the model follows it where it speaks.")
+    coverage: float = Field(description="The share of rows where the rule fires.")
+    overlap: float | None = Field(None, description="The share of rows where it and another rule fire.")
+    conflict: float | None = Field(None, description="The share where another rule excludes all that it names.")
+    accuracy: float | None = Field(None, description="On the labeled rows where it fires.")
+    accuracy_low: float | None = Field(None, description="The lower end of a 95% interval.")
+    accuracy_high: float | None = None
+    support: int = Field(description="The number of labeled rows where it fires.")
+    agreement: float | None = Field(None, description="How often the model follows it where it fires.")
     learned_weight: float | None = Field(None, description="On the scale of `weight`, or a logic layer's `rho`.")
     learned_temperature: float | None = Field(None, description="Of a soft or linear rule, its scale included.")
     effect: float | None = Field(None, description="What it adds to the other rules, in the verdict's measure.")
@@ -92,14 +92,14 @@ class RuleFigures(Document):
     effect_high: float | None = None
     satisfaction: float | None = Field(None, description="How often the selected columns meet its formula.")
     violations: float | None = Field(
-        None, description="How often the model breaks it where it speaks. For a trend, over pairs of rows."
+        None, description="How often the model breaks it where it fires. For a trend, over pairs of rows."
     )
     baseline_violations: float | None = None
     flags: list[Flag] = []
 
     @property
     def harmful(self) -> bool:
-        """The labels speak against it, or the model does better without it, beyond the doubt of any interval."""
+        """Whether the labels contradict the rule, or the model does clearly better without it."""
         hurts = (self.effect or 0) <= -SMALLEST_GAIN and (self.effect_high is None or self.effect_high < 0)
         return hurts or bool({"unreliable", "overruled"} & set(self.flags))
 

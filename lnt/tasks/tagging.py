@@ -3,11 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from lnt.data.sentences import Corpus
-from lnt.data.splits import Observations
 from lnt.evaluation.figures import FigureValues
 from lnt.evaluation.predictions import Predictions, PredictorName
 from lnt.evaluation.spans import SpanCounts, Tagset
@@ -18,13 +13,10 @@ from lnt.tasks.task import Task
 class Tagging(Task):
     """Each word is a row, so the figures of a classification are given too."""
 
-    def __init__(self, corpus: Corpus) -> None:
-        super().__init__(corpus.tags, "F1")
-        self._sentences, self._tagset = corpus.sentences, Tagset(corpus.tags)
-        self._words = Classification(corpus.schema.classes.names)
-
-    def units(self, data: Observations) -> NDArray[np.int64]:
-        return self._sentences
+    def __init__(self, tags: Sequence[str], trained_tags: Sequence[str]) -> None:
+        """`tags` begins with `trained_tags`, and goes on with any that only the test file has."""
+        super().__init__(tags, "F1")
+        self._tagset, self._words = Tagset(tags), Classification(trained_tags)
 
     def figures(self, predictions: Predictions) -> FigureValues:
         f1 = {f"{name}_f1": self._spans(predictions, name).f1 for name in predictions.outputs}

@@ -4,9 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from lnt.data.splits import Observations, Rows
 from lnt.evaluation.figures import FigureValues, agreement
 from lnt.evaluation.predictions import Outputs, Predictions
@@ -18,12 +15,8 @@ class Task(ABC):
         """`classes` names the codes of the labels. `metric` decides the verdict, rule effects and comparisons."""
         self.classes, self.metric = classes, metric
 
-    def units(self, data: Observations) -> NDArray[np.int64]:
-        """A number for each row. Rows with the same number count as one observation in an interval."""
-        return data.groups
-
     def predictions(self, data: Observations, rows: Rows, outputs: Outputs) -> Predictions:
-        return Predictions(self.classes, rows, data.labels[rows], self.units(data)[rows], outputs)
+        return Predictions(self.classes, rows, data.labels[rows], data.units[rows], outputs)
 
     def figures(self, predictions: Predictions) -> FigureValues:
         """The flat figures of one seed."""

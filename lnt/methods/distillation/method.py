@@ -10,8 +10,9 @@ from lnt.data.table import Table
 from lnt.errors import LntError
 from lnt.evaluation.metrics import mean_score
 from lnt.evaluation.predictions import Output, Predictions
-from lnt.methods.distillation import auto, fixed
+from lnt.methods.distillation.auto.fitting import fit_auto
 from lnt.methods.distillation.checking import VARIANTS_AT_ONCE, check
+from lnt.methods.distillation.fixed.fitting import fit_fixed
 from lnt.methods.distillation.reporting import details
 from lnt.methods.distillation.study import AppliedRules, Candidate, DistilledFit, Fits, Study, Teacher, Variant
 from lnt.methods.interface import Details, Evaluation, Failure, FoldPolicy, Method, Progress, part_of
@@ -19,7 +20,7 @@ from lnt.spec.distill import DistillExperiment
 from lnt.spec.metrics import Epoch
 from lnt.tasks.classification import Classification
 
-_TEACHERS: dict[str, Teacher] = {"auto": auto.fit, "fixed": fixed.fit}
+_TEACHERS: dict[str, Teacher] = {"auto": fit_auto, "fixed": fit_fixed}
 
 
 class Distillation(Method[DistilledFit]):

@@ -39,9 +39,7 @@ class Study:
         return self._seen[view]
 
     def _encoded(self, view: FeatureOptions) -> tuple[Featurizer, Matrix]:
-        schema = self.data.schema
-        types = {name: schema.types[name] for name in schema.features}
-        featurizer = Featurizer.fit(self.data.reference, types, view, schema.notation)
+        featurizer = self.data.fit_featurizer(view)
         return featurizer, featurizer.encode(self.data.frame)
 
     def _without_letters(self) -> tuple[Featurizer, Matrix]:

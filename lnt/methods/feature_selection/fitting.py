@@ -20,7 +20,7 @@ from lnt.methods.feature_selection.selecting import Heed, Outcome, Selecting
 from lnt.methods.feature_selection.selectors import Selectors
 from lnt.methods.feature_selection.teacher import Teacher
 from lnt.methods.interface import FinalFit, Fit
-from lnt.models.classifier import Model
+from lnt.models.network import NetworkModel
 from lnt.spec.metrics import Epoch
 from lnt.training.stack import Layer
 
@@ -116,7 +116,7 @@ def _final(problem: Problem, outcome: Outcome, refitted: Refitting, entry: int) 
     )
 
 
-def _model(problem: Problem, selector: list[Layer], refitted: Refitting, entry: int) -> Model:
+def _model(problem: Problem, selector: list[Layer], refitted: Refitting, entry: int) -> NetworkModel:
     classes, featurizer = problem.data.schema.classes.names, problem.featurizer
     if problem.recipe.given.per_row:
         layers = refitted.layers(entry, np.arange(featurizer.width))
@@ -124,4 +124,4 @@ def _model(problem: Problem, selector: list[Layer], refitted: Refitting, entry: 
     alone = Selectors(problem.family, [selector], problem.features.device)
     chosen = alone.gates(alone.nothing, 1).ravel().bool().cpu().numpy()
     layers = refitted.layers(entry, np.flatnonzero(chosen[featurizer.source_columns]))
-    return Model(classes, featurizer.only(set(compress(featurizer.types, chosen))), layers)
+    return NetworkModel(classes, featurizer.only(set(compress(featurizer.types, chosen))), layers)

@@ -6,15 +6,15 @@ from itertools import compress
 from typing import Any, Self
 
 import numpy as np
-import polars as pl
 import torch
 from numpy.typing import NDArray
 from pydantic import model_validator
 
+from lnt.data.features.matrices import Matrix
 from lnt.data.rows import read_rows
 from lnt.methods.feature_selection.selectors import Family, Selectors
 from lnt.models.archive import Archive
-from lnt.models.classifier import Model, TableManifest, as_arrays, as_layers
+from lnt.models.network import NetworkModel, TableManifest, as_arrays, as_layers
 from lnt.spec.prediction import Prediction
 from lnt.training.devices import CPU, lean_cpu
 from lnt.training.inputs import Features, GatedFeatures
@@ -38,7 +38,7 @@ class PerRowManifest(TableManifest):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PerRowModel(Model):
+class PerRowModel(NetworkModel):
     """The selector reads every column, and the predictor sees only those that it selects."""
 
     family: Family
@@ -49,7 +49,7 @@ class PerRowModel(Model):
         frame = read_rows(rows, self.columns, self.featurizer.notation)
         found = [np.empty((0, self.family.width), bool)]
         for part in frame.iter_slices(_ROWS_AT_ONCE):
-            inputs = super()._features(part).batch(np.arange(part.height)[None])
+            inputs = Features(self.featurizer.encode(part), CPU).batch(np.arange(part.height)[None])
             with torch.inference_mode(), lean_cpu():
                 found.append(self._selectors.gates(inputs, part.height)[0].T.bool().numpy())
         return np.concatenate(found)
@@ -64,10 +64,8 @@ class PerRowModel(Model):
     def _selectors(self) -> Selectors:
         return Selectors(self.family, [self.selector], CPU)
 
-    def _features(self, frame: pl.DataFrame) -> Features:
-        return GatedFeatures(
-            super()._features(frame), self._selectors.gates, torch.tensor(self.featurizer.source_columns)
-        )
+    def _features(self, matrix: Matrix) -> Features:
+        return GatedFeatures(Features(matrix, CPU), self._selectors.gates, torch.tensor(self.featurizer.source_columns))
 
     def to_archive(self) -> Archive:
         manifest = PerRowManifest(

@@ -122,8 +122,7 @@ class Problem:
         applies = knowledge.applies(data.frame)
         made_up, pairs = nudged(data, knowledge, applies)
         view = FeatureOptions(words=not schema.encoder, letters=False, encoder=schema.encoder, folded=True)
-        types = {name: schema.types[name] for name in schema.features}
-        featurizer = Featurizer.fit(data.reference, types, view, schema.notation)
+        featurizer = data.fit_featurizer(view)
         matrix, device = featurizer.encode(pl.concat([data.frame, *made_up])), pick_device(given.device)
         owners = torch.as_tensor(featurizer.source_columns, device=device)
         classes = torch.as_tensor(data.labels[:, None] == np.arange(len(schema.classes)), device=device).float()

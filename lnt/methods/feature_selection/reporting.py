@@ -62,7 +62,6 @@ def _rule_table(problem: Problem, finals: Sequence[SelectionFit], opposed: set[i
                 satisfaction=satisfaction,
                 violations=violations,
                 flags=[flag for flag, raised in flags.items() if raised],
-                **dict.fromkeys(["overlap", "conflict", "accuracy", "accuracy_low", "accuracy_high"]),
             )
         )
     return table

@@ -7,7 +7,6 @@ from typing import Self
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
@@ -127,9 +126,6 @@ class Learner:
 
     def output(self, examples: Examples) -> Output:
         return Output.likeliest(self.logits(examples).log_softmax(dim=1).T.cpu().numpy())
-
-    def classes(self, examples: Examples) -> NDArray[np.int64]:
-        return self.logits(examples).argmax(dim=1).cpu().numpy()
 
 
 def _paces(steps: int) -> Iterator[float]:

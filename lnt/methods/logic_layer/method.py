@@ -40,7 +40,8 @@ class LogicLayer(Method[LogicFit]):
         (self._spec,) = specs
         self._problem = Problem.prepare(self._spec, tables)
         self.data = data = self._problem.data
-        self.task = Tagging(data) if isinstance(data, Corpus) else Classification(data.schema.classes.names)
+        classes = data.schema.classes.names
+        self.task = Tagging(data.tags, classes) if isinstance(data, Corpus) else Classification(classes)
         self.fold_policy = self._problem.fold_policy
         self._ablations: dict[int, dict[int, list[Codes]]] = {}
         """By rule and seed: the classes that a model without the rule gives the validation rows of each trial."""
@@ -72,7 +73,7 @@ class LogicLayer(Method[LogicFit]):
         examples = self._problem.stage.examples(pair.trial.validated_on)
         compact = np.min_scalar_type(-len(self.task.classes))
         for rule, by_seed in self._ablations.items():
-            by_seed[pair.trial.seed].append(self._study.without(pair, rule).classes(examples).astype(compact))
+            by_seed[pair.trial.seed].append(self._study.without(pair, rule).output(examples).predicted.astype(compact))
 
     def _final(self, pair: Pair) -> LogicFit:
         model, is_first = stored_model(self._problem, pair.model), pair.trial.seed == self._spec.seeds[0]

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lnt.data.experiment_data import ExperimentData, load_data, stratified_order
-from lnt.data.features.featurizer import FeatureOptions, Featurizer
+from lnt.data.features.featurizer import FeatureOptions
 from lnt.data.sentences import first_sentences, load_corpus
 from lnt.data.splits import Rows, Trial
 from lnt.data.table import Table
@@ -46,18 +46,12 @@ class Problem:
             stage = Stage(corpus.frame, corpus.sentences, lexicon, rules)
             return cls(spec, checked, corpus, lexicon, stage)
         data = load_data(spec.data, schema, tables, spec.seeds, columns)
-        types = {name: schema.types[name] for name in schema.features}
-        featurizer = Featurizer.fit(data.reference, types, FeatureOptions(encoder=schema.encoder), schema.notation)
+        featurizer = data.fit_featurizer(FeatureOptions(encoder=schema.encoder))
         return cls(spec, checked, data, featurizer, Stage(data.frame, None, featurizer, rules))
 
     @property
     def is_tagging(self) -> bool:
         return self.stage.sentences is not None
-
-    @property
-    def units(self) -> NDArray[np.int64]:
-        """A number for each row's sentence or, in a table, for its group."""
-        return self.data.groups if self.stage.sentences is None else self.stage.sentences
 
     @property
     def fold_policy(self) -> FoldPolicy:
@@ -77,5 +71,5 @@ class Problem:
         """The trial with only the labels that `data.labeled` would leave it."""
         count = max(round(share * len(self.stage.examples(trial.labeled))), 2)
         if self.is_tagging:
-            return replace(trial, labeled=first_sentences(trial.labeled, self.units, count))
+            return replace(trial, labeled=first_sentences(trial.labeled, self.data.units, count))
         return replace(trial, labeled=np.sort(stratified_order(trial.labeled, self.data.labels)[:count]))

@@ -6,8 +6,9 @@ from statistics import fmean
 import numpy as np
 from numpy.typing import NDArray
 
-from lnt.evaluation.intervals import Interval, share_interval
+from lnt.evaluation.intervals import Interval
 from lnt.evaluation.predictions import Predictions
+from lnt.evaluation.rule_table import rule_accuracy
 from lnt.methods.logic_layer.fitting import Learner
 from lnt.methods.logic_layer.problem import Problem
 from lnt.methods.logic_layer.stage import Counts, Stage
@@ -33,7 +34,7 @@ def rule_table(
     known, unlabeled = stage.examples(data.non_test_rows[labels >= 0]), stage.examples(data.non_test_rows[labels < 0])
     true = stage.count(known, data.labels[known.rows])
     # A condition may read the label, for which the model's answer stands in where there is none.
-    labels[labels < 0] = model.classes(unlabeled)
+    labels[labels < 0] = model.output(unlabeled).predicted
     spoken = stage.count(everywhere, labels)
     kept = true.fired - true.broken
     flags: dict[Flag, NDArray[np.bool_]] = {
@@ -51,18 +52,12 @@ def rule_table(
 
     table = []
     for rule, name in enumerate(problem.checked.formulas):
-        bounds = share_interval(kept[rule], true.fired[rule]) if true.fired[rule] else None
         effect = effects.get(rule)
         table.append(
             RuleFigures(
                 name=name,
                 coverage=spoken.fired[rule] / max(spoken.instances[rule], 1),
-                overlap=None,
-                conflict=None,
-                accuracy=kept[rule] / true.fired[rule] if bounds else None,
-                accuracy_low=bounds.low if bounds else None,
-                accuracy_high=bounds.high if bounds else None,
-                support=round(true.fired[rule]),
+                **rule_accuracy(kept[rule], true.fired[rule]),
                 learned_weight=rho[rule],
                 effect=effect.gain if effect else None,
                 effect_low=effect.low if effect else None,

@@ -92,12 +92,13 @@ class Study:
         return loss
 
     def _point(self, pair: Pair, epoch: int, loss: float) -> Epoch:
-        data, units = self._problem.data, self._problem.units
+        data = self._problem.data
         rows = pair.trial.validation if pair.trial.fold is None else pair.trial.held_out
-        rows = rows[np.isin(units[rows], units[rows[:_WATCHED_ROWS]])]
+        rows = rows[np.isin(data.units[rows], data.units[rows[:_WATCHED_ROWS]])]
         examples = self._problem.stage.examples(rows)
         model, baseline = (
-            float((learner.classes(examples) == data.labels[rows]).mean()) for learner in (pair.model, pair.baseline)
+            float((learner.output(examples).predicted == data.labels[rows]).mean())
+            for learner in (pair.model, pair.baseline)
         )
         return Epoch(
             epoch=epoch,

@@ -21,7 +21,7 @@ from lnt.methods.distillation.auto.search import Option, Search
 from lnt.methods.distillation.auto.students import students
 from lnt.methods.distillation.study import Candidate, DistilledFit, Fits, Study
 from lnt.methods.interface import Failure, Fit, Progress, part_of
-from lnt.models.classifier import Model
+from lnt.models.network import NetworkModel
 from lnt.spec.metrics import Epoch
 from lnt.training.devices import pick_device
 
@@ -117,11 +117,11 @@ class Finals:
         rules = choice.guidances[member].stated_classes(rows)
         return candidate.outputs(rows, model, baseline, taught.numpy(), rules)
 
-    def _model(self, option: Option) -> Model:
+    def _model(self, option: Option) -> NetworkModel:
         search, (lesson, arm) = self._choice.search, self._places[option]
         *hidden, last = lesson.stack.layers(0, arm)
         layers = [*hidden, search.exams[option].calibration.folded_into(last)]
-        return Model(search.material.study.data.schema.classes.names, lesson.featurizer, layers)
+        return NetworkModel(search.material.study.data.schema.classes.names, lesson.featurizer, layers)
 
     def _final(self, member: int, candidate: Candidate) -> DistilledFit:
         choice, search = self._choice, self._choice.search
@@ -153,7 +153,7 @@ class Finals:
 
 
 @torch.inference_mode()
-def fit(study: Study, trials: Sequence[Trial], cohort: Sequence[Candidate], progress: Progress) -> Fits:
+def fit_auto(study: Study, trials: Sequence[Trial], cohort: Sequence[Candidate], progress: Progress) -> Fits:
     """Run the trials on all labels side by side, so that each epoch gives a point of their mean curves."""
     by_fold: dict[int | None, list[Trial]] = defaultdict(list)
     for trial in trials:

@@ -1,5 +1,1 @@
 """The fixed teacher: rules at the user's own weights, multiplied into the student at every step."""
-
-from lnt.methods.distillation.fixed.fitting import fit
-
-__all__ = ["fit"]

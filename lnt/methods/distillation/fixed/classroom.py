@@ -14,7 +14,7 @@ from lnt.methods.distillation import teacher
 from lnt.methods.distillation.fixed.course import LABELED_ORDER, UNLABELED_ORDER, Course, Plan
 from lnt.methods.distillation.study import Candidate, DistilledFit
 from lnt.methods.interface import Fit
-from lnt.models.classifier import Model
+from lnt.models.network import NetworkModel
 from lnt.training.inputs import gather
 from lnt.training.loop import Batch, BestEpoch, Trainer
 from lnt.training.sampling import Shuffler
@@ -126,6 +126,6 @@ class TrainedArms:
     def _non_test_log_probs(self) -> LogProbs:
         return self._stack.predict(self._course.features, self._rows[None])[0].cpu().numpy()
 
-    def _model(self, arm: int) -> Model:
+    def _model(self, arm: int) -> NetworkModel:
         study = self._course.study
-        return Model(study.data.schema.classes.names, study.featurizer, self._stack.layers(0, arm))
+        return NetworkModel(study.data.schema.classes.names, study.featurizer, self._stack.layers(0, arm))

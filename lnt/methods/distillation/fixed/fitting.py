@@ -20,7 +20,7 @@ _CACHED_UNITS = 2_048
 
 
 @torch.inference_mode()
-def fit(study: Study, trials: Sequence[Trial], cohort: Sequence[Candidate], progress: Progress) -> Fits:
+def fit_fixed(study: Study, trials: Sequence[Trial], cohort: Sequence[Candidate], progress: Progress) -> Fits:
     """Train a cohort in as few stacks as its trials allow."""
     paired = [Arm.pair(candidate) for candidate in cohort]
     arms = list(dict.fromkeys(arm for pair in paired for arm in pair))
