@@ -12,7 +12,7 @@ import lnt
 from benchmarks.harness import options
 from lnt.experiment.trials import plan_trials
 from lnt.methods.logic_layer.fitting import Learner
-from lnt.methods.logic_layer.problem import Problem
+from lnt.methods.logic_layer.preparation import LogicSetup
 from lnt.running import load_experiment
 from lnt.spec.logic_layer import LogicLayerExperiment
 from lnt.training.devices import lean_cpu
@@ -56,15 +56,15 @@ def report(spec: dict[str, Any]) -> None:
 def step(spec: dict[str, Any]) -> None:
     """The networks take turns on the same batches, so that any noise of the machine falls on them all."""
 
-    def prepared(rho: float | str) -> Problem:
+    def prepared(rho: float | str) -> LogicSetup:
         loaded, tables = load_experiment(spec | {"rules": [rule | {"rho": rho} for rule in RULES]})
         assert isinstance(loaded, LogicLayerExperiment)
-        return Problem.prepare(loaded, tables)
+        return LogicSetup.prepare(loaded, tables)
 
-    problem, rho = prepared(2.0), [2.0] * len(RULES)
-    trial, random = plan_trials(problem.data, problem.fold_policy)[0], np.random.default_rng(0)
-    learners = [Learner(problem, trial), Learner(problem, trial, rho), Learner(prepared("learned"), trial, rho)]
-    examples, size = problem.stage.examples(trial.labeled), learners[0].recipe.batch_size
+    setup, rho = prepared(2.0), [2.0] * len(RULES)
+    trial, random = plan_trials(setup.data, setup.fold_policy)[0], np.random.default_rng(0)
+    learners = [Learner(setup, trial), Learner(setup, trial, rho), Learner(prepared("learned"), trial, rho)]
+    examples, size = setup.stage.examples(trial.labeled), learners[0].settings.batch_size
     batches = [batch for _ in range(8) for batch in examples.shuffled(size, random)][:200]
     seconds = np.empty((len(batches), len(learners)))
     with lean_cpu():

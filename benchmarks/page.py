@@ -15,7 +15,7 @@ import polars as pl
 from benchmarks.harness import options, seconds
 from benchmarks.tracking import fetch, milliseconds
 from lnt.data.table import Table
-from lnt.evaluation.rule_check import Workbench
+from lnt.evaluation.rule_check import RuleChecker
 from lnt.rules.columns.binding import bind_rules
 from lnt.spec.data import TableData
 from lnt.spec.listing import Sort
@@ -69,17 +69,17 @@ def time_feedback(census: Path) -> None:
     """Each edit has a threshold that is new to the service, so nothing about the edited rule is remembered."""
     rules, files = json.loads((census / "rules.json").read_text()), {"dataset": "train.csv", "validation": "valid.csv"}
     tables = {name: Table.from_file((census / name).read_bytes(), name) for name in files.values()}
-    bench = Workbench(TableData(**files), tables)
+    checker = RuleChecker(TableData(**files), tables)
     thresholds = iter(range(1_000, 10_000))
 
     def edited() -> dict[str, str]:
         return rules[0] | {"when": f"capital_gain > {next(thresholds)} and relationship == 'Husband'"}
 
     def evaluate() -> None:
-        bind_rules(RULES.validate_python([edited()]), bench.schema).apply(bench.frame)
+        bind_rules(RULES.validate_python([edited()]), checker.schema).apply(checker.frame)
 
     alone = 1e3 * median(seconds(evaluate) for _ in range(EDITS))
-    print(f"Feedback on {len(bench.labels):,} rows. The rule takes {alone:.1f} ms, allowing {2 * alone + 50:.1f} ms")
+    print(f"Feedback on {len(checker.labels):,} rows. The rule takes {alone:.1f} ms, allowing {2 * alone + 50:.1f} ms")
     with tempfile.TemporaryDirectory() as home, Service(Path(home), workers=0, log=Path(home, "log")) as service:
         data = {role: service.upload(pl.read_csv(census / name)) for role, name in files.items()}
         ask = partial(fetch, HTTPConnection("127.0.0.1", service.base_url.port))

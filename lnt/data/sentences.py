@@ -32,7 +32,7 @@ def tagging_schema(source: TaggingData, profiles: Mapping[str, Profile]) -> Sche
                 "put an empty line after each sentence",
                 ("dataset",),
             )
-    # Tags such as B-LST and I-LST are spelled nearly alike, so a new one in the test file is no sign of a slip.
+    # Tags such as B-LST and I-LST are spelled nearly alike, so a new one in the test file is not taken for a typo.
     untested = (
         source.model_copy(update={"test": None}) if source.test not in (source.dataset, source.validation) else source
     )
@@ -54,9 +54,9 @@ def _named(profile: Profile, names: Sequence[str], role: str) -> Profile:
     if len(names) != (width := len(profile.columns) - 1):
         raise InputError(f"data.columns has {len(names)} names, but data.{role} has {width} columns", ("columns",))
     given = by_position(names)
-    columns = {name: profile.columns[own].model_copy(update={"name": name}) for own, name in given.items()}
+    columns = {name: profile.columns[position].model_copy(update={"name": name}) for position, name in given.items()}
     as_label = {
-        given[label]: AsLabel(giveaways={given[own]: how for own, how in found.giveaways.items()})
+        given[label]: AsLabel(giveaways={given[position]: how for position, how in found.giveaways.items()})
         for label, found in profile.as_label.items()
     }
     return Profile(rows=profile.rows, columns=columns, as_label=as_label)

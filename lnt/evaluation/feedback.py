@@ -1,4 +1,4 @@
-"""Feedback on rules while they are written: figures for the sound ones, mistakes for the others, and sample rows."""
+"""Feedback on rules while they are written: figures for valid rules, errors for the others, and sample rows."""
 
 import re
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 
 from lnt.errors import InputError
 from lnt.evaluation.rows import shown_cells
-from lnt.evaluation.rule_check import Applied, Workbench
+from lnt.evaluation.rule_check import AppliedRule, RuleChecker
 from lnt.evaluation.rule_table import rule_table
 from lnt.rules.columns.firings import Firings
 from lnt.spec.base import validate
@@ -24,24 +24,24 @@ _UNKNOWN = re.compile(r"no (?:column|function) '([^']+)'")
 _WORD = re.compile(r"[\w.]+|.?", re.DOTALL)
 
 
-def feedback(bench: Workbench, drafts: Sequence[dict[str, Any]], focus: int | None) -> Feedback:
+def feedback(checker: RuleChecker, drafts: Sequence[dict[str, Any]], focus: int | None) -> Feedback:
     rules, errors = _read(drafts)
-    applied: dict[int, Applied] = {}
-    for (index, rule), result in zip(rules.items(), bench.apply(list(rules.values())), strict=True):
-        if isinstance(result, Applied):
+    applied: dict[int, AppliedRule] = {}
+    for (index, rule), result in zip(rules.items(), checker.apply(list(rules.values())), strict=True):
+        if isinstance(result, AppliedRule):
             applied[index] = result
         else:
             errors[index] = InputError(str(result).removeprefix(f"rule {rule.name!r}: "), result.location)
-    firings = bench.firings(list(applied.values()))
+    firings = checker.firings(list(applied.values()))
     answers = {index: RuleFeedback(mistake=_mistake(error, drafts[index])) for index, error in errors.items()}
-    for (index, one), figures in zip(applied.items(), rule_table(firings, bench.labels), strict=True):
+    for (index, one), figures in zip(applied.items(), rule_table(firings, checker.labels), strict=True):
         warnings = [warning.removeprefix(f"Rule {figures.name!r}: ") for warning in one.warnings]
         answers[index] = RuleFeedback(figures=figures, warnings=warnings)
     return Feedback(
         rules=[answers[index] for index in range(len(drafts))],
-        samples=_samples(bench, applied[focus], firings) if focus in applied else None,
-        rows=len(bench.labels),
-        labeled=(bench.labels >= 0).sum(),
+        samples=_samples(checker, applied[focus], firings) if focus in applied else None,
+        rows=len(checker.labels),
+        labeled=(checker.labels >= 0).sum(),
         coverage=(firings.votes.drawn.sum(axis=0) > 0).mean(),
     )
 
@@ -73,34 +73,34 @@ def _mistake(error: InputError, draft: dict[str, Any]) -> Mistake:
     return Mistake(field=field, message=message, span=found.span() if found else None)
 
 
-def _samples(bench: Workbench, own: Applied, firings: Firings) -> Samples:
-    fires, wrong = np.zeros((2, len(bench.labels)), bool)
+def _samples(checker: RuleChecker, applied: AppliedRule, firings: Firings) -> Samples:
+    fires, wrong = np.zeros((2, len(checker.labels)), bool)
     votes, clashes = firings.votes, np.zeros(len(firings.rules))
-    labeled = bench.labels >= 0
-    for truth, conclusion in own.rule.sides:
-        drawn = own.truth == truth
+    labeled = checker.labels >= 0
+    for truth, conclusion in applied.rule.sides:
+        drawn = applied.truth == truth
         fires |= drawn
-        wrong |= drawn & labeled & ~conclusion.favoured[bench.labels]
+        wrong |= drawn & labeled & ~conclusion.favoured[checker.labels]
         opposed = ~(votes.favoured & conclusion.favoured).any(axis=1)
         clashes += votes.by_rule(opposed * (votes.drawn @ drawn.astype(np.float64)))
     worst = np.argsort(-clashes, kind="stable")[:_SHOWN]
-    columns = list(dict.fromkeys([*own.columns, *bench.frame.columns]))[:_MOST_COLUMNS]
+    columns = list(dict.fromkeys([*applied.columns, *checker.frame.columns]))[:_MOST_COLUMNS]
     return Samples(
         columns=columns,
-        fires=_sample(bench, fires, columns),
-        wrong=_sample(bench, wrong, columns),
+        fires=_sample(checker, fires, columns),
+        wrong=_sample(checker, wrong, columns),
         conflicts={firings.rules[index].name: int(clashes[index]) for index in worst if clashes[index]},
     )
 
 
-def _sample(bench: Workbench, where: NDArray[np.bool_], columns: list[str]) -> Sample:
+def _sample(checker: RuleChecker, where: NDArray[np.bool_], columns: list[str]) -> Sample:
     positions = np.flatnonzero(where)[:_SHOWN]
-    cells = shown_cells(bench.frame[positions, columns])
-    names, rows = bench.schema.classes.names, bench.data.non_test_rows[positions].tolist()
+    cells = shown_cells(checker.frame[positions, columns])
+    names, rows = checker.schema.classes.names, checker.data.non_test_rows[positions].tolist()
     return Sample(
         count=where.sum(),
         rows=[
-            SampleRow(**bench.data.origin(row), label=names[label] if label >= 0 else None, cells=own)
-            for row, label, own in zip(rows, bench.labels[positions], cells, strict=True)
+            SampleRow(**checker.data.origin(row), label=names[label] if label >= 0 else None, cells=shown)
+            for row, label, shown in zip(rows, checker.labels[positions], cells, strict=True)
         ],
     )

@@ -30,7 +30,7 @@ class Clusters:
         self.cell = np.unique(self.group * self._seeds + self._seed, return_inverse=True)[1]
         """A number for each pair of a group and a seed."""
 
-    def spread(self, errors: Floats, imagined: float = 0.0) -> tuple[float, float]:
+    def variance(self, errors: Floats, added_variance: float = 0.0) -> tuple[float, float]:
         """The variance of the sum of the rows' errors, and how many standard errors make 95%.
 
         It is clustered both ways, by group and by seed (Cameron, Gelbach and Miller), with Welch's degrees of freedom.
@@ -40,12 +40,12 @@ class Clusters:
             return float((np.bincount(by, errors) ** 2).sum())
 
         others = max(self._seeds - 1, 1)
-        by_rows = clustered(self.group) + imagined
+        by_rows = clustered(self.group) + added_variance
         # The noise of one seed on one group is in both sums, and must count once.
         by_seeds = max(clustered(self._seed) * self._seeds / others - clustered(self.cell), 0.0)
         variance = by_rows + by_seeds
-        doubt = by_rows**2 / max(len(self.sizes) - 1, 1) + by_seeds**2 / others
-        return variance, float(stdtrit(variance**2 / doubt if doubt else np.inf, 0.975))
+        uncertainty = by_rows**2 / max(len(self.sizes) - 1, 1) + by_seeds**2 / others
+        return variance, float(stdtrit(variance**2 / uncertainty if uncertainty else np.inf, 0.975))
 
 
 def paired_interval(differences: Sequence[NDArray[Any]], groups: Sequence[NDArray[np.int64]]) -> Interval:
@@ -54,11 +54,11 @@ def paired_interval(differences: Sequence[NDArray[Any]], groups: Sequence[NDArra
     usual = np.mean(list(map(len, differences)))
     clusters, pooled = Clusters(groups), np.concatenate([seed * (usual / len(seed)) for seed in differences])
     gain = float(pooled.mean())
-    # One imagined win and one loss keep a handful of lucky rows from looking certain (Bonett and Price).
+    # Adding one pseudo-win and one pseudo-loss keeps a few lucky rows from looking certain (Bonett and Price).
     # Each is as large as a group's win or loss typically is, which for a group of many rows is far under its size.
     sums = np.bincount(clusters.group, pooled)
     typical = (sums[sums != 0] ** 2).mean() if sums.any() else clusters.sizes.mean() ** 2
-    variance, errors = clusters.spread((pooled - gain) / len(pooled), imagined=2 * typical / len(pooled) ** 2)
+    variance, errors = clusters.variance((pooled - gain) / len(pooled), added_variance=2 * typical / len(pooled) ** 2)
     reach = errors * float(np.sqrt(variance))
     return Interval(gain, max(gain - reach, -1.0), min(gain + reach, 1.0))
 
@@ -84,7 +84,7 @@ def _clustered_share(clusters: Clusters, right: NDArray[np.bool_], counted: NDAr
     """The interval for as many independent rows as would have the same variance (Korn and Graubard)."""
     share, rows = float(right[counted].mean()), np.count_nonzero(counted)
     groups, cells = (len(np.flatnonzero(np.bincount(by[counted]))) for by in (clusters.group, clusters.cell))
-    variance, errors = clusters.spread(counted * (right - share) / rows)
+    variance, errors = clusters.variance(counted * (right - share) / rows)
     if not variance:
         return share_interval(share * groups, groups)
     worth = min(share * (1 - share) / variance, groups * rows / cells) * (ndtri(0.975) / errors) ** 2

@@ -1,4 +1,4 @@
-"""Two models and the rules on the plane of two numeric features, traced as outlines."""
+"""The decision boundaries of the model, the baseline and the rules, for data with two numeric features."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -44,15 +44,18 @@ class PlaneTracer:
         self._schema, self._labeled_rows = data.schema, len(labeled)
         self._x, self._y = extents = [_extent(data.frame[name][data.non_test_rows]) for name in data.schema.features]
         self._grid = pl.DataFrame(
-            {own.column: own.low + (own.high - own.low) * at.ravel() for own, at in zip(extents, _GRID, strict=True)}
+            {
+                axis.column: axis.low + (axis.high - axis.low) * at.ravel()
+                for axis, at in zip(extents, _GRID, strict=True)
+            }
         )
         shown = np.random.default_rng(0).permutation(labeled)[:_MOST_POINTS]
         points = np.column_stack(
-            [(data.frame[own.column][shown].to_numpy() - own.low) / (own.high - own.low) for own in extents]
+            [(data.frame[axis.column][shown].to_numpy() - axis.low) / (axis.high - axis.low) for axis in extents]
         )
         inside = ((points >= 0) & (points <= 1)).all(axis=1)
         labels, names = data.labels[shown], data.schema.classes.names
-        self._labeled = {names[own]: _line(points[inside & (labels == own)]) for own in np.unique(labels[inside])}
+        self._labeled = {names[code]: _line(points[inside & (labels == code)]) for code in np.unique(labels[inside])}
         self._traced: dict[bytes, _Traced] = {}
 
     def plane(self, baseline: Classifier, model: Classifier, rules: Sequence[Rule], temperature: float = 1) -> Plane:
@@ -84,12 +87,12 @@ class PlaneTracer:
 def _reads_the_plane(rule: Rule, schema: Schema) -> bool:
     try:
         return set(bind_rules([rule], schema).columns) <= set(schema.features)
-    except InputError:  # In a logic layer, a condition may speak of the label.
+    except InputError:  # In a logic layer, a condition may refer to the label.
         return False
 
 
 def _extent(column: pl.Series) -> Extent:
-    """All values, but for any so far out that they would squeeze the rest into a corner."""
+    """The range of a column, without outliers that would squeeze the other values into a corner."""
     values = column.drop_nulls().clip(-_FAR, _FAR).to_numpy() if column.count() else np.zeros(1)
     first, last = np.quantile(values, [0.02, 0.98], method="nearest")
     near = values[np.abs(values - (first + last) / 2) <= 1.5 * (last - first)] if first < last else values
@@ -98,15 +101,15 @@ def _extent(column: pl.Series) -> Extent:
 
 
 def _territory(probabilities: NDArray[np.float32], favoured: NDArray[np.int64], names: Sequence[str]) -> Territory:
-    """A class's lead over the next changes smoothly, so its outline is finer than the grid."""
+    """The area of each class, traced from its margin over the runner-up, which gives outlines finer than the grid."""
     scores = np.log(probabilities.T.clip(min=1e-30), order="C")
     said, best = scores.argmax(axis=0), scores.max(axis=0)
     runner_up = np.where(np.arange(len(scores))[:, None] == said, -np.inf, scores).max(axis=0)
     leads = scores - np.where(scores == best, runner_up, best)
     behind = np.where(favoured == ABSTAINS, 0, -leads[favoured, np.arange(len(said))])
-    # Where the rules fall silent or change sides there is no lead to follow, and the outline runs halfway.
+    # Where the rules stop firing or change class there is no margin, so the outline runs midway between grid points.
     disputed = np.where(favoured == ABSTAINS, -1, behind.clip(-1, 1))
-    return Territory(areas={names[own]: _area(leads[own]) for own in np.unique(said)}, disputed=_area(disputed))
+    return Territory(areas={names[code]: _area(leads[code]) for code in np.unique(said)}, disputed=_area(disputed))
 
 
 def _rule_lines(rules: Sequence[Rule], schema: Schema, grid: pl.DataFrame) -> list[RuleLine]:

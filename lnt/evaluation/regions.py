@@ -16,7 +16,7 @@ from lnt.spec.metrics import Region
 
 _MOST_ROWS, _MOST_COLUMNS, _MOST_REGIONS, _MOST_CONDITIONS = 4_000, 40, 3, 3
 _LEAST_SCORE = 4.0
-"""In standard errors. It is high because hundreds of regions are tried."""
+"""The least excess of disagreement, in standard errors. It is high because hundreds of regions are tried."""
 
 
 class RegionFinder:
@@ -38,15 +38,15 @@ class RegionFinder:
         self._holds = (truth_values(conditions, frame) == 1).astype(np.float32)
 
     def regions(self, model: NDArray[np.int64], rules: NDArray[np.int64]) -> list[Region]:
-        """From the classes that each gives the sampled rows."""
-        spoken = rules != ABSTAINS
-        differ, regions = spoken & (model != rules), list[Region]()
-        left = spoken.copy()
+        """`model` and `rules` hold the class that each predicts for the sampled rows."""
+        fired = rules != ABSTAINS
+        differ, regions = fired & (model != rules), list[Region]()
+        left = fired.copy()
         while self._conditions and len(regions) < _MOST_REGIONS and 0 < differ[left].sum() < left.sum():
             used = self._densest(left, differ)
             if not used:
                 break
-            inside = spoken & self._holds[used].all(axis=0)
+            inside = fired & self._holds[used].all(axis=0)
             contested, names = inside & differ, self._data.schema.classes.names
             regions.append(
                 Region(
@@ -63,7 +63,7 @@ class RegionFinder:
         return regions
 
     def _densest(self, among: NDArray[np.bool_], differ: NDArray[np.bool_]) -> list[int]:
-        """Add one condition at a time, for as long as that makes the excess of disagreement clearly less likely."""
+        """Add one condition at a time, for as long as the excess of disagreement becomes clearly more significant."""
         rate = differ[among].mean()
         inside, used, best = among.astype(np.float32), [], _LEAST_SCORE
         for _ in range(_MOST_CONDITIONS):

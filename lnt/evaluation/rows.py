@@ -1,4 +1,4 @@
-"""The rows worth a person's time: those where opinions clash, and those to label next."""
+"""The rows worth a person's time: those where model, rules and label disagree, and those to label next."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -19,7 +19,7 @@ _MOST_CELLS, _LONGEST_CELL, _MOST_RULES = 30, 300, 10
 
 
 @dataclass(frozen=True)
-class Opinions:
+class RowReview:
     """What the model and the combined rules say of some training and validation rows."""
 
     data: ExperimentData
@@ -47,9 +47,9 @@ class Opinions:
         surest_first = np.argsort(-self.log_probs.max(axis=0), kind="stable")
         known, unknown = (surest_first[kind[surest_first]] for kind in (wrong, self._contested & ~labeled))
         shown = np.concatenate([known[: max(_SHOWN // 2, _SHOWN - len(unknown))], unknown])[:_SHOWN]
-        return self._describe(shown, [self._clash(position) for position in shown])
+        return self._describe(shown, [self._disagreement(position) for position in shown])
 
-    def _clash(self, position: int) -> str:
+    def _disagreement(self, position: int) -> str:
         label, model, rules = self._labels[position], self.model[position], self.rules[position]
         if label < 0:
             return "model and rules differ"
@@ -65,7 +65,7 @@ class Opinions:
         worth, holds = worth[shortlist], self.firings.truth[:, self.rows[shortlist]] == 1
         twins = self.data.frame[self.rows[shortlist]].hash_rows().to_numpy()
         kinds = np.sort(np.argsort(self.log_probs[:, shortlist], axis=0)[-2:], axis=0)
-        tests, chosen, reasons = self._speaking(self.rows[shortlist])[untested], list[int](), []
+        tests, chosen, reasons = self._firing(self.rows[shortlist])[untested], list[int](), []
         while len(chosen) < _SHOWN and np.isfinite(worth).any():
             pick = (worth + 0.25 * tests.any(axis=0)).argmax()
             chosen.append(shortlist[pick])
@@ -75,8 +75,8 @@ class Opinions:
             worth[twins == twins[pick]] = -np.inf
         return self._describe(np.array(chosen, np.int64), reasons)
 
-    def _speaking(self, rows: Rows) -> NDArray[np.bool_]:
-        """Shape (rules, rows). A linear rule, or one with an `else`, also speaks where its condition is false."""
+    def _firing(self, rows: Rows) -> NDArray[np.bool_]:
+        """Shape (rules, rows). A linear rule, or one with an `else`, also fires where its condition is false."""
         truth = self.firings.truth[:, rows]
         two_sided = np.array([rule.otherwise is not None for rule in self.firings.rules], bool)
         return (truth == 1) | ((truth == -1) & two_sided[:, None])
@@ -92,16 +92,16 @@ class Opinions:
         return [
             NotableRow(
                 **data.origin(row),
-                cells=own,
+                cells=row_cells,
                 label=names[self._labels[position]] if self._labels[position] >= 0 else None,
                 model=names[self.model[position]],
                 probability=min(float(np.exp(self.log_probs[:, position].max())), 1.0),
                 rules=None if self.rules[position] == ABSTAINS else names[self.rules[position]],
-                fired=[self.firings.rules[index].name for index in np.flatnonzero(speaking)[:_MOST_RULES]],
+                fired=[self.firings.rules[index].name for index in np.flatnonzero(firing)[:_MOST_RULES]],
                 reason=reason,
             )
-            for position, row, own, reason, speaking in zip(
-                positions, rows.tolist(), cells, reasons, self._speaking(rows).T, strict=True
+            for position, row, row_cells, reason, firing in zip(
+                positions, rows.tolist(), cells, reasons, self._firing(rows).T, strict=True
             )
         ]
 

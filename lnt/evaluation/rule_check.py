@@ -20,14 +20,14 @@ from lnt.spec.data import Data
 from lnt.spec.rule_sets import RuleCheck, RuleReport
 from lnt.spec.rules import Rule
 
-_REMEMBERED_BYTES = 64 << 20
+_CACHE_BYTES = 64 << 20
 _BYTES_OF_A_RULE = 16 << 10
-"""Generous, for its text and its objects."""
+"""A generous estimate of the memory that a rule's text and objects take."""
 
 
 @dataclass(frozen=True)
-class Applied:
-    """What one rule says of a workbench's rows."""
+class AppliedRule:
+    """One rule, with the truth of its condition on each of a checker's rows."""
 
     rule: BoundRule
     truth: NDArray[np.int8]
@@ -35,17 +35,17 @@ class Applied:
     warnings: list[str]
 
 
-class Workbench:
-    """The training and validation rows of a task, to try rules on. For the toy task, those of seed 0.
+class RuleChecker:
+    """The training and validation rows of an experiment, to try rules on. The toy task uses those of seed 0.
 
-    It remembers the rules that it met last, so that editing one of a hundred costs the evaluation of one.
+    It caches recent rules, so that after an edit to one rule of a hundred only that one is evaluated again.
     """
 
     def __init__(self, source: Data, tables: Mapping[str, Table]) -> None:
         self._source, self._tables = source, tables
         self.schema = resolve_schema(source, {reference: table.profile for reference, table in tables.items()})
         self._load(())
-        self._remembered = LRUCache[str, Applied](_REMEMBERED_BYTES // (len(self.labels) + _BYTES_OF_A_RULE))
+        self._cache = LRUCache[str, AppliedRule](_CACHE_BYTES // (len(self.labels) + _BYTES_OF_A_RULE))
 
     def _load(self, columns: Iterable[str]) -> None:
         self.data = load_data(self._source, self.schema, self._tables, [0], columns)
@@ -55,14 +55,12 @@ class Workbench:
     def most_bytes(self) -> float:
         """The memory that it may come to hold."""
         frames = [self.frame, self.data.frame, *(table.frame for table in self._tables.values())]
-        return sum(frame.estimated_size() for frame in frames) + _REMEMBERED_BYTES
+        return sum(frame.estimated_size() for frame in frames) + _CACHE_BYTES
 
-    def apply(self, rules: Sequence[Rule]) -> list[Applied | InputError]:
+    def apply(self, rules: Sequence[Rule]) -> list[AppliedRule | InputError]:
         """For each rule, what it says or why it does not fit the data. An error's location is inside its rule."""
         keys = [rule.model_dump_json() for rule in rules]
-        results: dict[str, Applied | InputError] = {
-            key: self._remembered[key] for key in keys if key in self._remembered
-        }
+        results: dict[str, AppliedRule | InputError] = {key: self._cache[key] for key in keys if key in self._cache}
         new: dict[str, RuleSet] = {}
         for key, rule in zip(keys, rules, strict=True):
             if key not in results:
@@ -75,10 +73,10 @@ class Workbench:
             self._load([*self.frame.columns, *sorted(ignored)])
         truths = truth_values([bound.conditions[0] for bound in new.values()], self.frame)
         for (key, bound), truth in zip(new.items(), truths, strict=True):
-            results[key] = self._remembered[key] = Applied(bound.rules[0], truth.copy(), bound.columns, bound.warnings)
+            results[key] = self._cache[key] = AppliedRule(bound.rules[0], truth.copy(), bound.columns, bound.warnings)
         return [results[key] for key in keys]
 
-    def firings(self, applied: Sequence[Applied]) -> Firings:
+    def firings(self, applied: Sequence[AppliedRule]) -> Firings:
         truth = np.array([one.truth for one in applied], np.int8).reshape(len(applied), len(self.labels))
         return Firings([one.rule for one in applied], len(self.schema.classes), truth, {})
 
@@ -95,4 +93,4 @@ class Workbench:
 
 
 def rule_report(request: RuleCheck, tables: Mapping[str, Table]) -> RuleReport:
-    return Workbench(request.data, tables).report(request.rules)
+    return RuleChecker(request.data, tables).report(request.rules)

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-import scipy  # Its parts load on first use, and that for graphs is slow to.
+import scipy  # Submodules then load on first use, and scipy.sparse.csgraph is slow to load.
 from numpy.typing import NDArray
 from scipy.special import bdtr, bdtrc
 
@@ -16,32 +16,34 @@ _COMPARED_ROWS = 20_000
 
 
 def followed(firings: Firings, classes: Floats) -> Floats:
-    """For each rule, the weight in `classes`, of shape (classes, rows), that falls where and as it says."""
+    """For each rule, the sum of `classes`, of shape (classes, rows), over the classes and rows that it votes for."""
     parts = ((part.votes, classes[:, rows]) for rows, part in firings.parts())
-    return np.sum([votes.by_rule(((votes.drawn @ own.T) * votes.favoured).sum(axis=1)) for votes, own in parts], axis=0)
+    return np.sum(
+        [votes.by_rule(((votes.drawn @ part.T) * votes.favoured).sum(axis=1)) for votes, part in parts], axis=0
+    )
 
 
 def _counts(firings: Firings, labels: NDArray[np.int64], shares: Floats) -> list[Floats]:
     """For each rule, its rows: all, labeled, shared with another rule, contested, right, and right by chance."""
     votes, rows = firings.votes, len(labels)
     places = np.ones(rows), labels >= 0, votes.drawn.sum(axis=0) > 1
-    spoken, support, overlap = (votes.drawn @ where.astype(np.float64) for where in places)
+    fired, support, overlap = (votes.drawn @ where.astype(np.float64) for where in places)
     right = followed(firings, (labels == np.arange(firings.class_count)[:, None]).astype(np.float64))
     # What a rule would get right if it named the same classes on rows drawn at random.
     by_chance = votes.by_rule(support * (votes.favoured @ shares))
-    return [*map(votes.by_rule, (spoken, support, overlap, _conflicts(firings))), right, by_chance]
+    return [*map(votes.by_rule, (fired, support, overlap, _conflicts(firings))), right, by_chance]
 
 
 def rule_table(firings: Firings, labels: NDArray[np.int64]) -> list[RuleFigures]:
     """The statistics that need no model. `firings` and `labels` must hold no test rows."""
     rows, shares = len(labels), np.bincount(labels[labels >= 0], minlength=firings.class_count) / (labels >= 0).sum()
-    counts = [_counts(part, labels[own], shares) for own, part in firings.parts()]
-    spoken, support, overlap, conflict, right, by_chance = np.sum(counts, axis=0)
+    counts = [_counts(part, labels[span], shares) for span, part in firings.parts()]
+    fired, support, overlap, conflict, right, by_chance = np.sum(counts, axis=0)
     chance = by_chance / np.maximum(support, 1)
     similar = _similarity(firings)
     flags: dict[Flag, NDArray[np.bool_]] = {
-        "never_fires": spoken == 0,
-        "untested": (spoken > 0) & (support == 0),
+        "never_fires": fired == 0,
+        "untested": (fired > 0) & (support == 0),
         "unreliable": unreliable(right, support, chance),
         "duplicate": (similar >= _NEARLY).sum(axis=1) > 1,
         "opposed": (similar <= -_NEARLY).sum(axis=1) > 0,
@@ -49,9 +51,9 @@ def rule_table(firings: Firings, labels: NDArray[np.int64]) -> list[RuleFigures]
     return [
         RuleFigures(
             name=rule.name,
-            coverage=spoken[index] / rows,
-            overlap=overlap[index] / rows if spoken[index] else None,
-            conflict=conflict[index] / rows if spoken[index] else None,
+            coverage=fired[index] / rows,
+            overlap=overlap[index] / rows if fired[index] else None,
+            conflict=conflict[index] / rows if fired[index] else None,
             **rule_accuracy(right[index], support[index]),
             flags=[flag for flag, raised in flags.items() if raised[index]],
         )
@@ -68,13 +70,13 @@ def rule_accuracy(right: float, support: float) -> dict[str, Any]:
 
 
 def unreliable(right: Floats, support: Floats, chance: Floats) -> NDArray[np.bool_]:
-    """Wrong too often for a rule that is 90% right, and not clearly better than chance."""
+    """Which rules are wrong too often to be 90% accurate, and are also not clearly better than chance."""
     right, support = right.round().astype(np.int64), support.round().astype(np.int64)
     return (support > 0) & (bdtr(right, support, 0.9) < 0.095) & (bdtrc(right - 1, support, chance.clip(0, 1)) > 0.2)
 
 
 def _similarity(firings: Firings) -> Floats:
-    """For each pair of rules, of the rows where either speaks: the share where both say the same.
+    """For each pair of rules, of the rows where either fires: the share where both say the same.
 
     It is negative, by the same measure, where they say the exact opposite.
     """
@@ -97,7 +99,7 @@ def near_duplicates(firings: Firings) -> list[list[int]]:
 
 
 def _conflicts(firings: Firings) -> Floats:
-    """For each side, the number of its rows where another side favours none of the same classes."""
+    """For each conclusion (a `then` or an `else`), the number of rows where another one excludes all its classes."""
     votes = firings.votes
     conflicts = np.zeros(len(votes.rules))
     for favoured in np.unique(votes.favoured, axis=0):

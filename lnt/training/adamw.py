@@ -1,4 +1,8 @@
-"""AdamW as one fused call. The optimiser class costs more per step than a small network, and a second to import."""
+"""A thin wrapper of torch's fused AdamW function.
+
+`torch.optim.AdamW` computes the same, but its first use imports torch's compiler. That takes about a second in every
+process, which is longer than a small experiment takes to train.
+"""
 
 from collections.abc import Iterable, Sequence
 
@@ -10,8 +14,10 @@ from torch.optim.adamw import adamw
 class AdamW:
     def __init__(self, parameters: Iterable[Tensor], weight_decay: float, epsilon: float = 1e-8) -> None:
         self.parameters, self._weight_decay, self._epsilon = list(parameters), weight_decay, epsilon
-        self._means, self._variances = ([torch.zeros_like(own) for own in self.parameters] for _ in range(2))
-        self._steps = [torch.zeros((), device=own.device) for own in self.parameters]
+        self._means, self._variances = (
+            [torch.zeros_like(parameter) for parameter in self.parameters] for _ in range(2)
+        )
+        self._steps = [torch.zeros((), device=parameter.device) for parameter in self.parameters]
 
     def step(self, gradients: Sequence[Tensor], learning_rate: float) -> None:
         """Each gradient must lie in memory as its parameter does."""
@@ -34,6 +40,12 @@ class AdamW:
 
     def step_by_autograd(self, learning_rate: float) -> None:
         """Follow the gradients that `backward` left, and clear them."""
-        self.step([torch.zeros_like(own) if own.grad is None else own.grad for own in self.parameters], learning_rate)
-        for own in self.parameters:
-            own.grad = None
+        self.step(
+            [
+                torch.zeros_like(parameter) if parameter.grad is None else parameter.grad
+                for parameter in self.parameters
+            ],
+            learning_rate,
+        )
+        for parameter in self.parameters:
+            parameter.grad = None

@@ -61,9 +61,9 @@ class Stack:
         """A stack in which every arm of a trial starts as a copy of that trial's layers."""
         sizes = [trials[0][0].weight.shape[1], *(len(layer.bias) for layer in trials[0])]
         stack = cls(sizes, len(trials), arms, device)
-        for depth, own in enumerate(stack._by_model(stack.parameters)):
-            own.weight.copy_(torch.stack([layers[depth].weight for layers in trials]).unsqueeze(1))
-            own.bias.copy_(torch.stack([layers[depth].bias for layers in trials]).unsqueeze(1))
+        for depth, view in enumerate(stack._by_model(stack.parameters)):
+            view.weight.copy_(torch.stack([layers[depth].weight for layers in trials]).unsqueeze(1))
+            view.bias.copy_(torch.stack([layers[depth].bias for layers in trials]).unsqueeze(1))
         return stack
 
     def _views(self, vector: Tensor) -> tuple[list[Tensor], list[Tensor]]:
@@ -86,8 +86,10 @@ class Stack:
     def layers(self, trial: int, arm: int) -> list[Layer]:
         """A copy of one model, on the CPU."""
         return [
-            Layer(*(part[trial, arm].cpu().clone(memory_format=torch.contiguous_format) for part in vars(own).values()))
-            for own in self._by_model(self.parameters)
+            Layer(
+                *(part[trial, arm].cpu().clone(memory_format=torch.contiguous_format) for part in vars(view).values())
+            )
+            for view in self._by_model(self.parameters)
         ]
 
     def only(self, trial: int) -> "Stack":
@@ -102,9 +104,9 @@ class Stack:
         """For each parameter, the number of the model that it belongs to."""
         owners = torch.empty_like(self.parameters, dtype=torch.int32)
         numbers = torch.arange(self.trials * self.arms).view(self.trials, self.arms, 1)
-        for own in self._by_model(owners):
-            own.weight.copy_(numbers.unsqueeze(-1))
-            own.bias.copy_(numbers)
+        for view in self._by_model(owners):
+            view.weight.copy_(numbers.unsqueeze(-1))
+            view.bias.copy_(numbers)
         return owners
 
     def forward(self, inputs: Inputs) -> list[Tensor]:

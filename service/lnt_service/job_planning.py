@@ -24,7 +24,7 @@ JOB_POINTS = 200
 def plan(specs: Sequence[Experiment], profiles: Mapping[str, Profile], workers: int) -> list[list[int]]:
     """The members of each job, as positions in `specs`. The longest job comes first."""
     prints = [_footprint(spec, profiles, at) for at, spec in enumerate(specs)]
-    order = sorted(range(len(specs)), key=lambda at: (prints[at].study, prints[at].stack))
+    order = sorted(range(len(specs)), key=lambda at: (prints[at].data_key, prints[at].stack))
     # All the work, laid end to end, is cut into equal shares, and each worker gets the same number of them.
     total, workers = sum(own.seconds for own in prints), max(workers, 1)
     length = min(max(JOB_SECONDS, POINTS_TO_A_BASELINE * total / len(specs)), LONGEST_JOB_SECONDS)
@@ -32,7 +32,7 @@ def plan(specs: Sequence[Experiment], profiles: Mapping[str, Profile], workers: 
     pieces: dict[tuple[str, int], list[int]] = defaultdict(list)
     elapsed = 0.0
     for at in order:
-        pieces[prints[at].study, int((elapsed + prints[at].seconds / 2) / share)].append(at)
+        pieces[prints[at].data_key, int((elapsed + prints[at].seconds / 2) / share)].append(at)
         elapsed += prints[at].seconds
     jobs = [job for piece in pieces.values() for job in _within_memory(piece, prints)]
     return sorted(jobs, key=lambda job: -sum(prints[at].seconds for at in job))
@@ -42,7 +42,7 @@ def _footprint(spec: Experiment, profiles: Mapping[str, Profile], position: int)
     if isinstance(spec, DistillExperiment):
         return footprint(spec, profiles)
     # The other kinds share no work, so each point is a job.
-    return Footprint(study=f"{position:09}", stack="", seconds=JOB_SECONDS, bytes=0)
+    return Footprint(data_key=f"{position:09}", stack="", seconds=JOB_SECONDS, bytes=0)
 
 
 def _within_memory(members: list[int], prints: Sequence[Footprint]) -> list[list[int]]:

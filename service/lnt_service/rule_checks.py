@@ -3,7 +3,7 @@
 from cachetools import LRUCache, cached
 
 from lnt.evaluation.feedback import feedback
-from lnt.evaluation.rule_check import Workbench
+from lnt.evaluation.rule_check import RuleChecker
 from lnt.rules import mistakes
 from lnt.spec.data import Data
 from lnt.spec.feedback import Feedback, FeedbackRequest
@@ -31,9 +31,9 @@ def give_feedback(store: Store, request: FeedbackRequest) -> Feedback:
     LRUCache(_CACHE_BYTES, getsizeof=lambda checker: checker.most_bytes),
     key=lambda store, data: (store, data.model_dump_json()),
 )
-def _load_checker(store: Store, data: Data) -> Workbench:
+def _load_checker(store: Store, data: Data) -> RuleChecker:
     """A dataset never changes, but it can be deleted, so callers first check that it still exists."""
-    return Workbench(data, read_tables(store.files, data.references.values()))
+    return RuleChecker(data, read_tables(store.files, data.references.values()))
 
 
 def save_rule_set(store: Store, name: str, draft: RuleSetDraft, created_by: str | None) -> RuleSetRecord:

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from lnt.evaluation.rule_table import near_duplicates
-from lnt.methods.distillation.study import AppliedRules, Variant
+from lnt.methods.distillation.shared import AppliedRules, Variant
 from lnt.rules.columns.firings import BoundRule, Conclusion
 from lnt.spec.metrics import CurvePoint, Sensitivity
 

@@ -25,10 +25,10 @@ _SECONDS_PER_STEP = 4e-6
 
 @dataclass(frozen=True)
 class Footprint:
-    study: str
+    data_key: str
     """The same for experiments that share rows and features."""
     stack: str
-    """The same for those of a study that can train as one stack."""
+    """The same for those with one `data_key` that can train as one stack."""
     seconds: float
     bytes: int
 
@@ -71,7 +71,7 @@ def footprint(spec: DistillExperiment, profiles: Mapping[str, Profile]) -> Footp
     seed_bytes = 96 * weights(work.features) + 32 * work.batch * work.hidden + 64 * shape.rows * (shape.classes + 1)
     all_rows = shape.rows * (len(spec.seeds) if isinstance(spec.data, ToyData) else 1)
     return Footprint(
-        study=spec.model_dump_json(include={"data", "seeds"}),
+        data_key=spec.model_dump_json(include={"data", "seeds"}),
         stack=given.cohort,
         seconds=(shape.trials + variants) * work.models * work.steps * (step_seconds + _SECONDS_PER_STEP),
         bytes=len(spec.seeds) * seed_bytes + 24 * all_rows * len(spec.rules) + 1_000 * (given.epochs or 0),

@@ -14,7 +14,7 @@ from lnt.methods.distillation.auto.fitting import fit_auto
 from lnt.methods.distillation.checking import VARIANTS_AT_ONCE, check
 from lnt.methods.distillation.fixed.fitting import fit_fixed
 from lnt.methods.distillation.reporting import details
-from lnt.methods.distillation.study import AppliedRules, Candidate, DistilledFit, Fits, Study, Teacher, Variant
+from lnt.methods.distillation.shared import AppliedRules, Candidate, DistilledFit, EncodedData, Fits, Teacher, Variant
 from lnt.methods.interface import Details, Evaluation, Failure, FoldPolicy, Method, Progress, part_of
 from lnt.spec.distill import DistillExperiment
 from lnt.spec.metrics import Epoch
@@ -41,9 +41,9 @@ class Distillation(Method[DistilledFit]):
         applied = {
             key: AppliedRules(rules.apply(data.frame), data, rules.warnings) for key, (_, rules) in checked.items()
         }
-        self._specs, self._rules, self._study = specs, [applied[key] for key in keys], Study(data)
+        self._specs, self._rules, self._encoded_data = specs, [applied[key] for key in keys], EncodedData(data)
         # Features are computed now because an encoder may use every core here, whereas fitting runs on one.
-        self._study.seen_as(self._study.default_view)
+        self._encoded_data.features_for(self._encoded_data.default_view)
 
     def fit(self, trials: Sequence[Trial], histories: Sequence[list[Epoch]], progress: Progress) -> Fits:
         cohorts: dict[str, list[Candidate]] = defaultdict(list)
@@ -54,14 +54,14 @@ class Distillation(Method[DistilledFit]):
             teacher = _TEACHERS[cohort[0].spec.hyperparameters.teacher]
             start, share = finished / len(self._specs), len(cohort) / len(self._specs)
             try:
-                yield from teacher(self._study, trials, cohort, part_of(progress, start, share))
+                yield from teacher(self._encoded_data, trials, cohort, part_of(progress, start, share))
             except LntError as error:
                 yield from (Failure(candidate.position, error) for candidate in cohort)
             finished += len(cohort)
 
     def describe(self, experiment: int, evaluation: Evaluation[DistilledFit]) -> Details:
         spec, rules = self._specs[experiment], self._rules[experiment]
-        return details(self._study, spec, rules, evaluation, partial(self._vary, spec, evaluation))
+        return details(self._encoded_data, spec, rules, evaluation, partial(self._vary, spec, evaluation))
 
     def _vary(
         self, spec: DistillExperiment, evaluation: Evaluation[DistilledFit], variants: Sequence[Variant]
@@ -86,7 +86,9 @@ class Distillation(Method[DistilledFit]):
         ]
         found: list[list[Predictions]] = [[] for _ in variants]
         for start in range(0, len(variants), VARIANTS_AT_ONCE):
-            for fit in teacher(self._study, finals, candidates[start : start + VARIANTS_AT_ONCE], lambda _: None):
+            for fit in teacher(
+                self._encoded_data, finals, candidates[start : start + VARIANTS_AT_ONCE], lambda _: None
+            ):
                 if isinstance(fit, Failure):
                     raise fit.error
                 if fit.final and fit.final.validation:

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from lnt.evaluation.predictions import Predictions
-from lnt.evaluation.rows import Opinions
+from lnt.evaluation.rows import RowReview
 from lnt.evaluation.rule_table import followed
 from lnt.methods.distillation.auto.claims import DEFAULT_TEMPERATURE
 from lnt.methods.distillation.diagnostics import Vary, effects, sensitivity
-from lnt.methods.distillation.study import AppliedRules, DistilledFit, Study
+from lnt.methods.distillation.shared import AppliedRules, DistilledFit, EncodedData
 from lnt.methods.interface import Details, Evaluation
 from lnt.spec.distill import DistillExperiment
 from lnt.spec.exhibits import Exhibits, Plane
@@ -19,22 +19,24 @@ from lnt.spec.metrics import RuleFigures, by_concern
 
 
 def details(
-    study: Study, spec: DistillExperiment, rules: AppliedRules, evaluation: Evaluation[DistilledFit], vary: Vary
+    encoded: EncodedData, spec: DistillExperiment, rules: AppliedRules, evaluation: Evaluation[DistilledFit], vary: Vary
 ) -> Details:
     first, validation = evaluation.finals[0], evaluation.validation[spec.seeds[0]]
     table = _rule_table(rules, evaluation.finals, effects(rules, vary) if "ablation" in spec.diagnostics else {})
-    fields = {"rules": table, **_notable_rows(study, rules, first, validation)}
+    fields = {"rules": table, **_notable_rows(encoded, rules, first, validation)}
     if "sensitivity" in spec.diagnostics:
         fields["sensitivity"] = sensitivity(rules, vary)
-    return Details(fields, [*rules.warnings, *first.warnings], Exhibits(plane=_plane(study, spec, first, table)))
+    return Details(fields, [*rules.warnings, *first.warnings], Exhibits(plane=_plane(encoded, spec, first, table)))
 
 
-def _plane(study: Study, spec: DistillExperiment, first: DistilledFit, table: list[RuleFigures]) -> Plane | None:
+def _plane(
+    encoded: EncodedData, spec: DistillExperiment, first: DistilledFit, table: list[RuleFigures]
+) -> Plane | None:
     if first.baseline is None:
         return None
     assert not isinstance(spec.rules, str), "a rule set's name is resolved before an experiment is run"
     stated = {rule.name: rule for index, rule in enumerate(spec.rules) if index not in first.copies}
-    return study.plane_tracer.plane(
+    return encoded.plane_tracer.plane(
         baseline=first.baseline.predict_proba,
         model=first.model.predict_proba,
         rules=[stated[rule.name] for rule in by_concern(table) if rule.name in stated],
@@ -62,17 +64,19 @@ def _rule_table(rules: AppliedRules, seeds: Sequence[DistilledFit], gains: dict[
     return table
 
 
-def _notable_rows(study: Study, rules: AppliedRules, first: DistilledFit, validation: Predictions) -> dict[str, Any]:
+def _notable_rows(
+    encoded: EncodedData, rules: AppliedRules, first: DistilledFit, validation: Predictions
+) -> dict[str, Any]:
     """From the first seed's model. For a labeled row it uses the held-out prediction, if there is one."""
     order = np.argsort(first.rows)
     rows, log_probs = first.rows[order], first.log_probs[:, order]
     log_probs[:, np.searchsorted(rows, validation.rows)] = validation.model.log_probs
-    opinions, finder = (
-        Opinions(study.data, rules.firings, rows, log_probs, first.rule_classes[rows]),
-        study.region_finder,
+    review, finder = (
+        RowReview(encoded.data, rules.firings, rows, log_probs, first.rule_classes[rows]),
+        encoded.region_finder,
     )
     return {
-        "disagreements": opinions.disagreements(),
-        "label_next": opinions.label_next(np.array([not row.support for row in rules.table], bool)),
-        "regions": finder.regions(opinions.model[finder.sample], opinions.rules[finder.sample]),
+        "disagreements": review.disagreements(),
+        "label_next": review.label_next(np.array([not row.support for row in rules.table], bool)),
+        "regions": finder.regions(review.model[finder.sample], review.rules[finder.sample]),
     }

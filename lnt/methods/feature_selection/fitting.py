@@ -14,7 +14,7 @@ from lnt.data.splits import Rows, Trial
 from lnt.errors import DivergedError
 from lnt.evaluation.predictions import Output, Outputs
 from lnt.methods.feature_selection.model import PerRowModel
-from lnt.methods.feature_selection.recipe import Problem
+from lnt.methods.feature_selection.preparation import SelectionSetup
 from lnt.methods.feature_selection.refitting import Entry, Refitting
 from lnt.methods.feature_selection.selecting import Heed, Outcome, Selecting
 from lnt.methods.feature_selection.selectors import Selectors
@@ -39,12 +39,12 @@ class Selection:
     """Whether each rule is met, in shape (rules, rows), or (rules, 1) with one selection for all."""
 
     @classmethod
-    def of(cls, problem: Problem, selector: list[Layer]) -> Self:
-        alone, family = Selectors(problem.family, [selector], problem.features.device), problem.family
-        logits = alone.logits(problem.features.batch(problem.sample[None]) if alone.per_row else alone.nothing)
+    def of(cls, setup: SelectionSetup, selector: list[Layer]) -> Self:
+        alone, family = Selectors(setup.family, [selector], setup.features.device), setup.family
+        logits = alone.logits(setup.features.batch(setup.sample[None]) if alone.per_row else alone.nothing)
         selection = family.selection(logits)[0].bool().cpu().numpy()
         probabilities = family.probabilities(logits)[0].mean(dim=1).cpu().numpy()
-        return cls(probabilities, selection.mean(axis=1) >= _SELECTED_SHARE, problem.knowledge.met(selection))
+        return cls(probabilities, selection.mean(axis=1) >= _SELECTED_SHARE, setup.knowledge.met(selection))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,10 +57,10 @@ class SelectionFit(FinalFit):
 
 
 def fit_together(
-    problem: Problem, trials: Sequence[Trial], teacher: Teacher | None, after_epoch: Callable[[Epoch | None], None]
+    setup: SelectionSetup, trials: Sequence[Trial], teacher: Teacher | None, after_epoch: Callable[[Epoch | None], None]
 ) -> Iterator[Fit[SelectionFit]]:
     """`after_epoch` gets a point for the curves, but none while the predictor on all columns trains."""
-    arms = 1 + problem.guided
+    arms = 1 + setup.guided
 
     def record(loss: Tensor, weight: float | None = None, accuracy: Tensor | None = None, shown: bool = True) -> None:
         if not loss.isfinite().all():
@@ -75,7 +75,7 @@ def fit_together(
         )
         after_epoch(point if shown else None)
 
-    selecting = Selecting(problem, trials, teacher)
+    selecting = Selecting(setup, trials, teacher)
     selecting.train(record)
     outcomes = selecting.outcomes()
     entries = [
@@ -83,7 +83,7 @@ def fit_together(
         for trial, outcome in zip(trials, outcomes, strict=True)
         for entry in [Entry(trial, outcome.selector, guided=True), Entry(trial, outcome.baseline)][-arms:]
     ]
-    selected, whole = Refitting(problem, entries), Refitting(problem, [Entry(trial, None) for trial in trials])
+    selected, whole = Refitting(setup, entries), Refitting(setup, [Entry(trial, None) for trial in trials])
     selected.train(lambda loss, accuracy: record(loss, accuracy=accuracy))
     whole.train(lambda loss, _: record(loss, shown=False))
 
@@ -95,33 +95,33 @@ def fit_together(
         }
 
     for at, (trial, outcome) in enumerate(zip(trials, outcomes, strict=True)):
-        final = _final(problem, outcome, selected, at * arms) if trial.is_final else None
+        final = _final(setup, outcome, selected, at * arms) if trial.is_final else None
         yield Fit(trial, partial(predict, at), final)
 
 
-def _final(problem: Problem, outcome: Outcome, refitted: Refitting, entry: int) -> SelectionFit:
-    selection, unseen = Selection.of(problem, outcome.selector), problem.pairs.unseen
+def _final(setup: SelectionSetup, outcome: Outcome, refitted: Refitting, entry: int) -> SelectionFit:
+    selection, unseen = Selection.of(setup, outcome.selector), setup.pairs.unseen
     return SelectionFit(
-        model=_model(problem, outcome.selector, refitted, entry),
+        model=_model(setup, outcome.selector, refitted, entry),
         chosen={
-            **problem.recipe.chosen(),
-            **({"k": problem.family.size} if problem.family.size else {}),
+            **setup.settings.chosen(),
+            **({"k": setup.family.size} if setup.family.size else {}),
             "rules_heeded": outcome.heeded,
-            "selected": list(compress(problem.data.schema.features, selection.selected)),
+            "selected": list(compress(setup.data.schema.features, selection.selected)),
         },
         selection=selection,
-        baseline_selection=Selection.of(problem, outcome.baseline),
+        baseline_selection=Selection.of(setup, outcome.baseline),
         heeded=outcome.heeded,
         violated=unseen.violated(refitted.log_probs(entry, unseen.rows.ravel())[None])[0],
     )
 
 
-def _model(problem: Problem, selector: list[Layer], refitted: Refitting, entry: int) -> NetworkModel:
-    classes, featurizer = problem.data.schema.classes.names, problem.featurizer
-    if problem.recipe.given.per_row:
+def _model(setup: SelectionSetup, selector: list[Layer], refitted: Refitting, entry: int) -> NetworkModel:
+    classes, featurizer = setup.data.schema.classes.names, setup.featurizer
+    if setup.settings.given.per_row:
         layers = refitted.layers(entry, np.arange(featurizer.width))
-        return PerRowModel(classes, featurizer, layers, problem.family, selector)
-    alone = Selectors(problem.family, [selector], problem.features.device)
+        return PerRowModel(classes, featurizer, layers, setup.family, selector)
+    alone = Selectors(setup.family, [selector], setup.features.device)
     chosen = alone.gates(alone.nothing, 1).ravel().bool().cpu().numpy()
     layers = refitted.layers(entry, np.flatnonzero(chosen[featurizer.source_columns]))
     return NetworkModel(classes, featurizer.only(set(compress(featurizer.types, chosen))), layers)

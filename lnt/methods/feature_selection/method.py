@@ -7,7 +7,7 @@ from lnt.data.splits import Trial
 from lnt.data.table import Table
 from lnt.methods.feature_selection.checking import check
 from lnt.methods.feature_selection.fitting import STAGES, SelectionFit, fit_together
-from lnt.methods.feature_selection.recipe import Problem
+from lnt.methods.feature_selection.preparation import SelectionSetup
 from lnt.methods.feature_selection.reporting import details
 from lnt.methods.feature_selection.teacher import ENTRIES, ENTRIES_PER_ROW, Teacher
 from lnt.methods.interface import Details, Evaluation, Fit, FoldPolicy, Method, Progress
@@ -25,22 +25,22 @@ class FeatureSelection(Method[SelectionFit]):
     def __init__(self, specs: Sequence[FeatureSelectionExperiment], tables: Mapping[str, Table]) -> None:
         (spec,) = specs
         checked = check(spec, {reference: table.profile for reference, table in tables.items()})
-        self._problem = problem = Problem.prepare(spec, checked, tables)
-        self.data, self.task = problem.data, Classification(checked.schema.classes.names)
-        knowledge, per_row = problem.knowledge, spec.hyperparameters.per_row
-        applies = problem.applies[:, self.data.non_test_rows]
+        self._setup = setup = SelectionSetup.prepare(spec, checked, tables)
+        self.data, self.task = setup.data, Classification(checked.schema.classes.names)
+        knowledge, per_row = setup.knowledge, spec.hyperparameters.per_row
+        applies = setup.applies[:, self.data.non_test_rows]
         self._contradictions = checked.referee.contradictions(applies, per_row) if checked.referee else []
         self._teacher = None
-        if problem.guided and (knowledge.clauses or knowledge.budgets):
+        if setup.guided and (knowledge.clauses or knowledge.budgets):
             entries = ENTRIES_PER_ROW if per_row else ENTRIES
-            self._teacher = Teacher(knowledge, problem.family.groups, checked.size, entries)
+            self._teacher = Teacher(knowledge, setup.family.groups, checked.size, entries)
 
     def fit(
         self, trials: Sequence[Trial], histories: Sequence[list[Epoch]], progress: Progress
     ) -> Iterator[Fit[SelectionFit]]:
-        problem, recipe, (history,) = self._problem, self._problem.recipe, histories
-        hidden = recipe.given.hidden_dim
-        at_once = max(_CELLS_AT_ONCE // (max(problem.features.width, hidden) * max(recipe.batch_size, hidden)), 1)
+        setup, settings, (history,) = self._setup, self._setup.settings, histories
+        hidden = settings.given.hidden_dim
+        at_once = max(_CELLS_AT_ONCE // (max(setup.features.width, hidden) * max(settings.batch_size, hidden)), 1)
         starts, epochs = range(0, len(trials), at_once), 0
 
         def after_epoch(is_first_stack: bool, point: Epoch | None) -> None:
@@ -48,12 +48,12 @@ class FeatureSelection(Method[SelectionFit]):
             epochs += 1
             if is_first_stack and point:
                 history.append(point | {"epoch": len(history) + 1})
-            progress(epochs / (len(starts) * STAGES * recipe.epochs))
+            progress(epochs / (len(starts) * STAGES * settings.epochs))
 
         for start in starts:
             stacked = trials[start : start + at_once]
-            yield from fit_together(problem, stacked, self._teacher, partial(after_epoch, start == 0))
+            yield from fit_together(setup, stacked, self._teacher, partial(after_epoch, start == 0))
 
     def describe(self, experiment: int, evaluation: Evaluation[SelectionFit]) -> Details:
         approximated = sorted({clause.rule for clause in self._teacher.approximated}) if self._teacher else []
-        return details(self._problem, evaluation.finals, self._contradictions, approximated)
+        return details(self._setup, evaluation.finals, self._contradictions, approximated)

@@ -6,7 +6,7 @@ import numpy as np
 
 from lnt.evaluation.figures import share
 from lnt.methods.feature_selection.fitting import SelectionFit
-from lnt.methods.feature_selection.recipe import Problem
+from lnt.methods.feature_selection.preparation import SelectionSetup
 from lnt.methods.feature_selection.selecting import Heed
 from lnt.methods.interface import Details
 from lnt.spec.metrics import FeatureFigures, Flag, RuleFigures
@@ -15,15 +15,15 @@ _OVERRULED_VIOLATIONS = 0.25
 
 
 def details(
-    problem: Problem, finals: Sequence[SelectionFit], clashes: Sequence[Sequence[int]], approximated: Sequence[int]
+    setup: SelectionSetup, finals: Sequence[SelectionFit], clashes: Sequence[Sequence[int]], approximated: Sequence[int]
 ) -> Details:
-    rules = _rule_table(problem, finals, {rule for clash in clashes for rule in clash})
+    rules = _rule_table(setup, finals, {rule for clash in clashes for rule in clash})
     warnings = [
-        *problem.knowledge.warnings,
+        *setup.knowledge.warnings,
         *_warnings(rules, clashes, approximated),
         *_disobedience([final.heeded for final in finals]),
     ]
-    return Details({"rules": rules, "features": _features(problem.data.schema.features, finals)}, warnings)
+    return Details({"rules": rules, "features": _features(setup.data.schema.features, finals)}, warnings)
 
 
 def _features(names: Sequence[str], finals: Sequence[SelectionFit]) -> list[FeatureFigures]:
@@ -38,27 +38,27 @@ def _features(names: Sequence[str], finals: Sequence[SelectionFit]) -> list[Feat
     return [FeatureFigures(**dict(zip(figures, own, strict=True))) for own in zip(*figures.values(), strict=True)]
 
 
-def _rule_table(problem: Problem, finals: Sequence[SelectionFit], opposed: set[int]) -> list[RuleFigures]:
-    knowledge, non_test_rows = problem.knowledge, problem.data.non_test_rows
-    met, rows = np.mean([final.selection.met for final in finals], axis=0), problem.sample
+def _rule_table(setup: SelectionSetup, finals: Sequence[SelectionFit], opposed: set[int]) -> list[RuleFigures]:
+    knowledge, non_test_rows = setup.knowledge, setup.data.non_test_rows
+    met, rows = np.mean([final.selection.met for final in finals], axis=0), setup.sample
     violated = np.stack([final.violated for final in finals])
     table = []
     for index, rule in enumerate(knowledge.rules):
-        applies, sampled = problem.applies[index, non_test_rows], problem.applies[index, rows]
+        applies, sampled = setup.applies[index, non_test_rows], setup.applies[index, rows]
         speaks = index in knowledge.selecting_rules and sampled.any()
         satisfaction = float(np.broadcast_to(met[index], len(rows))[sampled].mean()) if speaks else None
-        violations = share(violated[:, problem.pairs.unseen.rules == index].ravel())
+        violations = share(violated[:, setup.pairs.unseen.rules == index].ravel())
         broken = (satisfaction is not None and satisfaction < 0.5) or (violations or 0) > _OVERRULED_VIOLATIONS
         flags: dict[Flag, bool] = {
             "never_fires": not applies.any(),
             "opposed": index in opposed,
-            "overruled": broken and problem.guided and rule.weight > 0,
+            "overruled": broken and setup.guided and rule.weight > 0,
         }
         table.append(
             RuleFigures(
                 name=str(rule.name),
                 coverage=applies.mean(),
-                support=np.count_nonzero(applies & (problem.data.labels[non_test_rows] >= 0)),
+                support=np.count_nonzero(applies & (setup.data.labels[non_test_rows] >= 0)),
                 satisfaction=satisfaction,
                 violations=violations,
                 flags=[flag for flag, raised in flags.items() if raised],

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from lnt.data.splits import Trial, folds
-from lnt.methods.feature_selection.recipe import Problem, Stakes
+from lnt.methods.feature_selection.preparation import SelectionSetup, Stakes
 from lnt.methods.feature_selection.selectors import Selectors, first_layers
 from lnt.methods.feature_selection.teacher import Teacher
 from lnt.training.inputs import Inputs, gather
@@ -41,29 +41,29 @@ class Outcome(NamedTuple):
 class Selecting:
     """A selector for each trial and each way to heed the teacher, if there is one."""
 
-    def __init__(self, problem: Problem, trials: Sequence[Trial], teacher: Teacher | None) -> None:
-        recipe, features, family = problem.recipe, problem.features, problem.family
+    def __init__(self, setup: SelectionSetup, trials: Sequence[Trial], teacher: Teacher | None) -> None:
+        settings, features, family = setup.settings, setup.features, setup.family
         arms = len(HEEDS) if teacher else 1
-        self._problem, self._arms, self._teacher = problem, arms, teacher
+        self._setup, self._arms, self._teacher = setup, arms, teacher
         seeds = [trial.seed for trial in trials for _ in range(arms)]
-        seen = [features.width, *recipe.hidden[:1]] if recipe.given.per_row else [0]
+        seen = [features.width, *settings.hidden[:1]] if settings.given.per_row else [0]
         # Gates start as open as the labels allow, since an interaction shows only while all its columns are in.
-        logit = float(np.clip(np.log(recipe.labels / features.width) / 2, 0, 2.5))
+        logit = float(np.clip(np.log(settings.labels / features.width) / 2, 0, 2.5))
         layers = [first_layers(family, seen, seed + 1, logit) for seed in seeds]
         self.selectors = Selectors(family, layers, features.device)
         # A network that selects meets every label. Unchecked, it would learn them by heart and tell the predictor.
         self._selector = Trainer(self.selectors.stack, _SELECTOR_DECAY, decay_all=False)
-        predictors = [recipe.predictor(features.width, problem.classes.shape[1], seed) for seed in seeds]
+        predictors = [settings.predictor(features.width, setup.classes.shape[1], seed) for seed in seeds]
         # If the later layers decayed too, a copy of a column would be worth selecting just to make it louder.
-        self._predictor = Trainer(Stack.of(predictors, 2, features.device), 4 * recipe.scarcity, decay_all=False)
+        self._predictor = Trainer(Stack.of(predictors, 2, features.device), 4 * settings.scarcity, decay_all=False)
 
         # A lone bias has further to go than any one weight of a network, and the same way in any number of steps.
-        pace = 0.25 if self.selectors.per_row else max(4_500 / (recipe.epochs * recipe.steps), 1)
-        self._rate = recipe.given.learning_rate * pace
+        pace = 0.25 if self.selectors.per_row else max(4_500 / (settings.epochs * settings.steps), 1)
+        self._rate = settings.given.learning_rate * pace
 
-        self._half = -(-recipe.batch_size // 2)
+        self._half = -(-settings.batch_size // 2)
         self._halves = [
-            [Shuffler(half, random) for half in folds(problem.data, trial.labeled, 2, random)]
+            [Shuffler(half, random) for half in folds(setup.data, trial.labeled, 2, random)]
             for trial in trials
             for random in [trial.random(_HALVES)]
         ]
@@ -75,30 +75,30 @@ class Selecting:
         self._pupils = [
             Shuffler(rows, trial.random(_LESSONS)) for rows, trial in zip(non_test_rows, trials, strict=True)
         ]
-        self._coverage = np.stack([problem.applies[:, rows].mean(axis=1) for rows in non_test_rows])
+        self._coverage = np.stack([setup.applies[:, rows].mean(axis=1) for rows in non_test_rows])
         self._lesson = torch.zeros_like(self.selectors.stack.parameters)
         self._losses: list[Tensor] = []
 
     def train(self, after_epoch: Callable[[Tensor, float | None], None]) -> None:
         """`after_epoch` is told the held-out loss of each trial's first arm, and the weight of the teacher."""
-        problem, recipe = self._problem, self._problem.recipe
-        for epoch in range(recipe.epochs):
-            halves = [np.hstack([half.take(recipe.steps, self._half) for half in own]) for own in self._halves]
+        setup, settings = self._setup, self._setup.settings
+        for epoch in range(settings.epochs):
+            halves = [np.hstack([half.take(settings.steps, self._half) for half in own]) for own in self._halves]
             losses = []
-            for step, rows in enumerate(np.stack(halves, axis=1).repeat(self._arms, axis=1), epoch * recipe.steps):
-                progress = step / (recipe.epochs * recipe.steps)
+            for step, rows in enumerate(np.stack(halves, axis=1).repeat(self._arms, axis=1), epoch * settings.steps):
+                progress = step / (settings.epochs * settings.steps)
                 if self._teacher and step % _STEPS_TO_A_LESSON == 0:
-                    self._take_lesson(self._teacher, problem.stakes(progress))
-                labels = gather(problem.classes, rows).repeat_interleave(2, dim=0)
-                losses.append(self._step(problem.features.batch(rows), labels, progress))
+                    self._take_lesson(self._teacher, setup.stakes(progress))
+                labels = gather(setup.classes, rows).repeat_interleave(2, dim=0)
+                losses.append(self._step(setup.features.batch(rows), labels, progress))
             self._losses += losses
-            weight = problem.stakes(progress).distill_weight if self._teacher else None
+            weight = setup.stakes(progress).distill_weight if self._teacher else None
             after_epoch(torch.stack(losses).mean(dim=0)[:: self._arms], weight)
 
     def outcomes(self) -> list[Outcome]:
         """For each trial, the most obedient arm whose held-out loss is within a tolerance of the best."""
         losses = torch.stack(self._losses[-(len(self._losses) // 4 + 1) :]).mean(dim=0).view(-1, self._arms)
-        tolerated = losses <= losses.amin(dim=1, keepdim=True) + self._problem.stakes(1).tolerance
+        tolerated = losses <= losses.amin(dim=1, keepdim=True) + self._setup.stakes(1).tolerance
         layers = self.selectors.stack.layers
         return [
             Outcome(HEEDS[arm], layers(trial * self._arms + arm, 0), layers((trial + 1) * self._arms - 1, 0))
@@ -106,21 +106,21 @@ class Selecting:
         ]
 
     def _step(self, inputs: Inputs, labels: Tensor, progress: float) -> Tensor:
-        problem, recipe, predictors = self._problem, self._problem.recipe, self._predictor.stack
+        setup, settings, predictors = self._setup, self._setup.settings, self._predictor.stack
         seen = self.selectors.seen(inputs)
         activations = self.selectors.stack.forward(seen)
         logits = activations[-1].requires_grad_()
-        gates = problem.family.draw(logits, self._noise.take(), progress)
-        gated = inputs.gated(gates.detach(), problem.owners)
+        gates = setup.family.draw(logits, self._noise.take(), progress)
+        gated = inputs.gated(gates.detach(), setup.owners)
         outputs = predictors.forward(gated)
         log_probs, held_out = outputs[-1].log_softmax(dim=1), labels * self._other
 
         pull = torch.zeros_like(gates)
-        predictors.backward_to_gates(inputs, problem.owners, outputs, logit_gradient(log_probs, held_out), pull)
+        predictors.backward_to_gates(inputs, setup.owners, outputs, logit_gradient(log_probs, held_out), pull)
         predictors.backward(gated, outputs, logit_gradient(log_probs, labels * self._own))
-        self._predictor.step(recipe.given.learning_rate)
+        self._predictor.step(settings.given.learning_rate)
 
-        cost = problem.family.usage(logits).mean(dim=1).sum() * (0 if problem.family.size else recipe.column_cost)
+        cost = setup.family.usage(logits).mean(dim=1).sum() * (0 if setup.family.size else settings.column_cost)
         # Given `pull` as an output's gradient, autograd would import SymPy, which takes half a second.
         (upstream,) = torch.autograd.grad((gates * pull).sum() + cost, logits)
         self.selectors.stack.backward(seen, activations, upstream)
@@ -147,7 +147,7 @@ class Selecting:
         if not self.selectors.per_row:
             return self.selectors.nothing, self._coverage[:, None]
         rows = np.vstack([pupils.take(1, _LESSON_ROWS) for pupils in self._pupils])
-        return self._problem.features.batch(rows.repeat(self._arms, axis=0)), self._problem.applies.T[rows]
+        return self._setup.features.batch(rows.repeat(self._arms, axis=0)), self._setup.applies.T[rows]
 
 
 class _Noise:

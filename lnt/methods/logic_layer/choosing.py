@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from lnt.methods.logic_layer.batches import Examples
-from lnt.methods.logic_layer.problem import Problem
+from lnt.methods.logic_layer.preparation import LogicSetup
 from lnt.rules.columns.firings import Floats
 
 _USUAL_RHO = 1.0
@@ -25,7 +25,7 @@ class Answers:
     logits: Tensor
 
 
-def choose_rho(problem: Problem, answers: Sequence[Answers], start: Floats, free: NDArray[np.bool_]) -> Floats:
+def choose_rho(setup: LogicSetup, answers: Sequence[Answers], start: Floats, free: NDArray[np.bool_]) -> Floats:
     """The values that, added to the answers, make their labels likeliest. Only the `free` ones move.
 
     A prior draws them together, so a rule that few labels test gets the trust that the others have earned. A grid
@@ -33,7 +33,7 @@ def choose_rho(problem: Problem, answers: Sequence[Answers], start: Floats, free
     """
     if not free.any():
         return start
-    stage, weights = problem.stage, np.array([rule.weight for rule in problem.checked.rules])
+    stage, weights = setup.stage, np.array([rule.weight for rule in setup.checked.rules])
 
     def loss_and_gradient(values: Floats) -> tuple[float, Floats]:
         mean = values[free].mean()
@@ -44,7 +44,7 @@ def choose_rho(problem: Problem, answers: Sequence[Answers], start: Floats, free
         for answer in answers:
             for batch in answer.examples.in_order():
                 logits = stage.constrain(batch, answer.logits[batch.places], rho)[batch.mask]
-                own = cross_entropy(logits, batch.take(problem.data.labels)[batch.mask], reduction="sum")
+                own = cross_entropy(logits, batch.take(setup.data.labels)[batch.mask], reduction="sum")
                 loss += own.item()
                 gradient += weights * torch.autograd.grad(own, rho)[0].cpu().numpy()
         return loss, gradient

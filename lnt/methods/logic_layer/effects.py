@@ -14,23 +14,23 @@ from lnt.evaluation.intervals import Interval
 from lnt.evaluation.metrics import gain
 from lnt.evaluation.predictions import Codes, Output
 from lnt.methods.interface import BySeed
-from lnt.methods.logic_layer.problem import Problem
-from lnt.methods.logic_layer.study import Study
+from lnt.methods.logic_layer.pairs import PairTrainer
+from lnt.methods.logic_layer.preparation import LogicSetup
 from lnt.spec.metrics import Measure
 
 _CHEAP_STEPS = 10_000
 
 
-def affordable_rules(problem: Problem, study: Study, held_out: Sequence[Trial], other_steps: int) -> list[int]:
+def affordable_rules(setup: LogicSetup, trainer: PairTrainer, held_out: Sequence[Trial], other_steps: int) -> list[int]:
     """The rules to measure, with those that the labels break most often first in line.
 
     Unless all are asked for, they get as many steps as the run has otherwise, or a small run a fixed number.
     """
-    data, stage = problem.data, problem.stage
-    left = math.inf if "ablation" in problem.spec.diagnostics else max(other_steps, _CHEAP_STEPS)
+    data, stage = setup.data, setup.stage
+    left = math.inf if "ablation" in setup.spec.diagnostics else max(other_steps, _CHEAP_STEPS)
     known = data.non_test_rows[data.labels[data.non_test_rows] >= 0]
     counts, rules = stage.count(stage.examples(known), data.labels[known]), []
-    costs = study.ablation_steps(held_out)
+    costs = trainer.ablation_steps(held_out)
     for rule in np.argsort(-counts.broken / (counts.fired + 1), kind="stable").tolist():
         if costs[rule] <= left:
             left -= costs[rule]

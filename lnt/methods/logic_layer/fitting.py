@@ -15,7 +15,7 @@ from lnt.errors import DivergedError
 from lnt.evaluation.predictions import Output
 from lnt.methods.logic_layer.batches import Batch, Examples
 from lnt.methods.logic_layer.networks import Noise, new_network
-from lnt.methods.logic_layer.problem import Problem
+from lnt.methods.logic_layer.preparation import LogicSetup
 from lnt.rules.logic.strengths import Strengths
 from lnt.training.adamw import AdamW
 from lnt.training.inputs import Dropout
@@ -26,16 +26,16 @@ _HALF_FORGOTTEN = 8
 
 
 @dataclass(frozen=True)
-class Recipe:
+class TrainingSettings:
     epochs: int
     batch_size: int
     weight_decay: float
 
     @classmethod
-    def of(cls, problem: Problem, trial: Trial) -> Self:
+    def of(cls, setup: LogicSetup, trial: Trial) -> Self:
         """More labels get more steps, but fewer epochs."""
-        given, count = problem.spec.hyperparameters, len(problem.stage.examples(trial.labeled))
-        if problem.is_tagging:
+        given, count = setup.spec.hyperparameters, len(setup.stage.examples(trial.labeled))
+        if setup.is_tagging:
             size, most_epochs, decay = min(max(round(0.75 * count**0.5), 8), 32), 60, 0.1
         else:
             size, most_epochs, decay = min(max(count // 16, 64), 512), 70, 0.3
@@ -49,32 +49,32 @@ class Recipe:
 class Learner:
     """A network and its rules' strengths. The learners of one trial share their start, their batches and noise."""
 
-    def __init__(self, problem: Problem, trial: Trial, rho: Sequence[float] = ()) -> None:
+    def __init__(self, setup: LogicSetup, trial: Trial, rho: Sequence[float] = ()) -> None:
         """`rho` is what each rule starts with. Without it, the network is the baseline."""
-        given, stage = problem.spec.hyperparameters, problem.stage
-        self.recipe = Recipe.of(problem, trial)
-        self._problem, self._examples, self._random = problem, stage.examples(trial.labeled), trial.random(0)
+        given, stage = setup.spec.hyperparameters, setup.stage
+        self.settings = TrainingSettings.of(setup, trial)
+        self._setup, self._examples, self._random = setup, stage.examples(trial.labeled), trial.random(0)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(trial.seed)
-            self.network = new_network(problem.encoder, given.hidden_dim, len(problem.data.schema.classes))
+            self.network = new_network(setup.encoder, given.hidden_dim, len(setup.data.schema.classes))
         self.network.to(stage.device)
-        rules = problem.checked.rules if rho else []
+        rules = setup.checked.rules if rho else []
         learned = [rule.rho == "learned" for rule in rules]
         self._strengths, self._guided = Strengths(rho, learned).to(stage.device), any(rho)
-        dropped = [rule.rho == "auto" and not problem.is_tagging for rule in rules]
+        dropped = [rule.rho == "auto" and not setup.is_tagging for rule in rules]
         self._always = ~np.array(dropped) if any(dropped) else None
         self._dropping = trial.random(1)
 
         known = None
-        if problem.is_tagging:
-            met = np.bincount(stage.inputs[trial.labeled].ravel(), minlength=problem.encoder.width)
+        if setup.is_tagging:
+            met = np.bincount(stage.inputs[trial.labeled].ravel(), minlength=setup.encoder.width)
             known = (met / (met + _HALF_FORGOTTEN)).astype(np.float32)
         self._noise = Noise(Dropout(given.dropout, self._random), known)
 
-        self.batches = self._examples.batches(self.recipe.batch_size)
-        steps = self.recipe.epochs * self.batches
+        self.batches = self._examples.batches(self.settings.batch_size)
+        steps = self.settings.epochs * self.batches
         self._paces, self._rows_a_batch = _paces(steps), len(trial.labeled) / self.batches
-        self._optimizers = {AdamW(self.network.parameters(), self.recipe.weight_decay): given.learning_rate}
+        self._optimizers = {AdamW(self.network.parameters(), self.settings.weight_decay): given.learning_rate}
         if self._guided and any(learned):
             # However short the run, rho must have the time to fade.
             self._optimizers[AdamW(self._strengths.parameters(), weight_decay=0.0)] = min(30 / steps, 0.3)
@@ -86,18 +86,18 @@ class Learner:
 
     def epoch(self) -> float:
         """Train on every labeled row once, and give the mean loss."""
-        losses = [self.step(batch) for batch in self._examples.shuffled(self.recipe.batch_size, self._random)]
+        losses = [self.step(batch) for batch in self._examples.shuffled(self.settings.batch_size, self._random)]
         loss = torch.stack(losses).mean().item()
         if not math.isfinite(loss):
             raise DivergedError("training diverged; lower hyperparameters.learning_rate")
         return loss
 
     def step(self, batch: Batch) -> Tensor:
-        stage = self._problem.stage
+        stage = self._setup.stage
         logits = self.network(stage.inputs, batch, self._noise)
         if self._guided:
             logits = stage.constrain(batch, logits, self._rho_for(len(logits)))
-        labels = batch.take(self._problem.data.labels).masked_fill(~batch.mask, -1).flatten()
+        labels = batch.take(self._setup.data.labels).masked_fill(~batch.mask, -1).flatten()
         # A mean over each batch would make the words of short sentences count for more.
         loss = cross_entropy(
             logits.flatten(0, -2), labels, ignore_index=-1, reduction="sum", label_smoothing=_SMOOTHING
@@ -121,7 +121,7 @@ class Learner:
 
     def logits(self, examples: Examples) -> Tensor:
         """After its rules, in shape (rows, classes)."""
-        stage = self._problem.stage
+        stage = self._setup.stage
         return stage.constrained(examples, stage.logits(self.network, examples), self.rho)
 
     def output(self, examples: Examples) -> Output:

@@ -16,10 +16,10 @@ from lnt.evaluation.figures import FigureValues
 from lnt.evaluation.predictions import Codes, Predictions
 from lnt.methods.interface import Details, Evaluation, FinalFit, Fit, Method, Progress
 from lnt.methods.logic_layer.effects import affordable_rules, effect
-from lnt.methods.logic_layer.problem import Problem
+from lnt.methods.logic_layer.pairs import Pair, PairTrainer
+from lnt.methods.logic_layer.preparation import LogicSetup
 from lnt.methods.logic_layer.reporting import plane, sample_sentences, share_point, stored_model
 from lnt.methods.logic_layer.rule_table import rule_table, violation_counts
-from lnt.methods.logic_layer.study import Pair, Study
 from lnt.spec.exhibits import Exhibits
 from lnt.spec.logic_layer import LogicLayerExperiment
 from lnt.spec.metrics import Epoch, SharePoint
@@ -38,83 +38,85 @@ class LogicFit(FinalFit):
 class LogicLayer(Method[LogicFit]):
     def __init__(self, specs: Sequence[LogicLayerExperiment], tables: Mapping[str, Table]) -> None:
         (self._spec,) = specs
-        self._problem = Problem.prepare(self._spec, tables)
-        self.data = data = self._problem.data
+        self._setup = LogicSetup.prepare(self._spec, tables)
+        self.data = data = self._setup.data
         classes = data.schema.classes.names
         self.task = Tagging(data.tags, classes) if isinstance(data, Corpus) else Classification(classes)
-        self.fold_policy = self._problem.fold_policy
+        self.fold_policy = self._setup.fold_policy
         self._ablations: dict[int, dict[int, list[Codes]]] = {}
         """By rule and seed: the classes that a model without the rule gives the validation rows of each trial."""
 
     def fit(
         self, trials: Sequence[Trial], histories: Sequence[list[Epoch]], progress: Progress
     ) -> Iterator[Fit[LogicFit]]:
-        problem, (history,), done = self._problem, histories, 0
+        setup, (history,), done = self._setup, histories, 0
 
         def advance(steps: int) -> None:
             nonlocal done
             done += steps
             progress(done / work)
 
-        self._study = study = Study(problem, advance)
+        self._trainer = trainer = PairTrainer(setup, advance)
         validated = [trial for trial in trials if len(trial.validated_on)]
-        ablated = affordable_rules(problem, study, validated, other_steps=study.steps(trials))
+        ablated = affordable_rules(setup, trainer, validated, other_steps=trainer.steps(trials))
         self._ablations = {rule: defaultdict(list) for rule in ablated}
-        work = study.steps([*trials, *chain.from_iterable(self._with_fewer_labels(trials).values())])
-        work += int(study.ablation_steps(validated)[ablated].sum())
+        work = trainer.steps([*trials, *chain.from_iterable(self._with_fewer_labels(trials).values())])
+        work += int(trainer.ablation_steps(validated)[ablated].sum())
         # The first trial draws the training curve. Folds go first because they always have held-out rows for it.
         for trial in sorted(trials, key=lambda trial: trial.is_final):
-            pair = study.pair(trial, None if history else history)
+            pair = trainer.pair(trial, None if history else history)
             if len(trial.validated_on):
                 self._ablate(pair)
-            yield Fit(trial, partial(pair.predict, problem.stage), self._final(pair) if trial.is_final else None)
+            yield Fit(trial, partial(pair.predict, setup.stage), self._final(pair) if trial.is_final else None)
 
     def _ablate(self, pair: Pair) -> None:
-        examples = self._problem.stage.examples(pair.trial.validated_on)
+        examples = self._setup.stage.examples(pair.trial.validated_on)
         compact = np.min_scalar_type(-len(self.task.classes))
         for rule, by_seed in self._ablations.items():
-            by_seed[pair.trial.seed].append(self._study.without(pair, rule).output(examples).predicted.astype(compact))
+            by_seed[pair.trial.seed].append(
+                self._trainer.without(pair, rule).output(examples).predicted.astype(compact)
+            )
 
     def _final(self, pair: Pair) -> LogicFit:
-        model, is_first = stored_model(self._problem, pair.model), pair.trial.seed == self._spec.seeds[0]
+        model, is_first = stored_model(self._setup, pair.model), pair.trial.seed == self._spec.seeds[0]
         return LogicFit(
-            model=model, chosen={**vars(pair.model.recipe), "rho": model.rho}, pair=pair if is_first else None
+            model=model, chosen={**vars(pair.model.settings), "rho": model.rho}, pair=pair if is_first else None
         )
 
     def _with_fewer_labels(self, trials: Sequence[Trial]) -> dict[float, list[Trial]]:
         """The trials of the `shares` diagnostic, by the share of the labels that they keep."""
         shares = SHARES if "shares" in self._spec.diagnostics else ()
         evaluated = [trial for trial in trials if trial.is_evaluated]
-        return {share: [self._problem.with_share(trial, share) for trial in evaluated] for share in shares}
+        return {share: [self._setup.with_share(trial, share) for trial in evaluated] for share in shares}
 
     def figures(self, predictions: Predictions) -> FigureValues:
-        counts = violation_counts(self._problem.stage, predictions)
+        counts = violation_counts(self._setup.stage, predictions)
         return {f"{name}_violations": count.violations for name, count in counts.items()}
 
     def describe(self, experiment: int, evaluation: Evaluation[LogicFit]) -> Details:
-        problem, first, validation = self._problem, evaluation.finals[0].pair, list(evaluation.validation.values())
+        setup, first, validation = self._setup, evaluation.finals[0].pair, list(evaluation.validation.values())
         assert first is not None
         rho = np.mean([list(final.model.rho.values()) for final in evaluation.finals], axis=0)
         effects = {
             rule: effect(self.task.metric, evaluation.validation, without) for rule, without in self._ablations.items()
         }
-        rules = rule_table(problem, first.model, validation, rho, effects)
+        rules = rule_table(setup, first.model, validation, rho, effects)
         fields: dict[str, Any] = {"rules": rules}
-        if problem.is_tagging:
-            fields["sentences"] = sample_sentences(problem, validation[0])
+        if setup.is_tagging:
+            fields["sentences"] = sample_sentences(setup, validation[0])
         if "shares" in self._spec.diagnostics:
             fields["shares"] = list(self._share_curve(evaluation))
-        warnings = list(problem.checked.plan.warnings)
+        warnings = list(setup.checked.plan.warnings)
         if unmeasured := len(rules) - len(effects):
             warnings.append(
                 f"The effect of {unmeasured} of the {len(rules)} rules was not measured, as each takes more training. "
                 'For all of them, give "diagnostics": ["ablation"].'
             )
-        return Details(fields, warnings, Exhibits(plane=plane(problem, first, rules)))
+        return Details(fields, warnings, Exhibits(plane=plane(setup, first, rules)))
 
     def _share_curve(self, evaluation: Evaluation[LogicFit]) -> Iterator[SharePoint]:
-        point, stage = partial(share_point, self._problem, self.task.metric), self._problem.stage
+        point, stage = partial(share_point, self._setup, self.task.metric), self._setup.stage
         for share, trials in self._with_fewer_labels(evaluation.trials).items():
-            fits = (Fit[LogicFit](trial, partial(self._study.pair(trial).predict, stage)) for trial in trials)
+            fits = (Fit[LogicFit](trial, partial(self._trainer.pair(trial).predict, stage)) for trial in trials)
             yield point(share, trials, evaluation.evaluate(fits))
         yield point(1.0, [trial for trial in evaluation.trials if trial.is_evaluated], evaluation.evaluated)

@@ -14,8 +14,8 @@ from lnt.methods.interface import BySeed
 from lnt.methods.logic_layer.fitting import Learner
 from lnt.methods.logic_layer.lexicon import Lexicon
 from lnt.methods.logic_layer.model import LogicManifest, LogicModel, StoredRule, Tagger
-from lnt.methods.logic_layer.problem import Problem
-from lnt.methods.logic_layer.study import Pair
+from lnt.methods.logic_layer.pairs import Pair
+from lnt.methods.logic_layer.preparation import LogicSetup
 from lnt.spec.data import TaggingData
 from lnt.spec.exhibits import Plane
 from lnt.spec.metrics import Measure, RuleFigures, SharePoint, TaggedSentence, by_concern
@@ -26,20 +26,20 @@ _EASILY_READ = 25
 _MOST_SWITCH_VALUES = 16
 
 
-def share_point(problem: Problem, metric: Measure, share: float, trials: Sequence[Trial], seeds: BySeed) -> SharePoint:
+def share_point(setup: LogicSetup, metric: Measure, share: float, trials: Sequence[Trial], seeds: BySeed) -> SharePoint:
     return SharePoint(
         share=share,
-        labeled=round(fmean(len(problem.stage.examples(trial.labeled)) for trial in trials)),
+        labeled=round(fmean(len(setup.stage.examples(trial.labeled)) for trial in trials)),
         model=mean_score(metric, seeds.values()),
         baseline=mean_score(metric, seeds.values(), "baseline"),
         **vars(gain(metric, seeds.values())),
     )
 
 
-def sample_sentences(problem: Problem, validation: Predictions) -> list[TaggedSentence]:
+def sample_sentences(setup: LogicSetup, validation: Predictions) -> list[TaggedSentence]:
     """The first short sentences on which the two networks differ, whichever of them is right."""
-    assert isinstance(problem.encoder, Lexicon)
-    tags, words = np.array(problem.data.schema.classes.names), problem.data.frame[problem.encoder.words]
+    assert isinstance(setup.encoder, Lexicon)
+    tags, words = np.array(setup.data.schema.classes.names), setup.data.frame[setup.encoder.words]
     labels, model = tags[validation.labels], tags[validation.model.predicted]
     baseline = tags[validation.outputs["baseline"].predicted]
     sentences = np.split(np.arange(len(validation.rows)), np.flatnonzero(np.diff(validation.groups)) + 1)
@@ -55,36 +55,36 @@ def sample_sentences(problem: Problem, validation: Predictions) -> list[TaggedSe
     ]
 
 
-def plane(problem: Problem, first: Pair, table: list[RuleFigures]) -> Plane | None:
+def plane(setup: LogicSetup, first: Pair, table: list[RuleFigures]) -> Plane | None:
     """The rules act at prediction, so the model has a boundary only if they read no third column."""
-    schema = problem.data.schema
-    if problem.is_tagging or not is_planar(schema) or not set(problem.checked.plan.columns) <= set(schema.features):
+    schema = setup.data.schema
+    if setup.is_tagging or not is_planar(schema) or not set(setup.checked.plan.columns) <= set(schema.features):
         return None
-    stated = {rule.name: rule for rule in problem.checked.rules if isinstance(rule, ConditionalRule | LinearRule)}
-    return PlaneTracer(problem.data, first.trial.labeled).plane(
-        baseline=stored_model(problem, first.baseline).predict_proba,
-        model=stored_model(problem, first.model).predict_proba,
+    stated = {rule.name: rule for rule in setup.checked.rules if isinstance(rule, ConditionalRule | LinearRule)}
+    return PlaneTracer(setup.data, first.trial.labeled).plane(
+        baseline=stored_model(setup, first.baseline).predict_proba,
+        model=stored_model(setup, first.model).predict_proba,
         rules=[stated[rule.name] for rule in by_concern(table) if rule.name in stated],
     )
 
 
-def stored_model(problem: Problem, learner: Learner) -> LogicModel:
+def stored_model(setup: LogicSetup, learner: Learner) -> LogicModel:
     """A trained network with its rules, as the user gets it."""
-    source, schema, checked = problem.spec.data, problem.data.schema, problem.checked
+    source, schema, checked = setup.spec.data, setup.data.schema, setup.checked
     values = {name: list(schema.categories(name) or ()) for name in checked.plan.columns}
     manifest = LogicManifest(
-        kind="tagger" if problem.is_tagging else "logic_layer",
+        kind="tagger" if setup.is_tagging else "logic_layer",
         label=schema.label,
         classes=schema.classes.names,
         types={name: schema.types[name] for name in (*schema.features, *checked.plan.columns)},
         switches={name: own for name, own in values.items() if 0 < len(own) <= _MOST_SWITCH_VALUES},
         file_columns=source.columns if isinstance(source, TaggingData) else [],
-        encoder=problem.encoder,
-        hidden_dim=problem.spec.hyperparameters.hidden_dim,
+        encoder=setup.encoder,
+        hidden_dim=setup.spec.hyperparameters.hidden_dim,
         # The baseline has no rho, and so no rules.
         rules={
             name: StoredRule(formula=formula, rho=rho)
             for (name, formula), rho in zip(checked.formulas.items(), learner.rho.tolist(), strict=False)
         },
     )
-    return (Tagger if problem.is_tagging else LogicModel)(manifest, deepcopy(learner.network).cpu())
+    return (Tagger if setup.is_tagging else LogicModel)(manifest, deepcopy(learner.network).cpu())

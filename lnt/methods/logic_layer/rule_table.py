@@ -10,7 +10,7 @@ from lnt.evaluation.intervals import Interval
 from lnt.evaluation.predictions import Predictions
 from lnt.evaluation.rule_table import rule_accuracy
 from lnt.methods.logic_layer.fitting import Learner
-from lnt.methods.logic_layer.problem import Problem
+from lnt.methods.logic_layer.preparation import LogicSetup
 from lnt.methods.logic_layer.stage import Counts, Stage
 from lnt.rules.columns.firings import Floats
 from lnt.spec.metrics import Flag, RuleFigures
@@ -26,10 +26,10 @@ def violation_counts(stage: Stage, predictions: Predictions) -> dict[str, Counts
 
 
 def rule_table(
-    problem: Problem, model: Learner, validation: Sequence[Predictions], rho: Floats, effects: Mapping[int, Interval]
+    setup: LogicSetup, model: Learner, validation: Sequence[Predictions], rho: Floats, effects: Mapping[int, Interval]
 ) -> list[RuleFigures]:
     """`model` trained on all labels. No test row plays a part."""
-    data, stage = problem.data, problem.stage
+    data, stage = setup.data, setup.stage
     everywhere, labels = stage.examples(data.non_test_rows), data.labels[data.non_test_rows]
     known, unlabeled = stage.examples(data.non_test_rows[labels >= 0]), stage.examples(data.non_test_rows[labels < 0])
     true = stage.count(known, data.labels[known.rows])
@@ -40,8 +40,8 @@ def rule_table(
     flags: dict[Flag, NDArray[np.bool_]] = {
         "never_fires": spoken.fired == 0,
         "untested": (spoken.fired > 0) & (true.fired == 0),
-        "unreliable": problem.unreliable_rules(known.rows),
-        "silenced": (rho < _SILENT_RHO) & np.array([isinstance(own.rho, str) for own in problem.checked.rules], bool),
+        "unreliable": setup.unreliable_rules(known.rows),
+        "silenced": (rho < _SILENT_RHO) & np.array([isinstance(own.rho, str) for own in setup.checked.rules], bool),
     }
 
     counts = [violation_counts(stage, predictions) for predictions in validation]
@@ -51,7 +51,7 @@ def rule_table(
         return fmean(seed[network].broken[rule] for seed in counts) / fired if fired else None
 
     table = []
-    for rule, name in enumerate(problem.checked.formulas):
+    for rule, name in enumerate(setup.checked.formulas):
         effect = effects.get(rule)
         table.append(
             RuleFigures(

@@ -116,10 +116,10 @@ class Run:
         """The rows that turned out to have a label that no inputs can give."""
         self._steps = self._train()
 
-    def advance(self, report: Callable[[float], None], steps: int | None = None) -> None:
+    def advance(self, progress: Callable[[float], None], steps: int | None = None) -> None:
         """Take so many more steps, or all that are left, and report the share that is done after each."""
         for step in islice(self._steps, steps):
-            report((step + 1) / self.schedule.steps)
+            progress((step + 1) / self.schedule.steps)
 
     def _train(self) -> Iterator[int]:
         learner, settings, schedule = self.learner, self.settings, self.schedule

@@ -57,26 +57,26 @@ class SolverLayerMethod(Method[SolverFit]):
 
         def after_step(finished_runs: int, done: float) -> None:
             nonlocal points
-            if points != (points := sum(map(len, curves + baseline_curves))):
-                history[:] = mean_curve(curves, baseline_curves)
+            if (count := sum(map(len, curves + baseline_curves))) != points:
+                points, history[:] = count, mean_curve(curves, baseline_curves)
             progress((finished_runs + done) / (len(trials) * (1 + settings.baseline)))
 
         for trial in trials:
-            report = partial(after_step, len(curves + baseline_curves))
+            run_progress = partial(after_step, len(curves + baseline_curves))
             with torch.random.fork_rng(devices=[]):
                 torch.manual_seed(trial.seed)
-                run, restarts = sound_start(partial(self._new_run, trial), settings.restarts, report)
+                run, restarts = sound_start(partial(self._new_run, trial), settings.restarts, run_progress)
                 curves.append(run.curve)
-                run.advance(report)
+                run.advance(run_progress)
                 final = self._final(trial.seed, run, restarts)
                 learners: dict[PredictorName, Learner] = {"model": final.learner}
                 if settings.baseline:
-                    report = partial(after_step, len(curves + baseline_curves))
+                    run_progress = partial(after_step, len(curves + baseline_curves))
                     torch.manual_seed(trial.seed)
                     learners["baseline"] = DenseLearner(self._theory, self._items)
                     run = self._new_run(trial, learners["baseline"])
                     baseline_curves.append(run.curve)
-                    run.advance(report)
+                    run.advance(run_progress)
             yield Fit(trial, partial(self._predict, learners), final)
 
     def _new_run(self, trial: Trial, learner: Learner | None = None) -> Run:

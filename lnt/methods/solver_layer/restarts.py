@@ -37,12 +37,12 @@ def health(run: Run) -> Health:
     return Health(accuracy, collapsed=by_chance or fit < (_GOOD_FIT if unread else _POOR_FIT))
 
 
-def sound_start(start: Callable[[], Run], restarts: int, report: Callable[[float], None]) -> tuple[Run, int]:
+def sound_start(start: Callable[[], Run], restarts: int, progress: Callable[[float], None]) -> tuple[Run, int]:
     """The first run that is sound after its trial steps, or else the most accurate, and the restarts that it took."""
     best: tuple[Run, Health] | None = None
     for restart in range(restarts + 1):
         run = start()
-        run.advance(report, run.schedule.trial_steps)
+        run.advance(progress, run.schedule.trial_steps)
         found = health(run)
         if not found.collapsed:
             return run, restart

@@ -12,7 +12,7 @@ from lnt.methods.distillation.auto.class_mix import estimate_shares
 from lnt.methods.distillation.auto.probe import Kernel, Opinion
 from lnt.methods.distillation.auto.trust import Trust, learn_trust
 from lnt.methods.distillation.checking import FOLDS
-from lnt.methods.distillation.study import AppliedRules, Study
+from lnt.methods.distillation.shared import AppliedRules, EncodedData
 from lnt.rules.columns.firings import Floats
 
 ALL_LABELS = -2
@@ -23,11 +23,11 @@ _EXAMINED_LABELS = 4_000
 _ROWS_AT_ONCE = 20_000
 
 
-class Material:
+class TrainingData:
     """The rows that one or more trials learn from, and the folds of their labels."""
 
-    def __init__(self, study: Study, trial: Trial) -> None:
-        self.study, data = study, study.data
+    def __init__(self, encoded: EncodedData, trial: Trial) -> None:
+        self.encoded, data = encoded, encoded.data
         random = np.random.default_rng(0)
         self.labeled = random.permutation(np.concatenate([trial.labeled, trial.validation]))
         self.rows = np.concatenate([self.labeled, random.permutation(trial.unlabeled)])
@@ -45,21 +45,21 @@ class Material:
         self.probed = self.labeled[:_PROBED_LABELS]
         self._guidances: dict[tuple[AppliedRules | None, float | None], Guidance] = {}
 
-    def training(self, rows: Rows, fold: int) -> Rows:
+    def outside_fold(self, rows: Rows, fold: int) -> Rows:
         return rows[self.fold_of[rows] != fold]
 
     def label_weights(self, shares: Floats, fold: int) -> Floats:
         """For each class, a weight that gives the labels outside a fold these shares, and all a mean of 1."""
-        counts = np.bincount(self.study.data.labels[self.training(self.labeled, fold)], minlength=self.classes)
+        counts = np.bincount(self.encoded.data.labels[self.outside_fold(self.labeled, fold)], minlength=self.classes)
         weights = shares / (counts + 1)
         return weights * len(self.labeled) / (weights @ counts)
 
     def one_hot(self, rows: Rows) -> Floats:
-        return np.eye(self.classes)[self.study.data.labels[rows]]
+        return np.eye(self.classes)[self.encoded.data.labels[rows]]
 
     @cached_property
     def kernel(self) -> Kernel:
-        return Kernel.of(self.study.matrix[self.probed], self.study.matrix[self.population], unit=True)
+        return Kernel.of(self.encoded.matrix[self.probed], self.encoded.matrix[self.population], unit=True)
 
     def opinion(self, kernel: Kernel, fold: int) -> tuple[Floats, Opinion]:
         """The probed labels outside a fold, and what the probe makes of them."""
@@ -69,18 +69,18 @@ class Material:
 
     def shares(self, kernel: Kernel, fold: int) -> Floats:
         """The classes' shares in the population: as the user gave them, or else as estimated."""
-        given = self.study.data.schema.class_prior
+        given = self.encoded.data.schema.class_prior
         return np.array(given) if given else estimate_shares(*self.opinion(kernel, fold))
 
     def shift_warnings(self, shares: Floats) -> list[str]:
         """Says so where the labels' mix of classes is far from the population's."""
-        counts = np.bincount(self.study.data.labels[self.labeled], minlength=self.classes)
+        counts = np.bincount(self.encoded.data.labels[self.labeled], minlength=self.classes)
         labeled = counts / counts.sum()
         index = np.abs(labeled - shares).argmax()
-        if abs(labeled - shares)[index] < max(0.1, 1 / np.sqrt(counts.sum())) or self.study.data.schema.class_prior:
+        if abs(labeled - shares)[index] < max(0.1, 1 / np.sqrt(counts.sum())) or self.encoded.data.schema.class_prior:
             return []
         return [
-            f"Class {self.study.data.schema.classes.names[index]!r} is {labeled[index]:.0%} of the labels but seems "
+            f"Class {self.encoded.data.schema.classes.names[index]!r} is {labeled[index]:.0%} of the labels but seems "
             f"to be {shares[index]:.0%} of the unlabeled rows. The model is fitted to the latter; "
             "give data.class_prior if you know better."
         ]
@@ -112,11 +112,11 @@ class Advice:
 
 
 class Guidance:
-    """A rule set, or none, on some material."""
+    """A rule set, or none, applied to some training data."""
 
-    def __init__(self, material: Material, rules: AppliedRules | None, temperature: float | None) -> None:
-        self.material, self.rules, self.temperature = material, rules, temperature
-        sample = np.concatenate([material.labeled[:_TRUSTED_LABELS], material.population])
+    def __init__(self, training: TrainingData, rules: AppliedRules | None, temperature: float | None) -> None:
+        self.training, self.rules, self.temperature = training, rules, temperature
+        sample = np.concatenate([training.labeled[:_TRUSTED_LABELS], training.population])
         self.claims = Claims(rules.firings, sample, temperature) if rules else None
         self._advice: dict[int, Advice] = {}
 
@@ -128,7 +128,7 @@ class Guidance:
     @cached_property
     def held_out_evidence(self) -> NDArray[np.float32]:
         """For the labeled rows, fold after fold, each with what the other folds taught."""
-        return np.hstack([self.advice(fold).evidence(rows) for fold, rows in enumerate(self.material.folds)])
+        return np.hstack([self.advice(fold).evidence(rows) for fold, rows in enumerate(self.training.folds)])
 
     @cached_property
     def teaches_a_class(self) -> bool:
@@ -148,21 +148,21 @@ class Guidance:
         return np.concatenate([part.favoured_classes(part.evidence(temperature)) for _, part in parts])
 
     def _advise(self, fold: int) -> Advice:
-        material, claims = self.material, self.claims
+        training, claims = self.training, self.claims
         if claims is None:
-            return Advice(material.shares(material.kernel, fold), None)
-        plain = material.unguided.advice(fold)
+            return Advice(training.shares(training.kernel, fold), None)
+        plain = training.unguided.advice(fold)
         if not claims:
             return plain
-        shares = material.shares(self._kernel, fold)
-        if not material.study.data.schema.class_prior:
+        shares = training.shares(self._kernel, fold)
+        if not training.encoded.data.schema.class_prior:
             taught = self._shares_without_labels(fold)
             shares = np.maximum(shares * (1 - taught.sum()), taught)
             shares /= shares.sum()
-        labeled = material.training(material.labeled[:_TRUSTED_LABELS], fold)
-        beliefs = material.opinion(material.kernel, fold)[1].beliefs(shares)
+        labeled = training.outside_fold(training.labeled[:_TRUSTED_LABELS], fold)
+        beliefs = training.opinion(training.kernel, fold)[1].beliefs(shares)
         trust = learn_trust(
-            claims, labeled, material.study.data.labels[labeled], claims.made(material.population), beliefs, shares
+            claims, labeled, training.encoded.data.labels[labeled], claims.made(training.population), beliefs, shares
         )
         return Advice(shares, trust) if trust.lifts.any() else plain
 
@@ -176,16 +176,16 @@ class Guidance:
             cast = claims.made(rows).T @ (claims.favoured / claims.favoured.sum(axis=1, keepdims=True))
             return cast / np.maximum(cast.sum(axis=1, keepdims=True), 1)
 
-        material = self.material
-        return material.kernel + Kernel.of(votes(material.probed), votes(material.population), unit=False)
+        training = self.training
+        return training.kernel + Kernel.of(votes(training.probed), votes(training.population), unit=False)
 
     def _shares_without_labels(self, fold: int) -> Floats:
         """For each class that has no label, the share of rows that its rules claim and that labels seem to avoid."""
-        material, claims = self.material, self.claims
+        training, claims = self.training, self.claims
         assert claims is not None
-        labeled = material.training(material.labeled[:_TRUSTED_LABELS], fold)
-        made = claims.made(material.population)
+        labeled = training.outside_fold(training.labeled[:_TRUSTED_LABELS], fold)
+        made = claims.made(training.population)
         avoided = claims.made(labeled).mean(axis=1) < made.mean(axis=1) / 3
         single = claims.favoured & (avoided & (claims.favoured.sum(axis=1) == 1))[:, None]
-        claimed = 0.9 * (single.T @ made > 0).mean(axis=1) * ~material.one_hot(labeled).any(axis=0)
+        claimed = 0.9 * (single.T @ made > 0).mean(axis=1) * ~training.one_hot(labeled).any(axis=0)
         return claimed / max(1, claimed.sum() / 0.9)

@@ -9,11 +9,11 @@ import torch
 from scipy.special import softmax
 
 from lnt.evaluation.predictions import LogProbs
-from lnt.methods.distillation.auto.exam import Exam
-from lnt.methods.distillation.auto.guidance import ALL_LABELS, Guidance, Material
-from lnt.methods.distillation.auto.lesson import Arm, Guide, Lesson
+from lnt.methods.distillation.auto.cross_validation import CrossValidation
+from lnt.methods.distillation.auto.guidance import ALL_LABELS, Guidance, TrainingData
+from lnt.methods.distillation.auto.student_trainer import Arm, Guide, StudentTrainer
 from lnt.methods.distillation.auto.students import Student
-from lnt.methods.distillation.study import Variant
+from lnt.methods.distillation.shared import Variant
 
 _USUAL_STRENGTH = 1.0
 _STRENGTHS = 2.0 ** np.arange(-4, 2.1, 0.5)
@@ -30,20 +30,20 @@ class Option:
 
 
 class Search:
-    """Examines each option once, and those that share a student in one stack."""
+    """Cross-validates each option once. Options that have the same student share a stack."""
 
     def __init__(
-        self, material: Material, students: Sequence[Student], device: torch.device, tick: Callable[[], None]
+        self, training: TrainingData, students: Sequence[Student], device: torch.device, tick: Callable[[], None]
     ) -> None:
         """`students` are those to choose the baseline from."""
-        self.material, self.device, self._tick = material, device, tick
-        self.rows = np.concatenate(material.folds)
-        self._labels = material.study.data.labels[self.rows]
-        weights = material.label_weights(material.unguided.advice(ALL_LABELS).shares, ALL_LABELS)[self._labels]
+        self.training, self.device, self._tick = training, device, tick
+        self.rows = np.concatenate(training.folds)
+        self._labels = training.encoded.data.labels[self.rows]
+        weights = training.label_weights(training.unguided.advice(ALL_LABELS).shares, ALL_LABELS)[self._labels]
         self._weights = weights / weights.mean()
-        self.exams: dict[Option, Exam] = {}
-        unguided = [Option(student, Guide(material.unguided, 0.0)) for student in students]
-        self._examine(unguided)
+        self.validated: dict[Option, CrossValidation] = {}
+        unguided = [Option(student, Guide(training.unguided, 0.0)) for student in students]
+        self._cross_validate(unguided)
         self.baseline = self._best(unguided)
 
     def _option(self, student: Student, guidance: Guidance, strength: float) -> Option:
@@ -51,29 +51,29 @@ class Search:
         silent = not strength or guidance.advice(ALL_LABELS).trust is None
         return self.baseline if silent else Option(student, Guide(guidance, strength))
 
-    def _examine(self, options: Iterable[Option]) -> None:
+    def _cross_validate(self, options: Iterable[Option]) -> None:
         guides = defaultdict(list)
         for option in dict.fromkeys(options):
-            if option not in self.exams:
+            if option not in self.validated:
                 guides[option.student].append(option.guide)
         for student, waiting in guides.items():
-            size = max(1, self._arms_at_once(student) // len(self.material.folds))
+            size = max(1, self._arms_at_once(student) // len(self.training.folds))
             for start in range(0, len(waiting), size):
-                self._examine_together(student, waiting[start : start + size])
+                self._cross_validate_together(student, waiting[start : start + size])
 
     def _arms_at_once(self, student: Student) -> int:
-        units = student.hidden_dim or self.material.classes
-        width = max(self.material.study.seen_as(student.view)[0].width, 1)
+        units = student.hidden_dim or self.training.classes
+        width = max(self.training.encoded.features_for(student.view)[0].width, 1)
         return max(1, min(_MOST_PARAMETERS // (width * units), _MOST_UNITS // units))
 
-    def _examine_together(self, student: Student, guides: Sequence[Guide]) -> None:
-        folds = self.material.folds
+    def _cross_validate_together(self, student: Student, guides: Sequence[Guide]) -> None:
+        folds = self.training.folds
         arms = [Arm(guide, fold) for guide in guides for fold in range(len(folds))]
-        lesson = Lesson(self.material, student, arms, 0, self.device)
+        trainer = StudentTrainer(self.training, student, arms, 0, self.device)
         labels, curves = self._labels, []
         own_fold = np.repeat(np.arange(len(folds)), [len(rows) for rows in folds])[None, None, None]
-        for _ in lesson.epochs():
-            by_fold = lesson.predict(self.rows).reshape(len(guides), len(folds), -1, len(labels))
+        for _ in trainer.epochs():
+            by_fold = trainer.predict(self.rows).reshape(len(guides), len(folds), -1, len(labels))
             held_out = np.take_along_axis(by_fold, own_fold, axis=1)[:, 0]
             curves.append((held_out.argmax(axis=1) == labels).mean(axis=1))
             self._tick()
@@ -82,7 +82,9 @@ class Search:
             # An eager student may teach itself clusters that have nothing to do with the classes, and do worse than
             # the commonest class would. Others fall back on even odds, which keep a rare class in play.
             fallback = shares if student.eager else np.ones_like(shares)
-            self.exams[Option(student, guide)] = Exam(predictions, labels, self._weights, fallback, curve)
+            self.validated[Option(student, guide)] = CrossValidation(
+                predictions, labels, self._weights, fallback, curve
+            )
 
     @torch.inference_mode()
     def held_out_under(self, chosen: Option, variants: Sequence[Variant], temperature: float | None) -> list[LogProbs]:
@@ -93,17 +95,17 @@ class Search:
         usual = chosen.guide.strength or _USUAL_STRENGTH
         options = [
             self._option(
-                chosen.student, self.material.guidance(rules, temperature), usual if strength is None else strength
+                chosen.student, self.training.guidance(rules, temperature), usual if strength is None else strength
             )
             for rules, strength in variants
         ]
-        self._examine(options)
-        return [self.exams[option].calibrated for option in options]
+        self._cross_validate(options)
+        return [self.validated[option].calibrated for option in options]
 
     def choose(self, students: Sequence[Student], wanted: Sequence[tuple[Guidance, float | None]]) -> list[Option]:
         """The best option for each rule set, with its given strength if it has one."""
         first = [self._first(students, guidance, given) for guidance, given in wanted]
-        self._examine(option for options in first for option in options)
+        self._cross_validate(option for options in first for option in options)
         chosen = [self._best(options) for options in first]
         rivals = [
             [self._option(option.student, guidance, factor * option.guide.strength) for factor in _FACTORS]
@@ -112,7 +114,7 @@ class Search:
             else []
             for option, (guidance, given) in zip(chosen, wanted, strict=True)
         ]
-        self._examine(option for own in rivals for option in own)
+        self._cross_validate(option for own in rivals for option in own)
         return [self._best([option, *own]) for option, own in zip(chosen, rivals, strict=True)]
 
     def _first(self, students: Sequence[Student], guidance: Guidance, given: float | None) -> list[Option]:
@@ -131,15 +133,15 @@ class Search:
 
         It is low where the student already knows what the rules know.
         """
-        exam, evidence = self.exams[self.baseline], guidance.held_out_evidence
-        baseline = exam.calibrated
-        fits = np.array([exam.fit(baseline + strength * evidence).sum() for strength in _STRENGTHS])
+        validated, evidence = self.validated[self.baseline], guidance.held_out_evidence
+        baseline = validated.calibrated
+        fits = np.array([validated.fit(baseline + strength * evidence).sum() for strength in _STRENGTHS])
         posterior = softmax(fits - 0.5 * np.log(_STRENGTHS / _USUAL_STRENGTH) ** 2)
         return np.exp(posterior @ np.log(_STRENGTHS))
 
     def _best(self, options: Sequence[Option]) -> Option:
         """The first option, unless another beats it by more than chance would on these labels."""
-        scores = np.array([self.exams[option].scores for option in options])
+        scores = np.array([self.validated[option].scores for option in options])
         gains = scores - scores[0]
         margins = gains.sum(axis=1) - np.sqrt(len(self.rows)) * gains.std(axis=1) - _PRIOR_NATS
         return options[margins.argmax()] if margins.max() > 0 else options[0]

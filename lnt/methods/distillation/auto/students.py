@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lnt.data.features.featurizer import FeatureOptions
-from lnt.methods.distillation.auto.guidance import Material
+from lnt.methods.distillation.auto.guidance import TrainingData
 from lnt.methods.distillation.pace import auto_steps
 from lnt.spec.distill import AUTO_DEFAULTS, Hyperparameters
 
@@ -64,14 +64,14 @@ class Student(Outline):
         return {"student": "mlp" if self.hidden_dim else "linear", "features": ["columns", *used], **settings}
 
 
-def students(material: Material, given: Hyperparameters, guided: bool) -> list[Student]:
+def students(training: TrainingData, given: Hyperparameters, guided: bool) -> list[Student]:
     """The first is the one to use unless the labels show that another is better."""
     settings = given.model_dump(include=set(Student.__dataclass_fields__), exclude_none=True)
-    return list(dict.fromkeys(_student(material, outline, settings, guided) for outline in _outlines(material)))
+    return list(dict.fromkeys(_student(training, outline, settings, guided) for outline in _outlines(training)))
 
 
-def _outlines(material: Material) -> list[Outline]:
-    data, schema = material.study.data, material.study.data.schema
+def _outlines(training: TrainingData) -> list[Outline]:
+    data, schema = training.encoded.data, training.encoded.data.schema
     types = [schema.types[name] for name in schema.features]
     plain = FeatureOptions(words=False, letters=False, encoder=schema.encoder)
     words = replace(plain, words=True)
@@ -85,15 +85,15 @@ def _outlines(material: Material) -> list[Outline]:
     has_steps = 0 < numbers <= _MOST_COLUMNS_WITH_STEPS and 10 * numbers * len(data.labels) <= _MOST_STEP_CELLS
     stepped = replace(plain, steps=has_steps)
     exact = [Outline(plain, _HIDDEN_DIM, dropout=0.0), Outline(plain, dropout=0.0)]
-    if material.study.featurizer.width < _NARROW:
+    if training.encoded.featurizer.width < _NARROW:
         return [*exact, Outline(stepped, dropout=_DROPOUT / 2)]
     return [Outline(stepped, _HIDDEN_DIM), Outline(plain, _HIDDEN_DIM), Outline(stepped), *exact]
 
 
-def _student(material: Material, outline: Outline, settings: dict[str, Any], guided: bool) -> Student:
+def _student(training: TrainingData, outline: Outline, settings: dict[str, Any], guided: bool) -> Student:
     settings = AUTO_DEFAULTS | vars(outline) | settings
     hidden_dim, dropout = settings["hidden_dim"], outline.dropout
-    sample = material.study.seen_as(outline.view)[1][material.population]
+    sample = training.encoded.features_for(outline.view)[1][training.population]
     length = max(math.sqrt(float(np.mean((sample * sample).sum(axis=1)))), 1.0)
     if outline.eager:
         learning_rate = (0.005 if hidden_dim else 0.06) / length
@@ -103,12 +103,12 @@ def _student(material: Material, outline: Outline, settings: dict[str, Any], gui
         learning_rate = (0.45 if dropout else 0.2) / length
     # A teacher is worth most where it has rules or is sharpened, and where the student has noise to overcome.
     distill_weight = (0.85 if guided or outline.eager else 0.6) if dropout else 0.4
-    weight_decay = round(min(5 / len(material.labeled), 0.5), 3) if hidden_dim and not dropout else 0.0
+    weight_decay = round(min(5 / len(training.labeled), 0.5), 3) if hidden_dim and not dropout else 0.0
     usual: dict[str, Any] = {
         "learning_rate": float(f"{learning_rate:.2g}"),
         "weight_decay": weight_decay,
         "max_distill_weight": distill_weight,
     }
     batches = settings["batch_size_labeled"], settings["batch_size_unlabeled"]
-    steps = auto_steps(len(material.labeled), len(material.rows), *batches, outline.eager)
+    steps = auto_steps(len(training.labeled), len(training.rows), *batches, outline.eager)
     return Student(steps_per_epoch=steps, **usual | settings)

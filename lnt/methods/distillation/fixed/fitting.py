@@ -9,9 +9,9 @@ import torch
 
 from lnt.data.splits import Trial
 from lnt.errors import DivergedError
-from lnt.methods.distillation.fixed.classroom import Classroom
-from lnt.methods.distillation.fixed.course import Arm, Course, Plan, Recipe
-from lnt.methods.distillation.study import Candidate, Fits, Study
+from lnt.methods.distillation.fixed.cohort_setup import Arm, CohortSetup, Plan, StackSettings
+from lnt.methods.distillation.fixed.stack_trainer import StackTrainer
+from lnt.methods.distillation.shared import Candidate, EncodedData, Fits
 from lnt.methods.interface import Failure, Progress
 from lnt.spec.metrics import Epoch
 
@@ -20,45 +20,45 @@ _CACHED_UNITS = 2_048
 
 
 @torch.inference_mode()
-def fit_fixed(study: Study, trials: Sequence[Trial], cohort: Sequence[Candidate], progress: Progress) -> Fits:
+def fit_fixed(encoded: EncodedData, trials: Sequence[Trial], cohort: Sequence[Candidate], progress: Progress) -> Fits:
     """Train a cohort in as few stacks as its trials allow."""
     paired = [Arm.pair(candidate) for candidate in cohort]
     arms = list(dict.fromkeys(arm for pair in paired for arm in pair))
     pairs = [(arms.index(guided), arms.index(baseline)) for guided, baseline in paired]
-    course = Course(study, Recipe.of(cohort[0].spec.hyperparameters), arms)
-    final, *others = _sittings(course, trials)
+    setup = CohortSetup(encoded, StackSettings.of(cohort[0].spec.hyperparameters), arms)
+    final, *others = _phases(setup, trials)
     diverged = set[int]()
     ticks = count(1)
-    for sitting in (final, *others):
-        rooms = [Classroom(course, plans) for plans in sitting]
-        for epoch in range(1, course.recipe.epochs + 1):
-            curves = torch.cat([room.train_epoch(epoch) for room in rooms], dim=1).mean(dim=1).T.tolist()
-            weights = course.distill_weights(epoch)
+    for phase in (final, *others):
+        trainers = [StackTrainer(setup, plans) for plans in phase]
+        for epoch in range(1, setup.settings.epochs + 1):
+            curves = torch.cat([trainer.train_epoch(epoch) for trainer in trainers], dim=1).mean(dim=1).T.tolist()
+            weights = setup.distill_weights(epoch)
             for index, (guided, baseline) in enumerate(pairs):
                 if not math.isfinite(sum(curves[guided] + curves[baseline])):
                     diverged.add(index)
-                    yield Failure(cohort[index].position, _diverged(epoch, course.recipe))
-                elif sitting is final:
+                    yield Failure(cohort[index].position, _diverged(epoch, setup.settings))
+                elif phase is final:
                     cohort[index].history.append(_point(epoch, weights[guided], curves[guided], curves[baseline]))
             if len(diverged) == len(cohort):
                 return
-            progress(next(ticks) / course.recipe.epochs / (1 + len(others)))
-        for room in rooms:
-            for trained in room.trained():
+            progress(next(ticks) / setup.settings.epochs / (1 + len(others)))
+        for trainer in trainers:
+            for trained in trainer.trained():
                 yield from (trained.fit(candidate, *pair) for candidate, pair in zip(cohort, pairs, strict=True))
 
 
-def _sittings(course: Course, trials: Sequence[Trial]) -> list[list[list[Plan]]]:
-    """Plans by stack, and stacks by the sitting in which they train side by side.
+def _phases(setup: CohortSetup, trials: Sequence[Trial]) -> list[list[list[Plan]]]:
+    """Group the plans into stacks, and the stacks into phases. The stacks of a phase advance one epoch at a time.
 
-    The trials on all labels sit first and together, so that each epoch gives a point of their mean curves.
+    The first phase has all the trials on all labels, so that each epoch gives a point of their mean curve.
     """
     alike: dict[int | None, dict[object, list[Plan]]] = defaultdict(lambda: defaultdict(list))
     for trial in trials:
-        plan = Plan.of(trial, course.study.data)
-        alike[trial.fold][plan.batching(course.recipe), len(plan.choosing)].append(plan)
-    units = len(course.arms) * max(course.sizes[1:])
-    size = max(1, _CACHED_UNITS // units) if course.device.type == "cpu" else len(trials)
+        plan = Plan.of(trial, setup.encoded.data)
+        alike[trial.fold][plan.batching(setup.settings), len(plan.choosing)].append(plan)
+    units = len(setup.arms) * max(setup.sizes[1:])
+    size = max(1, _CACHED_UNITS // units) if setup.device.type == "cpu" else len(trials)
     return [
         [plans[start : start + size] for plans in shapes.values() for start in range(0, len(plans), size)]
         for shapes in alike.values()
@@ -77,8 +77,8 @@ def _point(epoch: int, weight: float, guided: list[float], baseline: list[float]
     )
 
 
-def _diverged(epoch: int, recipe: Recipe) -> DivergedError:
+def _diverged(epoch: int, settings: StackSettings) -> DivergedError:
     return DivergedError(
         f"training diverged: the loss was not finite in epoch {epoch}; "
-        f"lower learning_rate (now {recipe.learning_rate:g}) or weight_decay (now {recipe.weight_decay:g})"
+        f"lower learning_rate (now {settings.learning_rate:g}) or weight_decay (now {settings.weight_decay:g})"
     )

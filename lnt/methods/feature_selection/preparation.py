@@ -37,7 +37,7 @@ _DESCRIBED_CELLS, _DESCRIBED_ROWS = 2_000_000, 20_000
 
 
 @dataclass(frozen=True)
-class Recipe:
+class SelectionSettings:
     """The hyperparameters. With few labels, columns cost more, rules weigh more and weights decay faster."""
 
     given: SelectionHyperparameters
@@ -95,11 +95,11 @@ class Stakes:
 
 
 @dataclass(frozen=True)
-class Problem:
+class SelectionSetup:
     data: ExperimentData
     knowledge: Knowledge
     family: Family
-    recipe: Recipe
+    settings: SelectionSettings
     applies: NDArray[np.bool_]
     """Shape (rules, rows)."""
     featurizer: Featurizer
@@ -118,7 +118,7 @@ class Problem:
         data = load_data(spec.data, schema, tables, spec.seeds, knowledge.condition_columns)
         groups = list(knowledge.groups.values()) if given.selector == "group" else []
         family = Family(name=given.selector, width=knowledge.width, size=checked.size, groups=groups)
-        recipe = Recipe.settle(given, len(data.first_split.labeled), knowledge.width)
+        settings = SelectionSettings.settle(given, len(data.first_split.labeled), knowledge.width)
         applies = knowledge.applies(data.frame)
         made_up, pairs = nudged(data, knowledge, applies)
         view = FeatureOptions(words=not schema.encoder, letters=False, encoder=schema.encoder, folded=True)
@@ -127,7 +127,7 @@ class Problem:
         owners = torch.as_tensor(featurizer.source_columns, device=device)
         classes = torch.as_tensor(data.labels[:, None] == np.arange(len(schema.classes)), device=device).float()
         features = Features(matrix, device)
-        return cls(data, knowledge, family, recipe, applies, featurizer, matrix, pairs, features, owners, classes)
+        return cls(data, knowledge, family, settings, applies, featurizer, matrix, pairs, features, owners, classes)
 
     @cached_property
     def sample(self) -> Rows:
@@ -146,12 +146,12 @@ class Problem:
         Weights above 1 come into force late. Before the labels have ranked the columns, a heavy budget would
         close them all alike.
         """
-        strength, insistence = self.recipe.given.rule_strength, float(np.interp(progress, _INSISTING, [0, 1]))
+        strength, insistence = self.settings.given.rule_strength, float(np.interp(progress, _INSISTING, [0, 1]))
         heaviest = float(self.knowledge.weights.max(initial=1)) ** insistence
-        tolerance = max(0.8 * self.recipe.column_cost, _LEAST_TOLERANCE) * max(strength, 1) ** insistence * heaviest
+        tolerance = max(0.8 * self.settings.column_cost, _LEAST_TOLERANCE) * max(strength, 1) ** insistence * heaviest
         return Stakes(strength * np.minimum(self.knowledge.weights, heaviest) / heaviest, tolerance)
 
     @property
     def guided(self) -> bool:
         """Whether rules can make any difference. If so, a second arm trains without them."""
-        return bool(self.recipe.given.rule_strength and self.knowledge.weights.any())
+        return bool(self.settings.given.rule_strength and self.knowledge.weights.any())

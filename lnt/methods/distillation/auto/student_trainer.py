@@ -16,7 +16,7 @@ from torch import Tensor
 
 from lnt.data.splits import Rows
 from lnt.methods.distillation import teacher
-from lnt.methods.distillation.auto.guidance import Advice, Guidance, Material
+from lnt.methods.distillation.auto.guidance import Advice, Guidance, TrainingData
 from lnt.methods.distillation.auto.students import Student
 from lnt.training.inputs import Dropout, Features, Inputs
 from lnt.training.loop import Batch, Trainer
@@ -47,27 +47,27 @@ class Arm:
         return self.guide.guidance.advice(self.fold)
 
 
-class Lesson:
+class StudentTrainer:
     def __init__(
-        self, material: Material, student: Student, arms: Sequence[Arm], seed: int, device: torch.device
+        self, training: TrainingData, student: Student, arms: Sequence[Arm], seed: int, device: torch.device
     ) -> None:
-        self.student, self.arms, self._material = student, list(arms), material
-        self.featurizer, matrix = material.study.seen_as(student.view)
+        self.student, self.arms, self._training = student, list(arms), training
+        self.featurizer, matrix = training.encoded.features_for(student.view)
         self._features = Features(matrix, device)
-        sizes = [self._features.width, *[student.hidden_dim] * (2 if student.hidden_dim else 0), material.classes]
+        sizes = [self._features.width, *[student.hidden_dim] * (2 if student.hidden_dim else 0), training.classes]
         self.stack = Stack.of([initial_layers(sizes, seed)], len(arms), device)
         if not student.hidden_dim:
             # A linear model has no symmetry to break, and a feature that it never meets should count for nothing.
             self.stack.parameters.zero_()
         self._trainer = Trainer(self.stack, student.weight_decay, student.epsilon)
         labeled_order, row_order, noise = np.random.default_rng(seed).spawn(3)
-        self._labeled = Shuffler(material.labeled, labeled_order)
-        self._rows = Shuffler(material.rows, row_order)
+        self._labeled = Shuffler(training.labeled, labeled_order)
+        self._rows = Shuffler(training.rows, row_order)
         self._dropout = Dropout(student.dropout, noise) if student.dropout else None
         self._folds = np.array([arm.fold for arm in arms])[:, None]
         self._strengths = self._tensor([arm.guide.strength for arm in arms]).view(-1, 1, 1)
         self._log_shares = self._tensor(np.log([arm.advice.shares for arm in arms])).unsqueeze(2)
-        weights = [material.label_weights(arm.advice.shares, arm.fold) for arm in arms]
+        weights = [training.label_weights(arm.advice.shares, arm.fold) for arm in arms]
         self._class_weights = np.array(weights, np.float32)[:, :, None]
         self._shift = torch.zeros_like(self._log_shares)
 
@@ -77,8 +77,8 @@ class Lesson:
     def epochs(self) -> Iterator[tuple[float, Tensor]]:
         """Train. After each epoch, yield the teacher's weight and both mean losses, in shape (2, arms)."""
         student, steps = self.student, self.student.steps_per_epoch
-        labeled_size = min(student.batch_size_labeled, len(self._material.labeled))
-        size = min(student.batch_size_unlabeled, len(self._material.rows))
+        labeled_size = min(student.batch_size_labeled, len(self._training.labeled))
+        size = min(student.batch_size_unlabeled, len(self._training.rows))
         cells = steps * (labeled_size + size) * (min(self._features.width, 512) + self._log_shares.numel())
         parts = min(math.ceil(cells / _GATHERED_CELLS), steps)
         for epoch in range(1, student.epochs + 1):
@@ -91,8 +91,8 @@ class Lesson:
 
     def _train_on(self, labeled: Rows, rows: Rows, weight: float, rate: float) -> Tensor:
         """Take a step for each line of `labeled` and `rows`, and add up both losses."""
-        material = self._material
-        one_hot = material.study.data.labels[labeled][:, None, None] == np.arange(material.classes)[:, None]
+        training = self._training
+        one_hot = training.encoded.data.labels[labeled][:, None, None] == np.arange(training.classes)[:, None]
         labels = self._tensor(one_hot * self._class_weights * self._in_training(labeled))
         evidence = self._evidence(rows)
         covered = evidence.max(axis=2, keepdims=True) > 0.3
@@ -111,25 +111,25 @@ class Lesson:
             return torch.cat([labels, taught.mul_(confidence.mul_(attention))], dim=2)
 
         noisy = self._features.batches(np.hstack([labeled, rows])[:, None], self._dropout)
-        lessons = zip(
+        per_step = zip(
             self._features.batches(rows[:, None]),
             labels * ((1 - weight) / labeled.shape[1]),
             self._tensor(evidence),
             self._tensor(attention),
             strict=True,
         )
-        self._trainer.train((Batch(x, partial(targets, *own)) for x, own in zip(noisy, lessons, strict=True)), rate)
+        self._trainer.train((Batch(x, partial(targets, *own)) for x, own in zip(noisy, per_step, strict=True)), rate)
         seen = torch.stack(students)
         distill = teacher.distill_loss(seen[..., labeled.shape[1] :], torch.stack(teachers))
         return torch.stack([teacher.supervised_loss(seen, labels), distill]).sum(dim=1)
 
     def _in_training(self, rows: Rows) -> NDArray[np.bool_]:
         """Shape (steps, arms, 1, rows)."""
-        return (self._material.fold_of[rows][:, None] != self._folds)[:, :, None]
+        return (self._training.fold_of[rows][:, None] != self._folds)[:, :, None]
 
     def _evidence(self, rows: Rows) -> NDArray[np.float32]:
         """Shape (steps, arms, classes, rows). Arms with the same rules share the work of applying them."""
-        evidence = np.zeros((len(self.arms), self._material.classes, rows.size), np.float32)
+        evidence = np.zeros((len(self.arms), self._training.classes, rows.size), np.float32)
         activations: dict[Guidance, NDArray[np.float32]] = {}
         for index, arm in enumerate(self.arms):
             if trust := arm.advice.trust:

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from lnt.data.splits import OUTER_FOLDS, Rows, Trial, apart_from, folds
 from lnt.evaluation.predictions import Outputs
 from lnt.methods.logic_layer.choosing import Answers, choose_rho
-from lnt.methods.logic_layer.fitting import Learner, Recipe
-from lnt.methods.logic_layer.problem import ENOUGH_HELD_OUT, Problem
+from lnt.methods.logic_layer.fitting import Learner, TrainingSettings
+from lnt.methods.logic_layer.preparation import ENOUGH_HELD_OUT, LogicSetup
 from lnt.methods.logic_layer.stage import Stage
 from lnt.rules.columns.firings import Floats
 from lnt.spec.metrics import Epoch
@@ -30,12 +30,12 @@ class Pair:
         return {"model": self.model.output(examples), "baseline": self.baseline.output(examples)}
 
 
-class Study:
+class PairTrainer:
     """`advance` is told of each epoch, by the number of steps in it."""
 
-    def __init__(self, problem: Problem, advance: Callable[[int], None]) -> None:
-        self._problem, self._advance = problem, advance
-        rules = problem.checked.rules
+    def __init__(self, setup: LogicSetup, advance: Callable[[int], None]) -> None:
+        self._setup, self._advance = setup, advance
+        rules = setup.checked.rules
         self._weights = np.array([rule.weight for rule in rules])
         self._given = np.array([_FIRST_RHO if isinstance(rule.rho, str) else rule.rho for rule in rules])
         self._auto = np.array([rule.rho == "auto" for rule in rules], bool)
@@ -57,10 +57,10 @@ class Study:
         return steps
 
     def pair(self, trial: Trial, history: list[Epoch] | None = None) -> Pair:
-        baseline = Learner(self._problem, trial)
-        model = Learner(self._problem, trial, self._rho(trial)) if len(self._given) else baseline
+        baseline = Learner(self._setup, trial)
+        model = Learner(self._setup, trial, self._rho(trial)) if len(self._given) else baseline
         pair = Pair(trial, baseline, model)
-        for epoch in range(1, baseline.recipe.epochs + 1):
+        for epoch in range(1, baseline.settings.epochs + 1):
             losses = [self._epoch(learner) for learner in dict.fromkeys([baseline, model])]
             if history is not None:
                 history.append(self._point(pair, epoch, losses[-1]))
@@ -75,14 +75,14 @@ class Study:
             return pair.baseline
         rho = self._rho(pair.trial)
         rho[rule] = 0.0
-        return self._trained(Learner(self._problem, pair.trial, rho))
+        return self._trained(Learner(self._setup, pair.trial, rho))
 
     def _steps(self, trial: Trial) -> int:
-        recipe = Recipe.of(self._problem, trial)
-        return recipe.epochs * self._problem.stage.examples(trial.labeled).batches(recipe.batch_size)
+        settings = TrainingSettings.of(self._setup, trial)
+        return settings.epochs * self._setup.stage.examples(trial.labeled).batches(settings.batch_size)
 
     def _trained(self, learner: Learner) -> Learner:
-        for _ in range(learner.recipe.epochs):
+        for _ in range(learner.settings.epochs):
             self._epoch(learner)
         return learner
 
@@ -92,10 +92,10 @@ class Study:
         return loss
 
     def _point(self, pair: Pair, epoch: int, loss: float) -> Epoch:
-        data = self._problem.data
+        data = self._setup.data
         rows = pair.trial.validation if pair.trial.fold is None else pair.trial.held_out
         rows = rows[np.isin(data.units[rows], data.units[rows[:_WATCHED_ROWS]])]
-        examples = self._problem.stage.examples(rows)
+        examples = self._setup.stage.examples(rows)
         model, baseline = (
             float((learner.output(examples).predicted == data.labels[rows]).mean())
             for learner in (pair.model, pair.baseline)
@@ -112,7 +112,7 @@ class Study:
     def _start(self, trial: Trial) -> Floats:
         """Each rho before any training. An automatic one is 0 if the labels refute its rule."""
         if self._auto.any() and _key(trial) not in self._starts:
-            refuted = self._auto & self._problem.unreliable_rules(np.concatenate([trial.labeled, trial.validation]))
+            refuted = self._auto & self._setup.unreliable_rules(np.concatenate([trial.labeled, trial.validation]))
             self._starts[_key(trial)] = self._given * ~refuted
         return self._starts.get(_key(trial), self._given)
 
@@ -124,25 +124,25 @@ class Study:
         start = self._start(trial)
         if self._auto.any() and _key(trial) not in self._chosen:
             answers = [self._answers(chooser) for chooser in self._choosers(trial)]
-            self._chosen[_key(trial)] = choose_rho(self._problem, answers, start, self._auto & (start > 0))
+            self._chosen[_key(trial)] = choose_rho(self._setup, answers, start, self._auto & (start > 0))
         rho: list[float] = (self._weights * self._chosen.get(_key(trial), start)).tolist()
         return rho
 
     def _choosers(self, trial: Trial) -> list[Trial]:
         """Trials whose validation rows choose rho: its own, and folds of its labels where those have more to tell."""
-        data, trial = self._problem.data, replace(trial, seed=0)
+        data, trial = self._setup.data, replace(trial, seed=0)
         choosers = [trial] if len(trial.validation) else []
         if len(trial.validation) < min(len(trial.labeled), ENOUGH_HELD_OUT) and np.ptp(data.groups[trial.labeled]):
             parts = folds(data, trial.labeled, OUTER_FOLDS, np.random.default_rng(0))
             choosers += [
                 replace(trial, labeled=apart_from(data, trial.labeled, part), validation=part)
-                for part in parts[: self._problem.fold_policy.fold_count(parts, for_validation=True)]
+                for part in parts[: self._setup.fold_policy.fold_count(parts, for_validation=True)]
             ]
         return choosers
 
     def _answers(self, chooser: Trial) -> Answers:
-        examples = self._problem.stage.examples(chooser.validation)
-        return Answers(examples, self._trained(Learner(self._problem, chooser)).logits(examples))
+        examples = self._setup.stage.examples(chooser.validation)
+        return Answers(examples, self._trained(Learner(self._setup, chooser)).logits(examples))
 
 
 def _key(trial: Trial) -> bytes:

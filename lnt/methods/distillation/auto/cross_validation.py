@@ -36,8 +36,8 @@ class Calibration:
 
 
 @dataclass(frozen=True)
-class Exam:
-    """A student's out-of-fold predictions for all labeled rows, in the order of the material's folds."""
+class CrossValidation:
+    """A student's out-of-fold predictions for all labeled rows, in the order of `TrainingData.folds`."""
 
     raw: LogProbs
     labels: NDArray[np.int64]

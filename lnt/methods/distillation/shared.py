@@ -1,4 +1,4 @@
-"""What experiments on the same data share, and what any teacher hands back for each of them."""
+"""What experiments on the same data share, and what both teachers return for each of them."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -25,20 +25,20 @@ from lnt.spec.metrics import Epoch, RuleFigures
 
 
 @dataclass(frozen=True)
-class Study:
+class EncodedData:
     """The rows and their features, which are computed once however many experiments use them."""
 
     data: ExperimentData
-    _seen: dict[FeatureOptions, tuple[Featurizer, Matrix]] = field(default_factory=dict)
+    _features: dict[FeatureOptions, tuple[Featurizer, Matrix]] = field(default_factory=dict)
 
-    def seen_as(self, view: FeatureOptions) -> tuple[Featurizer, Matrix]:
+    def features_for(self, view: FeatureOptions) -> tuple[Featurizer, Matrix]:
         """The featurizer for a view, and the features of every row."""
-        if view not in self._seen:
+        if view not in self._features:
             counted = not view.letters and replace(view, letters=True) == self.default_view
-            self._seen[view] = self._without_letters() if counted else self._encoded(view)
-        return self._seen[view]
+            self._features[view] = self._without_letters() if counted else self._encode(view)
+        return self._features[view]
 
-    def _encoded(self, view: FeatureOptions) -> tuple[Featurizer, Matrix]:
+    def _encode(self, view: FeatureOptions) -> tuple[Featurizer, Matrix]:
         featurizer = self.data.fit_featurizer(view)
         return featurizer, featurizer.encode(self.data.frame)
 
@@ -57,11 +57,11 @@ class Study:
 
     @property
     def featurizer(self) -> Featurizer:
-        return self.seen_as(self.default_view)[0]
+        return self.features_for(self.default_view)[0]
 
     @property
     def matrix(self) -> Matrix:
-        return self.seen_as(self.default_view)[1]
+        return self.features_for(self.default_view)[1]
 
     @cached_property
     def region_finder(self) -> RegionFinder:
@@ -157,5 +157,5 @@ class DistilledFit(FinalFit):
 
 
 Fits = Iterator[Fit[DistilledFit] | Failure]
-Teacher = Callable[[Study, Sequence[Trial], Sequence[Candidate], Progress], Fits]
+Teacher = Callable[[EncodedData, Sequence[Trial], Sequence[Candidate], Progress], Fits]
 """Fits every trial for a cohort, which is a set of experiments whose models can share a stack."""

@@ -28,7 +28,7 @@ ENOUGH_HELD_OUT = 1_500
 
 
 @dataclass(frozen=True)
-class Problem:
+class LogicSetup:
     spec: LogicLayerExperiment
     checked: Checked
     data: ExperimentData

@@ -13,7 +13,7 @@ from lnt.data.experiment_data import ExperimentData
 from lnt.data.splits import Rows, Trial, apart_from, folds
 from lnt.methods.distillation import teacher
 from lnt.methods.distillation.pace import fixed_pace
-from lnt.methods.distillation.study import AppliedRules, Candidate, Study
+from lnt.methods.distillation.shared import AppliedRules, Candidate, EncodedData
 from lnt.rules.columns.firings import Floats
 from lnt.spec.distill import Hyperparameters
 from lnt.training.devices import pick_device
@@ -24,7 +24,7 @@ HOLD_OUT, LABELED_ORDER, UNLABELED_ORDER = range(3)
 
 
 @dataclass(frozen=True)
-class Recipe:
+class StackSettings:
     """The hyperparameters that all models of a stack must share."""
 
     epochs: int
@@ -77,22 +77,22 @@ class Plan:
         fifth = max(fifths, key=lambda rows: len(np.unique(data.labels[apart_from(data, trial.labeled, rows)])))
         return cls(trial, apart_from(data, trial.labeled, fifth), apart_from(data, trial.unlabeled, fifth), fifth)
 
-    def batching(self, recipe: Recipe) -> tuple[int, int, int]:
+    def batching(self, settings: StackSettings) -> tuple[int, int, int]:
         return fixed_pace(
-            len(self.labeled), len(self.unlabeled), recipe.batch_size_labeled, recipe.batch_size_unlabeled
+            len(self.labeled), len(self.unlabeled), settings.batch_size_labeled, settings.batch_size_unlabeled
         )
 
 
-class Course:
+class CohortSetup:
     """What every stack of a cohort reads: features, labels and each arm's evidence, on the device."""
 
-    def __init__(self, study: Study, recipe: Recipe, arms: Sequence[Arm]) -> None:
-        self.study, self.recipe, self.arms = study, recipe, list(arms)
-        self.device = pick_device(recipe.device)
-        self.features = Features(study.matrix, self.device)
-        classes = len(study.data.schema.classes)
-        self.sizes = [self.features.width, *[recipe.hidden_dim] * (2 if recipe.hidden_dim else 0), classes]
-        self.one_hot = self.tensor(study.data.labels[:, None] == np.arange(classes))
+    def __init__(self, encoded: EncodedData, settings: StackSettings, arms: Sequence[Arm]) -> None:
+        self.encoded, self.settings, self.arms = encoded, settings, list(arms)
+        self.device = pick_device(settings.device)
+        self.features = Features(encoded.matrix, self.device)
+        classes = len(encoded.data.schema.classes)
+        self.sizes = [self.features.width, *[settings.hidden_dim] * (2 if settings.hidden_dim else 0), classes]
+        self.one_hot = self.tensor(encoded.data.labels[:, None] == np.arange(classes))
         self.strengths = self.tensor([arm.rule_strength for arm in arms]).view(-1, 1, 1)
 
         @cache
