@@ -2,13 +2,13 @@
 
     python -m benchmarks.limits
 
+These inputs are slow to build or to refuse; tests/test_limits.py tries the quick ones.
 Each must be refused in time, with a message that names the limit. It takes about two minutes, on Linux.
 """
 
 import gzip
 import http.client
 import io
-import json
 import resource
 import tempfile
 import time
@@ -26,7 +26,7 @@ import xlsxwriter
 from benchmarks.harness import markdown_table
 from lnt import limits
 from tests.support import QUICK, Service, loans, run_lnt
-from tests.theories import SMALL_SUMS, npz, small_sums
+from tests.theories import npz
 
 MEMORY = 3 << 30
 SECONDS = 30
@@ -109,47 +109,6 @@ def files(service: Service) -> Iterator[Case]:
         yield name, upload(name, build), message
 
 
-def requests(service: Service) -> Iterator[Case]:
-    """These are quick, and the tests try them too."""
-
-    def post(body: Any, route: str = "/experiments") -> Callable[[], Callable[[], str]]:
-        content, headers = body if isinstance(body, str) else json.dumps(body), {"Content-Type": "application/json"}
-        return lambda: lambda: _refusal(service.post(route, content=content, headers=headers))
-
-    def rule(when: str) -> dict[str, Any]:
-        return {"data": {"dataset": table, "label": "home"}, "rules": [{"when": when, "then": "own"}]}
-
-    def theory(**parts: Any) -> dict[str, Any]:
-        return {"kind": "solver_layer", "data": {"dataset": arrays}, "theory": SMALL_SUMS | parts}
-
-    texts = {name: pl.format("the story of row {}", pl.int_range(pl.len())) for name in ("text", "title")}
-    table = service.upload(loans(300).with_columns(**texts))
-    arrays = service.post("/datasets", files={"file": ("sums.npz", npz(**small_sums(8)))}).json()["id"]
-    large = {"data": {"dataset": table}, "hyperparameters": {"hidden_dim": limits.HIDDEN_DIM}}
-    grid = {"hyperparameters.rule_strength": list(range(100)), "hyperparameters.epochs": list(range(1, 100))}
-    for name, body, message in [
-        ("a request", {"name": "a" * limits.REQUEST_BYTES}, "larger than the limit"),
-        ("deep JSON", "[" * 100_000 + "]" * 100_000, "nested too deeply"),
-        ("classes", {"data": {"dataset": table, "label": "income"}}, "too many to be classes"),
-        ("rules", {"rules": [{"when": "x1 > 0", "then": 1}] * (limits.RULES + 1)}, f"at most {limits.RULES}"),
-        ("a long rule", rule("a" * (limits.RULE_LENGTH + 1)), f"at most {limits.RULE_LENGTH}"),
-        ("a deep rule", rule("not " * 4_000 + "true"), "nested too deeply"),
-        ("chains within chains", rule("(0 < " * 50 + "debt" + " < 1)" * 50), "nested too deeply"),
-        ("a pattern that unrolls", rule("matches(text, '(a{1000}){1000}')"), "exceeds size limit"),
-        ("sets in a pattern", rule("matches(text, '" + r"[\w\W]" * 3_000 + "')"), "sets in brackets"),
-        ("seeds", {"seeds": list(range(limits.SEEDS + 1))}, f"at most {limits.SEEDS}"),
-        ("epochs", {"hyperparameters": {"epochs": limits.EPOCHS + 1}}, str(limits.EPOCHS)),
-        ("toy rows", {"data": {"unlabeled": limits.TOY_ROWS + 1}}, str(limits.TOY_ROWS)),
-        ("weights", large, "weights, and the limit"),
-        ("weights in a selection", large | {"kind": "feature_selection"}, "weights, and the limit"),
-        ("a theory's cells", theory(hidden={"h": "bool[9999, 9999]"}), "cells"),
-        ("a theory's values", theory(outputs={"total": "0..999999999"}), "values in all"),
-        ("a theory's terms", theory(constraints=["forall i in 0..999999999: a < i"]), "unrolls to more than"),
-    ]:
-        yield name, post(body), message
-    yield "a grid", post({"base": {}, "grid": grid}, "/sweeps"), "points, and the limit"
-
-
 def slow_requests(service: Service) -> Iterator[Case]:
     def post(route: str, **options: Any) -> Callable[[], Callable[[], str]]:
         return lambda: lambda: _refusal(service.post(route, **options))
@@ -189,7 +148,7 @@ def main() -> None:
     cap = partial(resource.setrlimit, resource.RLIMIT_DATA)
     cap((MEMORY, free[1]))
     with tempfile.TemporaryDirectory() as home, Service(Path(home), log_level="warning") as service:
-        for cases in (requests(service), slow_requests(service), files(service), local_files(Path(home))):
+        for cases in (slow_requests(service), files(service), local_files(Path(home))):
             for name, build, expected in cases:
                 cap(free)
                 attempt = build()

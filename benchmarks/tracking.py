@@ -16,7 +16,7 @@ from benchmarks.harness import options
 from benchmarks.side_by_side import in_turns, mlflow_server
 from lnt.spec.distill import DistillExperiment
 from lnt.store import experiments, jobs
-from lnt.store.jobs import Ending
+from lnt.store.jobs import Completion
 from tests.servers import postgres_database
 from tests.support import QUICK, Service, opened_store
 
@@ -47,8 +47,11 @@ def filled_lnt(database_url: str, runs: int) -> Iterator[tuple[int, str]]:
         with opened_store(home=home, database_url=database_url) as store:
             with store.database.write() as connection:
                 job = jobs.add(connection)
-                ids = [experiments.enrol(connection, job, DistillExperiment(name=f"run {n}")) for n in range(runs)]
-            endings = {id: Ending(figures=own) for id, own in zip(ids, figures(runs), strict=True)}
+                ids = [
+                    experiments.insert_experiment(connection, job, DistillExperiment(name=f"run {n}"))
+                    for n in range(runs)
+                ]
+            endings = {id: Completion(columns=own) for id, own in zip(ids, figures(runs), strict=True)}
             endings[ids[0]].documents["history"] = json.dumps(history)
             jobs.finish(store.database, jobs.claim(store.database, 60), endings)
         with Service(home, workers=0, database_url=database_url, log=home / "log") as service:

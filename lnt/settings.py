@@ -1,4 +1,4 @@
-"""What the operator sets, through environment variables that start with `LNT_`."""
+"""The settings of the service and its workers, read from environment variables that start with `LNT_`."""
 
 from pathlib import Path
 from typing import Literal, Self
@@ -13,7 +13,7 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="LNT_", env_ignore_empty=True, ser_json_inf_nan="strings")
 
     home: Path = Field(default_factory=lambda: Path.home() / ".lnt")
-    """Holds the database and the files, unless the two URLs say otherwise."""
+    """Holds the database and the files, unless `database_url` and `storage_url` are set."""
     database_url: str | None = None
     storage_url: str | None = None
     redis_url: str | None = None
@@ -25,11 +25,11 @@ class Settings(BaseSettings):
     """How many experiments may be waiting."""
     job_seconds: float = Field(21_600, gt=0)
     job_memory: ByteSize | None = Field(None, gt=0)
-    """Such as `8GiB`. Unset, it is three quarters of the machine's."""
+    """Such as `8GiB`. The default is three quarters of the machine's memory."""
     lease_seconds: float = Field(15.0, ge=1)
-    """How long a silent worker keeps its job."""
+    """How long a worker keeps its job without renewing the lease."""
     log_format: Literal["json", "text"] | None = None
-    """Unset, it is text on a terminal and JSON elsewhere."""
+    """The default is text on a terminal and JSON elsewhere."""
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
     @classmethod

@@ -72,8 +72,8 @@ def redis_queue():
         try:
             yield {"redis_url": REDIS_URL, "queue_name": name}
         finally:
-            tickets = [b"rq:job:" + id for id in server.lrange(f"rq:queue:{name}", 0, -1)]
-            server.delete(f"rq:queue:{name}", *tickets, *server.scan_iter(f"rq:*{name}*"))
+            wake_ups = [b"rq:job:" + id for id in server.lrange(f"rq:queue:{name}", 0, -1)]
+            server.delete(f"rq:queue:{name}", *wake_ups, *server.scan_iter(f"rq:*{name}*"))
             server.srem("rq:queues", f"rq:queue:{name}")
 
 

@@ -175,7 +175,9 @@ class Service(httpx.Client):
 
     @property
     def worker(self):
-        (worker,) = eventually(lambda: [one for one in self.process.children() if "lnt_worker.local" in one.cmdline()])
+        (worker,) = eventually(
+            lambda: [one for one in self.process.children() if "lnt_worker.local_worker" in one.cmdline()]
+        )
         return worker
 
     def trainer(self):

@@ -1,4 +1,4 @@
-from benchmarks.faults import run
+from tests.faults import run
 
 
 def test_every_job_ends_once_with_its_undisturbed_metrics_through_every_kind_of_fault():

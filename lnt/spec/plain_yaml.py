@@ -1,7 +1,8 @@
-"""YAML as another way to write JSON, and no more.
+"""Reading YAML into the values that JSON has. PyYAML parses the text, and this module builds the values.
 
-A bare word is a number, true, false or null only if JSON spells it that way. So `no`, `NO`, `007`, `12:30` and
-`2024-01-31` stay text, and `1e-3` is a number. No tag builds an object.
+An unquoted word is a number, true, false or null only if JSON spells it that way. So `no`, `True`, `007` and
+`2024-01-31` stay text, and `1e-3` is a number. The standard loaders, for YAML 1.2 too, would change such class names.
+Tags, repeated keys and aliases that expand to a huge document are refused.
 """
 
 import re
@@ -14,7 +15,8 @@ import yaml
 from lnt import limits
 from lnt.errors import InputError, located
 
-_CHARACTERS_FOR_A_VALUE = 64
+_BYTES_PER_VALUE = 64
+"""The rough size of a Python object, which counts towards the limit on the size of the expanded document."""
 _LITERAL = "json literal"
 
 
@@ -43,7 +45,7 @@ def parse_yaml(content: bytes | str) -> Any:
 
 
 def without_repeats(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
-    """Parsers keep the last of two equal keys and drop the other in silence."""
+    """Build a dict, and refuse a repeated key. JSON and YAML parsers would silently keep only the last value."""
     fields: dict[str, Any] = {}
     for key, value in pairs:
         if key in fields:
@@ -54,11 +56,11 @@ def without_repeats(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
 
 class _Builder:
     def __init__(self) -> None:
-        self._characters = 0
+        self._bytes = 0
 
     def build(self, node: yaml.Node) -> Any:
-        self._characters += _CHARACTERS_FOR_A_VALUE + len(node.value)
-        if self._characters > limits.YAML_BYTES:
+        self._bytes += _BYTES_PER_VALUE + len(node.value)
+        if self._bytes > limits.YAML_BYTES:
             raise InputError("it is too large once its aliases are written out; use fewer")
         match node.tag:
             case _Composer.DEFAULT_MAPPING_TAG if isinstance(node, yaml.MappingNode):
@@ -72,8 +74,8 @@ class _Builder:
         raise InputError(f"{_line(node)}: tags such as {node.tag!r} are not read; put quotes round the value")
 
     def _mapping(self, node: yaml.MappingNode) -> dict[str, Any]:
-        if odd := [key for key, _ in node.value if not isinstance(key, yaml.ScalarNode)]:
-            raise InputError(f"{_line(odd[0])}: a key must be plain text")
+        if nested := [key for key, _ in node.value if not isinstance(key, yaml.ScalarNode)]:
+            raise InputError(f"{_line(nested[0])}: a key must be plain text")
         pairs = [(key.value, self.build(value)) for key, value in node.value]
         with located(subject=f"from {_line(node)}"):
             fields = without_repeats(pairs)

@@ -1,4 +1,4 @@
-"""Everything that outlives a process: the database, and the files beside it."""
+"""Persistent storage: a database for records and jobs, and file storage for datasets and models."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -27,10 +27,10 @@ class Store:
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A process that is sent a store opens its own, once."""
-        return _opened_here, (self.settings.model_dump_json(),)
+        """Connections cannot be pickled, so a process that receives a store opens one from the same settings."""
+        return _open_once, (self.settings.model_dump_json(),)
 
 
 @cache
-def _opened_here(settings: str) -> Store:
+def _open_once(settings: str) -> Store:
     return Store.open(Settings.model_validate_json(settings))

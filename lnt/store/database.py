@@ -14,15 +14,15 @@ from sqlalchemy.sql.functions import FunctionElement
 
 from lnt.errors import InputError, UnavailableError
 
-FROZEN_SECONDS = 10
-"""Postgres ends a transaction that is silent for this long, or a frozen process would keep its locks for ever."""
+IDLE_TRANSACTION_SECONDS = 10
+"""Postgres ends a transaction that is idle for this long. Otherwise a frozen process would keep its locks for ever."""
 
-# A server that has gone without a word is given up after seconds, where TCP would wait for a quarter of an hour.
+# These detect an unreachable server within seconds. TCP's defaults would wait for a quarter of an hour.
 _POSTGRES_OPTIONS = {"connect_timeout": "5", "tcp_user_timeout": "10000", "keepalives_idle": "10"}
 
 
 class Now(FunctionElement[float]):
-    """Seconds since 1970 by the database's clock, the only one that all machines share."""
+    """Seconds since 1970 by the database's clock, which is the only clock that all machines share."""
 
     type = Double()
     inherit_cache = True
@@ -41,8 +41,8 @@ def _now_in_postgres(*_: Any, **__: Any) -> str:
 class Database:
     """Safe to share between threads. A process that forks must not use it in the child.
 
-    Any call raises an UnavailableError if the database is out of reach or out of room. A write that raised
-    one may have committed all the same.
+    Any call raises an UnavailableError if the database is unreachable or its disk is full. A write that raised
+    one may still have committed.
     """
 
     def __init__(self, location: str | Path) -> None:
@@ -60,13 +60,13 @@ class Database:
     def write(self) -> Iterator[Connection]:
         """A transaction that commits if the block ends without an error. Keep it short."""
         with self.engine.begin() as connection:
-            # On SQLite, a transaction that first reads cannot wait for the write lock later; it fails at once.
+            # Take SQLite's write lock now. A transaction that asks for it after reading fails instead of waiting.
             connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN")
             yield connection
 
     @contextmanager
     def snapshot(self) -> Iterator[Connection]:
-        """A connection that sees one moment for as long as it is open, and holds up no writer."""
+        """A connection that sees the database as it was when it was opened, and blocks no writer."""
         if not self.is_sqlite:
             with self.engine.begin() as connection:
                 connection.exec_driver_sql("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
@@ -83,10 +83,10 @@ class Database:
         self.engine.dispose()
 
 
-def take_turns(connection: Connection, topic: str) -> None:
-    """Wait for any other write transaction that named this topic to end. On SQLite, all writers take turns."""
+def advisory_lock(connection: Connection, name: str) -> None:
+    """Lock this name until the transaction ends. SQLite needs no such lock, as it allows only one writer at a time."""
     if connection.dialect.name == "postgresql":
-        connection.exec_driver_sql("SELECT pg_advisory_xact_lock(%s)", (crc32(f"lnt {topic}".encode()),))
+        connection.exec_driver_sql("SELECT pg_advisory_xact_lock(%s)", (crc32(f"lnt {name}".encode()),))
 
 
 def _parse(location: str) -> URL:
@@ -105,18 +105,18 @@ def _parse(location: str) -> URL:
 
 def _configure_sqlite(connection: Any, _: Any) -> None:
     connection.isolation_level = None
-    # Not WAL: before SQLite 3.51.3 it can lose a commit when several processes write.
+    # WAL mode is avoided, because before SQLite 3.51.3 it can lose a commit when several processes write.
     for pragma in ("busy_timeout = 30000", "foreign_keys = ON", "journal_mode = TRUNCATE"):
         connection.execute(f"PRAGMA {pragma}")
 
 
 def _configure_postgres(connection: Any, _: Any) -> None:
     connection.autocommit = True
-    connection.execute(f"SET idle_in_transaction_session_timeout = '{FROZEN_SECONDS}s'")
+    connection.execute(f"SET idle_in_transaction_session_timeout = '{IDLE_TRANSACTION_SECONDS}s'")
 
 
 def _explain_outage(context: ExceptionContext) -> None:
-    # A bare DatabaseError is SQLite's word for a damaged file.
+    # SQLite reports a damaged file as a plain DatabaseError.
     outage = context.is_disconnect or type(context.sqlalchemy_exception) in (exc.OperationalError, exc.DatabaseError)
     if not outage or context.is_pre_ping:
         return

@@ -1,4 +1,4 @@
-"""Experiments, as their owners see them. `jobs` has the workers' side."""
+"""Adding, reading, listing, cancelling and deleting experiments. `jobs` has the operations that workers use."""
 
 import json
 from typing import Any
@@ -11,8 +11,8 @@ from lnt.spec.listing import ExperimentQuery
 from lnt.spec.metrics import Metrics, Status
 from lnt.spec.records import Accepted, ExperimentRecord, ExperimentSummary, Page, Progress
 from lnt.store import Store, jobs, paging, tables
-from lnt.store.admission import Idempotency, admit
 from lnt.store.database import Now
+from lnt.store.enqueue import Idempotency, enqueue
 from lnt.store.files import experiment_folder
 from lnt.store.tables import UNFINISHED, dataset_uses, documents, experiments, new_id
 
@@ -21,7 +21,7 @@ _SUMMARY = [experiments.c[field] for field in _FIELDS]
 _LISTING = select(*_SUMMARY, experiments.c.number)
 _INSERT = insert(experiments).values(status="queued", created_at=Now())
 _INSERT_DOCUMENTS = insert(documents)
-_THIS_ONE = experiments.c.id == bindparam("id")
+_HAS_ID = experiments.c.id == bindparam("id")
 
 
 def add(
@@ -34,14 +34,14 @@ def add(
     """Queue a checked experiment as a job of its own. A repeated request gets the first one's experiment."""
 
     def write(connection: Connection, identity: dict[str, str]) -> None:
-        enrol(connection, jobs.add(connection), spec, rule_set=rule_set, created_by=created_by, **identity)
+        insert_experiment(connection, jobs.add(connection), spec, rule_set=rule_set, created_by=created_by, **identity)
 
-    id, is_new = admit(store, experiments, 1, idempotency, write)
+    id, is_new = enqueue(store, experiments, 1, idempotency, write)
     return Accepted(id=id, status="queued" if is_new else progress(store, id).status)
 
 
-def enrol(connection: Connection, job: int, spec: Experiment, id: str | None = None, **columns: Any) -> str:
-    """Make an experiment a member of a job, and return its id."""
+def insert_experiment(connection: Connection, job: int, spec: Experiment, id: str | None = None, **columns: Any) -> str:
+    """Insert a queued experiment that belongs to this job, and return its id."""
     id = id or new_id()
     names = {"name": spec.name, "folded_name": spec.name and spec.name.casefold()}
     connection.execute(_INSERT, {"id": id, "job": job, "kind": spec.kind, **names, **columns})
@@ -51,8 +51,8 @@ def enrol(connection: Connection, job: int, spec: Experiment, id: str | None = N
     return id
 
 
-def _one(store: Store, id: str, *columns: ColumnElement[Any]) -> Row[*tuple[Any, ...]]:
-    query = select(*columns).select_from(experiments.join(documents).join(tables.jobs)).where(_THIS_ONE)
+def _read_row(store: Store, id: str, *columns: ColumnElement[Any]) -> Row[*tuple[Any, ...]]:
+    query = select(*columns).select_from(experiments.join(documents).join(tables.jobs)).where(_HAS_ID)
     with store.database.read() as connection:
         row = connection.execute(query, {"id": id}).first()
     if row is None:
@@ -62,13 +62,13 @@ def _one(store: Store, id: str, *columns: ColumnElement[Any]) -> Row[*tuple[Any,
 
 def get(store: Store, id: str) -> ExperimentRecord:
     stored = [documents.c.spec, documents.c.chosen, documents.c.versions]
-    row = _one(store, id, *_SUMMARY, *stored, tables.jobs.c.attempt.label("attempts"))._asdict()
+    row = _read_row(store, id, *_SUMMARY, *stored, tables.jobs.c.attempt.label("attempts"))._asdict()
     return ExperimentRecord(**row | {column.name: json.loads(row[column.name] or "null") for column in stored})
 
 
 def metrics_json(store: Store, id: str) -> tuple[bool, str]:
     """Whether the experiment has ended, and its metrics document."""
-    status, error, stored = _one(store, id, experiments.c.status, experiments.c.error, documents.c.metrics)
+    status, error, stored = _read_row(store, id, experiments.c.status, experiments.c.error, documents.c.metrics)
     return status not in UNFINISHED, _metrics(stored, status, error)
 
 
@@ -77,48 +77,44 @@ def _metrics(stored: str | None, status: Status, error: str | None) -> str:
 
 
 def history_json(store: Store, id: str) -> str:
-    status, epochs = _one(store, id, experiments.c.status, documents.c.history)
+    status, epochs = _read_row(store, id, experiments.c.status, documents.c.history)
     return f'{{"status":"{status}","epochs":{epochs}}}'
 
 
 def exhibits_json(store: Store, id: str) -> str:
-    return _one(store, id, documents.c.exhibits).exhibits or "{}"
+    return _read_row(store, id, documents.c.exhibits).exhibits or "{}"
 
 
 def run_json(store: Store, id: str) -> bytes:
-    """The spec, metrics, curves and exhibits, all as they were at one moment."""
+    """The spec, metrics, history and exhibits as one JSON document. One query reads them, so they are consistent."""
     stored = [documents.c.spec, documents.c.history, documents.c.exhibits, documents.c.metrics]
-    spec, history, exhibits, *ending = _one(store, id, *stored, experiments.c.status, experiments.c.error)
-    return f'{{"spec":{spec},"history":{history},"exhibits":{exhibits or "{}"},"metrics":{_metrics(*ending)}}}'.encode()
+    spec, history, exhibits, *outcome = _read_row(store, id, *stored, experiments.c.status, experiments.c.error)
+    return (
+        f'{{"spec":{spec},"history":{history},"exhibits":{exhibits or "{}"},"metrics":{_metrics(*outcome)}}}'.encode()
+    )
 
 
 def progress(store: Store, id: str) -> Progress:
-    status, done = _one(store, id, experiments.c.status, experiments.c.progress)
+    status, done = _read_row(store, id, experiments.c.status, experiments.c.progress)
     return Progress(status=status, progress=done)
 
 
-def page(store: Store, wanted: ExperimentQuery) -> Page[ExperimentSummary]:
-    equal = wanted.model_dump(include=set(_FIELDS), exclude_none=True)
-    field = wanted.sort.removeprefix("-")
-    # Only an experiment that has succeeded has figures to be sorted by.
-    by = experiments.c[field] if field != "created_at" and wanted.status in (None, "succeeded") else None
-    query = _LISTING
-    if by is not None and equal.pop("status", None):
-        # Written so that SQLite walks the figure's index, where it would sort all that have this status.
-        query = query.where(experiments.c.status.not_in([*UNFINISHED, "failed", "cancelled"]))
-    if equal:
-        query = query.filter_by(**equal)
-    if wanted.search:
-        query = query.where(experiments.c.folded_name.contains(wanted.search.casefold(), autoescape=True))
-    if wanted.dataset:
-        users = select(dataset_uses.c.experiment).where(dataset_uses.c.dataset == wanted.dataset)
-        query = query.where(experiments.c.id.in_(users))
+def page(store: Store, request: ExperimentQuery) -> Page[ExperimentSummary]:
+    equal = request.model_dump(include=set(_FIELDS), exclude_none=True)
+    field = request.sort.removeprefix("-")
+    by = None if field == "created_at" else experiments.c[field]
+    query = _LISTING.filter_by(**equal)
+    if request.search:
+        query = query.where(experiments.c.folded_name.contains(request.search.casefold(), autoescape=True))
+    if request.dataset:
+        using_dataset = select(dataset_uses.c.experiment).where(dataset_uses.c.dataset == request.dataset)
+        query = query.where(experiments.c.id.in_(using_dataset))
     with store.database.read() as connection:
-        rows, following = paging.page(
-            connection, query, by=by, descending=field != wanted.sort, limit=wanted.limit, cursor=wanted.cursor
+        rows, next_cursor = paging.page(
+            connection, query, by=by, descending=field != request.sort, limit=request.limit, cursor=request.cursor
         )
     items: list[dict[str, Any]] = [dict(zip(_FIELDS, row, strict=False)) for row in rows]
-    return Page[ExperimentSummary].model_validate({"items": items, "next": following})
+    return Page[ExperimentSummary].model_validate({"items": items, "next": next_cursor})
 
 
 def cancel(store: Store, id: str) -> Accepted:
@@ -140,7 +136,7 @@ def remove(store: Store, id: str) -> None:
 
 
 def _lock_job(connection: Connection, id: str) -> int:
-    query = select(tables.jobs.c.id).join(experiments).where(_THIS_ONE).with_for_update(of=tables.jobs)
+    query = select(tables.jobs.c.id).join(experiments).where(_HAS_ID).with_for_update(of=tables.jobs)
     job: int | None = connection.scalar(query, {"id": id})
     if job is None:
         raise NotFoundError(f"no experiment {id!r}")

@@ -1,10 +1,10 @@
-"""Claims and leases: a job may execute twice, but it commits once.
+"""The job queue. A job may be executed twice, but only one attempt commits its result.
 
-A job owns one or more experiments that train together. A worker claims it, which raises `attempt` and
-starts a lease, and renews that lease while it works. Each of its writes first updates the job's row on
-the condition that the attempt is still its own and still running. So a worker that was thought dead, and
-wakes after another has taken over, changes nothing. Whoever changes a job's experiments locks the job's
-row first, which rules out deadlock.
+A job is one or more experiments that train together. A worker claims it, which increments `attempt` and starts a
+lease, and renews that lease while it works. Each of the worker's writes first updates the job's row, on the condition
+that its attempt is still the current one and still running. So a worker that was taken for dead, and wakes up after
+another has taken over, changes nothing. Any transaction that changes a job's experiments locks the job's row first,
+which rules out deadlock.
 """
 
 from collections.abc import Mapping
@@ -16,7 +16,7 @@ from sqlalchemy import Connection, bindparam, exists, func, insert, select, upda
 from lnt.store.database import Database, Now
 from lnt.store.tables import UNFINISHED, documents, experiments, jobs
 
-MOST_FAILURES = 3
+MAX_FAILURES = 3
 
 _INSERT = insert(jobs).returning(jobs.c.id)
 
@@ -26,15 +26,15 @@ class Claim:
     job: int
     attempt: int
     specs: dict[str, str]
-    """The JSON spec of each member, by id. Cancelled members stay, so that a retry gives the same figures."""
+    """Each experiment's spec as JSON, by id. Cancelled ones are included, so that a retry gives the same numbers."""
 
 
 @dataclass(frozen=True)
-class Ending:
-    """How one experiment ended: with an error, or with figures for its row and documents in JSON."""
+class Completion:
+    """How one experiment ended: with an error, or with values for its rows in `experiments` and `documents`."""
 
     error: str | None = None
-    figures: dict[str, Any] = field(default_factory=dict)
+    columns: dict[str, Any] = field(default_factory=dict)
     documents: dict[str, str] = field(default_factory=dict)
 
 
@@ -64,7 +64,7 @@ def claim(database: Database, lease_seconds: float) -> Claim | None:
         ).first()
         if taken is None:
             return None
-        _update_members(connection, taken.id, status="running", started_at=Now())
+        _update_unfinished(connection, taken.id, status="running", started_at=Now())
         members = select(experiments.c.id, documents.c.spec).join(documents).where(experiments.c.job == taken.id)
         specs = {row.id: row.spec for row in connection.execute(members.order_by(experiments.c.number))}
         return Claim(taken.id, taken.attempt, specs)
@@ -73,46 +73,46 @@ def claim(database: Database, lease_seconds: float) -> Claim | None:
 def renew(
     database: Database, claim: Claim, lease_seconds: float, progress: float, histories: Mapping[str, str]
 ) -> bool:
-    """Extend the lease and record progress. False means that the job is no longer this worker's to do."""
+    """Extend the lease and record progress. Returns False if the job was cancelled or given to another worker."""
     with database.write() as connection:
-        if not _update_own(connection, claim, lease_expires_at=Now() + lease_seconds):
+        if not _update_if_current(connection, claim, lease_expires_at=Now() + lease_seconds):
             return False
-        running = _update_members(connection, claim.job, progress=progress)
+        running = _update_unfinished(connection, claim.job, progress=progress)
         _write_documents(connection, {id: {"history": histories[id]} for id in running if id in histories})
         return True
 
 
-def finish(database: Database, claim: Claim, endings: Mapping[str, Ending]) -> None:
-    """Commit how each member ended, for those that still await this attempt's result."""
+def finish(database: Database, claim: Claim, completions: Mapping[str, Completion]) -> None:
+    """Store the results of the job's unfinished experiments, unless this attempt has lost the job."""
     with database.write() as connection:
-        if not _update_own(connection, claim, status="finished", lease_expires_at=None):
+        if not _update_if_current(connection, claim, status="finished", lease_expires_at=None):
             return
-        awaited = _update_members(connection, claim.job, finished_at=Now())
-        for id in awaited:
-            ending = endings[id]
-            # An error may quote the user's data, and Postgres stores no NUL.
-            error = ending.error and ending.error.replace("\0", "\ufffd")
+        unfinished = _update_unfinished(connection, claim.job, finished_at=Now())
+        for id in unfinished:
+            completion = completions[id]
+            # An error may quote the user's data, and Postgres cannot store a NUL character.
+            error = completion.error and completion.error.replace("\0", "\ufffd")
             values = {"status": "failed", "error": error} if error else {"status": "succeeded", "progress": 1}
-            connection.execute(update(experiments).where(experiments.c.id == id), values | ending.figures)
-        _write_documents(connection, {id: endings[id].documents for id in awaited if endings[id].documents})
+            connection.execute(update(experiments).where(experiments.c.id == id), values | completion.columns)
+        _write_documents(connection, {id: completions[id].documents for id in unfinished if completions[id].documents})
 
 
-def successes(database: Database, claim: Claim) -> set[str]:
-    """The members whose result is this attempt's, and who therefore need its files."""
-    mine = select(experiments.c.id).join(jobs).where(jobs.c.id == claim.job, jobs.c.attempt == claim.attempt)
+def succeeded_experiments(database: Database, claim: Claim) -> set[str]:
+    """The ids of the experiments that succeeded in this attempt, and so need the files that it wrote."""
+    of_attempt = select(experiments.c.id).join(jobs).where(jobs.c.id == claim.job, jobs.c.attempt == claim.attempt)
     with database.read() as connection:
-        return set(connection.scalars(mine.where(experiments.c.status == "succeeded")))
+        return set(connection.scalars(of_attempt.where(experiments.c.status == "succeeded")))
 
 
 def release(database: Database, claim: Claim, failure: str | None = None) -> None:
-    """Hand a job back. A `failure` counts against it, while a worker that is shutting down gives none."""
+    """Requeue a claimed job. A `failure` counts towards MAX_FAILURES; a worker that is shutting down passes none."""
     with database.write() as connection:
-        if _update_own(connection, claim, lease_expires_at=None):
+        if _update_if_current(connection, claim, lease_expires_at=None):
             _requeue(connection, claim.job, failure)
 
 
 def requeue_expired(database: Database) -> int:
-    """Hand back the jobs whose workers have gone silent, and return how many there were."""
+    """Requeue the jobs whose leases have expired, and return how many there were."""
     expired = select(jobs.c.id).where(jobs.c.status == "running", jobs.c.lease_expires_at < Now())
     with database.read() as connection:
         if connection.scalar(expired) is None:
@@ -125,31 +125,32 @@ def requeue_expired(database: Database) -> int:
 
 
 def close_if_empty(connection: Connection, job: int) -> None:
-    """End a job that no experiment is waiting for. The caller holds the lock on its row."""
+    """Mark a job as finished if all its experiments have ended. The caller must hold the lock on the job's row."""
     waiting = exists().where(experiments.c.job == job, experiments.c.status.in_(UNFINISHED))
     connection.execute(update(jobs).where(jobs.c.id == job, ~waiting).values(status="finished"))
 
 
 def _requeue(connection: Connection, job: int, failure: str | None) -> None:
-    """It has waited its turn once, so it takes the lowest rank, where its age puts it at the front."""
+    """The job has already waited once, so it gets rank 0, where its low id puts it at the front of the queue."""
     failures = jobs.c.failures + (1 if failure else 0)
     counted = update(jobs).where(jobs.c.id == job).values(status="queued", rank=0, failures=failures)
-    if connection.execute(counted.returning(jobs.c.failures)).scalar_one() < MOST_FAILURES:
-        waiting = _update_members(connection, job, status="queued", progress=0, started_at=None)
+    if connection.execute(counted.returning(jobs.c.failures)).scalar_one() < MAX_FAILURES:
+        waiting = _update_unfinished(connection, job, status="queued", progress=0, started_at=None)
         _write_documents(connection, {id: {"history": "[]"} for id in waiting})
     else:
-        error = f"gave up after {MOST_FAILURES} attempts; in the last, {failure}"
-        _update_members(connection, job, status="failed", error=error, finished_at=Now())
+        error = f"gave up after {MAX_FAILURES} attempts; in the last, {failure}"
+        _update_unfinished(connection, job, status="failed", error=error, finished_at=Now())
     close_if_empty(connection, job)
 
 
-def _update_own(connection: Connection, claim: Claim, **values: Any) -> bool:
-    own = update(jobs).where(jobs.c.id == claim.job, jobs.c.attempt == claim.attempt, jobs.c.status == "running")
-    return connection.execute(own.values(values)).rowcount == 1
+def _update_if_current(connection: Connection, claim: Claim, **values: Any) -> bool:
+    """Update and lock the job's row, and return True, only if this claim is still the running attempt."""
+    current = update(jobs).where(jobs.c.id == claim.job, jobs.c.attempt == claim.attempt, jobs.c.status == "running")
+    return connection.execute(current.values(values)).rowcount == 1
 
 
-def _update_members(connection: Connection, job: int, **values: Any) -> list[str]:
-    """Update the members that have not ended, and return their ids."""
+def _update_unfinished(connection: Connection, job: int, **values: Any) -> list[str]:
+    """Update the job's experiments that have not ended, and return their ids."""
     members = update(experiments).where(experiments.c.job == job, experiments.c.status.in_(UNFINISHED))
     return list(connection.scalars(members.values(values).returning(experiments.c.id)))
 

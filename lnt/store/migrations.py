@@ -7,16 +7,16 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import Connection
 
 from lnt.errors import LntError
-from lnt.store.database import Database, take_turns
+from lnt.store.database import Database, advisory_lock
 from lnt.store.tables import metadata
 
 SCRIPTS = "lnt_migrations:"
 
 
 def migrate(database: Database) -> None:
-    """Apply whatever is missing, in one transaction. Any number of processes may call this at once."""
+    """Apply the missing migrations, in one transaction. Any number of processes may call this at once."""
     with database.write() as connection:
-        take_turns(connection, "schema")
+        advisory_lock(connection, "schema")
         if (found := revision(connection)) and found not in revisions():
             raise LntError(f"a newer lnt wrote this database (its schema is {found!r}); upgrade lnt to open it")
         upgrade(connection)
@@ -35,12 +35,12 @@ def drop_schema(connection: Connection) -> None:
 
 
 def revision(connection: Connection) -> str | None:
-    """Names the schema that a database has."""
+    """The last migration that was applied to this database."""
     return MigrationContext.configure(connection).get_current_revision()
 
 
 def revisions() -> list[str]:
-    """Every schema that this version knows, newest first."""
+    """The ids of all migrations, newest first."""
     return [script.revision for script in ScriptDirectory.from_config(_config()).walk_revisions()]
 
 

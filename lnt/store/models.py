@@ -1,4 +1,4 @@
-"""Finding the file of a trained model."""
+"""Finding which attempt's folder holds an experiment's trained models."""
 
 from sqlalchemy import bindparam, select
 
@@ -6,13 +6,13 @@ from lnt.errors import ConflictError, NotFoundError
 from lnt.store import Store
 from lnt.store.tables import UNFINISHED, experiments, jobs
 
-_ENDING = select(experiments.c.status, jobs.c.attempt).join(jobs).where(experiments.c.id == bindparam("id"))
+_STATUS_AND_ATTEMPT = select(experiments.c.status, jobs.c.attempt).join(jobs).where(experiments.c.id == bindparam("id"))
 
 
-def winning_attempt(store: Store, id: str) -> int:
-    """The attempt whose folder holds the models of an experiment that has succeeded."""
+def successful_attempt(store: Store, id: str) -> int:
+    """The number of the attempt that succeeded. Raises a ConflictError, with the reason, if there is none."""
     with store.database.read() as connection:
-        row = connection.execute(_ENDING, {"id": id}).first()
+        row = connection.execute(_STATUS_AND_ATTEMPT, {"id": id}).first()
     if row is None:
         raise NotFoundError(f"no experiment {id!r}")
     if row.status in UNFINISHED:

@@ -54,7 +54,7 @@ def get(store: Store, reference: str) -> RuleSetRecord:
 
 
 def latest_versions(store: Store) -> list[RuleSetSummary]:
-    """Saved sets by name, then the built-in ones."""
+    """The latest version of each saved set, in order of name, followed by the built-in sets."""
     newest = select(rule_sets.c.name, func.max(rule_sets.c.version).label("version")).group_by("name").subquery()
     same = (newest.c.name == rule_sets.c.name) & (newest.c.version == rule_sets.c.version)
     with store.database.read() as connection:
@@ -64,7 +64,7 @@ def latest_versions(store: Store) -> list[RuleSetSummary]:
 
 
 def versions(store: Store, name: str) -> list[RuleSetSummary]:
-    """Newest first."""
+    """All versions of a rule set, newest first."""
     query = select(*_SUMMARY).where(rule_sets.c.name == name).order_by(rule_sets.c.version.desc())
     with store.database.read() as connection:
         saved = [RuleSetSummary(**row._asdict()) for row in connection.execute(query)]
@@ -72,7 +72,7 @@ def versions(store: Store, name: str) -> list[RuleSetSummary]:
 
 
 def diff(store: Store, reference: str, against: str | None) -> RuleSetDiff:
-    """What changed from `against`: a version's number, any other rule set, or by default the version before."""
+    """The changes since `against`, which is a version number or another rule set. The default is the version before."""
     after = get(store, reference)
     if against is None and after.version == 1:
         return RuleSetDiff(before=None, after=after.reference, rules=rule_changes([], after.rules))

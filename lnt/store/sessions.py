@@ -1,4 +1,4 @@
-"""Browsers that have signed in. A session stands for its token, and is worth nothing once that is revoked."""
+"""Sessions of browsers that have signed in. A session has the rights of its token, until that token is revoked."""
 
 import secrets
 
@@ -14,7 +14,7 @@ _TOKEN = select(sessions.c.token_digest).where(sessions.c.digest == bindparam("d
 
 
 def begin(database: Database, token: Token) -> str:
-    """Returns the secret for the browser to keep, so that it never holds the token itself."""
+    """Returns a new secret for the browser's cookie, so that the cookie does not hold the token itself."""
     secret = secrets.token_urlsafe(32)
     with database.write() as connection:
         connection.execute(delete(sessions).where(sessions.c.expires_at < Now()))

@@ -1,4 +1,4 @@
-"""Sweeps. A sweep has no state of its own but having been cancelled: the rest is read off its experiments."""
+"""Storing and reading sweeps. A sweep's status and progress are computed from those of its experiments."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -14,13 +14,13 @@ from lnt.spec.metrics import Status
 from lnt.spec.records import Accepted, Page
 from lnt.spec.sweeps import Counts, SweepRecord, SweepRequest, SweepRow, SweepSummary
 from lnt.store import Store, jobs, paging, tables
-from lnt.store.admission import Idempotency, admit
 from lnt.store.database import Now
-from lnt.store.experiments import enrol
+from lnt.store.enqueue import Idempotency, enqueue
+from lnt.store.experiments import insert_experiment
 from lnt.store.files import experiment_folder
 from lnt.store.tables import UNFINISHED, documents, experiments, sweeps
 
-_HEADING = select(*(column for column in sweeps.c if column.name != "request"))
+_LISTING = select(*(column for column in sweeps.c if column.name != "request"))
 _IS_UNFINISHED = experiments.c.status.in_(UNFINISHED)
 _RESULTS_AT_ONCE = 200
 
@@ -40,23 +40,23 @@ def add(
     created_by: str | None = None,
     idempotency: Idempotency | None = None,
 ) -> Accepted:
-    """Queue all points or none. `plan` lists the members of each job, as positions in `points`."""
+    """Queue all points or none. `plan` lists the experiments of each job, as positions in `points`."""
     name = request.name or (None if "name" in request.grid else points[0].spec.name)
 
     def write(connection: Connection, identity: dict[str, str]) -> None:
-        heading = {"name": name, "created_by": created_by, "request": request.model_dump_json()}
-        connection.execute(insert(sweeps).values(created_at=Now()), heading | identity)
+        row = {"name": name, "created_by": created_by, "request": request.model_dump_json()}
+        connection.execute(insert(sweeps).values(created_at=Now()), row | identity)
         job_of: dict[int, int] = {}
         for rank, members in enumerate(plan, start=1):
             job_of |= dict.fromkeys(members, jobs.add(connection, rank))
-        enrol_point = partial(enrol, connection, sweep=identity["id"], created_by=created_by)
-        placed = [
-            {"id": enrol_point(job_of[at], p.spec, rule_set=p.rule_set), "grid_values": json.dumps(p.values)}
-            for at, p in enumerate(points)
-        ]
-        connection.execute(update(documents).where(documents.c.experiment == bindparam("id")), placed)
+        insert_point = partial(insert_experiment, connection, sweep=identity["id"], created_by=created_by)
+        grid_values = []
+        for position, point in enumerate(points):
+            experiment = insert_point(job_of[position], point.spec, rule_set=point.rule_set)
+            grid_values.append({"id": experiment, "grid_values": json.dumps(point.values)})
+        connection.execute(update(documents).where(documents.c.experiment == bindparam("id")), grid_values)
 
-    id, is_new = admit(store, sweeps, len(points), idempotency, write)
+    id, is_new = enqueue(store, sweeps, len(points), idempotency, write)
     return Accepted(id=id, status="queued" if is_new else get(store, id, limit=0).status)
 
 
@@ -68,8 +68,8 @@ def has_ended(store: Store, id: str) -> bool:
 def get(store: Store, id: str, limit: int | None = None) -> SweepRecord:
     """The sweep with its best `limit` points, or with all."""
     with store.database.read() as connection:
-        # The summary is read first, so a sweep that is said to have ended never lacks a result.
-        sweep = _one(connection, id)
+        # The summary is read first, so that a sweep which is reported as ended always has all its results.
+        sweep = _read_row(connection, id)
         summary = _summary(connection, sweep)
         rows = [] if limit == 0 else list(_results(connection, id))
     request = json.loads(sweep.request)
@@ -79,8 +79,8 @@ def get(store: Store, id: str, limit: int | None = None) -> SweepRecord:
 
 def page(store: Store, limit: int, cursor: str | None) -> Page[SweepSummary]:
     with store.database.read() as connection:
-        rows, following = paging.page(connection, _HEADING, limit=limit, cursor=cursor)
-        return Page(items=[_summary(connection, row) for row in rows], next=following)
+        rows, next_cursor = paging.page(connection, _LISTING, limit=limit, cursor=cursor)
+        return Page(items=[_summary(connection, row) for row in rows], next=next_cursor)
 
 
 def cancel(store: Store, id: str) -> Accepted:
@@ -92,12 +92,12 @@ def cancel(store: Store, id: str) -> Accepted:
             connection.execute(update(sweeps).where(sweeps.c.id == id).values(cancelled_at=Now()))
         for job in open_jobs:
             jobs.close_if_empty(connection, job)
-        return _summary(connection, _one(connection, id))
+        return _summary(connection, _read_row(connection, id))
 
 
 def remove(store: Store, id: str) -> None:
     with store.database.write() as connection:
-        _one(connection, id)
+        _read_row(connection, id)
         open_jobs = _lock_jobs(connection, id)
         gone = connection.scalars(delete(experiments).where(experiments.c.sweep == id).returning(experiments.c.id))
         folders = [experiment_folder(experiment) for experiment in gone]
@@ -108,7 +108,7 @@ def remove(store: Store, id: str) -> None:
         store.files.remove(folder)
 
 
-def _one(connection: Connection, id: str) -> Row[Any]:
+def _read_row(connection: Connection, id: str) -> Row[Any]:
     row = connection.execute(select(sweeps).where(sweeps.c.id == id)).first()
     if row is None:
         raise NotFoundError(f"no sweep {id!r}")
@@ -116,10 +116,10 @@ def _one(connection: Connection, id: str) -> Row[Any]:
 
 
 def _lock_jobs(connection: Connection, id: str) -> Sequence[int]:
-    """Always in the same order, so that two callers cannot each hold what the other waits for."""
+    """Lock the sweep's unfinished jobs and return their ids. Locking in order of id prevents deadlock."""
     job = tables.jobs.c.id
-    own = select(job).where(job.in_(select(experiments.c.job).where(experiments.c.sweep == id, _IS_UNFINISHED)))
-    return connection.scalars(own.order_by(job).with_for_update()).all()
+    query = select(job).where(job.in_(select(experiments.c.job).where(experiments.c.sweep == id, _IS_UNFINISHED)))
+    return connection.scalars(query.order_by(job).with_for_update()).all()
 
 
 def _summary(connection: Connection, sweep: Row[Any]) -> SweepSummary:
@@ -150,10 +150,10 @@ def _status(counts: Counts, cancelled: bool) -> Status:
 
 
 def _results(connection: Connection, id: str) -> Iterator[SweepRow]:
-    """Read a few at a time, as a row keeps only a small part of its metrics document."""
-    own = (experiments.c[name] for name in ("number", "id", "status", "error"))
+    """The results are read in pages, because metrics documents are large and only a small part of each is kept."""
+    columns = (experiments.c[name] for name in ("number", "id", "status", "error"))
     members = (
-        select(*own, documents.c.grid_values, documents.c.metrics).join(documents).where(experiments.c.sweep == id)
+        select(*columns, documents.c.grid_values, documents.c.metrics).join(documents).where(experiments.c.sweep == id)
     )
     cursor = None
     while True:
@@ -164,8 +164,8 @@ def _results(connection: Connection, id: str) -> Iterator[SweepRow]:
 
 
 def _result(row: Row[*tuple[Any, ...]]) -> SweepRow:
-    own = {"experiment": row.id, "status": row.status, "error": row.error, "values": json.loads(row.grid_values)}
-    return SweepRow.model_validate(json.loads(row.metrics or "{}") | own)
+    fields = {"experiment": row.id, "status": row.status, "error": row.error, "values": json.loads(row.grid_values)}
+    return SweepRow.model_validate(json.loads(row.metrics or "{}") | fields)
 
 
 def _ranked(rows: list[SweepRow]) -> list[SweepRow]:

@@ -1,9 +1,8 @@
-"""The schema. Times are seconds since 1970, and documents are JSON text that is served as it is stored."""
+"""The database schema. Times are seconds since 1970, and documents are JSON text that is served as it is stored."""
 
 import secrets
-from typing import Any
 
-from sqlalchemy import Column, Double, ForeignKey, Index, Integer, MetaData, Table, Text, text
+from sqlalchemy import Column, Double, ForeignKey, Index, Integer, MetaData, Table, Text
 
 metadata = MetaData(
     naming_convention={
@@ -21,18 +20,9 @@ def new_id() -> str:
     return secrets.token_hex(8)
 
 
-def _orders(*within: str, **options: Any) -> list[Index]:
-    """An index for each figure that experiments are sorted by. It holds the name, so a search reads no row in vain."""
-    figures = ("model_accuracy", "baseline_accuracy", "gain")
-    return [_order(*within, figure, **options) for figure in figures]
-
-
-def _order(*columns: str, **options: Any) -> Index:
-    return Index(f"ix_experiments_{'_'.join(columns)}", *columns, "number", "folded_name", **options)
-
-
-# A new experiment has no verdict, so it costs these indexes nothing.
-_JUDGED = dict.fromkeys(("sqlite_where", "postgresql_where"), text("outcome IS NOT NULL"))
+def _list_index(column: str) -> Index:
+    """An index that gives experiments in the order of a list page. It includes the name, to speed up searches."""
+    return Index(f"ix_experiments_{column}", column, "number", "folded_name")
 
 
 datasets = Table(
@@ -45,7 +35,7 @@ datasets = Table(
     Column("rows", Integer, nullable=False),
     Column("column_count", Integer, nullable=False),
     Column("profile", Text, nullable=False),
-    # Of the file and its idempotency key, if it came with one.
+    # A digest of the uploaded file and its idempotency key. It is null if the upload had no key.
     Column("request_digest", Text, unique=True),
 )
 
@@ -54,11 +44,11 @@ jobs = Table(
     metadata,
     Column("id", Integer, primary_key=True),
     Column("status", Text, nullable=False),
-    # Raised by every claim, so that a write from an earlier one can be told apart and refused.
+    # Every claim increments this, so that a write from an earlier claim can be recognised and refused.
     Column("attempt", Integer, nullable=False, default=0),
     Column("failures", Integer, nullable=False, default=0),
     Column("lease_expires_at", Double),
-    # Lower goes first. A single run has 0, and the jobs of a sweep have 1, 2, 3 and so on.
+    # Jobs with a lower rank are claimed first. A single experiment has 0, and the jobs of a sweep have 1, 2, 3 and so on.
     Column("rank", Integer, nullable=False, default=0),
     Index(None, "status", "rank", "id"),
     sqlite_autoincrement=True,
@@ -85,7 +75,7 @@ experiments = Table(
     Column("id", Text, nullable=False, unique=True),
     Column("job", Integer, ForeignKey("jobs.id"), nullable=False, index=True),
     Column("name", Text),
-    # Folded in Python, as SQLite knows the letter case of ASCII alone.
+    # The name in lower case, for searching. Python converts it, because SQLite can do so only for ASCII.
     Column("folded_name", Text),
     Column("kind", Text, nullable=False),
     Column("status", Text, nullable=False),
@@ -103,18 +93,14 @@ experiments = Table(
     Column("outcome", Text),
     Column("idempotency_key", Text, unique=True),
     Column("request_digest", Text),
-    _order("status"),
-    _order("kind"),
-    _order("kind", "status"),
-    _order("outcome", **_JUDGED),
-    _order("kind", "outcome", **_JUDGED),
-    *_orders(),
-    *_orders("kind"),
-    *_orders("outcome", **_JUDGED),
-    *_orders("kind", "outcome", **_JUDGED),
+    # Every submission counts the queued experiments, and a list can be sorted by each of the three scores.
+    _list_index("status"),
+    _list_index("model_accuracy"),
+    _list_index("baseline_accuracy"),
+    _list_index("gain"),
 )
 
-# Kept apart from `experiments`, whose rows stay small so that a page of them is quick to read.
+# An experiment's large JSON documents. They have their own table so that listing experiments stays quick.
 documents = Table(
     "documents",
     metadata,

@@ -8,7 +8,7 @@ from typing import Literal
 from sqlalchemy import Connection, delete, insert, select, update
 
 from lnt.errors import ConflictError, InputError, NotFoundError, unknown
-from lnt.store.database import Database, Now, take_turns
+from lnt.store.database import Database, Now, advisory_lock
 from lnt.store.tables import tokens
 
 Role = Literal["viewer", "editor"]
@@ -16,7 +16,7 @@ Role = Literal["viewer", "editor"]
 FIRST_NAME = "first"
 NAME_LENGTH = 64
 CACHE_SECONDS = 0.5
-"""How long a running service goes by what it last read of the tokens."""
+"""How long a running service caches the tokens."""
 
 
 @dataclass(frozen=True)
@@ -34,11 +34,11 @@ def digest(secret: str) -> str:
 
 
 def create(database: Database, name: str, role: Role = "editor") -> str:
-    """Returns the secret, which cannot be had again. A revoked token's name may be used anew."""
+    """Returns the secret, which cannot be read back later. The name of a revoked token may be used again."""
     if not (name.strip() and name.isprintable() and len(name) <= NAME_LENGTH):
         raise InputError(f"a token's name is 1 to {NAME_LENGTH} printable characters")
     with database.write() as connection:
-        take_turns(connection, "tokens")
+        advisory_lock(connection, "tokens")
         connection.execute(delete(tokens).where(tokens.c.name == name, tokens.c.revoked_at.is_not(None)))
         if connection.scalar(select(tokens.c.name).where(tokens.c.name == name)):
             raise ConflictError(f"there is already a token named {name!r}; revoke it, or choose another name")
@@ -46,15 +46,15 @@ def create(database: Database, name: str, role: Role = "editor") -> str:
 
 
 def create_first(database: Database) -> str | None:
-    """Make an editor's token if there has never been any. Of several processes that race, one does."""
+    """Make an editor's token if no token has ever existed. If several processes try at once, only one succeeds."""
     with database.write() as connection:
-        take_turns(connection, "tokens")
+        advisory_lock(connection, "tokens")
         return None if connection.scalar(select(tokens.c.name).limit(1)) else _insert(connection, FIRST_NAME, "editor")
 
 
 def revoke(database: Database, name: str) -> None:
-    """The row stays, so revoking the last token locks the service rather than opening it."""
-    known = [token.name for token in every(database)]
+    """The row is kept, so revoking the last token locks the service rather than opening it."""
+    known = [token.name for token in list_all(database)]
     if name not in known:
         raise NotFoundError(unknown("token", name, known))
     with database.write() as connection:
@@ -62,8 +62,8 @@ def revoke(database: Database, name: str) -> None:
         connection.execute(in_force.values(revoked_at=Now()))
 
 
-def every(database: Database) -> list[Token]:
-    """Oldest first, revoked ones too."""
+def list_all(database: Database) -> list[Token]:
+    """All tokens, including revoked ones, oldest first."""
     with database.read() as connection:
         return [Token(**row) for row in connection.execute(select(tokens).order_by(tokens.c.created_at)).mappings()]
 

@@ -1,4 +1,4 @@
-"""Which workers are alive."""
+"""Workers' heartbeats, which show how many workers are alive."""
 
 import socket
 
@@ -8,8 +8,8 @@ from lnt.store.database import Database, Now
 from lnt.store.tables import workers
 
 
-def announce(database: Database, id: str, seconds: float) -> None:
-    """Count a worker on this machine as alive for this much longer. With 0, it has left."""
+def heartbeat(database: Database, id: str, seconds: float) -> None:
+    """Mark a worker on this machine as alive for this many seconds. A worker that is stopping passes 0."""
     with database.write() as connection:
         if connection.execute(update(workers).where(workers.c.id == id).values(alive_until=Now() + seconds)).rowcount:
             return
@@ -18,7 +18,7 @@ def announce(database: Database, id: str, seconds: float) -> None:
         connection.execute(insert(workers).values(id=id, host=socket.gethostname(), alive_until=Now() + seconds))
 
 
-def alive(database: Database, *, on_this_machine: bool = False) -> int:
+def count_alive(database: Database, *, on_this_machine: bool = False) -> int:
     query = select(func.count()).where(workers.c.alive_until > Now())
     if on_this_machine:
         query = query.where(workers.c.host == socket.gethostname())

@@ -8,7 +8,7 @@ from lnt.settings import Settings
 from lnt.store import Store
 from lnt.store.tables import metadata
 
-given = context.config.attributes.get("connection")
-with nullcontext(given) if given else Store.open(Settings()).database.write() as connection:
+open_connection = context.config.attributes.get("connection")
+with nullcontext(open_connection) if open_connection else Store.open(Settings()).database.write() as connection:
     context.configure(connection, target_metadata=metadata, render_as_batch=True)
     context.run_migrations()

@@ -1,1 +1,1 @@
-"""The ways in: the HTTP API and the command line."""
+"""The HTTP API (`api`), the web pages (`web`) and the command line (`cli`). The other modules do their work."""

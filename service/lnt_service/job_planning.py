@@ -1,7 +1,7 @@
 """Dividing a sweep's points into jobs.
 
-The members of a job share rows, features, baselines and a stack, so large jobs save work. But a job is
-also what a worker holds in memory, what a crash repeats, and what a single run may have to wait for.
+The experiments of one job share their rows, features and baselines, and train together, so large jobs save work.
+But a large job also needs more memory, loses more work in a crash, and keeps other experiments waiting for longer.
 """
 
 import math
@@ -15,27 +15,28 @@ from lnt.spec.experiment import Experiment
 
 JOB_SECONDS = 10.0
 LONGEST_JOB_SECONDS = 60.0
-POINTS_TO_A_BASELINE = 6
-"""Where points are slow, jobs grow past their usual length, until this many share the cost of a baseline."""
+POINTS_PER_BASELINE = 6
+"""If points are slow, a job may run past JOB_SECONDS, so that this many points share the cost of one baseline."""
 JOB_BYTES = 500 << 20
 JOB_POINTS = 200
 
 
 def plan(specs: Sequence[Experiment], profiles: Mapping[str, Profile], workers: int) -> list[list[int]]:
-    """The members of each job, as positions in `specs`. The longest job comes first."""
-    prints = [_footprint(spec, profiles, at) for at, spec in enumerate(specs)]
-    order = sorted(range(len(specs)), key=lambda at: (prints[at].data_key, prints[at].stack))
-    # All the work, laid end to end, is cut into equal shares, and each worker gets the same number of them.
-    total, workers = sum(own.seconds for own in prints), max(workers, 1)
-    length = min(max(JOB_SECONDS, POINTS_TO_A_BASELINE * total / len(specs)), LONGEST_JOB_SECONDS)
+    """The experiments of each job, as positions in `specs`. The longest job comes first."""
+    footprints = [_footprint(spec, profiles, position) for position, spec in enumerate(specs)]
+    order = sorted(range(len(specs)), key=lambda position: (footprints[position].data_key, footprints[position].stack))
+    # Cut the total estimated time into equal shares, so that each worker gets the same number of shares.
+    total, workers = sum(each.seconds for each in footprints), max(workers, 1)
+    length = min(max(JOB_SECONDS, POINTS_PER_BASELINE * total / len(specs)), LONGEST_JOB_SECONDS)
     share = total / (workers * math.ceil(total / (workers * length)))
     pieces: dict[tuple[str, int], list[int]] = defaultdict(list)
     elapsed = 0.0
-    for at in order:
-        pieces[prints[at].data_key, int((elapsed + prints[at].seconds / 2) / share)].append(at)
-        elapsed += prints[at].seconds
-    jobs = [job for piece in pieces.values() for job in _within_memory(piece, prints)]
-    return sorted(jobs, key=lambda job: -sum(prints[at].seconds for at in job))
+    for position in order:
+        point = footprints[position]
+        pieces[point.data_key, int((elapsed + point.seconds / 2) / share)].append(position)
+        elapsed += point.seconds
+    jobs = [job for piece in pieces.values() for job in _within_memory(piece, footprints)]
+    return sorted(jobs, key=lambda job: -sum(footprints[position].seconds for position in job))
 
 
 def _footprint(spec: Experiment, profiles: Mapping[str, Profile], position: int) -> Footprint:
@@ -45,8 +46,8 @@ def _footprint(spec: Experiment, profiles: Mapping[str, Profile], position: int)
     return Footprint(data_key=f"{position:09}", stack="", seconds=JOB_SECONDS, bytes=0)
 
 
-def _within_memory(members: list[int], prints: Sequence[Footprint]) -> list[list[int]]:
-    """The members in runs of about equal length, of which each fits a worker."""
-    largest = max(1, *(prints[at].bytes for at in members))
+def _within_memory(members: list[int], footprints: Sequence[Footprint]) -> list[list[int]]:
+    """Split a job into parts of about equal length, so that each stays within JOB_BYTES and JOB_POINTS."""
+    largest = max(1, *(footprints[position].bytes for position in members))
     runs = math.ceil(len(members) / min(max(JOB_BYTES // largest, 1), JOB_POINTS))
     return [members[run * len(members) // runs : (run + 1) * len(members) // runs] for run in range(runs)]

@@ -27,7 +27,7 @@ def pair(store: Store, first: ExperimentRecord, second: ExperimentRecord) -> Pai
             raise UnpairedError(f"the status of {record.id} is {record.status!r}")
     if _question(first.spec) != _question(second.spec) or not _same_tables(store.files, first.spec, second.spec):
         raise UnpairedError(_OTHER_ROWS)
-    paths = [predictions_path(record.id, models.winning_attempt(store, record.id)) for record in (first, second)]
+    paths = [predictions_path(record.id, models.successful_attempt(store, record.id)) for record in (first, second)]
     measure: Measure = "F1" if isinstance(first.spec.data, TaggingData) else "accuracy"
     before, after = (read_scores(store.files.read(path), measure) for path in paths)
     seeds, out_of_fold = _seed_pairs(first.spec, second.spec), not first.spec.data.test

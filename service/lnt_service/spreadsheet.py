@@ -1,4 +1,4 @@
-"""Results as CSV in which no text can run as a spreadsheet's formula."""
+"""Writing results as CSV, with text escaped so that a spreadsheet does not run it as a formula."""
 
 import csv
 import io
@@ -12,7 +12,7 @@ from lnt.spec.metrics import Figures
 from lnt.spec.records import ExperimentSummary
 from lnt.spec.sweeps import SweepRecord
 
-# A class such as -1 is a number to a spreadsheet, and stays as it is.
+# A spreadsheet reads a class name such as -1 as a number, so that needs no escaping.
 _FORMULA = re.compile(r"(?![-+][0-9.]+\Z)\s*[-+=@]")
 _WRITTEN_AS_JSON = (list, dict, bool)
 _FIGURES = [
@@ -24,14 +24,14 @@ _FIGURES = [
 
 
 def sweep_csv(sweep: SweepRecord) -> str:
-    """A line for each point. The headings are the paths of the grid, and those of the JSON rows."""
+    """One line for each point. The headings are the grid's paths, and the dotted names of the result's JSON fields."""
     rows = (dict(leaves(row.model_dump(exclude={"values"}))) | row.values for row in sweep.results)
     headings = ["rank", "experiment", "status", *sweep.grid, *_FIGURES, "error"]
     return csv_lines([headings]) + csv_lines(map(row.get, headings) for row in rows)
 
 
 def experiments_csv(pages: Iterable[Sequence[ExperimentSummary]]) -> Iterator[str]:
-    """A piece for the headings and one for each page, so that a long list is never held whole."""
+    """Yields the headings and then one chunk for each page, so that a long list is never all in memory."""
     yield csv_lines([ExperimentSummary.model_fields])
     for page in pages:
         yield csv_lines(experiment.model_dump(mode="json").values() for experiment in page)

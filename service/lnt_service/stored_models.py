@@ -35,7 +35,7 @@ def not_found_if_missing(what: str) -> Iterator[None]:
 
 def find_model(store: Store, id: str, seed: int | None) -> StoredModel:
     """This asks the database each time, so a deleted experiment stops predicting even if its model is still cached."""
-    attempt, seeds = models.winning_attempt(store, id), _seeds(store, id)
+    attempt, seeds = models.successful_attempt(store, id), _seeds(store, id)
     seed = seeds[0] if seed is None else seed
     if seed not in seeds:
         raise NotFoundError(f"the experiment has no seed {seed}; choose one of {seeds}")

@@ -10,7 +10,7 @@ from lnt.spec.records import Accepted
 from lnt.spec.rule_sets import RuleCheck
 from lnt.spec.rules import ConditionalRule
 from lnt.store import Store, datasets, experiments, rule_sets
-from lnt.store.admission import Idempotency
+from lnt.store.enqueue import Idempotency
 
 Request = TypeVar("Request", bound=Experiment | RuleCheck)
 

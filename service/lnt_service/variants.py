@@ -1,4 +1,4 @@
-"""Checking and queueing experiments that are one request with changes."""
+"""Submitting sweeps and reruns. Both make variants of a base experiment by changing some of its fields."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -13,7 +13,7 @@ from lnt.spec.experiment import EXPERIMENT, Experiment
 from lnt.spec.records import Accepted
 from lnt.spec.sweeps import Rerun, SweepRequest
 from lnt.store import Store, datasets, experiments, sweeps, workers
-from lnt.store.admission import Idempotency
+from lnt.store.enqueue import Idempotency
 from lnt.store.sweeps import Point
 from lnt_service.job_planning import plan
 from lnt_service.submission import resolve_rules
@@ -30,13 +30,13 @@ def submit_sweep(
     points = []
     for values in request.points():
         points.append(variants.make(values))
-        if request.size > (most := limits.GRID_BYTES // len(points[-1].spec.model_dump_json())):
+        if request.size > (limit := limits.GRID_BYTES // len(points[-1].spec.model_dump_json())):
             raise InputError(
-                f"grid: it has {request.size:,} points, and with this many rules the limit is {most:,}; "
+                f"grid: it has {request.size:,} points, and with this many rules the limit is {limit:,}; "
                 "split it into several",
                 ("grid",),
             )
-    jobs = plan([point.spec for point in points], variants.profiles, workers.alive(store.database))
+    jobs = plan([point.spec for point in points], variants.profiles, workers.count_alive(store.database))
     return sweeps.add(
         store, request, points, jobs, created_by, Idempotency.of(idempotency_key, request.model_dump_json)
     )
@@ -49,7 +49,7 @@ def rerun(
     idempotency_key: str | None = None,
     created_by: str | None = None,
 ) -> Accepted:
-    """Queue an experiment again. It has the rules that it had then, even if their rule set has moved on."""
+    """Queue an experiment again. It keeps its rules, even if their rule set now has a newer version."""
     earlier = experiments.get(store, id)
     point = Variants(store, as_requested(earlier.spec), field="changes").make(request.changes)
     same_rules = not any(path.split(".")[0] == "rules" for path in request.changes)
@@ -71,15 +71,15 @@ class Variants:
 
     def make(self, values: dict[str, Any]) -> Point:
         with located(self._field):
-            document = changed(self._base, values, self._spell_out)
+            document = changed(self._base, values, self._expand_rules)
         try:
             spec, rule_set = self._resolved(validate(EXPERIMENT, document))
             self._check(spec)
         except InputError as error:
-            raise self._blamed(error, values) from None
+            raise self._locate_error(error, values) from None
         return Point(values, spec, rule_set)
 
-    def _spell_out(self, document: Document) -> list[Any]:
+    def _expand_rules(self, document: Document) -> list[Any]:
         named = validate(EXPERIMENT, {key: value for key, value in document.items() if key != "hyperparameters"})
         return self._resolved(named)[0].model_dump(mode="json").get("rules", [])
 
@@ -98,12 +98,12 @@ class Variants:
         self.profiles |= datasets.profiles(self._store, unseen)
         methods.check(spec, self.profiles)
 
-    def _blamed(self, error: InputError, values: Mapping[str, Any]) -> InputError:
-        """The error, placed at the change that caused it or else in the base."""
+    def _locate_error(self, error: InputError, values: Mapping[str, Any]) -> InputError:
+        """Point the error at the changed field that caused it, or else at the base experiment."""
         setting = ", ".join(f"{path} = {brief(value) or 'null'}" for path, value in values.items())
         message = f"with {setting}: {error}" if setting else str(error)
         for path in values:
-            # An error gives a rule by its position, where the path may give its name.
+            # An error's location has a rule's index where the path may have its name, so an index matches any step.
             if all(
                 part == step or isinstance(part, int)
                 for part, step in zip(error.location, path.split("."), strict=False)

@@ -77,4 +77,4 @@ def test_kill_9_and_ctrl_c_lose_no_run_and_leave_no_process_behind(tmp_path, und
         eventually(lambda: not any(map(is_running, family)))
     with opened_store(home=tmp_path) as store:
         assert experiments.get(store, id).status == "queued"
-        assert not workers.alive(store.database)
+        assert not workers.count_alive(store.database)

@@ -54,7 +54,7 @@ def line(coefficients):
         ({"data": {"dataset": "train.csv"}}, ["data", "dataset"], "upload the file"),
     ],
 )
-def test_bad_input_gets_a_422_with_the_place_and_the_mend_and_stores_nothing(
+def test_bad_input_gets_a_422_with_the_place_and_the_fix_and_stores_nothing(
     service, tables, change, location, message
 ):
     data = {"dataset": "good", **change.get("data", {})}

@@ -12,7 +12,7 @@ from lnt.spec.listing import ExperimentQuery
 from lnt.store import experiments, jobs, migrations, tables, tokens
 from lnt.store.backup import back_up, restore
 from lnt.store.files import Files, dataset_path, model_path, predictions_path
-from lnt.store.jobs import Ending
+from lnt.store.jobs import Completion
 from tests.support import opened_store
 
 
@@ -30,7 +30,7 @@ def path(tmp_path):
 def finished(store):
     id = experiments.add(store, DistillExperiment(name="näme\n", seeds=[0, 7])).id
     store.files.write(dict.fromkeys([model_path(id, 1, 0), model_path(id, 1, 7), predictions_path(id, 1)], id.encode()))
-    jobs.finish(store.database, jobs.claim(store.database, 60), {id: Ending(figures={"model_accuracy": 0.1 + 0.2})})
+    jobs.finish(store.database, jobs.claim(store.database, 60), {id: Completion(columns={"model_accuracy": 0.1 + 0.2})})
     return id
 
 

@@ -45,8 +45,8 @@ def test_the_migrations_match_the_schema(store):
     [
         ["ALTER TABLE tokens ADD COLUMN note TEXT"],
         [
-            "DROP INDEX ix_experiments_outcome",
-            "CREATE INDEX ix_experiments_outcome ON experiments (outcome, number, folded_name)",
+            "DROP INDEX ix_experiments_gain",
+            "CREATE INDEX ix_experiments_gain ON experiments (gain, number, folded_name) WHERE gain > 0",
         ],
     ],
     ids=["a column", "an index's condition"],
@@ -96,7 +96,7 @@ def test_a_worker_frozen_in_a_transaction_loses_its_job_all_the_same(tmp_path, p
             connection.execute(update(tables.jobs).values(lease_expires_at=1e12))
             eventually(lambda: jobs.requeue_expired(store.database))
 
-    monkeypatch.setattr("lnt.store.database.FROZEN_SECONDS", 1)
+    monkeypatch.setattr("lnt.store.database.IDLE_TRANSACTION_SECONDS", 1)
     with opened_store(home=tmp_path, database_url=postgres_url) as store:
         id = experiments.add(store, DistillExperiment()).id
         jobs.claim(store.database, -1)

@@ -7,8 +7,8 @@ from lnt.errors import QueueFullError
 from lnt.spec.distill import DistillExperiment
 from lnt.spec.listing import ExperimentQuery
 from lnt.store import experiments, jobs
-from lnt.store.admission import Idempotency
-from lnt.store.jobs import Ending
+from lnt.store.enqueue import Idempotency
+from lnt.store.jobs import Completion
 from tests.support import with_queue_limit
 
 EXPIRED = -1
@@ -19,8 +19,8 @@ def queue(store):
 
 
 def succeed(store, claim, accuracy=0.5):
-    jobs.finish(store.database, claim, dict.fromkeys(claim.specs, Ending(figures={"model_accuracy": accuracy})))
-    return jobs.successes(store.database, claim)
+    jobs.finish(store.database, claim, dict.fromkeys(claim.specs, Completion(columns={"model_accuracy": accuracy})))
+    return jobs.succeeded_experiments(store.database, claim)
 
 
 def test_racing_workers_claim_each_job_once(store):
@@ -79,13 +79,16 @@ def test_cancelling_while_workers_finish_leaves_each_experiment_one_ending(store
 
 def test_an_error_that_quotes_a_nul_is_stored(store):
     id = queue(store)
-    jobs.finish(store.database, jobs.claim(store.database, 60), {id: Ending(error="no class a\0b")})
+    jobs.finish(store.database, jobs.claim(store.database, 60), {id: Completion(error="no class a\0b")})
     assert experiments.get(store, id).error == "no class a\ufffdb"
 
 
 def test_a_single_run_goes_before_the_rest_of_a_sweep(store):
     with store.database.write() as connection:
-        sweep = [experiments.enrol(connection, jobs.add(connection, rank), DistillExperiment()) for rank in (1, 2, 3)]
+        sweep = [
+            experiments.insert_experiment(connection, jobs.add(connection, rank), DistillExperiment())
+            for rank in (1, 2, 3)
+        ]
     first = jobs.claim(store.database, 60)
     single = queue(store)
     claims = [first, *(jobs.claim(store.database, 60) for _ in range(3))]
@@ -94,7 +97,7 @@ def test_a_single_run_goes_before_the_rest_of_a_sweep(store):
 
 def test_a_dead_workers_job_goes_before_those_that_came_after_it(store):
     with store.database.write() as connection:
-        interrupted = experiments.enrol(connection, jobs.add(connection, rank=7), DistillExperiment())
+        interrupted = experiments.insert_experiment(connection, jobs.add(connection, rank=7), DistillExperiment())
     jobs.claim(store.database, EXPIRED)
     queue(store)
     jobs.requeue_expired(store.database)

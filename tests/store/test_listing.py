@@ -5,6 +5,8 @@ import pytest
 from sqlalchemy import event
 
 from lnt.spec.listing import ExperimentQuery, Sort
+from lnt.spec.distill import DistillExperiment
+from lnt.spec.metrics import Status
 from lnt.store import experiments
 from tests.listed import fill
 from tests.support import opened_store
@@ -43,16 +45,24 @@ def test_a_search_ignores_letter_case_in_any_script_and_knows_no_wildcard(store,
     assert len(every_page(store, search=search)) == count
 
 
-def test_no_order_or_filter_reads_more_of_a_longer_list(tmp_path):
-    """Counted in steps of SQLite's machine, which a scan or a sort of the whole list would multiply."""
+def test_listing_in_any_order_and_queueing_do_not_read_the_whole_table(tmp_path):
+    """Work is counted in SQLite's instructions. Reading all 4,000 rows would take at least one for each."""
     steps = []
+
+    def instructions(action, *arguments):
+        steps.clear()
+        action(store, *arguments)
+        return sum(steps)
+
     with opened_store(home=tmp_path) as store:
         fill(store, 4_000)
         count = lambda connection, *_: connection.set_progress_handler(lambda: steps.append(100), 100)  # noqa: E731
         event.listen(store.database.engine, "checkout", count)
-        for sort, wanted in product(get_args(Sort), FILTERS):
-            steps.clear()
-            experiments.page(store, ExperimentQuery(sort=sort, **wanted))
-            assert sum(steps) < 4_000, (sort, wanted)
-        experiments.page(store, ExperimentQuery(created_by="a filter with no index"))
-        assert sum(steps) > 4_000
+        for sort in get_args(Sort):
+            cursor = experiments.page(store, ExperimentQuery(sort=sort, limit=1_000)).next
+            assert instructions(experiments.page, ExperimentQuery(sort=sort)) < 4_000, sort
+            assert instructions(experiments.page, ExperimentQuery(sort=sort, cursor=cursor)) < 4_000, sort
+        for status in get_args(Status):
+            assert instructions(experiments.page, ExperimentQuery(status=status)) < 4_000, status
+        assert instructions(experiments.add, DistillExperiment()) < 4_000
+        assert instructions(experiments.page, ExperimentQuery(created_by="a filter with no index")) > 4_000

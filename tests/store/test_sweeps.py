@@ -4,7 +4,7 @@ from lnt.errors import NotFoundError, QueueFullError
 from lnt.spec.metrics import Figures, Metrics
 from lnt.spec.sweeps import SweepRequest
 from lnt.store import experiments, jobs, sweeps
-from lnt.store.jobs import Ending
+from lnt.store.jobs import Completion
 from lnt_service.variants import submit_sweep
 from tests.support import QUICK, with_queue_limit
 
@@ -14,7 +14,7 @@ THREE_JOBS = SweepRequest(base=QUICK, grid={"seeds": [[0], [1], [2]]})
 def finish_next_job(store, on_validation, on_test):
     claim = jobs.claim(store.database, 60)
     metrics = Metrics(status="succeeded", model_accuracy=on_test, validation=Figures(model_accuracy=on_validation))
-    ending = Ending(documents={"metrics": metrics.model_dump_json()})
+    ending = Completion(documents={"metrics": metrics.model_dump_json()})
     jobs.finish(store.database, claim, dict.fromkeys(claim.specs, ending))
 
 

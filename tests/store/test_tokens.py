@@ -16,7 +16,7 @@ def test_a_name_is_free_again_once_its_token_is_revoked(store):
         tokens.create(store.database, "two\nlines")
     tokens.revoke(store.database, "nightly")
     new = tokens.create(store.database, "nightly", "viewer")
-    (token,) = tokens.every(store.database)
+    (token,) = tokens.list_all(store.database)
     assert (token.role, token.revoked_at) == ("viewer", None)
     assert tokens.digest(old) != token.digest == tokens.digest(new)
 

@@ -5,7 +5,7 @@ from rq import Queue, Worker
 import lnt
 from lnt.store.files import Files
 from lnt_service.stored_models import find_model
-from lnt_worker.tickets import open_queue
+from lnt_worker.rq_dispatch import open_queue
 from tests.servers import PrivatePostgres, PrivateRedis, redis_queue
 from tests.support import (
     ENDLESS,
@@ -49,7 +49,7 @@ def test_rq_workers_that_share_no_folder_train_from_s3_and_hand_a_job_back_on_si
         assert find_model(restored, id, seed=0).read() == model
 
 
-def test_a_worker_waits_for_postgres_does_without_redis_and_runs_nothing_that_a_ticket_names(tmp_path):
+def test_a_worker_waits_for_postgres_does_without_redis_and_runs_nothing_that_an_rq_job_names(tmp_path):
     with PrivatePostgres() as postgres, PrivateRedis() as redis, redis.client() as client:
         settings = {"home": tmp_path, "database_url": postgres.url, "redis_url": redis.url}
         postgres.stop()
@@ -64,6 +64,6 @@ def test_a_worker_waits_for_postgres_does_without_redis_and_runs_nothing_that_a_
             redis.start()
             eventually(lambda: Worker.count(client))
 
-            ticket = Queue("lnt", client, serializer="json").enqueue("os.mkdir", str(tmp_path / "from a ticket"))
-            eventually(lambda: not client.exists(ticket.key))
-    assert not (tmp_path / "from a ticket").exists()
+            rq_job = Queue("lnt", client, serializer="json").enqueue("os.mkdir", str(tmp_path / "from Redis"))
+            eventually(lambda: not client.exists(rq_job.key))
+    assert not (tmp_path / "from Redis").exists()

@@ -1,1 +1,1 @@
-"""Claiming jobs, running each in a child process, and recording how it ended."""
+"""The worker: it claims jobs from the database, trains each in a child process, and stores the results."""

@@ -1,4 +1,4 @@
-"""Who may do what. It stands in front of every route, so a new one is closed until it is listed here."""
+"""Authentication and roles. This middleware guards every route, so a new route needs a token unless listed here."""
 
 import re
 import time
@@ -27,9 +27,10 @@ _PAGE = re.compile(r"GET /(ui/.*)?", re.DOTALL)
 
 
 class Access:
-    """Asks for a token once any exists, or always if `exposed`, and keeps other sites' pages out.
+    """Requires a token once any exists, or always if `exposed`, and refuses requests from other sites' pages.
 
-    It leaves in the request's scope whether it is `guarded` so, and the caller's token as `auth` and name as `user`.
+    It sets three keys in the request's scope: `guarded` (whether tokens are required), `auth` (the caller's token)
+    and `user` (that token's name).
     """
 
     def __init__(self, app: ASGIApp, database: Database, exposed: bool) -> None:
@@ -41,12 +42,13 @@ class Access:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
-            refused = None if scope["type"] == "lifespan" else await self._refusal(scope)
+            refused = None if scope["type"] == "lifespan" else await self._check(scope)
         except UnavailableError as error:
             refused = outage(error)
         await (refused or self._app)(scope, receive, send)
 
-    async def _refusal(self, scope: Scope) -> Response | None:
+    async def _check(self, scope: Scope) -> Response | None:
+        """The response that refuses this request, or None if it may go ahead."""
         await self._refresh()
         request, action = HTTPConnection(scope), f"{scope.get('method')} {scope['path']}"
         scope["guarded"] = bool(self._tokens or self._exposed)
@@ -77,14 +79,14 @@ class Access:
     async def _refresh(self) -> None:
         asked_at = time.monotonic()
         if asked_at - self._read_at > tokens.CACHE_SECONDS:
-            every = await run_in_threadpool(tokens.every, self._database)
-            # Reads can end out of order, and an older one must not bring a revoked token back.
+            stored = await run_in_threadpool(tokens.list_all, self._database)
+            # Concurrent reads can finish out of order, and an older one must not bring a revoked token back.
             if asked_at > self._read_at:
-                self._tokens, self._read_at = {token.digest: token for token in every}, asked_at
+                self._tokens, self._read_at = {token.digest: token for token in stored}, asked_at
 
 
 def _may_be_forged(request: HTTPConnection, signed_in: bool) -> bool:
-    """Any page can make a browser send a request, to loopback too. A cookie writes only for a page that is known."""
+    """Detect cross-site request forgery. A write that relies on the session cookie must come from our own page."""
     if signed_in and request.scope.get("method") not in ("GET", "HEAD"):
         return not origins.from_own_page(request.headers)
     return origins.from_other_site(request.headers)
@@ -101,7 +103,7 @@ def _to_sign_in(request: HTTPConnection) -> Response:
 
 
 def describe_access(schema: dict[str, Any]) -> dict[str, Any]:
-    """An OpenAPI schema that says which operations take a token."""
+    """Mark in an OpenAPI schema which operations need a token."""
     schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
     for path, operations in schema["paths"].items():
         for method, operation in operations.items():

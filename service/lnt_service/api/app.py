@@ -1,4 +1,4 @@
-"""Assembling the application."""
+"""Creating the FastAPI application, with its routes, process pools and local workers."""
 
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager, closing, suppress
@@ -19,9 +19,9 @@ from lnt_service.api.dependencies import Services
 from lnt_service.api.errors import error_responses, handle_errors
 from lnt_service.plot_cache import PlotCache
 from lnt_service.process_pool import ProcessPool
-from lnt_worker.caretaker import Caretaker
-from lnt_worker.pool import LocalPool
-from lnt_worker.tickets import Dispatcher, open_queue
+from lnt_worker.lease_reaper import LeaseReaper
+from lnt_worker.local_pool import LocalPool
+from lnt_worker.rq_dispatch import RqDispatcher, open_queue
 
 
 class _App(FastAPI):
@@ -30,19 +30,19 @@ class _App(FastAPI):
 
 
 def create_app(settings: Settings, workers: int, exposed: bool = False) -> FastAPI:
-    """An application that keeps this many local workers for as long as it runs.
+    """Create an application that starts this many local workers, and stops them when it shuts down.
 
-    `exposed` says that other machines can reach it, so that it asks for a token even while none exists.
+    `exposed` means that other machines can reach it, so it requires a token even if none has been created yet.
     """
     store = Store.open(settings)
     migrate(store.database)
-    wakers: list[LocalPool | Dispatcher] = [LocalPool(settings, workers)]
+    dispatchers: list[LocalPool | RqDispatcher] = [LocalPool(settings, workers)]
     if settings.redis_url:
-        wakers.append(Dispatcher(open_queue(settings.redis_url, settings.queue_name), store.database))
+        dispatchers.append(RqDispatcher(open_queue(settings.redis_url, settings.queue_name), store.database))
 
     def wake_workers() -> None:
-        for waker in wakers:
-            waker.wake()
+        for dispatcher in dispatchers:
+            dispatcher.wake()
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
@@ -52,18 +52,18 @@ def create_app(settings: Settings, workers: int, exposed: bool = False) -> FastA
             ProcessPool(3, max_bytes=1 << 30) as pool,
             ProcessPool(1) as prediction_pool,
             ProcessPool(1) as plot_pool,
-            Caretaker(store.database),
+            LeaseReaper(store.database),
             ExitStack() as running,
         ):
-            for waker in wakers:
-                running.enter_context(waker)
+            for dispatcher in dispatchers:
+                running.enter_context(dispatcher)
             # Ctrl-C kills a pool process that is still starting, which is not a failure of the service.
             with suppress(UnavailableError):
                 await pool.run(submission.warm_up)
             app.state.services = Services(store, pool, prediction_pool, PlotCache(store, plot_pool), wake_workers)
             yield
 
-    # FastAPI's own pages for the schema load their scripts from another host.
+    # FastAPI's documentation pages are turned off, because they load their scripts from another host.
     app = _App(
         title="lnt",
         version=version("lnt"),

@@ -16,7 +16,7 @@ class BodyLimit:
 
         async def counted() -> Message:
             nonlocal received
-            limit = _most_bytes(scope["path"])
+            limit = _max_bytes(scope["path"])
             if max(received, int(Headers(scope=scope).get("content-length", 0))) > limit:
                 raise HTTPException(413, f"the request is larger than the limit of {limit >> 20:,} MiB")
             message = await receive()
@@ -26,7 +26,7 @@ class BodyLimit:
         await self._app(scope, counted if scope["type"] == "http" else receive, send)
 
 
-def _most_bytes(path: str) -> int:
+def _max_bytes(path: str) -> int:
     """Uploads and rows to predict are parsed in a process pool. Other bodies are parsed here, so they must be small."""
     if path == "/datasets":
         return limits.UPLOAD_BYTES

@@ -1,4 +1,4 @@
-"""Errors as HTTP responses."""
+"""Turning exceptions into HTTP error responses."""
 
 import errno
 import logging
@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException
 from lnt.errors import ConflictError, InputError, Location, NotFoundError, QueueFullError, UnavailableError
 from lnt.spec.base import problem
 
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 log = logging.getLogger(__name__)
 
@@ -24,8 +24,8 @@ class ErrorBody(BaseModel):
 
 
 def error_responses(*statuses: int) -> dict[int | str, dict[str, Any]]:
-    """For a route's `responses`."""
-    # Spelled out, as FastAPI would give a model the media type of the route's own answer.
+    """Describe these error statuses in OpenAPI. Pass the result as a route's `responses`."""
+    # Given only the model, FastAPI would document errors with the media type of the route's successful response.
     content = {"application/json": {"schema": ErrorBody.model_json_schema()}}
     return {status: {"content": content} for status in statuses}
 
@@ -47,7 +47,7 @@ def _entry(location: Location, message: str, type: str) -> dict[str, object]:
 
 def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(RequestValidationError)
-    async def malformed(_: Request, invalid: RequestValidationError) -> Response:
+    async def invalid_request(_: Request, invalid: RequestValidationError) -> Response:
         entries = []
         for error in invalid.errors()[:50]:
             part, *inside = error["loc"]
@@ -64,20 +64,20 @@ def handle_errors(app: FastAPI) -> None:
         return error_response(422, entries)
 
     @app.exception_handler(InputError)
-    async def unusable(request: Request, error: InputError) -> Response:
+    async def input_error(request: Request, error: InputError) -> Response:
         part = "query" if request.method == "GET" else "body"
         return error_response(422, [_entry((part, *error.location), str(error), "value_error")])
 
     @app.exception_handler(NotFoundError)
-    async def absent(_: Request, error: NotFoundError) -> Response:
+    async def not_found(_: Request, error: NotFoundError) -> Response:
         return error_response(404, str(error))
 
     @app.exception_handler(ConflictError)
-    async def clashing(_: Request, error: ConflictError) -> Response:
+    async def conflict(_: Request, error: ConflictError) -> Response:
         return error_response(409, str(error))
 
     @app.exception_handler(QueueFullError)
-    async def crowded(_: Request, error: QueueFullError) -> Response:
+    async def queue_full(_: Request, error: QueueFullError) -> Response:
         return error_response(429, str(error), {"Retry-After": "30"})
 
     @app.exception_handler(UnavailableError)
@@ -85,18 +85,18 @@ def handle_errors(app: FastAPI) -> None:
         return outage(error)
 
     @app.exception_handler(OSError)
-    async def out_of_room(_: Request, error: OSError) -> Response:
-        if error.errno not in _NO_ROOM:
+    async def disk_full(_: Request, error: OSError) -> Response:
+        if error.errno not in _DISK_FULL:
             raise error
         return outage(UnavailableError(f"the service's disk is full ({error.strerror})", str(error)))
 
     @app.exception_handler(HTTPException)
-    async def refused(request: Request, error: HTTPException) -> Response:
-        # FastAPI blames the client for whatever goes wrong while it spools an upload to disk.
+    async def http_error(request: Request, error: HTTPException) -> Response:
+        # FastAPI turns any error in reading the body into a 400, even a full disk while it saves an upload.
         if isinstance(error.__cause__, OSError):
-            return await out_of_room(request, error.__cause__)
+            return await disk_full(request, error.__cause__)
         if isinstance(error.__cause__, RecursionError):
-            return await unusable(request, InputError("the body's JSON is nested too deeply"))
+            return await input_error(request, InputError("the body's JSON is nested too deeply"))
         return await http_exception_handler(request, error)
 
     @app.exception_handler(Exception)

@@ -1,6 +1,6 @@
 """An experiment's progress as server-sent events.
 
-They are read from the database, so any API process can serve them, and a client can resume at another.
+The events are read from the database, so a client that reconnects can resume at any API process.
 """
 
 import asyncio
@@ -25,27 +25,27 @@ _POLL_SECONDS = 0.2
 router = APIRouter(prefix="/experiments", tags=["experiments"])
 
 
-def _existing(id: Id, services: ServicesDep) -> str:
-    """Checked before the stream opens, while a 404 can still be sent."""
+def _existing_id(id: Id, services: ServicesDep) -> str:
+    """Check the id before the stream opens, while a 404 can still be sent."""
     experiments.progress(services.store, id)
     return id
 
 
 @router.get("/{id}/events", response_class=EventSourceResponse, responses=error_responses(404))
 async def stream_events(
-    id: Annotated[str, Depends(_existing)],
+    id: Annotated[str, Depends(_existing_id)],
     services: ServicesDep,
     last_event_id: Annotated[int, Header(ge=0, description="The id of the last `epoch` that was received.")] = 0,
 ) -> AsyncIterable[ServerSentEvent]:
-    """`epoch` for each point of the history, `progress` on any change, and last `end` with the metrics document.
+    """Sends `epoch` for each point of the history, `progress` on any change, and finally `end` with the metrics.
 
-    `restart` says that the points so far are void, and that the history follows from its start.
+    After `restart`, discard the points so far: the history is sent again from its start.
     """
     feed = _Feed(services.store, id, last_event_id)
     with suppress(NotFoundError):
         while True:
             with suppress(UnavailableError):
-                for event in await run_in_threadpool(feed.news):
+                for event in await run_in_threadpool(feed.new_events):
                     yield event
                     if event.event == "end":
                         return
@@ -60,7 +60,7 @@ class _Feed:
         self._last_point: dict[str, Any] | None = None
         self._progress: Progress | None = None
 
-    def news(self) -> list[ServerSentEvent]:
+    def new_events(self) -> list[ServerSentEvent]:
         progress = experiments.progress(self._store, self._id)
         if progress == self._progress:
             return []
@@ -72,7 +72,7 @@ class _Feed:
         return [*self._epochs(points, final=progress.status == "succeeded"), *last]
 
     def _epochs(self, points: list[dict[str, Any]], final: bool) -> Iterator[ServerSentEvent]:
-        # A retry repeats its curves, so one that is still behind is waited for rather than sent again.
+        # A retried job produces the same points again. Wait for it to catch up, instead of sending them twice.
         if len(points) < self._sent and not final:
             return
         if len(points) < self._sent or (self._last_point and points[self._sent - 1] != self._last_point):

@@ -12,7 +12,7 @@ from lnt.spec.records import Accepted, ExperimentRecord, ExperimentSummary, Hist
 from lnt.store import experiments
 from lnt_service.api.dependencies import Caller, Id, IdempotencyKey, ServicesDep
 from lnt_service.api.errors import error_responses
-from lnt_service.api.waiting import Wait, once_ended
+from lnt_service.api.waiting import Wait, poll_until_ended
 from lnt_service.submission import submit
 
 router = APIRouter(prefix="/experiments", tags=["experiments"])
@@ -43,8 +43,8 @@ def read_experiment(id: Id, services: ServicesDep) -> ExperimentRecord:
 
 @router.get("/{id}/metrics", response_model=Metrics, responses=error_responses(404))
 async def read_metrics(id: Id, services: ServicesDep, wait: Wait = 0) -> Response:
-    """The metrics document, whatever the status. Its figures are null until the run has succeeded."""
-    document = await once_ended(partial(experiments.metrics_json, services.store, id), wait)
+    """The metrics document, in any status. Its scores are null until the run has succeeded."""
+    document = await poll_until_ended(partial(experiments.metrics_json, services.store, id), wait)
     return Response(document, media_type="application/json")
 
 

@@ -12,4 +12,4 @@ router = APIRouter(tags=["health"])
 @router.get("/health")
 def read_health(services: ServicesDep) -> Health:
     """Answers 200 when the database does."""
-    return Health(workers=workers.alive(services.store.database))
+    return Health(workers=workers.count_alive(services.store.database))

@@ -1,4 +1,4 @@
-"""What an operator watches: figures for Prometheus, and a log line for each request."""
+"""Monitoring: metrics for Prometheus, and a log line for each request."""
 
 import asyncio
 import logging
@@ -13,12 +13,12 @@ from prometheus_client.registry import Collector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from lnt.store import Store
-from lnt.store.census import take_census
+from lnt.store.statistics import read_statistics
 from lnt_service.api.dependencies import ServicesDep
 
 _REQUESTS = Histogram(
     "lnt_http_request_seconds",
-    "Time until this process began its answer.",
+    "Time until this process began its response.",
     ["method", "route", "status"],
     buckets=(0.0025, 0.01, 0.05, 0.25, 1, 5, 30),
 )
@@ -30,25 +30,25 @@ router = APIRouter(tags=["health"])
 @router.get("/metrics", response_class=PlainTextResponse)
 def read_monitoring_figures(services: ServicesDep) -> Response:
     """For Prometheus: the queue and the workers of the whole service, and the requests of this process."""
-    text = generate_latest(_StoreFigures(services.store)) + generate_latest(REGISTRY)
+    text = generate_latest(_StoreCollector(services.store)) + generate_latest(REGISTRY)
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
-class _StoreFigures(Collector):
+class _StoreCollector(Collector):
     def __init__(self, store: Store) -> None:
         self._store = store
 
     def collect(self) -> Iterator[Metric]:
-        census = take_census(self._store.database)
+        statistics = read_statistics(self._store.database)
         by_status = GaugeMetricFamily("lnt_experiments", "Stored experiments.", labels=["status"])
-        for status, count in census.experiments.items():
+        for status, count in statistics.experiments.items():
             by_status.add_metric([status], count)
         yield by_status
-        yield GaugeMetricFamily("lnt_workers", "Workers that are alive.", census.workers)
+        yield GaugeMetricFamily("lnt_workers", "Workers that are alive.", statistics.workers)
         limit = self._store.settings.queue_limit
         yield GaugeMetricFamily("lnt_queue_limit", "How many experiments may be queued.", limit)
-        yield GaugeMetricFamily("lnt_queue_wait_seconds", "The age of the oldest queued one.", census.longest_wait)
-        yield CounterMetricFamily("lnt_failed_attempts", "Attempts that a fault cut short.", census.failed_attempts)
+        yield GaugeMetricFamily("lnt_queue_wait_seconds", "The longest current wait.", statistics.longest_wait)
+        yield CounterMetricFamily("lnt_failed_attempts", "Attempts that were interrupted.", statistics.failed_attempts)
 
 
 class RecordRequests:
@@ -62,7 +62,7 @@ class RecordRequests:
             nonlocal answered
             if message["type"] == "http.response.start":
                 answered = True
-                # A moment later, when the body has gone out, so that the caller does not wait for the log.
+                # Log after the body has been sent, so that the client does not wait for it.
                 asyncio.get_running_loop().call_soon(_record, scope, message["status"], time.perf_counter() - started)
             await send(message)
 

@@ -1,4 +1,4 @@
-"""Telling the service's own pages from other sites', by headers that a page cannot set."""
+"""Finding out which site a browser's request comes from, using headers that a page's scripts cannot set."""
 
 import ipaddress
 from contextlib import suppress
@@ -14,7 +14,7 @@ def is_loopback(host: str) -> bool:
 
 
 def names_loopback(headers: Headers) -> bool:
-    """Another site can have its own name resolve to loopback, but its requests still carry that name."""
+    """This stops DNS rebinding: another site's name may resolve to loopback, but the Host header still shows it."""
     try:
         return is_loopback(urlsplit(f"//{headers.get('host', '')}").hostname or "")
     except ValueError:
@@ -22,14 +22,15 @@ def names_loopback(headers: Headers) -> bool:
 
 
 def from_own_page(headers: Headers) -> bool:
-    """Browsers send Sec-Fetch-Site only to https and to loopback. It stays true where a proxy rewrites Host."""
+    """Prefer Sec-Fetch-Site, which survives a proxy that rewrites Host. Browsers send it only to https and loopback."""
     if site := headers.get("sec-fetch-site"):
         return site == "same-origin"
     return headers.get("origin") in [f"{scheme}://{headers.get('host')}" for scheme in ("http", "https")]
 
 
 def from_other_site(headers: Headers) -> bool:
-    """A program names no origin. Nor does a browser that follows a link, which is harmless, or that loads an image."""
+    """Whether another site's page made this request. Following a link from there is harmless, and does not count."""
+    # A browser sends no Origin header when it loads an image or a script.
     embedded = headers.get("sec-fetch-site") in ("cross-site", "same-site") and (
         headers.get("sec-fetch-dest") != "document"
     )

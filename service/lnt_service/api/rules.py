@@ -36,7 +36,7 @@ async def check_rules(request: RuleCheck, services: ServicesDep) -> RuleReport:
 
 @router.post("/rules/feedback", responses=error_responses(400, 413))
 async def give_feedback(request: FeedbackRequest, services: ServicesDep) -> Feedback:
-    """The same for an editor: a broken rule gets its mistake in place of figures, and one rule gets sample rows."""
+    """Like `/rules/check`, for editors: an invalid rule gets its error message, and one rule gets sample rows."""
     return await services.pool.run_slow(rule_checks.give_feedback, services.store, request)
 
 
@@ -62,7 +62,7 @@ def read_rule_set(name: Reference, services: ServicesDep) -> RuleSetRecord:
 
 @router.get("/rule-sets/{name}/versions", responses=error_responses(404))
 def list_versions(name: Reference, services: ServicesDep) -> Page[RuleSetSummary]:
-    """Newest first."""
+    """All versions of a rule set, newest first."""
     return Page(items=rule_sets.versions(services.store, name), next=None)
 
 

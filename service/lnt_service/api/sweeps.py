@@ -1,4 +1,4 @@
-"""Routes for sweeps, and for setting one experiment against another."""
+"""Routes for sweeps, reruns and comparisons."""
 
 from typing import Annotated
 
@@ -13,12 +13,14 @@ from lnt.store import Store, sweeps
 from lnt_service import comparison, variants
 from lnt_service.api.dependencies import Caller, Id, IdempotencyKey, ServicesDep
 from lnt_service.api.errors import error_responses
-from lnt_service.api.waiting import Wait, once_ended
+from lnt_service.api.waiting import Wait, poll_until_ended
 from lnt_service.spreadsheet import sweep_csv
 
 router = APIRouter(tags=["sweeps"])
 
-Best = Annotated[int | None, Query(ge=0, description="Only this many of the best points. 0 is enough for progress.")]
+BestPoints = Annotated[
+    int | None, Query(ge=0, description="Return only this many points, or 0 for the progress alone.")
+]
 
 
 class CsvResponse(Response):
@@ -42,12 +44,12 @@ async def submit_sweep(
 
 @router.get("/sweeps")
 def list_sweeps(query: Annotated[PageQuery, Query()], services: ServicesDep) -> Page[SweepSummary]:
-    """Newest first."""
+    """The sweeps, newest first."""
     return sweeps.page(services.store, query.limit, query.cursor)
 
 
 @router.get("/sweeps/{id}", response_model=SweepRecord, responses=error_responses(404))
-async def read_sweep(id: Id, services: ServicesDep, wait: Wait = 0, limit: Best = None) -> Response:
+async def read_sweep(id: Id, services: ServicesDep, wait: Wait = 0, limit: BestPoints = None) -> Response:
     """Progress, and the points so far in the order of their accuracy on validation rows."""
     await _wait_for_sweep(services.store, id, wait)
     content = await run_in_threadpool(lambda: sweeps.get(services.store, id, limit).model_dump_json())
@@ -55,7 +57,7 @@ async def read_sweep(id: Id, services: ServicesDep, wait: Wait = 0, limit: Best 
 
 
 @router.get("/sweeps/{id}/results.csv", response_class=CsvResponse, responses={404: {"description": "Not Found"}})
-async def read_sweep_as_csv(id: Id, services: ServicesDep, wait: Wait = 0, limit: Best = None) -> Response:
+async def read_sweep_as_csv(id: Id, services: ServicesDep, wait: Wait = 0, limit: BestPoints = None) -> Response:
     """The ranked table. Text that a spreadsheet would run as a formula opens with an apostrophe."""
     await _wait_for_sweep(services.store, id, wait)
     content = await run_in_threadpool(lambda: sweep_csv(sweeps.get(services.store, id, limit)))
@@ -63,7 +65,7 @@ async def read_sweep_as_csv(id: Id, services: ServicesDep, wait: Wait = 0, limit
 
 
 async def _wait_for_sweep(store: Store, id: str, seconds: float) -> None:
-    await once_ended(lambda: (sweeps.has_ended(store, id), None), seconds)
+    await poll_until_ended(lambda: (sweeps.has_ended(store, id), None), seconds)
 
 
 @router.post("/sweeps/{id}/cancel", responses=error_responses(404))

@@ -1,4 +1,4 @@
-"""Answering as soon as something has ended."""
+"""Long polling: delaying a response until an experiment or a sweep has ended."""
 
 import asyncio
 import time
@@ -10,13 +10,11 @@ from fastapi.concurrency import run_in_threadpool
 
 T = TypeVar("T")
 
-Wait = Annotated[
-    float, Query(ge=0, le=86_400, description="Seconds to wait for the end before answering all the same.")
-]
+Wait = Annotated[float, Query(ge=0, le=86_400, description="The most seconds to wait for it to end before answering.")]
 
 
-async def once_ended(read: Callable[[], tuple[bool, T]], seconds: float) -> T:
-    """Call `read` until it says that the thing has ended, or time is up, and return what it last read.
+async def poll_until_ended(read: Callable[[], tuple[bool, T]], seconds: float) -> T:
+    """Call `read`, which returns `(ended, value)`, until `ended` is true or time is up. Returns the last value.
 
     The pause grows with the time waited, so the answer is at most a few percent late and long waits are cheap.
     """

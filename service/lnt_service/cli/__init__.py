@@ -37,7 +37,7 @@ def _options(
 
 
 def main() -> None:
-    # Importing torch makes a million lasting objects. By default they are searched for garbage time and again.
+    # Importing torch creates a million long-lived objects, which the garbage collector would otherwise scan repeatedly.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"

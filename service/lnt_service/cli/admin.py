@@ -1,4 +1,4 @@
-"""Commands that look after the store: backups and tokens. They need no running service."""
+"""Administration commands: backups and tokens. They need no running service."""
 
 import time
 from collections.abc import Iterator
@@ -41,7 +41,7 @@ def restore(file: Annotated[Path, typer.Argument(help="A file that `lnt backup` 
 
 @token_commands.command("create")
 def create_token(
-    name: Annotated[str, typer.Argument(help="Whose it is. Experiments record this name.")],
+    name: Annotated[str, typer.Argument(help="The owner. Experiments record this name.")],
     role: Annotated[Literal["viewer", "editor"], typer.Option(help="A viewer changes nothing.")] = "editor",
 ) -> None:
     """Print a new token. From then on, the service asks everyone for one."""
@@ -49,7 +49,7 @@ def create_token(
 
     with opened_store() as store:
         secret = tokens.create(store.database, name, role)
-    # Once this command has answered, every running service must know.
+    # Wait until running services have refreshed their cache, so that the token works as soon as it is printed.
     time.sleep(tokens.CACHE_SECONDS)
     print(secret)
 
@@ -70,14 +70,14 @@ def list_tokens() -> None:
     from lnt.store import tokens
 
     with opened_store() as store:
-        for token in tokens.every(store.database):
+        for token in tokens.list_all(store.database):
             created = datetime.fromtimestamp(token.created_at, UTC).date()
             print(token.name, token.role, created, "revoked" if token.revoked_at else "valid", sep="\t")
 
 
 def read_settings() -> "Settings":
-    from lnt.logs import configure_logs
     from lnt.settings import Settings
+    from lnt_worker.logs import configure_logs
 
     settings = Settings.from_environment()
     configure_logs(settings)

@@ -1,4 +1,4 @@
-"""What all output for a person at a terminal shares: tables, progress bars, and text that stays text."""
+"""Terminal output: text, tables and progress bars."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -16,7 +16,7 @@ _PIPED_WIDTH = 200
 
 
 def printable(text: str) -> str:
-    """A name may come from anyone who uses the service, and must not steer the terminal."""
+    """Replace control characters, so that a name written by another user cannot send commands to the terminal."""
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "\ufffd", text)
 
 
@@ -37,7 +37,7 @@ def print_json(document: Any) -> None:
 
 @contextmanager
 def progress_bar(title: str = "Training") -> Iterator[Callable[..., None]]:
-    """Gives a function whose first argument is the share that is done."""
+    """Yields a function that updates the bar. Its first argument is the fraction that is done."""
     terminal = _console(stderr=True)
     with Progress(console=terminal, transient=True, disable=not terminal.is_terminal) as bar:
         task = bar.add_task(title, total=1)
@@ -45,14 +45,14 @@ def progress_bar(title: str = "Training") -> Iterator[Callable[..., None]]:
 
 
 class TextTable:
-    """A table whose `texts` stand on the left, and whose `figures` follow them aligned to the right."""
+    """A table with left-aligned text columns, followed by right-aligned number columns."""
 
-    def __init__(self, texts: list[str], figures: list[str] | None = None) -> None:
+    def __init__(self, text_headings: list[str], number_headings: list[str] | None = None) -> None:
         self._table = Table(box=box.SIMPLE_HEAD, collapse_padding=True, pad_edge=False, show_edge=False)
-        for heading in texts:
-            # An id is there to be copied, so it is the last thing to give way.
+        for heading in text_headings:
+            # Users copy ids, so an id is never wrapped.
             self._table.add_column(printable(heading), overflow="fold", no_wrap=heading == "Id")
-        for heading in figures or []:
+        for heading in number_headings or []:
             self._table.add_column(printable(heading), justify="right", no_wrap=True)
 
     def add(self, *cells: object) -> None:

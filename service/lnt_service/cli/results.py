@@ -1,4 +1,4 @@
-"""Commands that read what a service holds."""
+"""Commands that list, show and compare a service's experiments and sweeps."""
 
 import sys
 from itertools import islice
@@ -21,7 +21,7 @@ Out = Annotated[Path | None, typer.Option(help="A folder for the plots and repor
 
 
 def is_sweep(client: "Client", id: str) -> bool:
-    """As against an experiment. Raises a NotFoundError if it is neither."""
+    """Whether the id is a sweep's and not an experiment's. Raises a NotFoundError if it is neither."""
     try:
         client.sweep_results(id, limit=0)
     except NotFoundError:
@@ -62,7 +62,7 @@ def show(
     out: Out = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show an experiment's results, or a sweep's ranked table, as they stand."""
+    """Show an experiment's results, or a sweep's ranked table, without waiting for it to end."""
     from lnt_service.cli import display, reports
 
     with lnt.Client() as client:

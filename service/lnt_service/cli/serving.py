@@ -7,9 +7,9 @@ import typer
 
 from lnt.errors import LntError
 from lnt_service.cli.admin import opened_store, read_settings
-from lnt_worker.threads import thread_limits
+from lnt_worker.thread_limits import thread_limits
 
-_MOST_DEFAULT_WORKERS = 4
+_MAX_DEFAULT_WORKERS = 4
 
 commands = typer.Typer()
 
@@ -33,7 +33,7 @@ def serve(
 
     settings = read_settings()
     if workers is None:
-        workers = 0 if settings.redis_url else min(os.cpu_count() or 1, _MOST_DEFAULT_WORKERS)
+        workers = 0 if settings.redis_url else min(os.cpu_count() or 1, _MAX_DEFAULT_WORKERS)
     exposed = not is_loopback(host)
     app = create_app(settings, workers, exposed)
     if exposed:
@@ -69,5 +69,5 @@ def _check_worker() -> None:
     from lnt.store import workers
 
     with opened_store() as store:
-        if not workers.alive(store.database, on_this_machine=True):
+        if not workers.count_alive(store.database, on_this_machine=True):
             raise LntError("no worker is alive on this machine")

@@ -1,4 +1,4 @@
-"""The pages. They read through the same functions as the API, and their scripts write through the API itself."""
+"""The web pages. Their routes only read; to change anything, a page's script calls the HTTP API."""
 
 from fastapi import APIRouter
 

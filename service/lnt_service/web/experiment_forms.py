@@ -18,10 +18,10 @@ from lnt_service.web.rendering import page_router, render
 
 router = page_router()
 
-EXAMPLE_SPECS = json.loads(resources.files(__package__).joinpath("starters.json").read_text())
-_OFFERED = 20
-_NUMBERS = re.compile(r"\[\n[-+.,\de\s]*\]")
-"""A list of them, such as the seeds, which reads better on one line. No JSON string holds a line break."""
+EXAMPLE_SPECS = json.loads(resources.files(__package__).joinpath("example_specs.json").read_text())
+_RECENT_TABLES = 20
+_NUMBER_LIST = re.compile(r"\[\n[-+.,\de\s]*\]")
+"""Matches a list of numbers in indented JSON, to put it on one line. Strings cannot match: they hold no line break."""
 
 
 @dataclass(frozen=True)
@@ -30,12 +30,12 @@ class Setting:
     value: Any
     default: Any
     choices: list[Any]
-    """Empty for a number."""
+    """The values to choose from. This is empty for a numeric setting."""
     hint: str
 
 
 @router.get("/ui/experiments/{id}/rerun")
-def offer_changes(id: Id, request: Request, services: ServicesDep) -> Response:
+def show_rerun_form(id: Id, request: Request, services: ServicesDep) -> Response:
     earlier = experiments.get(services.store, id)
     document = as_requested(earlier.spec)
     settings = _settings(earlier.spec, document["hyperparameters"])
@@ -44,13 +44,13 @@ def offer_changes(id: Id, request: Request, services: ServicesDep) -> Response:
 
 
 def diagnostics(spec: Experiment) -> tuple[str, ...]:
-    """Those that this kind of experiment offers."""
+    """The names of the diagnostics that this kind of experiment supports."""
     field = type(spec).model_fields.get("diagnostics")
     return get_args(get_args(field.annotation)[0]) if field else ()
 
 
 def _settings(spec: Experiment, given: dict[str, Any]) -> list[Setting]:
-    """Read from the model, so that the form keeps up with every kind."""
+    """The form's fields are derived from the hyperparameters' schema, so a new one appears here automatically."""
     return [
         Setting(
             name,
@@ -83,5 +83,7 @@ def begin_from_json(request: Request, services: ServicesDep, kind: Name = "disti
 
 
 def _json_page(request: Request, store: Store, document: dict[str, Any], kind: str | None = None) -> Response:
-    text = _NUMBERS.sub(lambda found: " ".join(found[0].split()), json.dumps(document, indent=2, ensure_ascii=False))
-    return render(request, "json.html", text=text, kind=kind, tables=datasets.page(store, _OFFERED, None).items)
+    text = _NUMBER_LIST.sub(
+        lambda found: " ".join(found[0].split()), json.dumps(document, indent=2, ensure_ascii=False)
+    )
+    return render(request, "json.html", text=text, kind=kind, tables=datasets.page(store, _RECENT_TABLES, None).items)

@@ -26,7 +26,7 @@ async def show_experiment(id: Id, request: Request, services: ServicesDep) -> Re
         "experiment.html",
         experiment=experiment,
         settings=[(path, value) for path, value in leaves(given) if value != []],
-        unattended=await _unattended(services, experiment.status),
+        no_workers=await _queued_without_workers(services, experiment.status),
         results=await services.plot_cache.html_fragment(await services.plot_cache.experiment(id)),
     )
 
@@ -49,11 +49,10 @@ async def show_sweep(id: Id, request: Request, services: ServicesDep) -> Respons
         request,
         "sweep.html",
         sweep=sweep,
-        unattended=await _unattended(services, sweep.status),
+        no_workers=await _queued_without_workers(services, sweep.status),
         results=await services.plot_cache.html_fragment(await services.plot_cache.sweep(id)),
     )
 
 
-async def _unattended(services: Services, status: str) -> bool:
-    """Whether it waits in a queue that nobody works on."""
-    return status == "queued" and not await run_in_threadpool(workers.alive, services.store.database)
+async def _queued_without_workers(services: Services, status: str) -> bool:
+    return status == "queued" and not await run_in_threadpool(workers.count_alive, services.store.database)

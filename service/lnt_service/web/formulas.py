@@ -1,4 +1,4 @@
-"""The page that starts the kinds whose rules are formulas: feature selection, and the logic and solver layers."""
+"""The page for experiments whose rules are formulas: feature selection, the logic layer and the solver layer."""
 
 from typing import Annotated, Literal
 
@@ -13,23 +13,23 @@ from lnt_service.web.rendering import page_router, render
 router = page_router()
 
 
-class Beginning(ColumnChoices):
+class FormulasQuery(ColumnChoices):
     kind: Literal["feature_selection", "logic_layer", "solver_layer"]
 
 
 @router.get("/ui/formulas")
-async def write_formulas(request: Request, services: ServicesDep, wanted: Annotated[Beginning, Query()]) -> Response:
-    """With no dataset, it asks for one."""
-    if not wanted.dataset:
-        return render(request, "choose_file.html", kind=wanted.kind)
-    preview = await services.pool.run(previews.preview, services.store, wanted.dataset)
-    unread = SENTENCE if preview.form == "sentences" else wanted.label if wanted.kind == "feature_selection" else None
+async def write_formulas(request: Request, services: ServicesDep, query: Annotated[FormulasQuery, Query()]) -> Response:
+    """If the query names no dataset, the page asks for a file."""
+    if not query.dataset:
+        return render(request, "choose_file.html", kind=query.kind)
+    preview = await services.pool.run(previews.preview, services.store, query.dataset)
+    hidden = SENTENCE if preview.form == "sentences" else query.label if query.kind == "feature_selection" else None
     return render(
         request,
         "formulas.html",
-        kind=wanted.kind,
+        kind=query.kind,
         form=preview.form,
-        data=wanted.as_data(),
+        data=query.as_data(),
         table=preview.table,
-        columns=[column for column in preview.columns if column.name != unread],
+        columns=[column for column in preview.columns if column.name != hidden],
     )

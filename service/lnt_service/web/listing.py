@@ -19,11 +19,13 @@ from lnt_service.web.rendering import page_router, render
 
 router = page_router()
 
-# They share one control, since only an experiment that has succeeded has a verdict.
+# The page filters by verdict and by status with one menu, since only a successful experiment has a verdict.
 RESULTS: dict[str, tuple[str, ...]] = {"outcome": get_args(Outcome), "status": get_args(Status)}
 
 
 class View(BaseModel):
+    """The filters and the order that a user chose for the list of experiments."""
+
     result: Literal[Outcome, Status, ""] = ""
     kind: Name | Literal[""] = ""
     search: Name | Literal[""] = ""
@@ -48,7 +50,7 @@ def list_experiments(request: Request, services: ServicesDep, view: Annotated[Vi
 
 @router.get("/ui/experiments.csv")
 def download_experiments(services: ServicesDep, view: Annotated[View, Query()]) -> Response:
-    """Every page of the view."""
+    """All the experiments that match the filters, not only one page."""
     attachment = {"Content-Disposition": 'attachment; filename="experiments.csv"'}
     return StreamingResponse(experiments_csv(_pages(services.store, view)), headers=attachment, media_type="text/csv")
 

@@ -1,4 +1,4 @@
-"""From a template to a response, and from an error to a page that says what to do next."""
+"""Rendering templates as responses, and showing errors as pages."""
 
 import logging
 from collections.abc import Callable, Coroutine
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 
 def _ago(moment: datetime) -> str:
-    """Needs no time zone, which the service cannot know."""
+    """Show a recent time as an age, because the service does not know the user's time zone."""
     seconds = (datetime.now(UTC) - moment).total_seconds()
     if seconds >= 86_400:
         return f"{moment.day} {moment:%b %Y}"

@@ -1,4 +1,4 @@
-"""The page where rules are written."""
+"""The page where a user writes rules for rule distillation, and sees their statistics while typing."""
 
 from typing import Any
 
@@ -23,7 +23,7 @@ router = page_router()
 
 @router.get("/ui/rules")
 async def write_rules(request: Request, services: ServicesDep, choices: Choices) -> Response:
-    """On the table that the query describes, or on the toy task."""
+    """Start with no rules, on the table that the query names, or else on the toy task."""
     fresh = {"data": choices.as_data()} if choices.dataset else EXAMPLE_SPECS["distill"] | {"rules": []}
     try:
         return await _editor(request, services, fresh)
@@ -35,7 +35,7 @@ async def write_rules(request: Request, services: ServicesDep, choices: Choices)
 
 @router.get("/ui/experiments/{id}/rules")
 async def edit_rules(id: Id, request: Request, services: ServicesDep) -> Response:
-    """Begins with an experiment's rules, and keeps its data and settings."""
+    """Start with an experiment's rules, and keep its data and settings."""
     earlier = await run_in_threadpool(experiments.get, services.store, id)
     if not isinstance(earlier.spec, DistillExperiment):
         raise ConflictError("only rule distillation has an editor; rerun this experiment as JSON to change its rules")

@@ -1,4 +1,4 @@
-"""Exchanging a token for a session's cookie, and ending the session."""
+"""Signing in, which exchanges a token for a session cookie, and signing out."""
 
 import re
 from typing import Annotated
@@ -16,13 +16,14 @@ router = page_router()
 _OWN_PAGE = re.compile(r"/ui/[!-~]*")
 
 
-def _onward(wanted: str) -> RedirectResponse:
+def _redirect(wanted: str) -> RedirectResponse:
+    """Redirect only to our own pages, so that a sign-in link cannot lead to another site."""
     return RedirectResponse(wanted if _OWN_PAGE.fullmatch(wanted) else "/", 303)
 
 
 @router.get("/ui/sign-in")
 def ask_for_a_token(request: Request, next: str = "/") -> Response:
-    return render(request, "sign_in.html", next=next, refused=False) if request.scope["guarded"] else _onward(next)
+    return render(request, "sign_in.html", next=next, refused=False) if request.scope["guarded"] else _redirect(next)
 
 
 @router.post("/ui/sign-in")
@@ -30,12 +31,14 @@ def sign_in(
     request: Request, services: ServicesDep, token: Annotated[str, Form()] = "", next: Annotated[str, Form()] = "/"
 ) -> Response:
     database = services.store.database
-    known = {one.digest: one for one in tokens.every(database) if not one.revoked_at}.get(tokens.digest(token.strip()))
+    known = {one.digest: one for one in tokens.list_all(database) if not one.revoked_at}.get(
+        tokens.digest(token.strip())
+    )
     if known is None:
         return render(request, "sign_in.html", 401, next=next, refused=True)
-    # Behind a proxy that ends TLS, only the browser's own word tells that the page came by https.
+    # Behind a proxy that terminates TLS, only the Origin header shows that the browser used https.
     secure = request.url.scheme == "https" or request.headers.get("origin", "").startswith("https:")
-    response, secret = _onward(next), sessions.begin(database, known)
+    response, secret = _redirect(next), sessions.begin(database, known)
     response.set_cookie(SESSION_COOKIE, secret, sessions.SECONDS, secure=secure, httponly=True, samesite="lax")
     return response
 

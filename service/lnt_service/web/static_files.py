@@ -1,4 +1,4 @@
-"""Scripts and stylesheets, and the answer to an address that leads nowhere."""
+"""Serving scripts and stylesheets, and the 404 page for any other address under /ui."""
 
 from typing import Annotated
 
@@ -16,11 +16,11 @@ _files = StaticFiles(packages=[(__package__, "assets"), ("lnt.report", "")])
 @router.get("/ui/assets/{name}")
 async def read_asset(name: Annotated[str, Path(pattern=r"^[a-z-]+\.(css|js|svg)$")], request: Request) -> Response:
     response = await _files.get_response(name, request.scope)
-    # The browser keeps it but asks each time, so an upgrade never mixes old scripts with new pages.
+    # The browser may cache the file but must revalidate it, so an upgrade never mixes old scripts with new pages.
     response.headers["Cache-Control"] = "no-cache"
     return response
 
 
 @router.get("/ui/{rest:path}")
-def lead_nowhere() -> Response:
+def page_not_found() -> Response:
     raise NotFoundError("no page has this address")

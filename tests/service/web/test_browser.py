@@ -102,7 +102,7 @@ def assert_accepted(service, request):
     service.post(f"/experiments/{service.submit(request)}/cancel")
 
 
-def test_from_a_table_by_a_mistyped_and_mended_rule_to_the_verdict(page, service):
+def test_from_a_table_by_a_mistyped_and_corrected_rule_to_the_verdict(page, service):
     table = loans(300, labeled=30).rename({"label": "fate"})
     page.goto("/")
     page.get_by_label("Upload a table").set_input_files(csv_file(table))

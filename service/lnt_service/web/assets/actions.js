@@ -1,4 +1,4 @@
-// What a template can ask for with an attribute: data-post, data-delete, data-upload and data-drop.
+// The behaviour of elements that have one of these attributes: data-post, data-delete, data-upload and data-drop.
 import { launch, send, upload } from "./api.js";
 import { $, $$, attempt } from "./dom.js";
 
@@ -19,7 +19,7 @@ export function onUpload(input, action) {
   input.addEventListener("change", async () => {
     const [file] = input.files;
     if (file) await attempt(input.closest("label"), async () => action(await upload(file)));
-    // Or choosing the same file again, once mended, would not count as a change.
+    // Otherwise choosing the same file again, after correcting it, would fire no change event.
     input.value = "";
   });
 }

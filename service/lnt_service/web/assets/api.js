@@ -13,7 +13,7 @@ export async function send(method, address, body) {
 
 export const call = async (method, address, body) => (await send(method, address, body)).json();
 
-/** A part of this page as the service gives it now, or null if the page no longer has it. */
+/** Fetch this page again and return one element of it, or null if the page no longer has that element. */
 export async function freshCopy(selector) {
   const text = await (await send("GET", location.href)).text();
   const part = new DOMParser().parseFromString(text, "text/html").querySelector(selector);
@@ -30,6 +30,6 @@ export function upload(file) {
 export async function launch(address, body) {
   const accepted = await send("POST", address, body);
   location.assign(`/ui${accepted.headers.get("Location")}`);
-  // Its button stays busy until this page is gone, so a second click queues nothing.
+  // Keep the button busy until the browser has left this page, so that a second click queues nothing.
   await new Promise((resolve) => addEventListener("pageshow", resolve));
 }

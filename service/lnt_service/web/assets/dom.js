@@ -28,7 +28,7 @@ export function download(name, blob) {
   URL.revokeObjectURL(link.href);
 }
 
-/** Run an action once at a time, and show its failure in the `.problem` that is nearest to its control. */
+/** Run an action unless its control is already busy. Show any error in the `.problem` element nearest to the control. */
 export async function attempt(control, action) {
   if (control.ariaBusy) return;
   const problem = $(".problem", control.closest(":has(.problem)"));

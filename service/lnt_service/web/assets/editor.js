@@ -1,4 +1,4 @@
-// The list of rules: its draft, its feedback and its run.
+// The rule editor: it keeps a draft in the browser, requests feedback as the user types, and submits the experiment.
 import { call, launch } from "./api.js";
 import { setUpDialogs } from "./dialogs.js";
 import { $, counted, onSubmit, percent } from "./dom.js";
@@ -9,14 +9,14 @@ import { isBlank, RuleRow } from "./rule-row.js";
 const TYPING_PAUSE = 120;
 const { experiment, ruleSet, ...task } = JSON.parse($("#editor").dataset.start);
 const { data } = experiment;
-// A table keeps its draft when other columns or test rows are chosen.
+// The key leaves out the other data settings, so the draft survives a change of column types or of the test table.
 const draftKey = JSON.stringify([location.pathname, data.dataset, data.label]);
 
 let rows = [];
 let version = { name: ruleSet, json: JSON.stringify(experiment.rules) };
 let sampled, lastEdited, undo, timer;
 let edits = 0;
-let asking = false;
+let requesting = false;
 
 const written = () => rows.filter((row) => !isBlank(row.rule));
 const rules = () => written().map((row) => row.rule);
@@ -61,7 +61,7 @@ function changed(row, notice = "", before = null) {
   }
   edits++;
   clearTimeout(timer);
-  timer = setTimeout(ask, TYPING_PAUSE);
+  timer = setTimeout(requestFeedback, TYPING_PAUSE);
   keepDraft();
 }
 
@@ -73,22 +73,22 @@ function keepDraft() {
   }
 }
 
-/** One question is out at a time, and an answer to rules that have changed since is dropped. */
-async function ask() {
-  if (asking) return;
-  asking = true;
-  const [asked, sent] = [edits, written()];
+/** Only one request is sent at a time. Its response is dropped if the rules have changed meanwhile. */
+async function requestFeedback() {
+  if (requesting) return;
+  requesting = true;
+  const [editsAtRequest, sent] = [edits, written()];
   const focus = sent.includes(sampled) ? sent.indexOf(sampled) : null;
   const problem = $("#rules ~ .problem");
   try {
     const answer = await call("POST", "/rules/feedback", { data, rules: rules(), focus });
-    if (asked === edits) show(answer, sent);
+    if (editsAtRequest === edits) show(answer, sent);
     problem.textContent = "";
   } catch (error) {
-    problem.textContent = `The figures are out of date. ${error.message}`;
+    problem.textContent = `The statistics are out of date. ${error.message}`;
   }
-  asking = false;
-  if (asked !== edits) ask();
+  requesting = false;
+  if (editsAtRequest !== edits) requestFeedback();
 }
 
 function show(answer, sent) {
@@ -98,15 +98,16 @@ function show(answer, sent) {
     const state = JSON.stringify([row.rule.when, answers.get(row)]);
     if (state !== row.shown) showFeedback(row, answers.get(row));
     row.shown = state;
-    // Half-typed, a rule keeps the rows that it last had, so the page does not jump with every key.
+    // A half-typed rule keeps showing its last sample rows, so that the page does not jump with every key.
     const halfTyped = row === sampled && answers.get(row)?.mistake;
     if (!halfTyped && (row === sampled || !row.samples.hidden)) showSamples(row, row === sampled && answer.samples);
   }
   const broken = answer.rules.filter((rule) => rule.mistake).length;
   const size = `${counted(answer.rows, "row")}, ${answer.labeled.toLocaleString("en")} labeled`;
   $("#summary").textContent = sent.length > broken ? `${size} · ${percent(answer.coverage)} covered` : size;
-  Object.assign($("#mend"), { hidden: !broken, textContent: `${counted(broken, "rule")} to mend` });
-  $("#spoken").textContent = sampled?.feedback.textContent ?? "";
+  const errors = `${counted(broken, "rule")} ${broken === 1 ? "has an error" : "have errors"}`;
+  Object.assign($("#errors"), { hidden: !broken, textContent: errors });
+  $("#announcement").textContent = sampled?.feedback.textContent ?? "";
 }
 
 function add() {
@@ -117,7 +118,7 @@ function add() {
 }
 
 $("#add").addEventListener("click", add);
-$("#mend").addEventListener("click", () => ($("[aria-invalid]") ?? $(".broken [name=when]")).focus());
+$("#errors").addEventListener("click", () => ($("[aria-invalid]") ?? $(".broken [name=when]")).focus());
 
 $("#undo").addEventListener("click", () => {
   version = undo.version;

@@ -1,9 +1,9 @@
-// Showing what POST /rules/feedback says of a rule.
+// Shows one rule's statistics, errors and sample rows, as POST /rules/feedback returns them.
 import { $$, counted, el, meter, percent, table } from "./dom.js";
 
 const FLAGS = {
   never_fires: ["warn", "never fires"],
-  untested: ["warn", "meets no label"],
+  untested: ["warn", "fires on no labeled row"],
   unreliable: ["bad", "often wrong"],
   duplicate: ["warn", "repeats another"],
   opposed: ["warn", "opposes another"],
@@ -24,7 +24,7 @@ export function showFeedback(row, answer) {
 }
 
 function mistakeView({ message, span }, when) {
-  // The service counts characters, where a string's own indices count UTF-16 units.
+  // The service counts Unicode characters, while JavaScript's string indices count UTF-16 units.
   const part = (from, to) => [...when].slice(from, to).join("");
   const place = span && el("code", part(0, span[0]), el("mark", part(...span) || " "), part(span[1]));
   return el("div.note.bad.mistake", place, el("p.message", message));
@@ -46,11 +46,11 @@ export function showSamples(row, samples) {
   row.control("rows").ariaExpanded = String(Boolean(samples));
   if (!samples) return row.samples.replaceChildren();
   const { columns, fires, wrong, conflicts } = samples;
-  const rivals = Object.entries(conflicts).map(([name, count]) => `${name} (${counted(count, "row")})`);
+  const conflicting = Object.entries(conflicts).map(([name, count]) => `${name} (${counted(count, "row")})`);
   const parts = [
     sampleView(`Fires on ${counted(fires.count, "row")}`, fires, columns),
     fires.count > 0 && sampleView(wrong.count ? `Wrong on ${counted(wrong.count, "labeled row")}` : "Wrong on no labeled row", wrong, columns),
-    rivals.length > 0 && el("p", el("strong", "Contradicted by "), rivals.join(", ")),
+    conflicting.length > 0 && el("p", el("strong", "Contradicted by "), conflicting.join(", ")),
   ];
   row.samples.replaceChildren(...parts.filter(Boolean));
 }

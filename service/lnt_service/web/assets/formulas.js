@@ -8,9 +8,9 @@ const { kind, data } = JSON.parse(form.dataset.start);
 function theory(constraints) {
   const variables = { inputs: {}, outputs: {} };
   for (const array of $$("[data-array]")) {
-    const [part, domain] = $$("select, input", array).map((control) => control.value.trim());
-    if (part && !domain) throw new Error(`Give the values that ${array.dataset.array} stands for, such as 0..9.`);
-    if (part) variables[part][array.dataset.array] = domain;
+    const [role, domain] = $$("select, input", array).map((control) => control.value.trim());
+    if (role && !domain) throw new Error(`Give the values that ${array.dataset.array} stands for, such as 0..9.`);
+    if (role) variables[role][array.dataset.array] = domain;
   }
   return { ...variables, constraints };
 }

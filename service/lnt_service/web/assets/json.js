@@ -7,7 +7,7 @@ const text = $("#request").elements.text;
 function use(id) {
   const request = parseJson(text.value);
   const experiment = request.grid ? (request.base ??= {}) : request;
-  // The toy task's fields would not go with a table.
+  // Drop the toy task's data settings, which are not valid for a table.
   const kept = experiment.data?.dataset ? experiment.data : {};
   experiment.data = { ...kept, [$("#role").value]: id };
   text.value = JSON.stringify(request, null, 2);

@@ -1,4 +1,4 @@
-// Choosing two experiments to compare. The choice outlives a change of page, order or filter.
+// Choosing two experiments to compare. The choice is kept when the page, order or filter changes.
 import { $, $$ } from "./dom.js";
 
 const list = $("#list");

@@ -14,7 +14,7 @@ function show({ status, progress }) {
   bar.value = progress;
   $("#done").textContent = `${Math.floor(100 * progress)}%`;
   if ($("#phase").textContent !== phase) $("#phase").textContent = phase;
-  if (status === "running") $("#unattended")?.remove();
+  if (status === "running") $("#no_workers")?.remove();
 }
 
 /** The service draws the curves. They are swapped in once loaded, so nothing flickers. */
@@ -31,7 +31,7 @@ if (events) {
   const source = new EventSource(events);
   source.addEventListener("epoch", () => (stale = true));
   source.addEventListener("progress", (event) => show(JSON.parse(event.data)));
-  // It reconnects by itself after an outage, and closes only when refused: deleted, or signed out.
+  // The stream reconnects after an outage. It closes only if the experiment was deleted or the user is signed out.
   source.addEventListener("error", () => source.readyState === EventSource.CLOSED && pause(PAUSE).then(() => location.reload()));
 }
 

@@ -8,7 +8,7 @@ const list = $(LIST);
 while (list && $(".badge.queued, .badge.running", list)) {
   await pause(2000);
   if (document.hidden) continue;
-  // The next turn tries again after an outage.
+  // If the request fails, keep the list as it is and try again in the next round.
   const fresh = await freshCopy(LIST).catch(() => list);
   // The list has become empty, or the session has ended.
   if (!fresh) {

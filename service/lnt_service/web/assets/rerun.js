@@ -4,7 +4,8 @@ import { $, $$, onSubmit } from "./dom.js";
 const form = $("#rerun");
 const earlier = JSON.parse(form.dataset.document);
 
-/** What is not a number goes as it is, for the service to refuse by name. So does `1,5`, which may be one or two. */
+/** The values typed for one setting. Other text is sent unchanged, so that the service names it in an error.
+ * That includes `1,5`, which could mean one number or two. */
 function values(control) {
   if (control.tagName === "SELECT") return [JSON.parse(control.value)];
   const words = control.value.split(/,\s+|[\s;]+/).flatMap((word) => (/^\d+,\d+$/.test(word) ? word : word.split(",")));

@@ -1,4 +1,4 @@
-// One rule's controls. They change the rule's JSON in place, so whatever has no control here is kept.
+// One rule's controls. They change the rule's JSON in place, so fields that have no control here are kept.
 import { $, el } from "./dom.js";
 
 const KEYWORD = /^(and|or|not|in|true|false|forall|exists)$/i;
@@ -10,19 +10,19 @@ const isLinear = (rule) => "coefficients" in rule || "positive_class" in rule;
 export const isBlank = (rule) => !String(rule.when ?? "").trim() && Object.keys(rule).every((key) => FIELDS.includes(key));
 export const quoted = (name) => (BARE_NAME.test(name) && !KEYWORD.test(name) ? name : `\`${name.replaceAll("`", "``")}\``);
 
-let made = 0;
+let rowCount = 0;
 
 export class RuleRow {
   constructor(rule, { classes, features }) {
     Object.assign(this, { rule, classes, features });
     this.element = $("#rule").content.firstElementChild.cloneNode(true);
-    this.feedback = Object.assign($(".feedback", this.element), { id: `feedback-${made++}` });
+    this.feedback = Object.assign($(".feedback", this.element), { id: `feedback-${rowCount++}` });
     this.samples = $(".samples", this.element);
     this.#bind(this.control("name"), "name");
     this.control("when").setAttribute("aria-describedby", this.feedback.id);
-    if (isLinear(rule)) this.#describeLine();
+    if (isLinear(rule)) this.#showLinearRule();
     else this.#bind(this.control("when"), "when");
-    this.#offerConclusions();
+    this.#fillThenMenu();
     this.control("options").addEventListener("click", () => this.#toggleOptions());
   }
 
@@ -41,16 +41,16 @@ export class RuleRow {
     return control;
   }
 
-  #offerConclusions() {
+  #fillThenMenu() {
     const fields = isLinear(this.rule) ? ["positive_class"] : ["then", "then_not"];
     const current = fields.find((field) => this.rule[field] != null);
     const offered = fields.slice(0, this.classes.length > 2 ? 2 : 1).flatMap((field) => this.classes.map((name) => [field, name]));
-    this.#choose(this.control("then"), offered, current && [current, this.rule[current]], fields);
+    this.#fillMenu(this.control("then"), offered, current && [current, this.rule[current]], fields);
   }
 
-  /** A choice is a field with its value. The rule's own is added if it is not on offer, as a list of classes is not. */
-  #choose(select, offered, current, fields) {
-    const text = ([field, value]) => (value == null ? "say nothing" : (field === "then_not" ? "not " : "") + [value].flat().join(" or "));
+  /** Fill a menu with [field, value] choices. The rule's current choice, such as a list of classes, is added if missing. */
+  #fillMenu(select, offered, current, fields) {
+    const text = ([field, value]) => (value == null ? "abstain" : (field === "then_not" ? "not " : "") + [value].flat().join(" or "));
     const choices = !current || offered.some((choice) => text(choice) === text(current)) ? offered : [current, ...offered];
     select.append(...choices.map((choice) => new Option(text(choice))));
     select.selectedIndex = current ? choices.map(text).indexOf(text(current)) : -1;
@@ -67,7 +67,7 @@ export class RuleRow {
     return Object.keys(coefficients ?? {}).map((key) => [key, Array.isArray(coefficients) ? (this.features[key] ?? "?") : key]);
   }
 
-  #describeLine() {
+  #showLinearRule() {
     const terms = this.#terms().map(([key, column]) => [this.rule.coefficients[key], ` * ${quoted(column)}`]);
     const sum = [...terms, [this.rule.bias, ""]].filter(([factor]) => factor).map(([factor, rest]) => factor + rest).join(" + ");
     const value = `${sum.replaceAll("+ -", "- ").replace(/(^|[ -])1 \* /g, "$1") || 0} > 0`;
@@ -92,7 +92,7 @@ export class RuleRow {
       return [
         ...common,
         field("Confidence", this.#bind(number(0.9), "confidence")),
-        field("Otherwise", this.#choose(el("select"), otherwise, ["else", this.rule.else], ["else"])),
+        field("Otherwise", this.#fillMenu(el("select"), otherwise, ["else", this.rule.else], ["else"])),
         el("label.check", soft, "Soft thresholds"),
         note,
       ];
@@ -102,7 +102,7 @@ export class RuleRow {
       factor.addEventListener("input", () => (this.rule.coefficients[key] = factor.valueAsNumber || 0));
       return field(`Factor of ${column}`, factor);
     });
-    $(".options", this.element).addEventListener("input", () => this.#describeLine());
+    $(".options", this.element).addEventListener("input", () => this.#showLinearRule());
     return [...factors, field("Bias", this.#bind(number(0), "bias")), ...common, note];
   }
 }

@@ -1,4 +1,4 @@
-"""A worker: it takes one job at a time, and sees it through whatever happens to the database and the storage."""
+"""The worker's loop: claim a job, renew its lease while it trains, and store the result, retrying through outages."""
 
 import logging
 import time
@@ -12,15 +12,15 @@ from lnt.store import Store, jobs, workers
 from lnt.store.files import experiment_folder
 from lnt.store.jobs import Claim
 from lnt.store.tables import new_id
-from lnt_worker import child
+from lnt_worker import training_process
 from lnt_worker.attempt import Attempt
-from lnt_worker.child import Report
+from lnt_worker.training_process import ChildMessage
 
 RENEW_SECONDS = 0.5
-"""Also how soon a worker notices that its job was cancelled."""
+"""The interval between lease renewals, which is also how soon a worker notices that its job was cancelled."""
 IDLE_SECONDS = 0.5
-CURVE_BYTES_A_SECOND = 500_000
-"""Live curves are rewritten whole, so long ones are written less often."""
+HISTORY_BYTES_PER_SECOND = 500_000
+"""Each write replaces the whole training history, so a long history is written less often."""
 
 T = TypeVar("T")
 
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 
 class Worker:
-    """It starts no threads, so that it can fork. `stopping` says when to hand the current job back."""
+    """A worker starts no threads, so that it can fork safely. Once `stopping()` is true, it requeues its job."""
 
     def __init__(self, settings: Settings, stopping: Callable[[], bool]) -> None:
         self.store = Store.open(settings)
@@ -36,57 +36,57 @@ class Worker:
         self.id = new_id()
         self._settings = settings
         self._lease_seconds = settings.lease_seconds
-        self._next_round = 0.0
+        self._next_heartbeat = 0.0
         self._next_warning = 0.0
 
     def __enter__(self) -> Self:
-        child.preload()
+        training_process.preload()
         log.info("worker started", extra={"worker": self.id})
         return self
 
     def __exit__(self, *_: object) -> None:
         with self.tolerating_outage():
-            workers.announce(self.store.database, self.id, 0)
+            workers.heartbeat(self.store.database, self.id, 0)
         self.store.database.close()
         log.info("worker stopped", extra={"worker": self.id})
 
-    def take_turn(self) -> bool:
+    def run_next_job(self) -> bool:
         """Run the next job, and return whether there was one."""
-        self.make_rounds()
+        self.heartbeat()
         with self.tolerating_outage():
             if claim := jobs.claim(self.store.database, self._lease_seconds):
                 self._run(claim)
                 return True
         return False
 
-    def make_rounds(self) -> None:
-        """A few times in each lease: show that this worker is alive, and requeue the jobs of any that is not."""
-        if time.monotonic() >= self._next_round:
-            self._postpone_rounds()
+    def heartbeat(self) -> None:
+        """Mark this worker as alive and requeue jobs with expired leases. Acts at most five times per lease period."""
+        if time.monotonic() >= self._next_heartbeat:
+            self._postpone_heartbeat()
             with self.tolerating_outage():
-                workers.announce(self.store.database, self.id, self._lease_seconds)
+                workers.heartbeat(self.store.database, self.id, self._lease_seconds)
                 if requeued := jobs.requeue_expired(self.store.database):
-                    log.warning("took jobs back from silent workers", extra={"jobs": requeued})
+                    log.warning("requeued jobs whose leases had expired", extra={"jobs": requeued})
 
     @contextmanager
     def tolerating_outage(self) -> Iterator[None]:
         try:
             yield
         except UnavailableError as error:
-            # Leases run out while the database is away. Their owners get time to renew them once it is back.
-            self._postpone_rounds()
+            # Leases expire during a database outage. Give other workers time to renew theirs before requeuing any.
+            self._postpone_heartbeat()
             self._warn(error)
 
-    def _postpone_rounds(self) -> None:
-        self._next_round = time.monotonic() + self._lease_seconds / 5
+    def _postpone_heartbeat(self) -> None:
+        self._next_heartbeat = time.monotonic() + self._lease_seconds / 5
 
     def _warn(self, error: UnavailableError) -> None:
         if time.monotonic() >= self._next_warning:
             log.warning(error.summary, extra={"worker": self.id, "cause": str(error)})
             self._next_warning = time.monotonic() + 5
 
-    def insist(self, action: Callable[[], T]) -> T:
-        """Repeat an action through an outage. Only a worker that is stopping gives up, and raises."""
+    def retry_through_outage(self, action: Callable[[], T]) -> T:
+        """Repeat an action until it succeeds. A worker that is stopping tries once more, and lets the error rise."""
         while not self.stopping():
             with self.tolerating_outage():
                 return action()
@@ -98,42 +98,42 @@ class Worker:
         about = {"worker": self.id, "job": claim.job, "attempt": claim.attempt, "experiments": list(claim.specs)}
         log.info("job started", extra=about)
         with Attempt(claim, self.store.files.url, self._settings) as attempt:
-            last = self._follow(claim, attempt)
-            # Committing comes before waiting for the child to go, as someone may be waiting for the result.
-            if endings := last.endings:
-                self.insist(lambda: jobs.finish(database, claim, endings))
-        # While the storage is down or full, every job would fail. That is not held against this one.
-        blocked = bool(last.failure) and not self._storage_works()
-        if not last.endings:
-            self.insist(lambda: jobs.release(database, claim, None if blocked else last.failure))
-        # Asked afresh, as a commit can succeed although its answer was lost.
-        succeeded = self.insist(lambda: jobs.successes(database, claim))
+            last = self._supervise(claim, attempt)
+            # Commit before waiting for the child to exit, since a user may be waiting for the result.
+            if completions := last.completions:
+                self.retry_through_outage(lambda: jobs.finish(database, claim, completions))
+        # While the storage is down or full every job would fail, so that does not count as a failure of this job.
+        storage_down = bool(last.failure) and not self._storage_works()
+        if not last.completions:
+            self.retry_through_outage(lambda: jobs.release(database, claim, None if storage_down else last.failure))
+        # Read this from the database, because a commit that raised a connection error may still have succeeded.
+        succeeded = self.retry_through_outage(lambda: jobs.succeeded_experiments(database, claim))
         outcome = {"succeeded": sorted(succeeded), "failure": last.failure, "seconds": time.monotonic() - started}
-        log.info("job ended" if last.endings else "job interrupted", extra=about | outcome)
-        while blocked and not self.stopping() and not self._storage_works():
-            self.make_rounds()
+        log.info("job ended" if last.completions else "job interrupted", extra=about | outcome)
+        while storage_down and not self.stopping() and not self._storage_works():
+            self.heartbeat()
             time.sleep(IDLE_SECONDS)
         self._discard_files(claim, succeeded)
 
-    def _follow(self, claim: Claim, attempt: Attempt) -> Report:
-        """Renew the lease until the child's last report, or until the job is not this worker's any more."""
-        latest, renewed, curves_due = Report(), time.monotonic(), 0.0
+    def _supervise(self, claim: Claim, attempt: Attempt) -> ChildMessage:
+        """Renew the lease until the child sends its last message, or until this worker loses the job."""
+        latest, renewed, curves_due = ChildMessage(), time.monotonic(), 0.0
         while not self.stopping():
-            latest = attempt.news() or latest
-            if latest.endings or latest.failure:
+            latest = attempt.poll() or latest
+            if latest.completions or latest.failure:
                 return latest
             if time.monotonic() - renewed < min(RENEW_SECONDS, self._lease_seconds / 4):
                 continue
             curves: dict[str, str] = {}
             if time.monotonic() >= curves_due:
                 curves, latest.histories = latest.histories, {}
-                curves_due = time.monotonic() + sum(map(len, curves.values())) / CURVE_BYTES_A_SECOND
+                curves_due = time.monotonic() + sum(map(len, curves.values())) / HISTORY_BYTES_PER_SECOND
             with self.tolerating_outage():
                 if not jobs.renew(self.store.database, claim, self._lease_seconds, latest.progress, curves):
                     break
             renewed = time.monotonic()
-            self.make_rounds()
-        return Report()
+            self.heartbeat()
+        return ChildMessage()
 
     def _storage_works(self) -> bool:
         try:
@@ -144,7 +144,8 @@ class Worker:
         return True
 
     def _discard_files(self, claim: Claim, succeeded: set[str]) -> None:
-        """Remove what this attempt wrote in vain, and whatever earlier ones left when their workers died."""
+        """Remove the files of earlier attempts, and this attempt's files for experiments that did not succeed."""
         for id in claim.specs:
-            for attempt in range(1, claim.attempt + (id not in succeeded)):
+            last_unused = claim.attempt - 1 if id in succeeded else claim.attempt
+            for attempt in range(1, last_unused + 1):
                 self.store.files.remove(experiment_folder(id, attempt))

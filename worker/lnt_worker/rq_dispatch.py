@@ -1,6 +1,7 @@
-"""RQ's part: tickets that each say "run the next job", and nothing else.
+"""Waking workers through Redis and RQ.
 
-The database knows which jobs there are. So a ticket that is lost costs a second, and a spare one costs a query.
+Each RQ job is only a wake-up that tells a worker to claim the next job from the database. So a lost wake-up delays a
+job by a second or so, and an extra one costs a single query.
 """
 
 import logging
@@ -17,11 +18,11 @@ from lnt.errors import InputError, UnavailableError
 from lnt.store import jobs
 from lnt.store.database import Database
 
-MOST_TICKETS = 256
+MAX_WAKE_UPS = 256
 REDIS_SECONDS = 3
 """How long Redis may take to answer."""
 
-_TICKET = Queue.prepare_data("run_next_job", timeout=-1, result_ttl=0, failure_ttl=60)
+_WAKE_UP = Queue.prepare_data("run_next_job", timeout=-1, result_ttl=0, failure_ttl=60)
 _CHECK_SECONDS = 2
 
 log = logging.getLogger(__name__)
@@ -37,15 +38,15 @@ def open_queue(redis_url: str, name: str) -> Queue:
     return Queue(name, connection=redis, serializer=JSONSerializer)
 
 
-def top_up(queue: Queue, database: Database) -> None:
-    """See that each queued job has a ticket, as far as MOST_TICKETS."""
-    held = queue.count
-    if held < MOST_TICKETS and (missing := jobs.count_queued(database, MOST_TICKETS) - held) > 0:
-        queue.enqueue_many([_TICKET] * missing)
+def send_wake_ups(queue: Queue, database: Database) -> None:
+    """Add wake-ups until Redis holds one for each queued job, up to MAX_WAKE_UPS."""
+    pending = queue.count
+    if pending < MAX_WAKE_UPS and (missing := jobs.count_queued(database, MAX_WAKE_UPS) - pending) > 0:
+        queue.enqueue_many([_WAKE_UP] * missing)
 
 
-class Dispatcher:
-    """Issues tickets for the API, from a thread of its own, so that no request waits for Redis or fails with it."""
+class RqDispatcher:
+    """Sends the API's wake-ups from a background thread, so that no request waits for Redis or fails with it."""
 
     def __init__(self, queue: Queue, database: Database) -> None:
         self._queue = queue
@@ -70,9 +71,9 @@ class Dispatcher:
     def _dispatch(self) -> None:
         while not self._closing.is_set():
             try:
-                top_up(self._queue, self._database)
+                send_wake_ups(self._queue, self._database)
             except (RedisError, UnavailableError) as error:
-                log.warning("tickets cannot be issued", extra={"cause": str(error)})
+                log.warning("workers cannot be woken through Redis", extra={"cause": str(error)})
                 self._closing.wait(_CHECK_SECONDS)
             self._woken.wait(_CHECK_SECONDS)
             self._woken.clear()

@@ -1,4 +1,4 @@
-"""Letting work into the queue: only while there is room, and only once for each idempotency key."""
+"""Adding an experiment or a sweep to the queue, if there is room and its idempotency key is new."""
 
 import hashlib
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from sqlalchemy.exc import IntegrityError
 
 from lnt.errors import ConflictError, QueueFullError
 from lnt.store import Store
-from lnt.store.database import take_turns
+from lnt.store.database import advisory_lock
 from lnt.store.tables import experiments, new_id
 
 _COUNT_QUEUED = select(func.count()).where(experiments.c.status == "queued")
@@ -18,7 +18,7 @@ _COUNT_QUEUED = select(func.count()).where(experiments.c.status == "queued")
 
 @dataclass(frozen=True)
 class Idempotency:
-    """A client's key for a request, and a digest of what it asked for."""
+    """A client's key for a request, and a digest of the request's content."""
 
     key: str
     digest: str
@@ -28,26 +28,26 @@ class Idempotency:
         return cls(key, hashlib.sha256(request().encode()).hexdigest()) if key else None
 
 
-def admit(
+def enqueue(
     store: Store,
     table: Table,
-    newcomers: int,
+    count: int,
     idempotency: Idempotency | None,
     write: Callable[[Connection, dict[str, str]], object],
 ) -> tuple[str, bool]:
-    """The id of a request's row in `table`, and whether it is new rather than that of an earlier, equal request.
+    """Store a request as a row of `table`. Returns the row's id, and False if an earlier, equal request created it.
 
-    `write` inserts that row, with the columns that it is given, and queues `newcomers` experiments.
+    `write` must insert that row, including the column values that it is passed, and queue `count` experiments.
     """
     identity = {"id": new_id()}
     if idempotency:
         identity |= {"idempotency_key": idempotency.key, "request_digest": idempotency.digest}
     try:
         with store.database.write() as connection:
-            _require_room(connection, newcomers, store.settings.queue_limit)
+            _require_room(connection, count, store.settings.queue_limit)
             write(connection, identity)
     except (IntegrityError, QueueFullError) as error:
-        if earlier := idempotency and _earlier(store, table, idempotency):
+        if earlier := idempotency and _find_earlier(store, table, idempotency):
             return earlier, False
         if isinstance(error, QueueFullError):
             raise
@@ -55,17 +55,17 @@ def admit(
     return identity["id"], True
 
 
-def _require_room(connection: Connection, newcomers: int, limit: int) -> None:
-    take_turns(connection, "queue")
+def _require_room(connection: Connection, count: int, limit: int) -> None:
+    advisory_lock(connection, "queue")
     waiting = connection.execute(_COUNT_QUEUED).scalar_one()
-    if waiting + newcomers > limit:
+    if waiting + count > limit:
         raise QueueFullError(
             f"the queue holds {waiting:,} of at most {limit:,} experiments, so it has no room for "
-            f"{newcomers:,} more; try again later, cancel some, or raise LNT_QUEUE_LIMIT"
+            f"{count:,} more; try again later, cancel some, or raise LNT_QUEUE_LIMIT"
         )
 
 
-def _earlier(store: Store, table: Table, request: Idempotency) -> str | None:
+def _find_earlier(store: Store, table: Table, request: Idempotency) -> str | None:
     query = select(table.c.id, table.c.request_digest).where(table.c.idempotency_key == request.key)
     with store.database.read() as connection:
         row = connection.execute(query).first()

@@ -1,6 +1,6 @@
-"""The process in which one job trains. It reads and writes files, but never touches the database.
+"""The child process in which a worker trains one job.
 
-So it can be killed at any moment, and it cannot freeze while it holds a lock.
+It reads and writes files but never uses the database, so it can be killed, or freeze, without holding a lock.
 """
 
 import gc
@@ -25,7 +25,7 @@ from lnt.spec.experiment import EXPERIMENT
 from lnt.spec.metrics import Epoch
 from lnt.store.dataset_files import read_tables
 from lnt.store.files import Files, model_path, predictions_path
-from lnt.store.jobs import Claim, Ending
+from lnt.store.jobs import Claim, Completion
 from lnt_worker.child_lifetime import exit_with_parent
 
 REPORT_SECONDS = 0.25
@@ -33,26 +33,26 @@ REPORT_SECONDS = 0.25
 log = logging.getLogger(__name__)
 
 
-class Report(BaseModel):
-    """What the child tells its parent, one to a line. The last report has `endings` or `failure`."""
+class ChildMessage(BaseModel):
+    """What the child sends to the worker, as one line of JSON. The last message has `completions` or `failure`."""
 
     progress: float = 0.0
     histories: dict[str, str] = {}
-    endings: dict[str, Ending] | None = None
+    completions: dict[str, Completion] | None = None
     failure: str | None = None
-    """Something outside the experiment went wrong, so another attempt may succeed."""
+    """Set when the cause lies outside the experiments, such as a storage outage, so that a retry may succeed."""
 
 
 def preload() -> None:
-    """Do in the parent what every child would repeat.
+    """Import the training code in the worker, so that each forked child starts with it loaded.
 
-    Nothing here may run a torch or Polars operation: their thread pools do not survive a fork.
+    Nothing here may run a torch or Polars operation, because their thread pools do not survive a fork.
     """
     for kind in methods.KINDS:
         methods.method_class(kind)
     parser()
     _versions()
-    # Or a child's first full collection would touch, and so copy, every page that it shares with its parent.
+    # Otherwise a child's first full garbage collection would write to, and so copy, all memory shared with the worker.
     gc.freeze()
 
 
@@ -65,24 +65,24 @@ def _versions() -> str:
 def main(claim: Claim, storage_url: str, parent: socket) -> None:
     exit_with_parent()
     try:
-        report = Report(endings=_train(claim, Files(storage_url), parent))
+        message = ChildMessage(completions=_train(claim, Files(storage_url), parent))
     except UnavailableError as error:
-        report = Report(failure=error.summary)
+        message = ChildMessage(failure=error.summary)
     except FileNotFoundError:
-        report = Report(failure="the worker did not find a file; give it the same LNT_STORAGE_URL as the API")
+        message = ChildMessage(failure="the worker did not find a file; give it the same LNT_STORAGE_URL as the API")
     except Exception as error:
         if not isinstance(error, LntError):
             log.exception("internal error", extra={"job": claim.job})
         reason = str(error) if isinstance(error, LntError) else f"internal error: {error!r}"
-        report = Report(endings=dict.fromkeys(claim.specs, Ending(error=reason)))
-    _send(parent, report)
+        message = ChildMessage(completions=dict.fromkeys(claim.specs, Completion(error=reason)))
+    _send(parent, message)
 
 
-def _send(parent: socket, report: Report) -> None:
-    parent.sendall(to_json(report) + b"\n")
+def _send(parent: socket, message: ChildMessage) -> None:
+    parent.sendall(to_json(message) + b"\n")
 
 
-def _train(claim: Claim, files: Files, parent: socket) -> dict[str, Ending]:
+def _train(claim: Claim, files: Files, parent: socket) -> dict[str, Completion]:
     specs = [EXPERIMENT.validate_json(spec) for spec in claim.specs.values()]
     used = {dataset for spec in specs for dataset in spec.data.references.values()}
     tables = read_tables(files, used)
@@ -91,8 +91,8 @@ def _train(claim: Claim, files: Files, parent: socket) -> dict[str, Ending]:
     def watch(done: float, histories: Sequence[list[Epoch]]) -> None:
         nonlocal reported
         if time.monotonic() - reported >= REPORT_SECONDS:
-            curves = {id: to_json(own).decode() for id, own in zip(claim.specs, histories, strict=True) if own}
-            _send(parent, Report(progress=done, histories=curves))
+            curves = {id: to_json(epochs).decode() for id, epochs in zip(claim.specs, histories, strict=True) if epochs}
+            _send(parent, ChildMessage(progress=done, histories=curves))
             reported = time.monotonic()
 
     outcomes = dict(zip(claim.specs, run_experiments(specs, tables, watch), strict=True))
@@ -100,17 +100,18 @@ def _train(claim: Claim, files: Files, parent: socket) -> dict[str, Ending]:
     for id, outcome in outcomes.items():
         if isinstance(outcome, Result):
             contents[predictions_path(id, claim.attempt)] = to_parquet(outcome.predictions)
-            contents |= {model_path(id, claim.attempt, seed): own.to_bytes() for seed, own in outcome.models.items()}
+            for seed, model in outcome.models.items():
+                contents[model_path(id, claim.attempt, seed)] = model.to_bytes()
     files.write(contents)
-    return {id: _ending(outcome) for id, outcome in outcomes.items()}
+    return {id: _completion(outcome) for id, outcome in outcomes.items()}
 
 
-def _ending(outcome: Result | LntError) -> Ending:
+def _completion(outcome: Result | LntError) -> Completion:
     if isinstance(outcome, LntError):
-        return Ending(error=str(outcome))
+        return Completion(error=str(outcome))
     metrics, verdict = outcome.metrics, outcome.metrics.verdict
-    return Ending(
-        figures={
+    return Completion(
+        columns={
             "model_accuracy": metrics.model_accuracy,
             "baseline_accuracy": metrics.baseline_accuracy,
             "gain": verdict and verdict.gain,

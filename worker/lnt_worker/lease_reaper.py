@@ -1,4 +1,4 @@
-"""Taking jobs back from dead workers when no living one is left to do it. This runs in the API process."""
+"""Requeuing jobs whose leases have expired. Workers do that for each other, and the API does it if none is alive."""
 
 import logging
 import threading
@@ -11,10 +11,10 @@ from lnt.store.database import Database
 log = logging.getLogger(__name__)
 
 
-class Caretaker:
-    def __init__(self, database: Database, pause_seconds: float = 3) -> None:
+class LeaseReaper:
+    def __init__(self, database: Database, interval_seconds: float = 3) -> None:
         self._database = database
-        self._pause = pause_seconds
+        self._interval = interval_seconds
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._watch, daemon=True)
 
@@ -27,12 +27,12 @@ class Caretaker:
         self._thread.join()
 
     def _watch(self) -> None:
-        # After an outage every worker looks dead until it renews its lease, so one sighting is not enough.
-        sightings = 0
-        while not self._closing.wait(self._pause):
+        # After an outage every worker looks dead until it renews its lease, so two checks in a row must agree.
+        checks_without_workers = 0
+        while not self._closing.wait(self._interval):
             try:
-                sightings = 0 if workers.alive(self._database) else sightings + 1
-                if sightings > 1 and (requeued := jobs.requeue_expired(self._database)):
+                checks_without_workers = 0 if workers.count_alive(self._database) else checks_without_workers + 1
+                if checks_without_workers > 1 and (requeued := jobs.requeue_expired(self._database)):
                     log.warning("no worker is alive, so jobs are queued again", extra={"jobs": requeued})
             except UnavailableError:
-                sightings = 0
+                checks_without_workers = 0

@@ -1,4 +1,4 @@
-"""The service's logs: one line an event, with whatever was passed as `extra` in fields of its own."""
+"""Log configuration for workers and the API. Each event is one line, and the items of `extra` become its fields."""
 
 import logging
 import sys
@@ -31,12 +31,12 @@ def configure_logs(settings: Settings) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(formatter)
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
-    for talkative in ("lnt", "lnt_service", "lnt_worker", "uvicorn.error"):
-        logging.getLogger(talkative).setLevel(settings.log_level.upper())
+    for name in ("lnt", "lnt_service", "lnt_worker", "uvicorn.error"):
+        logging.getLogger(name).setLevel(settings.log_level.upper())
     logging.captureWarnings(True)
 
 
 def _without_colours(_: object, __: str, event: EventDict) -> EventDict:
-    """Uvicorn adds a second copy of its message, for terminals."""
+    """Drop the second, coloured copy that Uvicorn adds to each of its messages."""
     event.pop("color_message", None)
     return event

@@ -1,4 +1,4 @@
-"""The workers that `lnt serve` keeps beside it. This module runs in the API process, so it imports no torch."""
+"""The worker processes that `lnt serve` starts on its own machine. This module runs in the API process."""
 
 import os
 import subprocess
@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Self
 
 from lnt.settings import Settings
-from lnt_worker.threads import thread_limits
+from lnt_worker.thread_limits import thread_limits
 
 _GRACE_SECONDS = 10
 
@@ -37,7 +37,7 @@ class LocalPool:
         self._closing.set()
         self._supervisor.join()
         for process in self._processes:
-            _close_doorbell(process)
+            _ask_to_stop(process)
         for process in self._processes:
             with suppress(subprocess.TimeoutExpired):
                 process.wait(_GRACE_SECONDS)
@@ -45,16 +45,16 @@ class LocalPool:
             process.wait()
 
     def wake(self) -> None:
-        """Tell the workers that a job is waiting. They also look by themselves, so a lost ring costs little."""
+        """Tell the workers that a job is waiting. They also poll the database, so a failed write only delays it."""
         for process in self._processes:
             with suppress(OSError, ValueError):
                 assert process.stdin
                 process.stdin.write(b".")
 
     def _start(self) -> subprocess.Popen[bytes]:
-        # -P keeps the current folder off the import path, so a user's own files cannot stand in for modules.
-        # In a session of its own, a worker is spared Ctrl-C, and stops in good order when its input closes.
-        command = [sys.executable, "-P", "-m", "lnt_worker.local"]
+        # -P keeps the current folder off the import path, so a user's own files cannot shadow installed modules.
+        # In its own session, a worker does not receive Ctrl-C. It stops cleanly when its standard input closes.
+        command = [sys.executable, "-P", "-m", "lnt_worker.local_worker"]
         process = subprocess.Popen(
             command, stdin=subprocess.PIPE, bufsize=0, env=self._environment, start_new_session=True
         )
@@ -66,10 +66,10 @@ class LocalPool:
         while not self._closing.wait(1):
             for index, process in enumerate(self._processes):
                 if process.poll() is not None:
-                    _close_doorbell(process)
+                    _ask_to_stop(process)
                     self._processes[index] = self._start()
 
 
-def _close_doorbell(process: subprocess.Popen[bytes]) -> None:
+def _ask_to_stop(process: subprocess.Popen[bytes]) -> None:
     assert process.stdin
     process.stdin.close()

@@ -1,4 +1,4 @@
-"""The state of the whole service in a few figures, for monitoring."""
+"""Counts of experiments, workers and failures across the whole service, for monitoring."""
 
 from dataclasses import dataclass
 from typing import get_args
@@ -12,22 +12,25 @@ from lnt.store.tables import experiments, jobs
 
 
 @dataclass(frozen=True)
-class Census:
+class Statistics:
     experiments: dict[str, int]
-    """By status."""
+    """The number of experiments with each status."""
     longest_wait: float
-    """Seconds since the oldest experiment that is queued was submitted."""
+    """How many seconds the oldest queued experiment has waited."""
     failed_attempts: int
     workers: int
 
 
-def take_census(database: Database) -> Census:
+def read_statistics(database: Database) -> Statistics:
     by_status = select(experiments.c.status, func.count()).group_by(experiments.c.status)
     waits = select(Now() - experiments.c.created_at).where(experiments.c.status == "queued")
     with database.read() as connection:
         counts = dict(connection.execute(by_status).all())
         longest_wait = connection.scalar(waits.order_by(experiments.c.number).limit(1))
         failed_attempts = connection.scalar(select(func.sum(jobs.c.failures)))
-    return Census(
-        dict.fromkeys(get_args(Status), 0) | counts, longest_wait or 0, failed_attempts or 0, workers.alive(database)
+    return Statistics(
+        dict.fromkeys(get_args(Status), 0) | counts,
+        longest_wait or 0,
+        failed_attempts or 0,
+        workers.count_alive(database),
     )
