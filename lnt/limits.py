@@ -1,4 +1,4 @@
-"""The largest input of each kind that lnt accepts. docs/limits.md explains them, in this order."""
+"""The largest input of each kind that lnt accepts. docs/limits.md explains each by its name."""
 
 UPLOAD_BYTES = 2 << 30
 UNPACKED_BYTES = 2 << 30

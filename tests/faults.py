@@ -22,7 +22,6 @@ import psutil
 import psycopg
 
 import lnt
-from lnt.settings import Settings
 from lnt.store.tables import UNFINISHED
 from tests.servers import PrivatePostgres, PrivateRedis
 from tests.support import LNT, Service, eventually, launch, stop
@@ -175,8 +174,12 @@ def _submit_and_wait(cluster: Cluster, numbers: range) -> dict[int, str]:
 def run(jobs: int, batch: int, seed: int, workers: int, lease_seconds: float) -> Outcome:
     chance, outcome, ids, undisturbed = random.Random(seed), Outcome(), {}, {}
     with Cluster(workers, lease_seconds=lease_seconds) as it, ThreadPoolExecutor(1) as client:
-        worker_faults = _shuffled_forever([it.kill_child, it.pause_child, it.kill_worker, it.terminate_worker, it.pause_worker], chance)
-        server_faults = _shuffled_forever([it.kill_api, it.pause_api, it.flush_redis, it.restart_redis, it.restart_postgres], chance)
+        worker_faults = _shuffled_forever(
+            [it.kill_child, it.pause_child, it.kill_worker, it.terminate_worker, it.pause_worker], chance
+        )
+        server_faults = _shuffled_forever(
+            [it.kill_api, it.pause_api, it.flush_redis, it.restart_redis, it.restart_postgres], chance
+        )
         for first, inner, outer in zip(range(0, jobs, batch), worker_faults, server_faults, strict=False):
             numbers = range(first, min(first + batch, jobs))
             done = client.submit(_submit_and_wait, it, numbers)
@@ -208,5 +211,3 @@ def _audit(cluster: Cluster, ids: dict[int, str], undisturbed: dict[int, Any], o
         outcome.violations.append(f"{len(ids)} accepted, {stored.total()} stored, {endings.total()} endings")
     outcome.retries = len(claims) - len(ids)
     outcome.takeovers = [claims[job, held + 1] - at for job, held, at in cluster.deaths if (job, held + 1) in claims]
-
-

@@ -48,7 +48,7 @@ jobs = Table(
     Column("attempt", Integer, nullable=False, default=0),
     Column("failures", Integer, nullable=False, default=0),
     Column("lease_expires_at", Double),
-    # Jobs with a lower rank are claimed first. A single experiment has 0, and the jobs of a sweep have 1, 2, 3 and so on.
+    # Jobs with a lower rank are claimed first. A single experiment has 0, and a sweep's jobs have 1, 2, 3 and so on.
     Column("rank", Integer, nullable=False, default=0),
     Index(None, "status", "rank", "id"),
     sqlite_autoincrement=True,

@@ -54,9 +54,7 @@ def line(coefficients):
         ({"data": {"dataset": "train.csv"}}, ["data", "dataset"], "upload the file"),
     ],
 )
-def test_bad_input_gets_a_422_with_the_place_and_the_fix_and_stores_nothing(
-    service, tables, change, location, message
-):
+def test_bad_input_gets_a_422_with_the_place_and_the_fix_and_stores_nothing(service, tables, change, location, message):
     data = {"dataset": "good", **change.get("data", {})}
     body = change | {"name": "refused", "data": {field: tables.get(name, name) for field, name in data.items()}}
     response = service.post("/experiments", content=json.dumps(body), headers={"Content-Type": "application/json"})

@@ -4,8 +4,8 @@ from typing import get_args
 import pytest
 from sqlalchemy import event
 
-from lnt.spec.listing import ExperimentQuery, Sort
 from lnt.spec.distill import DistillExperiment
+from lnt.spec.listing import ExperimentQuery, Sort
 from lnt.spec.metrics import Status
 from lnt.store import experiments
 from tests.listed import fill

@@ -1,0 +1,83 @@
+"""Running Schemathesis, which generates requests from the OpenAPI schema, against a service of its own."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from lnt.store import tokens
+from tests.support import LOAN_RULES, QUICK, Service, loans, opened_store
+
+CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+GRID = {"rules": ["multi_good", "multi_bad"], "hyperparameters.rule_strength": [1, 2]}
+
+
+@dataclass
+class Findings:
+    passed: bool
+    """No response was a 5xx, or differed from the schema. Schemathesis prints the details."""
+    statuses: dict[str, Counter]
+    """For each operation of the schema, such as `GET /health`: how often Schemathesis got each status."""
+
+
+def fuzz(database_url, *arguments):
+    with tempfile.TemporaryDirectory() as folder:
+        home = Path(folder)
+        with opened_store(home=home, database_url=database_url) as store:
+            token = tokens.create(store.database, "fuzzer")
+        with Service(home, database_url=database_url or "", log_level="error") as service:
+            service.headers["Authorization"] = f"Bearer {token}"
+            (home / "schemathesis.toml").write_text(_configuration(service))
+            before = _statuses(service)
+            command = [Path(sys.executable).with_name("schemathesis"), "run", f"{service.base_url}/openapi.json"]
+            command += [f"--header=Authorization: Bearer {token}", f"--checks={CHECKS}", "--warnings=off"]
+            with subprocess.Popen([*command, "--suppress-health-check=all", *arguments], cwd=home) as fuzzer:
+                while fuzzer.poll() is None:
+                    time.sleep(0.5)
+                    _cancel_unfinished(service)
+            after, paths = _statuses(service), service.get("/openapi.json").json()["paths"]
+            operations = [f"{method.upper()} {path}" for path, methods in paths.items() for method in methods]
+            return Findings(fuzzer.returncode == 0, {name: after[name] - before[name] for name in operations})
+
+
+def _configuration(service):
+    """Give each route the ids of things that exist, since a made-up id gets no further than a 404."""
+    sections = []
+
+    def give(operations, **parameters):
+        values = ", ".join(f'"path.{name}" = "{value}"' for name, value in parameters.items())
+        sections.append(f"[[operations]]\ninclude-name-regex = '^{operations}'\nparameters = {{{values}}}\n")
+
+    # What a DELETE removes must not be what the other routes read.
+    for method in ("DELETE", "(GET|POST)"):
+        experiment = service.submit(QUICK)
+        sweep = service.post("/sweeps", json={"base": QUICK, "grid": GRID}).json()["id"]
+        service.metrics(experiment)
+        service.get(f"/sweeps/{sweep}", params={"wait": 100}).raise_for_status()
+        give(f"{method} /datasets/", id=service.upload(loans(50)))
+        give(f"{method} /sweeps/", id=sweep, name="heatmap")
+        give(f"{method} /experiments/", id=experiment, other=experiment, name="learning")
+    service.put("/rule-sets/loans", json=LOAN_RULES).raise_for_status()
+    give("(GET|PUT) /rule-sets/", name="loans")
+    return "\n".join(sections)
+
+
+def _statuses(service):
+    counts = defaultdict(Counter)
+    for family in text_string_to_metric_families(service.get("/metrics").text):
+        for sample in family.samples:
+            if sample.name == "lnt_http_request_seconds_count":
+                counts["{method} {route}".format(**sample.labels)][int(sample.labels["status"])] = int(sample.value)
+    return counts
+
+
+def _cancel_unfinished(service):
+    """A generated experiment may ask for days of training, and a generated request may wait for it."""
+    for status in ("queued", "running"):
+        for item in service.get("/experiments", params={"status": status, "limit": 1_000}).json()["items"]:
+            service.post(f"/experiments/{item['id']}/cancel")
