@@ -23,7 +23,7 @@ def test_the_api_never_imports_torch(service):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the process's memory maps")
-def test_the_api_answers_while_heavy_work_is_stuck_and_killing_that_work_fails_no_other_request(service):
+def test_the_api_answers_while_a_pool_process_is_stuck_and_killing_it_fails_no_waiting_request(service):
     service.metrics(id := service.submit(QUICK))
 
     def predict():
@@ -44,7 +44,8 @@ def test_the_api_answers_while_heavy_work_is_stuck_and_killing_that_work_fails_n
             assert not any(request.done() for request in stuck)
         finally:
             predictor.kill()
-        assert sorted(request.result().status_code for request in stuck) == [200, 503]
+        # Neither request had reached the suspended process, so the one that replaces it answers both.
+        assert [request.result().status_code for request in stuck] == [200, 200]
 
 
 def test_the_service_listens_on_loopback_alone(service):
