@@ -62,7 +62,7 @@ services:
   redis:
     image: redis:7
     restart: unless-stopped
-    # It saves nothing: the tickets that it holds are issued again from the database.
+    # It saves nothing: it holds only wake-ups for workers, which are sent again from the database.
     command: [redis-server, --save, "", --appendonly, "no"]
     networks: [backend]
     healthcheck:

@@ -1,4 +1,5 @@
 import gc
+import shutil
 from collections import Counter
 
 import pytest
@@ -59,6 +60,13 @@ def store(database_url, tmp_path):
 def s3_server():
     with PrivateS3() as server:
         yield server
+
+
+@pytest.fixture(scope="session", autouse=True)
+def start_s3_early(request):
+    """SeaweedFS holds up writes for its first fifteen seconds. Other tests can run in that time."""
+    if shutil.which("weed") and any("s3_url" in item.fixturenames for item in request.session.items):
+        request.getfixturevalue("s3_server")
 
 
 @pytest.fixture

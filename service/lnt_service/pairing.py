@@ -25,7 +25,9 @@ def pair(store: Store, first: ExperimentRecord, second: ExperimentRecord) -> Pai
     for record in (first, second):
         if record.status != "succeeded":
             raise UnpairedError(f"the status of {record.id} is {record.status!r}")
-    if _question(first.spec) != _question(second.spec) or not _same_tables(store.files, first.spec, second.spec):
+    if _prediction_task(first.spec) != _prediction_task(second.spec) or not _same_tables(
+        store.files, first.spec, second.spec
+    ):
         raise UnpairedError(_OTHER_ROWS)
     paths = [predictions_path(record.id, models.successful_attempt(store, record.id)) for record in (first, second)]
     measure: Measure = "F1" if isinstance(first.spec.data, TaggingData) else "accuracy"
@@ -39,27 +41,27 @@ def pair(store: Store, first: ExperimentRecord, second: ExperimentRecord) -> Pai
         if len(old) != len(new) or (out_of_fold and not np.array_equal(old_groups, new_groups)):
             raise UnpairedError(_OTHER_ROWS)
         differences.append(new - old)
-        # Rows that either experiment groups are not independent, so the coarser grouping counts.
-        groups.append(min(old_groups, new_groups, key=lambda own: len(np.unique(own))))
+        # Rows that share a group in either experiment are not independent, so the coarser grouping is used.
+        groups.append(min(old_groups, new_groups, key=lambda grouping: len(np.unique(grouping))))
     interval = paired_interval(differences, groups)
     return Paired(**vars(interval), measure=measure, rows=len(differences[0]), seeds=seeds)
 
 
-def _question(spec: Experiment) -> object:
-    """What the judged rows ask of a model."""
+def _prediction_task(spec: Experiment) -> object:
+    """A value that is equal for two experiments only if they predict the same thing on the same kind of rows."""
     if isinstance(spec, SolverLayerExperiment):
         return bool(spec.data.test), set(spec.theory.outputs)
     if isinstance(spec.data, ToyData):
         return "toy", spec.data.test, spec.data.positive_share
     if isinstance(spec.data, TaggingData):
-        # A CoNLL file has no header, so one name may stand for any of its columns.
+        # A CoNLL file has no header, so the label's position is compared and not its name.
         return bool(spec.data.test), [name.casefold() == spec.data.label.casefold() for name in spec.data.columns]
     return bool(spec.data.test), spec.data.label
 
 
 def _same_tables(files: Files, *specs: Experiment) -> bool:
-    """By content, since the same file may have been uploaded twice."""
-    ids = {own.get("test") or own["dataset"] for spec in specs if (own := spec.data.references)}
+    """Whether the evaluation tables are equal. Contents are compared, since a file may have been uploaded twice."""
+    ids = {used.get("test") or used["dataset"] for spec in specs if (used := spec.data.references)}
     if len(ids) < 2:
         return True
     one, other = read_tables(files, ids).values()

@@ -151,6 +151,7 @@ def test_by_keyboard_alone_rules_are_written_and_a_draft_outlives_a_reload(page)
             break
     page.keyboard.type("x1 >")
     expect(page.locator(".mistake")).to_be_visible()
+    expect(button(page, "1 rule has an error")).to_be_visible()
     for key in ("Tab", "ArrowDown", "Tab", "Tab", "Tab", "Enter"):
         page.keyboard.press(key)
     page.keyboard.type("x2 < 9")

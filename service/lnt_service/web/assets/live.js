@@ -14,7 +14,7 @@ function show({ status, progress }) {
   bar.value = progress;
   $("#done").textContent = `${Math.floor(100 * progress)}%`;
   if ($("#phase").textContent !== phase) $("#phase").textContent = phase;
-  if (status === "running") $("#no_workers")?.remove();
+  if (status === "running") $("#no-workers")?.remove();
 }
 
 /** The service draws the curves. They are swapped in once loaded, so nothing flickers. */
