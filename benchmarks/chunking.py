@@ -15,7 +15,7 @@ from lnt.methods.logic_layer.fitting import Learner
 from lnt.methods.logic_layer.preparation import LogicSetup
 from lnt.running import load_experiment
 from lnt.spec.logic_layer import LogicLayerExperiment
-from lnt.training.devices import lean_cpu
+from lnt.training.devices import single_threaded
 from tests.support import ROOT
 
 RULES = json.loads((ROOT / "examples/logic_layer/chunking_rules.json").read_text())
@@ -67,7 +67,7 @@ def step(spec: dict[str, Any]) -> None:
     examples, size = setup.stage.examples(trial.labeled), learners[0].settings.batch_size
     batches = [batch for _ in range(8) for batch in examples.shuffled(size, random)][:200]
     seconds = np.empty((len(batches), len(learners)))
-    with lean_cpu():
+    with single_threaded():
         for at, batch in enumerate(batches):
             for arm in random.permutation(len(learners)):
                 start = time.thread_time()

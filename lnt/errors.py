@@ -1,4 +1,4 @@
-"""The errors that lnt raises on purpose. Each message says what is wrong, where, and how to mend it."""
+"""The errors that lnt raises on purpose. Each message says what is wrong, where, and how to fix it."""
 
 import difflib
 from collections.abc import Iterable, Iterator
@@ -36,9 +36,9 @@ class QueueFullError(LntError):
 
 
 class UnavailableError(LntError):
-    """The database or the file storage cannot do its work just now.
+    """The database or the file storage is unavailable for now.
 
-    `summary` is for anyone. The whole message may name hosts and paths, so it is for the operator.
+    `summary` is safe to show to any user. The full message may name hosts and paths, so it is for the operator.
     """
 
     def __init__(self, summary: str, cause: str) -> None:
@@ -51,7 +51,7 @@ class UnavailableError(LntError):
 
 @contextmanager
 def located(*location: str | int, subject: str = "") -> Iterator[None]:
-    """Place any InputError raised inside under `location`, and open its message with `subject`."""
+    """Prefix the location of any InputError raised inside with `location`, and its message with `subject`."""
     try:
         yield
     except InputError as error:
@@ -60,7 +60,7 @@ def located(*location: str | int, subject: str = "") -> Iterator[None]:
 
 
 def nearest(name: str, known: Iterable[str], cutoff: float = 0.0) -> str | None:
-    """The known name that is spelled most like `name`, letter case aside."""
+    """The known name that is most similar to `name`, ignoring letter case."""
     spellings = {candidate.casefold(): candidate for candidate in known}
     found = difflib.get_close_matches(name.casefold()[:200], spellings, n=1, cutoff=cutoff)
     return spellings[found[0]] if found else None

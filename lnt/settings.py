@@ -37,5 +37,5 @@ class Settings(BaseSettings):
         try:
             return cls()
         except ValidationError as invalid:
-            problems = (f"LNT_{str(error['loc'][0]).upper()}: {error['msg']}" for error in invalid.errors())
-            raise InputError("\n".join(problems)) from None
+            messages = (f"LNT_{str(error['loc'][0]).upper()}: {error['msg']}" for error in invalid.errors())
+            raise InputError("\n".join(messages)) from None

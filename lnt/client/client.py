@@ -17,13 +17,13 @@ from lnt.client.transport import Transport
 from lnt.errors import InputError, LntError
 from lnt.report.documents import ComparisonDocuments, Documents, ExperimentDocuments
 from lnt.spec.comparison import Comparison
-from lnt.spec.exhibits import Exhibits
 from lnt.spec.experiment import Experiment
 from lnt.spec.files import read_rules
 from lnt.spec.metrics import Metrics
+from lnt.spec.plot_data import PlotData
 from lnt.spec.prediction import JSON
 from lnt.spec.records import Accepted, DatasetRecord, ExperimentRecord, ExperimentSummary, History, Page
-from lnt.spec.rule_sets import RuleReport, RuleSetDiff, RuleSetRecord, RuleSetSummary
+from lnt.spec.rule_sets import RuleCheckResult, RuleSetDiff, RuleSetRecord, RuleSetSummary
 from lnt.spec.sweeps import SweepRecord, SweepSummary
 
 if TYPE_CHECKING:
@@ -111,7 +111,7 @@ class Client:
     def report(self, id: str) -> "Report":
         """An experiment's plots, to draw or save on this machine."""
         # The metrics come first: once they say that it has ended, the other documents are final.
-        metrics, exhibits = self.metrics(id), self._read(Exhibits, "experiments", id, "exhibits")
+        metrics, exhibits = self.metrics(id), self._read(PlotData, "experiments", id, "exhibits")
         return _report(
             ExperimentDocuments(
                 spec=self.experiment(id).spec, metrics=metrics, history=self.history(id).epochs, exhibits=exhibits
@@ -198,12 +198,12 @@ class Client:
         """Remove a sweep with all its experiments."""
         self._send("DELETE", "sweeps", id)
 
-    def check_rules(self, data: Mapping[str, Any], rules: Rules) -> RuleReport:
+    def check_rules(self, data: Mapping[str, Any], rules: Rules) -> RuleCheckResult:
         """Each rule's statistics, without training. `data` and `rules` are as in a spec."""
         with self._packer(Path()) as packer:
             answer = self._send("POST", "rules", "check", body=packer.pack({"data": data, "rules": rules}))
         self._discard(packer)
-        return RuleReport.model_validate_json(answer)
+        return RuleCheckResult.model_validate_json(answer)
 
     def save_rule_set(self, name: str, rules: Rules, description: str | None = None) -> RuleSetRecord:
         """Save a list of rules, or those in a file, as the next version under a name."""

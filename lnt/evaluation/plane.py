@@ -15,7 +15,7 @@ from lnt.data.splits import Rows
 from lnt.errors import InputError
 from lnt.rules.columns.binding import bind_rules
 from lnt.rules.columns.firings import ABSTAINS
-from lnt.spec.exhibits import Extent, Line, Plane, RuleLine, Territory
+from lnt.spec.plot_data import DecisionRegions, Extent, Line, Plane, RuleLine
 from lnt.spec.rules import ConditionalRule, Rule
 
 Classifier = Callable[[pl.DataFrame], NDArray[np.float32]]
@@ -100,7 +100,9 @@ def _extent(column: pl.Series) -> Extent:
     return Extent(column=column.name, low=near.min() - margin, high=near.max() + margin)
 
 
-def _territory(probabilities: NDArray[np.float32], favoured: NDArray[np.int64], names: Sequence[str]) -> Territory:
+def _territory(
+    probabilities: NDArray[np.float32], favoured: NDArray[np.int64], names: Sequence[str]
+) -> DecisionRegions:
     """The area of each class, traced from its margin over the runner-up, which gives outlines finer than the grid."""
     scores = np.log(probabilities.T.clip(min=1e-30), order="C")
     said, best = scores.argmax(axis=0), scores.max(axis=0)
@@ -109,7 +111,9 @@ def _territory(probabilities: NDArray[np.float32], favoured: NDArray[np.int64], 
     behind = np.where(favoured == ABSTAINS, 0, -leads[favoured, np.arange(len(said))])
     # Where the rules stop firing or change class there is no margin, so the outline runs midway between grid points.
     disputed = np.where(favoured == ABSTAINS, -1, behind.clip(-1, 1))
-    return Territory(areas={names[code]: _area(leads[code]) for code in np.unique(said)}, disputed=_area(disputed))
+    return DecisionRegions(
+        areas={names[code]: _area(leads[code]) for code in np.unique(said)}, disputed=_area(disputed)
+    )
 
 
 def _rule_lines(rules: Sequence[Rule], schema: Schema, grid: pl.DataFrame) -> list[RuleLine]:

@@ -17,7 +17,7 @@ from lnt.rules.columns.expressions import truth_values
 from lnt.rules.columns.firings import BoundRule, Firings
 from lnt.rules.mistakes import check_rules
 from lnt.spec.data import Data
-from lnt.spec.rule_sets import RuleCheck, RuleReport
+from lnt.spec.rule_sets import RuleCheck, RuleCheckResult
 from lnt.spec.rules import Rule
 
 _CACHE_BYTES = 64 << 20
@@ -80,7 +80,7 @@ class RuleChecker:
         truth = np.array([one.truth for one in applied], np.int8).reshape(len(applied), len(self.labels))
         return Firings([one.rule for one in applied], len(self.schema.classes), truth, {})
 
-    def report(self, rules: Sequence[Rule] | str) -> RuleReport:
+    def report(self, rules: Sequence[Rule] | str) -> RuleCheckResult:
         """Raises an InputError that names the first rule that does not fit the data."""
         assert not isinstance(rules, str), "a rule set's name is resolved before its rules are checked"
         applied = []
@@ -89,8 +89,8 @@ class RuleChecker:
                 raise InputError(str(result), ("rules", index, *result.location))
             applied.append(result)
         warnings = [warning for one in applied for warning in one.warnings]
-        return RuleReport(rules=rule_table(self.firings(applied), self.labels), warnings=warnings)
+        return RuleCheckResult(rules=rule_table(self.firings(applied), self.labels), warnings=warnings)
 
 
-def rule_report(request: RuleCheck, tables: Mapping[str, Table]) -> RuleReport:
+def rule_report(request: RuleCheck, tables: Mapping[str, Table]) -> RuleCheckResult:
     return RuleChecker(request.data, tables).report(request.rules)

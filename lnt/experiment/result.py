@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 from pydantic_core import to_json
 
 from lnt.evaluation.predictions import Predictions
-from lnt.spec.exhibits import Exhibits
 from lnt.spec.experiment import Experiment
 from lnt.spec.metrics import Epoch, Metrics
+from lnt.spec.plot_data import PlotData
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -30,7 +30,7 @@ class Result:
     """By seed: what `lnt.load` gives for the kind, such as an `lnt.Model`."""
     predictions: Mapping[int, Predictions]
     """By seed: what the model and the baseline say of each row that was evaluated."""
-    exhibits: Exhibits
+    exhibits: PlotData
 
     def __repr__(self) -> str:
         verdict = self.metrics.verdict

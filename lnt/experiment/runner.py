@@ -62,12 +62,12 @@ def _run_batch(
     method: Method[Any], specs: Sequence[Experiment], histories: Sequence[list[Epoch]], progress: Progress
 ) -> list[Result | LntError]:
     # This imports torch, which a process that only checks requests should not load.
-    from lnt.training.devices import lean_cpu
+    from lnt.training.devices import single_threaded
 
     trials = plan_trials(method.data, method.fold_policy)
     running = {index: _Collector(method) for index in range(len(specs))}
     outcomes: dict[int, Result | LntError] = {}
-    with lean_cpu():
+    with single_threaded():
         for fit in method.fit(trials, histories, progress):
             if (index := fit.experiment) in outcomes:
                 continue

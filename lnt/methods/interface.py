@@ -15,8 +15,8 @@ from lnt.data.table import Table
 from lnt.errors import LntError
 from lnt.evaluation.figures import FigureValues
 from lnt.evaluation.predictions import Outputs, Predictions
-from lnt.spec.exhibits import Exhibits
 from lnt.spec.metrics import Epoch
+from lnt.spec.plot_data import PlotData
 from lnt.tasks.task import Task
 
 Progress = Callable[[float], None]
@@ -112,7 +112,7 @@ class Details:
     fields: dict[str, Any] = field(default_factory=dict)
     """Fields of the metrics document, such as the table of rules."""
     warnings: Sequence[str] = ()
-    exhibits: Exhibits = field(default_factory=Exhibits)
+    exhibits: PlotData = field(default_factory=PlotData)
 
 
 class Method(ABC, Generic[F]):

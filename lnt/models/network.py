@@ -15,7 +15,7 @@ from lnt.data.features.matrices import Matrix
 from lnt.models.archive import Archive, Manifest, damaged
 from lnt.models.classifier import Model
 from lnt.spec.base import each_once
-from lnt.training.devices import CPU, lean_cpu
+from lnt.training.devices import CPU, single_threaded
 from lnt.training.inputs import Features
 from lnt.training.stack import Layer, Stack
 
@@ -31,7 +31,7 @@ class NetworkModel(Model):
     layers: list[Layer]
 
     def _probabilities(self, matrix: Matrix) -> NDArray[np.float32]:
-        with torch.inference_mode(), lean_cpu():
+        with torch.inference_mode(), single_threaded():
             log_probs = self._stack.predict(self._features(matrix), np.arange(matrix.shape[0])[None])
             return log_probs.exp().numpy()[0, 0].T
 

@@ -5,9 +5,9 @@ from typing import TypeAlias
 from pydantic import BaseModel
 
 from lnt.spec.comparison import Comparison
-from lnt.spec.exhibits import Exhibits
 from lnt.spec.experiment import Experiment
 from lnt.spec.metrics import Epoch, Measure, Metrics
+from lnt.spec.plot_data import PlotData
 from lnt.spec.rules import NamedRule
 from lnt.spec.sweeps import SweepRecord
 
@@ -18,7 +18,7 @@ class ExperimentDocuments(BaseModel):
     spec: Experiment
     metrics: Metrics
     history: list[Epoch]
-    exhibits: Exhibits
+    exhibits: PlotData
 
     @property
     def judged_on(self) -> str:

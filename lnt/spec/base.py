@@ -84,7 +84,7 @@ def each_once(what: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-def problem(error: Mapping[str, Any], document: Any) -> tuple[Location, str]:
+def describe_error(error: Mapping[str, Any], document: Any) -> tuple[Location, str]:
     """Where one of pydantic's errors lies in the user's `document`, and a message that names the place.
 
     The branches of a union are tagged `<like this>`. They are not part of the document, so they go.
@@ -110,5 +110,5 @@ def validate(shape: TypeAdapter[T], document: Any) -> T:
     try:
         return shape.validate_python(document)
     except ValidationError as invalid:
-        problems = [problem(error, document) for error in invalid.errors()]
+        problems = [describe_error(error, document) for error in invalid.errors()]
         raise InputError("\n".join(message for _, message in problems), problems[0][0]) from None

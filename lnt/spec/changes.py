@@ -16,7 +16,7 @@ RuleSource = Callable[[Document], list[Any]]
 _KINDS = {model.model_fields["kind"].default: model for model in BaseExperiment.__subclasses__()}
 
 
-def changed(document: Mapping[str, Any], changes: Mapping[str, Any], spell_out: RuleSource) -> Document:
+def changed(document: Mapping[str, Any], changes: Mapping[str, Any], load_rules: RuleSource) -> Document:
     """A copy with a new value at each path, such as `data.labeled` or `rules.young.weight`.
 
     An item of a list goes by its name or by its position from 0. Shorter paths are set first,
@@ -28,7 +28,7 @@ def changed(document: Mapping[str, Any], changes: Mapping[str, Any], spell_out: 
         if model:
             _require_field(path, paths(model))
         if path.startswith("rules.") and isinstance(result.get("rules"), str):
-            result["rules"] = spell_out(result)
+            result["rules"] = load_rules(result)
         with located(path, subject=f"path {path!r}"):
             result = _replaced(result, path.split("."), changes[path])
     return result

@@ -6,10 +6,10 @@ from pydantic import BaseModel, Field
 
 from lnt import limits
 from lnt.spec.metrics import RuleFigures
-from lnt.spec.rule_sets import OnOpenRows
+from lnt.spec.rule_sets import WithoutTestRows
 
 
-class FeedbackRequest(OnOpenRows):
+class FeedbackRequest(WithoutTestRows):
     rules: list[dict[str, Any]] = Field(max_length=limits.RULES, description="Any of them may be broken.")
     focus: int | None = Field(None, ge=0, description="The position, from 0, of the rule to give sample rows for.")
 

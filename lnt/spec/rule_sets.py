@@ -12,7 +12,7 @@ from lnt.spec.metrics import Document, RuleFigures
 from lnt.spec.rules import Rule, Rules, RulesOrName
 
 
-class OnOpenRows(Request):
+class WithoutTestRows(Request):
     data: Data = Field(default_factory=ToyData)
 
     @model_validator(mode="after")
@@ -22,11 +22,11 @@ class OnOpenRows(Request):
         return self
 
 
-class RuleCheck(OnOpenRows):
+class RuleCheck(WithoutTestRows):
     rules: RulesOrName
 
 
-class RuleReport(Document):
+class RuleCheckResult(Document):
     rules: list[RuleFigures]
     warnings: list[str]
 

@@ -1,1 +1,1 @@
-"""Stacks of models, and the one loop that trains them."""
+"""Training many small networks at once, as a stack: their inputs, the optimiser and the training loop."""

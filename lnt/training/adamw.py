@@ -20,7 +20,7 @@ class AdamW:
         self._steps = [torch.zeros((), device=parameter.device) for parameter in self.parameters]
 
     def step(self, gradients: Sequence[Tensor], learning_rate: float) -> None:
-        """Each gradient must lie in memory as its parameter does."""
+        """Take one step. Each gradient must have the same memory layout as its parameter."""
         adamw(
             self.parameters,
             list(gradients),
@@ -38,8 +38,8 @@ class AdamW:
             maximize=False,
         )
 
-    def step_by_autograd(self, learning_rate: float) -> None:
-        """Follow the gradients that `backward` left, and clear them."""
+    def step_and_zero_grad(self, learning_rate: float) -> None:
+        """Take one step with the gradients that autograd computed, and then clear them."""
         self.step(
             [
                 torch.zeros_like(parameter) if parameter.grad is None else parameter.grad

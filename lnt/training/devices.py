@@ -1,4 +1,4 @@
-"""Choosing where a stack trains."""
+"""Choosing the CPU or GPU to train on, and setting the CPU up for small networks."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,17 +24,17 @@ def pick_device(name: str) -> torch.device:
 
 
 @contextmanager
-def lean_cpu() -> Iterator[None]:
+def single_threaded() -> Iterator[None]:
     """Use one thread, and round subnormal numbers to zero.
 
-    A stack's operations are too small to share, so more threads only wait for each other. A confident
-    model's gradients fall into the subnormal range, where a CPU is many times slower.
+    A stack's operations are too small to gain from more threads. A confident model's gradients fall into the subnormal
+    range, where a CPU is many times slower.
     """
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
-    # Freeing one large block raises the size up to which glibc keeps freed memory. Otherwise it hands each
-    # step's activations back to the system, and the next step faults them in again.
+    # After one large block is freed, glibc keeps freed blocks up to that size for reuse. Otherwise it would return each
+    # step's activations to the system, and the next step would pay for page faults.
     torch.empty(24 << 20, dtype=torch.uint8)
     try:
         yield

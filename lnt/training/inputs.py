@@ -1,6 +1,6 @@
-"""Batches of feature rows, dense or sparse, and the first layer's products with them.
+"""Batches of dense or sparse features, with the forward and backward pass of a network's first layer.
 
-A batch holds its own rows for each trial. First-layer weights have shape (trials, features, units).
+A batch has separate rows for each trial. First-layer weights have shape (trials, features, units).
 """
 
 from collections.abc import Callable, Iterator
@@ -27,7 +27,7 @@ class Dropout:
 
     @property
     def scale(self) -> np.float32:
-        """What a kept feature is multiplied by, so that its mean stays."""
+        """The factor for the features that are kept, so that their expected value is unchanged."""
         return 1 / np.float32(1 - self.share)
 
     def factors(self, shape: tuple[int, ...]) -> NDArray[np.float32]:
@@ -38,13 +38,13 @@ class Inputs(Protocol):
     def project(self, weights: Tensor) -> Tensor:
         """The rows times the weights, in shape (trials, units, rows)."""
 
-    def pull_back(self, gradient: Tensor, out: Tensor) -> None:
+    def backward(self, gradient: Tensor, out: Tensor) -> None:
         """Write the weights' gradient to `out`, given that of `project`'s result."""
 
-    def gated(self, gates: Tensor, owners: Tensor) -> "Inputs":
-        """Each feature times the gate that `owners` gives it. `gates` has shape (trials, gates, rows)."""
+    def gated(self, gates: Tensor, gate_of_feature: Tensor) -> "Inputs":
+        """Multiply each feature by its gate. `gates` has shape (trials, gates, rows)."""
 
-    def pull_back_to_gates(self, weights: Tensor, gradient: Tensor, owners: Tensor, out: Tensor) -> None:
+    def backward_to_gates(self, weights: Tensor, gradient: Tensor, gate_of_feature: Tensor, out: Tensor) -> None:
         """Add the gates' gradient to `out`, given that of the gated rows' projection."""
 
 
@@ -56,14 +56,14 @@ class DenseInputs:
     def project(self, weights: Tensor) -> Tensor:
         return torch.bmm(weights.mT, self.values)
 
-    def pull_back(self, gradient: Tensor, out: Tensor) -> None:
+    def backward(self, gradient: Tensor, out: Tensor) -> None:
         torch.bmm(self.values, gradient.mT, out=out)
 
-    def gated(self, gates: Tensor, owners: Tensor) -> Inputs:
-        return DenseInputs(gates.index_select(1, owners).mul_(self.values))
+    def gated(self, gates: Tensor, gate_of_feature: Tensor) -> Inputs:
+        return DenseInputs(gates.index_select(1, gate_of_feature).mul_(self.values))
 
-    def pull_back_to_gates(self, weights: Tensor, gradient: Tensor, owners: Tensor, out: Tensor) -> None:
-        out.index_add_(1, owners, torch.bmm(weights, gradient).mul_(self.values))
+    def backward_to_gates(self, weights: Tensor, gradient: Tensor, gate_of_feature: Tensor, out: Tensor) -> None:
+        out.index_add_(1, gate_of_feature, torch.bmm(weights, gradient).mul_(self.values))
 
 
 class SparseInputs:
@@ -93,12 +93,12 @@ class SparseInputs:
         values, features, ends = self._by_row
         return _product(values, features, ends, weights).view(self._trials, self._height, -1).mT.contiguous()
 
-    def pull_back(self, gradient: Tensor, out: Tensor) -> None:
+    def backward(self, gradient: Tensor, out: Tensor) -> None:
         columns = sparse.csr_array(self._parts, (self._trials * self._height, self._trials * self._width)).tocsc()
-        # Most features of a text are in no row of a batch.
-        met = np.flatnonzero(columns.indptr[1:] > columns.indptr[:-1])
+        # Most text features occur in no row of a batch, so only the others get a gradient.
+        present = np.flatnonzero(columns.indptr[1:] > columns.indptr[:-1])
         values, rows, ends, places = self._tensors(
-            columns.data, columns.indices, columns.indptr[np.append(met, -1)], met
+            columns.data, columns.indices, columns.indptr[np.append(present, -1)], present
         )
         out.zero_().flatten(0, 1).index_copy_(0, places, _product(values, rows, ends, gradient.mT))
 
@@ -109,17 +109,17 @@ class SparseInputs:
         rows = torch.repeat_interleave(ends.diff().long())
         return rows // self._height, features % self._width, rows % self._height
 
-    def gated(self, gates: Tensor, owners: Tensor) -> Inputs:
+    def gated(self, gates: Tensor, gate_of_feature: Tensor) -> Inputs:
         trials, features, rows = self._places
-        values = self._by_row[0] * gates[trials, owners[features], rows]
+        values = self._by_row[0] * gates[trials, gate_of_feature[features], rows]
         parts = values.cpu().numpy(), features.cpu().numpy(), self._parts[2]
         matrix = sparse.csr_array(parts, (self._trials * self._height, self._width))
         return SparseInputs(matrix, self._trials, self._device, None)
 
-    def pull_back_to_gates(self, weights: Tensor, gradient: Tensor, owners: Tensor, out: Tensor) -> None:
+    def backward_to_gates(self, weights: Tensor, gradient: Tensor, gate_of_feature: Tensor, out: Tensor) -> None:
         trials, features, rows = self._places
         products = torch.linalg.vecdot(weights[trials, features], gradient.mT.contiguous()[trials, rows])
-        out.index_put_((trials, owners[features], rows), products.mul_(self._by_row[0]), accumulate=True)
+        out.index_put_((trials, gate_of_feature[features], rows), products.mul_(self._by_row[0]), accumulate=True)
 
 
 def _product(values: Tensor, indices: Tensor, ends: Tensor, dense: Tensor) -> Tensor:
@@ -131,7 +131,7 @@ def _product(values: Tensor, indices: Tensor, ends: Tensor, dense: Tensor) -> Te
 
 
 class Features:
-    """A feature matrix that hands out batches on a device."""
+    """A feature matrix, from which batches are taken and moved to a device."""
 
     def __init__(self, matrix: Matrix, device: torch.device) -> None:
         self.width: int = matrix.shape[1]
@@ -154,11 +154,11 @@ class Features:
 
 
 class GatedFeatures(Features):
-    """Features whose batches pass through the gates that `choose` gives for their rows."""
+    """Features that are multiplied by the gates that `choose` computes for each batch."""
 
-    def __init__(self, features: Features, choose: Callable[[Inputs, int], Tensor], owners: Tensor) -> None:
+    def __init__(self, features: Features, choose: Callable[[Inputs, int], Tensor], gate_of_feature: Tensor) -> None:
         self.width, self.device = features.width, features.device
-        self._features, self._choose, self._owners = features, choose, owners
+        self._features, self._choose, self._owners = features, choose, gate_of_feature
 
     def batches(self, rows: NDArray[np.int64], dropout: Dropout | None = None) -> Iterator[Inputs]:
         for inputs in self._features.batches(rows, dropout):
@@ -166,7 +166,7 @@ class GatedFeatures(Features):
 
 
 def gather(table: Tensor, rows: NDArray[np.int64]) -> Tensor:
-    """From a table of shape (all rows, columns), a tensor of shape (*leading axes of `rows`, columns, rows)."""
+    """Take `rows` from a table of shape (all rows, columns), in shape (*leading axes of `rows`, columns, rows)."""
     return _rows_last(table, rows).contiguous()
 
 

@@ -15,7 +15,7 @@ from lnt.training.stack import Stack
 class Batch:
     inputs: Inputs
     targets: Callable[[Tensor], Tensor]
-    """From the students' log-probabilities to what they should be, both of shape (models, classes, rows).
+    """Computes the targets from the models' log-probabilities. Both have shape (models, classes, rows).
 
     A row's targets add up to its weight in the loss. No gradient flows through them.
     """
@@ -28,7 +28,7 @@ def logit_gradient(log_probs: Tensor, targets: Tensor) -> Tensor:
 
 class Trainer:
     def __init__(self, stack: Stack, weight_decay: float, epsilon: float = 1e-8, decay_all: bool = True) -> None:
-        """Without `decay_all`, only the weights that meet the inputs decay."""
+        """Without `decay_all`, weight decay applies only to the first layer's weights."""
         self.stack = stack
         self._weight_decay, self._decay_all = weight_decay, decay_all
         self._optimizer = AdamW([stack.parameters], weight_decay if decay_all else 0.0, epsilon)
@@ -42,7 +42,7 @@ class Trainer:
             self.step(learning_rate)
 
     def step(self, learning_rate: float) -> None:
-        """Follow the gradient that the stack holds."""
+        """Take one optimiser step with the gradient in `stack.gradient`."""
         if not self._decay_all:
             self.stack.first_weights.mul_(1 - learning_rate * self._weight_decay)
         self._optimizer.step([self.stack.gradient], learning_rate)
@@ -53,7 +53,7 @@ class BestEpoch:
 
     def __init__(self, stack: Stack) -> None:
         self._stack = stack
-        self._owners = stack.owners()
+        self._model_indices = stack.model_indices()
         self._parameters = stack.parameters.clone()
         self._scores = torch.full((stack.trials * stack.arms,), -torch.inf, device=stack.parameters.device)
         self.epochs = torch.zeros_like(self._scores, dtype=torch.int64)
@@ -63,7 +63,7 @@ class BestEpoch:
         if better.any():
             self._scores = torch.where(better, scores, self._scores)
             self.epochs.masked_fill_(better, epoch)
-            chosen = better.index_select(0, self._owners)
+            chosen = better.index_select(0, self._model_indices)
             torch.where(chosen, self._stack.parameters, self._parameters, out=self._parameters)
 
     def restore(self) -> None:

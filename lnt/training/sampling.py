@@ -1,4 +1,4 @@
-"""Which rows each step sees."""
+"""Drawing batches of rows in random order."""
 
 import numpy as np
 from numpy.typing import NDArray

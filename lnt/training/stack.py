@@ -100,14 +100,14 @@ class Stack:
             copy.bias.copy_(layer.bias[trial])
         return stack
 
-    def owners(self) -> Tensor:
+    def model_indices(self) -> Tensor:
         """For each parameter, the number of the model that it belongs to."""
-        owners = torch.empty_like(self.parameters, dtype=torch.int32)
+        indices = torch.empty_like(self.parameters, dtype=torch.int32)
         numbers = torch.arange(self.trials * self.arms).view(self.trials, self.arms, 1)
-        for view in self._by_model(owners):
+        for view in self._by_model(indices):
             view.weight.copy_(numbers.unsqueeze(-1))
             view.bias.copy_(numbers)
-        return owners
+        return indices
 
     def forward(self, inputs: Inputs) -> list[Tensor]:
         """Each layer's output. The last is the logits, of shape (models, classes, rows)."""
@@ -122,15 +122,17 @@ class Stack:
 
     def backward(self, inputs: Inputs, outputs: list[Tensor], upstream: Tensor) -> None:
         """Fill `gradient`, given what `forward` returned and the gradient of the logits."""
-        inputs.pull_back(self._unwind(outputs, upstream), self._weight_gradients[0])
+        inputs.backward(self._backward_to_first_layer(outputs, upstream), self._weight_gradients[0])
 
     def backward_to_gates(
-        self, ungated: Inputs, owners: Tensor, outputs: list[Tensor], upstream: Tensor, out: Tensor
+        self, ungated: Inputs, gate_of_feature: Tensor, outputs: list[Tensor], upstream: Tensor, out: Tensor
     ) -> None:
-        """Add to `out` the gradient of the gates that the inputs passed through. It spoils `gradient`."""
-        ungated.pull_back_to_gates(self._weights[0], self._unwind(outputs, upstream), owners, out)
+        """Add to `out` the gradient of the gates that the inputs passed through. This overwrites `gradient`."""
+        ungated.backward_to_gates(
+            self._weights[0], self._backward_to_first_layer(outputs, upstream), gate_of_feature, out
+        )
 
-    def _unwind(self, outputs: list[Tensor], upstream: Tensor) -> Tensor:
+    def _backward_to_first_layer(self, outputs: list[Tensor], upstream: Tensor) -> Tensor:
         """Fill the gradient of all but the first weights, and return that of their product with the inputs."""
         for depth in range(len(outputs) - 1, 0, -1):
             hidden = outputs[depth - 1]

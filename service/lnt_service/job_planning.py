@@ -8,7 +8,7 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from lnt.methods.distillation.footprint import Footprint, footprint
+from lnt.methods.distillation.cost_estimate import CostEstimate, estimate_cost
 from lnt.spec.data import Profile
 from lnt.spec.distill import DistillExperiment
 from lnt.spec.experiment import Experiment
@@ -23,31 +23,31 @@ JOB_POINTS = 200
 
 def plan(specs: Sequence[Experiment], profiles: Mapping[str, Profile], workers: int) -> list[list[int]]:
     """The experiments of each job, as positions in `specs`. The longest job comes first."""
-    footprints = [_footprint(spec, profiles, position) for position, spec in enumerate(specs)]
-    order = sorted(range(len(specs)), key=lambda position: (footprints[position].data_key, footprints[position].stack))
+    estimates = [_estimate(spec, profiles, position) for position, spec in enumerate(specs)]
+    order = sorted(range(len(specs)), key=lambda position: (estimates[position].data_key, estimates[position].stack))
     # Cut the total estimated time into equal shares, so that each worker gets the same number of shares.
-    total, workers = sum(each.seconds for each in footprints), max(workers, 1)
+    total, workers = sum(each.seconds for each in estimates), max(workers, 1)
     length = min(max(JOB_SECONDS, POINTS_PER_BASELINE * total / len(specs)), LONGEST_JOB_SECONDS)
     share = total / (workers * math.ceil(total / (workers * length)))
     pieces: dict[tuple[str, int], list[int]] = defaultdict(list)
     elapsed = 0.0
     for position in order:
-        point = footprints[position]
+        point = estimates[position]
         pieces[point.data_key, int((elapsed + point.seconds / 2) / share)].append(position)
         elapsed += point.seconds
-    jobs = [job for piece in pieces.values() for job in _within_memory(piece, footprints)]
-    return sorted(jobs, key=lambda job: -sum(footprints[position].seconds for position in job))
+    jobs = [job for piece in pieces.values() for job in _within_memory(piece, estimates)]
+    return sorted(jobs, key=lambda job: -sum(estimates[position].seconds for position in job))
 
 
-def _footprint(spec: Experiment, profiles: Mapping[str, Profile], position: int) -> Footprint:
+def _estimate(spec: Experiment, profiles: Mapping[str, Profile], position: int) -> CostEstimate:
     if isinstance(spec, DistillExperiment):
-        return footprint(spec, profiles)
+        return estimate_cost(spec, profiles)
     # The other kinds share no work, so each point is a job.
-    return Footprint(data_key=f"{position:09}", stack="", seconds=JOB_SECONDS, bytes=0)
+    return CostEstimate(data_key=f"{position:09}", stack="", seconds=JOB_SECONDS, bytes=0)
 
 
-def _within_memory(members: list[int], footprints: Sequence[Footprint]) -> list[list[int]]:
+def _within_memory(members: list[int], estimates: Sequence[CostEstimate]) -> list[list[int]]:
     """Split a job into parts of about equal length, so that each stays within JOB_BYTES and JOB_POINTS."""
-    largest = max(1, *(footprints[position].bytes for position in members))
+    largest = max(1, *(estimates[position].bytes for position in members))
     runs = math.ceil(len(members) / min(max(JOB_BYTES // largest, 1), JOB_POINTS))
     return [members[run * len(members) // runs : (run + 1) * len(members) // runs] for run in range(runs)]

@@ -7,7 +7,7 @@ from lnt.evaluation.rule_check import RuleChecker
 from lnt.rules import mistakes
 from lnt.spec.data import Data
 from lnt.spec.feedback import Feedback, FeedbackRequest
-from lnt.spec.rule_sets import RuleCheck, RuleReport, RuleSetDraft, RuleSetRecord
+from lnt.spec.rule_sets import RuleCheck, RuleCheckResult, RuleSetDraft, RuleSetRecord
 from lnt.store import Store, datasets, rule_sets
 from lnt.store.dataset_files import read_tables
 from lnt_service.submission import resolve_rules
@@ -16,7 +16,7 @@ _CACHE_BYTES = 512 << 20
 """Each process keeps this much of the tables that it checked last, because editing rules checks them many times."""
 
 
-def check_rules(store: Store, request: RuleCheck) -> RuleReport:
+def check_rules(store: Store, request: RuleCheck) -> RuleCheckResult:
     datasets.require(store, request.data.references)
     resolved, _ = resolve_rules(store, request)
     return _load_checker(store, request.data).report(resolved.rules)

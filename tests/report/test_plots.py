@@ -3,8 +3,8 @@ import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from lnt.report.report import Report
-from lnt.spec.exhibits import Reading, Symbol
 from lnt.spec.metrics import ClassFigures, FeatureFigures
+from lnt.spec.plot_data import Reading, Symbol
 from tests.support import svg_words
 
 AWKWARD = ["$5 to $10", r"\$x$ \frac", "_leading", "<b>&amp;", "信用リスク"]

@@ -8,8 +8,8 @@ from bs4 import BeautifulSoup
 
 from lnt.errors import ConflictError
 from lnt.report.report import Report
-from lnt.spec.exhibits import Exhibits
 from lnt.spec.metrics import Metrics
+from lnt.spec.plot_data import PlotData
 from tests.support import svg_words
 
 
@@ -58,7 +58,7 @@ def test_absent_sensitivity_curves_are_explained(run):
 
 @pytest.mark.parametrize("status", ["running", "failed", "cancelled"])
 def test_an_experiment_without_a_result_shows_its_curves_so_far(run, status):
-    run.metrics, run.exhibits = Metrics(status=status), Exhibits()
+    run.metrics, run.exhibits = Metrics(status=status), PlotData()
     assert [section["id"] for section in fragment(run)("section")] == ["curves"]
     with pytest.raises(ConflictError, match=status):
         Report(run).plot("confusion")

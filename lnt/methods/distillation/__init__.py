@@ -1,1 +1,1 @@
-"""Rule distillation: a student learns from its labels, and from a teacher made of student x rules."""
+"""Rule distillation: a student learns from labels, and from a teacher that reweights its predictions by rules."""

@@ -1,4 +1,4 @@
-"""Refusing a distillation request that cannot run."""
+"""Validating a distillation request before it is queued."""
 
 from collections.abc import Mapping
 
@@ -10,9 +10,9 @@ from lnt.spec.data import Profile
 from lnt.spec.distill import AUTO_DEFAULTS, DistillExperiment
 
 FOLDS = 5
-"""Of the labels, on which the automatic teacher tries each student."""
+"""The number of cross-validation folds on which the automatic teacher compares students."""
 VARIANTS_AT_ONCE = 16
-"""Of the rules, when the fixed teacher runs a diagnostic."""
+"""How many variants of the rules the fixed teacher trains in one stack for a diagnostic."""
 
 
 def check(spec: DistillExperiment, profiles: Mapping[str, Profile]) -> tuple[Schema, RuleSet]:
@@ -24,7 +24,7 @@ def check(spec: DistillExperiment, profiles: Mapping[str, Profile]) -> tuple[Sch
 
 
 def _check_size(spec: DistillExperiment, schema: Schema) -> None:
-    """Against the fewest models that ever share a stack."""
+    """Refuse a model so large that even the smallest stack of them would not fit in memory."""
     given, variants = spec.hyperparameters, VARIANTS_AT_ONCE if spec.diagnostics else 1
     tried = [0, int(AUTO_DEFAULTS["hidden_dim"])] if given.hidden_dim is None else [given.hidden_dim]
     for hidden_dim in tried:

@@ -1,4 +1,4 @@
-"""What would have happened with other rules: each rule's effect, and sensitivity curves.
+"""Ablation and sensitivity: the score without each rule, at other rule strengths, and with corrupted rules.
 
 Every figure is the experiment's metric on validation or out-of-fold rows, as a mean over seeds.
 """
@@ -40,7 +40,7 @@ def sensitivity(rules: AppliedRules, vary: Vary) -> Sensitivity:
 
 
 def _corrupted(rules: AppliedRules, count: int, random: np.random.Generator) -> AppliedRules:
-    """With this many rules, picked at random, naming other classes than their own."""
+    """A copy of the rules in which `count` random ones conclude a different class."""
     if not count:
         return rules
     changed = list(rules.firings.rules)

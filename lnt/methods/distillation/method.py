@@ -1,4 +1,4 @@
-"""Rule distillation as the runner sees it. Experiments on the same rows share their features and their stacks."""
+"""The `Method` that runs rule distillation. Experiments on the same rows share their features and their stacks."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence

@@ -1,4 +1,4 @@
-"""The parts of a result that are specific to distillation: the table of rules, notable rows and the plane."""
+"""The parts of a result that are specific to distillation: rule statistics, notable rows and decision boundaries."""
 
 from collections.abc import Sequence
 from statistics import fmean
@@ -14,8 +14,8 @@ from lnt.methods.distillation.diagnostics import Vary, effects, sensitivity
 from lnt.methods.distillation.shared import AppliedRules, DistilledFit, EncodedData
 from lnt.methods.interface import Details, Evaluation
 from lnt.spec.distill import DistillExperiment
-from lnt.spec.exhibits import Exhibits, Plane
 from lnt.spec.metrics import RuleFigures, by_concern
+from lnt.spec.plot_data import Plane, PlotData
 
 
 def details(
@@ -26,7 +26,7 @@ def details(
     fields = {"rules": table, **_notable_rows(encoded, rules, first, validation)}
     if "sensitivity" in spec.diagnostics:
         fields["sensitivity"] = sensitivity(rules, vary)
-    return Details(fields, [*rules.warnings, *first.warnings], Exhibits(plane=_plane(encoded, spec, first, table)))
+    return Details(fields, [*rules.warnings, *first.warnings], PlotData(plane=_plane(encoded, spec, first, table)))
 
 
 def _plane(
@@ -45,7 +45,7 @@ def _plane(
 
 
 def _rule_table(rules: AppliedRules, seeds: Sequence[DistilledFit], gains: dict[int, float]) -> list[RuleFigures]:
-    """The rules' own statistics, with what the models made of each."""
+    """Each rule's statistics, with how often the models follow it and the weight that the teacher learned for it."""
     predicted = np.zeros((rules.firings.class_count, len(rules.data.labels)))
     for seed in seeds:
         predicted[seed.log_probs.argmax(axis=0), seed.rows] += 1

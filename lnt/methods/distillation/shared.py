@@ -1,4 +1,4 @@
-"""What experiments on the same data share, and what both teachers return for each of them."""
+"""The types that both teachers use: the encoded data, the rules applied to it, and the fitted student."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -74,7 +74,7 @@ class EncodedData:
         return PlaneTracer(self.data, self.data.first_split.labeled)
 
     def is_drawn(self, trial: Trial) -> bool:
-        """Whether the trial's models go into a picture of the plane."""
+        """Whether the decision boundaries of this trial's models are plotted."""
         return trial.seed == next(iter(self.data.splits)) and is_planar(self.data.schema)
 
 
@@ -111,7 +111,7 @@ class AppliedRules:
 
 
 Variant = tuple[AppliedRules, float | None]
-"""Rules to try in place of an experiment's own, and a strength if that differs too."""
+"""Rules to try in place of an experiment's, and another rule strength, or None to keep the experiment's."""
 
 
 @dataclass(frozen=True)
@@ -146,7 +146,7 @@ class DistilledFit(FinalFit):
     rule_classes: Codes
     """The class that the combined rules favour, for every row of the data."""
     baseline: Model | None
-    """It is kept only where a picture of the plane needs it."""
+    """It is kept only if its decision boundary is plotted."""
     vary: Callable[[Sequence[Variant]], list[LogProbs]] | None = None
     """Gives the validation predictions under each variant, if the teacher can do so without a whole new fit."""
     trust: Mapping[int, tuple[float, float | None]] | None = None

@@ -12,7 +12,7 @@ def teacher_log_probs(student: Tensor, rules: Tensor, strength: Tensor | float) 
 
 
 def distill_weight(epoch: int, maximum: float, ramp_up_epochs: int) -> float:
-    """The teacher's share of the loss. It starts low, since a young student makes a poor teacher."""
+    """The teacher's share of the loss. It starts low, since an untrained student makes a poor teacher."""
     return maximum * min(1.0, epoch / max(1, ramp_up_epochs))
 
 

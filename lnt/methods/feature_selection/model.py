@@ -16,7 +16,7 @@ from lnt.methods.feature_selection.selectors import Family, Selectors
 from lnt.models.archive import Archive
 from lnt.models.network import NetworkModel, TableManifest, as_arrays, as_layers
 from lnt.spec.prediction import Prediction
-from lnt.training.devices import CPU, lean_cpu
+from lnt.training.devices import CPU, single_threaded
 from lnt.training.inputs import Features, GatedFeatures
 from lnt.training.stack import Layer
 
@@ -50,7 +50,7 @@ class PerRowModel(NetworkModel):
         found = [np.empty((0, self.family.width), bool)]
         for part in frame.iter_slices(_ROWS_AT_ONCE):
             inputs = Features(self.featurizer.encode(part), CPU).batch(np.arange(part.height)[None])
-            with torch.inference_mode(), lean_cpu():
+            with torch.inference_mode(), single_threaded():
                 found.append(self._selectors.gates(inputs, part.height)[0].T.bool().numpy())
         return np.concatenate(found)
 

@@ -106,7 +106,7 @@ class Learner:
         loss.backward()
         pace = next(self._paces)
         for optimizer, rate in self._optimizers.items():
-            optimizer.step_by_autograd(rate * pace)
+            optimizer.step_and_zero_grad(rate * pace)
         return loss.detach()
 
     def _rho_for(self, rows: int) -> Tensor:

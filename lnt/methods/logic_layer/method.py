@@ -20,9 +20,9 @@ from lnt.methods.logic_layer.pairs import Pair, PairTrainer
 from lnt.methods.logic_layer.preparation import LogicSetup
 from lnt.methods.logic_layer.reporting import plane, sample_sentences, share_point, stored_model
 from lnt.methods.logic_layer.rule_table import rule_table, violation_counts
-from lnt.spec.exhibits import Exhibits
 from lnt.spec.logic_layer import LogicLayerExperiment
 from lnt.spec.metrics import Epoch, SharePoint
+from lnt.spec.plot_data import PlotData
 from lnt.tasks.classification import Classification
 from lnt.tasks.tagging import Tagging
 
@@ -112,7 +112,7 @@ class LogicLayer(Method[LogicFit]):
                 f"The effect of {unmeasured} of the {len(rules)} rules was not measured, as each takes more training. "
                 'For all of them, give "diagnostics": ["ablation"].'
             )
-        return Details(fields, warnings, Exhibits(plane=plane(setup, first, rules)))
+        return Details(fields, warnings, PlotData(plane=plane(setup, first, rules)))
 
     def _share_curve(self, evaluation: Evaluation[LogicFit]) -> Iterator[SharePoint]:
         point, stage = partial(share_point, self._setup, self.task.metric), self._setup.stage

@@ -27,7 +27,7 @@ from lnt.models.classifier import Classifier
 from lnt.rules.logic.network import LogicNetwork
 from lnt.spec.data import ColumnProfile, ColumnType, Profile
 from lnt.spec.prediction import SentencePrediction
-from lnt.training.devices import lean_cpu
+from lnt.training.devices import single_threaded
 
 T = TypeVar("T")
 
@@ -90,7 +90,7 @@ class LogicModel(Classifier):
     def _probabilities(self, frame: pl.DataFrame, sentences: NDArray[np.int64] | None) -> NDArray[np.float32]:
         if frame.is_empty():
             return np.empty((0, len(self.classes)), np.float32)
-        with lean_cpu():
+        with single_threaded():
             stage = Stage(frame, sentences, self._manifest.encoder, self._rules)
             examples, rho = stage.examples(np.arange(frame.height)), torch.tensor(list(self.rho.values()))
             return stage.constrained(examples, stage.logits(self._network, examples), rho).softmax(dim=1).numpy()

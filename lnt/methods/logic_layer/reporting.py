@@ -17,8 +17,8 @@ from lnt.methods.logic_layer.model import LogicManifest, LogicModel, StoredRule,
 from lnt.methods.logic_layer.pairs import Pair
 from lnt.methods.logic_layer.preparation import LogicSetup
 from lnt.spec.data import TaggingData
-from lnt.spec.exhibits import Plane
 from lnt.spec.metrics import Measure, RuleFigures, SharePoint, TaggedSentence, by_concern
+from lnt.spec.plot_data import Plane
 from lnt.spec.rules import ConditionalRule, LinearRule
 
 _SENTENCES_SHOWN = 8

@@ -143,7 +143,7 @@ class Run:
                     raise DivergedError(f"the loss stopped being finite in epoch {epoch + 1}; lower learning_rate")
                 objective.backward()
                 for optimiser, pace in zip(optimisers, schedule.paces(step), strict=True):
-                    optimiser.step_by_autograd(settings.learning_rate * pace)
+                    optimiser.step_and_zero_grad(settings.learning_rate * pace)
                 losses = losses.detach().cpu()
                 self.impossible[rows] |= losses.isinf()
                 total += losses.nan_to_num(posinf=0).sum().item()

@@ -21,8 +21,8 @@ from lnt.methods.solver_layer.model import SolverModel
 from lnt.methods.solver_layer.restarts import health, sound_start
 from lnt.methods.solver_layer.samples import readings
 from lnt.rules.theories.theory import Theory
-from lnt.spec.exhibits import Exhibits
 from lnt.spec.metrics import Epoch
+from lnt.spec.plot_data import PlotData
 from lnt.spec.solver_layer import SolverLayerExperiment
 from lnt.tasks.theory_outputs import TheoryOutputs
 
@@ -129,4 +129,4 @@ class SolverLayerMethod(Method[SolverFit]):
         else:
             shown = self._arrays.take(trial.labeled, self._theory.variables)
         warnings = [warning for final in evaluation.finals for warning in final.warnings]
-        return Details(warnings=warnings, exhibits=Exhibits(readings=readings(evaluation.finals[0].learner, shown)))
+        return Details(warnings=warnings, exhibits=PlotData(readings=readings(evaluation.finals[0].learner, shown)))

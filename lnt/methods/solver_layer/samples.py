@@ -13,7 +13,7 @@ from lnt.methods.solver_layer.layer import Tensors
 from lnt.methods.solver_layer.learners import SolverLearner, take
 from lnt.methods.solver_layer.model import label_of
 from lnt.rules.theories.variables import Variable
-from lnt.spec.exhibits import Reading, Symbol
+from lnt.spec.plot_data import Reading, Symbol
 from lnt.tasks.theory_outputs import NO_SOLUTION
 
 _MOST_ROWS, _MOST_SYMBOLS, _MOST_PIXELS = 9, 81, 32

@@ -10,8 +10,8 @@ import numpy as np
 from lnt.report.documents import ExperimentDocuments
 from lnt.report.formatting import plural
 from lnt.report.plot import INK, MUTED, RED, SERIES, WIDTH, NoPlotError, Plot, Style, restyled
-from lnt.spec.exhibits import Line, Plane, Territory
 from lnt.spec.logic_rules import LogicRule
+from lnt.spec.plot_data import DecisionRegions, Line, Plane
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -59,7 +59,7 @@ def _plane(run: ExperimentDocuments) -> Plane:
     return run.exhibits.plane
 
 
-def _plot(run: ExperimentDocuments, territory: Territory, title: str, caption: str) -> Plot:
+def _plot(run: ExperimentDocuments, territory: DecisionRegions, title: str, caption: str) -> Plot:
     plane = _plane(run)
     harmful = {rule.name for rule in run.metrics.rules or [] if rule.harmful}
     alt = f"{title}: the class that it predicts over {plane.x.column} and {plane.y.column}."
@@ -67,7 +67,7 @@ def _plot(run: ExperimentDocuments, territory: Territory, title: str, caption: s
     return Plot(title, caption, alt, partial(_draw, plane, territory, harmful), height)
 
 
-def _draw(plane: Plane, territory: Territory, harmful: set[str], canvas: "Canvas") -> None:
+def _draw(plane: Plane, territory: DecisionRegions, harmful: set[str], canvas: "Canvas") -> None:
     by_size = sorted(plane.labeled, key=lambda name: -len(plane.labeled[name]))
     named = list(dict.fromkeys([*by_size, *plane.model.areas, *plane.baseline.areas]))[: len(SERIES)]
     styles = {name: style | {"linestyle": "none"} for name, style in zip(sorted(named), SERIES, strict=False)}

@@ -9,7 +9,7 @@ import numpy as np
 from lnt.report.documents import ExperimentDocuments
 from lnt.report.formatting import plural
 from lnt.report.plot import EDGE, GREEN, INK, RED, WIDTH, NoPlotError, Plot
-from lnt.spec.exhibits import Reading, Symbol
+from lnt.spec.plot_data import Reading, Symbol
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -12,7 +12,7 @@ from pydantic_core import to_json
 from starlette.exceptions import HTTPException
 
 from lnt.errors import ConflictError, InputError, Location, NotFoundError, QueueFullError, UnavailableError
-from lnt.spec.base import problem
+from lnt.spec.base import describe_error
 
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
@@ -59,7 +59,7 @@ def handle_errors(app: FastAPI) -> None:
             elif isinstance(invalid.body, bytes):
                 entries.append(_entry((part,), "send JSON, with 'Content-Type: application/json'", error["type"]))
             else:
-                location, message = problem({**error, "loc": inside}, invalid.body)
+                location, message = describe_error({**error, "loc": inside}, invalid.body)
                 entries.append(_entry((part, *location), message, error["type"]))
         return error_response(422, entries)
 

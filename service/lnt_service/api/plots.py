@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Request, Response
 
 from lnt.report.report import Format
-from lnt.spec.exhibits import Exhibits
+from lnt.spec.plot_data import PlotData
 from lnt.spec.records import PlotRecord
 from lnt.store import experiments
 from lnt_service.api.dependencies import Id, ServicesDep
@@ -26,7 +26,7 @@ _HEADERS = {
 }
 
 
-@router.get("/experiments/{id}/exhibits", response_model=Exhibits, responses=error_responses(404))
+@router.get("/experiments/{id}/exhibits", response_model=PlotData, responses=error_responses(404))
 def read_exhibits(id: Id, services: ServicesDep) -> Response:
     """The extra data that plots use: decision boundaries, and example images with the symbols read from them."""
     return Response(experiments.exhibits_json(services.store, id), media_type="application/json")

@@ -10,7 +10,7 @@ from lnt.spec.records import Page
 from lnt.spec.rule_sets import (
     DraftOrRules,
     RuleCheck,
-    RuleReport,
+    RuleCheckResult,
     RuleSetDiff,
     RuleSetDraft,
     RuleSetRecord,
@@ -29,7 +29,7 @@ Reference = Annotated[str, Path(pattern=r"^[^\x00]*$", description="A name, or `
 
 
 @router.post("/rules/check", responses=error_responses(400, 413))
-async def check_rules(request: RuleCheck, services: ServicesDep) -> RuleReport:
+async def check_rules(request: RuleCheck, services: ServicesDep) -> RuleCheckResult:
     """Each rule's statistics on the training and validation rows, without training."""
     return await services.pool.run_slow(rule_checks.check_rules, services.store, request)
 

@@ -29,7 +29,7 @@ def table_spec(rules: Path | None, settings: Iterable[str] | None, **data: Any) 
     from lnt.spec.files import with_rules
 
     spec = {"data": data, "rules": str(rules) if rules else []}
-    return changed(spec, changes(settings), spell_out=lambda named: with_rules(named, Path())["rules"])
+    return changed(spec, changes(settings), load_rules=lambda named: with_rules(named, Path())["rules"])
 
 
 def changes(settings: Iterable[str] | None) -> dict[str, Any]:

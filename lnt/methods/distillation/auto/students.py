@@ -8,7 +8,7 @@ import numpy as np
 
 from lnt.data.features.featurizer import FeatureOptions
 from lnt.methods.distillation.auto.guidance import TrainingData
-from lnt.methods.distillation.pace import auto_steps
+from lnt.methods.distillation.epoch_length import auto_steps
 from lnt.spec.distill import AUTO_DEFAULTS, Hyperparameters
 
 _HIDDEN_DIM = AUTO_DEFAULTS["hidden_dim"]

@@ -1,1 +1,1 @@
-"""The fixed teacher: rules at the user's own weights, multiplied into the student at every step."""
+"""The fixed teacher, which reweights the student's predictions by the rules, with the weights that the user gave."""

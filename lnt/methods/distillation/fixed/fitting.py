@@ -1,4 +1,4 @@
-"""Dividing a cohort into stacks, and following their curves."""
+"""Fitting with the fixed teacher: divide the experiments into stacks, train those, and record training curves."""
 
 import math
 from collections import defaultdict
@@ -9,7 +9,7 @@ import torch
 
 from lnt.data.splits import Trial
 from lnt.errors import DivergedError
-from lnt.methods.distillation.fixed.cohort_setup import Arm, CohortSetup, Plan, StackSettings
+from lnt.methods.distillation.fixed.setup import Arm, CohortSetup, StackSettings, TrialRows
 from lnt.methods.distillation.fixed.stack_trainer import StackTrainer
 from lnt.methods.distillation.shared import Candidate, EncodedData, Fits
 from lnt.methods.interface import Failure, Progress
@@ -28,9 +28,9 @@ def fit_fixed(encoded: EncodedData, trials: Sequence[Trial], cohort: Sequence[Ca
     setup = CohortSetup(encoded, StackSettings.of(cohort[0].spec.hyperparameters), arms)
     final, *others = _phases(setup, trials)
     diverged = set[int]()
-    ticks = count(1)
+    epochs_done = count(1)
     for phase in (final, *others):
-        trainers = [StackTrainer(setup, plans) for plans in phase]
+        trainers = [StackTrainer(setup, splits) for splits in phase]
         for epoch in range(1, setup.settings.epochs + 1):
             curves = torch.cat([trainer.train_epoch(epoch) for trainer in trainers], dim=1).mean(dim=1).T.tolist()
             weights = setup.distill_weights(epoch)
@@ -39,33 +39,35 @@ def fit_fixed(encoded: EncodedData, trials: Sequence[Trial], cohort: Sequence[Ca
                     diverged.add(index)
                     yield Failure(cohort[index].position, _diverged(epoch, setup.settings))
                 elif phase is final:
-                    cohort[index].history.append(_point(epoch, weights[guided], curves[guided], curves[baseline]))
+                    cohort[index].history.append(
+                        _history_entry(epoch, weights[guided], curves[guided], curves[baseline])
+                    )
             if len(diverged) == len(cohort):
                 return
-            progress(next(ticks) / setup.settings.epochs / (1 + len(others)))
+            progress(next(epochs_done) / setup.settings.epochs / (1 + len(others)))
         for trainer in trainers:
             for trained in trainer.trained():
                 yield from (trained.fit(candidate, *pair) for candidate, pair in zip(cohort, pairs, strict=True))
 
 
-def _phases(setup: CohortSetup, trials: Sequence[Trial]) -> list[list[list[Plan]]]:
-    """Group the plans into stacks, and the stacks into phases. The stacks of a phase advance one epoch at a time.
+def _phases(setup: CohortSetup, trials: Sequence[Trial]) -> list[list[list[TrialRows]]]:
+    """Group the trials into stacks, and the stacks into phases. The stacks of a phase advance one epoch at a time.
 
     The first phase has all the trials on all labels, so that each epoch gives a point of their mean curve.
     """
-    alike: dict[int | None, dict[object, list[Plan]]] = defaultdict(lambda: defaultdict(list))
+    alike: dict[int | None, dict[object, list[TrialRows]]] = defaultdict(lambda: defaultdict(list))
     for trial in trials:
-        plan = Plan.of(trial, setup.encoded.data)
-        alike[trial.fold][plan.batching(setup.settings), len(plan.choosing)].append(plan)
+        split = TrialRows.of(trial, setup.encoded.data)
+        alike[trial.fold][split.batching(setup.settings), len(split.validation)].append(split)
     units = len(setup.arms) * max(setup.sizes[1:])
     size = max(1, _CACHED_UNITS // units) if setup.device.type == "cpu" else len(trials)
     return [
-        [plans[start : start + size] for plans in shapes.values() for start in range(0, len(plans), size)]
+        [splits[start : start + size] for splits in shapes.values() for start in range(0, len(splits), size)]
         for shapes in alike.values()
     ]
 
 
-def _point(epoch: int, weight: float, guided: list[float], baseline: list[float]) -> Epoch:
+def _history_entry(epoch: int, weight: float, guided: list[float], baseline: list[float]) -> Epoch:
     supervised, distill, accuracy = guided
     return Epoch(
         epoch=epoch,

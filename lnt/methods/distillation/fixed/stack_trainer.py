@@ -1,4 +1,4 @@
-"""Training one stack, and reading its models out."""
+"""Training one stack of students with the fixed teacher, and extracting the trained models."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -11,7 +11,7 @@ from torch import Tensor
 from lnt.data.splits import Rows
 from lnt.evaluation.predictions import LogProbs, Outputs
 from lnt.methods.distillation import teacher
-from lnt.methods.distillation.fixed.cohort_setup import LABELED_ORDER, UNLABELED_ORDER, CohortSetup, Plan
+from lnt.methods.distillation.fixed.setup import LABELED_ORDER, UNLABELED_ORDER, CohortSetup, TrialRows
 from lnt.methods.distillation.shared import Candidate, DistilledFit
 from lnt.methods.interface import Fit
 from lnt.models.network import NetworkModel
@@ -27,22 +27,22 @@ _UNUSED_PRIOR = "The fixed teacher does not use data.class_prior. The automatic 
 class StackTrainer:
     """One stack in training: every arm, for some trials whose batches have the same shape."""
 
-    def __init__(self, setup: CohortSetup, plans: Sequence[Plan]) -> None:
-        self.setup, self.plans = setup, plans
-        layers = [initial_layers(setup.sizes, plan.trial.seed) for plan in plans]
+    def __init__(self, setup: CohortSetup, splits: Sequence[TrialRows]) -> None:
+        self.setup, self.splits = setup, splits
+        layers = [initial_layers(setup.sizes, split.trial.seed) for split in splits]
         self.stack = Stack.of(layers, len(setup.arms), setup.device)
         self._trainer = Trainer(self.stack, setup.settings.weight_decay)
         self._best = BestEpoch(self.stack)
-        self._steps, self._labeled, self._unlabeled = plans[0].batching(setup.settings)
+        self._steps, self._labeled, self._unlabeled = splits[0].batching(setup.settings)
         self._streams = [
             (
-                Shuffler(plan.labeled, plan.trial.random(LABELED_ORDER)),
-                Shuffler(plan.unlabeled, plan.trial.random(UNLABELED_ORDER)),
+                Shuffler(split.labeled, split.trial.random(LABELED_ORDER)),
+                Shuffler(split.unlabeled, split.trial.random(UNLABELED_ORDER)),
             )
-            for plan in plans
+            for split in splits
         ]
-        self._choosing = np.stack([plan.choosing for plan in plans])
-        self._answers = torch.as_tensor(setup.encoded.data.labels[self._choosing], device=setup.device)
+        self._validation_rows = np.stack([split.validation for split in splits])
+        self._validation_labels = torch.as_tensor(setup.encoded.data.labels[self._validation_rows], device=setup.device)
 
     def train_epoch(self, epoch: int) -> Tensor:
         """Supervised loss, distillation loss and validation accuracy, in shape (3, trials, arms)."""
@@ -54,8 +54,8 @@ class StackTrainer:
         cells = rows.size * (min(self.setup.features.width, 256) + self.stack.arms * self.stack.sizes[-1])
         parts = np.array_split(rows, min(math.ceil(cells / _GATHERED_CELLS), self._steps))
         losses = torch.stack([self._train_on(part, weight) for part in parts]).sum(0) / self._steps
-        predicted = self.stack.predict(self.setup.features, self._choosing).max(dim=2).indices
-        accuracy = (predicted == self._answers[:, None]).float().mean(dim=2)
+        predicted = self.stack.predict(self.setup.features, self._validation_rows).max(dim=2).indices
+        accuracy = (predicted == self._validation_labels[:, None]).float().mean(dim=2)
         self._best.offer(epoch, accuracy.flatten())
         return torch.cat([losses, accuracy[None]])
 
@@ -79,22 +79,22 @@ class StackTrainer:
     def trained(self) -> Iterator["TrainedArms"]:
         """The models of each trial, each at its best epoch."""
         self._best.restore()
-        epochs = self._best.epochs.view(len(self.plans), -1).tolist()
-        for index, plan in enumerate(self.plans):
-            yield TrainedArms(self.setup, plan, self.stack.only(index), epochs[index])
+        epochs = self._best.epochs.view(len(self.splits), -1).tolist()
+        for index, split in enumerate(self.splits):
+            yield TrainedArms(self.setup, split, self.stack.only(index), epochs[index])
 
 
 class TrainedArms:
     """One trial's models. All arms predict in one pass, which the experiments of the cohort share."""
 
-    def __init__(self, setup: CohortSetup, plan: Plan, stack: Stack, epochs: list[int]) -> None:
-        self._setup, self._plan, self._stack, self._epochs = setup, plan, stack, epochs
-        self._rows = np.concatenate([plan.trial.labeled, plan.trial.validation, plan.trial.unlabeled])
+    def __init__(self, setup: CohortSetup, split: TrialRows, stack: Stack, epochs: list[int]) -> None:
+        self._setup, self._split, self._stack, self._epochs = setup, split, stack, epochs
+        self._rows = np.concatenate([split.trial.labeled, split.trial.validation, split.trial.unlabeled])
         self._predicted: dict[bytes, tuple[LogProbs, LogProbs]] = {}
 
     def fit(self, candidate: Candidate, guided: int, baseline: int) -> Fit[DistilledFit]:
         """`guided` and `baseline` are the positions of the experiment's two arms."""
-        encoded, trial, rule_classes = self._setup.encoded, self._plan.trial, self._setup.rule_classes[guided]
+        encoded, trial, rule_classes = self._setup.encoded, self._split.trial, self._setup.rule_classes[guided]
 
         def predict(rows: Rows) -> Outputs:
             students, teachers = self._predict(rows)
@@ -106,7 +106,7 @@ class TrainedArms:
             model=self._model(guided),
             baseline=self._model(baseline) if encoded.is_drawn(trial) else None,
             chosen={"epoch": self._epochs[guided], "baseline_epoch": self._epochs[baseline]},
-            validation=(self._plan.choosing, predict(self._plan.choosing)),
+            validation=(self._split.validation, predict(self._split.validation)),
             rows=self._rows,
             log_probs=self._non_test_log_probs[guided],
             rule_classes=rule_classes,

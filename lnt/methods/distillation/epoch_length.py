@@ -1,4 +1,4 @@
-"""How many steps each teacher takes in an epoch. Sweeps are planned by it too, so it imports no torch."""
+"""The number of training steps in an epoch. Cost estimates use it too, so it does not import torch."""
 
 import math
 
@@ -6,8 +6,8 @@ _FEWEST_STEPS, _MOST_STEPS = 10, 200
 _MOST_EAGER_STEPS = 50
 
 
-def fixed_pace(labeled: int, unlabeled: int, labeled_batch: int, unlabeled_batch: int) -> tuple[int, int, int]:
-    """The steps of one pass over the longer stream, and the two batch sizes."""
+def fixed_batching(labeled: int, unlabeled: int, labeled_batch: int, unlabeled_batch: int) -> tuple[int, int, int]:
+    """The steps for one pass over the labeled or the unlabeled rows, whichever takes more, and both batch sizes."""
     steps = max(math.ceil(labeled / labeled_batch), math.ceil(unlabeled / unlabeled_batch))
     return steps, min(labeled, labeled_batch), min(unlabeled, unlabeled_batch)
 

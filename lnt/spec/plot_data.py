@@ -14,7 +14,7 @@ class Extent(Document):
     high: float
 
 
-class Territory(Document):
+class DecisionRegions(Document):
     """What a model makes of a plane. An area is given by its outlines, and those of holes run clockwise."""
 
     areas: dict[str, list[Line]] = Field(description="Where it gives each class.")
@@ -33,8 +33,8 @@ class Plane(Document):
     y: Extent
     labeled: dict[str, Line] = Field(description="Labeled training rows by class, or a sample of them.")
     labeled_rows: int
-    baseline: Territory
-    model: Territory
+    baseline: DecisionRegions
+    model: DecisionRegions
     rules: list[RuleLine] = Field(description="Of the rules that most need a look.")
     rules_elsewhere: int = Field(description="How many rules read another column, and so play no part here.")
 
@@ -56,6 +56,6 @@ class Reading(Document):
     label: str
 
 
-class Exhibits(Document):
+class PlotData(Document):
     plane: Plane | None = None
     readings: list[Reading] = Field([], description="Of validation rows, or else of the training table.")

@@ -1,4 +1,4 @@
-"""What is settled before training: hyperparameters, held-out rows, features and evidence."""
+"""Preparing the fixed teacher's training: hyperparameters, validation rows, features and the rules' evidence."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from torch import Tensor
 from lnt.data.experiment_data import ExperimentData
 from lnt.data.splits import Rows, Trial, apart_from, folds
 from lnt.methods.distillation import teacher
-from lnt.methods.distillation.pace import fixed_pace
+from lnt.methods.distillation.epoch_length import fixed_batching
 from lnt.methods.distillation.shared import AppliedRules, Candidate, EncodedData
 from lnt.rules.columns.firings import Floats
 from lnt.spec.distill import Hyperparameters
@@ -20,7 +20,7 @@ from lnt.training.devices import pick_device
 from lnt.training.inputs import Features, gather
 
 HOLD_OUT, LABELED_ORDER, UNLABELED_ORDER = range(3)
-"""The random streams of a trial."""
+"""The numbers of a trial's independent random streams."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class StackSettings:
 
 @dataclass(frozen=True)
 class Arm:
-    """The hyperparameters that each model of a stack has to itself."""
+    """The hyperparameters that may differ between the models of a stack. An arm without rules is a baseline."""
 
     max_distill_weight: float
     ramp_up_epochs: int
@@ -60,13 +60,13 @@ class Arm:
 
 
 @dataclass(frozen=True)
-class Plan:
-    """A trial with rows set aside to choose its epoch."""
+class TrialRows:
+    """A trial's rows, with validation rows on which the best epoch is chosen."""
 
     trial: Trial
     labeled: Rows
     unlabeled: Rows
-    choosing: Rows
+    validation: Rows
 
     @classmethod
     def of(cls, trial: Trial, data: ExperimentData) -> Self:
@@ -78,13 +78,13 @@ class Plan:
         return cls(trial, apart_from(data, trial.labeled, fifth), apart_from(data, trial.unlabeled, fifth), fifth)
 
     def batching(self, settings: StackSettings) -> tuple[int, int, int]:
-        return fixed_pace(
+        return fixed_batching(
             len(self.labeled), len(self.unlabeled), settings.batch_size_labeled, settings.batch_size_unlabeled
         )
 
 
 class CohortSetup:
-    """What every stack of a cohort reads: features, labels and each arm's evidence, on the device."""
+    """The tensors that all stacks of a cohort (experiments that train together) read: features, labels and evidence."""
 
     def __init__(self, encoded: EncodedData, settings: StackSettings, arms: Sequence[Arm]) -> None:
         self.encoded, self.settings, self.arms = encoded, settings, list(arms)

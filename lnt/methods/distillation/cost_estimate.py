@@ -1,6 +1,6 @@
-"""What an experiment would add to a job, judged without opening its tables. Nothing here imports torch.
+"""Estimating an experiment's training time and memory from table profiles, so that a sweep can be split into jobs.
 
-The time is good to a small factor, and the memory errs on the high side.
+The time is right to within a small factor, and the memory errs on the high side. Nothing here imports torch.
 """
 
 from collections.abc import Mapping
@@ -10,7 +10,7 @@ from typing import Any
 from lnt.data.features.model_size import most_features
 from lnt.data.schema import resolve_schema
 from lnt.data.splits import OUTER_FOLDS
-from lnt.methods.distillation.pace import auto_steps, fixed_pace
+from lnt.methods.distillation.epoch_length import auto_steps, fixed_batching
 from lnt.spec.data import Profile, ToyData
 from lnt.spec.distill import AUTO_DEFAULTS, DistillExperiment
 
@@ -24,7 +24,7 @@ _SECONDS_PER_STEP = 4e-6
 
 
 @dataclass(frozen=True)
-class Footprint:
+class CostEstimate:
     data_key: str
     """The same for experiments that share rows and features."""
     stack: str
@@ -34,8 +34,8 @@ class Footprint:
 
 
 @dataclass(frozen=True)
-class Shape:
-    """What one seed sees."""
+class DataSize:
+    """The size of the data for one seed."""
 
     labeled: int
     unlabeled: int
@@ -57,55 +57,55 @@ class Work:
     hidden: int
 
 
-def footprint(spec: DistillExperiment, profiles: Mapping[str, Profile]) -> Footprint:
-    shape, given = _shape(spec, profiles), spec.hyperparameters
-    work = _fixed_work(spec, shape) if given.teacher == "fixed" else _auto_work(spec, shape)
+def estimate_cost(spec: DistillExperiment, profiles: Mapping[str, Profile]) -> CostEstimate:
+    size, given = _data_size(spec, profiles), spec.hyperparameters
+    work = _fixed_work(spec, size) if given.teacher == "fixed" else _auto_work(spec, size)
 
     def weights(features: int) -> int:
-        return work.hidden * (features + work.hidden + shape.classes) if work.hidden else features * shape.classes
+        return work.hidden * (features + work.hidden + size.classes) if work.hidden else features * size.classes
 
     touched = work.batch * weights(min(work.features, _FEATURES_IN_A_ROW))
     step_seconds = touched * _SECONDS_PER_WEIGHT_AND_ROW + weights(work.features) * _SECONDS_PER_UPDATE
     variants = sum(len(spec.rules) if name == "ablation" else _SENSITIVITY_VARIANTS for name in spec.diagnostics)
-    # A weight has a gradient, two moments, a best value and an owner, and so has that of a baseline.
-    seed_bytes = 96 * weights(work.features) + 32 * work.batch * work.hidden + 64 * shape.rows * (shape.classes + 1)
-    all_rows = shape.rows * (len(spec.seeds) if isinstance(spec.data, ToyData) else 1)
-    return Footprint(
+    # Each weight is stored with its gradient, two moments, its best value and its model's index, as is a baseline's.
+    seed_bytes = 96 * weights(work.features) + 32 * work.batch * work.hidden + 64 * size.rows * (size.classes + 1)
+    all_rows = size.rows * (len(spec.seeds) if isinstance(spec.data, ToyData) else 1)
+    return CostEstimate(
         data_key=spec.model_dump_json(include={"data", "seeds"}),
         stack=given.cohort,
-        seconds=(shape.trials + variants) * work.models * work.steps * (step_seconds + _SECONDS_PER_STEP),
+        seconds=(size.trials + variants) * work.models * work.steps * (step_seconds + _SECONDS_PER_STEP),
         bytes=len(spec.seeds) * seed_bytes + 24 * all_rows * len(spec.rules) + 1_000 * (given.epochs or 0),
     )
 
 
-def _fixed_work(spec: DistillExperiment, shape: Shape) -> Work:
+def _fixed_work(spec: DistillExperiment, size: DataSize) -> Work:
     given: dict[str, Any] = vars(spec.hyperparameters)
     sizes = given["batch_size_labeled"], given["batch_size_unlabeled"]
-    steps, *batches = fixed_pace(shape.labeled, shape.unlabeled, *sizes)
-    return Work(len(spec.seeds), given["epochs"] * steps, sum(batches), shape.features, given["hidden_dim"])
+    steps, *batches = fixed_batching(size.labeled, size.unlabeled, *sizes)
+    return Work(len(spec.seeds), given["epochs"] * steps, sum(batches), size.features, given["hidden_dim"])
 
 
-def _auto_work(spec: DistillExperiment, shape: Shape) -> Work:
+def _auto_work(spec: DistillExperiment, size: DataSize) -> Work:
     """A typical search, since the real one depends on the labels. Seeds that have the same labels share it."""
     given, seeds = spec.hyperparameters, len(spec.seeds)
     searches = seeds if isinstance(spec.data, ToyData) else 1
     used = AUTO_DEFAULTS | given.model_dump(exclude_none=True)
     sizes = used["batch_size_labeled"], used["batch_size_unlabeled"]
-    steps = used["epochs"] * auto_steps(shape.labeled, shape.labeled + shape.unlabeled, *sizes, shape.has_text)
-    # Left to itself, it gives hidden layers only to a part of the features of a text.
-    features = shape.features // 4 if given.hidden_dim is None and shape.features > 4_000 else shape.features
-    batch = min(sum(sizes), 2 * shape.rows)
+    steps = used["epochs"] * auto_steps(size.labeled, size.labeled + size.unlabeled, *sizes, size.has_text)
+    # Unless `hidden_dim` is given, only a part of a text's features feed a hidden layer.
+    features = size.features // 4 if given.hidden_dim is None and size.features > 4_000 else size.features
+    batch = min(sum(sizes), 2 * size.rows)
     return Work(searches * _MODELS_IN_A_SEARCH + seeds, steps, batch, features, used["hidden_dim"])
 
 
-def _shape(spec: DistillExperiment, profiles: Mapping[str, Profile]) -> Shape:
+def _data_size(spec: DistillExperiment, profiles: Mapping[str, Profile]) -> DataSize:
     data = spec.data
     if isinstance(data, ToyData):
         rows = data.labeled + data.unlabeled + data.validation + data.test
-        return Shape(data.labeled, data.unlabeled, rows, features=2, classes=2, trials=1)
+        return DataSize(data.labeled, data.unlabeled, rows, features=2, classes=2, trials=1)
     schema, training = resolve_schema(data, profiles), profiles[data.dataset]
     labeled = min(training.rows - training.columns[schema.label].missing, data.labeled or training.rows)
-    return Shape(
+    return DataSize(
         labeled=labeled,
         unlabeled=training.rows - labeled,
         rows=sum(profiles[id].rows for id in data.references.values()),
