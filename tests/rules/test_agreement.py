@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from lnt import Solver, Theory
 from lnt.data.classes import Classes
 from lnt.data.schema import Schema
-from lnt.methods.feature_selection.knowledge import bind
+from lnt.methods.feature_selection.compiled_rules import compile_selection_rules
 from lnt.methods.feature_selection.teacher import Teacher
 from lnt.rules.columns.binding import bind_rules
 from lnt.rules.counting.counter import Counter
@@ -89,7 +89,9 @@ def test_feature_selection_is_taught_the_selections_that_meet_a_formula(formula)
     weights = np.exp(selections @ logits) * [formula.value(row) for row in rows]
     rule = SelectionRule(name="r", formula=re.sub(r"\b([ab])\b", r"selected(\1)", formula.text))
     if weights.any():
-        taught = Teacher(bind([rule], SCHEMA)).marginals(torch.tensor(logits[None]), torch.tensor([[30.0]]).double())
+        taught = Teacher(compile_selection_rules([rule], SCHEMA)).marginals(
+            torch.tensor(logits[None]), torch.tensor([[30.0]]).double()
+        )
         assert taught[0].tolist() == pytest.approx(weights @ selections / weights.sum(), abs=1e-6)
 
 

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from lnt import InputError, Solver, Theory, limits
 from lnt.data.schema import resolve_schema
 from lnt.data.table import Table, conform
-from lnt.methods.feature_selection.contradictions import Referee
-from lnt.methods.feature_selection.knowledge import bind
+from lnt.methods.feature_selection.compiled_rules import compile_selection_rules
+from lnt.methods.feature_selection.contradictions import ConsistencyChecker
 from lnt.methods.feature_selection.teacher import Teacher
 from lnt.rules.columns.binding import bind_rules
 from lnt.rules.counting.elimination import plan
@@ -41,9 +41,9 @@ def in_a_theory(text):
 
 
 def on_a_selection(text):
-    knowledge = bind([SelectionRule(name="r", formula=text)], SCHEMA)
-    if Referee(knowledge, 0).impossible() is None:
-        Teacher(knowledge)
+    compiled = compile_selection_rules([SelectionRule(name="r", formula=text)], SCHEMA)
+    if ConsistencyChecker(compiled, 0).impossible() is None:
+        Teacher(compiled)
 
 
 def in_a_network(text):

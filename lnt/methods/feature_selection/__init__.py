@@ -1,1 +1,1 @@
-"""Feature selection guided by rules: a selector learns from the labels and from a teacher over subsets of columns."""
+"""Feature selection guided by rules: a selector learns which columns to use, from labels and from a teacher."""

@@ -1,7 +1,7 @@
-"""Reading a formula about selected columns.
+"""Rewriting a rule's formula about selected columns as clauses, bounds on counts, and trends.
 
-It is cut at each outermost `and`, and every part becomes clauses or a trend. The teacher charges for each
-clause on its own, so meeting half of a rule is better than meeting none of it.
+A formula is split at each outermost `and`. The teacher penalises each part separately, so satisfying half of a rule is
+better than satisfying none of it.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,7 +14,7 @@ from lnt.rules import syntax
 from lnt.rules.syntax import Node
 
 TOTAL = syntax.Name("total")
-"""How many columns are selected. Whether one is goes by its position: see `chosen`."""
+"""The variable for the number of selected columns."""
 
 _SELECTED = syntax.Name("selected")
 _TRENDS = {"increasing": 1, "decreasing": -1}
@@ -22,7 +22,8 @@ _FUNCTIONS = ["selected", "prefer", "avoid", "together", "redundant", "count", "
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "=="}
 
 
-def chosen(column: int) -> syntax.Name:
+def is_selected(column: int) -> syntax.Name:
+    """The variable for whether the column at this position is selected."""
     return syntax.Name(str(column))
 
 
@@ -32,7 +33,7 @@ def number(value: int) -> syntax.Number:
 
 @dataclass(frozen=True)
 class Bound:
-    """A count that should be at most, or at least, some number. It is missed by degrees."""
+    """An upper or lower limit on a count. The penalty grows with the amount by which it is violated."""
 
     count: Node
     limit: int
@@ -48,8 +49,8 @@ class Trend:
     direction: int
 
 
-class Reader:
-    """Turns formulas into ones over `chosen` and TOTAL, noting what they read."""
+class FormulaRewriter:
+    """Rewrites formulas in terms of `is_selected` and TOTAL, and records the columns that they name."""
 
     def __init__(self, schema: Schema, groups: Mapping[str, Sequence[str]]) -> None:
         self._schema = schema
@@ -64,7 +65,7 @@ class Reader:
                 self.groups[name] = [self._position(member) for member in dict.fromkeys(members)]
         self.named: set[int] = set()
         self.largest_total = 0
-        """No formula tells a larger total from this one."""
+        """All totals from this one upwards satisfy the same formulas, so counting can stop here."""
 
     def parts(self, node: Node) -> Iterator[Node | Bound | Trend]:
         if isinstance(node, syntax.Call) and node.function in _TRENDS:
@@ -73,17 +74,17 @@ class Reader:
             for operand in node.operands:
                 yield from self.parts(operand)
         else:
-            lowered = self._lowered(node)
-            for part in lowered.operands if isinstance(lowered, syntax.And) else [lowered]:
+            rewritten = self._rewrite(node)
+            for part in rewritten.operands if isinstance(rewritten, syntax.And) else [rewritten]:
                 if bounds := _bounds(part):
                     yield from bounds
                 else:
                     yield part
 
-    def _lowered(self, node: Node) -> Node:
+    def _rewrite(self, node: Node) -> Node:
         match node:
             case syntax.Compare(sign, syntax.Number() as limit, syntax.Call() as call):
-                return self._lowered(syntax.Compare(_MIRRORED.get(sign, sign), call, limit))
+                return self._rewrite(syntax.Compare(_MIRRORED.get(sign, sign), call, limit))
             case syntax.Compare(sign, syntax.Call("count" | "sum", (only,)), syntax.Number() as limit) if (
                 only == _SELECTED
             ):
@@ -97,13 +98,13 @@ class Reader:
                 raise InputError(f"write selected({name}); a condition on a row's values belongs in 'when'")
             case syntax.Text() | syntax.Quantified():
                 raise InputError("name columns in selected(...), and put conditions on a row's values in 'when'")
-        changes = {field.name: self._within(getattr(node, field.name)) for field in fields(node)}
+        changes = {field.name: self._rewrite_field(getattr(node, field.name)) for field in fields(node)}
         return replace(node, **changes)
 
-    def _within(self, value: object) -> object:
+    def _rewrite_field(self, value: object) -> object:
         if isinstance(value, tuple):
-            return tuple(map(self._lowered, value))
-        return self._lowered(value) if isinstance(value, Node) else value
+            return tuple(map(self._rewrite, value))
+        return self._rewrite(value) if isinstance(value, Node) else value
 
     def _call(self, function: str, arguments: Sequence[Node]) -> Node:
         match function:
@@ -111,9 +112,11 @@ class Reader:
                 self.largest_total = len(self._positions)
                 return TOTAL
             case "count" | "sum":
-                return syntax.Call(function, tuple(term for argument in arguments for term in self._spread(argument)))
+                return syntax.Call(
+                    function, tuple(term for argument in arguments for term in self._count_terms(argument))
+                )
             case "min" | "max" | "abs":
-                return syntax.Call(function, tuple(map(self._lowered, arguments)))
+                return syntax.Call(function, tuple(map(self._rewrite, arguments)))
             case "selected" | "prefer":
                 return syntax.And(self._columns(arguments))
             case "avoid":
@@ -125,20 +128,20 @@ class Reader:
             case "redundant":
                 return syntax.Compare("<=", syntax.Call("count", self._columns(arguments)), number(1))
         if function in _TRENDS:
-            raise InputError(f"{function}() speaks of the predictor, so only 'and' can join it to a formula")
+            raise InputError(f"{function}() constrains the predictor, so only 'and' can join it to a formula")
         raise InputError(unknown("function", function, _FUNCTIONS))
 
-    def _spread(self, node: Node) -> Sequence[Node]:
+    def _count_terms(self, node: Node) -> Sequence[Node]:
         """In a count, `selected(a, b)` stands for each of its columns."""
         if isinstance(node, syntax.Call) and node.function == "selected":
             return self._columns(node.arguments)
-        return [self._lowered(node)]
+        return [self._rewrite(node)]
 
     def _columns(self, arguments: Sequence[Node]) -> tuple[Node, ...]:
         names = map(_name, arguments)
         positions = [position for name in names for position in self.groups.get(name) or [self._position(name)]]
         self.named.update(positions)
-        return tuple(map(chosen, dict.fromkeys(positions)))
+        return tuple(map(is_selected, dict.fromkeys(positions)))
 
     def _position(self, name: str) -> int:
         if name in self._positions:
@@ -155,8 +158,8 @@ class Reader:
         match call.arguments[1:]:
             case () if len(classes) == 2:
                 target = 1
-            case (syntax.Text(spelling) | syntax.Number(_, spelling),):
-                target = classes.index(spelling)
+            case (syntax.Text(class_name) | syntax.Number(_, class_name),):
+                target = classes.index(class_name)
             case _:
                 raise InputError(f"give one column and one class, as in {call.function}({name}, {classes.names[-1]!r})")
         return Trend(column, target, _TRENDS[call.function])

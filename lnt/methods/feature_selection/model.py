@@ -1,4 +1,4 @@
-"""A model that selects columns anew for each row. One selection for all rows needs only a plain `lnt.Model`."""
+"""A model that selects columns separately for each row. With one selection for all rows, `NetworkModel` is used."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -56,8 +56,8 @@ class PerRowModel(NetworkModel):
 
     def predictions(self, rows: Any) -> list[Prediction]:
         predictions = super().predictions(rows)
-        for prediction, own in zip(predictions, self.selected(rows).tolist(), strict=True):
-            prediction["selected"] = list(compress(self.columns, own))
+        for prediction, selected in zip(predictions, self.selected(rows).tolist(), strict=True):
+            prediction["selected"] = list(compress(self.columns, selected))
         return predictions
 
     @cached_property

@@ -6,8 +6,8 @@ import numpy as np
 
 from lnt.evaluation.figures import share
 from lnt.methods.feature_selection.fitting import SelectionFit
-from lnt.methods.feature_selection.preparation import SelectionSetup
-from lnt.methods.feature_selection.selecting import Heed
+from lnt.methods.feature_selection.selector_training import Guidance
+from lnt.methods.feature_selection.setup import SelectionSetup
 from lnt.methods.interface import Details
 from lnt.spec.metrics import FeatureFigures, Flag, RuleFigures
 
@@ -15,13 +15,16 @@ _OVERRULED_VIOLATIONS = 0.25
 
 
 def details(
-    setup: SelectionSetup, finals: Sequence[SelectionFit], clashes: Sequence[Sequence[int]], approximated: Sequence[int]
+    setup: SelectionSetup,
+    finals: Sequence[SelectionFit],
+    conflicts: Sequence[Sequence[int]],
+    approximated: Sequence[int],
 ) -> Details:
-    rules = _rule_table(setup, finals, {rule for clash in clashes for rule in clash})
+    rules = _rule_table(setup, finals, {rule for conflict in conflicts for rule in conflict})
     warnings = [
-        *setup.knowledge.warnings,
-        *_warnings(rules, clashes, approximated),
-        *_disobedience([final.heeded for final in finals]),
+        *setup.compiled.warnings,
+        *_warnings(rules, conflicts, approximated),
+        *_guidance_warnings([final.guidance for final in finals]),
     ]
     return Details({"rules": rules, "features": _features(setup.data.schema.features, finals)}, warnings)
 
@@ -35,19 +38,19 @@ def _features(names: Sequence[str], finals: Sequence[SelectionFit]) -> list[Feat
         "stability": np.mean([seed.selected for seed in guided], axis=0).tolist(),
         "baseline_probability": np.mean([seed.probabilities for seed in baseline], axis=0).tolist(),
     }
-    return [FeatureFigures(**dict(zip(figures, own, strict=True))) for own in zip(*figures.values(), strict=True)]
+    return [FeatureFigures(**dict(zip(figures, values, strict=True))) for values in zip(*figures.values(), strict=True)]
 
 
 def _rule_table(setup: SelectionSetup, finals: Sequence[SelectionFit], opposed: set[int]) -> list[RuleFigures]:
-    knowledge, non_test_rows = setup.knowledge, setup.data.non_test_rows
+    compiled, non_test_rows = setup.compiled, setup.data.non_test_rows
     met, rows = np.mean([final.selection.met for final in finals], axis=0), setup.sample
     violated = np.stack([final.violated for final in finals])
     table = []
-    for index, rule in enumerate(knowledge.rules):
+    for index, rule in enumerate(compiled.rules):
         applies, sampled = setup.applies[index, non_test_rows], setup.applies[index, rows]
-        speaks = index in knowledge.selecting_rules and sampled.any()
-        satisfaction = float(np.broadcast_to(met[index], len(rows))[sampled].mean()) if speaks else None
-        violations = share(violated[:, setup.pairs.unseen.rules == index].ravel())
+        is_measured = index in compiled.selection_rules and sampled.any()
+        satisfaction = float(np.broadcast_to(met[index], len(rows))[sampled].mean()) if is_measured else None
+        violations = share(violated[:, setup.pairs.held_out.rules == index].ravel())
         broken = (satisfaction is not None and satisfaction < 0.5) or (violations or 0) > _OVERRULED_VIOLATIONS
         flags: dict[Flag, bool] = {
             "never_fires": not applies.any(),
@@ -67,25 +70,30 @@ def _rule_table(setup: SelectionSetup, finals: Sequence[SelectionFit], opposed: 
     return table
 
 
-def _warnings(rules: Sequence[RuleFigures], clashes: Sequence[Sequence[int]], approximated: Sequence[int]) -> list[str]:
+def _warnings(
+    rules: Sequence[RuleFigures], conflicts: Sequence[Sequence[int]], approximated: Sequence[int]
+) -> list[str]:
     def listed(indices: Sequence[int]) -> str:
         names = [repr(rules[index].name) for index in indices]
         *others, last = names if len(names) <= 20 else [*names[:19], f"{len(names) - 19} more"]
         return f"rules {', '.join(others)} and {last}" if others else f"rule {last}"
 
-    warnings = [f"There is a contradiction in {listed(clash)}, so something has to give way." for clash in clashes]
+    warnings = [f"There is a contradiction in {listed(conflict)}, so one must be broken." for conflict in conflicts]
     if overruled := [index for index, rule in enumerate(rules) if "overruled" in rule.flags]:
-        by = "The data, or a rule that it sided with," if clashes else "The data"
-        warnings.append(f"{by} overruled {listed(overruled)}. To insist on a rule, raise its weight.")
+        by = "The data, or a contradicting rule," if conflicts else "The data"
+        warnings.append(f"{by} overruled {listed(overruled)}. To enforce a rule, raise its weight.")
     if approximated:
-        warnings.append(f"The teacher approximates {listed(approximated)}, too entangled to count exactly.")
+        warnings.append(f"The teacher approximates {listed(approximated)}, since exact counting would take too long.")
     return warnings
 
 
-def _disobedience(heeded: Sequence[Heed]) -> list[str]:
-    deeds: dict[Heed, str] = {"gently": "hardly let them drop a column", "not at all": "selected without them"}
+def _guidance_warnings(levels: Sequence[Guidance]) -> list[str]:
+    outcomes: dict[Guidance, str] = {
+        "gently": "gave them less weight when dropping columns",
+        "not at all": "selected without them",
+    }
     return [
-        f"Heeding the rules fully raised the held-out loss, so {heeded.count(way)} of {len(heeded)} seeds {deed}."
-        for way, deed in deeds.items()
-        if way in heeded
+        f"The rules at full strength raised the held-out loss, so {levels.count(level)} of {len(levels)} seeds {outcome}."
+        for level, outcome in outcomes.items()
+        if level in levels
     ]

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
-from lnt.methods.feature_selection.knowledge import Clause, Knowledge, excess
+from lnt.methods.feature_selection.compiled_rules import Clause, CompiledRules, excess
 from lnt.methods.feature_selection.mean_field import mean_field_tilts
 from lnt.methods.feature_selection.totals import shift_to_total, total_log_weights
 from lnt.rules.counting.counter import Counter
@@ -25,7 +25,7 @@ from lnt.rules.theories.variables import Variable
 
 ENTRIES = 1_000_000
 ENTRIES_PER_ROW = 20_000
-"""The limit where every row has a selection of its own."""
+"""The most table entries that exact counting may use, for one shared selection and for a selection per row."""
 
 _ENTRIES_AT_ONCE = 4_000_000
 _MEAN_FIELD_ROUNDS = 4
@@ -36,53 +36,53 @@ class Teacher:
     """With a `size`, p is conditioned on selecting exactly that many columns."""
 
     def __init__(
-        self, knowledge: Knowledge, groups: Sequence[Sequence[int]] = (), size: int = 0, entries: int = ENTRIES
+        self, compiled: CompiledRules, groups: Sequence[Sequence[int]] = (), size: int = 0, entries: int = ENTRIES
     ) -> None:
-        self._knowledge, self._size = knowledge, size
-        # max(0, total - limit) = total - limit + max(0, limit - total): a price on every column, and a clause
+        self._compiled, self._size = compiled, size
+        # max(0, total - limit) = total - limit + max(0, limit - total): a penalty on every column, and a clause
         # that needs no total above the limit.
-        clauses = [Clause(rule, excess(constant(limit), knowledge.total)) for rule, limit in knowledge.budgets]
-        self._prices = torch.zeros(len(knowledge.rules), knowledge.width, dtype=torch.float64)
-        for rule, _ in knowledge.budgets:
-            self._prices[rule] += 1
-        for clause in knowledge.clauses:
-            cell, *others = cells_of(clause.miss)
-            if others or cell is knowledge.total:
+        clauses = [Clause(rule, excess(constant(limit), compiled.total)) for rule, limit in compiled.budgets]
+        self._penalties = torch.zeros(len(compiled.rules), compiled.width, dtype=torch.float64)
+        for rule, _ in compiled.budgets:
+            self._penalties[rule] += 1
+        for clause in compiled.clauses:
+            cell, *others = cells_of(clause.violation)
+            if others or cell is compiled.total:
                 clauses.append(clause)
             else:
-                off, on = evaluate(clause.miss, {cell: np.arange(2)}).tolist()
-                self._prices[clause.rule, knowledge.columns[cell]] += on - off
-        self._count, self.approximated = _countable(knowledge, clauses, groups, size, entries)
+                off, on = evaluate(clause.violation, {cell: np.arange(2)}).tolist()
+                self._penalties[clause.rule, compiled.columns[cell]] += on - off
+        self._count, self.approximated = _split_by_countability(compiled, clauses, groups, size, entries)
 
     def marginals(self, logits: Tensor, strengths: Tensor) -> Tensor:
-        """The chance that each switch is on. `logits` has shape (rows, switches) and `strengths` (rows, rules)."""
+        """The probability that each switch is on. `logits` has shape (rows, switches) and `strengths` (rows, rules)."""
         step = max(_ENTRIES_AT_ONCE // self._count.entries, 1)
         parts = zip(logits.detach().cpu().double().split(step), strengths.cpu().double().split(step), strict=True)
         return torch.cat([self._marginals(*part) for part in parts]).to(logits)
 
     def gradient(self, logits: Tensor, strengths: Tensor) -> Tensor:
-        """That of KL(t || p) with respect to the logits, with the teacher held fixed."""
-        own = self.marginals(logits, torch.zeros_like(strengths)) if self._size else logits.sigmoid()
-        return own - self.marginals(logits, strengths)
+        """The gradient of KL(t || p) with respect to the logits, with the teacher held fixed."""
+        selector = self.marginals(logits, torch.zeros_like(strengths)) if self._size else logits.sigmoid()
+        return selector - self.marginals(logits, strengths)
 
     def _marginals(self, logits: Tensor, strengths: Tensor) -> Tensor:
-        prices = strengths @ self._prices
-        switches, columns = self._count.marginals(logits, -prices, strengths)
-        tilts, random = torch.zeros_like(prices), np.random.default_rng(0)
+        penalties = strengths @ self._penalties
+        switches, columns = self._count.marginals(logits, -penalties, strengths)
+        tilts, random = torch.zeros_like(penalties), np.random.default_rng(0)
         for done in range(_MEAN_FIELD_ROUNDS if self.approximated else 0):
-            found = mean_field_tilts(self._knowledge, self.approximated, columns.T.numpy(), strengths.T.numpy(), random)
+            found = mean_field_tilts(self._compiled, self.approximated, columns.T.numpy(), strengths.T.numpy(), random)
             tilts += (torch.from_numpy(found.T) - tilts) * 2 / (done + 3)
-            switches, columns = self._count.marginals(logits, tilts - prices, strengths)
+            switches, columns = self._count.marginals(logits, tilts - penalties, strengths)
         return switches
 
 
-def _countable(
-    knowledge: Knowledge, clauses: list[Clause], groups: Sequence[Sequence[int]], size: int, entries: int
-) -> tuple["_Count", list[Clause]]:
-    """The count of as many clauses as fit, narrowest first, and the clauses that are left."""
+def _split_by_countability(
+    compiled: CompiledRules, clauses: list[Clause], groups: Sequence[Sequence[int]], size: int, entries: int
+) -> tuple["_WeightedCount", list[Clause]]:
+    """An exact count of as many clauses as fit in `entries`, narrowest first, and the clauses that are left."""
 
     def breadth(clause: Clause) -> int:
-        return sum(knowledge.width if cell is knowledge.total else 1 for cell in cells_of(clause.miss))
+        return sum(compiled.width if cell is compiled.total else 1 for cell in cells_of(clause.violation))
 
     def too_many(kept: int) -> bool:
         try:
@@ -91,24 +91,26 @@ def _countable(
             return True
 
     clauses = sorted(clauses, key=breadth)
-    count = cache(lambda kept: _Count(knowledge, clauses[:kept], groups, size))
+    count = cache(lambda kept: _WeightedCount(compiled, clauses[:kept], groups, size))
     kept = len(clauses)
     if kept and too_many(kept):
         kept = bisect_left(range(1, kept), True, key=too_many)
     return count(kept), clauses[kept:]
 
 
-class _Count:
+class _WeightedCount:
     """The sum of p * q**strength over all subsets.
 
     Only the columns that a clause or a group ties to others enter the count. The rest matter through their total.
     """
 
-    def __init__(self, knowledge: Knowledge, clauses: list[Clause], groups: Sequence[Sequence[int]], size: int) -> None:
-        self._clauses, self._size, total, width = clauses, size, knowledge.total, knowledge.width
-        read = cells_of(*(clause.miss for clause in clauses))
-        variables = {variable.cells[0]: variable for variable in knowledge.theory.hidden}
-        tied = {knowledge.columns[cell]: variables[cell] for cell in read if cell is not total}
+    def __init__(
+        self, compiled: CompiledRules, clauses: list[Clause], groups: Sequence[Sequence[int]], size: int
+    ) -> None:
+        self._clauses, self._size, total, width = clauses, size, compiled.total, compiled.width
+        read = cells_of(*(clause.violation for clause in clauses))
+        variables = {variable.cells[0]: variable for variable in compiled.theory.hidden}
+        tied = {compiled.columns[cell]: variables[cell] for cell in read if cell is not total}
         self._members = [column for group in groups for column in group]
         for column in self._members:
             tied.setdefault(column, Variable("selected", 0, 1))
@@ -125,8 +127,8 @@ class _Count:
                 conditions.append(apply("==", tied[column].cells[0], both))
 
         for clause in clauses:
-            weighted.append(Variable("miss", 0, clause.miss.high))
-            conditions.append(apply("==", weighted[-1].cells[0], clause.miss))
+            weighted.append(Variable("violation", 0, clause.violation.high))
+            conditions.append(apply("==", weighted[-1].cells[0], clause.violation))
 
         counts = bool(size) or total in read
         self._largest = min(total.high, len(self._free)) if counts else 0
@@ -142,7 +144,7 @@ class _Count:
         self.entries = planned.entries + width * (self._largest + 1)
 
     def marginals(self, logits: Tensor, tilts: Tensor, strengths: Tensor) -> tuple[Tensor, Tensor]:
-        """Those of the switches and those of the columns, where selecting a column adds its tilt to log q."""
+        """The marginals of the switches and of the columns, where selecting a column adds its tilt to log q."""
         for _ in range(_MOST_HALVINGS):
             shifted = logits + shift_to_total(logits + tilts, self._size) if self._size else logits
             leaves = [shifted.detach().requires_grad_(), tilts.detach().requires_grad_()]
@@ -150,25 +152,25 @@ class _Count:
                 log_count = self._log_count(leaves[0], leaves[1], strengths)
             if log_count.isfinite().all():
                 break
-            # Rules so strong that the count underflows are still as good as certain at half the strength.
-            easing = torch.where(log_count.isfinite(), 1, 0.5)[:, None]
-            tilts, strengths = tilts * easing, strengths * easing
+            # If rules are so strong that the count underflows, half their strength gives nearly the same marginals.
+            scale = torch.where(log_count.isfinite(), 1, 0.5)[:, None]
+            tilts, strengths = tilts * scale, strengths * scale
         switches, columns = torch.autograd.grad(log_count.sum(), leaves)
         return switches + shifted.sigmoid(), columns
 
     def _log_count(self, logits: Tensor, tilts: Tensor, strengths: Tensor) -> Tensor:
         switches = logsigmoid(torch.stack([-logits, logits], dim=2))
-        own = switches[:, : tilts.shape[1]].index_fill(1, torch.tensor(self._members, dtype=torch.int64), 0)
-        columns = own + torch.stack([torch.zeros_like(tilts), tilts], dim=2)
+        ungrouped = switches[:, : tilts.shape[1]].index_fill(1, torch.tensor(self._members, dtype=torch.int64), 0)
+        columns = ungrouped + torch.stack([torch.zeros_like(tilts), tilts], dim=2)
         log_weights = [*columns[:, self._tied].unbind(1), *switches[:, self._switched].unbind(1)]
-        log_weights += [-strengths[:, [rule]] * torch.arange(miss.high + 1) for rule, miss in self._clauses]
+        log_weights += [-strengths[:, [rule]] * torch.arange(violation.high + 1) for rule, violation in self._clauses]
         free = columns.index_select(1, self._free)
         if self._largest:
             log_weights.append(total_log_weights(free, self._largest))
         log_count = 0 if self._largest else free.logsumexp(dim=2).sum(dim=1)
         if self._counter:
             # The counter gives a share of the product of the variables' total weights.
-            log_count += sum(own.logsumexp(dim=1) for own in log_weights) - self._counter.negative_log_probability(
-                log_weights
-            )
+            log_count += sum(
+                weights.logsumexp(dim=1) for weights in log_weights
+            ) - self._counter.negative_log_probability(log_weights)
         return torch.as_tensor(log_count)

@@ -1,4 +1,4 @@
-"""How many of some independent columns are selected."""
+"""The distribution of the number of selected columns, when each is selected independently."""
 
 import torch
 from torch import Tensor
@@ -16,8 +16,8 @@ def total_log_weights(log_weights: Tensor, largest: int) -> Tensor:
     while log_weights.shape[1] > 1:
         width = log_weights.shape[2]
         if log_weights.shape[1] % 2:
-            nothing = pad(log_weights.new_zeros(len(log_weights), 1, 1), (0, width - 1), value=_NEVER)
-            log_weights = torch.cat([log_weights, nothing], dim=1)
+            padding = pad(log_weights.new_zeros(len(log_weights), 1, 1), (0, width - 1), value=_NEVER)
+            log_weights = torch.cat([log_weights, padding], dim=1)
         first, second = log_weights.chunk(2, dim=1)
         # Reading padded rows one entry short shifts each by its number, which lines up the pairs with equal sums.
         pairs = pad(first[..., :, None] + second[..., None, :], (0, width), value=_NEVER)
@@ -28,9 +28,9 @@ def total_log_weights(log_weights: Tensor, largest: int) -> Tensor:
 
 
 def shift_to_total(logits: Tensor, total: int) -> Tensor:
-    """What to add to each row's logits so that about `total` columns are expected.
+    """What to add to each row's logits so that the expected number of selected columns is about `total`.
 
-    Given the total it changes nothing, but it keeps that total from being too unlikely for a float.
+    The shift does not change the distribution given the total, but it keeps that total's probability from underflowing.
     """
     low, high = -logits.amax(dim=1, keepdim=True) - 20, -logits.amin(dim=1, keepdim=True) + 20
     for _ in range(12):

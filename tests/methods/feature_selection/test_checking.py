@@ -73,24 +73,24 @@ def test_k_keeps_to_a_lone_bound_on_three_columns(bound, k):
 
 
 def test_a_group_stands_for_its_columns():
-    knowledge = checked("count(selected(money)) == 1", groups={"money": ["income", "debt"]}).knowledge
+    compiled = checked("count(selected(money)) == 1", groups={"money": ["income", "debt"]}).compiled
     selections = np.array([[1, 0, 1], [1, 1, 0], [0, 0, 1]], bool).T
-    assert knowledge.met(selections).tolist() == [[True, False, False]]
+    assert compiled.met(selections).tolist() == [[True, False, False]]
 
 
 def test_a_rule_applies_only_where_its_condition_is_known_to_hold():
     rules = [{"when": when, "formula": "selected(home)"} for when in ("debt > 1", "true", None)]
     frame = pl.concat([pl.DataFrame({"debt": [2.0, None]}), pl.DataFrame({"debt": [0.0]})], rechunk=False)
-    assert checked(*rules).knowledge.applies(frame).tolist() == [[True, False, False], [True] * 3, [True] * 3]
+    assert checked(*rules).compiled.applies(frame).tolist() == [[True, False, False], [True] * 3, [True] * 3]
 
 
 def test_only_the_rules_that_clash_are_named():
     rules = ["prefer(income)", "count(selected) >= 1", "together(income, debt)", "count(selected) <= 1"]
-    referee = checked(*rules, "increasing(debt)", "increasing(debt, 'default')").referee
-    assert referee.contradictions(np.ones((6, 1), bool), per_row=False) == [[4, 5], [0, 2, 3]]
+    checker = checked(*rules, "increasing(debt)", "increasing(debt, 'default')").checker
+    assert checker.contradictions(np.ones((6, 1), bool), per_row=False) == [[4, 5], [0, 2, 3]]
 
 
 def test_rules_for_different_rows_clash_only_under_one_selection_for_all():
-    referee, apart = checked("prefer(debt)", "avoid(debt)").referee, np.eye(2, dtype=bool)
-    assert referee.contradictions(apart, per_row=True) == []
-    assert referee.contradictions(apart, per_row=False) == [[0, 1]]
+    checker, apart = checked("prefer(debt)", "avoid(debt)").checker, np.eye(2, dtype=bool)
+    assert checker.contradictions(apart, per_row=True) == []
+    assert checker.contradictions(apart, per_row=False) == [[0, 1]]

@@ -5,7 +5,7 @@ import pytest
 from scipy.special import expit
 
 import lnt
-from lnt.methods.feature_selection.preparation import SelectionSettings
+from lnt.methods.feature_selection.setup import SelectionSettings
 from lnt.models.archive import Archive
 from lnt.models.loading import read_model
 from lnt.spec.feature_selection import SelectionHyperparameters
@@ -181,5 +181,5 @@ def test_divergence_is_an_error():
 
 
 def test_a_million_labels_still_get_epochs_for_the_rate_to_fall_over():
-    recipe = SelectionSettings.settle(SelectionHyperparameters(), labels=1_000_000, columns=20)
-    assert (recipe.epochs, recipe.steps) == (10, 300)
+    settings = SelectionSettings.resolve(SelectionHyperparameters(), labels=1_000_000, columns=20)
+    assert (settings.epochs, settings.steps) == (10, 300)

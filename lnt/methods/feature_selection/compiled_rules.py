@@ -1,4 +1,4 @@
-"""Selection rules, tied to a table's columns."""
+"""Compiling selection rules against a table's columns, into the clauses that the teacher penalises."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from lnt import limits
 from lnt.data.schema import Schema
 from lnt.errors import InputError, located
-from lnt.methods.feature_selection.formulas import TOTAL, Bound, Reader, Trend, chosen, number
+from lnt.methods.feature_selection.formulas import TOTAL, Bound, FormulaRewriter, Trend, is_selected, number
 from lnt.rules import syntax
 from lnt.rules.columns.expressions import ColumnCompiler, truth_values
 from lnt.rules.parsing import parse
@@ -24,8 +24,8 @@ from lnt.spec.feature_selection import SelectionRule
 
 class Clause(NamedTuple):
     rule: int
-    miss: Term
-    """By how much a selection fails it."""
+    violation: Term
+    """The amount by which a selection violates the clause."""
 
 
 class Budget(NamedTuple):
@@ -34,8 +34,8 @@ class Budget(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Knowledge:
-    """A selection S has q(S) = exp(-sum of weight * miss) over the clauses and the budgets."""
+class CompiledRules:
+    """The rules give a selection S the score q(S) = exp(-sum of weight * violation), over clauses and budgets."""
 
     rules: Sequence[SelectionRule]
     width: int
@@ -43,21 +43,21 @@ class Knowledge:
     class_count: int
     groups: Mapping[str, list[int]]
     theory: Theory
-    """Over whether each rule is heeded, the columns that rules name, and the total."""
+    """Its variables are whether each rule is active, whether each named column is selected, and the total."""
     columns: Mapping[Cell, int]
     total: Cell
-    """The number of selected columns, which stops at its `high`: no rule tells larger ones apart."""
+    """The number of selected columns, capped at its `high`, above which no rule changes its truth value."""
     formulas: list[Term]
-    """For each rule, the condition that a selection meets it. Trends take no part."""
-    selecting_rules: set[int]
-    """The rules that are more than trends."""
+    """For each rule, the condition that a selection satisfies it, not counting its trends."""
+    selection_rules: set[int]
+    """The rules that constrain the selection, as opposed to those that only state trends."""
     clauses: list[Clause]
     budgets: list[Budget]
-    """Upper bounds on the total. Their misses grow without end, so `total` cannot express them."""
+    """Upper bounds on the total. Their violations have no cap, so they cannot be expressed through `total`."""
     totals: list[tuple[int, Bound]]
-    """Every bound on the total as it was written, with its rule, even one that no selection can miss."""
+    """Every bound on the total with the index of its rule, including those that no selection can violate."""
     trends: list[tuple[int, Trend]]
-    """Each with its rule."""
+    """Every trend with the index of its rule."""
     conditions: list[pl.Expr]
     condition_columns: list[str]
     warnings: list[str]
@@ -67,14 +67,14 @@ class Knowledge:
         return np.array([rule.weight for rule in self.rules])
 
     def applies(self, frame: pl.DataFrame) -> NDArray[np.bool_]:
-        """Shape (rules, rows). A rule says nothing of a row where its `when` is unknown."""
+        """Whether each rule applies to each row, in shape (rules, rows). It does not where its `when` is unknown."""
         applies = np.ones((len(self.rules), frame.height), bool)
         conditional = [index for index, rule in enumerate(self.rules) if rule.when]
         applies[conditional] = truth_values(self.conditions, frame) == 1
         return applies
 
     def met(self, selections: NDArray[np.bool_]) -> NDArray[np.bool_]:
-        """From shape (columns, ...) to (rules, ...)."""
+        """Which rules the selections satisfy, from shape (columns, ...) to shape (rules, ...)."""
         values = {cell: selections[column].astype(np.int64) for cell, column in self.columns.items()}
         values[self.total] = np.minimum(selections.sum(axis=0), self.total.high)
         met = np.empty((len(self.rules), *selections.shape[1:]), bool)
@@ -83,46 +83,46 @@ class Knowledge:
         return met
 
 
-def bind(
+def compile_selection_rules(
     rules: Sequence[SelectionRule], schema: Schema, groups: Mapping[str, Sequence[str]] = {}, size: int = 0
-) -> Knowledge:
-    """`size` is a total to tell from its neighbours. Raises an InputError that names the rule or group at fault."""
-    reader, compiler = Reader(schema, groups), ColumnCompiler(schema)
+) -> CompiledRules:
+    """`size` is the `k` of a `top_k` selector, or 0. An InputError names the rule or group at fault."""
+    rewriter, compiler = FormulaRewriter(schema, groups), ColumnCompiler(schema)
     parts, conditions, warnings = [], [], []
     for index, rule in enumerate(rules):
         with located("rules", index, subject=f"rule {rule.name!r}"):
             with located("formula"):
-                parts.append(list(reader.parts(parse(rule.formula))))
+                parts.append(list(rewriter.parts(parse(rule.formula))))
             if rule.when:
                 with located("when"):
                     conditions.append(compiler.expect(parse(rule.when), "condition"))
         warnings += [f"Rule {rule.name!r}: {warning}" for warning in dict.fromkeys(compiler.warnings)]
         compiler.warnings.clear()
-    if len(reader.named) > limits.NAMED_COLUMNS:
+    if len(rewriter.named) > limits.NAMED_COLUMNS:
         raise InputError(
-            f"the rules name {len(reader.named):,} columns; the limit is {limits.NAMED_COLUMNS:,}", ("rules",)
+            f"the rules name {len(rewriter.named):,} columns; the limit is {limits.NAMED_COLUMNS:,}", ("rules",)
         )
 
     width = len(schema.features)
-    named = {chosen(column).name: column for column in sorted(reader.named)}
-    largest = min(max(reader.largest_total, size + 1), width)
+    named = {is_selected(column).name: column for column in sorted(rewriter.named)}
+    largest = min(max(rewriter.largest_total, size + 1), width)
     theory = Theory(
-        inputs={"heeded": f"bool[{max(len(rules), 1)}]"},
+        inputs={"active": f"bool[{max(len(rules), 1)}]"},
         hidden={TOTAL.name: f"0..{largest}", **dict.fromkeys(named, "bool")},
         outputs={"consistent": "bool"},
         constraints=[],
     )
-    numbered = [(index, part) for index, own in enumerate(parts) for part in own]
-    knowledge = Knowledge(
+    numbered = [(index, part) for index, rule_parts in enumerate(parts) for part in rule_parts]
+    compiled = CompiledRules(
         rules=rules,
         width=width,
         class_count=len(schema.classes),
-        groups=reader.groups,
+        groups=rewriter.groups,
         theory=theory,
         columns={theory.variables[name].cells[0]: column for name, column in named.items()},
         total=theory.variables[TOTAL.name].cells[0],
         formulas=[],
-        selecting_rules={index for index, part in numbered if not isinstance(part, Trend)},
+        selection_rules={index for index, part in numbered if not isinstance(part, Trend)},
         clauses=[],
         budgets=[],
         totals=[(index, part) for index, part in numbered if isinstance(part, Bound) and part.count == TOTAL],
@@ -132,34 +132,36 @@ def bind(
         warnings=warnings,
     )
     grounder = Grounder(theory.hidden)
-    for index, (rule, own) in enumerate(zip(rules, parts, strict=True)):
+    for index, (rule, rule_parts) in enumerate(zip(rules, parts, strict=True)):
         with located("rules", index, "formula", subject=f"rule {rule.name!r}"):
-            held = [_add(knowledge, index, part, grounder) for part in own if not isinstance(part, Trend)]
-            knowledge.formulas.append(apply("and", *held))
-    return knowledge
+            satisfied = [
+                _add_part(compiled, index, part, grounder) for part in rule_parts if not isinstance(part, Trend)
+            ]
+            compiled.formulas.append(apply("and", *satisfied))
+    return compiled
 
 
-def _add(knowledge: Knowledge, rule: int, part: syntax.Node | Bound, grounder: Grounder) -> Term:
+def _add_part(compiled: CompiledRules, rule: int, part: syntax.Node | Bound, grounder: Grounder) -> Term:
     """Record a clause or a budget, and return the condition that it is met."""
     if not isinstance(part, Bound):
-        held = grounder.ground(part)
-        miss = apply("not", held)
+        satisfied = grounder.ground(part)
+        violation = apply("not", satisfied)
     else:
         sides = (part.count, number(part.limit)) if part.upper else (number(part.limit), part.count)
-        held = grounder.ground(syntax.Compare("<=", *sides))
-        if part.count == TOTAL and (part.limit < 1 if part.upper else part.limit > knowledge.width):
-            raise InputError(f"this budget is impossible; a selection has from 1 to {knowledge.width:,} columns")
-        if not isinstance(held, Operation):
-            return held
+        satisfied = grounder.ground(syntax.Compare("<=", *sides))
+        if part.count == TOTAL and (part.limit < 1 if part.upper else part.limit > compiled.width):
+            raise InputError(f"this budget is impossible; a selection has from 1 to {compiled.width:,} columns")
+        if not isinstance(satisfied, Operation):
+            return satisfied
         if part.count == TOTAL and part.upper:
-            knowledge.budgets.append(Budget(rule, part.limit))
-            return held
-        miss = excess(*held.operands)
-    if len(cells_of(miss)) > limits.CLAUSE_COLUMNS:
+            compiled.budgets.append(Budget(rule, part.limit))
+            return satisfied
+        violation = excess(*satisfied.operands)
+    if len(cells_of(violation)) > limits.CLAUSE_COLUMNS:
         raise InputError(f"one part of it names more than {limits.CLAUSE_COLUMNS} columns; split it with 'and'")
-    if not miss.is_constant:
-        knowledge.clauses.append(Clause(rule, miss))
-    return held
+    if not violation.is_constant:
+        compiled.clauses.append(Clause(rule, violation))
+    return satisfied
 
 
 def excess(term: Term, limit: Term) -> Term:
