@@ -11,8 +11,8 @@ import numpy as np
 import lnt
 from benchmarks.harness import options
 from lnt.experiment.trials import plan_trials
-from lnt.methods.logic_layer.fitting import Learner
-from lnt.methods.logic_layer.preparation import LogicSetup
+from lnt.methods.logic_layer.learner import Learner
+from lnt.methods.logic_layer.setup import LogicSetup
 from lnt.running import load_experiment
 from lnt.spec.logic_layer import LogicLayerExperiment
 from lnt.training.devices import single_threaded
@@ -59,12 +59,12 @@ def step(spec: dict[str, Any]) -> None:
     def prepared(rho: float | str) -> LogicSetup:
         loaded, tables = load_experiment(spec | {"rules": [rule | {"rho": rho} for rule in RULES]})
         assert isinstance(loaded, LogicLayerExperiment)
-        return LogicSetup.prepare(loaded, tables)
+        return LogicSetup(loaded, tables)
 
     setup, rho = prepared(2.0), [2.0] * len(RULES)
     trial, random = plan_trials(setup.data, setup.fold_policy)[0], np.random.default_rng(0)
     learners = [Learner(setup, trial), Learner(setup, trial, rho), Learner(prepared("learned"), trial, rho)]
-    examples, size = setup.stage.examples(trial.labeled), learners[0].settings.batch_size
+    examples, size = setup.encoded.examples(trial.labeled), learners[0].settings.batch_size
     batches = [batch for _ in range(8) for batch in examples.shuffled(size, random)][:200]
     seconds = np.empty((len(batches), len(learners)))
     with single_threaded():

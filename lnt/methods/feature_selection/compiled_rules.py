@@ -88,11 +88,11 @@ def compile_selection_rules(
 ) -> CompiledRules:
     """`size` is the `k` of a `top_k` selector, or 0. An InputError names the rule or group at fault."""
     rewriter, compiler = FormulaRewriter(schema, groups), ColumnCompiler(schema)
-    parts, conditions, warnings = [], [], []
+    parts_by_rule, conditions, warnings = [], [], []
     for index, rule in enumerate(rules):
         with located("rules", index, subject=f"rule {rule.name!r}"):
             with located("formula"):
-                parts.append(list(rewriter.parts(parse(rule.formula))))
+                parts_by_rule.append(list(rewriter.parts(parse(rule.formula))))
             if rule.when:
                 with located("when"):
                     conditions.append(compiler.expect(parse(rule.when), "condition"))
@@ -112,7 +112,7 @@ def compile_selection_rules(
         outputs={"consistent": "bool"},
         constraints=[],
     )
-    numbered = [(index, part) for index, rule_parts in enumerate(parts) for part in rule_parts]
+    numbered = [(index, part) for index, parts in enumerate(parts_by_rule) for part in parts]
     compiled = CompiledRules(
         rules=rules,
         width=width,
@@ -132,11 +132,9 @@ def compile_selection_rules(
         warnings=warnings,
     )
     grounder = Grounder(theory.hidden)
-    for index, (rule, rule_parts) in enumerate(zip(rules, parts, strict=True)):
+    for index, (rule, parts) in enumerate(zip(rules, parts_by_rule, strict=True)):
         with located("rules", index, "formula", subject=f"rule {rule.name!r}"):
-            satisfied = [
-                _add_part(compiled, index, part, grounder) for part in rule_parts if not isinstance(part, Trend)
-            ]
+            satisfied = [_add_part(compiled, index, part, grounder) for part in parts if not isinstance(part, Trend)]
             compiled.formulas.append(apply("and", *satisfied))
     return compiled
 

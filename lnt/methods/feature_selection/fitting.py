@@ -41,9 +41,8 @@ class Selection:
     @classmethod
     def of(cls, setup: SelectionSetup, selector: list[Layer]) -> Self:
         selectors, family = Selectors(setup.family, [selector], setup.features.device), setup.family
-        logits = selectors.logits(
-            setup.features.batch(setup.sample[None]) if selectors.per_row else selectors.no_inputs
-        )
+        inputs = setup.features.batch(setup.sample[None]) if selectors.per_row else selectors.no_inputs
+        logits = selectors.logits(inputs)
         selection = family.selection(logits)[0].bool().cpu().numpy()
         probabilities = family.probabilities(logits)[0].mean(dim=1).cpu().numpy()
         return cls(probabilities, selection.mean(axis=1) >= _SELECTED_SHARE, setup.compiled.met(selection))
@@ -80,17 +79,11 @@ def fit_stack(
     trainer = SelectorTrainer(setup, trials, teacher)
     trainer.train(record)
     results = trainer.results()
-    predictors = [
-        predictor
-        for trial, result in zip(trials, results, strict=True)
-        for predictor in [PredictorSpec(trial, result.selector, guided=True), PredictorSpec(trial, result.baseline)][
-            -arms:
-        ]
-    ]
-    selected, all_columns = (
-        PredictorTrainer(setup, predictors),
-        PredictorTrainer(setup, [PredictorSpec(trial, None) for trial in trials]),
-    )
+    specs = []
+    for trial, result in zip(trials, results, strict=True):
+        specs += [PredictorSpec(trial, result.selector, guided=True), PredictorSpec(trial, result.baseline)][-arms:]
+    selected = PredictorTrainer(setup, specs)
+    all_columns = PredictorTrainer(setup, [PredictorSpec(trial, None) for trial in trials])
     selected.train(lambda loss, accuracy: record(loss, accuracy=accuracy))
     all_columns.train(lambda loss, _: record(loss, shown=False))
 

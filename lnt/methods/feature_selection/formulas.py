@@ -6,7 +6,7 @@ better than satisfying none of it.
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from lnt.data.schema import Schema
 from lnt.errors import InputError, located, unknown
@@ -112,9 +112,7 @@ class FormulaRewriter:
                 self.largest_total = len(self._positions)
                 return TOTAL
             case "count" | "sum":
-                return syntax.Call(
-                    function, tuple(term for argument in arguments for term in self._count_terms(argument))
-                )
+                return syntax.Call(function, tuple(chain.from_iterable(map(self._count_terms, arguments))))
             case "min" | "max" | "abs":
                 return syntax.Call(function, tuple(map(self._rewrite, arguments)))
             case "selected" | "prefer":

@@ -45,9 +45,7 @@ class PredictorTrainer:
         selectors = [predictor.selector for predictor in predictors for _ in range(2)]
         self._features, self._used = _selected_features(setup, setup.matrix, selectors)
         shape = setup.features.width, setup.one_hot.shape[1]
-        models = [
-            _with_inputs(settings.predictor(*shape, predictor.trial.seed), self._used) for predictor in predictors
-        ]
+        models = [_with_inputs(settings.predictor(*shape, spec.trial.seed), self._used) for spec in predictors]
         self._stack = Stack.of([layers for layers in models for _ in range(2)], arms=1, device=setup.features.device)
         self._shufflers, held_out = [], []
         for predictor in predictors:
@@ -70,9 +68,7 @@ class PredictorTrainer:
         trainer = Trainer(self._stack, settings.scarcity**0.25, self._setup.epsilon, decay_all=False)
         labels, counts = gather(self._setup.one_hot, self._held_out), self._not_padding.sum(dim=1)
         for epoch in range(settings.epochs):
-            rows = np.stack(
-                [shuffler.take(settings.steps, settings.batch_size) for shuffler in self._shufflers], axis=1
-            )
+            rows = np.stack([stream.take(settings.steps, settings.batch_size) for stream in self._shufflers], axis=1)
             rate = settings.given.learning_rate * (1 + math.cos(math.pi * epoch / settings.epochs)) / 2
             trainer.train(map(self._batch, rows), rate)
             log_probs = self._stack.predict(self._features, self._held_out)[:, 0]
@@ -98,9 +94,8 @@ class PredictorTrainer:
 
     def log_probs(self, predictor: int, rows: Rows) -> Tensor:
         """One predictor's log-probabilities, in shape (classes, rows)."""
-        features, used = _selected_features(
-            self._setup, self._setup.matrix[rows], [self._predictors[predictor].selector]
-        )
+        selector = self._predictors[predictor].selector
+        features, used = _selected_features(self._setup, self._setup.matrix[rows], [selector])
         stack = Stack.of([self.layers(predictor, used)], arms=1, device=features.device)
         return stack.predict(features, np.arange(len(rows))[None])[0, 0].cpu()
 

@@ -88,12 +88,9 @@ def _warnings(
 
 
 def _guidance_warnings(levels: Sequence[Guidance]) -> list[str]:
-    outcomes: dict[Guidance, str] = {
-        "gently": "gave them less weight when dropping columns",
-        "not at all": "selected without them",
-    }
+    actions = {"gently": "weakened them where they drop a column", "not at all": "selected without them"}
     return [
-        f"The rules at full strength raised the held-out loss, so {levels.count(level)} of {len(levels)} seeds {outcome}."
-        for level, outcome in outcomes.items()
-        if level in levels
+        f"Following the rules fully raised the held-out loss, so {count} of {len(levels)} seeds {action}."
+        for level, action in actions.items()
+        if (count := levels.count(level))
     ]

@@ -70,9 +70,8 @@ class SelectorTrainer:
         ]
         # Each row's weight in the loss of the predictor whose half it is in, in shape (models * 2, 1, rows).
         weights = torch.eye(2, device=features.device).repeat_interleave(self._half, dim=1) / self._half
-        self._training_weights, self._held_out_weights = (
-            half.repeat(len(seeds), 1).unsqueeze(1) for half in (weights, weights.flip(0) / 2)
-        )
+        self._training_weights = weights.repeat(len(seeds), 1).unsqueeze(1)
+        self._held_out_weights = (weights.flip(0) / 2).repeat(len(seeds), 1).unsqueeze(1)
         self._noise = _Noise(trials, arms, (family.switches, 2 * self._half), features.device)
         non_test_rows = [np.concatenate([trial.labeled, trial.unlabeled]) for trial in trials]
         self._teacher_shufflers = [
@@ -121,9 +120,8 @@ class SelectorTrainer:
         log_probs, held_out = outputs[-1].log_softmax(dim=1), labels * self._held_out_weights
 
         gate_gradient = torch.zeros_like(gates)
-        predictors.backward_to_gates(
-            inputs, setup.column_of_feature, outputs, logit_gradient(log_probs, held_out), gate_gradient
-        )
+        held_out_gradient = logit_gradient(log_probs, held_out)
+        predictors.backward_to_gates(inputs, setup.column_of_feature, outputs, held_out_gradient, gate_gradient)
         predictors.backward(gated, outputs, logit_gradient(log_probs, labels * self._training_weights))
         self._predictor.step(settings.given.learning_rate)
 

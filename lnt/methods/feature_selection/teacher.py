@@ -170,7 +170,6 @@ class _WeightedCount:
         log_count = 0 if self._largest else free.logsumexp(dim=2).sum(dim=1)
         if self._counter:
             # The counter gives a share of the product of the variables' total weights.
-            log_count += sum(
-                weights.logsumexp(dim=1) for weights in log_weights
-            ) - self._counter.negative_log_probability(log_weights)
+            log_total = sum(weights.logsumexp(dim=1) for weights in log_weights)
+            log_count += log_total - self._counter.negative_log_probability(log_weights)
         return torch.as_tensor(log_count)

@@ -1,1 +1,1 @@
-"""Rules as a layer of the network, for tables and for tagging."""
+"""The logic layer: rules as the last layer of a network, for classifying table rows and for tagging words."""

@@ -1,4 +1,4 @@
-"""Refusing a logic-layer request that cannot run."""
+"""Validating a logic-layer request before it is queued."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -48,7 +48,7 @@ def check(spec: LogicLayerExperiment, profiles: Mapping[str, Profile]) -> Checke
 
 
 def _check_size(spec: LogicLayerExperiment, schema: Schema) -> None:
-    """Each seed's model is kept, and one baseline trains beside them."""
+    """Refuse networks too large for memory. Each seed's model is kept, and one baseline trains beside them."""
     hidden = spec.hyperparameters.hidden_dim
     sizes = [most_features(schema), hidden, len(schema.classes)]
     if isinstance(spec.data, TaggingData):
@@ -64,7 +64,7 @@ def compile_layer(formulas: Mapping[str, str], schema: Schema, tagging: bool) ->
 
 
 def check_length(plan: Plan, words: int) -> None:
-    """A rule with two position variables looks at every pair of words, and so on."""
+    """Refuse a sentence that is too long. A rule with n position variables is evaluated on words**n tuples."""
     if words > limits.SENTENCE_WORDS:
         raise InputError(f"a sentence has {words:,} words, and the limit is {limits.SENTENCE_WORDS:,}; split it")
     if words**plan.most_positions > limits.LOGIC_PLACES:

@@ -1,133 +1,150 @@
-"""Training one network, with or without rules."""
+"""Training an experiment's networks: each trial's model and baseline, the ablations, and those that choose rho."""
 
-import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
-import torch
-from torch import Tensor
-from torch.nn.functional import cross_entropy
+from numpy.typing import NDArray
 
-from lnt.data.splits import Trial
-from lnt.errors import DivergedError
-from lnt.evaluation.predictions import Output
-from lnt.methods.logic_layer.batches import Batch, Examples
-from lnt.methods.logic_layer.networks import Noise, new_network
-from lnt.methods.logic_layer.preparation import LogicSetup
-from lnt.rules.logic.strengths import Strengths
-from lnt.training.adamw import AdamW
-from lnt.training.inputs import Dropout
+from lnt.data.splits import OUTER_FOLDS, Rows, Trial, apart_from, folds
+from lnt.evaluation.predictions import Outputs
+from lnt.methods.logic_layer.encoded_frame import EncodedFrame
+from lnt.methods.logic_layer.learner import Learner, TrainingSettings
+from lnt.methods.logic_layer.rho_search import HeldOutLogits, choose_rho
+from lnt.methods.logic_layer.setup import ENOUGH_HELD_OUT, LogicSetup
+from lnt.rules.columns.firings import Floats
+from lnt.spec.metrics import Epoch
 
-_SMOOTHING = 0.05
-_HALF_FORGOTTEN = 8
-"""An entry of the lexicon that training meets this often is passed off as unknown half of the time."""
+_FIRST_RHO = 2.0
+_CURVE_ROWS = 2_000
 
 
 @dataclass(frozen=True)
-class TrainingSettings:
-    epochs: int
-    batch_size: int
-    weight_decay: float
+class Pair:
+    trial: Trial
+    baseline: Learner
+    model: Learner
 
-    @classmethod
-    def of(cls, setup: LogicSetup, trial: Trial) -> Self:
-        """More labels get more steps, but fewer epochs."""
-        given, count = setup.spec.hyperparameters, len(setup.stage.examples(trial.labeled))
-        if setup.is_tagging:
-            size, most_epochs, decay = min(max(round(0.75 * count**0.5), 8), 32), 60, 0.1
-        else:
-            size, most_epochs, decay = min(max(count // 16, 64), 512), 70, 0.3
-        return cls(
-            given.epochs or min(max(round(400 / count**0.45), 3), most_epochs),
-            given.batch_size or size,
-            decay if given.weight_decay is None else given.weight_decay,
-        )
+    def predict(self, encoded: EncodedFrame, rows: Rows) -> Outputs:
+        examples = encoded.examples(rows)
+        return {"model": self.model.output(examples), "baseline": self.baseline.output(examples)}
 
 
-class Learner:
-    """A network and its rules' strengths. The learners of one trial share their start, their batches and noise."""
+class PairTrainer:
+    """Trains a model beside its baseline. After each epoch, `advance` gets the number of steps in it."""
 
-    def __init__(self, setup: LogicSetup, trial: Trial, rho: Sequence[float] = ()) -> None:
-        """`rho` is what each rule starts with. Without it, the network is the baseline."""
-        given, stage = setup.spec.hyperparameters, setup.stage
-        self.settings = TrainingSettings.of(setup, trial)
-        self._setup, self._examples, self._random = setup, stage.examples(trial.labeled), trial.random(0)
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(trial.seed)
-            self.network = new_network(setup.encoder, given.hidden_dim, len(setup.data.schema.classes))
-        self.network.to(stage.device)
-        rules = setup.checked.rules if rho else []
-        learned = [rule.rho == "learned" for rule in rules]
-        self._strengths, self._guided = Strengths(rho, learned).to(stage.device), any(rho)
-        dropped = [rule.rho == "auto" and not setup.is_tagging for rule in rules]
-        self._always = ~np.array(dropped) if any(dropped) else None
-        self._dropping = trial.random(1)
+    def __init__(self, setup: LogicSetup, advance: Callable[[int], None]) -> None:
+        self._setup, self._advance = setup, advance
+        rules = setup.checked.rules
+        self._weights = np.array([rule.weight for rule in rules])
+        self._given = np.array([_FIRST_RHO if isinstance(rule.rho, str) else rule.rho for rule in rules])
+        self._auto = np.array([rule.rho == "auto" for rule in rules], bool)
+        self._starts: dict[bytes, Floats] = {}
+        self._chosen: dict[bytes, Floats] = {}
 
-        known = None
-        if setup.is_tagging:
-            met = np.bincount(stage.inputs[trial.labeled].ravel(), minlength=setup.encoder.width)
-            known = (met / (met + _HALF_FORGOTTEN)).astype(np.float32)
-        self._noise = Noise(Dropout(given.dropout, self._random), known)
+    def steps(self, trials: Sequence[Trial]) -> int:
+        """The number of training steps that `pair` takes for all of the trials."""
+        tuning = {_key(trial): self._tuning_trials(trial) for trial in trials if self._auto.any()}
+        runs = [*trials] * (2 if len(self._given) else 1) + [*chain.from_iterable(tuning.values())]
+        return sum(map(self._steps, runs))
 
-        self.batches = self._examples.batches(self.settings.batch_size)
-        steps = self.settings.epochs * self.batches
-        self._paces, self._rows_a_batch = _paces(steps), len(trial.labeled) / self.batches
-        self._optimizers = {AdamW(self.network.parameters(), self.settings.weight_decay): given.learning_rate}
-        if self._guided and any(learned):
-            # However short the run, rho must have the time to fade.
-            self._optimizers[AdamW(self._strengths.parameters(), weight_decay=0.0)] = min(30 / steps, 0.3)
+    def ablation_steps(self, trials: Sequence[Trial]) -> NDArray[np.int64]:
+        """For each rule, the number of training steps that `without` takes for all of the trials."""
+        steps = np.zeros(len(self._given), np.int64)
+        for trial in trials:
+            active = self._active_rules(trial)
+            steps[active] += self._steps(trial) if active.sum() > 1 else 0
+        return steps
 
-    @property
-    def rho(self) -> Tensor:
-        rho: Tensor = self._strengths().detach()
-        return rho
+    def pair(self, trial: Trial, history: list[Epoch] | None = None) -> Pair:
+        baseline = Learner(self._setup, trial)
+        model = Learner(self._setup, trial, self._rho(trial)) if len(self._given) else baseline
+        pair = Pair(trial, baseline, model)
+        for epoch in range(1, baseline.settings.epochs + 1):
+            losses = [self._epoch(learner) for learner in dict.fromkeys([baseline, model])]
+            if history is not None:
+                history.append(self._history_entry(pair, epoch, losses[-1]))
+        return pair
 
-    def epoch(self) -> float:
-        """Train on every labeled row once, and give the mean loss."""
-        losses = [self.step(batch) for batch in self._examples.shuffled(self.settings.batch_size, self._random)]
-        loss = torch.stack(losses).mean().item()
-        if not math.isfinite(loss):
-            raise DivergedError("training diverged; lower hyperparameters.learning_rate")
+    def without(self, pair: Pair, rule: int) -> Learner:
+        """The pair's model, trained again without the rule. The other rules start from the same rho as before."""
+        active = self._active_rules(pair.trial)
+        if not active[rule]:
+            return pair.model
+        if active.sum() == 1:
+            return pair.baseline
+        rho = self._rho(pair.trial)
+        rho[rule] = 0.0
+        return self._trained(Learner(self._setup, pair.trial, rho))
+
+    def _steps(self, trial: Trial) -> int:
+        settings = TrainingSettings.of(self._setup, trial)
+        return settings.epochs * self._setup.encoded.examples(trial.labeled).batches(settings.batch_size)
+
+    def _trained(self, learner: Learner) -> Learner:
+        for _ in range(learner.settings.epochs):
+            self._epoch(learner)
+        return learner
+
+    def _epoch(self, learner: Learner) -> float:
+        loss = learner.epoch()
+        self._advance(learner.batches)
         return loss
 
-    def step(self, batch: Batch) -> Tensor:
-        stage = self._setup.stage
-        logits = self.network(stage.inputs, batch, self._noise)
-        if self._guided:
-            logits = stage.constrain(batch, logits, self._rho_for(len(logits)))
-        labels = batch.take(self._setup.data.labels).masked_fill(~batch.mask, -1).flatten()
-        # A mean over each batch would make the words of short sentences count for more.
-        loss = cross_entropy(
-            logits.flatten(0, -2), labels, ignore_index=-1, reduction="sum", label_smoothing=_SMOOTHING
+    def _history_entry(self, pair: Pair, epoch: int, loss: float) -> Epoch:
+        data = self._setup.data
+        rows = pair.trial.validation if pair.trial.fold is None else pair.trial.held_out
+        rows = rows[np.isin(data.units[rows], data.units[rows[:_CURVE_ROWS]])]
+        examples = self._setup.encoded.examples(rows)
+        model, baseline = (
+            float((learner.output(examples).predicted == data.labels[rows]).mean())
+            for learner in (pair.model, pair.baseline)
         )
-        loss = loss / self._rows_a_batch
-        loss.backward()
-        pace = next(self._paces)
-        for optimizer, rate in self._optimizers.items():
-            optimizer.step_and_zero_grad(rate * pace)
-        return loss.detach()
+        return Epoch(
+            epoch=epoch,
+            distill_weight=None,
+            supervised_loss=loss,
+            distill_loss=None,
+            model_accuracy=model,
+            baseline_accuracy=baseline,
+        )
 
-    def _rho_for(self, rows: int) -> Tensor:
-        """On a table, `auto` rules are dropped from half of the rows.
+    def _start(self, trial: Trial) -> Floats:
+        """Each rho before any training. An automatic one is 0 if the labels refute its rule."""
+        if self._auto.any() and _key(trial) not in self._starts:
+            refuted = self._auto & self._setup.unreliable_rules(np.concatenate([trial.labeled, trial.validation]))
+            self._starts[_key(trial)] = self._given * ~refuted
+        return self._starts.get(_key(trial), self._given)
 
-        Otherwise a network with few labels learns only the rules' exceptions, and is lost where they are silent.
-        """
-        rho: Tensor = self._strengths()
-        if self._always is None:
-            return rho
-        return rho * torch.as_tensor(self._always | (self._dropping.random((rows, 1)) < 0.5), device=rho.device)
+    def _active_rules(self, trial: Trial) -> NDArray[np.bool_]:
+        return self._weights * self._start(trial) > 0
 
-    def logits(self, examples: Examples) -> Tensor:
-        """After its rules, in shape (rows, classes)."""
-        stage = self._setup.stage
-        return stage.constrained(examples, stage.logits(self.network, examples), self.rho)
+    def _rho(self, trial: Trial) -> list[float]:
+        """The rho that each rule starts training with. Seeds that have the same labels share one search."""
+        start = self._start(trial)
+        if self._auto.any() and _key(trial) not in self._chosen:
+            held_out = [self._held_out_logits(inner) for inner in self._tuning_trials(trial)]
+            self._chosen[_key(trial)] = choose_rho(self._setup, held_out, start, self._auto & (start > 0))
+        rho: list[float] = (self._weights * self._chosen.get(_key(trial), start)).tolist()
+        return rho
 
-    def output(self, examples: Examples) -> Output:
-        return Output.likeliest(self.logits(examples).log_softmax(dim=1).T.cpu().numpy())
+    def _tuning_trials(self, trial: Trial) -> list[Trial]:
+        """The trials on whose validation rows rho is chosen: this one, and inner folds if it has few such rows."""
+        data, trial = self._setup.data, replace(trial, seed=0)
+        tuning = [trial] if len(trial.validation) else []
+        if len(trial.validation) < min(len(trial.labeled), ENOUGH_HELD_OUT) and np.ptp(data.groups[trial.labeled]):
+            parts = folds(data, trial.labeled, OUTER_FOLDS, np.random.default_rng(0))
+            tuning += [
+                replace(trial, labeled=apart_from(data, trial.labeled, part), validation=part)
+                for part in parts[: self._setup.fold_policy.fold_count(parts, for_validation=True)]
+            ]
+        return tuning
+
+    def _held_out_logits(self, inner: Trial) -> HeldOutLogits:
+        examples = self._setup.encoded.examples(inner.validation)
+        return examples, self._trained(Learner(self._setup, inner)).logits(examples)
 
 
-def _paces(steps: int) -> Iterator[float]:
-    """The share of the learning rate at each step: a short rise, a plateau, and a long fall."""
-    return (min(1, (step + 1) / (0.05 * steps), (steps - step) / (0.6 * steps)) for step in range(steps))
+def _key(trial: Trial) -> bytes:
+    return trial.labeled.tobytes()

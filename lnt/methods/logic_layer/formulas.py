@@ -1,4 +1,4 @@
-"""Conditional and linear rules as the formulas that they stand for."""
+"""Translating conditional and linear rules into the formulas that a logic layer compiles."""
 
 from lnt.data.schema import Schema
 from lnt.errors import InputError, located
@@ -11,7 +11,7 @@ from lnt.spec.rules import ConditionalRule, LinearRule
 
 
 def as_formula(rule: LayerRule, schema: Schema, tagging: bool) -> str:
-    """For tagging, `when` speaks of the word at the position `t`, as in `pos[t] == 'NN'`."""
+    """For tagging, `when` refers to the word at the position `t`, as in `pos[t] == 'NN'`."""
     label = writing.name(schema.label) + "[t]" * tagging
 
     def among(classes: str | list[str]) -> str:

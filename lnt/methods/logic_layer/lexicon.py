@@ -1,4 +1,4 @@
-"""Turning words into the numbers of their embeddings. A fitted lexicon is plain JSON."""
+"""The tagger's vocabularies, which map words and their spelling features to embedding indices."""
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -26,26 +26,28 @@ _ASPECTS: dict[Aspect, Callable[[pl.Series], pl.Series]] = {
 }
 
 
-class Listing(BaseModel):
+class Vocabulary(BaseModel):
+    """The known values of one feature, which is an `aspect` of a column, such as a word's last two letters."""
+
     column: str
     aspect: Aspect
     entries: list[str]
 
     @cached_property
-    def _places(self) -> dict[str, int]:
+    def _ids(self) -> dict[str, int]:
         return {entry: place for place, entry in enumerate(self.entries)}
 
-    def encode(self, frame: pl.DataFrame, first: int) -> NDArray[np.int32]:
-        places = _aspect(frame[self.column], self.aspect).replace_strict(
-            self._places, default=UNKNOWN - first, return_dtype=pl.Int32
+    def encode(self, frame: pl.DataFrame, offset: int) -> NDArray[np.int32]:
+        ids = _aspect(frame[self.column], self.aspect).replace_strict(
+            self._ids, default=UNKNOWN - offset, return_dtype=pl.Int32
         )
-        return places.to_numpy() + first
+        return ids.to_numpy() + offset
 
 
 class Lexicon(BaseModel):
-    """The column with the most values holds the words. Their spelling counts too, so a new word is not a blank."""
+    """The column with the most values is taken for the words. Their spelling features help with unseen words."""
 
-    listings: list[Listing] = Field(min_length=1)
+    listings: list[Vocabulary] = Field(min_length=1)
 
     @classmethod
     def fit(cls, frame: pl.DataFrame, columns: Sequence[str]) -> Self:
@@ -54,14 +56,14 @@ class Lexicon(BaseModel):
         read += [(name, "value") for name in columns if name != words]
         return cls(
             listings=[
-                Listing(column=name, aspect=aspect, entries=_commonest(_aspect(frame[name], aspect)))
+                Vocabulary(column=name, aspect=aspect, entries=_most_frequent(_aspect(frame[name], aspect)))
                 for name, aspect in read
             ]
         )
 
     @property
     def words(self) -> str:
-        """The column that holds them."""
+        """The name of the column that holds the words."""
         return self.listings[0].column
 
     @property
@@ -74,14 +76,15 @@ class Lexicon(BaseModel):
 
     def encode(self, frame: pl.DataFrame) -> NDArray[np.int32]:
         """Shape (words, listings)."""
-        firsts = np.cumsum([1, *(len(listing.entries) for listing in self.listings[:-1])]).tolist()
-        return np.stack([own.encode(frame, first) for own, first in zip(self.listings, firsts, strict=True)], axis=1)
+        offsets = np.cumsum([1, *(len(listing.entries) for listing in self.listings[:-1])]).tolist()
+        ids = [listing.encode(frame, offset) for listing, offset in zip(self.listings, offsets, strict=True)]
+        return np.stack(ids, axis=1)
 
 
 def _aspect(column: pl.Series, aspect: Aspect) -> pl.Series:
     return _ASPECTS[aspect](column.cast(pl.String).fill_null(""))
 
 
-def _commonest(values: pl.Series) -> list[str]:
+def _most_frequent(values: pl.Series) -> list[str]:
     counts = values.alias("entry").value_counts().sort(["count", "entry"], descending=[True, False])
     return counts["entry"].head(MOST_ENTRIES).to_list()

@@ -1,4 +1,4 @@
-"""The logic layer as the runner sees it, for a table or for tagging."""
+"""The `Method` that runs a logic layer, for a table or for tagging."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,11 +15,11 @@ from lnt.data.table import Table
 from lnt.evaluation.figures import FigureValues
 from lnt.evaluation.predictions import Codes, Predictions
 from lnt.methods.interface import Details, Evaluation, FinalFit, Fit, Method, Progress
-from lnt.methods.logic_layer.effects import affordable_rules, effect
-from lnt.methods.logic_layer.pairs import Pair, PairTrainer
-from lnt.methods.logic_layer.preparation import LogicSetup
+from lnt.methods.logic_layer.ablation import affordable_rules, effect
+from lnt.methods.logic_layer.fitting import Pair, PairTrainer
 from lnt.methods.logic_layer.reporting import plane, sample_sentences, share_point, stored_model
 from lnt.methods.logic_layer.rule_table import rule_table, violation_counts
+from lnt.methods.logic_layer.setup import LogicSetup
 from lnt.spec.logic_layer import LogicLayerExperiment
 from lnt.spec.metrics import Epoch, SharePoint
 from lnt.spec.plot_data import PlotData
@@ -38,7 +38,7 @@ class LogicFit(FinalFit):
 class LogicLayer(Method[LogicFit]):
     def __init__(self, specs: Sequence[LogicLayerExperiment], tables: Mapping[str, Table]) -> None:
         (self._spec,) = specs
-        self._setup = LogicSetup.prepare(self._spec, tables)
+        self._setup = LogicSetup(self._spec, tables)
         self.data = data = self._setup.data
         classes = data.schema.classes.names
         self.task = Tagging(data.tags, classes) if isinstance(data, Corpus) else Classification(classes)
@@ -67,10 +67,10 @@ class LogicLayer(Method[LogicFit]):
             pair = trainer.pair(trial, None if history else history)
             if len(trial.validated_on):
                 self._ablate(pair)
-            yield Fit(trial, partial(pair.predict, setup.stage), self._final(pair) if trial.is_final else None)
+            yield Fit(trial, partial(pair.predict, setup.encoded), self._final(pair) if trial.is_final else None)
 
     def _ablate(self, pair: Pair) -> None:
-        examples = self._setup.stage.examples(pair.trial.validated_on)
+        examples = self._setup.encoded.examples(pair.trial.validated_on)
         compact = np.min_scalar_type(-len(self.task.classes))
         for rule, by_seed in self._ablations.items():
             by_seed[pair.trial.seed].append(
@@ -90,7 +90,7 @@ class LogicLayer(Method[LogicFit]):
         return {share: [self._setup.with_share(trial, share) for trial in evaluated] for share in shares}
 
     def figures(self, predictions: Predictions) -> FigureValues:
-        counts = violation_counts(self._setup.stage, predictions)
+        counts = violation_counts(self._setup.encoded, predictions)
         return {f"{name}_violations": count.violations for name, count in counts.items()}
 
     def describe(self, experiment: int, evaluation: Evaluation[LogicFit]) -> Details:
@@ -115,8 +115,8 @@ class LogicLayer(Method[LogicFit]):
         return Details(fields, warnings, PlotData(plane=plane(setup, first, rules)))
 
     def _share_curve(self, evaluation: Evaluation[LogicFit]) -> Iterator[SharePoint]:
-        point, stage = partial(share_point, self._setup, self.task.metric), self._setup.stage
+        point, encoded = partial(share_point, self._setup, self.task.metric), self._setup.encoded
         for share, trials in self._with_fewer_labels(evaluation.trials).items():
-            fits = (Fit[LogicFit](trial, partial(self._trainer.pair(trial).predict, stage)) for trial in trials)
+            fits = (Fit[LogicFit](trial, partial(self._trainer.pair(trial).predict, encoded)) for trial in trials)
             yield point(share, trials, evaluation.evaluate(fits))
         yield point(1.0, [trial for trial in evaluation.trials if trial.is_evaluated], evaluation.evaluated)

@@ -1,4 +1,4 @@
-"""A network with its rules, which stay active at prediction."""
+"""Trained logic-layer models and their files. The rules stay active at prediction."""
 
 from collections.abc import Mapping, Sequence
 from itertools import islice
@@ -19,9 +19,9 @@ from lnt.data.schema import Schema
 from lnt.data.words import Words, read_words
 from lnt.errors import InputError
 from lnt.methods.logic_layer.checking import check_length, compile_layer
+from lnt.methods.logic_layer.encoded_frame import EncodedFrame
 from lnt.methods.logic_layer.lexicon import Lexicon
 from lnt.methods.logic_layer.networks import new_network
-from lnt.methods.logic_layer.stage import Stage
 from lnt.models.archive import Archive, Manifest, damaged
 from lnt.models.classifier import Classifier
 from lnt.rules.logic.network import LogicNetwork
@@ -44,7 +44,7 @@ class LogicManifest(Manifest):
     types: dict[str, ColumnType]
     """The columns that the network or the rules read."""
     switches: dict[str, list[str]]
-    """The values of those that have few, since a rule may use a yes-or-no column as a condition."""
+    """The values of the columns that have few, since a rule may use a yes-or-no column as a condition."""
     file_columns: list[str]
     """The columns of a tagger's training file, in order."""
     encoder: Annotated[Featurizer | Lexicon, Field(union_mode="left_to_right")]
@@ -59,7 +59,7 @@ class LogicManifest(Manifest):
         return classes
 
     def rule_schema(self) -> Schema:
-        """As much of the training table's as the rules need."""
+        """The part of the training table's schema that is needed to compile the rules."""
         columns = {
             name: ColumnProfile(name=name, type=type, missing=0, distinct=0) for name, type in self.types.items()
         }
@@ -91,12 +91,12 @@ class LogicModel(Classifier):
         if frame.is_empty():
             return np.empty((0, len(self.classes)), np.float32)
         with single_threaded():
-            stage = Stage(frame, sentences, self._manifest.encoder, self._rules)
-            examples, rho = stage.examples(np.arange(frame.height)), torch.tensor(list(self.rho.values()))
-            return stage.constrained(examples, stage.logits(self._network, examples), rho).softmax(dim=1).numpy()
+            encoded = EncodedFrame(frame, sentences, self._manifest.encoder, self._rules)
+            examples, rho = encoded.examples(np.arange(frame.height)), torch.tensor(list(self.rho.values()))
+            return encoded.constrained(examples, encoded.logits(self._network, examples), rho).softmax(dim=1).numpy()
 
     def to_archive(self) -> Archive:
-        return Archive.of(self._manifest, {name: own.numpy() for name, own in self._network.state_dict().items()})
+        return Archive.of(self._manifest, {name: tensor.numpy() for name, tensor in self._network.state_dict().items()})
 
     @classmethod
     def from_archive(cls, archive: Archive) -> Self:
@@ -122,32 +122,31 @@ class Tagger(LogicModel):
     """A row is a sentence, with a list in each column, or else one word. `predict_proba` has a row for each word."""
 
     def predict_proba(self, rows: Any) -> NDArray[np.float32]:
-        return self._of_words(self._read(rows))
+        return self._word_probabilities(self._read(rows))
 
     def predict(self, rows: Any) -> list[Any]:
         """The tag of each word, in a list for each row that is a sentence."""
         words = self._read(rows)
-        tags = self._labels(self._of_words(words))
-        return tags if words.lengths is None else _parted(tags, words.lengths)
+        tags = self._labels(self._word_probabilities(words))
+        return tags if words.lengths is None else _split(tags, words.lengths)
 
     def predictions(self, rows: Any) -> list[Any]:
         words = self._read(rows)
-        answers = self._answers(self._of_words(words))
+        answers = self._answers(self._word_probabilities(words))
         if words.lengths is None:
             return answers
-        return [
-            SentencePrediction(label=[one["label"] for one in own], probabilities=[one["probabilities"] for one in own])
-            for own in _parted(answers, words.lengths)
-        ]
+        tags = _split([answer["label"] for answer in answers], words.lengths)
+        scores = _split([answer["probabilities"] for answer in answers], words.lengths)
+        return [SentencePrediction(label=tag, probabilities=score) for tag, score in zip(tags, scores, strict=True)]
 
     def _read(self, rows: Any) -> Words:
         return read_words(rows, self.columns, self._manifest.file_columns, self._manifest.label)
 
-    def _of_words(self, words: Words) -> NDArray[np.float32]:
+    def _word_probabilities(self, words: Words) -> NDArray[np.float32]:
         check_length(self._rules.plan, np.bincount(words.sentences).max(initial=0).item())
         return self._probabilities(words.frame, words.sentences)
 
 
-def _parted(items: Sequence[T], lengths: Sequence[int]) -> list[list[T]]:
+def _split(items: Sequence[T], lengths: Sequence[int]) -> list[list[T]]:
     remaining = iter(items)
     return [list(islice(remaining, length)) for length in lengths]

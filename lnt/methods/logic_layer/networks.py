@@ -1,4 +1,4 @@
-"""The plain networks that rules are added to: a perceptron for tables, and a BiLSTM for tagging."""
+"""The networks that rules are added to: an MLP for tables, and a BiLSTM for tagging."""
 
 import math
 from dataclasses import dataclass
@@ -19,29 +19,29 @@ Encoder = Featurizer | Lexicon
 
 
 @dataclass(frozen=True)
-class Noise:
-    """What training hides from a network."""
+class TrainingNoise:
+    """Dropout on units and, for a tagger, on words."""
 
     dropout: Dropout
-    known: NDArray[np.float32] | None = None
-    """For each entry of a lexicon, the chance that it is not passed off as unknown."""
+    keep: NDArray[np.float32] | None = None
+    """For each entry of a lexicon, the probability that it is kept and not replaced by UNKNOWN."""
 
     def drop(self, units: Tensor) -> Tensor:
         return units * torch.as_tensor(self.dropout.factors(units.shape), device=units.device)
 
-    def forget(self, entries: NDArray[np.int32]) -> NDArray[np.int32]:
-        assert self.known is not None
-        return np.where(self.dropout.random.random(entries.shape) < self.known[entries], entries, UNKNOWN)
+    def drop_words(self, entries: NDArray[np.int32]) -> NDArray[np.int32]:
+        assert self.keep is not None
+        return np.where(self.dropout.random.random(entries.shape) < self.keep[entries], entries, UNKNOWN)
 
 
-class Perceptron(nn.Module):
+class Mlp(nn.Module):
     def __init__(self, features: int, hidden: int, classes: int) -> None:
         super().__init__()
         self.weight = nn.Parameter(torch.empty(1, features, hidden).uniform_(-1, 1) / math.sqrt(max(features, 1)))
         self.bias = nn.Parameter(torch.zeros(hidden))
         self.output = nn.Linear(hidden, classes)
 
-    def forward(self, features: Features, batch: Batch, noise: Noise | None = None) -> Tensor:
+    def forward(self, features: Features, batch: Batch, noise: TrainingNoise | None = None) -> Tensor:
         """Logits of shape (rows, classes)."""
         hidden = (features.batch(batch.rows[None]).project(self.weight)[0].T + self.bias).relu()
         logits: Tensor = self.output(noise.drop(hidden) if noise else hidden)
@@ -49,7 +49,7 @@ class Perceptron(nn.Module):
 
 
 class BiLstm(nn.Module):
-    """A word's vector is the sum of its entries' embeddings. They start at 0, where one that is never seen stays."""
+    """A word's vector is the sum of its features' embeddings. Those start at 0, so an unseen one adds nothing."""
 
     def __init__(self, entries: int, hidden: int, tags: int) -> None:
         super().__init__()
@@ -59,9 +59,9 @@ class BiLstm(nn.Module):
         self.rightward, self.leftward = (nn.LSTM(hidden, hidden, batch_first=True) for _ in range(2))
         self.output = nn.Linear(2 * hidden, tags)
 
-    def forward(self, lexicon_entries: NDArray[np.int32], batch: Batch, noise: Noise | None = None) -> Tensor:
+    def forward(self, lexicon_entries: NDArray[np.int32], batch: Batch, noise: TrainingNoise | None = None) -> Tensor:
         """Logits of shape (sentences, longest, tags)."""
-        entries = noise.forget(lexicon_entries[batch.rows]) if noise else lexicon_entries[batch.rows]
+        entries = noise.drop_words(lexicon_entries[batch.rows]) if noise else lexicon_entries[batch.rows]
         words = self.embeddings(torch.as_tensor(entries, device=batch.mask.device).flatten(0, 1))
         words = (noise.drop(words) if noise else words).unflatten(0, batch.mask.shape)
         # Mirroring each sentence within its own length puts the padding last in both directions, where no word
@@ -83,7 +83,7 @@ def _mirror(mask: Tensor) -> Tensor:
 
 
 def new_network(encoder: Encoder, hidden: int, classes: int) -> nn.Module:
-    return (BiLstm if isinstance(encoder, Lexicon) else Perceptron)(encoder.width, hidden, classes)
+    return (BiLstm if isinstance(encoder, Lexicon) else Mlp)(encoder.width, hidden, classes)
 
 
 def network_inputs(encoder: Encoder, frame: pl.DataFrame, device: torch.device) -> Any:

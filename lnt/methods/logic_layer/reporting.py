@@ -1,4 +1,4 @@
-"""Parts of a logic layer's result: the curve over shares of the labels, sample sentences and the plane."""
+"""Parts of a logic layer's result: the learning curve, sample sentences, decision boundaries and the model."""
 
 from collections.abc import Sequence
 from copy import deepcopy
@@ -11,25 +11,25 @@ from lnt.evaluation.metrics import gain, mean_score
 from lnt.evaluation.plane import PlaneTracer, is_planar
 from lnt.evaluation.predictions import Predictions
 from lnt.methods.interface import BySeed
-from lnt.methods.logic_layer.fitting import Learner
+from lnt.methods.logic_layer.fitting import Pair
+from lnt.methods.logic_layer.learner import Learner
 from lnt.methods.logic_layer.lexicon import Lexicon
 from lnt.methods.logic_layer.model import LogicManifest, LogicModel, StoredRule, Tagger
-from lnt.methods.logic_layer.pairs import Pair
-from lnt.methods.logic_layer.preparation import LogicSetup
+from lnt.methods.logic_layer.setup import LogicSetup
 from lnt.spec.data import TaggingData
 from lnt.spec.metrics import Measure, RuleFigures, SharePoint, TaggedSentence, by_concern
 from lnt.spec.plot_data import Plane
 from lnt.spec.rules import ConditionalRule, LinearRule
 
 _SENTENCES_SHOWN = 8
-_EASILY_READ = 25
+_SHORT_SENTENCE = 25
 _MOST_SWITCH_VALUES = 16
 
 
 def share_point(setup: LogicSetup, metric: Measure, share: float, trials: Sequence[Trial], seeds: BySeed) -> SharePoint:
     return SharePoint(
         share=share,
-        labeled=round(fmean(len(setup.stage.examples(trial.labeled)) for trial in trials)),
+        labeled=round(fmean(len(setup.encoded.examples(trial.labeled)) for trial in trials)),
         model=mean_score(metric, seeds.values()),
         baseline=mean_score(metric, seeds.values(), "baseline"),
         **vars(gain(metric, seeds.values())),
@@ -43,15 +43,15 @@ def sample_sentences(setup: LogicSetup, validation: Predictions) -> list[TaggedS
     labels, model = tags[validation.labels], tags[validation.model.predicted]
     baseline = tags[validation.outputs["baseline"].predicted]
     sentences = np.split(np.arange(len(validation.rows)), np.flatnonzero(np.diff(validation.groups)) + 1)
-    sentences.sort(key=lambda places: (max(len(places), _EASILY_READ), (model[places] == baseline[places]).all()))
+    sentences.sort(key=lambda rows: (max(len(rows), _SHORT_SENTENCE), (model[rows] == baseline[rows]).all()))
     return [
         TaggedSentence(
-            words=words[validation.rows[places]].cast(str).to_list(),
-            labels=labels[places].tolist(),
-            baseline=baseline[places].tolist(),
-            model=model[places].tolist(),
+            words=words[validation.rows[indices]].cast(str).to_list(),
+            labels=labels[indices].tolist(),
+            baseline=baseline[indices].tolist(),
+            model=model[indices].tolist(),
         )
-        for places in sentences[:_SENTENCES_SHOWN]
+        for indices in sentences[:_SENTENCES_SHOWN]
     ]
 
 
@@ -77,7 +77,7 @@ def stored_model(setup: LogicSetup, learner: Learner) -> LogicModel:
         label=schema.label,
         classes=schema.classes.names,
         types={name: schema.types[name] for name in (*schema.features, *checked.plan.columns)},
-        switches={name: own for name, own in values.items() if 0 < len(own) <= _MOST_SWITCH_VALUES},
+        switches={name: levels for name, levels in values.items() if 0 < len(levels) <= _MOST_SWITCH_VALUES},
         file_columns=source.columns if isinstance(source, TaggingData) else [],
         encoder=setup.encoder,
         hidden_dim=setup.spec.hyperparameters.hidden_dim,

@@ -1,4 +1,4 @@
-"""Each rule's figures: how true it is of the labels, how often the networks break it, and what it adds."""
+"""Each rule's figures: its accuracy on the labels, how often the networks violate it, and its effect."""
 
 from collections.abc import Mapping, Sequence
 from statistics import fmean
@@ -9,42 +9,43 @@ from numpy.typing import NDArray
 from lnt.evaluation.intervals import Interval
 from lnt.evaluation.predictions import Predictions
 from lnt.evaluation.rule_table import rule_accuracy
-from lnt.methods.logic_layer.fitting import Learner
-from lnt.methods.logic_layer.preparation import LogicSetup
-from lnt.methods.logic_layer.stage import Counts, Stage
+from lnt.methods.logic_layer.encoded_frame import EncodedFrame, RuleCounts
+from lnt.methods.logic_layer.learner import Learner
+from lnt.methods.logic_layer.setup import LogicSetup
 from lnt.rules.columns.firings import Floats
 from lnt.spec.metrics import Flag, RuleFigures
 
 _SILENT_RHO = 0.05
 
 
-def violation_counts(stage: Stage, predictions: Predictions) -> dict[str, Counts]:
+def violation_counts(encoded: EncodedFrame, predictions: Predictions) -> dict[str, RuleCounts]:
     """How often the model, the baseline and the labels each break the rules."""
-    examples = stage.examples(predictions.rows)
+    examples = encoded.examples(predictions.rows)
     classes = {name: output.predicted for name, output in predictions.outputs.items()} | {"label": predictions.labels}
-    return {name: stage.count(examples, codes) for name, codes in classes.items()}
+    return {name: encoded.count(examples, codes) for name, codes in classes.items()}
 
 
 def rule_table(
     setup: LogicSetup, model: Learner, validation: Sequence[Predictions], rho: Floats, effects: Mapping[int, Interval]
 ) -> list[RuleFigures]:
-    """`model` trained on all labels. No test row plays a part."""
-    data, stage = setup.data, setup.stage
-    everywhere, labels = stage.examples(data.non_test_rows), data.labels[data.non_test_rows]
-    known, unlabeled = stage.examples(data.non_test_rows[labels >= 0]), stage.examples(data.non_test_rows[labels < 0])
-    true = stage.count(known, data.labels[known.rows])
-    # A condition may read the label, for which the model's answer stands in where there is none.
+    """`model` is the one that trained on all labels. No test row is used."""
+    data, encoded = setup.data, setup.encoded
+    all_rows, labels = encoded.examples(data.non_test_rows), data.labels[data.non_test_rows]
+    known = encoded.examples(data.non_test_rows[labels >= 0])
+    unlabeled = encoded.examples(data.non_test_rows[labels < 0])
+    true = encoded.count(known, data.labels[known.rows])
+    # A condition may read the label, so the model's prediction is used where a row has none.
     labels[labels < 0] = model.output(unlabeled).predicted
-    spoken = stage.count(everywhere, labels)
+    overall = encoded.count(all_rows, labels)
     kept = true.fired - true.broken
     flags: dict[Flag, NDArray[np.bool_]] = {
-        "never_fires": spoken.fired == 0,
-        "untested": (spoken.fired > 0) & (true.fired == 0),
+        "never_fires": overall.fired == 0,
+        "untested": (overall.fired > 0) & (true.fired == 0),
         "unreliable": setup.unreliable_rules(known.rows),
-        "silenced": (rho < _SILENT_RHO) & np.array([isinstance(own.rho, str) for own in setup.checked.rules], bool),
+        "silenced": (rho < _SILENT_RHO) & np.array([isinstance(rule.rho, str) for rule in setup.checked.rules], bool),
     }
 
-    counts = [violation_counts(stage, predictions) for predictions in validation]
+    counts = [violation_counts(encoded, predictions) for predictions in validation]
 
     def violations(network: str, rule: int) -> float | None:
         fired = fmean(seed[network].fired[rule] for seed in counts)
@@ -56,7 +57,7 @@ def rule_table(
         table.append(
             RuleFigures(
                 name=name,
-                coverage=spoken.fired[rule] / max(spoken.instances[rule], 1),
+                coverage=overall.fired[rule] / max(overall.instances[rule], 1),
                 **rule_accuracy(kept[rule], true.fired[rule]),
                 learned_weight=rho[rule],
                 effect=effect.gain if effect else None,

@@ -1,1 +1,1 @@
-"""Learning to read symbols from labels that only a logical theory ties to them."""
+"""The solver layer: a network learns to read symbols, such as digits, from labels that a theory derives from them."""

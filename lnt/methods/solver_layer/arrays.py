@@ -18,7 +18,7 @@ from lnt.rules.theories.theory import Theory
 from lnt.spec.data import Datasets
 
 
-def side_by_side(arrays: Tensors, names: Iterable[str]) -> NDArray[np.int64]:
+def concatenated(arrays: Tensors, names: Iterable[str]) -> NDArray[np.int64]:
     """The cells of the named arrays, in shape (rows, cells)."""
     return torch.cat([arrays[name].reshape(len(arrays[name]), -1) for name in names], dim=1).numpy()
 
@@ -29,7 +29,7 @@ class Arrays:
         self._files = {role: _tensors(theory, tables[reference]) for role, reference in source.references.items()}
         self._roles = np.repeat(list(self._files), list(map(row_count, self._files.values())))
         outputs = [variable.name for variable in theory.outputs]
-        self.outputs = np.concatenate([side_by_side(file, outputs) for file in self._files.values()])
+        self.outputs = np.concatenate([concatenated(file, outputs) for file in self._files.values()])
 
     def observations(self, labels: NDArray[np.int64], seeds: Sequence[int]) -> Observations:
         """Rows that have the very same inputs count as copies."""

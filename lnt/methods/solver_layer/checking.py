@@ -1,9 +1,9 @@
-"""Refusing a solver-layer request that cannot run."""
+"""Validating a solver-layer request before it is queued."""
 
 from collections.abc import Mapping
 
 from lnt.errors import InputError, located, unknown
-from lnt.methods.solver_layer.items import Shape, channel_axis, sharing_a_reader
+from lnt.methods.solver_layer.item_shapes import Shape, channel_axis, reader_groups
 from lnt.rules.counting.elimination import Plan, plan
 from lnt.rules.counting.factors import TooLargeError
 from lnt.rules.mistakes import check_formula
@@ -25,7 +25,7 @@ def check(spec: SolverLayerExperiment, profiles: Mapping[str, Profile]) -> None:
         theory = Theory(**spec.theory.model_dump())
     items = item_shapes(spec, theory, profiles)
     with located("theory", subject="theory"):
-        sharing_a_reader(theory, items)
+        reader_groups(theory, items)
         try:
             # A request must not hold the API for long, so a theory that is given more time is left to the worker.
             Solver(theory, min(settings.solver_seconds, SOLVER_SECONDS))
@@ -38,7 +38,7 @@ def check(spec: SolverLayerExperiment, profiles: Mapping[str, Profile]) -> None:
 
 
 def counting_plan(theory: Theory, gradient: Gradient) -> Plan | None:
-    """How to count the readings that give a label, or None where the gradient is to come from the solver."""
+    """The plan for exact model counting, or None where the gradient is to come from the solver."""
     if gradient not in ("auto", "exact"):
         return None
     try:
@@ -53,7 +53,7 @@ def counting_plan(theory: Theory, gradient: Gradient) -> Plan | None:
 
 
 def symbols_name(theory: Theory, variable: Variable) -> str:
-    """The array that may hold an input's true values. Only evaluation reads it."""
+    """The name of the optional array with an input's true values. Only evaluation reads it."""
     name = f"{variable.name}_symbols"
     while name in theory.variables:
         name += "_symbols"
@@ -66,7 +66,9 @@ def item_shapes(spec: SolverLayerExperiment, theory: Theory, profiles: Mapping[s
     for role, reference in references.items():
         with located("data", role, subject=f"data.{role}"):
             if list(references.values()).index(reference) != list(references).index(role):
-                raise InputError("that dataset is already in use here, and rows that judge must not train; drop one")
+                raise InputError(
+                    "that dataset is already in use here, and no row may both train and evaluate; drop one"
+                )
             profile = profiles[reference]
             for variable in theory.inputs:
                 item = _item(variable, _array(profile, variable.name))
@@ -108,5 +110,5 @@ def _check_values(variable: Variable, column: ColumnProfile) -> None:
         if not variable.low <= value <= variable.high:
             raise InputError(
                 f"array {column.name!r} holds {int(value)}, which is outside the domain "
-                f"{variable.low}..{variable.high}; mend the labels or widen the domain"
+                f"{variable.low}..{variable.high}; correct the labels or widen the domain"
             )

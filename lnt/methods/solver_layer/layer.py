@@ -1,4 +1,4 @@
-"""The solver as a layer of a network."""
+"""`lnt.SolverLayer`, a torch module that runs an SMT solver on the symbols that a network predicts."""
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from torch.nn.functional import one_hot
 
 from lnt.errors import InputError, unknown
-from lnt.methods.solver_layer.blame import blame
 from lnt.methods.solver_layer.checking import counting_plan
+from lnt.methods.solver_layer.solver_loss import solver_loss
 from lnt.rules.counting.counter import Counter
 from lnt.rules.counting.elimination import plan
 from lnt.rules.smt.solving import Solver
@@ -21,7 +21,7 @@ from lnt.rules.theories.variables import Variable, in_order
 from lnt.spec.solver_layer import SOLVER_SECONDS, Gradient
 
 Tensors = Mapping[str, Tensor]
-"""By the name of a variable."""
+"""Tensors by the name of their variable."""
 
 
 class SolverLayer(nn.Module):
@@ -45,47 +45,49 @@ class SolverLayer(nn.Module):
     def forward(self, logits: Tensors) -> dict[str, Tensor]:
         """Each output, one-hot in shape (rows, *shape, values). A row that has no solution is all zeros.
 
-        Any loss may follow. Its gradient shows which outputs it wants, and `loss` for those is what flows back.
+        Any loss may follow. Target outputs are inferred from its gradient, and the gradient of `loss` for them is
+        returned.
         """
-        outputs = _ThroughSolver.apply(self, *self._listed(logits))  # type: ignore[no-untyped-call]
-        return {variable.name: own for variable, own in zip(self.theory.outputs, outputs, strict=True)}
+        outputs = _ThroughSolver.apply(self, *self._ordered(logits))  # type: ignore[no-untyped-call]
+        return {variable.name: tensor for variable, tensor in zip(self.theory.outputs, outputs, strict=True)}
 
     def loss(self, logits: Tensors, labels: Tensors, tolerance: float = 0.0) -> Tensor:
-        """Each row's loss, from labels of shape (rows, *shape). It spares the solving that `forward` does.
+        """Each row's loss, from labels of shape (rows, *shape). Unlike `forward`, it does not solve first.
 
         Under `exact` it is -log P(label), and a `tolerance` gives comparisons some credit for a near miss.
         It is infinite, with no gradient, for a label that no inputs can give.
         """
-        listed, outputs = self._listed(logits), self.theory.outputs
-        rows = listed[0].shape[0]
+        ordered, outputs = self._ordered(logits), self.theory.outputs
+        rows = ordered[0].shape[0]
         columns = [
-            variable.checked(own.numpy(force=True), (rows,)).reshape(rows, variable.cell_count)
-            for variable, own in zip(outputs, in_order(outputs, labels), strict=True)
+            variable.checked(label.numpy(force=True), (rows,)).reshape(rows, variable.cell_count)
+            for variable, label in zip(outputs, in_order(outputs, labels), strict=True)
         ]
-        return self._loss(listed, np.concatenate(columns, axis=1), tolerance)
+        return self._loss(ordered, np.concatenate(columns, axis=1), tolerance)
 
-    def beliefs(self, logits: Tensors) -> dict[str, Tensor]:
+    def log_probs(self, logits: Tensors) -> dict[str, Tensor]:
         """The log-probability of each value of each input, in shape (rows, *shape, values)."""
         return {
-            variable.name: (own if self.counter else own @ _codes(variable).to(own)).log_softmax(dim=-1)
-            for variable, own in zip(self.theory.inputs, self._listed(logits), strict=True)
+            variable.name: (tensor if self.counter else tensor @ _codes(variable).to(tensor)).log_softmax(dim=-1)
+            for variable, tensor in zip(self.theory.inputs, self._ordered(logits), strict=True)
         }
 
     def read(self, logits: Tensors) -> dict[str, Tensor]:
         """The likeliest value of each input, in shape (rows, *shape)."""
         return {
-            name: own.argmax(dim=-1) + self.theory.variables[name].low for name, own in self.beliefs(logits).items()
+            name: tensor.argmax(dim=-1) + self.theory.variables[name].low
+            for name, tensor in self.log_probs(logits).items()
         }
 
     def solve(self, logits: Tensors) -> tuple[dict[str, Tensor], Tensor]:
         """The outputs' values for the symbols read, with zeros where there are none, and which rows have some."""
-        symbols = torch.cat([own[..., None].flatten(1) for own in self.read(logits).values()], dim=1)
+        symbols = torch.cat([tensor[..., None].flatten(1) for tensor in self.read(logits).values()], dim=1)
         answers = [self.solver.solve_bits(bits) for bits in self.solver.inputs.encode(symbols.cpu().numpy())]
         values = torch.from_numpy(self.solver.outputs.decode(answers)).to(symbols.device)
         parts = values.split([variable.cell_count for variable in self.theory.outputs], dim=1)
         outputs = {
-            variable.name: own.reshape(len(own), *variable.shape)
-            for variable, own in zip(self.theory.outputs, parts, strict=True)
+            variable.name: tensor.reshape(len(tensor), *variable.shape)
+            for variable, tensor in zip(self.theory.outputs, parts, strict=True)
         }
         return outputs, torch.tensor([answer is not None for answer in answers], dtype=torch.bool, device=values.device)
 
@@ -94,28 +96,30 @@ class SolverLayer(nn.Module):
 
         Raises a TooLargeError where the theory is too large to count with its outputs unknown.
         """
-        weights = list(self.beliefs(logits).values())
-        weights += [weights[0].new_zeros(len(weights[0]), *own.shape, own.size) for own in self.theory.outputs]
-        shares = self._open_counter.marginals(weights)[len(self.theory.inputs) :]
-        return {variable.name: own for variable, own in zip(self.theory.outputs, shares, strict=True)}
+        weights = list(self.log_probs(logits).values())
+        weights += [weights[0].new_zeros(len(weights[0]), *output.shape, output.size) for output in self.theory.outputs]
+        shares = self._output_counter.marginals(weights)[len(self.theory.inputs) :]
+        return {variable.name: tensor for variable, tensor in zip(self.theory.outputs, shares, strict=True)}
 
     @cached_property
-    def _open_counter(self) -> Counter:
+    def _output_counter(self) -> Counter:
         theory = self.theory
         return Counter(plan(theory.constraints, [*theory.inputs, *theory.outputs], hidden=theory.hidden))
 
     def _loss(self, logits: Sequence[Tensor], labels: Integers, tolerance: float = 0.0) -> Tensor:
         if self.counter:
             return self.counter.negative_log_probability(logits, labels, tolerance)
-        return blame(self.solver, logits, labels, cheapest=self.gradient == "maxsat")
+        return solver_loss(self.solver, logits, labels, maxsat=self.gradient == "maxsat")
 
-    def _listed(self, logits: Tensors) -> list[Tensor]:
-        listed = in_order(self.theory.inputs, logits)
-        rows = listed[0].shape[:1]
-        for variable, own in zip(self.theory.inputs, listed, strict=True):
-            if own.shape != (wanted := (*rows, *variable.shape, self.widths[variable.name])):
-                raise InputError(f"the logits of {variable.name!r} must have the shape {wanted}, not {(*own.shape,)}")
-        return [own if own.dtype in (torch.float32, torch.float64) else own.float() for own in listed]
+    def _ordered(self, logits: Tensors) -> list[Tensor]:
+        ordered = in_order(self.theory.inputs, logits)
+        rows = ordered[0].shape[:1]
+        for variable, tensor in zip(self.theory.inputs, ordered, strict=True):
+            if tensor.shape != (wanted := (*rows, *variable.shape, self.widths[variable.name])):
+                raise InputError(
+                    f"the logits of {variable.name!r} must have the shape {wanted}, not {(*tensor.shape,)}"
+                )
+        return [tensor if tensor.dtype in (torch.float32, torch.float64) else tensor.float() for tensor in ordered]
 
 
 def _codes(variable: Variable) -> Tensor:
@@ -127,25 +131,25 @@ class _ThroughSolver(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, layer: SolverLayer, *logits: Tensor) -> tuple[Tensor, ...]:
         values, solved = layer.solve(dict(zip(layer.widths, logits, strict=True)))
-        outputs = [logits[0].new_zeros(len(solved), *own.shape, own.size) for own in layer.theory.outputs]
-        for variable, own in zip(layer.theory.outputs, outputs, strict=True):
-            own[solved] = one_hot(values[variable.name][solved] - variable.low, variable.size).to(own)
+        outputs = [logits[0].new_zeros(len(solved), *output.shape, output.size) for output in layer.theory.outputs]
+        for variable, tensor in zip(layer.theory.outputs, outputs, strict=True):
+            tensor[solved] = one_hot(values[variable.name][solved] - variable.low, variable.size).to(tensor)
         context.layer = layer
         context.save_for_backward(*logits, *outputs)
         return tuple(outputs)
 
     @staticmethod
-    def backward(context: Any, *pulls: Tensor) -> tuple[Tensor | None, ...]:
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
         layer, count = context.layer, len(context.layer.widths)
-        logits = [own.detach().requires_grad_() for own in context.saved_tensors[:count]]
-        # The source's y* = sign(y - 2 sign(dL/dy)). If it wants several values of a cell, the strongest pull wins.
+        logits = [part.detach().requires_grad_() for part in context.saved_tensors[:count]]
+        # The target is y* = sign(y - 2 sign(dL/dy)). Among several values of a cell, the steepest gradient wins.
         best = [
-            (output - 2 * pull.sign() - pull.tanh() / 2).max(dim=-1, keepdim=True)
-            for output, pull in zip(context.saved_tensors[count:], pulls, strict=True)
+            (output - 2 * gradient.sign() - gradient.tanh() / 2).max(dim=-1, keepdim=True)
+            for output, gradient in zip(context.saved_tensors[count:], gradients, strict=True)
         ]
-        wanted = [own.indices.flatten(1) + output.low for output, own in zip(layer.theory.outputs, best, strict=True)]
-        # A row has no label if the loss wants no value at all of some cell.
-        labeled = torch.cat([own.values.flatten(1) > 0 for own in best], dim=1).all(dim=1)
+        wanted = [part.indices.flatten(1) + output.low for output, part in zip(layer.theory.outputs, best, strict=True)]
+        # A row has no target if the gradient favours no value of some cell.
+        labeled = torch.cat([part.values.flatten(1) > 0 for part in best], dim=1).all(dim=1)
         with torch.enable_grad():
             losses = layer._loss(logits, torch.cat(wanted, dim=1).cpu().numpy())
             return None, *torch.autograd.grad(losses[labeled].sum(), logits)

@@ -1,4 +1,4 @@
-"""The solver layer as the runner sees it. Each seed trains a model and then its baseline."""
+"""The `Method` that runs a solver layer. Each seed trains a model and then its baseline."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,14 +12,14 @@ from lnt.errors import InputError
 from lnt.evaluation.figures import FigureValues, share
 from lnt.evaluation.predictions import Output, Outputs, Predictions, PredictorName
 from lnt.methods.interface import Details, Evaluation, FinalFit, Fit, FoldPolicy, Method, Progress
-from lnt.methods.solver_layer.arrays import Arrays, side_by_side
+from lnt.methods.solver_layer.arrays import Arrays, concatenated
 from lnt.methods.solver_layer.checking import item_shapes, symbols_name
-from lnt.methods.solver_layer.fitting import Point, Run, mean_curve
 from lnt.methods.solver_layer.layer import SolverLayer
 from lnt.methods.solver_layer.learners import DenseLearner, Learner, SolverLearner
 from lnt.methods.solver_layer.model import SolverModel
-from lnt.methods.solver_layer.restarts import health, sound_start
+from lnt.methods.solver_layer.restarts import check_fit, start_with_restarts
 from lnt.methods.solver_layer.samples import readings
+from lnt.methods.solver_layer.training_run import EpochStats, TrainingRun, mean_curve
 from lnt.rules.theories.theory import Theory
 from lnt.spec.metrics import Epoch
 from lnt.spec.plot_data import PlotData
@@ -34,7 +34,7 @@ class SolverFit(FinalFit):
 
 
 class SolverLayerMethod(Method[SolverFit]):
-    # Each seed holds out another fold, so the five default seeds judge every row once, with no extra training.
+    # Each seed holds out a different fold, so the five default seeds evaluate every row once with no extra training.
     fold_policy = FoldPolicy(for_test="one", stratified=False, refit=False)
     task: TheoryOutputs
 
@@ -52,8 +52,8 @@ class SolverLayerMethod(Method[SolverFit]):
         self, trials: Sequence[Trial], histories: Sequence[list[Epoch]], progress: Progress
     ) -> Iterator[Fit[SolverFit]]:
         (history,), settings, points = histories, self._settings, 0
-        curves: list[list[Point]] = []
-        baseline_curves: list[list[Point]] = []
+        curves: list[list[EpochStats]] = []
+        baseline_curves: list[list[EpochStats]] = []
 
         def after_step(finished_runs: int, done: float) -> None:
             nonlocal points
@@ -65,7 +65,7 @@ class SolverLayerMethod(Method[SolverFit]):
             run_progress = partial(after_step, len(curves + baseline_curves))
             with torch.random.fork_rng(devices=[]):
                 torch.manual_seed(trial.seed)
-                run, restarts = sound_start(partial(self._new_run, trial), settings.restarts, run_progress)
+                run, restarts = start_with_restarts(partial(self._new_run, trial), settings.restarts, run_progress)
                 curves.append(run.curve)
                 run.advance(run_progress)
                 final = self._final(trial.seed, run, restarts)
@@ -79,19 +79,19 @@ class SolverLayerMethod(Method[SolverFit]):
                     run.advance(run_progress)
             yield Fit(trial, partial(self._predict, learners), final)
 
-    def _new_run(self, trial: Trial, learner: Learner | None = None) -> Run:
+    def _new_run(self, trial: Trial, learner: Learner | None = None) -> TrainingRun:
         """Training never gets the arrays of true symbols."""
         training = self._arrays.take(trial.labeled, self._theory.variables)
         validation = self._arrays.take(trial.validation) if len(trial.validation) else None
-        return Run(learner or SolverLearner(self._layer, self._items), self._settings, training, validation)
+        return TrainingRun(learner or SolverLearner(self._layer, self._items), self._settings, training, validation)
 
-    def _final(self, seed: int, run: Run, restarts: int) -> SolverFit:
+    def _final(self, seed: int, run: TrainingRun, restarts: int) -> SolverFit:
         impossible, warnings = int(run.impossible.sum()), []
         if impossible == len(run.impossible):
             raise InputError("no inputs at all give any of the training labels; correct the theory or the labels")
         if impossible and seed == self._spec.seeds[0]:
-            warnings.append(f"{impossible:,} training rows have labels that no inputs can give, so taught nothing")
-        if (state := health(run)).collapsed:
+            warnings.append(f"{impossible:,} training rows have labels that no inputs can give, and were ignored")
+        if (state := check_fit(run)).collapsed:
             warnings.append(
                 f"seed {seed} gets only {state.accuracy:.0%} of its training rows right after {restarts} restarts; "
                 "check the theory against the labels, or raise epochs or restarts"
@@ -109,10 +109,10 @@ class SolverLayerMethod(Method[SolverFit]):
         arrays, outputs = self._arrays.take(rows), {}
         for name, learner in learners.items():
             answers = learner.answer(learner.logits(arrays))
-            values = side_by_side(answers.outputs, [variable.name for variable in self._theory.outputs])
+            values = concatenated(answers.outputs, [variable.name for variable in self._theory.outputs])
             # A symbol can be scored only if the file has its true value. The baseline reads no symbols.
             scored = [input for input, truth in self._symbol_arrays.items() if truth in arrays and answers.symbols]
-            symbols = side_by_side(answers.symbols, scored).T if scored else None
+            symbols = concatenated(answers.symbols, scored).T if scored else None
             outputs[name] = Output(self.task.encode(values, answers.solved.numpy()), symbols=symbols)
         return outputs
 
@@ -120,7 +120,7 @@ class SolverLayerMethod(Method[SolverFit]):
         if predictions.model.symbols is None:
             return {}
         truth = self._arrays.take(predictions.rows, self._symbol_arrays.values())
-        return {"symbol_accuracy": share((side_by_side(truth, truth) == predictions.model.symbols.T).ravel())}
+        return {"symbol_accuracy": share((concatenated(truth, truth) == predictions.model.symbols.T).ravel())}
 
     def describe(self, experiment: int, evaluation: Evaluation[SolverFit]) -> Details:
         trial = evaluation.trials[0]

@@ -1,4 +1,4 @@
-"""Trained readers with their theory. The solver stays active at prediction."""
+"""A trained solver-layer model and its file. The solver stays active at prediction."""
 
 import json
 from contextlib import suppress
@@ -15,7 +15,7 @@ from lnt.data.files.arrays import numbers, same_rows
 from lnt.data.files.frames import by_column
 from lnt.errors import InputError, unknown
 from lnt.methods.solver_layer.layer import SolverLayer, Tensors
-from lnt.methods.solver_layer.learners import SolverLearner, row_count, take
+from lnt.methods.solver_layer.learners import SolverLearner, in_chunks, row_count
 from lnt.models.archive import Archive, Manifest, damaged
 from lnt.models.loading import Predictor
 from lnt.rules.counting.factors import TooLargeError
@@ -61,25 +61,25 @@ class SolverModel(Predictor):
             return []
         logits = self._logits(rows)
         answers = self._learner.answer(logits)
-        surest = [own.amax(dim=-1, keepdim=True).flatten(1) for own in self._learner.layer.beliefs(logits).values()]
-        shares: list[list[float]] = [[]] * row_count(logits)
+        best = [part.amax(dim=-1, keepdim=True).flatten(1) for part in self._learner.layer.log_probs(logits).values()]
+        probabilities: list[list[float]] = [[]] * row_count(logits)
         with suppress(TooLargeError):
-            shares = self._probabilities(logits).tolist() if self.classes else shares
+            probabilities = self._probabilities(logits).tolist() if self.classes else probabilities
         return [
             {
                 "label": label_of(outputs) if solved else NO_SOLUTION,
-                "probabilities": dict(zip(self.classes, own, strict=False)),
+                "probabilities": dict(zip(self.classes, row_probabilities, strict=False)),
                 "outputs": outputs,
                 "satisfiable": solved,
                 "symbols": symbols,
                 "confidence": confidence,
             }
-            for outputs, solved, symbols, own, confidence in zip(
+            for outputs, solved, symbols, row_probabilities, confidence in zip(
                 self._by_row(answers.outputs),
                 answers.solved.tolist(),
                 self._by_row(answers.symbols),
-                shares,
-                torch.cat(surest, dim=1).sum(dim=1).exp().tolist(),
+                probabilities,
+                torch.cat(best, dim=1).sum(dim=1).exp().tolist(),
                 strict=True,
             )
         ]
@@ -96,18 +96,18 @@ class SolverModel(Predictor):
                 raise InputError(f"each row of {name!r} must have the shape {wanted}, not {arrays[name].shape[1:]}")
         same_rows(arrays)
         logits = self._learner.logits({name: torch.tensor(array) for name, array in arrays.items()})
-        if not all(own.isfinite().all() for own in logits.values()):
+        if not all(tensor.isfinite().all() for tensor in logits.values()):
             raise InputError("a row holds numbers far beyond those of the training rows; scale it as they were")
         return logits
 
     def _probabilities(self, logits: Tensors) -> Tensor:
-        starts = range(0, row_count(logits), _COUNTED_AT_ONCE)
-        parts = (take(logits, slice(start, start + _COUNTED_AT_ONCE)) for start in starts)
-        return torch.cat([own for part in parts for own in self._learner.layer.probabilities(part).values()]).clip(0, 1)
+        parts = map(self._learner.layer.probabilities, in_chunks(logits, _COUNTED_AT_ONCE))
+        return torch.cat([tensor for part in parts for tensor in part.values()]).clip(0, 1)
 
     def _by_row(self, values: Tensors) -> list[dict[str, Any]]:
         columns = [
-            (own.bool() if self.theory.variables[name].boolean else own).tolist() for name, own in values.items()
+            (tensor.bool() if self.theory.variables[name].boolean else tensor).tolist()
+            for name, tensor in values.items()
         ]
         return [dict(zip(values, row, strict=True)) for row in zip(*columns, strict=True)]
 
@@ -119,7 +119,7 @@ class SolverModel(Predictor):
             solver_seconds=layer.solver.seconds,
             items=dict(perception.items),
         )
-        return Archive.of(manifest, {name: own.numpy() for name, own in perception.state_dict().items()})
+        return Archive.of(manifest, {name: tensor.numpy() for name, tensor in perception.state_dict().items()})
 
     @classmethod
     def from_archive(cls, archive: Archive) -> Self:
@@ -130,7 +130,7 @@ class SolverModel(Predictor):
         with torch.random.fork_rng(devices=[]):
             learner = SolverLearner(layer, manifest.items)
         try:
-            learner.perception.load_state_dict({name: torch.tensor(own) for name, own in archive.arrays.items()})
+            learner.perception.load_state_dict({name: torch.tensor(array) for name, array in archive.arrays.items()})
         except RuntimeError as error:
             raise damaged(str(error).splitlines()[1].strip(" \t.")[:200]) from None
         return cls(manifest.theory, learner)

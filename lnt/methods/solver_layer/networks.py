@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Mapping
+from typing import cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import affine_grid, grid_sample
 
-from lnt.methods.solver_layer.items import Shape, channel_axis, sharing_a_reader
+from lnt.methods.solver_layer.item_shapes import Shape, channel_axis, reader_groups
 from lnt.methods.solver_layer.layer import Tensors
 from lnt.rules.theories.theory import Theory
 from lnt.rules.theories.variables import Variable
@@ -15,11 +16,11 @@ from lnt.rules.theories.variables import Variable
 _HIDDEN = 128
 _WIDE = 256
 _CALIBRATION_NUMBERS = 10_000_000
-# The most by which training turns (in radians), scales and shifts (in half sides) an image.
-_TURN, _SCALE, _SHIFT = 0.2, 0.1, 0.12
+# The largest rotation (in radians), scaling and shift (in half image sides) of the augmentation.
+_ROTATION, _SCALE, _SHIFT = 0.2, 0.1, 0.12
 
 
-class Reader(nn.Module):
+class SymbolReader(nn.Module):
     """From items of one shape to logits: a convolutional network for images, and an MLP for vectors."""
 
     mean: Tensor
@@ -28,7 +29,7 @@ class Reader(nn.Module):
     def __init__(self, item: Shape, width: int) -> None:
         super().__init__()
         self.item = item
-        channels, *sides = self._arranged(torch.empty(0, *item)).shape[1:]
+        channels, *sides = self._channels_first(torch.empty(0, *item)).shape[1:]
         self.register_buffer("mean", torch.zeros(channels))
         self.register_buffer("spread", torch.ones(channels))
         trunk, features = _convolutions(channels, *sides) if sides else ([nn.Linear(channels, _WIDE), nn.ReLU()], _WIDE)
@@ -38,26 +39,26 @@ class Reader(nn.Module):
             nn.BatchNorm1d(_HIDDEN),
             nn.ReLU(),
             nn.Linear(_HIDDEN, width, bias=False),
-            # Without this, the solver's gradients swing all the logits together until every item reads the same.
+            # Without this, the solver's gradients move all logits together until every item is read as one value.
             nn.BatchNorm1d(width),
         )
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def calibrate(self, items: Tensor) -> None:
         """From now on, standardise each feature or channel as it is in these items."""
-        spread, self.mean = torch.std_mean(self._arranged(items).transpose(0, 1).flatten(1), dim=1, correction=0)
+        spread, self.mean = torch.std_mean(self._channels_first(items).transpose(0, 1).flatten(1), dim=1, correction=0)
         self.spread = spread.where(spread > 0, 1)
 
     def forward(self, items: Tensor, augment: bool = False) -> Tensor:
-        arranged = self._arranged(items)
+        arranged = self._channels_first(items)
         if augment and arranged.ndim == 4:
-            arranged = _jittered(arranged)
+            arranged = _augmented(arranged)
         standard = ((arranged.movedim(1, -1) - self.mean) / self.spread).contiguous().movedim(-1, 1)
-        # Training is half as fast again in bfloat16, where the CPU has instructions for it.
+        # Training is 1.5 times as fast in bfloat16, on a CPU that has instructions for it.
         with torch.autocast("cpu", enabled=self.training and torch.cpu.get_capabilities().get("avx512_bf16", False)):
             return self.layers(standard).float()
 
-    def _arranged(self, items: Tensor) -> Tensor:
+    def _channels_first(self, items: Tensor) -> Tensor:
         """Shape (items, channels, height, width), or (items, features)."""
         axis = channel_axis(self.item)
         if axis is not None:
@@ -77,10 +78,10 @@ def _convolutions(channels: int, height: int, width: int) -> tuple[list[nn.Modul
     return [*layers, nn.Flatten()], channels * height * width
 
 
-def _jittered(images: Tensor) -> Tensor:
-    """Each image turned, scaled and shifted a little, at random."""
-    turn, scale, across, down = (torch.rand(4, len(images)) * 2 - 1).to(images.device)
-    cos, sin = (1 + _SCALE * scale) * (_TURN * turn).cos(), (1 + _SCALE * scale) * (_TURN * turn).sin()
+def _augmented(images: Tensor) -> Tensor:
+    """Each image rotated, scaled and shifted a little, at random."""
+    angle, scale, across, down = (torch.rand(4, len(images)) * 2 - 1).to(images.device)
+    cos, sin = (1 + _SCALE * scale) * (_ROTATION * angle).cos(), (1 + _SCALE * scale) * (_ROTATION * angle).sin()
     matrices = torch.stack([cos, -sin, _SHIFT * across, sin, cos, _SHIFT * down], dim=1).view(-1, 2, 3)
     grid = affine_grid(matrices, list(images.shape), align_corners=False)
     return grid_sample(images, grid, padding_mode="border", align_corners=False)
@@ -92,29 +93,31 @@ class Perception(nn.Module):
     def __init__(self, theory: Theory, items: Mapping[str, Shape], widths: Mapping[str, int]) -> None:
         super().__init__()
         self.items = items
-        self.groups = sharing_a_reader(theory, items)
-        self.readers = nn.ModuleList(Reader(items[first.name], widths[first.name]) for first, *_ in self.groups)
+        self.groups = reader_groups(theory, items)
+        self.readers = nn.ModuleList(SymbolReader(items[first.name], widths[first.name]) for first, *_ in self.groups)
 
     def calibrate(self, arrays: Tensors) -> None:
         for group, reader in zip(self.groups, self.readers, strict=True):
-            assert isinstance(reader, Reader)
+            assert isinstance(reader, SymbolReader)
             stride = sum(arrays[variable.name].numel() for variable in group) // _CALIBRATION_NUMBERS + 1
-            reader.calibrate(self._pooled(group, {own.name: arrays[own.name][::stride] for own in group}))
+            sampled = {variable.name: arrays[variable.name][::stride] for variable in group}
+            reader.calibrate(self._pooled(group, sampled))
 
     def forward(self, arrays: Tensors, augment: bool = False) -> dict[str, Tensor]:
         logits: dict[str, Tensor] = {}
         for group, reader in zip(self.groups, self.readers, strict=True):
             rows = len(arrays[group[0].name])
-            parts = reader(self._pooled(group, arrays), augment).split([rows * own.cell_count for own in group])
-            logits |= {own.name: part.view(rows, *own.shape, -1) for own, part in zip(group, parts, strict=True)}
+            sizes = [rows * variable.cell_count for variable in group]
+            for variable, part in zip(group, reader(self._pooled(group, arrays), augment).split(sizes), strict=True):
+                logits[variable.name] = part.view(rows, *variable.shape, -1)
         return logits
 
     def output_scales(self) -> list[nn.Parameter]:
-        """Those of each reader's last normalisation, which set how sure of itself it can be."""
-        return [own for reader in self.readers if isinstance(reader, Reader) for own in reader.layers[-1].parameters()]
+        """The parameters of each reader's last batch norm, which determine how confident it can be."""
+        return [scale for reader in self.readers for scale in cast(SymbolReader, reader).layers[-1].parameters()]
 
     def _pooled(self, group: list[Variable], arrays: Tensors) -> Tensor:
-        return torch.cat([arrays[own.name].reshape(-1, *self.items[own.name]).float() for own in group])
+        return torch.cat([arrays[variable.name].reshape(-1, *self.items[variable.name]).float() for variable in group])
 
 
 class DenseHead(nn.Module):
@@ -133,5 +136,6 @@ class DenseHead(nn.Module):
         )
 
     def forward(self, logits: Tensors) -> dict[str, Tensor]:
-        parts = self.layers(torch.cat([own.flatten(1) for own in logits.values()], dim=1)).split(self.sizes, dim=1)
-        return {own.name: part.view(-1, *own.shape, own.size) for own, part in zip(self.outputs, parts, strict=True)}
+        joined = self.layers(torch.cat([part.flatten(1) for part in logits.values()], dim=1))
+        parts = zip(self.outputs, joined.split(self.sizes, dim=1), strict=True)
+        return {output.name: part.view(-1, *output.shape, output.size) for output, part in parts}

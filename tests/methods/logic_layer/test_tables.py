@@ -4,7 +4,7 @@ import pytest
 
 import lnt
 from lnt.errors import InputError
-from lnt.methods.logic_layer import effects
+from lnt.methods.logic_layer import ablation
 from tests.support import loans
 
 STRETCHED = {"name": "stretched", "formula": "debt / income > 0.6 -> label == 'default'"}
@@ -92,7 +92,7 @@ def test_an_effect_is_what_a_run_without_the_rule_loses():
 
 
 def test_effects_that_cost_too_much_are_null_unless_asked_for_and_the_least_accurate_rules_go_first(monkeypatch):
-    monkeypatch.setattr(effects, "_CHEAP_STEPS", 0)
+    monkeypatch.setattr(ablation, "_CHEAP_STEPS", 0)
     done = []
     some = run(GIVEN, lambda share, _: done.append(share), epochs=3).metrics
     every = run(GIVEN, diagnostics=["ablation"], epochs=3).metrics

@@ -66,7 +66,7 @@ def test_the_bilstm_equals_torchs_packed_one_whatever_the_padding():
     packed = pack_sequence(network.embeddings.weight[1:].split(lengths), enforce_sorted=False)
     expected = network.output(torch.cat(unpack_sequence(reference(packed)[0])))
     (batch,) = Examples(np.arange(9), np.repeat(range(3), lengths), CPU).in_order()
-    torch.testing.assert_close(network(entries, batch)[batch.mask], expected[batch.places[batch.mask]])
+    torch.testing.assert_close(network(entries, batch)[batch.mask], expected[batch.indices[batch.mask]])
 
 
 def test_true_rules_help_and_a_false_one_is_silenced(result):

@@ -1,4 +1,4 @@
-"""The rows of one frame as a network meets them, with the compiled rules as its last layer."""
+"""A frame encoded for a network and its rules, with the means to compute logits and count violations on its rows."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,8 +17,8 @@ from lnt.rules.logic.network import LogicNetwork, Run
 
 
 @dataclass(frozen=True)
-class Counts:
-    """For each rule, the places where it could apply, where its condition holds, and where it is broken."""
+class RuleCounts:
+    """For each rule, the number of places where it could apply, where it fires, and where it is violated."""
 
     instances: NDArray[np.float64]
     fired: NDArray[np.float64]
@@ -26,11 +26,11 @@ class Counts:
 
     @property
     def violations(self) -> float | None:
-        """Of all rules together."""
+        """The share of all firings that are violated."""
         return float(self.broken.sum() / self.fired.sum()) if self.fired.any() else None
 
 
-class Stage:
+class EncodedFrame:
     """`sentences` numbers the sentence of each row, and is None for a table."""
 
     def __init__(
@@ -52,28 +52,28 @@ class Stage:
         return self._rules.start(conditions=batch.take(self._conditions), masks=masks, ignore_padding=True)
 
     def logits(self, network: nn.Module, examples: Examples) -> Tensor:
-        """Before any rule, in shape (rows, classes)."""
+        """The network's logits before the rules are applied, in shape (rows, classes)."""
         return self._for_each_row(examples, lambda batch: network(self.inputs, batch))
 
     def constrained(self, examples: Examples, logits: Tensor, rho: Tensor) -> Tensor:
-        """What `logits` gave, after the rules."""
+        """Apply the rules to logits that came from `logits`."""
         if not rho.any():
             return logits
-        return self._for_each_row(examples, lambda batch: self.constrain(batch, logits[batch.places], rho))
+        return self._for_each_row(examples, lambda batch: self.constrain(batch, logits[batch.indices], rho))
 
     @torch.no_grad()
     def _for_each_row(self, examples: Examples, compute: Callable[[Batch], Tensor]) -> Tensor:
         found = torch.empty(len(examples.rows), self._layer.width or 0, device=self.device)
         for batch in examples.in_order():
-            found[batch.places[batch.mask]] = compute(batch)[batch.mask]
+            found[batch.indices[batch.mask]] = compute(batch)[batch.mask]
         return found
 
     @torch.no_grad()
-    def count(self, examples: Examples, classes: NDArray[np.int64]) -> Counts:
-        """How the rules fare if each row has the class that `classes` gives it. Any other number is none of them."""
+    def count(self, examples: Examples, classes: NDArray[np.int64]) -> RuleCounts:
+        """Count firings and violations if the rows had these classes. A number out of range matches no class."""
         totals = np.zeros((3, len(self._rules.plan.rules)))
         chosen = torch.as_tensor(classes[:, None] == np.arange(self._layer.width or 0), device=self.device)
         for batch in examples.in_order() if totals.size else []:
-            tally = self._start(batch).count({self._layer.name: chosen[batch.places].float()})
+            tally = self._start(batch).count({self._layer.name: chosen[batch.indices].float()})
             totals += torch.stack([tally.instances, tally.fired, tally.broken]).sum(dim=1).cpu().numpy()
-        return Counts(*totals)
+        return RuleCounts(*totals)

@@ -1,8 +1,7 @@
-"""What all the networks of one experiment share."""
+"""Preparing a logic-layer run: the data, the encoder and the compiled rules that all its networks share."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,10 +13,10 @@ from lnt.data.splits import Rows, Trial
 from lnt.data.table import Table
 from lnt.evaluation.rule_table import unreliable
 from lnt.methods.interface import FoldPolicy
-from lnt.methods.logic_layer.checking import Checked, check
+from lnt.methods.logic_layer.checking import check
+from lnt.methods.logic_layer.encoded_frame import EncodedFrame
 from lnt.methods.logic_layer.lexicon import Lexicon
 from lnt.methods.logic_layer.networks import Encoder
-from lnt.methods.logic_layer.stage import Stage
 from lnt.rules.logic.network import LogicNetwork
 from lnt.spec.data import TaggingData
 from lnt.spec.logic_layer import LogicLayerExperiment
@@ -27,31 +26,25 @@ ENOUGH_HELD_OUT = 1_500
 """Rows or words. Each fold costs a training run, so no more are held out than it takes to reach this many."""
 
 
-@dataclass(frozen=True)
 class LogicSetup:
-    spec: LogicLayerExperiment
-    checked: Checked
     data: ExperimentData
     encoder: Encoder
-    stage: Stage
 
-    @classmethod
-    def prepare(cls, spec: LogicLayerExperiment, tables: Mapping[str, Table]) -> Self:
-        checked = check(spec, {reference: table.profile for reference, table in tables.items()})
-        schema, columns = checked.schema, checked.plan.columns
-        rules = LogicNetwork(checked.plan).to(pick_device(spec.hyperparameters.device))
+    def __init__(self, spec: LogicLayerExperiment, tables: Mapping[str, Table]) -> None:
+        self.spec, self.checked = spec, check(spec, {reference: table.profile for reference, table in tables.items()})
+        schema, plan, sentences = self.checked.schema, self.checked.plan, None
+        rules = LogicNetwork(plan).to(pick_device(spec.hyperparameters.device))
         if isinstance(spec.data, TaggingData):
-            corpus = load_corpus(spec.data, schema, tables, spec.seeds, columns)
-            lexicon = Lexicon.fit(corpus.reference, schema.features)
-            stage = Stage(corpus.frame, corpus.sentences, lexicon, rules)
-            return cls(spec, checked, corpus, lexicon, stage)
-        data = load_data(spec.data, schema, tables, spec.seeds, columns)
-        featurizer = data.fit_featurizer(FeatureOptions(encoder=schema.encoder))
-        return cls(spec, checked, data, featurizer, Stage(data.frame, None, featurizer, rules))
+            self.data = corpus = load_corpus(spec.data, schema, tables, spec.seeds, plan.columns)
+            self.encoder, sentences = Lexicon.fit(corpus.reference, schema.features), corpus.sentences
+        else:
+            self.data = load_data(spec.data, schema, tables, spec.seeds, plan.columns)
+            self.encoder = self.data.fit_featurizer(FeatureOptions(encoder=schema.encoder))
+        self.encoded = EncodedFrame(self.data.frame, sentences, self.encoder, rules)
 
     @property
     def is_tagging(self) -> bool:
-        return self.stage.sentences is not None
+        return self.encoded.sentences is not None
 
     @property
     def fold_policy(self) -> FoldPolicy:
@@ -61,15 +54,15 @@ class LogicSetup:
         return FoldPolicy("all", "shared", enough_rows=ENOUGH_HELD_OUT)
 
     def unreliable_rules(self, rows: Rows) -> NDArray[np.bool_]:
-        """Those that these labels often break, and keep no better than shuffled labels would."""
-        examples, labels = self.stage.examples(rows), self.data.labels[rows]
-        true = self.stage.count(examples, labels)
-        shuffled = self.stage.count(examples, np.random.default_rng(0).permutation(labels))
+        """The rules that these rows' labels often violate, and satisfy no more often than shuffled labels do."""
+        examples, labels = self.encoded.examples(rows), self.data.labels[rows]
+        true = self.encoded.count(examples, labels)
+        shuffled = self.encoded.count(examples, np.random.default_rng(0).permutation(labels))
         return unreliable(true.fired - true.broken, true.fired, 1 - shuffled.broken / shuffled.fired.clip(min=1))
 
     def with_share(self, trial: Trial, share: float) -> Trial:
         """The trial with only the labels that `data.labeled` would leave it."""
-        count = max(round(share * len(self.stage.examples(trial.labeled))), 2)
+        count = max(round(share * len(self.encoded.examples(trial.labeled))), 2)
         if self.is_tagging:
             return replace(trial, labeled=first_sentences(trial.labeled, self.data.units, count))
         return replace(trial, labeled=np.sort(stratified_order(trial.labeled, self.data.labels)[:count]))

@@ -1,7 +1,7 @@
-"""What each rule adds to the others, found by training without it.
+"""Measuring each rule's effect by training again without it.
 
-No shortcut gets even the sign right. A network learns to lean on a good rule and against a wrong one, so neither taking
-a rule from the trained network nor laying it over the baseline tells what training without it would give.
+Cheaper estimates get even the sign wrong. A network learns to rely on a good rule and to offset a wrong one, so neither
+removing a rule from the trained network nor adding it to the baseline predicts the result of retraining.
 """
 
 import math
@@ -14,22 +14,22 @@ from lnt.evaluation.intervals import Interval
 from lnt.evaluation.metrics import gain
 from lnt.evaluation.predictions import Codes, Output
 from lnt.methods.interface import BySeed
-from lnt.methods.logic_layer.pairs import PairTrainer
-from lnt.methods.logic_layer.preparation import LogicSetup
+from lnt.methods.logic_layer.fitting import PairTrainer
+from lnt.methods.logic_layer.setup import LogicSetup
 from lnt.spec.metrics import Measure
 
 _CHEAP_STEPS = 10_000
 
 
 def affordable_rules(setup: LogicSetup, trainer: PairTrainer, held_out: Sequence[Trial], other_steps: int) -> list[int]:
-    """The rules to measure, with those that the labels break most often first in line.
+    """The rules whose effect to measure, starting with those that the labels violate most often.
 
-    Unless all are asked for, they get as many steps as the run has otherwise, or a small run a fixed number.
+    Unless the user asks for all of them, the budget is as many steps as the rest of the run, and at least _CHEAP_STEPS.
     """
-    data, stage = setup.data, setup.stage
+    data, encoded = setup.data, setup.encoded
     left = math.inf if "ablation" in setup.spec.diagnostics else max(other_steps, _CHEAP_STEPS)
     known = data.non_test_rows[data.labels[data.non_test_rows] >= 0]
-    counts, rules = stage.count(stage.examples(known), data.labels[known]), []
+    counts, rules = encoded.count(encoded.examples(known), data.labels[known]), []
     costs = trainer.ablation_steps(held_out)
     for rule in np.argsort(-counts.broken / (counts.fired + 1), kind="stable").tolist():
         if costs[rule] <= left:

@@ -1,4 +1,4 @@
-"""What one symbol is read from: an image or a vector, which is called its item."""
+"""Checking the shapes of items. An item is the image or vector from which one symbol is read."""
 
 import math
 from collections import defaultdict
@@ -26,7 +26,7 @@ def channel_axis(item: Shape) -> int | None:
     return 2 if item[2] <= _CHANNELS else 0
 
 
-def sharing_a_reader(theory: Theory, items: Mapping[str, Shape]) -> list[list[Variable]]:
+def reader_groups(theory: Theory, items: Mapping[str, Shape]) -> list[list[Variable]]:
     """The inputs, grouped by item shape and domain. Raises an InputError if their networks would be too large."""
     groups = defaultdict(list)
     for variable in theory.inputs:

@@ -1,4 +1,4 @@
-"""One training run from one random start, which can be paused and taken up again."""
+"""One training run from one random initialisation. It can be paused, so that a collapsed run is abandoned early."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -23,11 +23,11 @@ _BATCH_SYMBOLS = 128
 _FEWEST_ITEMS = 16
 _EPOCHS = 8
 _FEWEST_STEPS = 600
-_UNHURRIED_STEPS, _MOST_HURRY = 2_500, 10
-_MOST_TRIAL_STEPS = 450
-_WARM_SHARE = 2 / 3
-_WATCHED_SYMBOLS = 2_000
-_SETTLING_BATCHES = 64
+_LONG_RUN_STEPS, _MOST_SPEED_UP = 2_500, 10
+_MOST_PROBE_STEPS = 450
+_WARMUP_SHARE = 2 / 3
+_SAMPLED_SYMBOLS = 2_000
+_BATCH_NORM_BATCHES = 64
 
 
 @dataclass(frozen=True)
@@ -50,36 +50,37 @@ class Schedule:
         return self.batches * self.epochs
 
     @property
-    def trial_steps(self) -> int:
-        """After this many steps it shows whether a run has collapsed."""
-        return min(math.ceil(self.steps / 2), _MOST_TRIAL_STEPS)
+    def probe_steps(self) -> int:
+        """The number of steps after which a run is checked for collapse."""
+        return min(math.ceil(self.steps / 2), _MOST_PROBE_STEPS)
 
-    def warmth(self, step: int) -> float:
-        return max(0.0, 1 - step / (_WARM_SHARE * self.trial_steps))
+    def warmup(self, step: int) -> float:
+        return max(0.0, 1 - step / (_WARMUP_SHARE * self.probe_steps))
 
-    def paces(self, step: int) -> tuple[float, float]:
-        """Multiples of the learning rate, for most parameters and for the scales of the logits.
+    def rate_factors(self, step: int) -> tuple[float, float]:
+        """The learning rate's factors for most parameters, and for the scales of the logits.
 
-        They rise over the first quarter of the trial, and then fall to nothing. A short run must hurry the scales
-        after the warm-up, or it would end far less sure of its symbols than it should be.
+        They rise over the first quarter of the probe steps, and then decay to 0. In a short run the scales get a higher
+        rate after the warm-up, or the model would end up underconfident.
         """
-        pace = min(4 * (step + 1) / self.trial_steps, 1 - step / self.steps)
-        return pace, pace if self.warmth(step) else pace * min(max(1, _UNHURRIED_STEPS / self.steps), _MOST_HURRY)
+        factor = min(4 * (step + 1) / self.probe_steps, 1 - step / self.steps)
+        speed_up = 1 if self.warmup(step) else min(max(1, _LONG_RUN_STEPS / self.steps), _MOST_SPEED_UP)
+        return factor, factor * speed_up
 
 
 @dataclass(frozen=True)
-class Point:
-    """The state of a run after an epoch."""
+class EpochStats:
+    """A run's loss and accuracies after an epoch."""
 
     loss: float
     training_accuracy: float
     validation_accuracy: float | None
 
 
-def mean_curve(models: Sequence[Sequence[Point]], baselines: Sequence[Sequence[Point]]) -> list[Epoch]:
+def mean_curve(models: Sequence[Sequence[EpochStats]], baselines: Sequence[Sequence[EpochStats]]) -> list[Epoch]:
     """Each epoch's mean over the seeds that have reached it."""
 
-    def mean(curves: Sequence[Sequence[Point]], epoch: int, field: str) -> float | None:
+    def mean(curves: Sequence[Sequence[EpochStats]], epoch: int, field: str) -> float | None:
         values = [getattr(curve[epoch], field) for curve in curves if epoch < len(curve)]
         return fmean(values) if values and None not in values else None
 
@@ -100,24 +101,24 @@ def mean_curve(models: Sequence[Sequence[Point]], baselines: Sequence[Sequence[P
 def sample(theory: Theory, arrays: Tensors) -> Tensors:
     """Evenly spread rows, few enough to be solved after every epoch."""
     symbols = row_count(arrays) * theory.symbol_count
-    return take(arrays, slice(None, None, math.ceil(symbols / _WATCHED_SYMBOLS)))
+    return take(arrays, slice(None, None, math.ceil(symbols / _SAMPLED_SYMBOLS)))
 
 
-class Run:
-    """Draws on torch's global random numbers, so the caller seeds those."""
+class TrainingRun:
+    """It uses torch's global random numbers, so the caller must seed those."""
 
     def __init__(
         self, learner: Learner, settings: SolverHyperparameters, training: Tensors, validation: Tensors | None
     ) -> None:
         self.learner, self.settings, self.training, self.validation = learner, settings, training, validation
         self.schedule = Schedule.of(settings, learner, row_count(training))
-        self.curve: list[Point] = []
+        self.curve: list[EpochStats] = []
         self.impossible = torch.zeros(row_count(training), dtype=torch.bool)
         """The rows that turned out to have a label that no inputs can give."""
         self._steps = self._train()
 
     def advance(self, progress: Callable[[float], None], steps: int | None = None) -> None:
-        """Take so many more steps, or all that are left, and report the share that is done after each."""
+        """Take this many more steps, or all that are left, and report the share that is done after each."""
         for step in islice(self._steps, steps):
             progress((step + 1) / self.schedule.steps)
 
@@ -126,9 +127,9 @@ class Run:
         device = pick_device(settings.device)
         learner.perception.calibrate(self.training)
         learner.to(device)
-        hurried = learner.perception.output_scales()
-        steady = [own for own in learner.parameters() if own not in set(hurried)]
-        optimisers = [AdamW(group, settings.weight_decay) for group in (steady, hurried)]
+        scales = learner.perception.output_scales()
+        others = [parameter for parameter in learner.parameters() if parameter not in set(scales)]
+        optimisers = [AdamW(group, settings.weight_decay) for group in (others, scales)]
         for epoch in range(schedule.epochs):
             total = 0.0
             batches = torch.randperm(row_count(self.training)).tensor_split(schedule.batches)
@@ -138,22 +139,23 @@ class Run:
                 if not learner.training:
                     learner.train()
                 logits = learner.perception(batch, settings.augment)
-                objective, losses = learner.loss(logits, labels, schedule.warmth(step))
+                objective, losses = learner.loss(logits, labels, schedule.warmup(step))
                 if not objective.isfinite():
                     raise DivergedError(f"the loss stopped being finite in epoch {epoch + 1}; lower learning_rate")
                 objective.backward()
-                for optimiser, pace in zip(optimisers, schedule.paces(step), strict=True):
-                    optimiser.step_and_zero_grad(settings.learning_rate * pace)
+                for optimiser, factor in zip(optimisers, schedule.rate_factors(step), strict=True):
+                    optimiser.step_and_zero_grad(settings.learning_rate * factor)
                 losses = losses.detach().cpu()
                 self.impossible[rows] |= losses.isinf()
                 total += losses.nan_to_num(posinf=0).sum().item()
-                if step + 1 in (schedule.trial_steps, schedule.steps):
-                    # The running statistics trail the weights, and describe augmented images.
-                    settling = (take(self.training, own, device) for own in batches[:_SETTLING_BATCHES])
-                    update_bn(settling, learner.perception)
+                if step + 1 in (schedule.probe_steps, schedule.steps):
+                    # Batch norm's running statistics lag behind the weights, and come from augmented images.
+                    inputs = (take(self.training, part, device) for part in batches[:_BATCH_NORM_BATCHES])
+                    update_bn(inputs, learner.perception)
                 if (step + 1) % schedule.batches == 0:
                     validation = self._accuracy(self.validation) if self.validation else None
-                    self.curve.append(Point(total / len(self.impossible), self._accuracy(self.training), validation))
+                    loss = total / len(self.impossible)
+                    self.curve.append(EpochStats(loss, self._accuracy(self.training), validation))
                 yield step
 
     def _accuracy(self, arrays: Tensors) -> float:
