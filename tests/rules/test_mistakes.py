@@ -1,6 +1,7 @@
 import json
 import re
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -9,6 +10,7 @@ from lnt.errors import InputError
 from lnt.rules import writing
 from lnt.rules.mistakes import check_formula
 from lnt.rules.parsing import parse
+from lnt.running import load_experiment
 from lnt.spec.files import read_rules
 
 COLUMNS = ["Plan", "text", "a", "x", "unit price", "2020"]
@@ -103,6 +105,14 @@ def test_a_meaningful_formula_is_accepted_and_can_be_written_back(formula):
 def test_every_kind_of_experiment_refuses_a_mistake(kind, rule):
     with pytest.raises(InputError, match=r"rule 'rule_1'.*as in Plan != 'Pro'"):
         lnt.run({"kind": kind, "data": {"dataset": TABLE}, "rules": [rule]})
+
+
+def test_the_solver_layer_refuses_a_mistake_in_a_constraint():
+    theory = {"inputs": {"a": "0..3"}, "outputs": {"y": "0..3"}, "constraints": ["y == a", "a != 1 or a != 2"]}
+    arrays = {"a": np.eye(4, dtype=np.float32), "y": np.arange(4)}
+    with pytest.raises(InputError, match=r"constraint 2: .*did you mean a not in \(1, 2\)") as refused:
+        load_experiment({"kind": "solver_layer", "theory": theory, "data": {"dataset": arrays}})
+    assert refused.value.location == ("theory", "constraints", 1)
 
 
 def test_a_model_file_whose_rule_has_a_mistake_still_predicts(tmp_path, monkeypatch):

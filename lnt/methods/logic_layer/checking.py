@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from lnt import limits
+from lnt.data.classes import Classes
 from lnt.data.features.model_size import check_weights, most_features
 from lnt.data.schema import Schema, resolve_schema
 from lnt.data.sentences import tagging_schema
 from lnt.errors import InputError, located
+from lnt.evaluation.tag_schemes import split_tags
 from lnt.methods.logic_layer.formulas import as_formula
 from lnt.methods.logic_layer.lexicon import MOST_ENTRIES
 from lnt.rules.logic.planning import Plan, compile_rules
@@ -35,6 +37,8 @@ def check(spec: LogicLayerExperiment, profiles: Mapping[str, Profile]) -> Checke
     if schema.class_prior:
         raise InputError("a logic layer takes no class_prior; leave it out", ("data", "class_prior"))
     _check_size(spec, schema)
+    if tagging:
+        _check_tag_scheme(schema)
     check_rules(spec.rules, schema.types)
     formulas = {}
     for index, rule in enumerate(spec.rules):
@@ -56,6 +60,12 @@ def _check_size(spec: LogicLayerExperiment, schema: Schema) -> None:
         # Each of the two LSTMs has four gates, which read a word's vector and the state.
         sizes = [sum(min(columns[name].distinct, MOST_ENTRIES) for name in schema.features), hidden, 16 * hidden]
     check_weights(sizes, len(spec.seeds) + 1)
+
+
+def _check_tag_scheme(schema: Schema) -> None:
+    """The test file's tags are checked too, since its spans are counted as well."""
+    tested = schema.profiles["test"].columns[schema.label].values if "test" in schema.profiles else None
+    split_tags(Classes([*schema.classes.names, *(tested or ())]).names)
 
 
 def compile_layer(formulas: Mapping[str, str], schema: Schema, tagging: bool) -> Plan:

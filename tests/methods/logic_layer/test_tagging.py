@@ -21,8 +21,8 @@ from tests.support import svg_words
 
 TEST = corpus(40, seed=1) + "\nalas UH B-INTJ\n"
 SENTENCES = [
-    dict(zip(("word", "pos", "label"), map(list, zip(*map(str.split, own.splitlines()), strict=True)), strict=True))
-    for own in TEST.split("\n\n")
+    dict(zip(("word", "pos", "label"), map(list, zip(*map(str.split, text.splitlines()), strict=True)), strict=True))
+    for text in TEST.split("\n\n")
 ]
 QUICK = {"epochs": 2, "hidden_dim": 4}
 
@@ -195,6 +195,14 @@ def test_copies_of_training_sentences_give_no_verdict(spec, tmp_path):
 def test_a_request_that_cannot_run_is_refused(spec, data, formula, message):
     with pytest.raises(InputError, match=message):
         load_experiment(changed(spec, **data) | {"rules": [{"name": "mine", "formula": formula}]})
+
+
+@pytest.mark.parametrize("role", ["dataset", "test"])
+def test_an_unknown_tag_scheme_is_refused_before_training(spec, tmp_path, role):
+    (file := tmp_path / "names.conll").write_text(f"{corpus(8, seed=3)}\nAda NNP BEGIN-PER\nKing NNP INSIDE-PER\n")
+    with pytest.raises(InputError, match=r"'BEGIN-PER' .* a scheme that lnt does not know") as refused:
+        load_experiment(changed(spec, **{role: file}))
+    assert refused.value.location == ("data", "label")
 
 
 def test_networks_too_large_for_memory_are_refused_before_training(spec):
