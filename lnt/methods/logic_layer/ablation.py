@@ -14,7 +14,7 @@ from lnt.evaluation.intervals import Interval
 from lnt.evaluation.metrics import gain
 from lnt.evaluation.predictions import Codes, Output
 from lnt.methods.interface import BySeed
-from lnt.methods.logic_layer.fitting import PairTrainer
+from lnt.methods.logic_layer.pair_trainer import PairTrainer
 from lnt.methods.logic_layer.setup import LogicSetup
 from lnt.spec.metrics import Measure
 

@@ -16,7 +16,7 @@ from lnt.evaluation.figures import FigureValues
 from lnt.evaluation.predictions import Codes, Predictions
 from lnt.methods.interface import Details, Evaluation, FinalFit, Fit, Method, Progress
 from lnt.methods.logic_layer.ablation import affordable_rules, effect
-from lnt.methods.logic_layer.fitting import Pair, PairTrainer
+from lnt.methods.logic_layer.pair_trainer import Pair, PairTrainer
 from lnt.methods.logic_layer.reporting import plane, sample_sentences, share_point, stored_model
 from lnt.methods.logic_layer.rule_table import rule_table, violation_counts
 from lnt.methods.logic_layer.setup import LogicSetup

@@ -11,10 +11,10 @@ from lnt.evaluation.metrics import gain, mean_score
 from lnt.evaluation.plane import PlaneTracer, is_planar
 from lnt.evaluation.predictions import Predictions
 from lnt.methods.interface import BySeed
-from lnt.methods.logic_layer.fitting import Pair
 from lnt.methods.logic_layer.learner import Learner
 from lnt.methods.logic_layer.lexicon import Lexicon
 from lnt.methods.logic_layer.model import LogicManifest, LogicModel, StoredRule, Tagger
+from lnt.methods.logic_layer.pair_trainer import Pair
 from lnt.methods.logic_layer.setup import LogicSetup
 from lnt.spec.data import TaggingData
 from lnt.spec.metrics import Measure, RuleFigures, SharePoint, TaggedSentence, by_concern
