@@ -10,7 +10,7 @@ import polars as pl
 import lnt
 from benchmarks.accuracy import flipped, with_labels
 from benchmarks.harness import options
-from lnt.data.table import Table
+from lnt.data.loading import table_from_frame
 from lnt.evaluation.rule_check import rule_report
 from lnt.spec.metrics import RuleFigures
 from lnt.spec.rule_sets import RuleCheck
@@ -34,7 +34,7 @@ def random_rule_outcome(folder: Path, trial: int) -> str:
 
 def statistics(frame: pl.DataFrame, rules: list[dict], classes: list[str]) -> list[RuleFigures]:
     request = RuleCheck.model_validate({"data": {"dataset": "rows", "classes": classes}, "rules": rules})
-    return rule_report(request, {"rows": Table.from_frame(frame)}).rules
+    return rule_report(request, {"rows": table_from_frame(frame)}).rules
 
 
 def flags(folder: Path) -> Counter[tuple[str, bool]]:

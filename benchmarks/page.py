@@ -14,7 +14,7 @@ import polars as pl
 
 from benchmarks.harness import options, seconds
 from benchmarks.tracking import fetch, milliseconds
-from lnt.data.table import Table
+from lnt.data.loading import table_from_file
 from lnt.evaluation.rule_check import RuleChecker
 from lnt.rules.columns.binding import bind_rules
 from lnt.spec.data import TableData
@@ -68,7 +68,7 @@ def time_the_list(postgres: bool) -> None:
 def time_feedback(census: Path) -> None:
     """Each edit has a threshold that is new to the service, so nothing about the edited rule is remembered."""
     rules, files = json.loads((census / "rules.json").read_text()), {"dataset": "train.csv", "validation": "valid.csv"}
-    tables = {name: Table.from_file((census / name).read_bytes(), name) for name in files.values()}
+    tables = {name: table_from_file((census / name).read_bytes(), name) for name in files.values()}
     checker = RuleChecker(TableData(**files), tables)
     thresholds = iter(range(1_000, 10_000))
 

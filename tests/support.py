@@ -16,8 +16,9 @@ import numpy as np
 import polars as pl
 import psutil
 
+from lnt.data.loading import table_from_frame
+from lnt.data.rows import read_rows
 from lnt.data.schema import resolve_schema
-from lnt.data.table import Table, conform
 from lnt.rules.columns.binding import bind_rules
 from lnt.settings import Settings
 from lnt.spec.data import TableData
@@ -55,9 +56,9 @@ def applied(rules, columns, classes=("a", "b")):
     rows = len(next(iter(columns.values())))
     filler = {name: [values[0]] * 4 for name, values in columns.items()}
     frame = pl.DataFrame({name: [*values, *filler[name]] for name, values in columns.items()}, strict=False)
-    table = Table.from_frame(frame.with_columns(label=pl.lit(classes[0])))
+    table = table_from_frame(frame.with_columns(label=pl.lit(classes[0])))
     schema = resolve_schema(TableData(dataset="table", classes=list(classes)), {"table": table.profile})
-    return bind_rules(RULES.validate_python(rules), schema).apply(conform(table.frame.head(rows), schema.types))
+    return bind_rules(RULES.validate_python(rules), schema).apply(read_rows(table.frame.head(rows), schema.types))
 
 
 def svg_words(svg):

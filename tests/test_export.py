@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from lnt.data.features.featurizer import FeatureOptions, Featurizer
-from lnt.data.table import conform
+from lnt.data.rows import read_rows
 from lnt.export import onnx_inputs, to_onnx
 from lnt.models.network import NetworkModel
 from lnt.training.stack import initial_layers
@@ -34,7 +34,7 @@ def table(rows, seed):
 def model_of(frame, hidden=(8, 8)):
     """Random weights on every feature that these columns can give, so that a slip in any of them shows."""
     types = {name: TYPES.get(name, "number") for name in frame.columns if name != "outcome"}
-    featurizer = Featurizer.fit(conform(frame, types), types, FeatureOptions(steps=True, folded=True))
+    featurizer = Featurizer.fit(read_rows(frame, types), types, FeatureOptions(steps=True, folded=True))
     return NetworkModel(["default", "repaid"], featurizer, initial_layers([featurizer.width, *hidden, 2], seed=0))
 
 

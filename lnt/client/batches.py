@@ -5,15 +5,12 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from decimal import Decimal
 from numbers import Real
-from os import PathLike
-from pathlib import Path
 from types import NoneType
 from typing import TYPE_CHECKING, Any
 
 from pydantic_core import from_json, to_json
 
 from lnt import limits
-from lnt.client.sending import read_table
 from lnt.spec.prediction import JSON, PARQUET
 
 if TYPE_CHECKING:
@@ -23,10 +20,10 @@ _IN_JSON = frozenset({str, int, float, bool, NoneType})
 
 
 def row_batches(rows: Any) -> tuple[str, Iterator[bytes]]:
-    """The media type and the bodies for a file, a frame or a list of rows."""
+    """The media type and the bodies for a frame or a list of rows."""
     if isinstance(rows, list | tuple) and all(isinstance(row, Mapping) for row in rows):
         return JSON, _halved_to_fit(list(map(_plain_row, rows)), lambda part: to_json({"rows": part}))
-    frame = read_table(Path(rows)).frame_for_any() if isinstance(rows, str | PathLike) else _as_frame(rows)
+    frame = _as_frame(rows)
     # Parquet is far quicker to read, but the service takes it for a table, with one value in each cell.
     if frame.is_empty() or any(dtype.is_nested() for dtype in frame.dtypes):
         return JSON, _halved_to_fit(frame, lambda part: f'{{"rows": {part.write_json()}}}'.encode())

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from pydantic_core import from_json
 
 from lnt.client.batches import row_batches
-from lnt.client.sending import Packer, document_and_folder, open_table
+from lnt.client.sending import Packer, document_and_folder, open_table, read_table
 from lnt.client.transport import Transport
 from lnt.errors import InputError, LntError
 from lnt.report.documents import ComparisonDocuments, Documents, ExperimentDocuments
@@ -22,6 +22,7 @@ from lnt.spec.files import read_rules
 from lnt.spec.metrics import Metrics
 from lnt.spec.plot_data import PlotData
 from lnt.spec.prediction import JSON
+from lnt.spec.reading import log_notices, read_options, with_read_options
 from lnt.spec.records import Accepted, DatasetRecord, ExperimentRecord, ExperimentSummary, History, Page
 from lnt.spec.rule_sets import RuleCheckResult, RuleSetDiff, RuleSetRecord, RuleSetSummary
 from lnt.spec.sweeps import SweepRecord, SweepSummary
@@ -60,17 +61,24 @@ class Client:
     def close(self) -> None:
         self._transport.close()
 
-    def upload(self, table: Any, idempotency_key: str | None = None) -> DatasetRecord:
-        """Store a file, or a Polars or pandas frame, or a mapping of arrays such as images."""
-        with open_table(table) as file:
-            answer = self._send("POST", "datasets", files={"file": (Path(file.name).name, file)}, key=idempotency_key)
-        return DatasetRecord.model_validate_json(answer)
+    def upload(self, table: Any, idempotency_key: str | None = None, **options: Any) -> DatasetRecord:
+        """Store a file, or a Polars or pandas frame, or a mapping of arrays such as images.
 
-    def submit(self, spec: Spec, idempotency_key: str | None = None) -> str:
+        `options` say how to read it, as in `sheet="Loans"`. Its notices are logged, and are in the record too.
+        """
+        fields = {name: (None, text) for name, text in read_options(options).as_text().items()}
+        with open_table(table) as file:
+            files = fields | {"file": (Path(file.name).name, file)}
+            record = DatasetRecord.model_validate_json(self._send("POST", "datasets", files=files, key=idempotency_key))
+        log_notices(record.name, record.notices)
+        return record
+
+    def submit(self, spec: Spec, idempotency_key: str | None = None, **options: Any) -> str:
         """Queue an experiment and return its id. As in `lnt.run`, tables may be files or frames, and rules a file."""
         document, folder = document_and_folder(spec)
         with self._packer(folder, idempotency_key) as packer:
-            return self._queue("experiments", body=packer.pack(document), key=idempotency_key)
+            body = packer.pack(with_read_options(document, options))
+            return self._queue("experiments", body=body, key=idempotency_key)
 
     def rerun(self, id: str, changes: Mapping[str, Any] | None = None) -> str:
         """Queue a copy of an experiment with new values at dotted paths, and return the copy's id."""
@@ -132,14 +140,27 @@ class Client:
     def delete(self, id: str) -> None:
         self._send("DELETE", "experiments", id)
 
-    def predict(self, id: str, rows: Any, seed: int | None = None, explain: bool = False) -> list[Any]:
-        """An answer for each row of a frame, a list, a file, or the dataset that `upload` returned."""
+    def predict(self, id: str, rows: Any, seed: int | None = None, explain: bool = False, **options: Any) -> list[Any]:
+        """An answer for each row of a frame, a list, a file, or the dataset that `upload` returned.
+
+        `options` say how to read a file or a dataset.
+        """
+        if isinstance(rows, str | PathLike):
+            table = read_table(Path(rows), read_options(options))
+            with table.naming_lines():
+                return self.predict(id, table.to_predict({}), seed, explain)
+        query: dict[str, Any] = {"seed": seed, "explain": explain} | read_options(options).as_text()
         media_type, bodies = (JSON, [{"dataset": rows.id}]) if isinstance(rows, DatasetRecord) else row_batches(rows)
-        predictions = []
+        if options and not isinstance(rows, DatasetRecord):
+            raise InputError("reading options apply to a file or a dataset, and these rows are neither")
+        predictions: list[Any] = []
         for body in bodies:
-            answer = self._send(
-                "POST", "experiments", id, "predict", body=body, media_type=media_type, seed=seed, explain=explain
-            )
+            try:
+                answer = self._send("POST", "experiments", id, "predict", body=body, media_type=media_type, **query)
+            except InputError as error:
+                # The service counts the rows of each request from 0.
+                location = (part + len(predictions) if isinstance(part, int) else part for part in error.location)
+                raise InputError(str(error), tuple(location)) from None
             predictions += from_json(answer)["predictions"]
         return predictions
 
@@ -154,6 +175,7 @@ class Client:
         grid: Mapping[str, Iterable[Any]] | None = None,
         name: str | None = None,
         idempotency_key: str | None = None,
+        **options: Any,
     ) -> str:
         """Queue a sweep and return its id. `spec` is its base, or a whole sweep to whose grid `grid` is added."""
         document, folder = document_and_folder(spec)
@@ -161,7 +183,7 @@ class Client:
         if not isinstance(own := request.get("grid", {}), Mapping):
             raise InputError('grid: give a list of values for each path, as in {"data.labeled": [16, 64]}', ("grid",))
         with self._packer(folder, idempotency_key) as packer:
-            request["base"] = packer.pack(request.get("base", {}))
+            request["base"] = packer.pack(with_read_options(request.get("base", {}), options))
             request["grid"] = {path: packer.pack_each(values, path) for path, values in {**own, **(grid or {})}.items()}
             return self._queue("sweeps", body=request | ({"name": name} if name else {}), key=idempotency_key)
 
@@ -246,7 +268,7 @@ class Client:
     @contextmanager
     def _packer(self, folder: Path, key: str | None = None) -> Iterator[Packer]:
         """A request that is refused leaves no upload behind."""
-        packer = Packer(lambda table: self.upload(table, key).id, folder)
+        packer = Packer(lambda table, options: self.upload(table, key, **options.given()).id, folder)
         try:
             yield packer
         except LntError:

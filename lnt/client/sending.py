@@ -6,13 +6,20 @@ from os import PathLike
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
-from lnt.errors import InputError
-from lnt.spec.files import names_a_file, read_bytes, read_document, read_rules
+from pydantic import TypeAdapter
+
+from lnt.errors import InputError, located
+from lnt.spec.base import validate
+from lnt.spec.data import Datasets
+from lnt.spec.files import names_a_file, read_document, read_rules
+from lnt.spec.reading import ReadOptions
 
 if TYPE_CHECKING:
     from lnt.data.table import Table
 
 _TABLES = ("data.dataset", "data.validation", "data.test")
+_OPTIONS = {f"data.{name}": name for name in (*ReadOptions.model_fields, "options_for")}
+_DATASETS = TypeAdapter(Datasets)
 
 
 def open_table(source: Any) -> IO[bytes]:
@@ -53,20 +60,24 @@ def document_and_folder(source: Any) -> tuple[dict[str, Any], Path]:
 class Packer:
     """Replaces a request's rule files with their rules, and its tables with the ids that `upload` gives them."""
 
-    def __init__(self, upload: Callable[[Any], str], folder: Path) -> None:
+    def __init__(self, upload: Callable[[Any, ReadOptions], str], folder: Path) -> None:
         self._upload, self._folder = upload, folder
-        self.uploaded: dict[Path | int, str] = {}
+        self.uploaded: dict[tuple[Path | int, str], str] = {}
+        self._options: dict[str, Any] = {}
+        """The reading options that the request's `data` has."""
         self._sources: list[Any] = []
         """Kept alive, as a frame is known by its `id`, which a later one could otherwise take over."""
 
     def pack(self, value: Any, path: str = "") -> Any:
         """`path` is the dotted place of `value` in an experiment."""
         if path in _TABLES:
-            return self._dataset(value)
+            return self._dataset(value, role=path.removeprefix("data."))
         if path == "rules" and names_a_file(value):
             return read_rules(self._folder / value)
         if isinstance(value, Mapping):
-            return {key: self.pack(inner, f"{path}.{key}" if path else key) for key, inner in value.items()}
+            paths = {key: f"{path}.{key}" if path else key for key in value}
+            self._options |= {_OPTIONS[paths[key]]: value[key] for key in value if paths[key] in _OPTIONS}
+            return {key: self.pack(inner, paths[key]) for key, inner in value.items()}
         return value
 
     def pack_each(self, values: Any, path: str) -> list[Any]:
@@ -74,20 +85,22 @@ class Packer:
             raise InputError(f"grid: give a list of values for {path!r}", ("grid", path))
         return [self.pack(value, path) for value in list(values)]
 
-    def _dataset(self, source: Any) -> Any:
-        key: Path | int = id(source)
+    def _dataset(self, source: Any, role: str) -> Any:
+        origin: Path | int = id(source)
         if isinstance(source, PathLike) or (isinstance(source, str) and Path(source).suffix):
-            key = source = (self._folder / source).absolute()
+            origin = source = (self._folder / source).absolute()
         elif not (hasattr(source, "columns") or isinstance(source, list | Mapping)):
             return source
-        if key not in self.uploaded:
-            self.uploaded[key] = self._upload(source)
+        with located("data", subject="data"):
+            options = validate(_DATASETS, {"dataset": role, **self._options}).read_options(role)
+        if (key := (origin, options.model_dump_json())) not in self.uploaded:
+            self.uploaded[key] = self._upload(source, options)
             self._sources.append(source)
         return self.uploaded[key]
 
 
-def read_table(path: Path) -> "Table":
-    """Of rows to predict."""
-    from lnt.data.table import Table
+def read_table(path: Path, options: ReadOptions) -> "Table":
+    """Read a file of rows to predict."""
+    from lnt.data.loading import table_from_path
 
-    return Table.from_file(read_bytes(path), path.name, profiled=False)
+    return table_from_path(path, options, profiled=False)

@@ -27,6 +27,18 @@ def labels_in(column: pl.Series, type: ColumnType) -> pl.Series:
     return cells.without_marks(column) if type in ("number", "date") and column.dtype == pl.String else column
 
 
+def merged_spellings(column: str, spellings: Iterable[str]) -> list[str]:
+    """A notice for each class that a label column spells in more than one way. `spellings` are commonest first."""
+    by_class: dict[str, list[str]] = {}
+    for spelling in spellings:
+        by_class.setdefault(_key(spelling), []).append(spelling)
+    return [
+        f"As labels in column {column!r}, {', '.join(map(repr, alike))} are merged into the class {alike[0]!r}."
+        for alike in by_class.values()
+        if len(alike) > 1
+    ]
+
+
 def in_natural_order(names: Iterable[str]) -> list[str]:
     """By value if all are numbers, and alphabetically otherwise."""
     names = list(names)

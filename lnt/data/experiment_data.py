@@ -1,7 +1,7 @@
 """All rows of an experiment in one frame, and the part that each row plays."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,13 +9,14 @@ import polars as pl
 from numpy.typing import NDArray
 
 from lnt.data import toy
-from lnt.data.classes import UNLABELED, labels_in
+from lnt.data.classes import UNLABELED, UNSEEN, labels_in
 from lnt.data.columns import cells
 from lnt.data.duplicates import guard_against_copies
 from lnt.data.features.featurizer import FeatureOptions, Featurizer
+from lnt.data.rows import read_rows
 from lnt.data.schema import Schema
 from lnt.data.splits import Observations, Rows, Split
-from lnt.data.table import Table, conform
+from lnt.data.table import Table
 from lnt.spec.data import Data, TableData, ToyData
 
 
@@ -25,18 +26,20 @@ class ExperimentData(Observations):
     frame: pl.DataFrame
     reference: pl.DataFrame
     """The rows that features are fitted on."""
-    training_rows: int | None = None
-    """The height of the user's training table, which comes first."""
+    tables: Mapping[str, Table] = field(default_factory=dict)
+    """The user's tables by their field in `data`, in the order of their rows here. The toy task has none."""
 
     def fit_featurizer(self, options: FeatureOptions) -> Featurizer:
         types = {name: self.schema.types[name] for name in self.schema.features}
         return Featurizer.fit(self.reference, types, options, self.schema.notation)
 
     def origin(self, row: int) -> dict[str, Any]:
-        """The `table` that a training or validation row came from, and its `row` there."""
-        if self.training_rows is None or row < self.training_rows:
-            return {"table": "dataset", "row": row}
-        return {"table": "validation", "row": row - self.training_rows}
+        """The `table` that a training or validation row came from, its `row` in that file, and its `identifier`."""
+        for role, table in self.tables.items():
+            if row < table.frame.height:
+                return {"table": role, **table.identify(row)}
+            row -= table.frame.height
+        return {"table": "dataset", "row": row}
 
 
 def load_data(
@@ -73,8 +76,11 @@ def _table_data(
 ) -> ExperimentData:
     parts = {role: tables[reference] for role, reference in source.references.items()}
     types = {name: schema.types[name] for name in (*schema.features, *columns)}
-    usual = {role: [] if role == "dataset" else schema.notation for role in parts}
-    frame = pl.concat([conform(part.columns(types), types, usual[role]) for role, part in parts.items()])
+    training_table, *others = parts.values()
+    frame = pl.concat([
+        training_table.typed(types),
+        *(read_rows(table.new_rows(types), types, schema.notation) for table in others),
+    ])  # fmt: skip
     labels = np.concatenate([_labels(part, schema) for part in parts.values()])
     roles = np.repeat(list(parts), [part.frame.height for part in parts.values()])
     training = roles == "dataset"
@@ -98,7 +104,7 @@ def _table_data(
         schema=schema,
         frame=frame,
         reference=frame.head(height),
-        training_rows=height,
+        tables=parts,
         labels=labels,
         groups=groups,
         splits=dict.fromkeys(seeds, split),
@@ -122,7 +128,11 @@ def _spanning_groups(rows: Rows, groups: NDArray[np.int64]) -> Rows:
 
 def _labels(table: Table, schema: Schema) -> NDArray[np.int64]:
     name = table.profile.label(schema.label)
-    return schema.classes.encode(labels_in(table.column(name, "category"), table.profile.columns[name].type))
+    written = table.column(name, "category")
+    labels = schema.classes.encode(written)
+    # Among numbers, a word such as `NA` marks an unlabeled row unless it is declared as a class.
+    is_mark = labels_in(written, table.profile.columns[name].type).is_null().to_numpy()
+    return np.where(is_mark & (labels == UNSEEN), UNLABELED, labels)
 
 
 def _groups(name: str | None, tables: Iterable[Table]) -> NDArray[np.int64]:

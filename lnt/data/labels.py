@@ -1,23 +1,31 @@
 """Settling a task's classes from the profiles of its label columns."""
 
+import json
+import shlex
 from collections import Counter
 from collections.abc import Mapping
 
 from lnt import limits
-from lnt.data.classes import Classes, in_natural_order
+from lnt.data.classes import Classes, in_natural_order, merged_spellings
+from lnt.data.columns.cells import NO_LABEL
 from lnt.errors import InputError, located, nearest, unknown
-from lnt.spec.data import Profile, TableData
+from lnt.spec.data import ColumnProfile, Profile, TableData, TaggingData
+from lnt.spec.reading import setting
+
+_NAMES_OF_NOTHING = {"none", "nil"}
+_COMMON_CLASSES = {*_NAMES_OF_NOTHING, "-1", "unknown", "tbd", "todo"}
+"""These are common names of classes. They are doubted only on most rows of a column that has no empty cell."""
 
 
 def table_title(role: str) -> str:
     return "the training table" if role == "dataset" else f"the {role} table"
 
 
-def _label_counts(label: str, profile: Profile, role: str) -> Counter[str]:
-    label = profile.label(label)
+def _label_counts(data: TableData, profile: Profile, role: str) -> Counter[str]:
+    label = profile.label(data.label)
     if label not in profile.columns:
         raise InputError(f"{table_title(role)} has {unknown('label column', label, profile.columns)}", (role,))
-    column = profile.columns[label]
+    column, declared = profile.columns[label], Classes(data.classes or [])
     if column.values is None or column.distinct > limits.CLASSES:
         raise InputError(
             f"the label column {label!r} has {column.distinct:,} different values, too many to be classes; "
@@ -26,11 +34,43 @@ def _label_counts(label: str, profile: Profile, role: str) -> Counter[str]:
         )
     if not column.values:
         raise InputError(f"{table_title(role)} has no labeled rows; fill in some cells of {label!r}", (role,))
-    return Counter(column.values)
+    return Counter(column.values | {mark: count for mark, count in column.marks.items() if mark in declared})
+
+
+def doubtful_labels(column: ColumnProfile) -> list[str]:
+    """The labels that could as well mark an unlabeled row as name a class."""
+    values = column.values or {}
+    has_empty_cells, total = column.missing > sum(column.marks.values()), sum(values.values())
+    doubtful = [
+        label
+        for label, count in values.items()
+        if label.lower() in NO_LABEL - _COMMON_CLASSES
+        or (not has_empty_cells and (label == "None" or (label.lower() in _COMMON_CLASSES and count > total / 2)))
+    ]
+    # Without them there must still be two classes. `+` and `-`, or 1 and -1, are plainly classes.
+    doubtful = doubtful if len(Classes(values.keys() - doubtful)) >= 2 else []
+    return [*doubtful, *(mark for mark in column.marks if mark.lower() in _NAMES_OF_NOTHING)]
+
+
+def _refuse_doubtful_labels(data: TableData, profile: Profile, role: str, settled: Classes) -> None:
+    column = profile.columns[profile.label(data.label)]
+    if doubtful := [label for label in doubtful_labels(column) if label not in settled]:
+        classes = json.dumps([*(data.classes or []), *doubtful], ensure_ascii=False)
+        raise InputError(
+            f"{table_title(role)}: {column.place_of(doubtful[0])}column "
+            f"{column.name!r} has {doubtful[0]!r}, which could be a class or mark an unlabeled row; "
+            f"if it marks unlabeled rows, {setting('missing', doubtful)}; if it is a class, list it in "
+            f"data.classes (--set {shlex.quote(f'data.classes={classes}')})",
+            ("classes",),
+        )
 
 
 def settle_classes(data: TableData, profiles: Mapping[str, Profile], warnings: list[str]) -> Classes:
-    counts = {role: _label_counts(data.label, profile, role) for role, profile in profiles.items()}
+    counts = {role: _label_counts(data, profile, role) for role, profile in profiles.items()}
+    # A CoNLL file has no unlabeled words, and `?` or `-` may well be a tag.
+    for role in [] if isinstance(data, TaggingData) else profiles:
+        settled = Classes([*(data.classes or []), *(counts["dataset"] if role != "dataset" else [])])
+        _refuse_doubtful_labels(data, profiles[role], role, settled)
     known = counts["dataset"] + counts.get("validation", Counter())
     labeled = Classes(name for name, _ in known.most_common())
     classes = Classes([*(data.classes or []), *in_natural_order(labeled.names)])
@@ -49,9 +89,11 @@ def settle_classes(data: TableData, profiles: Mapping[str, Profile], warnings: l
     ]
     warnings += [
         f"The label {mark!r} counts as a class. If it marks an unlabeled row, leave those cells empty."
-        for mark in ("-1", "?", "NA", "NaN", "null")
-        if len(classes) > 2 and mark in labeled
+        for mark in labeled.names
+        if len(classes) > 2 and mark in ("-1", "None") and mark not in (data.classes or [])
     ]
+    merged = merged_spellings(data.label, (name for name, _ in known.most_common()))
+    warnings += [notice for notice in merged if notice not in profiles["dataset"].notices]
     _check_test_classes(counts.get("test", Counter()), classes, warnings)
     return classes
 

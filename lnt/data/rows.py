@@ -1,26 +1,28 @@
-"""Reading new rows as the types that a model or its rules were made for."""
+"""Reading rows as the types that a model or its rules were made for."""
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import compress
 from types import NoneType
 from typing import Any, NamedTuple
 
 import polars as pl
 
-from lnt.data.columns import bulk, cells, notation
+from lnt.data.columns import bulk, cells, notation, numbers
 from lnt.data.columns.notation import CONVENTIONS
-from lnt.data.columns.units import without_units
+from lnt.data.columns.units import signs_of, without_units
 from lnt.data.files.frames import as_frame, by_column
+from lnt.data.files.nested import flattened, flattened_row
 from lnt.errors import InputError, nearest
-from lnt.spec.data import ColumnType, Convention
+from lnt.spec.data import ColumnType, Convention, MissingWords
 
 _THOUSANDS = re.compile(r"\s*[-+]?[1-9]\d{0,2}\.\d{3}(?![\d.,]|[eE][-+]?\d).*")
-"""The one shape of number that reads as it stands, and yet means another beside a decimal comma."""
+"""The one shape of number that reads as it stands, and yet means another where the decimal mark is a comma."""
 
 
-class _Parted(NamedTuple):
+class _Columns(NamedTuple):
     texts: list[pl.Series]
     others: list[pl.Series]
     """Those that are yet to be read as numbers or dates."""
@@ -31,65 +33,95 @@ def read_rows(rows: Any, types: Mapping[str, ColumnType], usual: Collection[Conv
 
     A frame is taken to keep to one notation, as a file does. A list may gather rows from anywhere, so each
     of its cells is read on its own. The `usual` conventions, those of the training table, settle any doubt.
+    An error in a cell has the position of its row as its location.
     """
     texts, others = (_from_list if isinstance(rows, list | tuple) else _from_frame)(rows, types, usual)
     read = {column.name: column for column in texts}
     for type in CONVENTIONS:
-        columns = without_units([own for own in others if types[own.name] == type], usual)
+        columns = without_units([column for column in others if types[column.name] == type], usual)
         read |= {column.name: column for column in _read_each(columns, type, usual)}
     return pl.DataFrame([read[name] for name in types])
+
+
+def empty_rows(rows: Any) -> list[int]:
+    """The positions of the rows that have no value in any cell, whether or not a model reads that cell."""
+    if isinstance(rows, list | tuple):
+        return [at for at, row in enumerate(rows) if all(map(cells.is_empty, row.values()))]
+    columns = list(by_column(rows).values())
+    empty = list(range(len(columns[0]))) if columns else []
+    for column in columns:
+        if isinstance(column, pl.Series) and cells.is_flat(column.dtype):
+            empty = list(compress(empty, cells.tidy(column.gather(empty).alias("cells")).is_null()))
+        else:
+            values = column.to_numpy() if hasattr(column, "iloc") else column
+            empty = [at for at in empty if cells.is_empty(values[at])]
+        if not empty:
+            break
+    return empty
 
 
 def _read_each(columns: list[pl.Series], type: ColumnType, usual: Collection[Convention]) -> list[pl.Series]:
     read = partial(notation.read_each, type=type, usual=usual)
     with suppress(InputError):
         return list(bulk.each(read, columns))
-    # Read apart, the column that is at fault gives its own name.
+    # Read one at a time, the column that is at fault gives its own name and row.
     return list(map(read, columns))
 
 
-def _parted(columns: Iterable[pl.Series], types: Mapping[str, ColumnType]) -> _Parted:
-    texts, others = _Parted([], [])
+def _prepared(columns: Iterable[pl.Series], types: Mapping[str, ColumnType], usual: Collection[Convention]) -> _Columns:
+    """The columns with tidy cells, and without the words that the training table declared missing."""
+    texts, others = _Columns([], [])
     for column in columns:
-        cells.check_flat(column.name, column.dtype)
         (others if types[column.name] in CONVENTIONS else texts).append(column)
-    return _Parted(texts, list(bulk.each(cells.tidy, others)))
+    parts = _Columns(list(bulk.each(_read_text, texts)), list(bulk.each(cells.tidy, others)))
+    for words in (each.missing for each in usual if isinstance(each, MissingWords)):
+        parts = _Columns(*(list(bulk.each(partial(cells.without_words, words=words), part)) for part in parts))
+    signs = signs_of(usual)
+    for column in (column for column in parts.others if column.name in signs and column.dtype == pl.String):
+        if len(odd := column.filter(numbers.signs_in(column) != signs[column.name])):
+            raise cells.misfit(column.name, "number", odd, signs[column.name]).error(column)
+    return parts
 
 
-def _from_frame(rows: Any, types: Mapping[str, ColumnType], usual: Collection[Convention]) -> _Parted:
+def _from_frame(rows: Any, types: Mapping[str, ColumnType], usual: Collection[Convention]) -> _Columns:
     columns = by_column(rows)
-    _require(types, columns)
-    texts, others = _parted(as_frame({name: columns[name] for name in types}), types)
-    notated = pl.DataFrame([own for own in others if _may_be_notated(own, types[own.name])])
-    settled = notation.standardise(notated, usual).frame.to_dict()
-    return _Parted(list(bulk.each(_read_text, texts)), [settled.get(own.name, own) for own in others])
+    frame = as_frame({name: columns[name] for name in types}) if types.keys() <= columns.keys() else None
+    if frame is None or not all(map(cells.is_flat, frame.dtypes)):
+        columns = flattened(as_frame(columns) if frame is None else frame)[0].to_dict()
+        _require(types, columns)
+        frame = pl.DataFrame([columns[name] for name in types])
+    texts, others = _prepared(frame, types, usual)
+    candidates = pl.DataFrame([column for column in others if _may_need_parsing(column, types[column.name])])
+    read = notation.standardise(candidates, usual)
+    for name, doubt in read.doubts.items():
+        if doubt.type == types[name]:
+            raise doubt.error(read.columns[name])
+    return _Columns(texts, [read.columns.get(column.name, column) for column in others])
 
 
 def _read_text(column: pl.Series) -> pl.Series:
-    if column.dtype == pl.String and _are_tidy(column.unique().to_list()):
+    # Text is mostly tidy already, which its distinct values show at little cost.
+    if column.dtype == pl.String and all(cells.spelled(cell) == cell for cell in set(column.to_list())):
         return column
     return cells.parse(cells.tidy(column), "text")
 
 
-def _are_tidy(distinct: Collection[str | None]) -> bool:
-    """Text mostly is, which its distinct values show at little cost."""
-    return all(cells.spelled(own) == own for own in distinct)
-
-
-def _may_be_notated(column: pl.Series, type: ColumnType) -> bool:
+def _may_need_parsing(column: pl.Series, type: ColumnType) -> bool:
     return column.dtype == pl.String and (type == "number" or not column.str.contains(r"^\d{4}-").all())
 
 
-def _from_list(rows: Sequence[Any], types: Mapping[str, ColumnType], usual: Collection[Convention]) -> _Parted:
+def _from_list(rows: Sequence[Any], types: Mapping[str, ColumnType], usual: Collection[Convention]) -> _Columns:
     if not all(issubclass(kind, Mapping) for kind in set(map(type, rows))):
         raise InputError("each row must map the names of columns to values")
     if rows and not types.keys() <= rows[0].keys():
-        _require(types, {name for name in set().union(*rows) if isinstance(name, str)})
-    return _parted((_listed(name, [row.get(name) for row in rows], types[name], usual) for name in types), types)
+        rows = list(map(flattened_row, rows))
+        _require(types, set().union(*rows))
+    return _prepared(
+        (_listed(name, [row.get(name) for row in rows], types[name], usual) for name in types), types, usual
+    )
 
 
 def _listed(name: str, values: list[Any], read_as: ColumnType, usual: Collection[Convention]) -> pl.Series:
-    """Text comes back tidy."""
     kinds = set(map(type, values)) - {NoneType}
     if read_as == "number" and kinds <= {float, int}:
         with suppress(OverflowError):
@@ -97,14 +129,12 @@ def _listed(name: str, values: list[Any], read_as: ColumnType, usual: Collection
     if read_as == "number" and "," in usual:
         # Here the text "1.234" is over a thousand, though the number 1.234 is not.
         values = [v.replace(".", "", 1) if isinstance(v, str) and _THOUSANDS.fullmatch(v) else v for v in values]
-    if kinds <= {str} and (read_as in CONVENTIONS or _are_tidy(set(values))):
-        return pl.Series(name, values, pl.String)
-    return cells.as_text(name, values)
+    return pl.Series(name, values, pl.String) if kinds <= {str} else cells.as_text(name, values)
 
 
 def _require(columns: Collection[str], present: Collection[str]) -> None:
     if absent := [name for name in columns if name not in present]:
         closest = nearest(absent[0], [name for name in present if name not in columns], cutoff=0.6)
         named = ", ".join(map(repr, absent[:10])) + ", ..." * (len(absent) > 10)
-        mend = f"is {closest!r} meant to be {absent[0]!r}?" if closest else "give null where a value is not known"
-        raise InputError(f"the rows have no column {named}; {mend}")
+        advice = f"is {closest!r} meant to be {absent[0]!r}?" if closest else "give null where a value is not known"
+        raise InputError(f"the rows have no column {named}; {advice}")

@@ -1,5 +1,7 @@
 """Checking a request's `data` against the profiles of its tables, and settling each column's role."""
 
+import json
+import shlex
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -7,7 +9,7 @@ from functools import cached_property
 from lnt.data.classes import Classes
 from lnt.data.columns import cells
 from lnt.data.columns.notation import CONVENTIONS
-from lnt.data.columns.units import symbols_of
+from lnt.data.columns.units import signs_of, units_of
 from lnt.data.features.embeddings import check_encoder
 from lnt.data.labels import class_shares, settle_classes, table_title
 from lnt.errors import InputError, located, nearest, unknown
@@ -35,28 +37,46 @@ class Schema:
 
     @cached_property
     def _units(self) -> dict[str, dict[str, str]]:
-        return {role: symbols_of(profile.notation) for role, profile in self.profiles.items()}
+        """By table and column. A price or a percentage has no unit where the training table gives it no sign."""
+        signed = signs_of(self.notation)
+        return {
+            role: units_of(profile.notation)
+            | {name: sign for name, sign in signs_of(profile.notation).items() if name in signed}
+            for role, profile in self.profiles.items()
+        }
 
     def require(self, columns: Iterable[str]) -> None:
         """Check that every table has these columns, and that they can be read as their types."""
         for name in columns:
-            type = self.types[name]
             for role, profile in self.profiles.items():
-                column = _column(profile, name, role)
-                if type == "number" and (unit := self._units[role].get(name)) not in (
-                    None,
-                    self._units["dataset"].get(name),
-                ):
-                    raise InputError(
-                        f"{table_title(role)}: column {name!r} is in {unit!r}, unlike that of the training table; "
-                        "give both the same unit"
-                    )
-                if column.two_ways == type and role != "dataset" and CONVENTIONS[type] & set(self.notation):
-                    continue
-                if column.doubt and name not in self.declared and (role == "dataset" or type in column.misfits):
-                    raise InputError(f"{table_title(role)}: {column.doubt}, or give its type in data.types")
-                if type in column.misfits:
-                    raise InputError(f"{table_title(role)}: {cells.misfit_message(name, type, column.misfits[type])}")
+                if problem := self._problem(_column(profile, name, role), role):
+                    raise InputError(f"{table_title(role)}: {problem}")
+
+    def _problem(self, column: ColumnProfile, role: str) -> str | None:
+        name, type = column.name, self.types[column.name]
+        unit = self._units[role].get(name)
+        if type == "number" and unit and unit != self._units["dataset"].get(name):
+            return f"column {name!r} is in {unit!r}, unlike that of the training table; give both the same unit"
+        if role == "dataset" and column.doubt and (name not in self.declared or type in column.misfits):
+            by_name = (
+                f"={json.dumps({name: 'category'}, ensure_ascii=False)}"
+                if "." in name or "=" in name
+                else f".{name}=category"
+            )
+            as_category = shlex.quote(f"data.types{by_name}")
+            return (
+                f"{column.doubt}. To keep its cells as written, make it a category in data.types (--set {as_category})"
+            )
+        if role != "dataset" and column.doubt and type in CONVENTIONS:
+            is_settled = column.two_ways == type and CONVENTIONS[type] & set(self.notation)
+            return None if is_settled else column.doubt
+        if cell := column.misfits.get(type):
+            return column.place_of(cell) + cells.misfit(name, type, [cell]).message
+        return None
+
+    def largest(self, name: str) -> float | None:
+        """The largest absolute value of a column of numbers in the training table."""
+        return self.profiles["dataset"].columns[name].largest if self.profiles else None
 
     def categories(self, name: str) -> Collection[str] | None:
         """The values of a column in the training table, where they are few."""
@@ -130,6 +150,7 @@ def _check_names(data: TableData, training: Profile) -> None:
         "label": [data.label],
         "features": data.features or [],
         "ignore": data.ignore,
+        "include": data.include,
         "types": list(data.types),
         "group": [data.group] if data.group else [],
     }
@@ -140,9 +161,9 @@ def _check_names(data: TableData, training: Profile) -> None:
             if name == data.label and option in ("features", "group"):
                 raise InputError(f"data.{option}: {name!r} is the label column; remove it", (option,))
     for role in ("validation", "test"):
-        if getattr(data, role) == data.dataset:
+        if data.references.get(role) == data.dataset:
             raise InputError(f"data.{role} is the training table itself; leave it out", (role,))
-    if data.test and data.test == data.validation:
+    if data.test and data.references["test"] == data.references.get("validation"):
         raise InputError("data.test is also data.validation, so it would shape the model; drop one", ("test",))
 
 
@@ -166,23 +187,23 @@ def _features(data: TableData, training: Profile, warnings: list[str]) -> list[s
     for name in dict.fromkeys(data.features or training.columns):
         if name in (data.label, *data.ignore) or (name == data.group and not data.features):
             continue
-        giveaway = giveaways.get(name)
+        giveaway, is_asked_for = giveaways.get(name), data.features or name in data.include
         if not training.columns[name].distinct:
             warnings.append(f"Column {name!r} is empty in the training table and is not a feature.")
-        elif not data.features and training.columns[name].identifier and data.types.get(name) != "text":
+        elif not is_asked_for and training.columns[name].identifier and data.types.get(name) != "text":
             left_out.append(f"Column {name!r} looks like an identifier")
-        elif not data.features and giveaway and giveaway.certain:
+        elif not is_asked_for and giveaway and giveaway.certain:
             left_out.append(f"Column {name!r} {giveaway.how}, so it seems to give the label away")
         else:
             features.append(name)
             if giveaway:
                 warnings.append(f"Column {name!r} {giveaway.how}. If it comes from the label, put it in data.ignore.")
-            elif not data.features and training.columns[name].in_order:
+            elif not is_asked_for and training.columns[name].in_order:
                 warnings.append(f"Column {name!r} runs in order. If it only numbers the rows, put it in data.ignore.")
     if not features:
         causes = "".join(f" {cause}." for cause in left_out[:10])
-        raise InputError(f"no column is left to learn from; name some in data.features.{causes}", ("features",))
-    warnings += [f"{cause} and is not a feature. List it in data.features to use it." for cause in left_out]
+        raise InputError(f"no column is left to learn from; name some in data.include.{causes}", ("features",))
+    warnings += [f"{cause} and is not a feature. List it in data.include to use it." for cause in left_out]
     return features
 
 

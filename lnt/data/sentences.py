@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from lnt.data.classes import Classes
 from lnt.data.columns import cells
 from lnt.data.experiment_data import ExperimentData
+from lnt.data.rows import read_rows
 from lnt.data.schema import Schema, resolve_schema
 from lnt.data.splits import Rows, Split
-from lnt.data.table import Table, conform
+from lnt.data.table import Table
 from lnt.errors import InputError, located
 from lnt.spec.data import SENTENCE, AsLabel, Profile, TaggingData, by_position
 
@@ -97,7 +98,7 @@ def load_corpus(
     roles = np.repeat(list(parts), [part.height for part in parts.values()])
     split = Split(*(np.flatnonzero(roles == role) for role in ("dataset", "unlabeled", "validation", "test")))
     tags = Classes([*schema.classes.names, *cells.parse(whole[schema.label], "category").unique(maintain_order=True)])
-    frame = conform(whole, {name: schema.types[name] for name in (*schema.features, *columns)})
+    frame = read_rows(whole, {name: schema.types[name] for name in (*schema.features, *columns)})
     groups = _first_copies(frame[schema.features], sentences)
     repeated = np.isin(groups[split.test], groups[split.known])
     return Corpus(

@@ -1,7 +1,7 @@
 """Reading new sentences for a tagger."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 from os import PathLike
 from pathlib import Path
@@ -13,11 +13,10 @@ from numpy.typing import NDArray
 
 from lnt.data.columns.cells import spelled
 from lnt.data.files.frames import as_frame, by_column
-from lnt.data.rows import read_rows
-from lnt.data.table import Table
+from lnt.data.loading import table_from_path
+from lnt.data.rows import empty_rows, read_rows
 from lnt.errors import InputError
 from lnt.spec.data import SENTENCE, ColumnType, by_position
-from lnt.spec.files import read_bytes
 
 _LISTS = (list, tuple, np.ndarray, pl.Series)
 
@@ -29,6 +28,8 @@ class Words:
     """A number for the sentence of each word."""
     lengths: list[int] | None = None
     """Those of the sentences, where each came as one row."""
+    empty: list[int] = field(default_factory=list)
+    """The positions of the empty rows, where each row is a word."""
 
 
 def read_words(rows: Any, types: Mapping[str, ColumnType], file_columns: Sequence[str], label: str) -> Words:
@@ -37,7 +38,7 @@ def read_words(rows: Any, types: Mapping[str, ColumnType], file_columns: Sequenc
     Words make one sentence until the column `sentence`, if there is one, changes its value.
     """
     if isinstance(rows, str | PathLike):
-        rows = Table.from_file(read_bytes(Path(rows)), Path(rows).name).frame
+        rows = table_from_path(Path(rows), profiled=False).to_predict(types)
     if isinstance(rows, list | tuple) and not rows:
         rows = dict.fromkeys(types, ())
     columns = _named(by_column(rows), types, file_columns, label)
@@ -48,7 +49,7 @@ def read_words(rows: Any, types: Mapping[str, ColumnType], file_columns: Sequenc
         return Words(read_rows(words, types), np.repeat(np.arange(len(lengths)), lengths), lengths)
     frame = read_rows(columns, types)
     marks = as_frame({SENTENCE: columns.get(SENTENCE, np.zeros(frame.height)), **read})[SENTENCE]
-    return Words(frame, marks.rle_id().cast(pl.Int64).to_numpy())
+    return Words(frame, marks.rle_id().cast(pl.Int64).to_numpy(), empty=empty_rows(columns))
 
 
 def holds_lists(cells: Any) -> bool:

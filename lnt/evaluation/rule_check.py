@@ -89,7 +89,8 @@ class RuleChecker:
                 raise InputError(str(result), ("rules", index, *result.location))
             applied.append(result)
         warnings = [warning for one in applied for warning in one.warnings]
-        return RuleCheckResult(rules=rule_table(self.firings(applied), self.labels), warnings=warnings)
+        notices = [notice for table in self._tables.values() for notice in table.profile.notices]
+        return RuleCheckResult(rules=rule_table(self.firings(applied), self.labels), warnings=warnings, notices=notices)
 
 
 def rule_report(request: RuleCheck, tables: Mapping[str, Table]) -> RuleCheckResult:

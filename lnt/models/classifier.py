@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from lnt import limits
 from lnt.data.features.featurizer import Featurizer
 from lnt.data.features.matrices import Matrix
-from lnt.data.rows import read_rows
+from lnt.data.rows import empty_rows, read_rows
 from lnt.errors import InputError
 from lnt.models.loading import Predictor
 from lnt.spec.data import ColumnType
@@ -30,26 +30,28 @@ class Classifier(Predictor):
     def predict_proba(self, rows: Any) -> NDArray[np.float32]:
         """Shape (rows, classes), in the order of `classes`."""
 
-    def predict(self, rows: Any) -> list[str]:
-        """The likeliest class of each row."""
-        return self._labels(self.predict_proba(rows))
+    def predict(self, rows: Any) -> list[Any]:
+        """The likeliest class of each row, or None for an empty row."""
+        return self._labels(self.predict_proba(rows), empty_rows(rows))
 
     def predictions(self, rows: Any) -> list[Prediction]:
-        return self._answers(self.predict_proba(rows))
+        return self._answers(self.predict_proba(rows), empty_rows(rows))
 
-    def _answers(self, probabilities: NDArray[np.float32]) -> list[Prediction]:
+    def _answers(self, probabilities: NDArray[np.float32], empty: list[int]) -> list[Prediction]:
         if probabilities.size > limits.PROBABILITIES:
             raise InputError(
                 f"the answer would hold {probabilities.size:,} probabilities, and the limit is "
                 f"{limits.PROBABILITIES:,}; give fewer rows, or call the model's predict_proba"
             )
         return [
-            {"label": label, "probabilities": dict(zip(self.classes, shares, strict=True))}
-            for label, shares in zip(self._labels(probabilities), probabilities.tolist(), strict=True)
+            {"label": label, "probabilities": {} if label is None else dict(zip(self.classes, shares, strict=True))}
+            for label, shares in zip(self._labels(probabilities, empty), probabilities.tolist(), strict=True)
         ]
 
-    def _labels(self, probabilities: NDArray[np.float32]) -> list[str]:
-        return np.array(self.classes, object)[probabilities.argmax(axis=1)].tolist()
+    def _labels(self, probabilities: NDArray[np.float32], empty: list[int]) -> list[str | None]:
+        labels = np.array(self.classes, object)[probabilities.argmax(axis=1)]
+        labels[empty] = None
+        return labels.tolist()
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -14,9 +14,9 @@ from torch import Tensor
 
 from lnt.data.classes import Classes
 from lnt.data.files.frames import as_frame
+from lnt.data.loading import table_from_frame
 from lnt.data.rows import read_rows
 from lnt.data.schema import Schema
-from lnt.data.table import Table
 from lnt.errors import InputError
 from lnt.methods.distillation import teacher
 from lnt.rules.columns.binding import bind_rules
@@ -50,7 +50,7 @@ def rule_evidence(
     if len(named) < max(len(classes), 2):
         raise InputError(f"classes must be two or more different names, not {given.classes}")
     frame = as_frame(rows.numpy(force=True) if isinstance(rows, Tensor) else rows)
-    profile = Table.from_frame(frame).profile
+    profile = table_from_frame(frame).profile
     types = {name: column.type for name, column in profile.columns.items() if name != label}
     check_rules(given.rules, types)
     bound = bind_rules(given.rules, Schema(label, named, types, list(types), {"dataset": profile}))

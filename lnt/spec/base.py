@@ -70,7 +70,11 @@ def _spelled(value: Any) -> Any:
 
 Name = Annotated[str, Field(min_length=1, max_length=256, pattern=r"^[^\x00]*$")]
 Device = Annotated[str, Field(pattern=r"^(cpu|auto|cuda(:[0-9]{1,2})?)$")]
-ClassName = Annotated[Name, BeforeValidator(_spelled, json_schema_input_type=str | float | bool)]
+Scalar = Annotated[Name, BeforeValidator(_spelled, json_schema_input_type=str | float | bool)]
+"""A short text, which may be given as a number or a boolean."""
+ClassName = Scalar
+ColumnName = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
+"""It may be as long as a survey's question."""
 
 
 def each_once(what: str) -> AfterValidator:

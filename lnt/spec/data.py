@@ -1,12 +1,15 @@
 """Which rows an experiment learns from, and what is known of a table without opening it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, Discriminator, Field, Tag, model_validator
 
 from lnt import limits
-from lnt.spec.base import ClassName, Name, Request
+from lnt.errors import InputError
+from lnt.spec.base import ClassName, ColumnName, Name, Request
+from lnt.spec.reading import NO_OPTIONS, ReadOptions
 
 T = TypeVar("T")
 
@@ -16,14 +19,26 @@ Share = Annotated[float, Field(gt=0)]
 
 
 class Unit(BaseModel, frozen=True):
-    """What stands beside the numbers of a column, as `kg` does in `3 kg`."""
+    """What stands beside the numbers of a column, as `kg` does in `3 kg` and `$` in `$5`."""
 
     column: str
     symbol: str
 
 
-Convention = Literal[".", ",", "day", "month"] | Unit
-"""A decimal mark, what comes first in a date, or a column's unit."""
+class LatestYear(BaseModel, frozen=True):
+    """The latest year that two digits can stand for."""
+
+    latest_year: int
+
+
+class MissingWords(BaseModel, frozen=True):
+    """Words that stand for an empty cell."""
+
+    missing: tuple[str, ...]
+
+
+Convention = Literal[".", ",", "day", "month", "year"] | Unit | LatestYear | MissingWords
+"""Something about how a table is written: its decimal mark, what comes first in its dates, and so on."""
 
 
 class ToyData(Request):
@@ -41,27 +56,59 @@ class ToyData(Request):
         return {}
 
 
-class Datasets(Request):
+class Datasets(ReadOptions):
+    """The tables of an experiment. The reading options apply to each of them."""
+
     dataset: Reference
     validation: Reference | None = None
     test: Reference | None = None
+    options_for: dict[Literal["dataset", "validation", "test"], ReadOptions] = Field(
+        {}, description="Reading options for one table alone.", exclude_if=lambda options: not options
+    )
+
+    def read_options(self, role: str) -> ReadOptions:
+        return self.overridden_by(next((options for key, options in self.options_for.items() if key == role), None))
 
     @property
     def references(self) -> dict[str, str]:
-        """The datasets in use, by the field that names each."""
+        """A key for each table in use, by the field that names it.
+
+        The key is the table's path or id. Two sheets of one workbook are told apart by their options.
+        """
         named = {"dataset": self.dataset, "validation": self.validation, "test": self.test}
-        return {field: reference for field, reference in named.items() if reference}
+        return {
+            role: reference if role == "dataset" or role not in self.options_for else f"{reference} as {role}"
+            for role, reference in named.items()
+            if reference
+        }
+
+
+@contextmanager
+def naming_the_table(role: str, data: Datasets) -> Iterator[None]:
+    """Add to advice about a reading option how to give it for one table, where the experiment has several."""
+    try:
+        yield
+    except InputError as error:
+        if len(data.references) == 1 or not set(error.location) & ReadOptions.model_fields.keys():
+            raise
+        advice = f"Such an option applies to every table. For this one alone, put it under data.options_for.{role}"
+        raise InputError(f"{error}. {advice}", error.location) from None
 
 
 class TableData(Datasets):
     """The user's own tables. A row whose label cell is empty is unlabeled."""
 
-    label: Name = "label"
+    label: ColumnName = "label"
     labeled: int | None = Field(None, ge=4, le=limits.ROWS, description="Use only this many of the training labels.")
-    features: list[Name] | None = Field(None, min_length=1, description="Defaults to every other column.")
-    ignore: list[Name] = Field([], description="Columns that rules may read but the model may not.")
-    types: dict[Name, ColumnType] = Field({}, description="Overrides the detected type of a column.")
-    group: Name | None = Field(None, description="Rows with the same value here always share a split.")
+    features: list[ColumnName] | None = Field(None, min_length=1, description="Defaults to every other column.")
+    ignore: list[ColumnName] = Field([], description="Columns that rules may read but the model may not.")
+    include: list[ColumnName] = Field(
+        [],
+        description="Columns that the model reads although they look like identifiers or leaks.",
+        exclude_if=lambda names: not names,
+    )
+    types: dict[ColumnName, ColumnType] = Field({}, description="Overrides the detected type of a column.")
+    group: ColumnName | None = Field(None, description="Rows with the same value here always share a split.")
     classes: list[ClassName] | None = Field(
         None, max_length=limits.CLASSES, description="Fixes their order, and declares any without a label."
     )
@@ -126,16 +173,26 @@ class ArrayProfile(BaseModel):
 class ColumnProfile(Column):
     values: dict[str, int] | None = None
     """Each value with its count, most frequent first, where there are few enough."""
+    marks: dict[str, int] = {}
+    """In a column of numbers or dates, each word such as `NA` that was read as missing, with its count."""
+    largest: float | None = None
+    """In a column of numbers, the largest absolute value."""
     misfits: dict[ColumnType, str] = {}
     """For each type that the column cannot be read as, a cell that shows why."""
+    places: dict[str, str] = {}
+    """Where the cells that an error may name first stand in the file, such as `line 12`."""
     doubt: str | None = None
-    """Why the column cannot be used until the user mends it or names its type."""
+    """Why the column cannot be used until the user corrects it, or says how to read it."""
     two_ways: ColumnType | None = None
     """The type of its cells, if the doubt is only over which convention they follow."""
     identifier: bool = False
     in_order: bool = False
     """Its whole numbers rise or fall down the table, as both row numbers and a sorted measurement do."""
     array: ArrayProfile | None = None
+
+    def place_of(self, cell: str) -> str:
+        """The opening of an error about this cell."""
+        return f"{self.places[cell]}: " if cell in self.places else ""
 
 
 class Giveaway(BaseModel):
@@ -156,12 +213,28 @@ class Profile(BaseModel):
     """Enough about a table to check a request against it."""
 
     rows: int
+    file_rows: int | None = None
+    """The number of rows under the file's header, including those that hold no data."""
     columns: dict[str, ColumnProfile]
     longest_sentence: int | None = None
     """Only a CoNLL file has one. Its rows are words."""
     notation: list[Convention] = []
     """Those that the table was seen to follow. They settle any doubt in its test tables and in new rows."""
     as_label: dict[str, AsLabel] = {}
+    notices: list[str] = []
+    """What was skipped or reinterpreted in reading the file."""
+    options: ReadOptions = NO_OPTIONS
+    """The reading options that the user gave."""
+    used: ReadOptions = NO_OPTIONS
+    """Those options, and the values that were worked out for the others."""
+
+    upload_is_kept: bool = False
+    """Whether the service has the uploaded file, and so can read it again with other options."""
+
+    @property
+    def identifier(self) -> str | None:
+        """The first column that identifies the rows."""
+        return next((column.name for column in self.columns.values() if column.identifier), None)
 
     def giveaways(self, label: str) -> dict[str, Giveaway]:
         return self.as_label.get(label, AsLabel()).giveaways

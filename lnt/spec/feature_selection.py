@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from lnt import limits
-from lnt.spec.base import Device, Name, Request
+from lnt.spec.base import ColumnName, Device, Name, Request
 from lnt.spec.common import BaseExperiment
 from lnt.spec.data import TableData
 from lnt.spec.rules import NamedRule, named
@@ -46,7 +46,7 @@ class SelectionHyperparameters(Request):
 class FeatureSelectionExperiment(BaseExperiment):
     kind: Literal["feature_selection"] = "feature_selection"
     data: TableData
-    groups: dict[Name, list[Name]] = Field(
+    groups: dict[Name, list[ColumnName]] = Field(
         {}, max_length=limits.COLUMNS, description="Named lists of columns, for formulas and the `group` selector."
     )
     rules: Annotated[list[SelectionRule], Field(max_length=limits.RULES), AfterValidator(named)] = Field([])

@@ -130,7 +130,8 @@ class CalibrationBin(Document):
 
 class NotableRow(Document):
     table: Literal["dataset", "validation"]
-    row: int = Field(description="Counted from 0, without the header or empty rows.")
+    row: int = Field(description="Counts the file's rows under the header from 0, empty ones included.")
+    identifier: dict[str, str] = Field({}, description="The row's cell in the file's identifier column, if it has one.")
     cells: dict[str, str | float | None]
     label: str | None
     model: str

@@ -37,12 +37,12 @@ class FiredRule(TypedDict):
 
 
 class Prediction(TypedDict):
-    """A per-row selector adds the columns that it selected.
+    """An empty row has no label and no probabilities. A per-row selector adds the columns that it selected.
 
     A solver layer adds its outputs, the symbols that it read, and its confidence that all of those are right.
     """
 
-    label: str
+    label: str | None
     probabilities: dict[str, float]
     rules: NotRequired[list[FiredRule]]
     selected: NotRequired[list[str]]
@@ -55,10 +55,13 @@ class Prediction(TypedDict):
 class SentencePrediction(TypedDict):
     """A tagger's answer for a row that is a whole sentence: an entry for each word."""
 
-    label: list[str]
+    label: list[str | None]
     probabilities: list[dict[str, float]]
 
 
 class Predictions(BaseModel):
     seed: int = Field(description="The seed whose model answered.")
     predictions: list[Prediction | SentencePrediction] = Field(description="One for each row, in order.")
+    notices: list[str] = Field(
+        [], description="What was skipped or reinterpreted in a CSV body. Left out if nothing was."
+    )

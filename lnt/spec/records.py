@@ -3,11 +3,12 @@
 from datetime import datetime
 from typing import Any, Generic, Literal, TypeVar
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from lnt.spec.data import Column
 from lnt.spec.experiment import Experiment
 from lnt.spec.metrics import Epoch, Outcome, Status
+from lnt.spec.reading import ReadOptions
 
 T = TypeVar("T")
 
@@ -25,7 +26,12 @@ class DatasetSummary(BaseModel):
     column_count: int
 
 
-class DatasetRecord(DatasetSummary):
+class DatasetRecord(ReadOptions, DatasetSummary):
+    """It has the reading options that were used, whether they were given or worked out."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    notices: list[str] = Field([], description="What was skipped or reinterpreted in reading the file.")
     columns: list[Column]
 
 

@@ -29,6 +29,7 @@ class RuleCheck(WithoutTestRows):
 class RuleCheckResult(Document):
     rules: list[RuleFigures]
     warnings: list[str]
+    notices: list[str] = Field([], description="What was skipped or reinterpreted in reading the tables.")
 
 
 class RuleSetDraft(Request):

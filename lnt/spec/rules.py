@@ -9,7 +9,7 @@ from typing import Annotated, Any, Self, TypeVar
 from pydantic import AfterValidator, ConfigDict, Discriminator, Field, Tag, TypeAdapter, model_validator
 
 from lnt import limits
-from lnt.spec.base import ClassName, Name, Request
+from lnt.spec.base import ClassName, ColumnName, Name, Request
 
 DEFAULT_CONFIDENCE = 0.9
 
@@ -36,7 +36,7 @@ class LinearRule(BaseRule):
     """`positive_class` gets sigmoid(temperature * (coefficients . x + bias)). The others share the rest."""
 
     coefficients: Annotated[
-        Annotated[list[float], Tag("<in order>")] | Annotated[dict[Name, float], Tag("<by column>")],
+        Annotated[list[float], Tag("<in order>")] | Annotated[dict[ColumnName, float], Tag("<by column>")],
         Discriminator(lambda value: "<by column>" if isinstance(value, dict) else "<in order>"),
         Field(min_length=1, description="On raw values: a list in feature order, or a mapping by column."),
     ]

@@ -17,7 +17,7 @@ from sqlalchemy import Connection, MetaData, Table, delete, func, insert, select
 
 from lnt.errors import ConflictError, InputError
 from lnt.store import Store, jobs
-from lnt.store.files import FOLDERS, dataset_path, flush, model_path, predictions_path
+from lnt.store.files import FOLDERS, dataset_path, flush, model_path, predictions_path, upload_path
 from lnt.store.migrations import drop_schema, revision, revisions, upgrade
 from lnt.store.tables import datasets, documents, experiments, metadata, sessions, workers
 from lnt.store.tables import jobs as job_table
@@ -36,7 +36,9 @@ class Manifest(BaseModel):
 
 def required_files(connection: Connection) -> set[str]:
     """The paths of the stored files that the database's rows refer to."""
-    paths = {dataset_path(id) for id in _ids(connection, datasets)}
+    paths = set()
+    for id, profile in connection.execute(select(datasets.c.id, datasets.c.profile).execution_options(yield_per=1)):
+        paths.update([dataset_path(id), *([upload_path(id)] if from_json(profile).get("upload_is_kept") else [])])
     runs = select(experiments.c.id, job_table.c.attempt, documents.c.spec).join(job_table).join(documents)
     succeeded = runs.where(experiments.c.status == "succeeded").execution_options(yield_per=_ROWS_AT_ONCE)
     for id, attempt, spec in connection.execute(succeeded):

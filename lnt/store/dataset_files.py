@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 
 from lnt.data.table import Table
-from lnt.store.files import Files, dataset_path
+from lnt.store.files import Files, dataset_path, upload_path
 
 
-def write_table(files: Files, id: str, table: Table) -> None:
-    files.write({dataset_path(id): table.to_bytes()})
+def write_table(files: Files, id: str, table: Table, upload: bytes | None = None) -> None:
+    files.write({dataset_path(id): table.to_bytes()} | ({upload_path(id): upload} if upload else {}))
 
 
 def read_tables(files: Files, ids: Iterable[str]) -> dict[str, Table]:

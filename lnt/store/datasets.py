@@ -12,17 +12,19 @@ from lnt.spec.data import Column, Profile
 from lnt.spec.records import DatasetRecord, DatasetSummary, Page
 from lnt.store import Store, paging
 from lnt.store.database import Now
-from lnt.store.files import dataset_path
+from lnt.store.files import dataset_path, upload_path
 from lnt.store.tables import datasets
 
 HOW_TO_UPLOAD = "upload the file to POST /datasets and give the id that it returns"
 _LISTING = select(*(datasets.c[field] for field in DatasetSummary.model_fields), datasets.c.number)
 
 
-class _Columns(BaseModel):
+class _ShownProfile(BaseModel):
     """The part of a stored profile that is shown in a dataset's record."""
 
     columns: dict[str, Column]
+    notices: list[str] = []
+    used: dict[str, Any] = {}
 
 
 def add(store: Store, id: str, name: str, profile: Profile, request_digest: str | None = None) -> DatasetRecord:
@@ -38,7 +40,7 @@ def add(store: Store, id: str, name: str, profile: Profile, request_digest: str 
         try:
             summary(store, id)
         except NotFoundError:
-            store.files.remove(dataset_path(id))
+            _remove_files(store, id)
         if request_digest and (earlier := find_by_digest(store, request_digest)):
             return earlier
         raise
@@ -103,8 +105,15 @@ def remove(store: Store, id: str) -> None:
                 raise NotFoundError(f"no dataset {id!r}")
     except IntegrityError:
         raise ConflictError(f"experiments use this dataset; delete those at /experiments?dataset={id} first") from None
+    _remove_files(store, id)
+
+
+def _remove_files(store: Store, id: str) -> None:
     store.files.remove(dataset_path(id))
+    store.files.remove(upload_path(id))
 
 
 def _record(row: Row[Any]) -> DatasetRecord:
-    return DatasetRecord(**row._asdict(), columns=list(_Columns.model_validate_json(row.profile).columns.values()))
+    shown = _ShownProfile.model_validate_json(row.profile)
+    summary = DatasetSummary(**row._asdict())
+    return DatasetRecord(**dict(summary), **shown.used, notices=shown.notices, columns=list(shown.columns.values()))

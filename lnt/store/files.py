@@ -15,6 +15,7 @@ from lnt.errors import InputError, UnavailableError
 _PROBE_BYTES = 1 << 20
 _CHUNK_BYTES = 2 << 20
 _FLUSHES_AT_ONCE = 32
+_REMOVAL_ATTEMPTS = 5
 
 
 class Files:
@@ -69,8 +70,14 @@ class Files:
 
     def remove(self, path: str) -> None:
         """Remove a file or a folder, if it is there."""
-        with _as_unavailable("removed"), suppress(FileNotFoundError):
-            self._system.rm(f"{self._root}/{path}", recursive=True)
+        full_path = f"{self._root}/{path}"
+        with _as_unavailable("removed"):
+            # If another process removes part of a folder meanwhile, `rm` stops early and has to start again.
+            for _ in range(_REMOVAL_ATTEMPTS):
+                with suppress(FileNotFoundError):
+                    self._system.rm(full_path, recursive=True)
+                if not self._system.exists(full_path):
+                    return
 
     def under(self, folder: str) -> list[str]:
         """The paths of all the files in a folder, however deep."""
@@ -119,6 +126,11 @@ FOLDERS = ("datasets", "experiments")
 
 def dataset_path(dataset: str) -> str:
     return f"datasets/{dataset}.parquet"
+
+
+def upload_path(dataset: str) -> str:
+    """The file as the user sent it."""
+    return f"datasets/{dataset}.upload"
 
 
 def experiment_folder(experiment: str, attempt: int | None = None) -> str:

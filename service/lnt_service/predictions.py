@@ -1,15 +1,16 @@
 """Answering requests for predictions. This runs in a process of its own, because models need torch."""
 
 import io
-from typing import Any, NamedTuple
+from contextlib import nullcontext
+from typing import Any, NamedTuple, cast
 
-import polars as pl
 from cachetools import LRUCache, cached
 from pydantic import TypeAdapter
 from pydantic_core import from_json, to_json
 
 from lnt import limits
-from lnt.data.files.reading import read_frame
+from lnt.data.files.reading import read_file
+from lnt.data.loading import table_from_file
 from lnt.data.rows import read_rows
 from lnt.data.schema import resolve_schema
 from lnt.data.table import Table
@@ -18,12 +19,14 @@ from lnt.models.loading import Predictor, read_model
 from lnt.rules.columns.binding import bind_rules
 from lnt.rules.columns.explaining import fired_rules
 from lnt.spec.base import validate
+from lnt.spec.data import TableData, TaggingData
 from lnt.spec.distill import DistillExperiment
 from lnt.spec.prediction import CSV, PARQUET, Prediction, PredictionRequest
+from lnt.spec.reading import NO_OPTIONS, ReadOptions
 from lnt.store import Store, datasets, experiments
-from lnt.store.dataset_files import read_tables
-from lnt_service.predictions_csv import predictions_csv
-from lnt_service.stored_models import StoredModel, find_model, not_found_if_missing
+from lnt_service.predictions_csv import predictions_csv, row_keys
+from lnt_service.stored_models import StoredModel, find_model
+from lnt_service.uploads import read_table
 
 _CACHE_MODELS = 64
 _CACHE_BYTES = 256 << 20
@@ -46,30 +49,49 @@ def load_model(stored: StoredModel) -> _LoadedModel:
     return _LoadedModel(read_model(io.BytesIO(content)), len(content))
 
 
-def predict_as_json(store: Store, id: str, seed: int | None, explain: bool, body: bytes, media_type: str) -> bytes:
+def predict_as_json(
+    store: Store, id: str, seed: int | None, explain: bool, options: ReadOptions, body: bytes, media_type: str
+) -> bytes:
     """The request and the response are bytes, which pass between processes far faster than objects do."""
-    is_table = media_type in (CSV, PARQUET)
-    request = PredictionRequest(rows=[]) if is_table else _parse_request(body)
+    request = PredictionRequest(rows=[]) if media_type in (CSV, PARQUET) else _parse_request(body)
     stored = find_model(store, id, seed)
     spec = _spec_to_explain(store, id) if explain or request.explain else None
     model = load_model(stored).model
     with located("dataset" if request.dataset else "rows"):
+        table, rows = None, cast(Any, request.rows)
         if request.dataset:
-            rows: Any = _read_dataset(store, request.dataset, model)
-        else:
-            rows = _parse_table(body, media_type, model) if is_table else request.rows
-        predictions = model.predictions(rows)
-        if spec:
-            with located(subject="to explain"):
-                _add_fired_rules(store, spec, rows, predictions)
-    return to_json({"seed": stored.seed, "predictions": predictions})
+            table = _read_dataset(store, request.dataset, options)
+        elif media_type == CSV:
+            table = table_from_file(body, "rows.csv", options, profiled=False)
+        elif media_type == PARQUET:
+            rows = read_file(body, "rows.parquet", options).frame
+        rows = table.to_predict(model.columns) if table else rows
+        if not request.dataset and len(rows) > limits.PREDICTED_ROWS:
+            raise InputError(
+                f"there are {len(rows):,} rows, and the limit is {limits.PREDICTED_ROWS:,}; send them in parts"
+            )
+        with table.naming_lines() if table else nullcontext():
+            predictions = model.predictions(rows)
+            if spec:
+                with located(subject="to explain"):
+                    _add_fired_rules(store, spec, rows, predictions)
+    notices = {"notices": table.profile.notices} if table and table.profile.notices else {}
+    return to_json({"seed": stored.seed, "predictions": predictions} | notices)
 
 
 def predict_as_csv(store: Store, id: str, dataset: str) -> bytes:
-    """The predictions of the first seed's model for a stored dataset."""
+    """The predictions of the first seed's model for a stored dataset, each beside the cells that identify its row."""
     model = load_model(find_model(store, id, None)).model
+    data = experiments.get(store, id).spec.data
+    identifier = None
+    if isinstance(data, TableData):
+        identifier = datasets.profiles(store, {"dataset": data.dataset})[data.dataset].identifier
     with located("dataset"):
-        return predictions_csv(model.predictions(_read_dataset(store, dataset, model))).encode()
+        table = _read_dataset(store, dataset, NO_OPTIONS)
+        with table.naming_lines():
+            predictions = model.predictions(table.to_predict(model.columns))
+    words = list(model.columns)[:1] if isinstance(data, TaggingData) else []
+    return predictions_csv(predictions, row_keys(table, identifier, words)).encode()
 
 
 def _parse_request(body: bytes) -> PredictionRequest:
@@ -80,20 +102,7 @@ def _parse_request(body: bytes) -> PredictionRequest:
     return validate(_REQUEST, document)
 
 
-def _parse_table(body: bytes, media_type: str, model: Predictor) -> pl.DataFrame:
-    """A CSV body is read like an upload. A Parquet body is taken as it is, so its empty rows get predictions too."""
-    if media_type == CSV:
-        frame = Table.from_file(body, "rows.csv", profiled=False).frame_for(model.columns)
-    else:
-        frame = read_frame(body, "rows.parquet")
-    if frame.height > limits.PREDICTED_ROWS:
-        raise InputError(
-            f"there are {frame.height:,} rows, and the limit is {limits.PREDICTED_ROWS:,}; send them in parts"
-        )
-    return frame
-
-
-def _read_dataset(store: Store, id: str, model: Predictor) -> pl.DataFrame:
+def _read_dataset(store: Store, id: str, options: ReadOptions) -> Table:
     try:
         rows = datasets.summary(store, id).rows
     except NotFoundError as error:
@@ -103,9 +112,10 @@ def _read_dataset(store: Store, id: str, model: Predictor) -> pl.DataFrame:
             f"the dataset has {rows:,} rows, and the limit is {limits.PREDICTED_DATASET_ROWS:,}; "
             "download the model and predict with lnt.load"
         )
-    with not_found_if_missing("dataset"):
-        table = read_tables(store.files, [id])[id]
-    return table.frame_for(model.columns)
+    table = read_table(store, id, options)
+    if (rows := table.profile.file_rows or 0) > 2 * limits.PREDICTED_DATASET_ROWS:
+        raise InputError(f"the dataset's file has {rows:,} rows, most of them empty; remove those")
+    return table
 
 
 def _spec_to_explain(store: Store, id: str) -> DistillExperiment:

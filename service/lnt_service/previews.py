@@ -1,5 +1,6 @@
 """What the web pages show of a stored table. This runs in the process pool, since a table can be very large."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Literal
@@ -7,6 +8,7 @@ from typing import Any, Literal
 import polars as pl
 
 from lnt import limits
+from lnt.data.labels import doubtful_labels
 from lnt.data.schema import resolve_schema
 from lnt.spec.data import ColumnProfile, Data
 from lnt.spec.records import DatasetSummary
@@ -26,7 +28,15 @@ class Preview:
     table: DatasetSummary
     form: Literal["table", "sentences", "arrays"]
     columns: list[ColumnProfile]
-    """The first columns of the table."""
+    """The first columns of the table, and any later ones that need the user's attention."""
+    left_out: dict[str, str]
+    """Why the model would not read a column unless the user includes it."""
+    doubtful_labels: dict[str, list[str]]
+    """For each column that could be the label: its values that could also mark an unlabeled row."""
+    notices: list[str]
+    options: dict[str, str] | None
+    """The reading options that the user gave. None if the file cannot be read again."""
+    used: dict[str, str]
     labels: dict[str, tuple[int, str]]
     """For each column that could be the label: the number of labeled rows, and the first class names as text."""
 
@@ -43,12 +53,25 @@ class Outline:
     warnings: list[str]
 
 
-def preview(store: Store, id: str) -> Preview:
+def preview(store: Store, id: str, chosen: Collection[str] = ()) -> Preview:
+    """The columns that are `chosen` are listed wherever they stand in the table."""
     table, profile = datasets.summary(store, id), datasets.profiles(store, {"dataset": id})[id]
+    leaks = (name for label in profile.as_label for name, leak in profile.giveaways(label).items() if leak.certain)
+    left_out = dict.fromkeys(leaks, "may give the label away")
+    left_out |= {column.name: "identifier, left out" for column in profile.columns.values() if column.identifier}
+    doubtful = {name: labels for name, column in profile.columns.items() if (labels := doubtful_labels(column))}
+    columns = list(profile.columns.values())
+    later = [column for column in columns[_MAX_COLUMNS:] if column.doubt or column.name in left_out][:_MAX_COLUMNS]
+    listed = {*chosen, *(column.name for column in columns[:_MAX_COLUMNS] + later)}
     return Preview(
         table,
         form="arrays" if profile.holds_arrays else "sentences" if profile.longest_sentence else "table",
-        columns=list(profile.columns.values())[:_MAX_COLUMNS],
+        columns=[column for column in columns if column.name in listed],
+        left_out=left_out,
+        doubtful_labels=doubtful,
+        notices=profile.notices,
+        options=profile.options.as_text() if profile.upload_is_kept else None,
+        used=profile.used.as_text(),
         labels={
             name: (table.rows - column.missing, ", ".join(column.values or ())[:_MAX_HINT_LENGTH])
             for name, column in profile.columns.items()
@@ -67,11 +90,10 @@ def outline(store: Store, data: Data) -> Outline:
 
 
 @lru_cache(maxsize=16)
-def first_cells(store: Store, id: str) -> dict[str, list[str]]:
-    """The cells of the first rows as text, by column name. This reads the whole table."""
+def first_cells(store: Store, id: str, names: tuple[str, ...]) -> dict[str, list[str]]:
+    """The first cells of these columns, as text. This reads the whole table."""
     table = read_tables(store.files, [id])[id]
-    types = {name: column.type for name, column in table.profile.columns.items()}
-    head = table.frame_for(types)[:_MAX_ROWS, :_MAX_COLUMNS]
+    head = [table.column(name, table.profile.columns[name].type).head(_MAX_ROWS) for name in names]
     return {column.name: _as_text(column).str.head(_MAX_CELL_LENGTH).fill_null("").to_list() for column in head}
 
 

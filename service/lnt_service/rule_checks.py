@@ -5,26 +5,30 @@ from cachetools import LRUCache, cached
 from lnt.evaluation.feedback import feedback
 from lnt.evaluation.rule_check import RuleChecker
 from lnt.rules import mistakes
-from lnt.spec.data import Data
+from lnt.spec.data import Data, Datasets
 from lnt.spec.feedback import Feedback, FeedbackRequest
 from lnt.spec.rule_sets import RuleCheck, RuleCheckResult, RuleSetDraft, RuleSetRecord
 from lnt.store import Store, datasets, rule_sets
-from lnt.store.dataset_files import read_tables
 from lnt_service.submission import resolve_rules
+from lnt_service.uploads import read_table
 
 _CACHE_BYTES = 512 << 20
 """Each process keeps this much of the tables that it checked last, because editing rules checks them many times."""
 
 
 def check_rules(store: Store, request: RuleCheck) -> RuleCheckResult:
-    datasets.require(store, request.data.references)
+    _require_datasets(store, request.data)
     resolved, _ = resolve_rules(store, request)
     return _load_checker(store, request.data).report(resolved.rules)
 
 
 def give_feedback(store: Store, request: FeedbackRequest) -> Feedback:
-    datasets.require(store, request.data.references)
+    _require_datasets(store, request.data)
     return feedback(_load_checker(store, request.data), request.rules, request.focus)
+
+
+def _require_datasets(store: Store, data: Data) -> None:
+    datasets.require(store, {role: getattr(data, role) for role in data.references})
 
 
 @cached(
@@ -33,7 +37,13 @@ def give_feedback(store: Store, request: FeedbackRequest) -> Feedback:
 )
 def _load_checker(store: Store, data: Data) -> RuleChecker:
     """A dataset never changes, but it can be deleted, so callers first check that it still exists."""
-    return RuleChecker(data, read_tables(store.files, data.references.values()))
+    if not isinstance(data, Datasets):
+        return RuleChecker(data, {})
+    tables = {
+        key: read_table(store, getattr(data, role), data.read_options(role), role)
+        for role, key in data.references.items()
+    }
+    return RuleChecker(data, tables)
 
 
 def save_rule_set(store: Store, name: str, draft: RuleSetDraft, created_by: str | None) -> RuleSetRecord:

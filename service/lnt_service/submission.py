@@ -11,6 +11,7 @@ from lnt.spec.rule_sets import RuleCheck
 from lnt.spec.rules import ConditionalRule
 from lnt.store import Store, datasets, experiments, rule_sets
 from lnt.store.enqueue import Idempotency
+from lnt_service.uploads import apply_read_options
 
 Request = TypeVar("Request", bound=Experiment | RuleCheck)
 
@@ -18,6 +19,7 @@ Request = TypeVar("Request", bound=Experiment | RuleCheck)
 def submit(store: Store, request: Experiment, idempotency_key: str | None, created_by: str | None) -> Accepted:
     """Raises an InputError, and stores nothing, if the experiment could not run."""
     spec, rule_set = resolve_rules(store, request)
+    spec = apply_read_options(store, spec)
     methods.check(spec, datasets.profiles(store, spec.data.references))
     idempotency = Idempotency.of(idempotency_key, request.model_dump_json)
     return experiments.add(store, spec, rule_set, idempotency, created_by)

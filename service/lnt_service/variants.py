@@ -17,6 +17,7 @@ from lnt.store.enqueue import Idempotency
 from lnt.store.sweeps import Point
 from lnt_service.job_planning import plan
 from lnt_service.submission import resolve_rules
+from lnt_service.uploads import apply_read_options
 
 
 def submit_sweep(
@@ -74,6 +75,7 @@ class Variants:
             document = changed(self._base, values, self._expand_rules)
         try:
             spec, rule_set = self._resolved(validate(EXPERIMENT, document))
+            spec = apply_read_options(self._store, spec)
             self._check(spec)
         except InputError as error:
             raise self._locate_error(error, values) from None

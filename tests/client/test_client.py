@@ -68,7 +68,7 @@ def test_a_frame_is_sent_as_the_same_bytes_however_it_lies_in_memory():
 
 
 def test_frames_that_are_made_on_the_way_are_each_uploaded(tmp_path):
-    packer = Packer(lambda frame: frame.item(), tmp_path)
+    packer = Packer(lambda frame, _: frame.item(), tmp_path)
     assert [packer.pack(pl.DataFrame({"x": [name]}), "data.test") for name in "abcdef"] == list("abcdef")
 
 

@@ -109,7 +109,9 @@ def test_a_test_table_follows_the_training_table_where_it_leaves_doubt():
     assert silent.frame.row(-1) == (1234, datetime(2024, 2, 1))
     telling = table_data(training, {"n": ["1.234", "0.5"], "day": ["01/02/2024", "01/31/2024"], "label": list("ab")})
     assert telling.frame.row(-2) == (1.234, datetime(2024, 1, 2))
-    with pytest.raises(InputError, match="the test table: column 'day' has '01/02/2024', which can be read in two"):
+    with pytest.raises(
+        InputError, match="the test table: row 1: column 'day' has '01/02/2024', which can be read in two"
+    ):
         table_data({**training, "day": ["2024-01-31"] * 4}, {"n": ["1"], "day": ["01/02/2024"], "label": ["a"]})
 
 

@@ -4,8 +4,8 @@ import pytest
 
 import lnt
 from lnt import InputError
+from lnt.data.loading import table_from_file, table_from_frame
 from lnt.data.sentences import tagging_schema
-from lnt.data.table import Table
 from lnt.rules.columns.binding import bind_rules
 from lnt.spec.data import TaggingData
 from lnt.spec.rules import RULES
@@ -107,7 +107,7 @@ def test_a_column_is_not_named_after_the_label_for_being_numbered_like_it():
 
 def test_a_conll_column_that_recodes_the_tags_is_left_out():
     lines = [f"w{row} {row % 3} {'xy'[tag]} {'OB'[tag]}\n" + "\n" * (row % 9 == 0) for row, tag in enumerate(TRUTH)]
-    profile = Table.from_file("".join(lines).encode(), "a.conll").profile
+    profile = table_from_file("".join(lines).encode(), "a.conll").profile
     found = tagging_schema(TaggingData(dataset="a", columns=["word", "pos", "old", "label"]), {"a": profile})
     assert found.features == ["word", "pos"]
     assert "'old' has one value for each class" in found.warnings[0]
@@ -116,7 +116,7 @@ def test_a_conll_column_that_recodes_the_tags_is_left_out():
 def test_a_label_that_seemed_unlikely_at_upload_is_checked_when_it_is_trained_on():
     others = {name: np.random.default_rng(seed).integers(2, size=ROWS) for seed, name in enumerate(["label", *"abc"])}
     table = pl.DataFrame({**others, "status": NAMES, "copy": TRUTH, "x": noise()})
-    assert "status" not in Table.from_frame(table).profile.as_label
+    assert "status" not in table_from_frame(table).profile.as_label
     given = {"teacher": "fixed", "epochs": 1}
     result = lnt.run({"data": {"dataset": table, "label": "status"}, "seeds": [0], "hyperparameters": given})
     assert "Column 'copy' has one value for each class, so" in result.metrics.warnings[0]

@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from lnt.data.table import Table
+from lnt.data.loading import table_from_frame
 from lnt.evaluation import rule_check
 from lnt.evaluation.feedback import feedback
 from lnt.evaluation.rule_check import RuleChecker
@@ -19,7 +19,7 @@ TOWN = {"name": "town", "when": "town == 'b'", "then": "high"}
 
 @pytest.fixture
 def checker():
-    return RuleChecker(TableData(dataset="t", ignore=["secret"]), {"t": Table.from_frame(pl.DataFrame(PEOPLE))})
+    return RuleChecker(TableData(dataset="t", ignore=["secret"]), {"t": table_from_frame(pl.DataFrame(PEOPLE))})
 
 
 def test_a_rule_gets_its_figures_and_the_rows_behind_them(checker):

@@ -8,8 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lnt import InputError, Solver, Theory, limits
+from lnt.data.loading import table_from_frame
+from lnt.data.rows import read_rows
 from lnt.data.schema import resolve_schema
-from lnt.data.table import Table, conform
 from lnt.methods.feature_selection.compiled_rules import compile_selection_rules
 from lnt.methods.feature_selection.contradictions import ConsistencyChecker
 from lnt.methods.feature_selection.teacher import Teacher
@@ -24,9 +25,9 @@ from lnt.spec.feature_selection import SelectionRule
 from lnt.spec.rules import RULES
 
 COLUMNS = {"x": [1, -2, 0, None], "c": [1, 0, None, 1], "s": ["a", None, "b", "1"], "d": ["2024-01-01", None] * 2}
-TABLE = Table.from_frame(pl.DataFrame({**COLUMNS, "label": list("abab")}))
+TABLE = table_from_frame(pl.DataFrame({**COLUMNS, "label": list("abab")}))
 SCHEMA = resolve_schema(TableData(dataset="table"), {"table": TABLE.profile})
-FRAME = conform(TABLE.frame, SCHEMA.types)
+FRAME = read_rows(TABLE.frame, SCHEMA.types)
 
 
 def over_columns(text):

@@ -63,7 +63,7 @@ def test_rows_a_dataset_and_the_download_reproduce_each_seeds_accuracy(service, 
 def test_the_page_offers_a_datasets_answers_as_csv(service, trained):
     dataset = service.record(trained)["spec"]["data"]["test"]
     sheet = pl.read_csv(service.get(f"/ui/experiments/{trained}/predictions.csv", params={"dataset": dataset}).content)
-    assert sheet.drop("label").rows() == list(map(tuple, shares(predict(service, trained, dataset=dataset))))
+    assert sheet.drop("row", "label").rows() == list(map(tuple, shares(predict(service, trained, dataset=dataset))))
 
 
 def test_rows_may_come_as_parquet(service, trained):

@@ -5,7 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from lnt.data.table import Table
+from lnt.data.loading import table_from_frame
 from lnt.errors import InputError
 from lnt.spec.experiment import EXPERIMENT
 from lnt.store import datasets
@@ -24,7 +24,7 @@ def submitted(store, spec):
 
 
 def test_more_seeds_are_checked_again_as_they_may_pass_the_limit_on_weights(store):
-    table = Table.from_frame(
+    table = table_from_frame(
         pl.DataFrame({f"x{at}": np.sin(np.arange(20)) for at in range(1_000)} | {"label": [0, 1] * 10})
     )
     data = {"dataset": datasets.add(store, "wide", "wide.csv", table.profile).id}

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import polars as pl
 
 _CELLS_AT_ONCE = 100_000
-GLANCE = 10
+FIRST_CELLS = 10
 """Most columns that fail a test do so within this many cells."""
 
 Step = Callable[[pl.Series], pl.Series]
@@ -58,7 +58,9 @@ def with_any(test: Step, columns: Iterable[pl.Series]) -> set[str]:
 
 def with_all(test: Step, columns: Sequence[pl.Series]) -> set[str]:
     """The names of the columns in which no cell fails the test."""
-    likely = {passed.name for passed in each(test, (column.slice(0, GLANCE) for column in columns)) if passed.all()}
+    likely = {
+        passed.name for passed in each(test, (column.slice(0, FIRST_CELLS) for column in columns)) if passed.all()
+    }
     return {passed.name for passed in each(test, named(likely, columns)) if passed.all()}
 
 
@@ -71,6 +73,6 @@ def present(column: pl.Series) -> pl.Series:
     return column.drop_nulls() if column.null_count() else column
 
 
-def samples(columns: Iterable[pl.Series], size: int) -> Iterator[pl.Series]:
+def samples(columns: Iterable[pl.Series], size: int = 200) -> Iterator[pl.Series]:
     """The first cells that are filled in."""
     return (present(column).slice(0, size) for column in columns)

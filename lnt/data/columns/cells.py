@@ -6,22 +6,27 @@ Cells are stored as the user wrote them and read as the type that the training t
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import MAXYEAR, MINYEAR
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from lnt.errors import InputError, located
 from lnt.spec.data import ColumnType
+from lnt.spec.reading import setting
 
 # These mean "missing" among numbers and dates only: `NA` is also a country, and `none` a class.
 MISSING_MARKS = [
     "na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "none", "nil", "\\n", "?", ".", "-", "--", "\u2013", "\u2014",
     "#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!",
 ]  # fmt: skip
+NO_LABEL = {*MISSING_MARKS, "unlabeled", "unlabelled", "-1", "unknown", "tbd", "todo"}
+"""What people write in a label column where they have no label."""
 _NOTHING = {"None", "nan", "NaT", "<NA>"}
 """How Python, NumPy and pandas print a missing value."""
+_MOST_STRAY_WORDS = 8
 _WHOLE = re.compile(r"^(-?\d+)\.0+$")
 TRUTHS = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
 """pandas, Excel and JSON each spell them in their own way, and a model may meet all three."""
@@ -49,16 +54,28 @@ def tidy(column: pl.Series) -> pl.Series:
         return instants.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
     if dtype == pl.Duration:
         return column.dt.total_microseconds() / 1e6
-    check_flat(column.name, dtype)
     text = column.cast(pl.String)
     if text.str.contains(r"[^\x01-\x7f]").any():
         text = text.str.normalize("NFC").str.replace_all("[\xa0\0]", " ")
     return text.str.strip_chars().replace("", None)
 
 
-def check_flat(name: str, dtype: pl.DataType) -> None:
-    if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
-        raise InputError(f"column {name!r} holds {dtype.base_type()}; give each value a column of its own")
+def is_flat(dtype: pl.DataType) -> bool:
+    """Whether each cell of this type is a single value."""
+    return not dtype.is_nested() and dtype not in (pl.Binary, pl.Object)
+
+
+def empty_rows(frame: pl.DataFrame) -> pl.Series:
+    """Which rows of a tidy frame have no cell filled in."""
+    if frame.width and all(column.has_nulls() for column in frame):
+        return frame.select(pl.all_horizontal(pl.all().is_null())).to_series()
+    return pl.repeat(not frame.width, frame.height, eager=True)
+
+
+def without_words(column: pl.Series, words: Collection[str]) -> pl.Series:
+    """A tidy column with null in place of these words, in any letter case. A word may be a number, such as -999."""
+    found = as_written(column).str.to_lowercase().is_in([plain(word).lower() for word in words])
+    return column.set(found.fill_null(False), None)
 
 
 def without_marks(column: pl.Series) -> pl.Series:
@@ -123,9 +140,34 @@ def misfits(column: pl.Series, parsed: pl.Series) -> pl.Series:
     return column.clear() if parsed.null_count() == column.null_count() else unread(column, parsed).drop_nulls()
 
 
-def misfit_message(column: str, type: ColumnType, cell: str, unit: str | None = None) -> str:
+class Doubt(NamedTuple):
+    """Why a column that seems to be of `type` cannot be read so without the user's help."""
+
+    cell: str
+    message: str
+    type: ColumnType
+    is_over_notation: bool = False
+    """Whether a decimal mark or an order of dates would settle it."""
+
+    def error(self, column: pl.Series) -> InputError:
+        """Its location is the position of the cell's row."""
+        return InputError(self.message, (position(column, self.cell),))
+
+
+def position(column: pl.Series, cell: str) -> int:
+    return column.cast(pl.String).index_of(cell) or 0
+
+
+def misfit(column: str, type: ColumnType, odd: Iterable[str], unit: str | None = None) -> Doubt:
+    """`odd` has the cells that are not of the type. If they are a few words, they may be declared missing."""
+    first, *others = words = list(dict.fromkeys(odd))
     example = "2024-01-31" if type == "date" else f"1234.5 {unit}" if unit else "1234.5"
-    return f"column {column!r} must hold {type}s such as {example}, but has {cell[:80]!r}; mend or empty that cell"
+    message = (
+        f"column {column!r} must hold {type}s such as {example}, but has {first[:80]!r}; correct or empty that cell"
+    )
+    if len(others) < _MOST_STRAY_WORDS and max(map(len, words)) <= 80:
+        message += f", or for a file, {setting('missing', words)}"
+    return Doubt(first, message, type)
 
 
 def plain(value: str) -> str:
@@ -142,9 +184,17 @@ def spelled(value: object) -> str | None:
         case bool() | np.bool_():
             return str(value).lower()
         case list() | dict() | tuple() | set() | bytes() | np.ndarray():
-            raise InputError(f"it holds a {type(value).__name__}; give one value in each cell")
+            raise InputError(
+                f"it holds a {type(value).__name__}; give one value in each cell, joining any words with '|'"
+            )
     text = str(value)
     return None if text in _NOTHING else plain(text)
+
+
+def is_empty(value: object) -> bool:
+    if isinstance(value, str):
+        return not value.strip()
+    return value is None or (not isinstance(value, Collection) and str(value) in _NOTHING)
 
 
 def as_text(name: str, values: Iterable[object]) -> pl.Series:

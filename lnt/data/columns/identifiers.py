@@ -5,14 +5,16 @@ import re
 import polars as pl
 
 from lnt.data.columns import bulk
+from lnt.data.columns.scripts import UNSPACED
 
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|(customer|client|user|patient|order|record|row|item)id)$|^id[\W_])|[a-z]I[dD]$"
 )
 _LIKE_AN_ID_NAME = re.compile(r"(?i)(^|[\W_])(key|idx|row|no|nr|number)\.?$|^(row.?)?index$|^unnamed|^column_1$|^#$")
-_CODE = r"^[\w\-#/.{]*\d[\w\-/.}]*$"
+_CODE = rf"^[\w\-#/.{{--{UNSPACED}]*\d[\w\-/.}}--{UNSPACED}]*$"
 _FEWEST = 20
 _FEWEST_IN_ORDER = 50
+_DENSE = 0.8
 _SURPRISE = 7
 """The number of equal pairs that chance would give, past which having none is no chance."""
 
@@ -34,14 +36,23 @@ def is_identifier(values: pl.Series, distinct: int, mistyped: bool) -> bool:
     if values.dtype == pl.String:
         return not mistyped and present.str.contains(_CODE).sum() >= 0.95 * len(present)
     numbers = present.to_numpy().clip(-1e300, 1e300)
+    span = numbers.max() - numbers.min() + 1
     # Measurements that lie this close together would collide, as birthdays do.
-    pairs = len(present) ** 2 / 2 / (numbers.max() - numbers.min() + 1)
-    return pairs >= _SURPRISE and len(present) - distinct <= pairs / 5 and (distinct == len(present) or pairs > 50)
+    pairs = len(present) ** 2 / 2 / span
+    never_collide = (
+        pairs >= _SURPRISE and len(present) - distinct <= pairs / 5 and (distinct == len(present) or pairs > 50)
+    )
+    # Row numbers that are shuffled and have wide gaps tell nothing of the label, so keeping them costs little.
+    return never_collide and (distinct >= _DENSE * span or _is_monotonic(present))
 
 
 def runs_in_order(values: pl.Series, distinct: int) -> bool:
     """Whole numbers that rise or fall down the table: row numbers with gaps, or a measurement that it was sorted by."""
     if values.dtype != pl.Float64 or distinct < max(_FEWEST_IN_ORDER, 0.9 * (len(values) - values.null_count())):
         return False
-    numbers = bulk.present(values).unique(maintain_order=True)
-    return numbers.is_sorted() or numbers.is_sorted(descending=True)
+    return _is_monotonic(bulk.present(values))
+
+
+def _is_monotonic(numbers: pl.Series) -> bool:
+    distinct = numbers.unique(maintain_order=True)
+    return distinct.is_sorted() or distinct.is_sorted(descending=True)

@@ -1,84 +1,150 @@
-"""Numbers and dates as spreadsheets write them: `1.234,5`, `$1,200`, `31/01/2024`."""
+"""Deciding which decimal mark and which order of dates a column follows, or saying why that cannot be decided."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from functools import partial
-from typing import Literal
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
 
 import polars as pl
 
-from lnt.data.columns import bulk, cells
-from lnt.data.columns.units import symbols_of, without_units
-from lnt.errors import InputError
-from lnt.spec.data import ColumnType, Convention
+from lnt.data.columns import cells, dates, numbers
+from lnt.data.columns.cells import Doubt
+from lnt.data.columns.units import units_of, without_units
+from lnt.spec.data import ColumnType, Convention, Unit
+from lnt.spec.reading import setting
 
-_SAMPLE = 200
-_FEW_WORDS = 3
-_DIGITS_ALONE = r"^\W{0,3}\d[\d\W]*$"
-_POINT_FOR_SURE = r"\.(\d{1,2}|\d{4,})$|^-?(0|\d{4,})\."
-_NUMBER = r"^[+\-]?[$€£]?\s?[+\-]?(?:(?:\d+|[1-9]\d{0,2}(?:[GROUP\s'\x{2019}]\d{3})+)(?:[POINT]\d*)?|[POINT]\d+)(?:[eE][+\-]?\d+)?\s?[$€£%]?$"  # noqa: E501
-_DAYS: dict[Convention | None, list[str]] = {
-    "day": ["%d/%m/%Y", "%d.%m.%Y", "%d-%m-%Y", "%d/%m/%y", "%d.%m.%y"],
-    "month": ["%m/%d/%Y", "%m-%d-%Y", "%m/%d/%y"],
-    None: [
-        "%Y/%m/%d", "%Y.%m.%d", "%d %B %Y", "%d-%B-%Y", "%d-%B-%y", "%B %d, %Y", "%B %d %Y",
-        "%A, %B %d, %Y", "%A, %d %B %Y", "%B %Y", "%B-%Y", "%m/%Y",
-    ],
-}  # fmt: skip
-_DAY_SHAPE = r"^(\d{1,2}[/.\- ]\w{1,9}[/.\- ]\d{2}|\d{4}[/.]\d{1,2}[/.]\d|([A-Za-z]{3,9},? ){1,2}\d{1,2}\w*,? \w)"
-_DATE_SHAPE = _DAY_SHAPE + r"|^([A-Za-z]{3,9}[ \-]|\d\d?/)(19|20)\d\d$"
-_MONTH = "(?i:(jan|febr?)(uary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|oct(ober)?|(sept?|nov|dec)(ember)?)"
-_DATE_FOR_SURE = (
-    r"^(\d{1,2}[/.\-]\d{1,2}[/.\-]\d{4}|\d{1,2}/\d{1,2}/\d\d|\d{4}[/.\-]\d{1,2}[/.\-]\d{1,2})\b"
-    rf"|^(\d\d?[ \-])?{_MONTH}[ \-](\d\d?,? )?(19|20)\d\d$"
-)
-_TIMES = ["", " %H:%M", " %H:%M:%S%.f", " %I:%M %p", " %I:%M:%S %p"]
-_Point = Literal[".", ","]
-_MARKS: dict[_Point, str] = {".": ",", ",": "."}
-"""Each decimal mark, and the mark that then separates thousands."""
-_MENDS = {"number": "write it with a decimal point and no thousands separator", "date": "write dates as 2024-01-31"}
-CONVENTIONS: dict[ColumnType, set[Convention]] = {"number": {".", ","}, "date": {"day", "month"}}
+CONVENTIONS: dict[ColumnType, set[Convention]] = {"number": {".", ","}, "date": {"day", "month", "year"}}
 
-Readings = dict[Convention | None, pl.Series]
-"""A column under each convention that fits all of its cells. None stands for a notation that needs none."""
+Readings = Mapping[str, Mapping[Any, pl.Series]]
+"""By column: its values under each convention that fits all of its cells."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Standardised:
-    frame: pl.DataFrame
-    doubts: dict[str, tuple[ColumnType, str]]
-    """The columns that could be read in two ways, and so are left as text, each with a message."""
-    notation: list[Convention]
-    """The decimal mark and order of dates that the frame itself shows."""
+    columns: dict[str, pl.Series]
+    doubts: dict[str, Doubt] = field(default_factory=dict)
+    """The columns that could be read in two ways. They are left as text."""
+    notation: list[Convention] = field(default_factory=list)
+    """The decimal mark, the order of dates and the currency signs that the columns themselves show."""
+
+    @property
+    def frame(self) -> pl.DataFrame:
+        return pl.DataFrame(list(self.columns.values()))
 
 
-def standardise(frame: pl.DataFrame, usual: Collection[Convention] = ()) -> Standardised:
-    """Parse the columns that are in such a notation.
+def standardise(
+    frame: pl.DataFrame, usual: Collection[Convention] = (), given: Collection[Convention] = (), separator: str = ""
+) -> Standardised:
+    """Parse the text columns that hold numbers or dates in some notation.
 
-    `1,234` or `01/02/2024` alone could mean two things. A file keeps to one convention, so any column that can be
-    read in only one way settles it for the others. Failing that, the `usual` ones do: those of the training table.
-    A unit is dropped only if it is among them.
+    `1,234` or `01/02/2024` can be read in two ways. The first of these settles it: the conventions `given` by the
+    user, another cell of the column, a column that can be read in only one way, and the `usual` conventions of the
+    training table. A unit is removed only if it is among those conventions.
     """
-    notation: list[Convention] = []
-    doubts = {}
-    columns = {column.name: column for column in frame}
-    texts = without_units([column for column in columns.values() if column.dtype == pl.String], usual)
-    columns |= {column.name: column for column in texts}
-    notated = _notated(texts)
-    for type, conventions in CONVENTIONS.items():
-        readings = _number_readings(notated) if type == "number" else _date_readings(notated)
-        shown = conventions & {next(iter(ways)) for ways in readings.values() if len(ways) == 1}
-        notation += shown if len(shown) == 1 else []
-        if type == "number" and readings and not shown and _show_decimal_points(texts):
-            shown = {"."}
-        settled = shown or conventions.intersection(usual)
-        for name, ways in readings.items():
-            likely, column = [ways[own] for own in ways if own in settled] or list(ways.values()), columns[name]
-            if len(likely) == 1 or not (differ := likely[0] != likely[1]).any():
-                columns[name] = likely[0]
-            elif cells.parse(column, "number").null_count() > likely[0].null_count() or _is_grouped(column):
-                doubts[name] = type, _doubt(column.filter(differ), type)
-    return Standardised(pl.DataFrame(list(columns.values())), doubts, notation)
+    texts = without_units([column for column in frame if column.dtype == pl.String], [*usual, *given])
+    result = Standardised(frame.to_dict() | {column.name: column for column in texts})
+    candidates = numbers.without_plain_numbers(texts)
+    _settle_numbers(result, numbers.number_readings(candidates), texts, usual, given, separator)
+    _settle_dates(result, dates.date_readings(candidates, [*given, *usual]), usual, given)
+    return result
+
+
+def _settle_numbers(
+    result: Standardised,
+    readings: Readings,
+    texts: list[pl.Series],
+    usual: Collection[Convention],
+    given: Collection[Convention],
+    separator: str,
+) -> None:
+    marks = {name: _possible_marks(result.columns[name], list(ways)) for name, ways in readings.items()}
+    lists = {name for name in marks if marks[name] == [","] and numbers.could_be_lists(result.columns[name])}
+    shown = {found[0] for name, found in marks.items() if len(found) == 1 and name not in lists}
+    result.notation += shown if len(shown) == 1 else []
+    if readings and not shown and numbers.any_has_decimal_points(texts):
+        shown = {"."}
+    chosen = CONVENTIONS["number"].intersection(given)
+    settled = chosen or shown or CONVENTIONS["number"].intersection(usual)
+    for name, ways in readings.items():
+        column = result.columns[name]
+        if name in lists and settled == {"."}:
+            continue
+        possible = list(ways) if chosen else marks[name]
+        likely = [ways[mark] for mark in possible if mark in settled] or [ways[mark] for mark in possible]
+        if doubt := _mixed_signs(column, likely[0]):
+            result.doubts[name] = doubt
+        elif len(likely) == 1 or not (differ := likely[0] != likely[1]).any():
+            result.columns[name] = likely[0]
+            result.notation += [Unit(column=name, symbol=sign) for sign in numbers.signs_in(column).drop_nulls()[:1]]
+        # 1.234 is read as it stands, unless there is some sign of decimal commas.
+        elif lists or separator == ";" or numbers.is_grouped_by(".", column) or not _is_plain(column):
+            result.doubts[name] = two_readings(name, column.filter(differ)[0], "number")
+
+
+def _possible_marks(column: pl.Series, fitting: list[numbers.Mark]) -> list[numbers.Mark]:
+    """Prices in dollars and pounds have a decimal point, and so has a column with both 52,000 and 950."""
+    if len(fitting) > 1 and (numbers.is_grouped_by(",", column) or column.str.contains(r"^\W?[$£¥₹].*,").any()):
+        return ["."]
+    return fitting
+
+
+def _is_plain(column: pl.Series) -> bool:
+    return cells.misfits(column, cells.parse(column, "number")).is_empty()
+
+
+def _mixed_signs(column: pl.Series, values: pl.Series) -> Doubt | None:
+    """A bare number may stand among prices. Among percentages, 50 could be 50% or 5,000%."""
+    signs = numbers.signs_in(column)
+    if not signs.count():
+        return None
+    common = signs.drop_nulls().mode().min()
+    differs = signs.ne_missing(common) & (values != 0) if common == "%" else signs != common
+    if not differs.any():
+        return None
+    odd, usual = column.filter(differs)[0], column.filter(signs == common)[0]
+    message = f"column {column.name!r} has {odd!r} beside {usual!r}, which is in another unit; write them in one unit"
+    return Doubt(odd, message, "number")
+
+
+def _settle_dates(
+    result: Standardised, readings: Readings, usual: Collection[Convention], given: Collection[Convention]
+) -> None:
+    orders = CONVENTIONS["date"]
+    shown = orders & {next(iter(ways)) for ways in readings.values() if len(ways) == 1}
+    result.notation += shown if len(shown) == 1 else []
+    settled = orders.intersection(given) or shown or orders.intersection(usual)
+    for name, ways in readings.items():
+        likely, column = (
+            [ways[order] for order in ways if order in settled] or list(ways.values()),
+            result.columns[name],
+        )
+        if len(likely) > 1 and (differ := likely[0] != likely[1]).any():
+            result.doubts[name] = two_readings(name, column.filter(differ)[0], "date")
+        elif doubt := _unsure_century(column, likely[0], [*given, *usual]):
+            result.doubts[name] = doubt
+        else:
+            result.columns[name] = likely[0]
+
+
+def _unsure_century(column: pl.Series, values: pl.Series, conventions: Collection[Convention]) -> Doubt | None:
+    if dates.latest_year(conventions) or not (unsure := dates.unsure_of_century(column, values)).any():
+        return None
+    cell, year, today = column.filter(unsure)[0], values.filter(unsure)[0].year, datetime.now().year
+    message = (
+        f"column {column.name!r} has {cell!r}, which could be in {year - 100} or {year}; write the year in full, or "
+        f"for a file, give the latest year that it can have: for example, {setting('latest_year', today)}"
+    )
+    return Doubt(cell, message, "date")
+
+
+def two_readings(name: str, cell: str, type: ColumnType) -> Doubt:
+    advice = {
+        "number": "write it with no thousands separator and not three decimals, or for a file, name its decimal mark: "
+        f"{setting('decimal', '.')}, or {setting('decimal', ',')}",
+        "date": "write dates as 2024-01-31, or for a file, say what comes first: "
+        f"{setting('date_order', 'day')}, or {setting('date_order', 'month')}",
+    }
+    return Doubt(cell, f"column {name!r} has {cell!r}, which can be read in two ways; {advice[type]}", type, True)
 
 
 def read_each(column: pl.Series, type: ColumnType, usual: Collection[Convention] = ()) -> pl.Series:
@@ -90,120 +156,23 @@ def read_each(column: pl.Series, type: ColumnType, usual: Collection[Convention]
     odd = odd.unique(maintain_order=True)
     readings: list[tuple[Convention | None, pl.Series]]
     if type == "number":
-        readings = [(point, _read_numbers(odd, point)) for point in _MARKS]
+        readings = [(mark, numbers.read_numbers(odd, mark)) for mark in numbers.THOUSANDS_MARKS]
+        usual = [*usual, "."] if "," not in usual and odd.str.contains(r"^\W?[$£¥₹]").all() else usual
     else:
-        readings = [(order, _read_dates(odd, day)) for order, days in _DAYS.items() for day in days]
-    preferred = [reading for own, reading in readings if own in usual]
+        readings = [(order, dates.read_dates(odd, layout, usual)) for order, layout in dates.layouts(usual)]
+    preferred = [reading for convention, reading in readings if convention in usual]
     ways = pl.select(pl.coalesce(*preferred, reading).alias(str(at)) for at, (_, reading) in enumerate(readings))
     least, most = ways.min_horizontal(), ways.max_horizontal()
     if least.has_nulls():
-        unit = symbols_of(usual).get(column.name)
-        raise InputError(cells.misfit_message(column.name, type, odd.filter(least.is_null())[0], unit))
+        unit = units_of(usual).get(column.name)
+        raise cells.misfit(column.name, type, odd.filter(least.is_null()), unit).error(column)
     if (differ := least != most).any():
-        raise InputError(_doubt(odd.filter(differ), type))
+        raise two_readings(column.name, odd.filter(differ)[0], type).error(column)
+    if type == "date" and (doubt := _unsure_century(odd, least, usual)):
+        raise doubt.error(column)
     return parsed.fill_null(column.cast(pl.String).replace_strict(odd, least, default=None))
 
 
 def reads_alone(column: pl.Series) -> bool:
-    """Whether no cell of a text column needs the others to tell what it means."""
-    return not column.str.contains(r"\d[.,]\d{3}\b|^\d{1,2}[/.\-]\d{1,2}[/.\-]").any()
-
-
-def strays_in(columns: Sequence[pl.Series]) -> dict[str, str]:
-    """Why text columns were not read as numbers or dates, where a few cells or mixed notations are the cause."""
-    likely = bulk.with_any(bulk.matching(f"{_DIGITS_ALONE}|{_DATE_FOR_SURE}"), bulk.samples(columns, _SAMPLE))
-    return {column.name: cause for column in bulk.named(likely, columns) if (cause := _stray_in(column))}
-
-
-def _stray_in(column: pl.Series) -> str | None:
-    present = cells.without_marks(column).drop_nulls()
-    by_point, by_comma = (_is_number(present, point) for point in _MARKS)
-    type: ColumnType = "number"
-    fits, any_fits = max(by_point, by_comma, key=lambda own: own.sum()), by_point | by_comma
-    if (any_day := present.str.contains(_DATE_FOR_SURE)).sum() > any_fits.sum():
-        plain = cells.parse(present, "date")
-        ways = (_read_dates(present, day).fill_null(plain).is_not_null() for days in _DAYS.values() for day in days)
-        type, fits, any_fits = "date", max(ways, key=lambda own: own.sum()), any_day
-    others = present.filter(~any_fits)
-    if fits.all() or (len(others) > len(present) / 10 and others.n_unique() > _FEW_WORDS):
-        return None
-    return cells.misfit_message(column.name, type, (others if len(others) else present.filter(~fits))[0])
-
-
-def _is_grouped(column: pl.Series) -> bool:
-    """A program that writes 1.200 for 1.2 would not write 950 for 950.000."""
-    return column.str.contains(r"\.\d\d0$").any() and column.str.contains(r"^[1-9]\d{0,2}$").any()
-
-
-def _doubt(column: pl.Series, type: str) -> str:
-    return f"column {column.name!r} has {column[0]!r}, which can be read in two ways; {_MENDS[type]}"
-
-
-def _show_decimal_points(columns: Sequence[pl.Series]) -> bool:
-    samples = list(bulk.each(cells.without_marks, bulk.samples(columns, _SAMPLE)))
-    plain = bulk.with_all(bulk.matching(r"^-?\d*\.?\d+$"), samples)
-    return bool(bulk.with_any(bulk.matching(_POINT_FOR_SURE), bulk.named(plain, samples)))
-
-
-def _notated(columns: Sequence[pl.Series]) -> list[pl.Series]:
-    """All but those that are numbers as they stand, none of whose points could separate thousands."""
-    plain = {own.name for own in columns if own.cast(pl.Float64, strict=False).null_count() == own.null_count()}
-    suspect = bulk.with_any(bulk.matching(r"\.\d{3}$"), bulk.named(plain, columns))
-    suspect -= bulk.with_any(bulk.matching(_POINT_FOR_SURE), bulk.named(suspect, columns))
-    return [column for column in columns if column.name not in plain or column.name in suspect]
-
-
-def _number_readings(columns: Sequence[pl.Series]) -> dict[str, Readings]:
-    likely = bulk.with_any(bulk.matching(_DIGITS_ALONE), bulk.samples(columns, _SAMPLE))
-    readings: dict[str, Readings] = {}
-    for batch in bulk.batches(bulk.named(likely, columns)):
-        notated = _notated(list(bulk.each(cells.without_marks, batch)))
-        for point in _MARKS:
-            fitting = bulk.named(bulk.with_all(partial(_is_number, point=point), notated), notated)
-            for numbers in bulk.each(partial(_read_numbers, point=point), fitting):
-                readings.setdefault(numbers.name, {})[point] = numbers
-    return readings
-
-
-def _signed(column: pl.Series) -> pl.Series:
-    """Accounts write -5 as (5) or 5-."""
-    return column.str.replace(r"^\((.+)\)$|^(.+)-$|^\x{2212}", "-${1}${2}")
-
-
-def _is_number(column: pl.Series, point: _Point) -> pl.Series:
-    return _signed(column).str.contains(_NUMBER.replace("POINT", point).replace("GROUP", _MARKS[point]))
-
-
-def _read_numbers(column: pl.Series, point: _Point) -> pl.Series:
-    column = _signed(column)
-    numbers = cells.parse(column.str.replace_all(f"[^0-9eE{point}-]", "").str.replace(",", "."), "number")
-    shares = numbers / (1 + 99 * column.str.ends_with("%").cast(pl.Float64))
-    return shares.set(~_is_number(column, point).fill_null(False), None)
-
-
-def _date_readings(columns: Sequence[pl.Series]) -> dict[str, Readings]:
-    """Some cells may be plain dates, as where a spreadsheet recognised only those."""
-    likely = bulk.named(bulk.with_any(bulk.matching(_DATE_SHAPE), bulk.samples(columns, _SAMPLE)), columns)
-    unread = list(bulk.each(lambda column: cells.unread(column, cells.parse(column, "date")), likely))
-    shaped = bulk.with_all(bulk.matching(_DATE_SHAPE), list(bulk.samples(unread, _SAMPLE)))
-    readings: dict[str, Readings] = {}
-    for order, days in _DAYS.items():
-        glances = list(bulk.samples(bulk.named(shaped, unread), bulk.GLANCE))
-        for day in days:
-            read = partial(_read_dates, day=day)
-            fitting = {dates.name for dates in bulk.each(read, glances) if not dates.has_nulls()}
-            plain = bulk.each(partial(cells.parse, type="date"), bulk.named(fitting, likely))
-            odd = bulk.named(fitting, unread)
-            for column, dates, others in zip(odd, bulk.each(read, odd), plain, strict=True):
-                if dates.null_count() == column.null_count():
-                    readings.setdefault(column.name, {}).setdefault(order, dates.fill_null(others))
-    return readings
-
-
-def _read_dates(column: pl.Series, day: str) -> pl.Series:
-    column = column.str.replace_all(r"(\d)(?:st|nd|rd|th)\b|(Sep)t\b", "${1}${2}").str.replace(r", (\d+:)", " ${1}")
-    # Polars wants both digits of a month that has no day.
-    column = column.str.replace(r"^\d/\d{4}$", "0${0}")
-    dates = pl.coalesce(pl.first().str.to_datetime(day + time, strict=False, time_unit="us") for time in _TIMES)
-    # %Y also accepts a year of two digits, and takes it for the first century.
-    return column.to_frame().select(pl.when(dates.dt.year() > 999).then(dates)).to_series()
+    """Whether no cell of a text column needs the others, or an option, to tell what it means."""
+    return not column.str.contains(r"\d[.,]\d{3}\b|^\d{1,2}[/.\-]\d{1,2}[/.\-]|" + dates.TWO_DIGIT_YEAR).any()

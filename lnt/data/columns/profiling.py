@@ -1,38 +1,48 @@
 """Finding out what each column holds."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
 
+import numpy as np
 import polars as pl
 
 from lnt import limits
 from lnt.data.columns import bulk, cells
+from lnt.data.columns.cells import Doubt
 from lnt.data.columns.identifiers import is_identifier, runs_in_order
-from lnt.data.columns.notation import Standardised, strays_in
+from lnt.data.columns.scripts import UNSPACED
+from lnt.data.columns.strays import FEW_VALUES, strays_in
 from lnt.spec.data import ColumnProfile, ColumnType
 
 _SAMPLE = 2_000
 _LISTED_CATEGORIES = 1_000
-_FEW = 20
 _STRICT_TYPES: dict[ColumnType, pl.DataType] = {"number": pl.Float64(), "date": pl.Datetime("us")}
 """The types that a cell can fail to fit, and how a tidy column holds each."""
+_WORD = rf"[{UNSPACED}]{{1,2}}|[^\s{UNSPACED}]+"
+"""Where a script has no spaces, two letters count as a word."""
+_DIGIT_CODE = r"^(0\d{2,}|\d{16,})$"
+"""Digits that a number cannot hold: the leading zero of a postcode, or the 16 digits of a card."""
 
 Misfits = dict[str, dict[ColumnType, str]]
 """By column, a cell that keeps it from being of each type."""
 
 
 def profile_columns(
-    read: Standardised, written: Mapping[str, pl.Series], with_unit: Collection[str]
+    read: pl.DataFrame,
+    written: Mapping[str, pl.Series],
+    with_unit: Collection[str],
+    doubts: Mapping[str, Doubt],
+    place_of: Callable[[int], str],
 ) -> dict[str, ColumnProfile]:
-    """`written` has every tidy column as it was before its notation and its unit were read."""
-    batches = (_profiles(batch, written, with_unit, read.doubts) for batch in bulk.batches(read.frame))
-    found = {own.name: own for profiles in batches for own in profiles}
+    """`written` has every column as it was before its notation was read. `place_of` says where a row is in the file."""
+    batches = (_profiles(batch, written, with_unit, doubts, place_of) for batch in bulk.batches(read))
+    found = {profile.name: profile for profiles in batches for profile in profiles}
     return {name: found[name] for name in written}
 
 
 def profile_codes(column: pl.Series) -> ColumnProfile:
-    """Of text that is taken as it stands, whatever it looks like."""
+    """The profile of text that is taken as it stands, whatever it looks like."""
     distinct = column.unique(maintain_order=True)
     return ColumnProfile(
         name=column.name,
@@ -48,105 +58,108 @@ def _profiles(
     columns: Sequence[pl.Series],
     written: Mapping[str, pl.Series],
     with_unit: Collection[str],
-    two_ways: Mapping[str, tuple[ColumnType, str]],
+    notation_doubts: Mapping[str, Doubt],
+    place_of: Callable[[int], str],
 ) -> Iterator[ColumnProfile]:
     misfits = _misfits(columns)
-    types, values = _typed(columns, written, with_unit, misfits)
-    distinct = {name: own.n_unique() - own.has_nulls() for name, own in values.items()}
-    fractional = bulk.with_any(lambda own: own != own.round(), (values[n] for n in types if types[n] == "number"))
+    values, fractional = _numbers_and_dates(columns, written, with_unit, misfits)
+    types: dict[str, ColumnType] = {name: "number" if values[name].dtype == pl.Float64 else "date" for name in values}
+    others = [column for column in columns if column.name not in values]
+    texts = list(bulk.each(partial(cells.parse, type="category"), (written[column.name] for column in others)))
+    values |= {text.name: text for text in texts}
+    distinct = {name: column.n_unique() - column.has_nulls() for name, column in values.items()}
+    types |= _categories_or_texts(texts, distinct, misfits)
     most = {name: _LISTED_CATEGORIES if type == "category" else limits.CLASSES for name, type in types.items()}
-    listed = [values[name] for name in types if distinct[name] <= (_FEW if name in fractional else most[name])]
+    listed = [values[name] for name in types if distinct[name] <= (FEW_VALUES if name in fractional else most[name])]
     counts = _counts([written[filled.name].filter(filled) for filled in bulk.each(pl.Series.is_not_null, listed)])
-    doubts = _doubts([column for column in columns if types[column.name] not in _STRICT_TYPES], distinct, misfits)
-    for name, type in types.items():
-        notated, doubt = two_ways.get(name, (None, doubts.get(name)))
-        may_name_rows = type != "date" and name not in fractional
+    doubts = {**_doubts(others, distinct, misfits), **notation_doubts}
+    for column in columns:
+        name, doubt, typed = column.name, doubts.get(column.name), values[column.name]
+        may_name_rows = types[name] != "date" and name not in fractional
+        has_marks = typed.null_count() > written[name].null_count()
+        marks = _counts([written[name].filter(typed.is_null()).drop_nulls()])[name] if has_marks else {}
+        odd = [*marks, *(value for value in counts.get(name, ()) if value.lower() in cells.NO_LABEL)]
+        odd += set(misfits[name].values()) if typed.dtype == pl.String else []
         yield ColumnProfile(
             name=name,
-            type=type,
-            missing=values[name].null_count(),
+            type=types[name],
+            missing=typed.null_count(),
             distinct=distinct[name],
             values=counts.get(name),
+            marks=marks,
+            largest=np.nanmax(np.abs(typed.to_numpy())) if types[name] == "number" and distinct[name] else None,
             misfits=misfits[name],
-            doubt=doubt,
-            two_ways=notated,
-            identifier=may_name_rows and is_identifier(values[name], distinct[name], mistyped=bool(doubt)),
-            in_order=may_name_rows and runs_in_order(values[name], distinct[name]),
+            places={cell: place_of(cells.position(written[name], cell)) for cell in odd},
+            doubt=doubt and f"{place_of(cells.position(column, doubt.cell))}: {doubt.message}",
+            two_ways=doubt.type if doubt and doubt.is_over_notation else None,
+            identifier=may_name_rows and is_identifier(typed, distinct[name], mistyped=bool(doubt)),
+            in_order=may_name_rows and runs_in_order(typed, distinct[name]),
         )
 
 
 def _misfits(columns: Sequence[pl.Series]) -> Misfits:
     no_numbers = _first_misfits(columns, "number")
     no_dates = _first_misfits(bulk.named(set(no_numbers), columns), "date")
-    no_dates |= {own.name: odd for own in columns if own.name not in no_numbers and (odd := _first_no_serial(own))}
+    no_dates |= {each.name: odd for each in columns if each.name not in no_numbers and (odd := _first_no_serial(each))}
     by_type: dict[ColumnType, dict[str, str]] = {"number": no_numbers, "date": no_dates}
-    return {own.name: {type: odd[own.name] for type, odd in by_type.items() if own.name in odd} for own in columns}
+    return {each.name: {type: odd[each.name] for type, odd in by_type.items() if each.name in odd} for each in columns}
 
 
 def _first_misfits(columns: Sequence[pl.Series], type: ColumnType) -> dict[str, str]:
     def among(parts: Iterator[pl.Series]) -> dict[str, str]:
-        odd = bulk.each(lambda part: cells.unread(part, cells.parse(part, type)), parts)
-        return {own.name: own[0] or bulk.present(own)[0] for own in odd if own.null_count() < len(own)}
+        unread = bulk.each(lambda part: cells.unread(part, cells.parse(part, type)), parts)
+        return {odd.name: odd[0] or bulk.present(odd)[0] for odd in unread if odd.null_count() < len(odd)}
 
-    found = among(bulk.samples(columns, bulk.GLANCE))
+    found = among(bulk.samples(columns, bulk.FIRST_CELLS))
     return found | among(column for column in columns if column.name not in found)
 
 
 def _first_no_serial(column: pl.Series) -> str | None:
-    """The first cell of a column of numbers that could not be a date."""
+    """The first cell of a column of numbers that could not be a spreadsheet's date."""
     numbers, (low, high) = column.cast(pl.Float64, strict=False).to_numpy(), cells.SERIALS
     outside = (numbers < low) | (numbers > high)
     return str(column[int(outside.argmax())]) if outside.any() else None
 
 
-def _typed(
+def _numbers_and_dates(
     columns: Sequence[pl.Series], written: Mapping[str, pl.Series], with_unit: Collection[str], misfits: Misfits
-) -> tuple[dict[str, ColumnType], dict[str, pl.Series]]:
-    """The type of each column, and its cells as that type."""
-    types, values = {}, {}
+) -> tuple[dict[str, pl.Series], set[str]]:
+    """The values of the columns that hold numbers or dates, and the names of those that hold fractions."""
+    values: dict[str, pl.Series] = {}
     for type in _STRICT_TYPES:
-        fitting = [own for own in columns if own.name not in types and type not in misfits[own.name]]
+        fitting = [column for column in columns if column.name not in values and type not in misfits[column.name]]
         for column, parsed in zip(fitting, bulk.each(partial(cells.parse, type=type), fitting), strict=True):
-            if column.name in with_unit and not _are_measures(parsed):
-                continue
-            # Where all that is filled in says `NA` or `none`, those are its values.
+            # Where every cell that is filled in says `NA` or `none`, those are the column's values.
             if parsed.null_count() < len(parsed) or column.null_count() == len(column):
-                types[column.name], values[column.name] = type, parsed
-    others = list(
-        bulk.each(
-            partial(cells.parse, type="category"), (written[own.name] for own in columns if own.name not in types)
-        )
-    )
-    spread = (
-        own.gather_every(len(own) // _SAMPLE + 1) if len(own) > _SAMPLE else own for own in map(bulk.present, others)
-    )
-    for column, words in zip(others, bulk.each(lambda text: text.str.count_matches(r"\S+"), spread), strict=True):
-        types[column.name], values[column.name] = _category_or_text(column, words.to_numpy().mean()), column
-    return types, values
+                values[column.name] = parsed
+    numbers = [column for column in values.values() if column.dtype == pl.Float64]
+    fractional = bulk.with_any(lambda column: column != column.round(), numbers)
+    whole = [column for column in numbers if column.name not in fractional]
+    spellings = [written[column.name] for column in whole if written[column.name].dtype == pl.String]
+    codes = bulk.with_any(bulk.matching(_DIGIT_CODE), spellings)
+    # A few whole numbers with a word each, as in `2 bed` or `4WD`, are categories, and the next may be `studio`.
+    codes |= {each.name for each in whole if each.name in with_unit and each.drop_nulls().n_unique() <= FEW_VALUES}
+    return {name: column for name, column in values.items() if name not in codes}, fractional
 
 
-def _are_measures(numbers: pl.Series) -> bool:
-    """A few whole numbers with a word each, as in `2 bed` or `4WD`, are categories, and the next may be `studio`."""
-    return numbers.dtype == pl.Float64 and (numbers.drop_nulls().n_unique() > _FEW or (numbers % 1 != 0).any())
+def _categories_or_texts(
+    columns: Sequence[pl.Series], distinct: Mapping[str, int], misfits: Misfits
+) -> dict[str, ColumnType]:
+    """Text features serve a category well enough, while the reverse loses everything, so doubt means text."""
+    present = map(bulk.present, columns)
+    samples = (each.gather_every(len(each) // _SAMPLE + 1) if len(each) > _SAMPLE else each for each in present)
+    types: dict[str, ColumnType] = {}
+    for column, counts in zip(columns, bulk.each(lambda text: text.str.count_matches(_WORD), samples), strict=True):
+        name, words = column.name, counts.to_numpy().mean()
+        signs = words >= 2, distinct[name] > FEW_VALUES, distinct[name] > column.count() / 2
+        types[name] = "text" if "number" in misfits[name] and (words >= 4 or sum(signs) >= 2) else "category"
+    return types
 
 
-def _category_or_text(column: pl.Series, words: float) -> ColumnType:
-    # Text features serve a category well enough, while the reverse loses everything, so doubt means text.
-    distinct = column.n_unique() - column.has_nulls()
-    signs = words >= 2, distinct > _FEW, distinct > (len(column) - column.null_count()) / 2
-    return "text" if words >= 4 or sum(signs) >= 2 else "category"
-
-
-def _doubts(columns: Sequence[pl.Series], distinct: Mapping[str, int], misfits: Misfits) -> dict[str, str]:
-    """Of columns that are neither numbers nor dates, those that were meant to be.
-
-    A few whole numbers beside a word, as in 1, 2 and `more`, are categories. Fractions are measurements.
-    """
-    texts = [column for column in columns if column.dtype == pl.String]
-    fractions = bulk.each(bulk.matching(r"^-?\d*[.,]0*[1-9]\d*$"), bulk.samples(texts, _SAMPLE))
-    measured = {own.name for own in fractions if distinct[own.name] > _FEW + 1 or own.sum() > len(own) / 2}
-    return strays_in(bulk.named(measured, texts)) | {
-        column.name: cells.misfit_message(column.name, type, misfits[column.name][type])
+def _doubts(columns: Sequence[pl.Series], distinct: Mapping[str, int], misfits: Misfits) -> dict[str, Doubt]:
+    """Of columns that are neither numbers nor dates, those that were meant to be."""
+    return strays_in([column for column in columns if column.dtype == pl.String], distinct) | {
+        column.name: cells.misfit(column.name, type, [misfits[column.name][type]])
         for column in columns
         for type, dtype in _STRICT_TYPES.items()
         if column.dtype == dtype and type in misfits[column.name]

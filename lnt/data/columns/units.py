@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable, Sequence
 import polars as pl
 
 from lnt.data.columns import bulk, cells
+from lnt.data.columns.numbers import SIGNS
 from lnt.spec.data import Convention, Unit
 
-_SAMPLE = 200
 _MEASURE = r"^([+\-\x{2212}]?[\d.,'\s]*\d) ?([\p{L}°][\p{L}°²³/]{0,11}[23.]?)$"
 _NO_MEASURE = r"\d([A-Z]|st|nd|rd|th)$|\d ?k$|\d[eE]\d$"
 """A code such as 12B, a rank, or a part of the number itself."""
@@ -16,7 +16,7 @@ _NO_MEASURE = r"\d([A-Z]|st|nd|rd|th)$|\d ?k$|\d[eE]\d$"
 def units_in(frame: pl.DataFrame) -> list[Unit]:
     """The unit of each column in which most cells have the same one."""
     texts = [column for column in frame if column.dtype == pl.String]
-    measured = bulk.with_any(bulk.matching(_MEASURE), bulk.samples(texts, _SAMPLE))
+    measured = bulk.with_any(bulk.matching(_MEASURE), bulk.samples(texts))
     filled = list(map(bulk.present, bulk.each(cells.without_marks, bulk.named(measured, texts))))
     units = []
     for symbols in bulk.each(_symbols, filled):
@@ -26,14 +26,19 @@ def units_in(frame: pl.DataFrame) -> list[Unit]:
     return units
 
 
-def symbols_of(notation: Iterable[Convention]) -> dict[str, str]:
-    """By column."""
-    return {own.column: own.symbol for own in notation if isinstance(own, Unit)}
+def units_of(notation: Iterable[Convention]) -> dict[str, str]:
+    """By column: its unit, if that is a word such as `kg`."""
+    return {each.column: each.symbol for each in notation if isinstance(each, Unit) and each.symbol not in SIGNS}
+
+
+def signs_of(notation: Iterable[Convention]) -> dict[str, str]:
+    """By column: its currency sign or percent sign."""
+    return {each.column: each.symbol for each in notation if isinstance(each, Unit) and each.symbol in SIGNS}
 
 
 def without_units(columns: Sequence[pl.Series], notation: Collection[Convention]) -> list[pl.Series]:
     """A cell in any unit but that of its column stays as it is, and so is no number."""
-    symbols = symbols_of(notation)
+    symbols = units_of(notation)
     return [
         _without(symbols[column.name], column) if column.name in symbols and column.dtype == pl.String else column
         for column in columns

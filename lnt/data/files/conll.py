@@ -13,9 +13,26 @@ from lnt.data.files.sizes import check_size
 from lnt.data.leakage import as_labels, likely_labels
 from lnt.errors import InputError
 from lnt.spec.data import SENTENCE, Profile, by_position
+from lnt.spec.reading import setting
 
+_SAMPLE_CHARACTERS = 100_000
 _TEXT, _CELLS = pl.col("text"), pl.col("cells")
 _WIDTH, _HASHED = _CELLS.list.len(), _TEXT.str.starts_with("#")
+
+
+def refuse_conll(text: str) -> None:
+    """Refuse a .txt file that has the layout of a CoNLL file, as it would make a meaningless table."""
+    sentences = [block.strip().split("\n") for block in text[:_SAMPLE_CHARACTERS].split("\n\n")[:-1] if block.strip()]
+    lines = [line.split() for sentence in sentences for line in sentence if not line.startswith(("#", "-DOCSTART-"))]
+    if len(sentences) < 2 or len(lines) < 2 * len(sentences) or len(widths := set(map(len, lines))) > 1:
+        return
+    tags = [line[-1] for line in lines if line]
+    if min(widths) > 1 and len(set(tags)) <= len(tags) * 0.6:
+        raise InputError(
+            "it looks like a CoNLL file, with a word and its tags on each line; end its name in .conll, or if it is "
+            f"a table, {setting('header_row', 1)}",
+            ("header_row",),
+        )
 
 
 def read_conll(text: str) -> tuple[pl.DataFrame, Profile]:

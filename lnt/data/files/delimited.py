@@ -1,4 +1,4 @@
-"""Reading CSV and its kin. Cells stay text."""
+"""Reading CSV files, and others with a separator between cells. Every cell stays text."""
 
 import csv
 import io
@@ -6,121 +6,148 @@ import re
 from collections.abc import Iterator
 from itertools import dropwhile, islice
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from lnt import limits
-from lnt.data.files.contrasts import is_apart, is_number, over_classes, over_numbers
-from lnt.data.files.headers import SAMPLE_ROWS, header_position, with_header
+from lnt.data.files.body import under_header
+from lnt.data.files.contrasts import all_cells_are_new, is_number, new_among_categories, words_among_numbers
+from lnt.data.files.headers import HEAD_ROWS, SAMPLE_ROWS, find_header
+from lnt.data.files.raw import RawTable, quoted
 from lnt.data.files.sizes import check_size, collect_within_limits
-from lnt.data.files.unpacking import decode
 from lnt.errors import InputError
+from lnt.spec.reading import NO_SEPARATOR, ReadOptions, setting
 
-_SAMPLE_CHARACTERS = 8_000
-_HEAD_CHARACTERS, _HEAD_ROWS = 4_000_000, 1_000
-_NO_SEPARATOR = "\x1f"
+_SAMPLE_CHARACTERS, _HEAD_CHARACTERS = 8_000, 4_000_000
+_UNUSED_CHARACTER = "\x1f"
+"""The separator that a file of one column is read with."""
 
 
-def read_delimited(content: bytes) -> pl.DataFrame:
-    """Polars splits the cells. It needs quotes by the book, so the csv module first mends any that are not."""
+def read_delimited(text: str, options: ReadOptions) -> RawTable:
+    """Polars splits the cells. It needs standard quoting, so the csv module first rewrites a file that lacks it."""
     csv.field_size_limit(limits.UNPACKED_BYTES - 1)
-    text = decode(content)
-    separator, title_lines, header = _find_header(text, _separator(text[:_SAMPLE_CHARACTERS]))
-    check_size(0, len(header))
-    rows = _rows(text, separator, title_lines, len(header))
-    if not _is_well_quoted(text, separator):
-        csv.writer(mended := io.StringIO(), delimiter=separator).writerows(islice(rows, limits.ROWS + 2))
-        text, title_lines = mended.getvalue(), 0
+    text = text.rstrip("\n ")
+    named = options.separator or _separator(text, options)
+    separator = _UNUSED_CHARACTER if named == NO_SEPARATOR else named
+    head, head_lines = _head(text, separator)
+    header = find_header(head, head_lines, options)
+    first_line, width = head_lines[header.start], len(header.names)
+    check_size(0, width)
+    rows, skipped_lines = _rows(text, separator, first_line, width, options.last_row), first_line - 1
+    if options.last_row or not _is_well_quoted(text, separator):
+        csv.writer(rewritten := io.StringIO(), delimiter=separator).writerows(islice(rows, limits.ROWS + 2))
+        text, skipped_lines = rewritten.getvalue(), 0
     try:
-        lines = pl.scan_csv(
-            text.encode(), has_header=False, skip_lines=title_lines, separator=separator, infer_schema=False
+        # Polars takes content that starts with `x^` for compressed data, so an empty line goes in front.
+        scan = pl.scan_csv(
+            b"\n" + text.encode(),
+            has_header=False,
+            skip_lines=skipped_lines + 1,
+            separator=separator,
+            infer_schema=False,
         )
-        cells = collect_within_limits(lines, header_rows=1)
+        cells = collect_within_limits(scan, header_rows=1)
     except pl.exceptions.PolarsError:
-        for _ in rows:  # Polars does not say which line is too long.
+        for _ in rows:  # This raises an error that names the line, which Polars does not.
             pass
         raise
-    return with_header(cells.slice(1), header)
+    lines = first_line + _lines_before(cells, has_breaks=text.count("\n") - skipped_lines >= cells.height)
+    body = slice(header.end - header.start, None)
+    return under_header(header, cells[body], lines[body], options, separator=named)
 
 
-def _separator(sample: str) -> str:
+def _lines_before(cells: pl.DataFrame, has_breaks: bool) -> NDArray[np.int64]:
+    """For each row, how many lines the rows above it take. A quoted cell may hold line breaks."""
+    spans = np.ones(cells.height, np.int64)
+    if has_breaks:
+        spans += cells.select(pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))).to_series().to_numpy()
+    return spans.cumsum() - spans
+
+
+def _head(text: str, separator: str) -> tuple[list[list[str]], list[int]]:
+    """The first rows, and the line on which each starts."""
+    reader = csv.reader(io.StringIO(text[:_HEAD_CHARACTERS]), delimiter=separator, skipinitialspace=True)
+    rows, lines = [], [1]
+    for row in islice(reader, HEAD_ROWS):
+        rows.append(row)
+        lines.append(reader.line_num + 1)
+    return rows, lines[:-1]
+
+
+def _separator(text: str, options: ReadOptions) -> str:
     # It is slow to import, and most processes never read such a file.
     import clevercsv
 
+    titles = max(int(str(options.header_row or 1).partition("-")[0]) - 1, 0)
+    text = text[:_HEAD_CHARACTERS].split("\n", titles)[-1]
+    sample = text[:_SAMPLE_CHARACTERS]
     try:
         dialect = clevercsv.Detector().detect(sample, delimiters=[",", ";", "\t", "|"], method="consistency")
     except clevercsv.Error as error:
         raise csv.Error(error) from None
-    return (dialect and dialect.delimiter) or ","
+    separator = (dialect and dialect.delimiter) or ","
+    rows, lines = _head(text, separator)
+    if len(next(filter(any, rows), [])) == 1 and (options.header_row or _is_one_column(rows, lines, sample, separator)):
+        return NO_SEPARATOR
+    return separator
 
 
-def _find_header(text: str, separator: str) -> tuple[str, int, list[str]]:
-    """The separator of the header's cells, the number of lines above it, and its cells."""
-    reader = csv.reader(io.StringIO(text[:_HEAD_CHARACTERS]), delimiter=separator, skipinitialspace=True)
-    head = [(row, reader.line_num) for row in islice(reader, _HEAD_ROWS)]
-    rows = [row for row, _ in head]
-    if not any(map(any, rows[:SAMPLE_ROWS])):
-        raise InputError("the file is empty")
-    if separator != _NO_SEPARATOR and _is_one_column(rows, text[:_SAMPLE_CHARACTERS], separator):
-        return _find_header(text, _NO_SEPARATOR)
-    first = header_position(rows[:SAMPLE_ROWS])
-    return separator, head[first - 1][1] if first else 0, rows[first]
+def _is_one_column(rows: list[list[str]], lines: list[int], sample: str, separator: str) -> bool:
+    """The first row has one cell. It is a title, or it names a single column whose texts have unquoted commas.
 
-
-def _is_one_column(rows: list[list[str]], sample: str, separator: str) -> bool:
-    """A single column needs no quotes round a text with a comma, which would pass for a header under a title.
-
-    A header is unlike the cells below it, and its rows are even. Prose has a space after each comma.
+    A header is unlike the cells below it, and its rows are of equal length. Prose has a space after each comma.
     """
     filled = [row for row in rows if any(row)]
-    if len(name := filled[0]) > 1:
-        return False
     if sum(len(row) == 1 for row in filled) > len(filled) / 2:
         return True
     start = next(at for at, row in enumerate(rows) if len(row) > 1 and any(row))
-    header, sampled = rows[start], rows[start + 1 : start + SAMPLE_ROWS]
+    name, header, sampled = filled[0][0], rows[start], rows[start + 1 : start + SAMPLE_ROWS]
     # Lines of one cell at the very end may be notes.
     below = [row for row in dropwhile(lambda row: len(row) < 2, reversed(sampled)) if any(row) and row != header]
     is_set_off = not rows[start - 1] and all(sampled[:1])
-    if separator not in ",;" or is_set_off or over_numbers(header, below):
+    if separator not in ",;" or is_set_off or words_among_numbers(header, below):
         return False
-    if all(map(is_number, header)) or not is_apart(header, below):
+    if all(map(is_number, header)) or not all_cells_are_new(header, below):
         return True
-    is_even, has_classes = all(len(row) == len(header) for row in below), over_classes(header, below)
+    is_even, has_classes = all(len(row) == len(header) for row in below), new_among_categories(header, below)
     if sample.count(f"{separator} ") > sample.count(separator) / 2:
         if not (is_even and has_classes):
             return True
-    elif has_classes or (is_even and (len(header) > 2 or " " in name[0])):
+    elif has_classes or (is_even and (len(header) > 2 or " " in name)):
         return False
     raise InputError(
-        f"{name[0][:80]!r} could be a title or the name of the only column; "
-        f"delete the title, or put quotes round each cell that holds {separator!r}"
+        f"line {lines[rows.index(filled[0])]} ({quoted(name)}) could be a title or the name of the only column; "
+        f"if it is a title, {setting('header_row', lines[start])}; otherwise {setting('separator', NO_SEPARATOR)}",
+        ("separator",),
     )
 
 
 def _is_well_quoted(text: str, separator: str) -> bool:
     # Between tabs, `"Well` and a later `so"` are more likely two texts than one that holds a tab and a line break.
-    within = r'[^"\t]' if separator == "\t" else '[^"]'
-    cell = rf'(?:"(?:{within}|"")*"|[^"{separator}\n]*)'
-    return '"' not in text or pl.Series([text]).str.contains(rf"^{cell}(?:[{separator}\n]{cell})*$").item()
+    within, between = r'[^"\t]' if separator == "\t" else '[^"]', rf"\x{ord(separator):02x}\n"
+    cell = rf'(?:"(?:{within}|"")*"|[^"{between}]*)'
+    return '"' not in text or pl.Series([text]).str.contains(rf"^{cell}(?:[{between}]{cell})*$").item()
 
 
-def _rows(text: str, separator: str, title_lines: int, width: int) -> Iterator[list[str]]:
-    """From the header down. Spaces may stand round a quoted cell, and a quote within an unquoted one is text."""
-    lines = list(islice(io.StringIO(re.sub(f'"(?<!"") +(?=[{separator}\n])', '"', text)), title_lines, None))
+def _rows(text: str, separator: str, line: int, width: int, last_line: int | None) -> Iterator[list[str]]:
+    """The rows from `line` on. Spaces may stand round a quoted cell, and a quote within an unquoted cell is text."""
+    unpadded = re.sub(f'"(?<!"") +(?=[{re.escape(separator)}\n]|$)', '"', text) if separator != " " else text
+    lines, first_line = list(islice(io.StringIO(unpadded), line - 1, None)), line
     # Programs that write tabs often use no quoting at all, and then each line has all its tabs.
     is_bare = separator == "\t" and all(line.count("\t") == width - 1 for line in lines if line.strip())
     is_bare = is_bare and not _is_well_quoted(re.sub(r'(?m)(^|\t) +"', r'\1"', "".join(lines)), separator)
-    quote = None if is_bare else '"'
-    reader = csv.reader(lines, delimiter=separator, quotechar=quote, skipinitialspace=True, strict=True)
-    line = title_lines + 1
+    reader = csv.reader(
+        lines, delimiter=separator, quotechar=None if is_bare else '"', skipinitialspace=True, strict=True
+    )
     try:
         for row in reader:
-            if len(row) > width:
+            if len(row) > width and not (last_line and line > last_line):
                 raise InputError(
-                    f"line {line} has {len(row)} cells but the header has {width}; "
-                    f"put quotes round any cell that holds {separator!r}"
+                    f"line {line} has {len(row)} cells but the header has {width}; put quotes round any cell that "
+                    f"holds {separator!r}, or if the table ends above that line, {setting('last_row', line - 1)}"
                 )
-            yield row
-            line = title_lines + reader.line_num + 1
+            yield row[:width] + [""] * (width - len(row))
+            line = first_line + reader.line_num
     except csv.Error:
         raise InputError(f"line {line} has a quote that is not closed; double any quote in a cell") from None

@@ -1,137 +1,170 @@
-"""Finding the table among the titles, units and notes of a CSV file or a sheet."""
+"""Finding the header of a CSV file or a sheet, below any titles and above any row of units."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
 from statistics import median_high
 
-import polars as pl
-
-from lnt.data.files.contrasts import Row, folded, has_number, is_apart, is_number, over_classes, over_numbers
+from lnt.data.files.contrasts import (
+    Row,
+    all_cells_are_new,
+    filled,
+    folded,
+    has_number,
+    is_number,
+    new_among_categories,
+    with_columns,
+    words_among_numbers,
+)
+from lnt.data.files.raw import listed, quoted
 from lnt.errors import InputError
+from lnt.spec.reading import ReadOptions, setting
 
+HEAD_ROWS = 1_000
 SAMPLE_ROWS = 50
-_MOST_NOTES = 5
-_NOTE = re.compile(r"[*\N{DAGGER}]|# |(sources?|notes?):", re.IGNORECASE)
+_MOST_TITLES = 5
+_COMMENT = re.compile(r"#\s|```|sep=")
 _UNIT = re.compile(r"[^\W\d]{1,3}|[^\W\d]+s|[(\[].*|.*([%/°$€£]|yy).*")
 """A symbol, a plural, anything in brackets, a ratio or the layout of a date."""
-_PREAMBLE = re.compile(r"# |```|sep=")
+_YEAR = re.compile(r"\b(19|20)\d\d\b")
 
 
-def header_position(rows: Sequence[Row]) -> int:
-    """A title or a note fills at most one cell of its row, or under half as many as the rows below.
+@dataclass(frozen=True)
+class Header:
+    names: Row
+    start: int
+    """The position of the row of names among the file's rows."""
+    end: int
+    """The position of the first row below the header."""
+    header_row: int | str
+    """The value of the option that gives this header."""
+    notices: list[str]
 
-    A longer one shows when it is followed by a fuller row of words, with an empty row above or numbers below.
-    """
-    filled = [sum(bool(cell and cell.strip()) for cell in row) for row in rows]
-    below = [*rows[1:], []]
-    for at, row in enumerate(rows):
+
+def find_header(rows: Sequence[Row], lines: Sequence[int], options: ReadOptions) -> Header:
+    """`rows` are the first rows of a file, and `lines` has the line on which each starts."""
+    if not any(map(filled, rows)):
+        raise InputError("the file is empty")
+    if options.header_row == 0:
+        start = next(at for at, row in enumerate(rows) if filled(row))
+        return Header([None] * max(map(len, rows)), start, start, 0, [])
+    if options.header_row is None:
+        start = _below_titles(rows, _first_full_row(rows[:SAMPLE_ROWS]), lines)
+        below = [row for row in rows[start + 1 : start + SAMPLE_ROWS] if row != rows[start]]
+        _refuse_data_as_names(rows[start], below, lines[start])
+        end = _below_units(rows, start, lines)
+    else:
+        first, _, last = str(options.header_row).partition("-")
+        if int(first) not in lines or not filled(rows[start := lines.index(int(first))]):
+            raise InputError(f"header_row is {first}, but no row with any cell starts on that line", ("header_row",))
+        end = sum(line <= int(last or first) for line in lines)
+    notices = [
+        f"Skipped {listed('line', (lines[at] for at in skipped))} {where}: {quoted(_text(rows[skipped[0]]))}."
+        for where, positions in (("above the header", range(start)), ("under the column names", range(start + 1, end)))
+        if (skipped := [at for at in positions if filled(rows[at])])
+    ]
+    header_row = lines[start] if end == start + 1 else f"{lines[start]}-{lines[end - 1]}"
+    return Header(rows[start], start, end, header_row, notices)
+
+
+def _text(row: Row) -> str:
+    return ", ".join(filled(row))
+
+
+def _first_full_row(rows: Sequence[Row]) -> int:
+    """A title usually fills one cell of its row, or under half as many as the rows of the table."""
+    counts = [len(filled(row)) for row in rows]
+    for at, (row, following) in enumerate(pairwise(rows)):
         # pandas leaves its column of row numbers unnamed.
-        filled[at] += bool(filled[at] and not row[0] and has_number(below[at][:1]))
-    if max(filled) <= 1:
-        return _name_of_one_column(rows)
-    usual = median_high(count for count in filled if count > 1)
-    first = next(at for at, count in enumerate(filled) if count >= usual or count > max(1, usual / 2))
-    fullest = filled.index(max(filled))
-    stands_out = not has_number(rows[fullest]) and (not filled[fullest - 1] or has_number(below[fullest]))
-    is_near = fullest <= first + _MOST_NOTES and all(row[0] for row in rows[first:fullest] if any(row))
-    return _below_full_titles(rows, fullest if stands_out and is_near else first)
+        counts[at] += bool(counts[at] and not row[0] and has_number(following[:1]))
+    if max(counts) > 1:
+        usual = median_high(count for count in counts if count > 1)
+        return next(at for at, count in enumerate(counts) if count >= usual or count > max(1, usual / 2))
+    # In a single column, a title needs a mark, or several words and an empty row below it.
+    texts = [*map(_text, rows), "", ""]
+    first = next(
+        (at for at, text in enumerate(texts) if text and (not _COMMENT.match(text) or is_number(texts[at + 1]))), 0
+    )
+    title, gap, name = texts[first : first + 3]
+    return first + 2 if " " in title and not gap and name.isidentifier() and texts.count(name) == 1 else first
 
 
-def _name_of_one_column(rows: Sequence[Row]) -> int:
-    """Every row is as full as the header here, so a title needs a mark, or several words and an empty row below."""
-    lines = [*("".join(cell or "" for cell in row).strip() for row in rows), "", ""]
-    starts = (at for at, line in enumerate(lines) if line and (not _PREAMBLE.match(line) or is_number(lines[at + 1])))
-    first = next(starts, 0)
-    title, gap, name = lines[first : first + 3]
-    return first + 2 if " " in title and not gap and name.isidentifier() and lines.count(name) == 1 else first
-
-
-def _below_full_titles(rows: Sequence[Row], top: int) -> int:
-    """Over a narrow table a title may fill its row. The header then shows by being unlike the rows below it.
-
-    So is a row of units. It takes one more sign: an empty row above, the name `label`, or a title's figure or colon.
-    """
+def _below_titles(rows: Sequence[Row], top: int, lines: Sequence[int]) -> int:
+    """A title may be as wide as a narrow table. Then a lower row looks like names, and those above it like titles."""
     if "label" in folded(rows[top]):
         return top
-    for at in range(top + 1, min(top + 1 + _MOST_NOTES, len(rows) - 1)):
-        row, above, below = folded(rows[at]), [folded(title) for title in rows[top:at] if title], rows[at + 1 :]
-        is_full = sum(map(bool, row)) >= max(2, sum(map(bool, above[0])))
-        if not is_full or has_number(row) or not is_apart(row, below):
-            continue
-        if any(is_number(title[0]) or not is_apart(title, [row, *below]) for title in above):
+    for at in range(top + 1, min(top + 1 + _MOST_TITLES, len(rows) - 1)):
+        names, below = filled(rows[at]), rows[at + 1 : at + SAMPLE_ROWS]
+        titles = [row for row in rows[top:at] if filled(row)]
+        if any(is_number(title[0]) or not all_cells_are_new(title, [rows[at], *below]) for title in titles):
             break
-        is_set_off = not any(rows[at - 1]) and any(below[0])
-        is_captioned = all(has_number(title) or title[0].endswith(":") for title in above if any(title))
-        numbers = over_numbers(row, below)
-        if (numbers and is_captioned) or ((is_set_off or "label" in row) and (numbers or over_classes(row, below))):
+        is_full = len(set(names)) >= max(2, len(filled(titles[0])))
+        if not is_full or has_number(names) or not all_cells_are_new(rows[at], below):
+            continue
+        is_set_off = not filled(rows[at - 1]) and filled(below[0])
+        are_shorter = all(len(filled(title)) < len(names) and title[0] for title in titles)
+        are_comments = all(_COMMENT.match(_text(title)) for title in titles)
+        are_captions = all(has_number(title) or filled(title)[0].endswith(":") for title in titles)
+        if words_among_numbers(rows[at], below) and (is_set_off or are_shorter or are_comments or are_captions):
             return at
+        if new_among_categories(rows[at], below) and (is_set_off or are_comments):
+            return at
+        if "label" in folded(names) or (is_set_off and are_shorter):
+            return at
+        if are_comments and not _COMMENT.match(names[0]):
+            raise InputError(
+                f"line {lines[top]} ({quoted(_text(rows[top]))}) could be a comment or the header; if it is a comment, "
+                f"{setting('header_row', lines[at])}; otherwise {setting('header_row', lines[top])}",
+                ("header_row",),
+            )
     return top
 
 
-def with_header(cells: pl.DataFrame, header: Row) -> pl.DataFrame:
-    """Name the columns. One with no name goes if it is empty, and is named by position if not."""
-    names = [(name or "").strip() for name in header]
-    cells = _without_notes(_without_units(header, _without_repeats_of(header, cells)))
-    named = [
-        column.alias(name or f"column_{position}")
-        for position, (name, column) in enumerate(zip(names, cells, strict=False), start=1)
-        if name or (column.str.strip_chars() != "").any()
+def _refuse_data_as_names(row: Row, below: Sequence[Row], line: int) -> None:
+    """In a file with no header, the first row is more like the rows below it than unlike them."""
+    if "label" in folded(row) or words_among_numbers(row, below):
+        return
+    columns = list(with_columns(row, below))
+    numbers = [
+        cell
+        for cell, column in columns
+        if is_number(cell) and is_number(column[0]) and (_YEAR.search(column[0]) or not _YEAR.search(cell))
     ]
-    for name, count in Counter(column.name for column in named).items():
-        if count > 1:
-            raise InputError(f"{count} columns are named {name!r}; the first row must name each column once")
-    return pl.DataFrame(named)
-
-
-def _without_repeats_of(header: Row, cells: pl.DataFrame) -> pl.DataFrame:
-    """Files that were joined end to end have it several times."""
-    named = [(column, name) for column, name in zip(cells, header, strict=False) if name]
-    if len(named) < 2 or has_number(header) or not (named[0][0] == named[0][1]).any():
-        return cells
-    return cells.filter(~pl.all_horizontal(column.eq_missing(name) for column, name in named))
-
-
-def _without_units(header: Row, cells: pl.DataFrame) -> pl.DataFrame:
-    """Units are words over numbers, as a header under a title is. They show by their gaps, or in a wider table.
-
-    `unknown` over numbers is data, so one of the words must look like a unit. Dashes rule the header off.
-    """
-    rows = cells.head(SAMPLE_ROWS).rows()
-    at = next((at for at, row in enumerate(rows) if any(row)), None)
-    if at is None or has_number(rows[at]):
-        return cells
-    row, below = rows[at], rows[at + 1 :]
-    if not "".join(filter(None, row)).strip("- "):
-        return cells.slice(at + 1)
-    if not (units := over_numbers(row, below)) or not is_apart(row, below):
-        return cells
-    filled, width = sum(map(bool, folded(row))), sum(map(bool, header))
-    has_unit = any(map(_UNIT.fullmatch, units))
-    if has_unit and (len(units) == filled < width or (width > 2 and (len(units) == filled or len(set(units)) > 1))):
-        return cells.slice(at + 1)
-    if has_unit or filled >= width:
+    # Columns may be named 0, 1, 2 and so on, or by rising figures such as wavelengths.
+    figures = [float(cell) for cell in numbers if re.fullmatch(r"\d+(\.\d+)?", cell)]
+    if figures in ([0, 1], [0, 1, 2], [0, 1, 2, 3]) or (len(figures) > 4 and figures == sorted(set(figures))):
+        return
+    alike = 2 * len(numbers) + sum(cell in column for cell, column in columns)
+    words_over_sentences = sum(" " not in cell and all(" " in text for text in column) for cell, column in columns)
+    if alike > words_over_sentences + len(new_among_categories(row, below)):
         raise InputError(
-            f"the row below the header has {units[0][:80]!r} above a column of numbers; "
-            "delete the title or the units, so that one row of names is left, or mend that cell"
+            f"line {line} ({quoted(_text(row))}) looks like data, not like column names; if the file has no header, "
+            f"{setting('header_row', 0)}; otherwise {setting('header_row', line)}",
+            ("header_row",),
         )
-    return cells
 
 
-def _without_notes(cells: pl.DataFrame) -> pl.DataFrame:
-    """Notes fill one cell with words, where the rows above fill more. So may an unlabeled text.
-
-    Below numbers, it must be more than the bare word that a stray cell is. Elsewhere it takes two of these signs:
-    a mark such as `*`, an empty row above, and a table of several features.
-    """
-    last = cells.tail(SAMPLE_ROWS).rows()
-    filled = "".join(str(min(len(row) - row.count(None) - row.count(""), 2)) for row in last)
-    notes = re.fullmatch(f"[02]*2(0*)((10*){{1,{_MOST_NOTES}}})", filled)
-    if not notes or any(map(has_number, last[notes.start(2) :])):
-        return cells
-    first, above = last[notes.start(2)], last[: notes.start(1)]
-    note = "".join(folded(first))
-    signs = bool(_NOTE.match(note)) + bool(notes[1])
-    is_out_of_place = over_numbers(first, above) and (signs or " " in note)
-    is_note = is_out_of_place or signs + (cells.width > 2) >= 2 or note == "```"
-    return cells.head(-len(notes[2])) if is_note else cells
+def _below_units(rows: Sequence[Row], start: int, lines: Sequence[int]) -> int:
+    """The first row of data. A row of units or of dashes may stand between it and the names."""
+    at = next((at for at in range(start + 1, len(rows)) if filled(rows[at])), None)
+    if at is None or has_number(rows[at]):
+        return start + 1
+    row, below, width = rows[at], rows[at + 1 : at + SAMPLE_ROWS], len(filled(rows[start]))
+    if all(re.fullmatch("-{3,}", cell) for cell in filled(row)):
+        return at + 1
+    if not all_cells_are_new(row, below):
+        return start + 1
+    units, count = words_among_numbers(row, below), len(filled(folded(row)))
+    has_unit = any(map(_UNIT.fullmatch, units))
+    if has_unit and (len(units) == count < width or (width > 2 and (len(units) == count or len(set(units)) > 1))):
+        return at + 1
+    if has_unit or (units and count >= width) or len(new_among_categories(row, below)) > 1:
+        first, second = lines[start], lines[at]
+        raise InputError(
+            f"line {second} ({quoted(_text(row))}) is unlike the rows below it; if it is part of the header, "
+            f"{setting('header_row', f'{first}-{second}')}; if it holds the column names, "
+            f"{setting('header_row', second)}; if it is data, {setting('header_row', first)}",
+            ("header_row",),
+        )
+    return start + 1

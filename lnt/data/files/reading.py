@@ -1,69 +1,74 @@
-"""Opening CSV, Excel, Parquet and JSON Lines files as frames."""
+"""Choosing the reader for a file by the ending of its name."""
 
 import csv
 import io
-import json
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import PurePath
 
 import polars as pl
+import regex  # type: ignore[import-untyped]
 
+from lnt.data.files.conll import refuse_conll
 from lnt.data.files.delimited import read_delimited
-from lnt.data.files.sizes import check_size, check_unpacked, collect_within_limits
-from lnt.data.files.unpacking import decode, unreadable
+from lnt.data.files.json_rows import read_json, read_json_lines
+from lnt.data.files.raw import RawTable
+from lnt.data.files.sizes import check_unpacked, collect_within_limits
+from lnt.data.files.text import decode
+from lnt.data.files.unpacking import unreadable
 from lnt.data.files.workbooks import read_workbook
 from lnt.errors import InputError
+from lnt.spec.reading import ReadOptions
 
 
-def read_frame(content: bytes, name: str) -> pl.DataFrame:
-    """Parse a file in the format that the ending of its `name` gives. Cells of a CSV file or a sheet stay text."""
+def read_file(content: bytes, name: str, options: ReadOptions) -> RawTable:
     ending = PurePath(name).suffix.lower()
-    if ending not in _READERS:
-        raise InputError(f"cannot tell the format from the name; end it in one of {', '.join(_READERS)}, .conll, .npz")
+    if ending not in (endings := [*_TEXT_READERS, *_BINARY_READERS]):
+        raise InputError(f"cannot tell the format from the name; end it in one of {', '.join(endings)}, .conll, .npz")
     if not content or content.isspace():
         raise InputError("the file is empty")
     try:
-        return _READERS[ending](content)
+        if ending in _BINARY_READERS:
+            return _BINARY_READERS[ending](content, options)
+        text, encoding = decode(content, options.encoding)
+        if ending == ".txt" and options.header_row is None:
+            refuse_conll(text)
+        table = _TEXT_READERS[ending](text, options)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, csv.Error) as error:
         raise unreadable(ending, error) from None
+    notices = [*encoding_notices(text, encoding), *table.notices]
+    return replace(table, notices=notices, detected=table.detected | {"encoding": encoding})
 
 
-def _read_json_lines(content: bytes) -> pl.DataFrame:
-    text = decode(content)
-    content, rows = text.encode(), text.count("}\n")
-    try:
-        # Gathering the keys slows with their number, so rows that keep bringing new ones are caught early.
-        for power in range(2, len(str(rows)) - 1):
-            check_size(rows, len(pl.scan_ndjson(content, infer_schema_length=10**power).collect_schema()))
-        return collect_within_limits(pl.scan_ndjson(content, infer_schema_length=None))
-    except pl.exceptions.PolarsError:
-        for number, line in enumerate(io.StringIO(text), start=1):
-            if line.strip() and not _is_object(line):
-                raise InputError(f"line {number} is not one JSON object; write a missing cell as null") from None
-        raise
+def encoding_notices(text: str, encoding: str) -> list[str]:
+    """An example lets the user see at a glance whether the encoding was the right one."""
+    if encoding == "utf-8":
+        return []
+    example = regex.search(r"\w{0,15}[^\x00-\x7f]\w{0,15}", text[:1_000_000])
+    check = f", which gives {example[0]!r}. If that is garbled, set encoding (--encoding)" if example else ""
+    return [f"Read the text as {encoding}{check}."]
 
 
-def _is_object(line: str) -> bool:
-    try:
-        return isinstance(json.loads(line, parse_constant=int), dict)
-    except (ValueError, RecursionError):
-        return False
-
-
-def _read_parquet(content: bytes) -> pl.DataFrame:
+def _read_parquet(content: bytes, _: ReadOptions) -> RawTable:
     table = pl.scan_parquet(io.BytesIO(content))
     # Text is measured a part at a time, since a few bytes may stand for a long text on every row.
     lengths = pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String).str.len_bytes().cast(pl.Int64)
-    check_unpacked(sum(column.item() for column in table.select(lengths.sum()).collect(engine="streaming")))
-    return collect_within_limits(table)
+    sizes = table.select(lengths.sum(), 8 * pl.selectors.list().list.len().cast(pl.Int64).sum())
+    check_unpacked(sum(column.item() for column in sizes.collect(engine="streaming")))
+    return RawTable(collect_within_limits(table))
 
 
-_READERS: dict[str, Callable[[bytes], pl.DataFrame]] = {
+_TEXT_READERS: dict[str, Callable[[str, ReadOptions], RawTable]] = {
     ".csv": read_delimited,
     ".tsv": read_delimited,
     ".txt": read_delimited,
+    ".json": read_json,
+    ".jsonl": read_json_lines,
+    ".ndjson": read_json_lines,
+}
+_BINARY_READERS: dict[str, Callable[[bytes, ReadOptions], RawTable]] = {
     ".xlsx": read_workbook,
+    ".xlsm": read_workbook,
+    ".xls": read_workbook,
     ".parquet": _read_parquet,
-    ".jsonl": _read_json_lines,
-    ".ndjson": _read_json_lines,
 }

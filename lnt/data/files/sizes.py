@@ -3,7 +3,6 @@
 import polars as pl
 
 from lnt import limits
-from lnt.data.columns.cells import check_flat
 from lnt.errors import InputError
 
 
@@ -21,8 +20,11 @@ def check_unpacked(size: int) -> None:
 
 def collect_within_limits(table: pl.LazyFrame, header_rows: int = 0) -> pl.DataFrame:
     """Counting rows takes no memory, so a small file that stands for a huge table is refused unread."""
-    columns = table.collect_schema()
-    check_size(table.select(pl.len()).collect().item() - header_rows, len(columns))
-    for name, dtype in columns.items():
-        check_flat(name, dtype)
+    rows, columns = table.select(pl.len()).collect().item() - header_rows, table.collect_schema()
+    check_size(rows, sum(map(_width, columns.values())))
     return table.collect()
+
+
+def _width(dtype: object) -> int:
+    """Each field of a nested object becomes a column."""
+    return sum(_width(field.dtype) for field in dtype.fields) if isinstance(dtype, pl.Struct) else 1

@@ -1,4 +1,4 @@
-"""From the bytes of a file to what it holds: out of gzip or zip, and into text."""
+"""Taking a file out of a gzip or zip archive, within the limit on its size."""
 
 import gzip
 import io
@@ -14,16 +14,6 @@ from lnt.errors import InputError
 _CHUNK_BYTES = 1 << 20
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
 """What zipfile and gzip raise on a damaged or encrypted file."""
-
-
-def decode(content: bytes) -> str:
-    """The text, with a line feed at the end of each line."""
-    from bs4.dammit import UnicodeDammit  # Slow to import.
-
-    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
-    if "\0" in text:
-        raise InputError("this is not a text file, or it is UTF-16 with no byte-order mark; save it in UTF-8")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def unpack(content: bytes, name: str) -> tuple[bytes, str]:

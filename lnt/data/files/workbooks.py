@@ -1,85 +1,84 @@
 """Reading the table in an Excel workbook. Its cells become text, as if it had been saved as CSV."""
 
+from dataclasses import replace
+
 import fastexcel
+import numpy as np
 import polars as pl
 
-from lnt import limits
-from lnt.data.files.headers import SAMPLE_ROWS, header_position, with_header
-from lnt.data.files.sizes import check_size, check_unpacked
-from lnt.data.files.unpacking import open_zip, read_member, unreadable
-from lnt.errors import InputError, located
+from lnt.data.files.body import under_header
+from lnt.data.files.contrasts import filled
+from lnt.data.files.excel_formats import as_displayed, xls_formats
+from lnt.data.files.headers import HEAD_ROWS, SAMPLE_ROWS, find_header
+from lnt.data.files.raw import RawTable, listed
+from lnt.data.files.unpacking import unreadable
+from lnt.data.files.xlsx import Xlsx
+from lnt.errors import InputError, unknown
+from lnt.spec.reading import ReadOptions, setting
 
-_ASIDE = 0.25
+_SMALL_SHEET = 0.25
 """A sheet with under this share of the largest one's cells holds notes, unless it has the same columns."""
-_FILLED_CELL = r"(?s)<(?:\w+:)?c\s[^>]*[^/>]>.*?</(?:\w+:)?c>"
 
 
-def read_workbook(content: bytes) -> pl.DataFrame:
-    _inspect(content)
+def read_workbook(content: bytes, options: ReadOptions) -> RawTable:
+    xlsx = Xlsx(content) if content.startswith(b"PK") else None
     try:
         book = fastexcel.read_excel(content)
-        sheets = {name: cells for name in book.sheet_names if (cells := _cells(book, name)).height}
+        name, sheet = _chosen_sheet(book, options.sheet)
+        cells = _exact_cells(sheet, book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float"))
     except fastexcel.FastExcelError as error:
-        raise unreadable(".xlsx", error) from None
-    if not sheets:
-        raise InputError("no visible sheet has any cells")
-    starts = {name: header_position(cells.head(SAMPLE_ROWS).rows()) for name, cells in sheets.items()}
-    headers = {name: cells.row(starts[name]) for name, cells in sheets.items()}
-    sizes = {name: sum(column.count() for column in cells) for name, cells in sheets.items()}
-    main = max(sizes, key=lambda name: sizes[name])
-    tables = [name for name in sheets if sizes[name] >= _ASIDE * sizes[main] or headers[name] == headers[main]]
+        raise unreadable("Excel", error) from None
+    notices = xlsx.check_formulas(name) if xlsx else []
+    if len(book.sheet_names) > 1:
+        others = listed("sheet", (other for other in book.sheet_names if other != name))
+        notices.insert(0, f"Read the sheet {name!r}, and skipped {others}.")
+    cells = as_displayed(cells, xlsx.formats(name) if xlsx else xls_formats(content, name))
+    lines = np.arange(cells.height) + 1
+    header = find_header(cells.head(HEAD_ROWS).rows(), lines[:HEAD_ROWS].tolist(), options)
+    table = under_header(header, cells.slice(header.end), lines[header.end :], options, sheet=name)
+    return replace(table, frame=pl.DataFrame(map(_typed, table.frame)), notices=notices + table.notices)
+
+
+def _chosen_sheet(book: fastexcel.ExcelReader, wanted: str | None) -> tuple[str, fastexcel.ExcelSheet]:
+    names = book.sheet_names
+    if wanted is not None:
+        by_position = {str(position): name for position, name in enumerate(names, start=1)}
+        if wanted not in names and wanted not in by_position:
+            raise InputError(unknown("sheet", wanted, names), ("sheet",))
+        names = [wanted if wanted in names else by_position[wanted]]
+    sheets = {name: book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string") for name in names}
+    frames = {name: sheet.to_polars() for name, sheet in sheets.items() if wanted or sheet.visible == "visible"}
+    sizes = {name: sum(column.count() for column in frame) for name, frame in frames.items()}
+    if not any(sizes.values()):
+        raise InputError(f"the sheet {names[0]!r} has no cells" if wanted else "no visible sheet has any cells")
+    largest = max(sizes, key=lambda name: sizes[name])
+    headers = {name: max(map(filled, frames[name].head(SAMPLE_ROWS).rows()), key=len, default=[]) for name in frames}
+    tables = [
+        name for name in frames if sizes[name] >= _SMALL_SHEET * sizes[largest] or headers[name] == headers[largest]
+    ]
     if len(tables) > 1:
-        raise InputError(f"the sheets {tables[:10]} each hold a table; hide all but one, or save each on its own")
-    return with_header(sheets[main].slice(starts[main] + 1), headers[main])
+        raise InputError(
+            f"{listed('sheet', tables)} each hold a table; name one: for example, {setting('sheet', tables[0])}",
+            ("sheet",),
+        )
+    return largest, sheets[largest]
 
 
-def _cells(book: fastexcel.ExcelReader, name: str) -> pl.DataFrame:
-    sheet = book.load_sheet(name, header_row=None, dtypes="string")
-    if sheet.visible != "visible":
-        return pl.DataFrame()
-    # As text, a number is rounded to nine decimals.
-    numbers = book.load_sheet(name, header_row=None, dtypes="float").to_polars()
-    return sheet.to_polars().select(
+def _exact_cells(texts: fastexcel.ExcelSheet, numbers: fastexcel.ExcelSheet) -> pl.DataFrame:
+    """The cells as text, each column named by its position. fastexcel's own text rounds numbers to nine decimals."""
+    return texts.to_polars().select(
         pl.when(pl.col(exact.name).cast(pl.Float64, strict=False) != exact)
         .then(exact.cast(pl.String))
         .otherwise(pl.col(exact.name))
-        for exact in numbers
+        .alias(str(column.absolute_index))
+        for exact, column in zip(numbers.to_polars(), texts.selected_columns, strict=True)
     )
 
 
-def _inspect(content: bytes) -> None:
-    """Refuse what fastexcel would die of or misread.
-
-    It reserves the whole rectangle round a sheet's cells, copies a shared text for each cell that shows it,
-    and takes a formula that was never calculated for an empty cell.
-    """
-    with open_zip(content, ".xlsx") as archive:
-        parts = {name: read_member(archive, name) for name in archive.namelist()}
-    texts = parts.get("xl/sharedStrings.xml", b"").split(b"</si>")
-    lengths = pl.Series(list(map(len, texts)))
-    shared = 0
-    for name, xml in parts.items():
-        cells = pl.Series([xml.decode(errors="replace")]).str.extract_all(_FILLED_CELL)[0]
-        places = cells.str.extract(r'\sr="([A-Z]+\d+)"').drop_nulls()
-        if "worksheets/" in name and len(places):
-            _check_extent(places)
-            _check_formulas(cells)
-            used = cells.str.extract(r't="s"[^>]*><[^>]*>(\d+)').cast(pl.Int64, strict=False)
-            shared += int(lengths.gather(used.filter(used < len(lengths))).sum())
-    check_unpacked(shared)
-
-
-def _check_extent(places: pl.Series) -> None:
-    row = int(places.str.extract(r"(\d+)").cast(pl.Float64).clip(upper_bound=1e18).to_numpy().max())
-    letters = max(places.str.extract("([A-Z]{1,9})").unique(), key=lambda letters: (len(letters), letters))
-    column = sum((ord(letter) - ord("@")) * 26**power for power, letter in enumerate(reversed(letters)))
-    with located(subject=f"a sheet reaches row {row:,} and column {letters}"):
-        check_size(row, column, limits.SHEET_CELLS)
-
-
-def _check_formulas(cells: pl.Series) -> None:
-    formulas = cells.filter(cells.str.contains(r"<(\w+:)?f[\s>]"))
-    bare = formulas.filter(~formulas.str.contains(r't="str"|<(\w+:)?v>[^<]'))
-    if len(bare):
-        place = bare.str.extract(r'\sr="(\w+)"')[0]
-        raise InputError(f"the formula in {place} was never calculated; open the file in a spreadsheet and save it")
+def _typed(column: pl.Series) -> pl.Series:
+    """A sheet's 1.234 is a number and never means 1234, so a column of such cells is not left as text."""
+    if not column.str.contains(r"\.\d\d[1-9]$").any():
+        return column
+    numbers = column.cast(pl.Float64, strict=False)
+    is_exact = numbers.null_count() == column.null_count() and not column.str.contains(r"^0\d|\.\d*0$").any()
+    return numbers if is_exact else column

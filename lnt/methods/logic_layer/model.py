@@ -127,12 +127,12 @@ class Tagger(LogicModel):
     def predict(self, rows: Any) -> list[Any]:
         """The tag of each word, in a list for each row that is a sentence."""
         words = self._read(rows)
-        tags = self._labels(self._word_probabilities(words))
+        tags = self._labels(self._word_probabilities(words), words.empty)
         return tags if words.lengths is None else _split(tags, words.lengths)
 
     def predictions(self, rows: Any) -> list[Any]:
         words = self._read(rows)
-        answers = self._answers(self._word_probabilities(words))
+        answers = self._answers(self._word_probabilities(words), words.empty)
         if words.lengths is None:
             return answers
         tags = _split([answer["label"] for answer in answers], words.lengths)

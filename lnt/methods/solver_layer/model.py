@@ -48,7 +48,7 @@ class SolverModel(Predictor):
 
     def predict(self, rows: Any) -> list[str]:
         """Each row's outputs in JSON, such as `7`, or `no solution`."""
-        return [prediction["label"] for prediction in self.predictions(rows)]
+        return [str(prediction["label"]) for prediction in self.predictions(rows)]
 
     def predict_proba(self, rows: Any) -> NDArray[np.float32]:
         """Shape (rows, classes), in the order of `classes`."""

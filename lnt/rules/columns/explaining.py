@@ -11,7 +11,7 @@ from lnt.rules.columns.firings import Firings
 from lnt.spec.prediction import FiredRule
 
 
-def fired_rules(firings: Firings, classes: Sequence[str], labels: Sequence[str]) -> list[list[FiredRule]]:
+def fired_rules(firings: Firings, classes: Sequence[str], labels: Sequence[str | None]) -> list[list[FiredRule]]:
     """For each row, the rules that do not abstain on it, in the order in which they were given."""
     if (count := firings.votes.drawn.nnz) > limits.EXPLAINED_FIRINGS:
         raise InputError(
@@ -20,6 +20,6 @@ def fired_rules(firings: Firings, classes: Sequence[str], labels: Sequence[str])
     by_row: list[list[FiredRule]] = [[] for _ in labels]
     for index, conclusion, drawn in firings.sides():
         name, favoured = firings.rules[index].name, list(compress(classes, conclusion.favoured))
-        for row in np.flatnonzero(drawn).tolist():
+        for row in (row for row in np.flatnonzero(drawn).tolist() if labels[row] is not None):
             by_row[row].append({"name": name, "classes": favoured, "agrees": labels[row] in favoured})
     return by_row

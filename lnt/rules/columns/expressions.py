@@ -148,6 +148,8 @@ class ColumnCompiler(ColumnScope):
 
     def _compare(self, sign: str, left: Node, right: Node) -> pl.Expr:
         type = self._common_type(left, right)
+        self._check_percentage(left, right)
+        self._check_percentage(right, left)
         if sign in ("==", "!="):
             self._check_categories(left, [right])
             self._check_categories(right, [left])

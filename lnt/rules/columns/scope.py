@@ -1,10 +1,12 @@
 """Looking up the columns that a formula names, with errors and warnings for names and values that do not fit."""
 
 from collections.abc import Sequence
+from decimal import Decimal
 from unicodedata import normalize
 
 import polars as pl
 
+from lnt.data.columns.units import signs_of
 from lnt.data.schema import Schema
 from lnt.errors import InputError, nearest, unknown
 from lnt.rules import syntax
@@ -62,6 +64,22 @@ class ColumnScope:
             self._unseen_categories += 1
             hint = f"; did you mean {nearest(value, seen or [])!r}?" if self._unseen_categories <= _MOST_HINTS else "."
             self.warnings.append(f"column {column.name!r} never holds {value!r}{hint}")
+
+    def _check_percentage(self, column: Node, number: Node) -> None:
+        """`discount > 30` is a slip where the column holds 30% as 0.3."""
+        if not isinstance(column, syntax.Name) or not isinstance(number, syntax.Number):
+            return
+        name = self._resolve(column.name)
+        largest = self.schema.largest(name) if self.schema.types.get(name) == "number" else None
+        if largest is None or abs(number.value) <= max(largest, 1):
+            return
+        advice = f"did you mean {Decimal(repr(number.value)).scaleb(-2).normalize():f}?"
+        if signs_of(self.schema.notation).get(name) == "%":
+            raise InputError(
+                f"column {name!r} holds percentages, so {number.spelling} means {number.value:.0%}; {advice}"
+            )
+        if 0 < largest <= 1 and abs(number.value) <= 100:
+            self.warnings.append(f"column {name!r} never reaches {number.spelling}. If it holds shares, {advice}")
 
     def _describe(self, node: Node, type: Type, wanted: Type) -> str:
         if not isinstance(node, syntax.Name):

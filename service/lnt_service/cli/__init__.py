@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import sys
 import warnings
 from typing import Annotated
@@ -40,6 +41,9 @@ def main() -> None:
     # Importing torch creates a million long-lived objects, which the garbage collector would otherwise scan repeatedly.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    # In an ASCII locale, a user's text would otherwise end a command with an error.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
     try:
         app()

@@ -1,7 +1,7 @@
 """Commands that upload tables to a service, and that queue, follow, cancel and delete its experiments and sweeps."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -9,6 +9,7 @@ import lnt
 from lnt.errors import LntError
 from lnt_service.cli import options
 from lnt_service.cli.options import REMOTE, AnyId, AsJson, Changes, SpecFile, TableFile, Wait
+from lnt_service.cli.read_options import takes_read_options
 from lnt_service.cli.results import is_sweep
 
 if TYPE_CHECKING:
@@ -18,13 +19,15 @@ commands = typer.Typer()
 
 
 @commands.command(rich_help_panel=REMOTE)
-def submit(spec: SpecFile, wait: Wait = False, as_json: AsJson = False) -> None:
+@takes_read_options
+def submit(spec: SpecFile, wait: Wait = False, as_json: AsJson = False, **read_options: Any) -> None:
     """Upload the tables that a spec file names, queue it, and print its id."""
     with lnt.Client() as client:
-        _report_queued(client, client.submit(spec), wait, as_json)
+        _report_queued(client, client.submit(spec, **read_options), wait, as_json)
 
 
 @commands.command(rich_help_panel=REMOTE)
+@takes_read_options
 def sweep(
     spec: Annotated[Path, typer.Argument(help="A file with `base` and `grid`, or the spec of one experiment.")],
     axes: Annotated[
@@ -34,17 +37,20 @@ def sweep(
     name: str | None = None,
     wait: Wait = False,
     as_json: AsJson = False,
+    **read_options: Any,
 ) -> None:
     """Queue an experiment for each point of a grid, and print the sweep's id."""
     with lnt.Client() as client:
-        _report_queued(client, client.sweep(spec, options.grid(axes), name), wait, as_json)
+        _report_queued(client, client.sweep(spec, options.grid(axes), name, **read_options), wait, as_json)
 
 
 @commands.command(rich_help_panel=REMOTE)
-def rerun(id: str, settings: Changes = None, wait: Wait = False, as_json: AsJson = False) -> None:
+@takes_read_options
+def rerun(id: str, settings: Changes = None, wait: Wait = False, as_json: AsJson = False, **read_options: Any) -> None:
     """Queue a copy of an experiment with changes, and print its id."""
+    changes = options.changes(settings) | {f"data.{name}": value for name, value in read_options.items()}
     with lnt.Client() as client:
-        _report_queued(client, client.rerun(id, options.changes(settings)), wait, as_json)
+        _report_queued(client, client.rerun(id, changes), wait, as_json)
 
 
 @commands.command(rich_help_panel=REMOTE)
@@ -78,12 +84,13 @@ def delete(id: AnyId, yes: Annotated[bool, typer.Option("--yes", help="Do not as
 
 
 @commands.command(rich_help_panel=REMOTE)
-def upload(table: TableFile, as_json: AsJson = False) -> None:
+@takes_read_options
+def upload(table: TableFile, as_json: AsJson = False, **read_options: Any) -> None:
     """Store a table, and print an id that specs can give in place of its path."""
     from lnt_service.cli import display
 
     with lnt.Client() as client:
-        dataset = client.upload(table)
+        dataset = client.upload(table, **read_options)
     if as_json:
         display.print_json(dataset)
     else:

@@ -2,21 +2,20 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 import lnt
 from lnt.errors import InputError, unknown
 from lnt_service.cli.options import LOCAL, REMOTE, AsJson, Seed, TableFile
-
-if TYPE_CHECKING:
-    from lnt.data.table import Table
+from lnt_service.cli.read_options import takes_read_options
 
 commands = typer.Typer()
 
 
 @commands.command(rich_help_panel=LOCAL)
+@takes_read_options
 def predict(
     model: Annotated[str, typer.Argument(help="A model file, or the id of an experiment on the service.")],
     table: TableFile,
@@ -26,23 +25,29 @@ def predict(
         list[str] | None, typer.Option(metavar="COLUMN", help="Copy a column, such as an id. May be repeated.")
     ] = None,
     as_json: AsJson = False,
+    **read_options: Any,
 ) -> None:
     """Print a label and probabilities for each row of a table, as CSV."""
     from lnt.client.sending import read_table
+    from lnt.spec.reading import ReadOptions
     from lnt_service.cli import display
-    from lnt_service.predictions_csv import predictions_csv
+    from lnt_service.predictions_csv import kept_cells, predictions_csv, row_keys
 
     is_file = Path(model).suffix or Path(model).exists()
     if is_file and (explain or seed is not None):
         raise InputError("a model file holds one seed and no rules; give an experiment's id to use --seed or --explain")
-    rows = read_table(table)
-    kept = _kept_cells(rows, keep) if keep else None
-    if is_file:
-        loaded = lnt.load(_model_file(Path(model)))
-        predictions = loaded.predictions(rows.frame_for(loaded.columns))
-    else:
-        with lnt.Client() as client:
-            predictions = client.predict(model, rows.frame_for_any(), seed, explain)
+    rows = read_table(table, ReadOptions(**read_options))
+    for name in keep or []:
+        if name not in rows.frame:
+            raise InputError(f"--keep: {unknown('column', name, rows.frame.columns)}")
+    kept = kept_cells(rows, keep) if keep else row_keys(rows) if rows.profile.longest_sentence else None
+    with rows.naming_lines():
+        if is_file:
+            loaded = lnt.load(_model_file(Path(model)))
+            predictions = loaded.predictions(rows.to_predict(loaded.columns))
+        else:
+            with lnt.Client() as client:
+                predictions = client.predict(model, rows.to_predict({}), seed, explain)
     if as_json:
         display.print_json({"predictions": predictions} | ({"rows": kept} if kept else {}))
     else:
@@ -52,13 +57,6 @@ def predict(
 def _model_file(path: Path) -> Path:
     """Accept a folder that `--out` wrote in place of the model file inside it."""
     return path / "model.zip" if path.is_dir() else path
-
-
-def _kept_cells(table: "Table", columns: list[str]) -> list[dict[str, Any]]:
-    for name in columns:
-        if name not in table.frame:
-            raise InputError(f"--keep: {unknown('column', name, table.frame.columns)}")
-    return table.frame_for(dict.fromkeys(columns, "category"))[list(dict.fromkeys(columns))].to_dicts()
 
 
 @commands.command(rich_help_panel=REMOTE)

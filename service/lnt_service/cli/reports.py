@@ -5,7 +5,7 @@ from datetime import datetime
 
 from lnt.report.formatting import brief, percent, points, sweep_figures
 from lnt.spec.comparison import Comparison, RuleChange
-from lnt.spec.metrics import FeatureFigures, Metrics, RuleFigures, by_concern
+from lnt.spec.metrics import FeatureFigures, Metrics, NotableRow, RuleFigures, by_concern
 from lnt.spec.records import ExperimentRecord, ExperimentSummary
 from lnt.spec.rule_sets import RuleSetDiff, RuleSetSummary
 from lnt.spec.sweeps import SweepRecord, SweepSummary
@@ -35,7 +35,7 @@ def metrics(found: Metrics) -> None:
     rules(found.rules or [], found.warnings, _ROWS_SHOWN)
     for region in (found.regions or [])[:1]:
         print_text(f"Where {region.when}, the model mostly says {region.model!r} and the rules {region.rules!r}.")
-    if rows := [str(row.row + 1) for row in found.label_next or [] if row.table == "dataset"]:
+    if rows := [_row_name(row) for row in found.label_next or [] if row.table == "dataset"]:
         print_text(f"The rows most worth a label, counted from 1 below the header: {', '.join(rows[:_ROWS_TO_LABEL])}.")
     if found.verdict:
         print_text(found.verdict.summary, "bold")
@@ -169,6 +169,10 @@ def _add_rule_changes(listing: TextTable, changes: Sequence[RuleChange]) -> None
                 listing.add(f"rules.{rule.name}.{field.path}", brief(field.first), brief(field.second))
         else:
             listing.add(f"rules.{rule.name}", None if rule.change == "added" else "present", rule.change)
+
+
+def _row_name(row: NotableRow) -> str:
+    return " ".join([str(row.row + 1), *(f"({name} {value})" for name, value in row.identifier.items())])
 
 
 def _title(record: ExperimentSummary | SweepSummary) -> str:

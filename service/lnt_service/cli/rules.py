@@ -2,13 +2,14 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import lnt
 from lnt.errors import InputError
 from lnt_service.cli.options import LOCAL, REMOTE, AsJson, Changes, Label, TableFile, table_spec
+from lnt_service.cli.read_options import takes_read_options
 
 commands = typer.Typer()
 rule_sets = typer.Typer(help="Save, list, show and compare the service's rule sets.", no_args_is_help=True)
@@ -16,6 +17,7 @@ commands.add_typer(rule_sets, name="rules", rich_help_panel=REMOTE)
 
 
 @commands.command(rich_help_panel=LOCAL)
+@takes_read_options
 def check(
     table: TableFile,
     rules: Annotated[Path, typer.Option(help="A JSON or YAML file of rules.")],
@@ -23,6 +25,7 @@ def check(
     validation: Annotated[Path | None, typer.Option(help="More labeled rows.")] = None,
     settings: Changes = None,
     as_json: AsJson = False,
+    **read_options: Any,
 ) -> None:
     """Show each rule's coverage, conflict and accuracy on a table, without training."""
     from lnt.evaluation.rule_check import rule_report
@@ -30,7 +33,8 @@ def check(
     from lnt.spec.rule_sets import RuleCheck
     from lnt_service.cli import display, reports
 
-    spec, tables = load_experiment(table_spec(rules, settings, dataset=table, label=label, validation=validation))
+    document = table_spec(rules, settings, dataset=table, label=label, validation=validation)
+    spec, tables = load_experiment(document, **read_options)
     if spec.kind != "distill":
         raise InputError(f"the rules of the kind {spec.kind!r} get their statistics during training; use `lnt train`")
     report = rule_report(RuleCheck(data=spec.data, rules=spec.rules), tables)

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from lnt_service.cli.options import LOCAL, AsJson, Changes, Label, SpecFile, TableFile, make_folders, table_spec
+from lnt_service.cli.read_options import takes_read_options
 
 commands = typer.Typer()
 
@@ -13,6 +14,7 @@ Out = Annotated[Path | None, typer.Option(help="A folder for the model, the metr
 
 
 @commands.command(rich_help_panel=LOCAL)
+@takes_read_options
 def train(
     table: TableFile,
     rules: Annotated[Path | None, typer.Option(help="A JSON or YAML file of rules.")] = None,
@@ -22,26 +24,28 @@ def train(
     settings: Changes = None,
     out: Out = None,
     as_json: AsJson = False,
+    **read_options: Any,
 ) -> None:
     """Train on a table with rules, and say whether they helped."""
     spec = table_spec(rules, settings, dataset=table, label=label, validation=validation, test=test)
-    _run(spec, out, as_json)
+    _run(spec, out, as_json, read_options)
 
 
 @commands.command(rich_help_panel=LOCAL)
-def run(spec: SpecFile, out: Out = None, as_json: AsJson = False) -> None:
+@takes_read_options
+def run(spec: SpecFile, out: Out = None, as_json: AsJson = False, **read_options: Any) -> None:
     """Run the experiment in a spec file."""
-    _run(spec, out, as_json)
+    _run(spec, out, as_json, read_options)
 
 
-def _run(spec: Path | dict[str, Any], out: Path | None, as_json: bool) -> None:
+def _run(spec: Path | dict[str, Any], out: Path | None, as_json: bool, read_options: dict[str, Any]) -> None:
     from lnt import running
     from lnt_service.cli import display, reports
 
     if out:
         make_folders(out)
     with display.progress_bar() as watch:
-        result = running.run(spec, watch=watch)
+        result = running.run(spec, watch=watch, **read_options)
     if out:
         result.save(out)
     if as_json:

@@ -3,21 +3,29 @@
 from typing import Annotated, Any
 
 from fastapi import Query
-from pydantic import BaseModel
+from pydantic import AfterValidator, BaseModel
 
-from lnt.spec.base import Name
+from lnt.spec.base import ColumnName, Name
+
+FormColumn = Annotated[ColumnName, AfterValidator(lambda name: name.replace("\r\n", "\n"))]
+"""A browser sends each line break in a form as CR LF, and a column's name may have one."""
 
 
 class ColumnChoices(BaseModel):
     dataset: Name | None = None
-    label: Name | None = None
+    label: FormColumn | None = None
     validation: Name | None = None
     test: Name | None = None
-    group: Name | None = None
+    group: FormColumn | None = None
     labeled: int | None = None
-    ignore: list[Name] = []
-    type: list[str] = []
+    classes: list[Name] = []
+    ignore: list[FormColumn] = []
+    include: list[FormColumn] = []
+    type: list[FormColumn] = []
     """Each entry is written as `type:column`, such as `category:zip`."""
+
+    def named_columns(self) -> list[str]:
+        return [*self.ignore, *self.include, *(choice.partition(":")[2] for choice in self.type)]
 
     def as_data(self) -> dict[str, Any]:
         """The `data` of an experiment. With no dataset, that is the toy task."""

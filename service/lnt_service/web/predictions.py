@@ -44,7 +44,8 @@ async def _form_fields(services: Services, spec: Experiment) -> list[Field]:
     preview = await services.pool.run(previews.preview, services.store, data.dataset)
     if preview.table.column_count > _MAX_FIELDS:
         return []
-    cells = await services.pool.run_slow(previews.first_cells, services.store, data.dataset)
+    names = tuple(column.name for column in preview.columns)
+    cells = await services.pool.run_slow(previews.first_cells, services.store, data.dataset, names)
     if isinstance(data, TaggingData):
         words = cells[SENTENCE].count("0")
         named = by_position(data.columns).items()
@@ -52,7 +53,11 @@ async def _form_fields(services: Services, spec: Experiment) -> list[Field]:
     return [
         Field(
             column.name,
-            type=(type := data.types.get(column.name, "identifier" if column.identifier else column.type)),
+            type=(
+                type := data.types.get(
+                    column.name, "identifier" if column.identifier and column.name not in data.include else column.type
+                )
+            ),
             example=cells[column.name][0],
             suggestions=list(column.values or ())[:_MAX_SUGGESTIONS] if type == "category" else [],
         )

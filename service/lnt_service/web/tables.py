@@ -46,14 +46,15 @@ async def table_page(
     request: Request, services: Services, id: str, choices: ColumnChoices, problem: str | None = None
 ) -> Response:
     store = services.store
-    preview = await services.pool.run(previews.preview, store, id)
+    preview = await services.pool.run(previews.preview, store, id, choices.named_columns())
+    names = () if preview.form == "arrays" else tuple(column.name for column in preview.columns)
     others = (await run_in_threadpool(datasets.page, store, _SELECTABLE_TABLES, None)).items
     return render(
         request,
         "table.html",
         422 if problem else 200,
         **vars(preview),
-        examples={} if preview.form == "arrays" else await services.pool.run_slow(previews.first_cells, store, id),
+        examples=await services.pool.run_slow(previews.first_cells, store, id, names) if names else {},
         label=choices.label or _guess_label_column(preview.labels),
         others=[other for other in others if other.id != id],
         choices=choices,

@@ -158,3 +158,12 @@ def test_a_saved_rule_set_comes_back_as_a_file_and_can_be_swept_by_version(shell
 def test_a_backup_of_the_wrong_home_says_that_it_is_empty(shell, tmp_path, monkeypatch):
     monkeypatch.setattr(admin, "read_settings", lambda: Settings.model_construct(home=tmp_path / "mistyped"))
     assert shell("backup lnt.zip").out == "Saved 0 experiments and 0 datasets in lnt.zip.\n"
+
+
+def test_commands_take_reading_options_and_report_notices(shell, caplog):
+    Path("odd.csv").write_text("Loans\n" + Path("train.csv").read_text() + "tbc,5,own,\n")
+    check = "check odd.csv --rules rules.yaml --json"
+    assert "line 203: column 'income'" in shell(check).err
+    assert shell(f"{check} --missing tbc").json["notices"][0] == "Skipped line 1 above the header: 'Loans'."
+    assert shell("upload odd.csv --missing tbc --json").json["missing"] == ["tbc"]
+    assert caplog.messages[-1] == "'odd.csv': Read word 'tbc' as missing in column 'income'."

@@ -3,7 +3,7 @@ from itertools import chain
 import polars as pl
 import pytest
 
-from lnt.data.table import Table
+from lnt.data.loading import table_from_frame
 from lnt.spec.experiment import EXPERIMENT
 from lnt_service.job_planning import plan
 
@@ -46,7 +46,7 @@ def test_a_larger_grid_makes_more_jobs_and_not_larger_ones():
 
 def test_wide_models_share_a_job_only_as_far_as_memory_allows():
     texts = [f"note {row} says that {row * 7} is {row % 13} or so" for row in range(400)]
-    table = Table.from_frame(pl.DataFrame({"text": texts, "label": ["a", "b"] * 200}))
+    table = table_from_frame(pl.DataFrame({"text": texts, "label": ["a", "b"] * 200}))
     data = {"dataset": "notes", "types": {"text": "text"}}
     narrow, wide = (strengths(8, seeds=1, epochs=1, hidden_dim=units, data=data) for units in (4, 256))
     assert len(plan(narrow, {"notes": table.profile}, 1)) == 1

@@ -350,3 +350,30 @@ def test_one_signs_in_arrives_where_one_meant_to_writes_and_signs_out(page, guar
     page.wait_for_url("**/ui/sign-in")
     page.goto(str(guarded.base_url))
     expect(page.get_by_label("Token")).to_be_visible()
+
+
+def test_a_file_is_settled_on_the_page_without_choosing_it_again(page):
+    long_name = "Why? " * 60 + "Say."
+    rows = "".join(f"{n},{n * 7 % 31},{n % 3},{['yes', 'no', 'N/A'][n % 5 % 3]}\n" for n in range(40))
+    content = f'id,"Total\namount",{long_name},"Is it\ngood?"\nnumber,amount,reason,answer\n{rows}40,tbc,1,yes\n'
+    page.goto("/")
+    page.locator("[data-upload]").set_input_files(
+        {"name": "odd.csv", "mimeType": "text/csv", "buffer": content.encode()}
+    )
+    expect(page.get_by_role("dialog")).to_contain_text(
+        "line 4 ('number, amount, reason, answer') is unlike the rows below it"
+    )
+    page.get_by_role("dialog").get_by_label("header_row").fill("1-4")
+    follow(page, button(page, "Read it"))
+    expect(page.locator("#notices")).to_contain_text("Skipped line 4 under the column names")
+    expect(page.locator("#choices")).to_contain_text("line 45: column 'Total\\namount' must hold numbers")
+    page.get_by_label("Label column").select_option(index=3)
+    page.get_by_label("Ignore Why?").check()
+    page.locator("#reread").get_by_label("missing").fill("tbc")
+    follow(page, button(page, "Read the file again"))
+    page.get_by_label("“N/A” is a class").check()
+    page.get_by_label("Use id anyway").check()
+    page.get_by_label("Type of Total").select_option("category")
+    follow(page, button(page, "Write rules"))
+    assert json.loads(page.locator("[data-start]").get_attribute("data-start"))["features"] == ["id", "Total\namount"]
+    page.faults[:] = [fault for fault in page.faults if "status of 422" not in fault]

@@ -14,11 +14,36 @@ for (const button of $$("[data-delete]")) {
   button.addEventListener("click", () => confirm(`${question} This cannot be undone.`) && attempt(button, remove));
 }
 
+// The service's advice about a reading option ends in that option's flag for the command line.
+const NAMES_AN_OPTION = /\(--(sheet|header-row|last-row|separator|encoding|decimal|date-order|latest-year|missing) /;
+
+/** Show why a file was refused, and wait for the options to read it with. Gives null if the user cancels. */
+async function askForOptions(message, earlier) {
+  const dialog = document.body.appendChild($("#reading").content.firstElementChild.cloneNode(true));
+  $(".message", dialog).textContent = message;
+  for (const field of $$("input", dialog)) field.value = earlier.get(field.name) ?? "";
+  dialog.showModal();
+  await new Promise((resolve) => dialog.addEventListener("close", resolve));
+  const options = new FormData($("form", dialog));
+  dialog.remove();
+  return dialog.returnValue ? options : null;
+}
+
+async function uploadUntilSettled(file, action, options = new FormData()) {
+  try {
+    await action(await upload(file, options));
+  } catch (error) {
+    const answer = NAMES_AN_OPTION.test(error.message) && (await askForOptions(error.message, options));
+    if (!answer) throw error;
+    await uploadUntilSettled(file, action, answer);
+  }
+}
+
 /** Upload the file that is chosen in `input`, and pass its record on. */
 export function onUpload(input, action) {
   input.addEventListener("change", async () => {
     const [file] = input.files;
-    if (file) await attempt(input.closest("label"), async () => action(await upload(file)));
+    if (file) await attempt(input.closest("label"), () => uploadUntilSettled(file, action));
     // Otherwise choosing the same file again, after correcting it, would fire no change event.
     input.value = "";
   });

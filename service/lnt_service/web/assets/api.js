@@ -20,9 +20,9 @@ export async function freshCopy(selector) {
   return part && document.adoptNode(part);
 }
 
-export function upload(file) {
-  const form = new FormData();
-  form.append("file", file);
+/** `form` holds the reading options. */
+export function upload(file, form) {
+  form.set("file", file);
   return call("POST", "/datasets", form);
 }
 

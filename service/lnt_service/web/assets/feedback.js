@@ -58,8 +58,8 @@ export function showSamples(row, samples) {
 function sampleView(title, { count, rows }, columns) {
   const heading = el("h3", title, count > rows.length && el("span.hint", ` The first ${rows.length}`));
   if (!count) return heading;
-  const lines = rows.map(({ table, row, label, cells }) => [
-    el("span.muted", `${table === "validation" ? "validation " : ""}${row + 1}`),
+  const lines = rows.map(({ table, row, identifier, label, cells }) => [
+    el("span.muted", `${table === "validation" ? "validation " : ""}${row + 1}`, Object.entries(identifier).map((cell) => el("small.below", cell.join(" ")))),
     label ?? el("span.muted", "–"),
     ...columns.map((column) => cellView(cells[column])),
   ]);

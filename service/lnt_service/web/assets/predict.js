@@ -3,8 +3,7 @@ import { call, send } from "./api.js";
 import { $, $$, counted, download, el, meter, onSubmit, percent, table } from "./dom.js";
 
 const SHOWN = 10;
-// Showing the first predictions means predicting the file a second time, which is skipped for a large file.
-const MAX_ROWS_TO_SHOW = 100_000;
+const PREVIEW_BYTES = 1_000_000;
 const { experiment, kind } = $("#predictor").dataset;
 const predict = async (body) => (await call("POST", `/experiments/${experiment}/predict`, body)).predictions;
 
@@ -14,6 +13,7 @@ function show(...parts) {
 }
 
 function showRow({ label, probabilities, rules, selected }) {
+  if (label === null) return show(el("p.muted", "An empty row has no answer. Fill in at least one cell."));
   const likeliest = Object.entries(probabilities).sort(([, one], [, other]) => other - one).slice(0, SHOWN);
   const agreement = (rule) => (rule.agrees ? el("span.badge.good", "agrees") : el("span.badge.warn", "disagrees"));
   const fired = rules?.map((rule) => [rule.name, rule.classes.join(" or "), agreement(rule)]);
@@ -41,22 +41,36 @@ if ($("#row")) {
   });
 }
 
-function summary({ label, probabilities, symbols, confidence }) {
-  if (!symbols) return { Label: label, Probability: percent(probabilities[label]) };
-  const read = Object.entries(symbols).map(([name, value]) => `${name} = ${JSON.stringify(value)}`);
-  return { Label: label, "Symbols read": read.join(", "), Confidence: percent(confidence) };
+/** The first rows of a CSV text, each as a list of its cells. */
+function firstRows(csv, count) {
+  const rows = [[]];
+  for (const [, quoted, plain, end] of csv.matchAll(/(?:"((?:[^"]|"")*)"|([^",\r]*))(,|\r\n)/gy)) {
+    rows.at(-1).push(plain ?? quoted.replaceAll('""', '"'));
+    if (end !== "," && rows.push([]) > count) break;
+  }
+  return rows.slice(0, -1);
+}
+
+/** The cells that identify a row, its answer, and the probability of that answer alone. */
+function summary(headings, cells) {
+  const row = Object.fromEntries(headings.map((heading, at) => [heading, cells[at]]));
+  const shown = Object.entries(row).filter(([heading]) => !/^(probabilities|outputs)\.|^satisfiable$|^confidence$/.test(heading));
+  // The CSV puts an apostrophe before a label that a spreadsheet would take for a formula.
+  const share = row.confidence ?? row[`probabilities.${row.label.replace(/^'(?=[-+=@])/, "")}`];
+  return { ...Object.fromEntries(shown), ["confidence" in row ? "confidence" : "probability"]: share && percent(Number(share)) };
 }
 
 for (const input of $$("[data-upload]")) {
-  onUpload(input, async ({ id, name, rows }) => {
+  onUpload(input, async ({ id, name, notices }) => {
     try {
-      const predictions = rows > MAX_ROWS_TO_SHOW ? [] : await predict({ dataset: id });
       const csv = await (await send("GET", `/ui/experiments/${experiment}/predictions.csv?dataset=${id}`)).blob();
-      const first = predictions.slice(0, SHOWN).map((prediction, at) => ({ Row: at + 1, ...summary(prediction) }));
+      const [headings, ...rows] = firstRows(await csv.slice(0, PREVIEW_BYTES).text(), SHOWN + 2);
+      const first = rows.slice(0, SHOWN).map((cells) => summary(headings, cells));
       const save = el("button.primary", "Download all as CSV");
       save.addEventListener("click", () => download("predictions.csv", csv));
       show(
-        el("p.muted", `${counted(predictions.length || rows, "answer")} for ${name}.`, predictions.length > SHOWN && ` These are the first ${SHOWN}.`),
+        el("p.muted", rows.length > SHOWN ? `The first ${SHOWN} answers for ${name}.` : `${counted(rows.length, "answer")} for ${name}.`),
+        ...notices.map((notice) => el("p.note.info.message", notice)),
         first.length > 0 && table("Answers", Object.keys(first[0]), first.map(Object.values)),
         el("p", save),
       );

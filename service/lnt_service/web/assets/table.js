@@ -1,5 +1,6 @@
 import { onUpload } from "./actions.js";
-import { $, $$, counted } from "./dom.js";
+import { call } from "./api.js";
+import { $, $$, counted, onSubmit } from "./dom.js";
 
 const label = $("#label");
 
@@ -9,6 +10,10 @@ function markLabel() {
     const isLabel = row.dataset.column === label.value;
     $(".badge.info", row).hidden = !isLabel;
     for (const control of $$("input, select", row)) control.disabled = isLabel;
+  }
+  for (const question of $$("[data-when-label]")) {
+    question.hidden = question.dataset.whenLabel !== label.value;
+    for (const box of $$("input", question)) box.disabled = question.hidden;
   }
 }
 
@@ -29,3 +34,14 @@ $("#choices").addEventListener("formdata", ({ formData }) => {
   for (const [name] of entries) formData.delete(name);
   for (const [name, value] of entries) if (value) formData.append(name, value);
 });
+
+const reread = $("#reread");
+if (reread) {
+  onSubmit(reread, async () => {
+    const options = Object.fromEntries([...new FormData(reread)].filter(([, value]) => value));
+    const table = await call("POST", `/datasets/${reread.dataset.dataset}/reread`, options);
+    const choices = new URLSearchParams(new FormData($("#choices")));
+    choices.delete("dataset");
+    location.assign(`/ui/tables/${table.id}?${choices}`);
+  });
+}

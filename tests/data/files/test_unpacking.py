@@ -5,7 +5,7 @@ import zipfile
 import pytest
 
 from lnt import InputError, limits
-from lnt.data.table import Table
+from lnt.data.loading import table_from_file
 
 CSV = "town;x\nZürich;1,5\n".encode("cp1252")
 
@@ -29,7 +29,7 @@ def zipped(files, compression=zipfile.ZIP_DEFLATED):
     ids=["gzip", "gzip in two members", "JSON Lines", "zip"],
 )
 def test_a_packed_file_reads_like_the_file_inside(content, name):
-    assert Table.from_file(content, name).frame.rows() == [("Zürich", 1.5)]
+    assert table_from_file(content, name).frame.rows() == [("Zürich", 1.5)]
 
 
 @pytest.mark.parametrize(
@@ -50,4 +50,4 @@ def test_a_packed_file_reads_like_the_file_inside(content, name):
 def test_a_packed_file_that_is_damaged_or_too_large_is_refused(content, name, message, monkeypatch):
     monkeypatch.setattr(limits, "UNPACKED_BYTES", 1 << 20)
     with pytest.raises(InputError, match=message):
-        Table.from_file(content, name)
+        table_from_file(content, name)

@@ -6,6 +6,7 @@ import pytest
 
 from lnt import InputError
 from lnt.data.files import arrays
+from lnt.data.loading import table_from_file
 from lnt.data.table import Table
 from tests.theories import npz
 
@@ -13,7 +14,7 @@ from tests.theories import npz
 @pytest.mark.parametrize("dtype", ["u1", "?", "i1", ">i2", "u2", "u8", "f2", ">f4", "f8"])
 def test_arrays_of_any_numeric_type_and_order_survive_storage(dtype):
     images = np.asfortranarray(np.arange(24).reshape(2, 3, 4).astype(dtype))
-    stored = Table.from_bytes(Table.from_file(npz(x=images, y=[4, 7]), "Rows.NPZ").to_bytes())
+    stored = Table.from_bytes(table_from_file(npz(x=images, y=[4, 7]), "Rows.NPZ").to_bytes())
     np.testing.assert_array_equal(stored.frame["x"].to_numpy(), images)
     assert (stored.profile.rows, stored.profile.columns["x"].shape) == (2, (3, 4))
     assert vars(stored.profile.columns["y"].array) == {"low": 4, "high": 7, "whole": True}
@@ -35,7 +36,7 @@ def test_arrays_of_any_numeric_type_and_order_survive_storage(dtype):
 )
 def test_a_bad_file_is_refused_with_its_cause(content, message):
     with pytest.raises(InputError, match=message):
-        Table.from_file(content, "rows.npz")
+        table_from_file(content, "rows.npz")
 
 
 def test_a_header_cannot_ask_for_more_memory_than_the_file_fills():

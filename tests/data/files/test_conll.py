@@ -3,6 +3,7 @@ import gzip
 import pytest
 
 from lnt import limits
+from lnt.data.loading import table_from_file
 from lnt.data.table import Table
 from lnt.errors import InputError
 
@@ -14,7 +15,7 @@ ROWS = [
 
 
 def read(content, name="train.conll"):
-    return Table.from_file(content.encode() if isinstance(content, str) else content, name)
+    return table_from_file(content.encode() if isinstance(content, str) else content, name)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,66 @@
+"""Reading JSON and JSON Lines files."""
+
+import json
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from lnt.data.files.raw import RawTable
+from lnt.data.files.sizes import check_size, collect_within_limits
+from lnt.errors import InputError
+from lnt.spec.reading import ReadOptions
+
+
+def read_json_lines(text: str, _: ReadOptions) -> RawTable:
+    """An empty line is an empty row, so that rows keep the positions of their lines."""
+    lines = [line.strip() or "{}" for line in text.rstrip().split("\n")]
+    content = "\n".join(lines).encode()
+    try:
+        # Gathering the keys slows with their number, so rows that keep bringing new ones are caught early.
+        for power in range(2, len(str(len(lines))) - 1):
+            check_size(len(lines), len(pl.scan_ndjson(content, infer_schema_length=10**power).collect_schema()))
+        frame = collect_within_limits(pl.scan_ndjson(content, infer_schema_length=None))
+    except (pl.exceptions.PolarsError, OSError):
+        if number := next((number for number, line in enumerate(lines, start=1) if not _is_object(line)), None):
+            raise InputError(f"line {number} is not one JSON object; write a missing cell as null") from None
+        raise
+    return RawTable(frame, np.arange(frame.height) + 1)
+
+
+def _is_object(line: str) -> bool:
+    try:
+        return isinstance(json.loads(line, parse_constant=int), dict)
+    except (ValueError, RecursionError):
+        return False
+
+
+def read_json(text: str, options: ReadOptions) -> RawTable:
+    try:
+        # Python writes a missing number as NaN, which is not JSON.
+        document = json.loads(text, parse_constant=lambda word: None if word == "NaN" else word)
+    except json.JSONDecodeError as error:
+        if error.msg == "Extra data":
+            return read_json_lines(text, options)
+        raise InputError(f"it is not valid JSON: {error}") from None
+    except (RecursionError, ValueError):
+        raise InputError("its JSON is nested too deeply, or holds a number of thousands of digits") from None
+    rows, notices = _rows(document)
+    return RawTable(read_json_lines("\n".join(map(json.dumps, rows)), options).frame, notices=notices)
+
+
+def _rows(document: Any) -> tuple[list[Any], list[str]]:
+    """The rows are a list of objects, alone or under one key. pandas writes an object for each column instead."""
+    if _is_rows(document):
+        return document, []
+    parts = document if isinstance(document, dict) else {}
+    if len(keys := [key for key, part in parts.items() if _is_rows(part)]) == 1:
+        return parts[keys[0]], [f"Read the rows under the key {keys[0][:80]!r}."]
+    columns = [dict(enumerate(part)) if isinstance(part, list) else part for part in parts.values()]
+    if columns and all(isinstance(column, dict) and column.keys() == columns[0].keys() for column in columns):
+        return [{name: column[row] for name, column in zip(parts, columns, strict=True)} for row in columns[0]], []
+    raise InputError('it holds no table; write a list with one object for each row, as in [{"text": "hi"}]')
+
+
+def _is_rows(part: Any) -> bool:
+    return isinstance(part, list) and bool(part) and all(isinstance(row, dict) for row in part)

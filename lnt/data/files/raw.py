@@ -1,0 +1,42 @@
+"""What the reader of each format returns: the cells under the header, before any column has a type."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+_MOST_LISTED = 10
+
+
+@dataclass(frozen=True)
+class RawTable:
+    frame: pl.DataFrame
+    """It has a row for every row of the file under the header, empty ones included."""
+    lines: NDArray[np.int64] | None = None
+    """The line on which each row starts, in a format that has lines."""
+    skipped: Sequence[int] = ()
+    """The positions of rows that hold something other than data, such as totals."""
+    notices: list[str] = field(default_factory=list)
+    detected: dict[str, Any] = field(default_factory=dict)
+    """The values that the reader used for its options, such as the separator."""
+
+
+def usable_name(name: str) -> str:
+    """Polars takes `*` and `^...$` for patterns that match many columns, so such a name gets a `_` at its end."""
+    return f"{name}_" if re.fullmatch(r"\*|\^.*\$", name, re.DOTALL) else name
+
+
+def listed(noun: str, items: Iterable[object]) -> str:
+    """For a notice: `line 4`, `lines 4, 9`, or the first few and how many more there are."""
+    items = list(items)
+    more = f" and {len(items) - _MOST_LISTED:,} more" if len(items) > _MOST_LISTED else ""
+    return f"{noun}{'s' * (len(items) > 1)} {', '.join(map(quoted, items[:_MOST_LISTED]))}{more}"
+
+
+def quoted(cell: object) -> str:
+    """A user's text in quotes, cut short and with its control characters spelled out."""
+    return repr(cell[:80]) if isinstance(cell, str) else str(cell)

@@ -1,0 +1,162 @@
+"""From a file or a data frame to a table, with a notice of everything that was skipped or reinterpreted."""
+
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from lnt.data.classes import merged_spellings
+from lnt.data.columns import bulk, cells
+from lnt.data.columns.notation import CONVENTIONS, standardise
+from lnt.data.columns.profiling import profile_columns
+from lnt.data.columns.units import units_in
+from lnt.data.files import arrays
+from lnt.data.files.conll import read_conll
+from lnt.data.files.frames import as_frame, by_column
+from lnt.data.files.nested import flattened
+from lnt.data.files.raw import RawTable, listed, quoted
+from lnt.data.files.reading import encoding_notices, read_file
+from lnt.data.files.sizes import check_size
+from lnt.data.files.text import decode
+from lnt.data.files.unpacking import unpack
+from lnt.data.labels import doubtful_labels
+from lnt.data.leakage import as_labels, likely_labels
+from lnt.data.table import Places, Table
+from lnt.errors import InputError, located
+from lnt.spec.data import ColumnProfile, Convention, LatestYear, MissingWords, Profile
+from lnt.spec.files import read_bytes
+from lnt.spec.reading import NO_OPTIONS, ReadOptions, log_notices
+
+_MOST_EXAMPLES = 10
+
+
+def table_from_path(path: Path, options: ReadOptions = NO_OPTIONS, profiled: bool = True) -> Table:
+    """It also logs the notices, which Python prints to standard error by default."""
+    table = table_from_file(read_bytes(path), path.name, options, profiled)
+    log_notices(path.name, table.profile.notices)
+    return table
+
+
+def table_from_file(content: bytes, name: str, options: ReadOptions = NO_OPTIONS, profiled: bool = True) -> Table:
+    """Rows to predict need not be `profiled`, as the model knows their types. The profile then has no columns."""
+    with located(subject=f"file {name!r}"):
+        content, name = unpack(content, name)
+        if name.lower().endswith(".npz"):
+            return table_from_arrays(arrays.read_npz(content))
+        if name.lower().endswith(".conll"):
+            text, encoding = decode(content, options.encoding)
+            frame, profile = read_conll(text)
+            read = {"notices": encoding_notices(text, encoding), "used": ReadOptions(encoding=encoding)}
+            return Table(frame, profile.model_copy(update=read | {"options": options}))
+        return _table(read_file(content, name, options), options, profiled)
+
+
+def table_from_arrays(given: Any) -> Table:
+    return Table(*arrays.tabulate(by_column(given)))
+
+
+def table_from_frame(rows: Any, options: ReadOptions = NO_OPTIONS) -> Table:
+    return _table(RawTable(as_frame(rows)), options, profiled=True)
+
+
+def _table(raw: RawTable, options: ReadOptions, profiled: bool) -> Table:
+    notices = list(raw.notices)
+    frame, places = _data_rows(raw, notices)
+    if options.missing:
+        frame = _without_words(frame, options.missing, notices)
+    units, given, as_written = units_in(frame), _conventions(options), frame.to_dict()
+    read = standardise(frame, units, given, raw.detected.get("separator", ""))
+    with_unit, typed = {unit.column for unit in units}, read.frame
+    written = {name: old for name, old in as_written.items() if name in with_unit or typed[name].dtype != old.dtype}
+    columns: dict[str, ColumnProfile] = {}
+    if profiled:
+        columns = profile_columns(typed, as_written, with_unit, read.doubts, places.describe)
+    labels = likely_labels(columns) if profiled else []
+    shown = [
+        each
+        for each in read.notation
+        if not any({each, other} <= kind for kind in CONVENTIONS.values() for other in given)
+    ]
+    notation = [*given, *shown, *units]
+    detected = {
+        "decimal": next((each for each in notation if each in CONVENTIONS["number"]), None),
+        "date_order": next((each for each in notation if each in CONVENTIONS["date"]), None),
+    }
+    profile = Profile(
+        rows=frame.height,
+        file_rows=raw.frame.height,
+        columns=columns,
+        notation=notation,
+        as_label=as_labels(labels, typed, written, columns) if profiled else {},
+        notices=[*notices, *_notation_notices(typed, written, columns), *_label_notices(columns, labels[:1])],
+        options=options,
+        used=ReadOptions(**raw.detected | detected | options.given()),
+    )
+    return Table(typed, profile, written, places)
+
+
+def _conventions(options: ReadOptions) -> list[Convention]:
+    given: list[Convention | None] = [
+        options.decimal,
+        options.date_order,
+        LatestYear(latest_year=options.latest_year) if options.latest_year else None,
+        MissingWords(missing=tuple(options.missing)) if options.missing else None,
+    ]
+    return [convention for convention in given if convention]
+
+
+def _data_rows(raw: RawTable, notices: list[str]) -> tuple[pl.DataFrame, Places]:
+    """The rows that hold data, with tidy cells."""
+    check_size(*raw.frame.shape)
+    plain, changes = flattened(raw.frame)
+    frame = pl.DataFrame(list(bulk.each(cells.tidy, plain)))
+    notices += changes
+    texts = (pair for pair in zip(plain, frame, strict=True) if pair[0].dtype == pl.String)
+    if trimmed := [old.name for old, new in texts if not old.equals(new) and not old.replace("", None).equals(new)]:
+        notices.append(f"Trimmed spaces, or unified spaces and accents, in {listed('column', trimmed)}.")
+    lines = None if raw.lines is None else pl.Series(raw.lines)
+    is_empty = cells.empty_rows(frame)
+    if is_empty.any():
+        empty = is_empty.arg_true()
+        where = listed("row", empty + 1) if lines is None else listed("line", lines.gather(empty))
+        notices.append(f"Found no data on {where}. Empty rows are skipped, and still count in row numbers.")
+    kept = ~is_empty.scatter(raw.skipped, True) if raw.skipped else ~is_empty
+    if not kept.any():
+        raise InputError("the table has no rows below its header")
+    if kept.all():
+        return frame, Places(None, lines)
+    return frame.filter(kept), Places(kept.arg_true(), None if lines is None else lines.filter(kept))
+
+
+def _without_words(frame: pl.DataFrame, words: Collection[str], notices: list[str]) -> pl.DataFrame:
+    columns = list(bulk.each(lambda column: cells.without_words(column, words), frame))
+    if changed := [new.name for old, new in zip(frame, columns, strict=True) if new.null_count() > old.null_count()]:
+        notices.append(f"Read {listed('word', words)} as missing in {listed('column', changed)}.")
+    return pl.DataFrame(columns)
+
+
+def _notation_notices(
+    typed: pl.DataFrame, written: Mapping[str, pl.Series], columns: Mapping[str, ColumnProfile]
+) -> Iterator[str]:
+    parsed = [
+        name for name in written if (columns[name].type in CONVENTIONS if columns else typed[name].dtype != pl.String)
+    ]
+    for name in parsed[:_MOST_EXAMPLES]:
+        # The longest cell is the likeliest to show a thousands separator.
+        row = written[name].str.len_bytes().set(typed[name].is_null(), None).arg_max() or 0
+        value = cells.as_written(typed[name][row : row + 1])[0].removesuffix(" 00:00:00.000000")
+        kind = "dates" if typed[name].dtype == pl.Datetime else "numbers"
+        yield f"Read column {name!r} as {kind}: {quoted(written[name][row])} is {value.removesuffix('.000000')}."
+    if others := parsed[_MOST_EXAMPLES:]:
+        yield f"Read the numbers or dates in {listed('column', others)} likewise."
+    if marked := [column for column in columns.values() if column.marks]:
+        marks = dict.fromkeys(mark for column in marked for mark in column.marks)
+        unless = ", unless data.classes lists it as a class" if any(map(doubtful_labels, marked)) else ""
+        names = listed("column", (column.name for column in marked))
+        yield f"Read {listed('word', marks)} as missing in {names}{unless}."
+
+
+def _label_notices(columns: Mapping[str, ColumnProfile], labels: list[str]) -> Iterator[str]:
+    for name in labels:
+        yield from merged_spellings(name, columns[name].values or {})
