@@ -1,4 +1,4 @@
-"""What all request models share: strictness, a few field types, and errors that a person can read."""
+"""What all request models share: refusing unknown fields, common field types, and readable validation errors."""
 
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -19,11 +19,11 @@ from lnt.errors import InputError, Location
 
 T = TypeVar("T")
 
-_MOST_STRAYS = 10
+_MOST_UNKNOWN_FIELDS = 10
 
 
-class _Stray(NamedTuple):
-    """Stands in for the value of an unknown field, so that its error tells which model refused it."""
+class _UnknownField(NamedTuple):
+    """Replaces the value of an unknown field, so that the field's error can tell which model refused it."""
 
     model: type[BaseModel]
 
@@ -35,12 +35,12 @@ class Request(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _mark_strays(cls, given: Any) -> Any:
-        """Only the first few are kept, as an error for each key of a large object would take hundreds of megabytes."""
+    def _mark_unknown_fields(cls, given: Any) -> Any:
+        """Keep only the first few, as an error for each key of a large object would take hundreds of megabytes."""
         if not isinstance(given, Mapping) or given.keys() <= (known := _keys(cls)):
             return given
-        strays = [key for key in given if key not in known][:_MOST_STRAYS]
-        return {key: given[key] for key in given if key in known} | dict.fromkeys(strays, _Stray(cls))
+        unknown = [key for key in given if key not in known][:_MOST_UNKNOWN_FIELDS]
+        return {key: given[key] for key in given if key in known} | dict.fromkeys(unknown, _UnknownField(cls))
 
 
 @cache
@@ -50,16 +50,16 @@ def _keys(model: type[BaseModel]) -> set[str]:
 
 @cache
 def paths(model: type[BaseModel]) -> list[str]:
-    """Of its fields, and of theirs where they are models too."""
+    """The dotted paths of a model's fields, including those of nested models."""
     fields = model.model_fields
-    inner = ((name, paths(own)) for name, field in fields.items() for own in _models(field.annotation))
-    return [*fields, *(f"{name}.{path}" for name, own in inner for path in own)]
+    inner = ((name, paths(nested)) for name, field in fields.items() for nested in _models(field.annotation))
+    return [*fields, *(f"{name}.{path}" for name, subpaths in inner for path in subpaths)]
 
 
 def _models(annotation: Any) -> list[type[BaseModel]]:
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         return [annotation]
-    return [] if get_origin(annotation) is list else [own for part in get_args(annotation) for own in _models(part)]
+    return [] if get_origin(annotation) is list else [model for part in get_args(annotation) for model in _models(part)]
 
 
 def _spelled(value: Any) -> Any:
@@ -78,7 +78,7 @@ ColumnName = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
 
 
 def each_once(what: str) -> AfterValidator:
-    """For a list in which nothing may be repeated."""
+    """A validator that refuses a list with a repeated item."""
 
     def check(items: list[T]) -> list[T]:
         if len(set(items)) < len(items):
@@ -91,7 +91,7 @@ def each_once(what: str) -> AfterValidator:
 def describe_error(error: Mapping[str, Any], document: Any) -> tuple[Location, str]:
     """Where one of pydantic's errors lies in the user's `document`, and a message that names the place.
 
-    The branches of a union are tagged `<like this>`. They are not part of the document, so they go.
+    The branches of a union are tagged `<like this>`. They are not part of the document, so they are left out.
     """
     location = tuple(part for part in error["loc"] if not str(part).startswith("<"))
     message = error["msg"].removeprefix("Value error, ")
@@ -109,10 +109,10 @@ def _place(location: Sequence[str | int], document: Any) -> str:
     return ".".join(map(str, location))
 
 
-def validate(shape: TypeAdapter[T], document: Any) -> T:
-    """Check a document against a model, raising an InputError that lists every problem."""
+def validate(adapter: TypeAdapter[T], document: Any) -> T:
+    """Check a document against a model, raising an InputError that lists everything that is wrong."""
     try:
-        return shape.validate_python(document)
+        return adapter.validate_python(document)
     except ValidationError as invalid:
-        problems = [describe_error(error, document) for error in invalid.errors()]
-        raise InputError("\n".join(message for _, message in problems), problems[0][0]) from None
+        errors = [describe_error(error, document) for error in invalid.errors()]
+        raise InputError("\n".join(message for _, message in errors), errors[0][0]) from None

@@ -19,8 +19,8 @@ _KINDS = {model.model_fields["kind"].default: model for model in BaseExperiment.
 def changed(document: Mapping[str, Any], changes: Mapping[str, Any], load_rules: RuleSource) -> Document:
     """A copy with a new value at each path, such as `data.labeled` or `rules.young.weight`.
 
-    An item of a list goes by its name or by its position from 0. Shorter paths are set first,
-    so `rules` and `rules.0.weight` can change together.
+    An item of a list is addressed by its name, or by its position from 0. Shorter paths are set first, so `rules` and
+    `rules.0.weight` can change together.
     """
     result = dict(document)
     model = _KINDS.get(str(changes.get("kind", document.get("kind", "distill"))))
@@ -35,11 +35,11 @@ def changed(document: Mapping[str, Any], changes: Mapping[str, Any], load_rules:
 
 
 def _require_field(path: str, known: list[str]) -> None:
-    """Validation would refuse it too, but could not tell what a whole path such as `training.epochs` means."""
+    """Refuse an unknown path here, since validation could not suggest a fix for one such as `training.epochs`."""
     steps = path.split(".")
-    is_group = any(own.startswith(f"{steps[0]}.") for own in known)
+    is_group = any(field.startswith(f"{steps[0]}.") for field in known)
     if ".".join(steps[: 2 if is_group else 1]) not in known:
-        elsewhere = [own for own in known if own.rpartition(".")[2] == steps[-1]]
+        elsewhere = [field for field in known if field.rpartition(".")[2] == steps[-1]]
         raise InputError(unknown("path", path, elsewhere or known), (path,))
 
 
@@ -78,9 +78,9 @@ def leaves(document: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str,
 
 
 def as_requested(spec: Experiment) -> Document:
-    """A stored spec less the hyperparameters that it would be given anyway.
+    """A stored spec without the hyperparameters that equal their defaults.
 
-    One teacher's defaults must not turn into choices of the user's when the teacher is changed.
+    Otherwise a rerun that changes the teacher would take the old teacher's defaults for the user's choices.
     """
     document = spec.model_dump(mode="json")
     for name in list(document["hyperparameters"]):

@@ -29,14 +29,14 @@ AUTO_DEFAULTS = {
     "batch_size_labeled": 64,
     "batch_size_unlabeled": 128,
 }
-_OWN_TO_A_MODEL = {
+_MAY_DIFFER_IN_A_STACK = {
     "fixed": {"rule_strength", "rule_temperature", "max_distill_weight", "ramp_up_epochs"},
     "auto": {"rule_strength", "rule_temperature"},
 }
 
 
 class Hyperparameters(Request):
-    """A value that is given is used as given. `auto` chooses the others on the data."""
+    """The `auto` teacher chooses any hyperparameter that is left out on the data. `fixed` uses defaults."""
 
     teacher: Literal["auto", "fixed"] = "auto"
     rule_strength: float | None = Field(None, ge=0, le=1_000)
@@ -62,7 +62,7 @@ class Hyperparameters(Request):
     @property
     def cohort(self) -> str:
         """Experiments on the same rows can train together if this is the same for them."""
-        return self.model_dump_json(exclude=_OWN_TO_A_MODEL[self.teacher])
+        return self.model_dump_json(exclude=_MAY_DIFFER_IN_A_STACK[self.teacher])
 
 
 class DistillExperiment(BaseExperiment):
@@ -71,5 +71,5 @@ class DistillExperiment(BaseExperiment):
     rules: RulesOrName = Field([], description="A list of rules, or the name of a rule set.")
     hyperparameters: Hyperparameters = Field(default_factory=Hyperparameters)
     diagnostics: list[Literal["ablation", "sensitivity"]] = Field(
-        [], max_length=2, description="Each rule's effect; accuracy over strength and over corrupted rules."
+        [], max_length=2, description="`ablation` measures each rule's effect. `sensitivity` varies and corrupts them."
     )

@@ -1,4 +1,4 @@
-"""An experiment of any kind."""
+"""The union of the requests for all kinds of experiment, told apart by their `kind`."""
 
 from typing import Annotated, Any, TypeAlias
 

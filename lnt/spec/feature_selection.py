@@ -17,20 +17,20 @@ class SelectionRule(NamedRule):
     """Says which columns should be selected, or which way the prediction should move with one."""
 
     formula: Formula = Field(examples=["selected(x1) <-> selected(x2)", "count(selected) <= 6", "increasing(age)"])
-    when: Formula | None = Field(None, description="The rows that the rule speaks of. By default, all.")
+    when: Formula | None = Field(None, description="The rows that the rule applies to. By default, all.")
 
 
 class SelectionHyperparameters(Request):
-    """A value that is given is used as given. The others follow from the size of the table."""
+    """Hyperparameters that are left out are derived from the size of the table."""
 
     selector: Literal["bernoulli", "group", "top_k", "concrete"] = "bernoulli"
-    per_row: bool = Field(False, description="Select for each row, in place of once for all.")
+    per_row: bool = Field(False, description="Select separately for each row.")
     k: int | None = Field(None, ge=1, le=limits.TOP_K, description="How many columns `top_k` selects.")
     rule_strength: float = Field(1.0, ge=0, le=1_000)
     column_cost: float | None = Field(
-        None, gt=0, le=10, description="The loss, in nats a row, that a column must save."
+        None, gt=0, le=10, description="How much a column must lower the mean loss, in nats."
     )
-    epochs: int | None = Field(None, ge=1, le=limits.EPOCHS, description="Of the selector, and then of the predictor.")
+    epochs: int | None = Field(None, ge=1, le=limits.EPOCHS, description="For the selector, and again the predictor.")
     learning_rate: float = Field(0.01, gt=0)
     hidden_dim: int = Field(32, ge=0, le=limits.HIDDEN_DIM, description="0 makes the networks linear.")
     batch_size: int | None = Field(None, ge=1, le=limits.BATCH_SIZE)

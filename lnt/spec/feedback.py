@@ -1,4 +1,4 @@
-"""What an editor shows of rules that are still being written."""
+"""Live feedback for the rule editor: each rule's statistics or error, and sample rows."""
 
 from typing import Any, Literal
 
@@ -10,7 +10,7 @@ from lnt.spec.rule_sets import WithoutTestRows
 
 
 class FeedbackRequest(WithoutTestRows):
-    rules: list[dict[str, Any]] = Field(max_length=limits.RULES, description="Any of them may be broken.")
+    rules: list[dict[str, Any]] = Field(max_length=limits.RULES, description="They need not be valid.")
     focus: int | None = Field(None, ge=0, description="The position, from 0, of the rule to give sample rows for.")
 
 
@@ -42,15 +42,15 @@ class Sample(BaseModel):
 
 
 class Samples(BaseModel):
-    columns: list[str] = Field(description="Those of the cells. The ones that the rule reads come first.")
-    fires: Sample = Field(description="The rows where the rule speaks.")
-    wrong: Sample = Field(description="Those of them whose label it contradicts.")
+    columns: list[str] = Field(description="The columns shown, starting with those that the rule reads.")
+    fires: Sample = Field(description="The rows where the rule fires.")
+    wrong: Sample = Field(description="The rows where it fires and contradicts the label.")
     conflicts: dict[str, int] = Field(description="The rules that contradict it most, and on how many rows.")
 
 
 class Feedback(BaseModel):
-    rules: list[RuleFeedback] = Field(description="One for each rule, in order. Broken ones count for nothing.")
+    rules: list[RuleFeedback] = Field(description="One for each rule, in order. Invalid rules are ignored.")
     samples: Samples | None
     rows: int
     labeled: int
-    coverage: float = Field(description="The share of rows where any rule speaks.")
+    coverage: float = Field(description="The share of rows where any rule fires.")

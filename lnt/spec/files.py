@@ -1,4 +1,4 @@
-"""Specs and rules that are kept in files, as JSON or YAML."""
+"""Reading specs and rules from JSON or YAML files."""
 
 import json
 from collections.abc import Mapping
@@ -39,15 +39,15 @@ def read_document(path: Path) -> Any:
     return document
 
 
-def _with_advice(problem: str) -> str:
+def _with_advice(message: str) -> str:
     """A regular expression such as \\d+ is the usual cause of an invalid escape."""
-    if "escape" not in problem:
-        return problem
-    return problem.partition("; ")[0] + "; inside double quotes, write each backslash twice, as in \\\\d"
+    if "escape" not in message:
+        return message
+    return message.partition("; ")[0] + "; inside double quotes, write each backslash twice, as in \\\\d"
 
 
 def names_a_file(rules: object) -> bool:
-    """As against a rule set, or a list of rules."""
+    """Whether `rules` is a path, as opposed to a rule set's name or a list of rules."""
     return isinstance(rules, Path) or (isinstance(rules, str) and rules.lower().endswith((".json", *_YAML)))
 
 
@@ -60,7 +60,7 @@ def read_rules(path: Path) -> list[Any]:
 
 
 def with_rules(document: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    """The document with its rules spelled out, where it gave a built-in set's name or a path."""
+    """The document with a list of rules in place of a built-in set's name or a path."""
     named = document.get("rules")
     if not isinstance(named, str | Path):
         return dict(document)

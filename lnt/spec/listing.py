@@ -1,4 +1,4 @@
-"""What a listing can be asked for."""
+"""The query parameters of the routes that list things: paging, sorting and filters."""
 
 from typing import Literal
 

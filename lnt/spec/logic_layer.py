@@ -46,13 +46,13 @@ def _source(data: Any) -> str:
 
 
 class LogicHyperparameters(Request):
-    """A value that is given is used as given. The others follow from the kind and the amount of data."""
+    """Hyperparameters that are left out are derived from the kind and the amount of data."""
 
     epochs: int | None = Field(None, ge=1, le=limits.EPOCHS)
     batch_size: int | None = Field(None, ge=1, le=limits.BATCH_SIZE, description="In rows, or in sentences.")
     learning_rate: float = Field(0.01, gt=0)
     weight_decay: float | None = Field(None, ge=0)
-    hidden_dim: int = Field(64, ge=1, le=limits.HIDDEN_DIM, description="For a tagger, that of each direction.")
+    hidden_dim: int = Field(64, ge=1, le=limits.HIDDEN_DIM, description="For a tagger, the size of each LSTM.")
     dropout: float = Field(0.3, ge=0, lt=1)
     device: Device = "cpu"
 
@@ -72,5 +72,5 @@ class LogicLayerExperiment(BaseExperiment):
     ] = Field([], description="A list of rules, or the name of a rule set.")
     hyperparameters: LogicHyperparameters = Field(default_factory=LogicHyperparameters)
     diagnostics: list[Literal["ablation", "shares"]] = Field(
-        [], max_length=2, description="Every rule's effect, whatever it costs; the gain over shares of the labels."
+        [], max_length=2, description="`ablation` measures every rule's effect. `shares` trains on fewer labels."
     )

@@ -1,4 +1,4 @@
-"""A rule that acts inside a network."""
+"""A logic-layer rule: a formula, and the strength with which it changes a network's logits."""
 
 from typing import Annotated, Literal
 

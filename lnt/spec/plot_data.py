@@ -1,11 +1,11 @@
-"""Samples that only pictures need. They are kept apart from the metrics, which programs poll, and hold no test row."""
+"""Data that only plots need. It is kept apart from the metrics, which programs poll, and it holds no test row."""
 
 from pydantic import ConfigDict, Field
 
 from lnt.spec.metrics import Document
 
 Line = list[tuple[float, float]]
-"""Points in the unit square, which stands for the extents of a plane."""
+"""Points scaled to the unit square, whose sides stand for the ranges of the two plotted columns."""
 
 
 class Extent(Document):
@@ -15,7 +15,7 @@ class Extent(Document):
 
 
 class DecisionRegions(Document):
-    """What a model makes of a plane. An area is given by its outlines, and those of holes run clockwise."""
+    """A model's predictions over two columns. An area is a list of outlines, and those of holes run clockwise."""
 
     areas: dict[str, list[Line]] = Field(description="Where it gives each class.")
     disputed: list[Line] = Field(description="Where the combined rules favour another class.")
@@ -27,7 +27,7 @@ class RuleLine(Document):
 
 
 class Plane(Document):
-    """The first seed's models on data with two numeric features."""
+    """The decision regions of the first seed's models, for data with two numeric features."""
 
     x: Extent
     y: Extent
@@ -35,7 +35,7 @@ class Plane(Document):
     labeled_rows: int
     baseline: DecisionRegions
     model: DecisionRegions
-    rules: list[RuleLine] = Field(description="Of the rules that most need a look.")
+    rules: list[RuleLine] = Field(description="The boundaries of some rules, the most doubtful first.")
     rules_elsewhere: int = Field(description="How many rules read another column, and so play no part here.")
 
 
@@ -49,7 +49,7 @@ class Symbol(Document):
 
 
 class Reading(Document):
-    """What a solver layer made of one row."""
+    """The symbols that a solver layer read from one row, with its answer and the true label."""
 
     symbols: dict[str, list[Symbol]] = Field(description="By input, in row-major order, and cut short if very many.")
     answer: str
@@ -58,4 +58,4 @@ class Reading(Document):
 
 class PlotData(Document):
     plane: Plane | None = None
-    readings: list[Reading] = Field([], description="Of validation rows, or else of the training table.")
+    readings: list[Reading] = Field([], description="Sample validation rows, or else training rows.")

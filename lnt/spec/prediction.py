@@ -29,7 +29,7 @@ class PredictionRequest(Request):
 
 
 class FiredRule(TypedDict):
-    """A rule that speaks on a row, the classes that it favours there, and whether the label is one of them."""
+    """A rule that fires on a row, the classes that it favours there, and whether the label is one of them."""
 
     name: str
     classes: list[str]

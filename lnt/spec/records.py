@@ -1,4 +1,4 @@
-"""What the service says of the things that it stores."""
+"""The API's responses about stored datasets, experiments and plots."""
 
 from datetime import datetime
 from typing import Any, Generic, Literal, TypeVar

@@ -13,6 +13,8 @@ from lnt.spec.rules import Rule, Rules, RulesOrName
 
 
 class WithoutTestRows(Request):
+    """A request that may read training and validation rows only. Any test table that it names is dropped."""
+
     data: Data = Field(default_factory=ToyData)
 
     @model_validator(mode="after")

@@ -1,4 +1,4 @@
-"""The two forms of rule, and the rule sets that ship with lnt."""
+"""Linear and conditional rules as users write them, and the rule sets that ship with lnt."""
 
 import json
 from collections import Counter
@@ -87,7 +87,7 @@ Rule = Annotated[
 
 
 def named(rules: list[R]) -> list[R]:
-    """The rules, each with a name of its own."""
+    """The rules with default names filled in. Two rules may not have the same name."""
     rules = [
         rule if rule.name else rule.model_copy(update={"name": f"rule_{position}"})
         for position, rule in enumerate(rules, start=1)

@@ -1,4 +1,4 @@
-"""A request to learn through a logical theory."""
+"""A request for a solver-layer experiment, which learns symbols from labels that a logical theory derives from them."""
 
 from typing import Annotated, Literal
 
@@ -18,21 +18,21 @@ Constraint = Annotated[str, Field(min_length=1, max_length=limits.RULE_LENGTH)]
 
 class TheorySpec(Request):
     inputs: Domains = Field(description="Read by a network from the images or vectors of the same name.")
-    hidden: Domains = Field({}, description="Neither seen nor labeled.")
+    hidden: Domains = Field({}, description="Auxiliary variables, which have no array.")
     outputs: Domains = Field(description="Found by the solver, and labeled by the arrays of the same name.")
     constraints: list[Constraint] = Field(min_length=1, max_length=limits.RULES)
 
 
 class SolverHyperparameters(Request):
-    """A value that is given is used as given."""
+    """`epochs` and `batch_size`, if left out, are derived from the size of the data."""
 
     gradient: Gradient = Field("auto", description="`auto` is `exact` where that compiles, and else `unsat_core`.")
     epochs: int | None = Field(None, ge=1, le=limits.EPOCHS)
     batch_size: int | None = Field(None, ge=2, le=4_096, description="In rows.")
     learning_rate: float = Field(0.004, gt=0)
     weight_decay: float = Field(0.05, ge=0)
-    augment: bool = Field(True, description="Turn, scale and shift training images a little.")
-    restarts: int = Field(4, ge=0, le=100, description="How often a seed may start again after a collapse.")
+    augment: bool = Field(True, description="Rotate, scale and shift training images a little.")
+    restarts: int = Field(4, ge=0, le=100, description="How often a collapsed training run may be restarted.")
     baseline: bool = Field(True, description="Without it a run takes half as long, and has no verdict.")
     solver_seconds: float = Field(SOLVER_SECONDS, gt=0, le=600, description="The time limit of one solver call.")
     device: Device = "cpu"

@@ -15,7 +15,7 @@ from lnt.spec.records import Accepted
 
 
 class SweepRequest(Request):
-    """An experiment for each way of taking one value from every list in `grid`."""
+    """A sweep runs one experiment for each combination of the values in `grid`."""
 
     name: Name | None = Field(None, description="Defaults to that of `base`.")
     base: dict[str, Any] = Field({}, description="An experiment. It may leave out what the grid gives.")
@@ -84,7 +84,7 @@ class SweepSummary(Accepted):
     created_by: str | None
     created_at: datetime
     finished_at: datetime | None
-    progress: float = Field(description="The mean over the points, of which one that has ended counts as 1.")
+    progress: float = Field(description="The mean over the points. A point that has ended counts as 1.")
     points: int
     counts: Counts = Field(description="How many points have each status.")
 
@@ -92,4 +92,4 @@ class SweepSummary(Accepted):
 class SweepRecord(SweepSummary):
     base: dict[str, Any]
     grid: dict[str, list[Any]]
-    results: list[SweepRow] = Field(description="The best on validation rows first. Test rows play no part in it.")
+    results: list[SweepRow] = Field(description="The best on validation rows first. Test rows do not affect the order.")
