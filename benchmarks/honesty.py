@@ -1,7 +1,8 @@
-"""How often the verdict is fooled by rules that fire at random, and how well `unreliable` marks bad rules."""
+"""How often the verdict is fooled by rules that fire at random, and which rules are marked `unreliable`."""
 
 import json
 from collections import Counter
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -52,6 +53,21 @@ def flags(folder: Path) -> Counter[tuple[str, bool]]:
     return found
 
 
+def suite_flags(folder: Path) -> Counter[tuple[str, bool]]:
+    """Over 3 draws each of 50, 150 and 500 labels: rules by their true lift, called harmful or not."""
+    pool = pl.read_csv(folder / "pool.csv", infer_schema=False)
+    classes, found = sorted(set(pool["label"])), Counter[tuple[str, bool]]()
+    rules = json.loads((folder / "rules.json").read_text())
+    truths = statistics(pool, rules, classes)
+    for draw, count in product(range(3), (50, 150, 500)):
+        for truth, row in zip(truths, statistics(with_labels(pool, draw, count), rules, classes), strict=True):
+            if row.support >= 20 and truth.lift > 1:
+                found["lift above 2" if truth.lift > 2 else "lift of 1 to 2", row.harmful] += 1
+            if row.lift is not None:
+                found["interval", row.lift_low <= truth.lift <= row.lift_high] += 1
+    return found
+
+
 def main() -> None:
     parser = options(__doc__)
     parser.add_argument("--trials", type=int, default=100)
@@ -60,6 +76,11 @@ def main() -> None:
     found = sum((flags(data / task) for task in ("youtube", "trec", "census")), Counter())
     for kind in ("bad", "good"):
         print(f"{kind} rules marked unreliable: {found[kind, True]} of {found[kind, True] + found[kind, False]}")
+    tasks = [path.parent for path in data.glob("suite/*/rules.json") if path.parent.name != "reuters"]
+    found = sum(map(suite_flags, tasks), Counter())
+    for kind in ("lift above 2", "lift of 1 to 2"):
+        print(f"rules with a {kind} called harmful: {found[kind, True]} of {found[kind, True] + found[kind, False]}")
+    print(f"intervals that hold the true lift: {found['interval', True]}, and not: {found['interval', False]}")
     outcomes = Counter(random_rule_outcome(data / "census", trial) for trial in range(given.trials))
     print("verdicts on census with random rules:", dict(outcomes))
 

@@ -11,7 +11,6 @@ from pydantic import TypeAdapter
 from lnt.errors import InputError
 from lnt.evaluation.rows import shown_cells
 from lnt.evaluation.rule_check import AppliedRule, RuleChecker
-from lnt.evaluation.rule_table import rule_table
 from lnt.rules.columns.firings import Firings
 from lnt.spec.base import validate
 from lnt.spec.feedback import Feedback, Mistake, RuleFeedback, Sample, SampleRow, Samples
@@ -34,7 +33,7 @@ def feedback(checker: RuleChecker, drafts: Sequence[dict[str, Any]], focus: int 
             errors[index] = InputError(str(result).removeprefix(f"rule {rule.name!r}: "), result.location)
     firings = checker.firings(list(applied.values()))
     answers = {index: RuleFeedback(mistake=_mistake(error, drafts[index])) for index, error in errors.items()}
-    for (index, one), figures in zip(applied.items(), rule_table(firings, checker.labels), strict=True):
+    for (index, one), figures in zip(applied.items(), checker.table(firings), strict=True):
         warnings = [warning.removeprefix(f"Rule {figures.name!r}: ") for warning in one.warnings]
         answers[index] = RuleFeedback(figures=figures, warnings=warnings)
     return Feedback(

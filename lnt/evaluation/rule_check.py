@@ -17,6 +17,7 @@ from lnt.rules.columns.expressions import truth_values
 from lnt.rules.columns.firings import BoundRule, Firings
 from lnt.rules.mistakes import check_rules
 from lnt.spec.data import Data
+from lnt.spec.metrics import RuleFigures
 from lnt.spec.rule_sets import RuleCheck, RuleCheckResult
 from lnt.spec.rules import Rule
 
@@ -80,6 +81,9 @@ class RuleChecker:
         truth = np.array([one.truth for one in applied], np.int8).reshape(len(applied), len(self.labels))
         return Firings([one.rule for one in applied], len(self.schema.classes), truth, {})
 
+    def table(self, firings: Firings) -> list[RuleFigures]:
+        return rule_table(firings, self.labels, self.schema.class_prior)
+
     def report(self, rules: Sequence[Rule] | str) -> RuleCheckResult:
         """Raises an InputError that names the first rule that does not fit the data."""
         assert not isinstance(rules, str), "a rule set's name is resolved before its rules are checked"
@@ -90,7 +94,7 @@ class RuleChecker:
             applied.append(result)
         warnings = [warning for one in applied for warning in one.warnings]
         notices = [notice for table in self._tables.values() for notice in table.profile.notices]
-        return RuleCheckResult(rules=rule_table(self.firings(applied), self.labels), warnings=warnings, notices=notices)
+        return RuleCheckResult(rules=self.table(self.firings(applied)), warnings=warnings, notices=notices)
 
 
 def rule_report(request: RuleCheck, tables: Mapping[str, Table]) -> RuleCheckResult:

@@ -1,18 +1,21 @@
-"""Each rule's coverage, overlap, conflict, accuracy and flags."""
+"""Each rule's coverage, overlap, conflict, accuracy, lift and flags."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import scipy  # Submodules then load on first use, and scipy.sparse.csgraph is slow to load.
 from numpy.typing import NDArray
-from scipy.special import bdtr, bdtrc
 
 from lnt.evaluation.intervals import share_interval
+from lnt.evaluation.lift import Lifts, Rate, true_shares
 from lnt.rules.columns.firings import Firings, Floats
 from lnt.spec.metrics import Flag, RuleFigures
 
 _NEARLY, _SPARSE = 0.9, 0.05
 _COMPARED_ROWS = 20_000
+_WORTH_OF_A_PRIOR = 1e9
+"""The shares that the user gives are taken as exact, as if they had been counted on this many labels."""
 
 
 def followed(firings: Firings, classes: Floats) -> Floats:
@@ -23,28 +26,35 @@ def followed(firings: Firings, classes: Floats) -> Floats:
     )
 
 
-def _counts(firings: Firings, labels: NDArray[np.int64], shares: Floats) -> list[Floats]:
-    """For each rule, its rows: all, labeled, shared with another rule, contested, right, and right by chance."""
-    votes, rows = firings.votes, len(labels)
-    places = np.ones(rows), labels >= 0, votes.drawn.sum(axis=0) > 1
-    fired, support, overlap = (votes.drawn @ where.astype(np.float64) for where in places)
-    right = followed(firings, (labels == np.arange(firings.class_count)[:, None]).astype(np.float64))
-    # What a rule would get right if it named the same classes on rows drawn at random.
-    by_chance = votes.by_rule(support * (votes.favoured @ shares))
-    return [*map(votes.by_rule, (fired, support, overlap, _conflicts(firings))), right, by_chance]
+def _counts(firings: Firings, labels: NDArray[np.int64]) -> Floats:
+    """For each conclusion, its rows: all, those shared with another rule, contested ones, and those of each class."""
+    votes = firings.votes
+    places = [np.ones(len(labels)), votes.drawn.sum(axis=0) > 1]
+    labeled = np.flatnonzero(labels >= 0)
+    classes = (labels[labeled, None] == np.arange(firings.class_count)).astype(np.float64)
+    fired, overlap = (votes.drawn @ where.astype(np.float64) for where in places)
+    return np.column_stack([fired, overlap, _conflicts(firings), votes.drawn[:, labeled] @ classes])
 
 
-def rule_table(firings: Firings, labels: NDArray[np.int64]) -> list[RuleFigures]:
+def rule_table(
+    firings: Firings, labels: NDArray[np.int64], class_prior: Sequence[float] | None = None
+) -> list[RuleFigures]:
     """The statistics that need no model. `firings` and `labels` must hold no test rows."""
-    rows, shares = len(labels), np.bincount(labels[labels >= 0], minlength=firings.class_count) / (labels >= 0).sum()
-    counts = [_counts(part, labels[span], shares) for span, part in firings.parts()]
-    fired, support, overlap, conflict, right, by_chance = np.sum(counts, axis=0)
-    chance = by_chance / np.maximum(support, 1)
+    rows, votes = len(labels), firings.take(slice(0)).votes
+    counts = np.sum([_counts(part, labels[span]) for span, part in firings.parts()], axis=0)
+    fired, overlap, conflict = map(votes.by_rule, counts[:, :3].T)
+    by_class = counts[:, 3:]
+    support, right = votes.by_rule(by_class.sum(axis=1)), votes.by_rule((by_class * votes.favoured).sum(axis=1))
+    labeled = np.bincount(labels[labels >= 0], minlength=firings.class_count).astype(np.float64)
+    given = (np.array(class_prior), _WORTH_OF_A_PRIOR) if class_prior else None
+    shares, worth = given or true_shares(labeled, by_class, counts[:, 0] / rows)
+    named, others = (Rate.within(mask, by_class, labeled, shares) for mask in (votes.favoured, ~votes.favoured))
+    lifts = Lifts(named, others, Rate((votes.favoured @ shares).clip(max=1), worth), votes.rules)
     similar = _similarity(firings)
     flags: dict[Flag, NDArray[np.bool_]] = {
         "never_fires": fired == 0,
         "untested": (fired > 0) & (support == 0),
-        "unreliable": unreliable(right, support, chance),
+        "unreliable": lifts.worse_than_chance(),
         "duplicate": (similar >= _NEARLY).sum(axis=1) > 1,
         "opposed": (similar <= -_NEARLY).sum(axis=1) > 0,
     }
@@ -55,9 +65,10 @@ def rule_table(firings: Firings, labels: NDArray[np.int64]) -> list[RuleFigures]
             overlap=overlap[index] / rows if fired[index] else None,
             conflict=conflict[index] / rows if fired[index] else None,
             **rule_accuracy(right[index], support[index]),
+            **lift,
             flags=[flag for flag, raised in flags.items() if raised[index]],
         )
-        for index, rule in enumerate(firings.rules)
+        for index, (rule, lift) in enumerate(zip(firings.rules, lifts.figures(), strict=True))
     ]
 
 
@@ -67,12 +78,6 @@ def rule_accuracy(right: float, support: float) -> dict[str, Any]:
         return {"support": 0}
     low, high = vars(share_interval(right, support)).values()
     return {"support": round(support), "accuracy": right / support, "accuracy_low": low, "accuracy_high": high}
-
-
-def unreliable(right: Floats, support: Floats, chance: Floats) -> NDArray[np.bool_]:
-    """Which rules are wrong too often to be 90% accurate, and are also not clearly better than chance."""
-    right, support = right.round().astype(np.int64), support.round().astype(np.int64)
-    return (support > 0) & (bdtr(right, support, 0.9) < 0.095) & (bdtrc(right - 1, support, chance.clip(0, 1)) > 0.2)
 
 
 def _similarity(firings: Firings) -> Floats:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from lnt.spec.metrics import Figures
+from lnt.spec.metrics import Figures, RuleFigures
 from lnt.spec.rules import ConditionalRule, LinearRule, NamedRule
 from lnt.spec.sweeps import SweepRow
 
@@ -17,6 +17,14 @@ def percent(share: float | None) -> str | None:
 
 def points(gain: float | None) -> str | None:
     return None if gain is None else f"{100 * gain:+z.1f}"
+
+
+def times(ratio: float | None) -> str | None:
+    return None if ratio is None else f"{ratio:.{2 if ratio < 2 else 1}f}\u00d7"
+
+
+def lift_range(rule: RuleFigures) -> str | None:
+    return None if rule.lift is None else f"{times(rule.lift_low)} to {times(rule.lift_high)}".replace("\u00d7", "")
 
 
 def brief(value: Any) -> str | None:

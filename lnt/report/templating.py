@@ -5,7 +5,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from lnt.report.formatting import brief, cell, percent, plural, points, rule_text, sweep_figures
+from lnt.report.formatting import brief, cell, lift_range, percent, plural, points, rule_text, sweep_figures, times
 from lnt.report.plots.accuracy import PREDICTORS
 from lnt.report.plots.columns import by_importance
 from lnt.spec.metrics import by_concern
@@ -25,9 +25,11 @@ def templates_of(package: str) -> Environment:
         auto_reload=False,
     )
     templates.filters |= {
-        format_value.__name__: _or_dash(format_value) for format_value in (percent, points, brief, cell)
+        format_value.__name__: _or_dash(format_value) for format_value in (percent, points, times, brief, cell)
     }
-    templates.filters |= {each.__name__: each for each in (plural, rule_text, sweep_figures, by_concern, by_importance)}
+    templates.filters |= {
+        each.__name__: each for each in (plural, lift_range, rule_text, sweep_figures, by_concern, by_importance)
+    }
     return templates
 
 

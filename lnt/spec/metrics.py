@@ -84,6 +84,10 @@ class RuleFigures(Document):
     accuracy_low: float | None = Field(None, description="The lower end of a 95% interval.")
     accuracy_high: float | None = None
     support: int = Field(description="The number of labeled rows where it fires.")
+    base_rate: float | None = Field(None, description="The share of all rows that have a class which it names.")
+    lift: float | None = Field(None, description="How many times likelier those classes are where it fires.")
+    lift_low: float | None = Field(None, description="The lower end of a 95% interval.")
+    lift_high: float | None = None
     agreement: float | None = Field(None, description="How often the model follows it where it fires.")
     learned_weight: float | None = Field(None, description="On the scale of `weight`, or a logic layer's `rho`.")
     learned_temperature: float | None = Field(None, description="Of a soft or linear rule, its scale included.")
@@ -99,16 +103,16 @@ class RuleFigures(Document):
 
     @property
     def harmful(self) -> bool:
-        """Whether the labels contradict the rule, or the model does clearly better without it."""
-        hurts = (self.effect or 0) <= -SMALLEST_GAIN and (self.effect_high is None or self.effect_high < 0)
-        return hurts or bool({"unreliable", "overruled"} & set(self.flags))
+        """Whether the labels show that the rule is worse than chance, or the model does clearly better without it."""
+        hurts = (self.effect or 0) <= -SMALLEST_GAIN and (self.effect_high or 0) < 0
+        return hurts or "unreliable" in self.flags
 
 
 def by_concern(rules: Iterable[RuleFigures]) -> list[RuleFigures]:
-    """The harmful rules first, then any with a flag. Within each, the least useful and the least accurate first."""
+    """The harmful rules first, then any with a flag. Within each, the lowest effect and the lowest lift first."""
     return sorted(
         rules,
-        key=lambda rule: (not rule.harmful, not rule.flags, rule.effect or 0, rule.accuracy is None, rule.accuracy),
+        key=lambda rule: (not rule.harmful, not rule.flags, rule.effect or 0, rule.lift is None, rule.lift),
     )
 
 

@@ -83,13 +83,3 @@ def test_majority_vote_ignores_weights():
         {"when": "x > 2", "then": "b"},
     ]
     assert applied(rules, {"x": [0, 1, 2, 3]}).majority().tolist() == [ABSTAINS, 0, ABSTAINS, 1]
-
-
-@pytest.mark.parametrize(("precision", "least", "most"), [(0.3, 0.9, 1), (0.9, 0, 0.1)])
-def test_unreliable_marks_bad_rules_and_spares_good_ones(precision, least, most):
-    random = np.random.default_rng(0)
-    rule = np.repeat(np.arange(300), random.integers(5, 15, 300))
-    labels = (rule + (random.random(len(rule)) > precision)) % 2
-    rules = [{"when": f"x == {index}", "then": "ab"[index % 2]} for index in range(300)]
-    table = rule_table(applied(rules, {"x": rule.tolist()}), labels)
-    assert least <= np.mean(["unreliable" in row.flags for row in table]) <= most

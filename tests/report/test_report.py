@@ -44,6 +44,15 @@ def test_the_harmful_rule_comes_first_and_an_unknown_figure_is_not_zero(run):
     assert words[words.index("idle") + 1] == "unknown"
 
 
+def test_each_rule_shows_its_lift_with_an_interval(run):
+    rule = next(rule for rule in run.metrics.rules if rule.name == "mistaken")
+    assert (
+        f"{rule.lift:.2f}\u00d7{rule.lift_low:.2f} to {rule.lift_high:.2f}"
+        in fragment(run).select_one("#rules tbody tr").text
+    )
+    assert f"{rule.lift:.2f}\u00d7" in svg_words(Report(run).plot("lift").encoded("svg"))
+
+
 def test_each_accuracy_has_its_interval(run):
     shown = {tile.dt.text: tile.small.text for tile in fragment(run).select("#figures > div")}
     bounds = run.metrics.intervals["teacher_accuracy"]

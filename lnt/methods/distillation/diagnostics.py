@@ -8,30 +8,39 @@ from dataclasses import replace
 
 import numpy as np
 
+from lnt.evaluation.intervals import Interval
+from lnt.evaluation.metrics import gain, mean_score
+from lnt.evaluation.predictions import Predictions
 from lnt.evaluation.rule_table import near_duplicates
 from lnt.methods.distillation.shared import AppliedRules, Variant
 from lnt.rules.columns.firings import BoundRule, Conclusion
-from lnt.spec.metrics import CurvePoint, Sensitivity
+from lnt.spec.metrics import CurvePoint, Measure, Sensitivity
 
-Vary = Callable[[Sequence[Variant]], list[float]]
+Vary = Callable[[Sequence[Variant]], Sequence[Sequence[Predictions]]]
+"""Gives the validation predictions of each seed under each variant."""
 
 _STRENGTHS = (0.0, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0)
 _CORRUPTED_SHARES = (0.0, 0.1, 0.25, 0.5, 0.75, 1.0)
 _DRAWS = 3
 
 
-def effects(rules: AppliedRules, vary: Vary) -> dict[int, float]:
+def effects(rules: AppliedRules, vary: Vary, metric: Measure) -> dict[int, Interval]:
     """The score that each rule adds to the others, by position. Near-duplicates are removed together."""
     groups = [group for group in near_duplicates(rules.non_test_firings) if rules.table[group[0]].coverage]
     whole, *without = vary([(rules, None), *((rules.without(group), None) for group in groups)])
-    return {index: whole - score for group, score in zip(groups, without, strict=True) for index in group}
+    gains = [
+        gain(metric, [seed.with_output("baseline", other.model) for seed, other in zip(whole, seeds, strict=True)])
+        for seeds in without
+    ]
+    return {index: effect for group, effect in zip(groups, gains, strict=True) for index in group}
 
 
-def sensitivity(rules: AppliedRules, vary: Vary) -> Sensitivity:
+def sensitivity(rules: AppliedRules, vary: Vary, metric: Measure) -> Sensitivity:
     total = len(rules.firings.rules)
     counts = sorted({round(share * total) for share in _CORRUPTED_SHARES})
     corrupted = [_corrupted(rules, count, np.random.default_rng(draw)) for count in counts for draw in range(_DRAWS)]
-    scores = vary([*((rules, strength) for strength in _STRENGTHS), *((variant, None) for variant in corrupted)])
+    varied = vary([*((rules, strength) for strength in _STRENGTHS), *((variant, None) for variant in corrupted)])
+    scores = [mean_score(metric, seeds) for seeds in varied]
     by_count = np.reshape(scores[len(_STRENGTHS) :], (len(counts), _DRAWS)).mean(axis=1)
     return Sensitivity(
         strength=[CurvePoint(value=x, accuracy=y) for x, y in zip(_STRENGTHS, scores, strict=False)],

@@ -8,7 +8,6 @@ from lnt.data.experiment_data import load_data
 from lnt.data.splits import Trial
 from lnt.data.table import Table
 from lnt.errors import LntError
-from lnt.evaluation.metrics import mean_score
 from lnt.evaluation.predictions import Output, Predictions
 from lnt.methods.distillation.auto.fitting import fit_auto
 from lnt.methods.distillation.checking import VARIANTS_AT_ONCE, check
@@ -61,19 +60,20 @@ class Distillation(Method[DistilledFit]):
 
     def describe(self, experiment: int, evaluation: Evaluation[DistilledFit]) -> Details:
         spec, rules = self._specs[experiment], self._rules[experiment]
-        return details(self._encoded_data, spec, rules, evaluation, partial(self._vary, spec, evaluation))
+        return details(
+            self._encoded_data, spec, rules, evaluation, partial(self._vary, spec, evaluation), self.task.metric
+        )
 
     def _vary(
         self, spec: DistillExperiment, evaluation: Evaluation[DistilledFit], variants: Sequence[Variant]
-    ) -> list[float]:
-        """The validation score that the experiment would have had under each variant."""
+    ) -> Sequence[Sequence[Predictions]]:
+        """The validation predictions that each seed would have had under each variant."""
         by_seed = [
             [validation.with_output("model", Output.likeliest(log_probs)) for log_probs in final.vary(variants)]
             for final, validation in zip(evaluation.finals, evaluation.validation.values(), strict=True)
             if final.vary
         ]
-        by_variant = zip(*by_seed, strict=True) if by_seed else self._refitted(spec, evaluation.trials, variants)
-        return [mean_score(self.task.metric, seeds) for seeds in by_variant]
+        return list(zip(*by_seed, strict=True)) if by_seed else self._refitted(spec, evaluation.trials, variants)
 
     def _refitted(
         self, spec: DistillExperiment, trials: Sequence[Trial], variants: Sequence[Variant]

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from lnt.evaluation.intervals import Interval
 from lnt.evaluation.predictions import Predictions
 from lnt.evaluation.rows import RowReview
 from lnt.evaluation.rule_table import followed
@@ -14,18 +15,25 @@ from lnt.methods.distillation.diagnostics import Vary, effects, sensitivity
 from lnt.methods.distillation.shared import AppliedRules, DistilledFit, EncodedData
 from lnt.methods.interface import Details, Evaluation
 from lnt.spec.distill import DistillExperiment
-from lnt.spec.metrics import RuleFigures, by_concern
+from lnt.spec.metrics import Measure, RuleFigures, by_concern
 from lnt.spec.plot_data import Plane, PlotData
 
 
 def details(
-    encoded: EncodedData, spec: DistillExperiment, rules: AppliedRules, evaluation: Evaluation[DistilledFit], vary: Vary
+    encoded: EncodedData,
+    spec: DistillExperiment,
+    rules: AppliedRules,
+    evaluation: Evaluation[DistilledFit],
+    vary: Vary,
+    metric: Measure,
 ) -> Details:
     first, validation = evaluation.finals[0], evaluation.validation[spec.seeds[0]]
-    table = _rule_table(rules, evaluation.finals, effects(rules, vary) if "ablation" in spec.diagnostics else {})
+    table = _rule_table(
+        rules, evaluation.finals, effects(rules, vary, metric) if "ablation" in spec.diagnostics else {}
+    )
     fields = {"rules": table, **_notable_rows(encoded, rules, first, validation)}
     if "sensitivity" in spec.diagnostics:
-        fields["sensitivity"] = sensitivity(rules, vary)
+        fields["sensitivity"] = sensitivity(rules, vary, metric)
     return Details(fields, [*rules.warnings, *first.warnings], PlotData(plane=_plane(encoded, spec, first, table)))
 
 
@@ -44,15 +52,17 @@ def _plane(
     )
 
 
-def _rule_table(rules: AppliedRules, seeds: Sequence[DistilledFit], gains: dict[int, float]) -> list[RuleFigures]:
+def _rule_table(rules: AppliedRules, seeds: Sequence[DistilledFit], gains: dict[int, Interval]) -> list[RuleFigures]:
     """Each rule's statistics, with how often the models follow it and the weight that the teacher learned for it."""
     predicted = np.zeros((rules.firings.class_count, len(rules.data.labels)))
     for seed in seeds:
         predicted[seed.log_probs.argmax(axis=0), seed.rows] += 1
     predicted = predicted[:, rules.data.non_test_rows]
     agreeing = followed(rules.non_test_firings, predicted / predicted.sum(axis=0)) / predicted.shape[1]
-    table = [row.model_copy(update={"effect": gains.get(index)}) for index, row in enumerate(rules.table)]
+    table = [row.model_copy() for row in rules.table]
     for index, row in enumerate(table):
+        if effect := gains.get(index):
+            row.effect, row.effect_low, row.effect_high = effect.gain, effect.low, effect.high
         if not row.coverage:
             continue
         row.agreement = min(float(agreeing[index]) / row.coverage, 1.0)

@@ -94,7 +94,9 @@ class AppliedRules:
 
     @cached_property
     def table(self) -> list[RuleFigures]:
-        return rule_table(self.non_test_firings, self.data.labels[self.data.non_test_rows])
+        return rule_table(
+            self.non_test_firings, self.data.labels[self.data.non_test_rows], self.data.schema.class_prior
+        )
 
     @cached_property
     def majority(self) -> NDArray[np.int64]:

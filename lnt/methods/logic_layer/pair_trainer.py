@@ -11,6 +11,7 @@ from lnt.data.splits import OUTER_FOLDS, Rows, Trial, apart_from, folds
 from lnt.evaluation.predictions import Outputs
 from lnt.methods.logic_layer.encoded_frame import EncodedFrame
 from lnt.methods.logic_layer.learner import Learner, TrainingSettings
+from lnt.methods.logic_layer.lifts import lifts
 from lnt.methods.logic_layer.rho_search import HeldOutLogits, choose_rho
 from lnt.methods.logic_layer.setup import ENOUGH_HELD_OUT, LogicSetup
 from lnt.rules.columns.firings import Floats
@@ -113,7 +114,8 @@ class PairTrainer:
     def _start(self, trial: Trial) -> Floats:
         """Each rho before any training. An automatic one is 0 if the labels refute its rule."""
         if self._auto.any() and _key(trial) not in self._starts:
-            refuted = self._auto & self._setup.unreliable_rules(np.concatenate([trial.labeled, trial.validation]))
+            known = np.concatenate([trial.labeled, trial.validation])
+            refuted = self._auto & lifts(self._setup, known).worse_than_chance()
             self._starts[_key(trial)] = self._given * ~refuted
         return self._starts.get(_key(trial), self._given)
 

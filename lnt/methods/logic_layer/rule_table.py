@@ -11,6 +11,7 @@ from lnt.evaluation.predictions import Predictions
 from lnt.evaluation.rule_table import rule_accuracy
 from lnt.methods.logic_layer.encoded_frame import EncodedFrame, RuleCounts
 from lnt.methods.logic_layer.learner import Learner
+from lnt.methods.logic_layer.lifts import lifts
 from lnt.methods.logic_layer.setup import LogicSetup
 from lnt.rules.columns.firings import Floats
 from lnt.spec.metrics import Flag, RuleFigures
@@ -37,11 +38,11 @@ def rule_table(
     # A condition may read the label, so the model's prediction is used where a row has none.
     labels[labels < 0] = model.output(unlabeled).predicted
     overall = encoded.count(all_rows, labels)
-    kept = true.fired - true.broken
+    kept, evidence = true.fired - true.broken, lifts(setup, known.rows, overall)
     flags: dict[Flag, NDArray[np.bool_]] = {
         "never_fires": overall.fired == 0,
         "untested": (overall.fired > 0) & (true.fired == 0),
-        "unreliable": setup.unreliable_rules(known.rows),
+        "unreliable": evidence.worse_than_chance(),
         "silenced": (rho < _SILENT_RHO) & np.array([isinstance(rule.rho, str) for rule in setup.checked.rules], bool),
     }
 
@@ -52,13 +53,14 @@ def rule_table(
         return fmean(seed[network].broken[rule] for seed in counts) / fired if fired else None
 
     table = []
-    for rule, name in enumerate(setup.checked.formulas):
+    for rule, (name, lift) in enumerate(zip(setup.checked.formulas, evidence.figures(), strict=True)):
         effect = effects.get(rule)
         table.append(
             RuleFigures(
                 name=name,
                 coverage=overall.fired[rule] / max(overall.instances[rule], 1),
                 **rule_accuracy(kept[rule], true.fired[rule]),
+                **lift,
                 learned_weight=rho[rule],
                 effect=effect.gain if effect else None,
                 effect_low=effect.low if effect else None,

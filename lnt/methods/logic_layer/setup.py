@@ -4,14 +4,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from lnt.data.experiment_data import ExperimentData, load_data, stratified_order
 from lnt.data.features.featurizer import FeatureOptions
 from lnt.data.sentences import first_sentences, load_corpus
-from lnt.data.splits import Rows, Trial
+from lnt.data.splits import Trial
 from lnt.data.table import Table
-from lnt.evaluation.rule_table import unreliable
 from lnt.methods.interface import FoldPolicy
 from lnt.methods.logic_layer.checking import check
 from lnt.methods.logic_layer.encoded_frame import EncodedFrame
@@ -52,13 +50,6 @@ class LogicSetup:
         if self.is_tagging:
             return FoldPolicy("shared", "shared", most_for_validation=2, enough_rows=ENOUGH_HELD_OUT)
         return FoldPolicy("all", "shared", enough_rows=ENOUGH_HELD_OUT)
-
-    def unreliable_rules(self, rows: Rows) -> NDArray[np.bool_]:
-        """The rules that these rows' labels often violate, and satisfy no more often than shuffled labels do."""
-        examples, labels = self.encoded.examples(rows), self.data.labels[rows]
-        true = self.encoded.count(examples, labels)
-        shuffled = self.encoded.count(examples, np.random.default_rng(0).permutation(labels))
-        return unreliable(true.fired - true.broken, true.fired, 1 - shuffled.broken / shuffled.fired.clip(min=1))
 
     def with_share(self, trial: Trial, share: float) -> Trial:
         """The trial with only the labels that `data.labeled` would leave it."""

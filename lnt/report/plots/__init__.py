@@ -15,6 +15,7 @@ _EXPERIMENT_PLOTS: dict[str, Callable[[ExperimentDocuments], Plot]] = {
     "model-boundary": boundaries.model_boundary,
     "columns": columns.selected,
     "symbols": symbols.read,
+    "lift": rules.lifts,
     "rules": rules.accuracies,
     "effects": rules.effects,
     "violations": rules.violations,

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
-from lnt.report.formatting import percent, points
+from lnt.report.formatting import percent, points, times
 from lnt.report.plot import BASELINE, EDGE, INK, MODEL, MUTED, WIDTH, Style, restyled
 
 if TYPE_CHECKING:
@@ -28,8 +28,8 @@ class Dot:
 class Dots:
     rows: Sequence[Dot]
     axis: str
-    gains: bool = False
-    """Whether the values are gains in points. Otherwise they are shares, shown in percent."""
+    unit: Literal["share", "gain", "number"] = "share"
+    """A share is shown in percent, a gain in points, and a number as a factor."""
     legend: Sequence[tuple[str, Style]] = ()
 
     @property
@@ -41,7 +41,7 @@ class Dots:
         return "; ".join(f"{dot.label}: {self._format(dot)}" for dot in self.rows)
 
     def _format(self, dot: Dot) -> str:
-        return (points if self.gains else percent)(dot.value) or "unknown"
+        return {"share": percent, "gain": points, "number": times}[self.unit](dot.value) or "unknown"
 
     def draw(self, canvas: "Canvas") -> "Axes":
         """Row 0 is at the top."""
@@ -52,7 +52,7 @@ class Dots:
         axes.set(ylim=(len(labels) - 0.5, -0.5), yticks=[], xlabel=self.axis, xmargin=0.08)
         axes.spines["left"].set_visible(False)
         axes.grid(axis="x")
-        canvas.scale(axes.xaxis, "gain" if self.gains else "share", ticks=4)
+        canvas.scale(axes.xaxis, self.unit, ticks=4)
         step = (canvas.height - canvas.top - _BOTTOM) / len(labels)
         for row, (dot, label) in enumerate(zip(self.rows, labels, strict=True)):
             y = canvas.top + step * (row + 0.5)

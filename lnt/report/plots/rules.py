@@ -1,4 +1,4 @@
-"""Plots of each rule's accuracy, effect and violations, with harmful rules first."""
+"""Plots of each rule's lift, accuracy, effect and violations, with harmful rules first."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -15,6 +15,24 @@ if TYPE_CHECKING:
 _MOST_RULES = 12
 
 
+def lifts(run: ExperimentDocuments) -> Plot:
+    rules, note = _shown(run, lambda rule: rule.lift, "no rule has a lift on labeled rows")
+    rows = [Dot(rule.name, rule.lift, _style(rule), _bounds(rule.lift_low, rule.lift_high)) for rule in rules]
+    dots = Dots(rows, "Times the base rate", unit="number")
+
+    def draw(canvas: "Canvas") -> None:
+        axes = dots.draw(canvas)
+        # A rare class can give one rule so long an interval that the other rules could not be told apart.
+        limit = 1.5 * max(1.4, *(dot.value or 0 for dot in rows))
+        axes.set_xlim(-0.04 * limit, limit)
+        axes.axvline(1, color=INK, linewidth=1, zorder=1)
+
+    caption = (
+        f"Right of the line at 1, a rule is better than chance. The bars are 95% intervals.{_harmful_note(rules)}{note}"
+    )
+    return Plot("Lift of each rule", caption, dots.alt, draw, dots.height)
+
+
 def accuracies(run: ExperimentDocuments) -> Plot:
     rules, note = _shown(run, lambda rule: rule.accuracy, "no rule has an accuracy on labeled rows")
     rows = [
@@ -29,7 +47,7 @@ def effects(run: ExperimentDocuments) -> Plot:
     absent = 'no effect was measured; rerun a distillation with "diagnostics": ["ablation"]'
     rules, note = _shown(run, lambda rule: rule.effect, absent)
     rows = [Dot(rule.name, rule.effect, _style(rule), _bounds(rule.effect_low, rule.effect_high)) for rule in rules]
-    dots = Dots(rows, f"Points of {run.measure}", gains=True)
+    dots = Dots(rows, f"Points of {run.measure}", unit="gain")
 
     def draw(canvas: "Canvas") -> None:
         axes = dots.draw(canvas)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from lnt.report.formatting import brief, percent, points, sweep_figures
+from lnt.report.formatting import brief, lift_range, percent, points, sweep_figures, times
 from lnt.spec.comparison import Comparison, RuleChange
 from lnt.spec.metrics import FeatureFigures, Metrics, NotableRow, RuleFigures, by_concern
 from lnt.spec.records import ExperimentRecord, ExperimentSummary
@@ -76,6 +76,7 @@ def rules(figures: Sequence[RuleFigures], warnings: Sequence[str], limit: int | 
         "Coverage": [percent(rule.coverage) for rule in shown],
         "Conflict": [percent(rule.conflict) for rule in shown],
         "Accuracy": [percent(rule.accuracy) for rule in shown],
+        "Lift": [None if rule.lift is None else f"{times(rule.lift)} ({lift_range(rule)})" for rule in shown],
         "Met": [percent(rule.satisfaction) for rule in shown],
         "Violations": [percent(rule.violations) for rule in shown],
         "Support": [rule.support for rule in shown],

@@ -27,7 +27,7 @@ def check(
     as_json: AsJson = False,
     **read_options: Any,
 ) -> None:
-    """Show each rule's coverage, conflict and accuracy on a table, without training."""
+    """Show each rule's coverage, conflict, accuracy and lift on a table, without training."""
     from lnt.evaluation.rule_check import rule_report
     from lnt.running import load_experiment
     from lnt.spec.rule_sets import RuleCheck

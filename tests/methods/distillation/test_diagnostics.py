@@ -33,6 +33,7 @@ def test_ablation_blames_the_harmful_rule_and_removes_twins_together():
     assert wrong < -0.1
     assert right == twin > 0
     assert idle is None
+    assert metrics.rules[2].effect_low < wrong < metrics.rules[2].effect_high < 0
 
 
 def test_sensitivity_shows_that_corrupted_rules_sink_only_the_fixed_teacher():

@@ -125,6 +125,7 @@ def test_from_a_table_by_a_mistyped_and_corrected_rule_to_the_verdict(page, serv
     fired = table.filter(pl.col("debt") / pl.col("income") > 0.4, home="own")
     expect(rule).to_contain_text(f"Covers {fired.height / 300:.1%}")
     expect(rule).to_contain_text(f"Right on {(fired['fate'] == 'default').mean():.1%}")
+    expect(rule).to_contain_text(re.compile(r"Lift [\d.]+\u00d7 \([\d.]+ to [\d.]+\)"))
     expect(rule).to_contain_text(f"Wrong on {(fired['fate'] == 'repaid').sum()} labeled row")
 
     button(page, "Save…").click()

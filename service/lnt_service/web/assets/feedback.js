@@ -4,7 +4,7 @@ import { $$, counted, el, meter, percent, table } from "./dom.js";
 const FLAGS = {
   never_fires: ["warn", "never fires"],
   untested: ["warn", "fires on no labeled row"],
-  unreliable: ["bad", "often wrong"],
+  unreliable: ["bad", "worse than chance"],
   duplicate: ["warn", "repeats another"],
   opposed: ["warn", "opposes another"],
 };
@@ -30,12 +30,14 @@ function mistakeView({ message, span }, when) {
   return el("div.note.bad.mistake", place, el("p.message", message));
 }
 
-function figuresView({ coverage, accuracy, support, conflict, flags }) {
+function figuresView({ coverage, accuracy, support, lift, lift_low, lift_high, conflict, flags }) {
   const figure = (name, share, rest) => el("span.figure", `${name} `, el("strong", percent(share)), rest, " ");
+  const ratio = (value) => value.toFixed(value < 2 ? 2 : 1);
   return el(
     "p.figures",
     figure("Covers", coverage, meter(coverage)),
     accuracy !== null && figure("Right on", accuracy, ` of ${counted(support, "label")}`),
+    lift !== null && el("span.figure", "Lift ", el("strong", `${ratio(lift)}×`), ` (${ratio(lift_low)} to ${ratio(lift_high)}) `),
     conflict !== null && figure("Conflicts", conflict),
     flags.map((flag) => el(`span.badge.${FLAGS[flag][0]}`, FLAGS[flag][1])),
   );
