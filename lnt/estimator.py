@@ -40,6 +40,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self,
         rules: Any = None,
         *,
+        metric: str | None = None,
         teacher: str | None = None,
         rule_strength: float | None = None,
         rule_temperature: float | None = None,
@@ -60,6 +61,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.rules = rules
+        self.metric = metric
         self.teacher = teacher
         self.rule_strength = rule_strength
         self.rule_temperature = rule_temperature
@@ -102,6 +104,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             "rules": given.get("rules", []),
             "hyperparameters": {name: given[name] for name in given.keys() & Hyperparameters.model_fields},
             "seeds": [self._seed()],
+            **{name: given[name] for name in given.keys() & {"metric"}},
         })  # fmt: skip
         assert isinstance(result.model, Model)
         if result.model.classes != names:
@@ -115,8 +118,8 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self.model_.predict_proba(self._frame(X, reset=False))
 
     def predict(self, X: Any) -> NDArray[Any]:  # noqa: N803
-        likeliest = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[likeliest]
+        probabilities = self.predict_proba(X)
+        return self.classes_[self.model_.decision_rule.choose(probabilities.T)]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:  # noqa: N803
         """Accuracy on the labeled rows alone, so that cross-validation can be given the unlabeled ones too."""

@@ -49,8 +49,7 @@ def to_onnx(model: Model) -> bytes:
         values = graph.add("Tanh", values) if depth else values
         values = graph.add("Gemm", values, layer.weight.numpy(), layer.bias.numpy(), transB=1)
     probabilities = graph.add("Softmax", values, axis=1, output="probabilities")
-    likeliest = graph.add("ArgMax", probabilities, axis=1, keepdims=0)
-    graph.add("Gather", np.array(model.classes, object), likeliest, output="label")
+    graph.add("Gather", np.array(model.classes, object), _choose(graph, probabilities, model), output="label")
     outputs = [
         helper.make_tensor_value_info("label", TensorProto.STRING, ["rows"]),
         helper.make_tensor_value_info("probabilities", TensorProto.FLOAT, ["rows", len(model.classes)]),
@@ -125,6 +124,14 @@ class _Graph:
     def _constant(self, value: Any) -> str:
         self.constants.append(numpy_helper.from_array(np.asarray(value), next(self._names)))
         return self.constants[-1].name
+
+
+def _choose(graph: _Graph, probabilities: str, model: Model) -> str:
+    """The position of the class that the model's decision rule chooses for each row."""
+    values, rule = probabilities, model.decision_rule
+    if rule.class_weights:
+        values = graph.add("Mul", probabilities, np.array(rule.class_weights, np.float32))
+    return graph.add("ArgMax", values, axis=1, keepdims=0)
 
 
 def _encode(graph: _Graph, name: str, encoder: Encoder, model: Model) -> str:

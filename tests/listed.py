@@ -11,10 +11,11 @@ from lnt.store.tables import experiments
 def fill(store, count):
     """A tenth have failed, and a few are of a rare kind or have a rare verdict. None has documents."""
     chance = random.Random(0)
+    scores = ("model_score", "baseline_score", "model_accuracy", "baseline_accuracy", "gain")
 
     def row(number):
         failed = number % 10 == 9
-        figures = {name: chance.random() for name in ("model_accuracy", "baseline_accuracy", "gain")}
+        figures = {name: chance.random() for name in scores}
         figures["outcome"] = "hurt" if number == 3 else chance.choice(["helped", "inconclusive"])
         return {
             "id": f"{number:016x}",
@@ -22,6 +23,7 @@ def fill(store, count):
             "folded_name": f"étude {number}",
             "kind": "solver_layer" if number in (5, 9) else "distill",
             "status": "failed" if failed else "succeeded",
+            "metric": "macro_f1",
             "created_at": number,
             **(dict.fromkeys(figures) if failed else figures),
         }

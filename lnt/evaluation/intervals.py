@@ -48,8 +48,13 @@ class Clusters:
         return variance, float(stdtrit(variance**2 / uncertainty if uncertainty else np.inf, 0.975))
 
 
-def paired_interval(differences: Sequence[NDArray[Any]], groups: Sequence[NDArray[np.int64]]) -> Interval:
-    """A 95% interval for the mean difference, from each seed's differences and their rows' groups."""
+def paired_interval(
+    differences: Sequence[NDArray[Any]], groups: Sequence[NDArray[np.int64]], step: float = 0.0, bound: float = 1.0
+) -> Interval:
+    """A 95% interval for the mean difference, from each seed's differences and their rows' groups.
+
+    `step` is a difference that one row could have, even if none has it. The interval stays within `bound` of 0.
+    """
     # Seeds may be judged on folds of different sizes, yet each must weigh the same, as it does in the flat figures.
     usual = np.mean(list(map(len, differences)))
     clusters, pooled = Clusters(groups), np.concatenate([seed * (usual / len(seed)) for seed in differences])
@@ -58,9 +63,10 @@ def paired_interval(differences: Sequence[NDArray[Any]], groups: Sequence[NDArra
     # Each is as large as a group's win or loss typically is, which for a group of many rows is far under its size.
     sums = np.bincount(clusters.group, pooled)
     typical = (sums[sums != 0] ** 2).mean() if sums.any() else clusters.sizes.mean() ** 2
+    typical = max(typical, (step * (clusters.cell.max() + 1) / len(clusters.sizes)) ** 2)
     variance, errors = clusters.variance((pooled - gain) / len(pooled), added_variance=2 * typical / len(pooled) ** 2)
     reach = errors * float(np.sqrt(variance))
-    return Interval(gain, max(gain - reach, -1.0), min(gain + reach, 1.0))
+    return Interval(gain, max(gain - reach, -bound), min(gain + reach, bound))
 
 
 def share_interval(right: float, total: float) -> Bounds:

@@ -1,57 +1,143 @@
-"""The metrics by which models are compared. A new one is a function here and a name in `spec.metrics.Measure`.
+"""The metrics by which models are compared. A new one is an entry in `METRICS` and in `lnt.spec.metric_info`.
 
 A metric gives one score for each row or sentence, such that the mean of the scores is the metric and their spread is
-its sampling error. So one formula for paired intervals serves every metric. A higher score is better.
+its sampling error. So one formula for paired intervals serves every metric. Where a metric is not a mean over rows,
+the scores are its jackknife pseudo-values.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from statistics import fmean
-from typing import NamedTuple
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from lnt.evaluation import ranking
+from lnt.evaluation.class_counts import Terms, accuracy_terms, f1_terms, leave_one_out, recall_terms
 from lnt.evaluation.intervals import Interval, paired_interval
 from lnt.evaluation.predictions import Output, Predictions, PredictorName
 from lnt.evaluation.spans import Tagset
-from lnt.spec.metrics import Measure
+from lnt.rules.columns.firings import Floats
+from lnt.spec.metric_info import METRIC_INFO, Metric
+
+_LEAST_LOG_PROB = float(np.log(np.finfo(np.float32).eps))
+"""Smaller probabilities are clipped, as in scikit-learn, so that one row cannot make the log loss infinite."""
 
 
-class Scores(NamedTuple):
-    values: NDArray[np.float64]
+@dataclass(frozen=True)
+class Scores:
+    values: Floats
     groups: NDArray[np.int64]
     """Scores with the same number here count as one observation."""
+    step: float = 0.0
+    """How far one row of the rarest class can move the sum of the scores. Few such rows make an interval wider."""
+    is_defined: bool = True
+    """It is False for a ranking metric on rows of only one class. The scores are then those of a constant answer."""
 
-    def by_group(self) -> "Scores":
+    def by_group(self) -> Self:
         """Sorted by group, which undoes the reordering that folds bring."""
         order = np.argsort(self.groups, kind="stable")
-        return Scores(self.values[order], self.groups[order])
+        return replace(self, values=self.values[order], groups=self.groups[order])
 
 
-def accuracy(predictions: Predictions, output: Output) -> Scores:
+def _accuracy(predictions: Predictions, output: Output) -> Scores:
     return Scores((output.predicted == predictions.labels).astype(np.float64), predictions.groups)
 
 
-def span_f1(predictions: Predictions, output: Output) -> Scores:
+def _class_mean(terms: Terms, predictions: Predictions, output: Output) -> Scores:
+    # A class that training never saw has a negative code. It counts as one more class.
+    labels = np.where(predictions.labels < 0, len(predictions.classes), predictions.labels)
+    sizes = np.bincount(labels)
+    values = _pseudo_values(*leave_one_out(terms, labels, output.predicted))
+    return Scores(values, predictions.groups, _step(len(labels), sizes[sizes > 0]))
+
+
+def _one_against_rest(
+    metric: Callable[[NDArray[Any], NDArray[np.bool_]], tuple[float, Floats]], predictions: Predictions, output: Output
+) -> Scores:
+    """With two classes, the metric of the rarer one. With more, the mean over the classes that have a row."""
+    assert output.log_probs is not None
+    labels = predictions.labels
+    sizes = np.bincount(labels[labels >= 0], minlength=len(output.log_probs))[: len(output.log_probs)]
+    judged = np.flatnonzero((sizes > 0) & (sizes < len(labels)))
+    if not len(judged):
+        return Scores(np.full(len(labels), 0.5), predictions.groups, step=len(labels), is_defined=False)
+    if len(sizes) == len(judged) == 2:
+        judged = judged[[int(sizes[1] <= sizes[0])]]
+    values = sum(_pseudo_values(*metric(output.log_probs[code], labels == code)) for code in judged) / len(judged)
+    return Scores(np.asarray(values), predictions.groups, _step(len(labels), sizes[judged]) / 2)
+
+
+def _log_loss(predictions: Predictions, output: Output) -> Scores:
+    assert output.log_probs is not None
+    labels = predictions.labels
+    known = (labels >= 0) & (labels < len(output.log_probs))
+    log_probs = np.where(known, output.log_probs[labels * known, np.arange(len(labels))], -np.inf)
+    return Scores(-log_probs.astype(np.float64).clip(_LEAST_LOG_PROB, 0), predictions.groups, step=2.0)
+
+
+def _span_f1(predictions: Predictions, output: Output) -> Scores:
     """The rows are words and their groups are sentences. It gives one score for each sentence."""
     counts = Tagset(predictions.classes).count(predictions.labels, output.predicted, predictions.groups)
     return Scores(counts.shares_of_f1, np.unique(predictions.groups))
 
 
-METRICS: dict[Measure, Callable[[Predictions, Output], Scores]] = {"accuracy": accuracy, "F1": span_f1}
+def _pseudo_values(metric: float, without_each_row: Floats) -> Floats:
+    values: Floats = metric + (len(without_each_row) - 1) * (without_each_row.mean() - without_each_row)
+    return values
 
 
-def scores(metric: Measure, predictions: Predictions, predictor: PredictorName = "model") -> Scores:
-    return METRICS[metric](predictions, predictions.outputs[predictor])
+def _step(rows: int, class_sizes: NDArray[np.int64]) -> float:
+    """`Scores.step` for a metric that is a mean over classes of these sizes."""
+    return rows / len(class_sizes) / (int(class_sizes.min()) + 1)
 
 
-def mean_score(metric: Measure, seeds: Iterable[Predictions], predictor: PredictorName = "model") -> float:
+@dataclass(frozen=True)
+class Definition:
+    scores: Callable[[Predictions, Output], Scores]
+    terms: Terms | None = None
+    """The metric as a function of class counts, if it is one."""
+
+
+METRICS: dict[Metric, Definition] = {
+    "macro_f1": Definition(partial(_class_mean, f1_terms), f1_terms),
+    "accuracy": Definition(_accuracy, accuracy_terms),
+    "balanced_accuracy": Definition(partial(_class_mean, recall_terms), recall_terms),
+    "roc_auc": Definition(partial(_one_against_rest, ranking.roc_auc)),
+    "average_precision": Definition(partial(_one_against_rest, ranking.average_precision)),
+    "log_loss": Definition(_log_loss),
+    "span_f1": Definition(_span_f1),
+}
+
+
+def scores(metric: Metric, predictions: Predictions, predictor: PredictorName = "model") -> Scores:
+    return METRICS[metric].scores(predictions, predictions.outputs[predictor])
+
+
+def mean_of(metric: Metric, seeds: Iterable[Scores]) -> float:
+    """The mean over seeds, with any rounding past the metric's range removed."""
+    mean = max(fmean(seed.values.mean() for seed in seeds), 0.0)
+    return mean if METRIC_INFO[metric].is_loss else min(mean, 1.0)
+
+
+def mean_score(metric: Metric, seeds: Iterable[Predictions], predictor: PredictorName = "model") -> float:
     """The predictor's metric, as a mean over seeds."""
-    return fmean(scores(metric, seed, predictor).values.mean() for seed in seeds)
+    return mean_of(metric, (scores(metric, seed, predictor) for seed in seeds))
 
 
-def gain(metric: Measure, seeds: Iterable[Predictions]) -> Interval:
-    """The model's metric less the baseline's on the same rows, with a 95% interval."""
-    pairs = [(scores(metric, seed), scores(metric, seed, "baseline")) for seed in seeds]
-    differences = [model.values - baseline.values for model, baseline in pairs]
-    return paired_interval(differences, [model.groups for model, _ in pairs])
+def gain(metric: Metric, seeds: Iterable[Predictions]) -> Interval:
+    """How much better the model is than the baseline on the same rows, with a 95% interval."""
+    return paired_gain(metric, [(scores(metric, seed), scores(metric, seed, "baseline")) for seed in seeds])
+
+
+def paired_gain(metric: Metric, seeds: Sequence[tuple[Scores, Scores]]) -> Interval:
+    """How much better the first scores of each pair are than the second. The groups are those of the first."""
+    info = METRIC_INFO[metric]
+    return paired_interval(
+        [info.sign * (first.values - second.values) for first, second in seeds],
+        [first.groups for first, _ in seeds],
+        step=fmean(first.step for first, _ in seeds),
+        bound=np.inf if info.is_loss else 1.0,
+    )

@@ -13,6 +13,8 @@ from lnt.data.experiment_data import ExperimentData
 from lnt.data.schema import Schema
 from lnt.data.splits import Rows
 from lnt.errors import InputError
+from lnt.evaluation.decisions import DecisionRule, DecisionRules
+from lnt.evaluation.predictions import PredictorName
 from lnt.rules.columns.binding import bind_rules
 from lnt.rules.columns.firings import ABSTAINS
 from lnt.spec.plot_data import DecisionRegions, Extent, Line, Plane, RuleLine
@@ -58,18 +60,30 @@ class PlaneTracer:
         self._labeled = {names[code]: _line(points[inside & (labels == code)]) for code in np.unique(labels[inside])}
         self._traced: dict[bytes, _Traced] = {}
 
-    def plane(self, baseline: Classifier, model: Classifier, rules: Sequence[Rule], temperature: float = 1) -> Plane:
+    def plane(
+        self,
+        baseline: Classifier,
+        model: Classifier,
+        decision_rules: DecisionRules,
+        rules: Sequence[Rule],
+        temperature: float = 1,
+    ) -> Plane:
         """The first few `rules` that cross the plane get a line."""
         if (key := to_json([rules, temperature])) not in self._traced:
             self._traced[key] = self._trace(rules, temperature)
         traced, names = self._traced[key], self._schema.classes.names
+
+        def territory(name: PredictorName, classifier: Classifier) -> DecisionRegions:
+            weighted = decision_rules.get(name, DecisionRule()).weighted(classifier(self._grid).T)
+            return _territory(weighted.T, traced.favoured, names)
+
         return Plane(
             x=self._x,
             y=self._y,
             labeled=self._labeled,
             labeled_rows=self._labeled_rows,
-            baseline=_territory(baseline(self._grid), traced.favoured, names),
-            model=_territory(model(self._grid), traced.favoured, names),
+            baseline=territory("baseline", baseline),
+            model=territory("model", model),
             rules=traced.lines,
             rules_elsewhere=traced.elsewhere,
         )

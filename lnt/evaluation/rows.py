@@ -26,11 +26,8 @@ class RowReview:
     firings: Firings
     rows: Rows
     log_probs: LogProbs
+    model: NDArray[np.int64]
     rules: NDArray[np.int64]
-
-    @cached_property
-    def model(self) -> NDArray[np.int64]:
-        return self.log_probs.argmax(axis=0)
 
     @cached_property
     def _labels(self) -> NDArray[np.int64]:
@@ -95,7 +92,7 @@ class RowReview:
                 cells=row_cells,
                 label=names[self._labels[position]] if self._labels[position] >= 0 else None,
                 model=names[self.model[position]],
-                probability=min(float(np.exp(self.log_probs[:, position].max())), 1.0),
+                probability=min(float(np.exp(self.log_probs[self.model[position], position])), 1.0),
                 rules=None if self.rules[position] == ABSTAINS else names[self.rules[position]],
                 fired=[self.firings.rules[index].name for index in np.flatnonzero(firing)[:_MOST_RULES]],
                 reason=reason,

@@ -1,20 +1,39 @@
 """Whether the rules helped: the model against the baseline, on the same rows."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
-from lnt.evaluation.metrics import gain
+import numpy as np
+
+from lnt.evaluation.intervals import Interval
 from lnt.evaluation.predictions import Predictions
-from lnt.spec.metrics import SMALLEST_GAIN, Measure, Outcome, Verdict
+from lnt.spec.metric_info import METRIC_INFO, Metric, measure_of
+from lnt.spec.metrics import SMALLEST_GAIN, Outcome, Verdict
+
+_NAMES_SHOWN = 5
 
 
-def verdict(metric: Measure, seeds: Iterable[Predictions]) -> Verdict:
-    interval = gain(metric, seeds)
+def verdict(metric: Metric, interval: Interval) -> Verdict:
     outcome: Outcome = "inconclusive"
     if interval.low > 0 and interval.gain >= SMALLEST_GAIN:
         outcome = "helped"
     elif interval.high < 0 and interval.gain <= -SMALLEST_GAIN:
         outcome = "hurt"
     opening = "There is no clear effect" if outcome == "inconclusive" else f"The rules {outcome}"
-    change, low, high = (f"{100 * value:+.1f}" for value in vars(interval).values())
-    summary = f"{opening}: {metric} changed by {change} points against no rules (95% interval {low} to {high})."
-    return Verdict(outcome=outcome, measure=metric, summary=summary, **vars(interval))
+    change = METRIC_INFO[metric].describe_gain(**vars(interval), against="against no rules")
+    return Verdict(outcome=outcome, measure=measure_of(metric), summary=f"{opening}: {change}.", **vars(interval))
+
+
+def never_predicted(classes: Sequence[str], seeds: Sequence[Predictions]) -> tuple[list[str], str | None]:
+    """The classes that occur in the labels but that some seed's model gives to no row, and a sentence that says so."""
+    codes = np.arange(len(classes))
+    missed = np.array([np.isin(codes, seed.labels) & ~np.isin(codes, seed.model.predicted) for seed in seeds])
+    names = [classes[code] for code in codes[missed.any(axis=0)]]
+    if not names:
+        return [], None
+    listed = ", ".join(map(repr, names[:_NAMES_SHOWN]))
+    if len(names) > _NAMES_SHOWN:
+        listed += f" or {len(names) - _NAMES_SHOWN:,} more"
+    where = ""
+    if (missed != missed[0]).any():
+        where = f" in {missed.sum()} of {len(seeds)} seeds" if len(names) == 1 else ", each in at least one seed"
+    return names, f"The model never predicts the {'class' if len(names) == 1 else 'classes'} {listed}{where}."

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -9,14 +10,15 @@ from lnt import methods
 from lnt.data.splits import Rows, Trial
 from lnt.data.table import Table
 from lnt.errors import LntError
+from lnt.evaluation.decisions import with_decisions
 from lnt.evaluation.predictions import Outputs, Predictions
 from lnt.experiment.result import Result
-from lnt.experiment.scoring import metrics_document
+from lnt.experiment.scoring import HeldOut, score_fields
 from lnt.experiment.trials import evaluation_rows, plan_trials
 from lnt.methods.interface import BySeed, Evaluation, Failure, FinalFit, Fit, Method, Progress
 from lnt.spec.data import TableData
 from lnt.spec.experiment import Experiment
-from lnt.spec.metrics import Epoch
+from lnt.spec.metrics import Epoch, Metrics
 
 Watcher: TypeAlias = Callable[[float, Sequence[list[Epoch]]], None]
 """Is called now and then with the share of the work that is done, and each experiment's training curve so far."""
@@ -65,7 +67,7 @@ def _run_batch(
     from lnt.training.devices import single_threaded
 
     trials = plan_trials(method.data, method.fold_policy)
-    running = {index: _Collector(method) for index in range(len(specs))}
+    running = {index: _Collector(method, index) for index in range(len(specs))}
     outcomes: dict[int, Result | LntError] = {}
     with single_threaded():
         for fit in method.fit(trials, histories, progress):
@@ -86,37 +88,40 @@ def _run_batch(
 class _Collector:
     """Keeps the predictions and final models of one experiment as its fits arrive."""
 
-    def __init__(self, method: Method[Any]) -> None:
-        self._method, self.fit_count = method, 0
+    def __init__(self, method: Method[Any], experiment: int) -> None:
+        self._method, self._experiment, self.fit_count = method, experiment, 0
         self._finals: dict[int, FinalFit] = {}
         self._evaluated: dict[int, list[Predictions]] = defaultdict(list)
         self._validation: dict[int, list[Predictions]] = defaultdict(list)
 
     def add(self, fit: Fit[Any]) -> None:
-        trial = fit.trial
+        trial, method = fit.trial, self._method
         self.fit_count += 1
+        rules = {} if method.keeps_likeliest_class(self._experiment) else method.task.decision_rules(trial, fit.predict)
+
+        def decided(rows: Rows, outputs: Outputs) -> Predictions:
+            return method.task.predictions(method.data, rows, with_decisions(outputs, rules))
+
         if trial.is_evaluated:
-            rows = evaluation_rows(self._method.data, trial)
-            self._evaluated[trial.seed].append(self._labeled(rows, fit.predict(rows)))
+            rows = evaluation_rows(method.data, trial)
+            self._evaluated[trial.seed].append(decided(rows, fit.predict(rows)))
         if len(trial.validated_on):
-            self._validation[trial.seed].append(self._labeled(trial.validated_on, fit.predict(trial.validated_on)))
+            self._validation[trial.seed].append(decided(trial.validated_on, fit.predict(trial.validated_on)))
         if fit.final:
-            self._finals[trial.seed] = fit.final
+            model = fit.final.model.with_decision_rule(rules["model"]) if rules else fit.final.model
+            self._finals[trial.seed] = replace(fit.final, model=model, decision_rules=rules)
             if fit.final.validation:
-                self._validation[trial.seed].append(self._labeled(*fit.final.validation))
+                self._validation[trial.seed].append(decided(*fit.final.validation))
 
     def evaluation(self, trials: Sequence[Trial]) -> Evaluation[Any]:
         finals = [self._finals[seed] for seed in self._method.data.splits]
         return Evaluation(trials, finals, self._joined(self._evaluated), self._joined(self._validation), self._evaluate)
 
     def _evaluate(self, fits: Iterable[Fit[Any]]) -> BySeed:
-        further = _Collector(self._method)
+        further = _Collector(self._method, self._experiment)
         for fit in fits:
             further.add(fit)
         return self._joined(further._evaluated)
-
-    def _labeled(self, rows: Rows, outputs: Outputs) -> Predictions:
-        return self._method.task.predictions(self._method.data, rows, outputs)
 
     def _joined(self, folds: Mapping[int, list[Predictions]]) -> BySeed:
         return {seed: Predictions.concatenate(folds[seed]) for seed in self._method.data.splits if seed in folds}
@@ -127,9 +132,13 @@ def _result(
 ) -> Result:
     details = method.describe(index, evaluation)
     finals = dict(zip(spec.seeds, evaluation.finals, strict=True))
+    held_out = HeldOut(evaluation.evaluated, evaluation.validation, method.data.repeated)
+    fields = score_fields(method.task, held_out, method.figures) | details.fields
+    fields["warnings"] += [*method.data.warnings, *details.warnings]
+    evaluated_on = "test" if len(method.data.first_split.test) else "out_of_fold"
     return Result(
         spec=spec,
-        metrics=metrics_document(method, evaluation, details),
+        metrics=Metrics(**fields, status="succeeded", evaluated_on=evaluated_on),
         history=history,
         chosen=[{"seed": seed, **final.chosen} for seed, final in finals.items()],
         models={seed: final.model for seed, final in finals.items()},

@@ -1,65 +1,98 @@
-"""From an experiment's predictions to its metrics document."""
+"""From an experiment's predictions to the figures of its metrics document."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lnt.evaluation.figures import mean_figures
+from lnt.evaluation.figures import FigureValues, mean_figures
 from lnt.evaluation.intervals import accuracy_intervals
-from lnt.evaluation.metrics import mean_score
+from lnt.evaluation.metrics import gain, mean_of, mean_score, paired_gain, scores
 from lnt.evaluation.predictions import Predictions
-from lnt.evaluation.verdict import verdict
-from lnt.methods.interface import Details, Evaluation, Method
-from lnt.spec.metrics import Figures, Measure, Metrics, SeedFigures, Verdict
+from lnt.evaluation.verdict import never_predicted, verdict
+from lnt.methods.interface import BySeed
+from lnt.spec.metric_info import METRIC_INFO, Metric, measure_of
+from lnt.spec.metrics import Figures, Score, SeedFigures, Verdict
+from lnt.tasks.task import Task
 
 
-def metrics_document(method: Method[Any], evaluation: Evaluation[Any], details: Details) -> Metrics:
+@dataclass(frozen=True)
+class HeldOut:
+    """All that an experiment's scores are derived from."""
+
+    evaluated: BySeed
+    """The predictions for the test rows, or else for the rows of the outer folds."""
+    validation: BySeed
+    repeated: NDArray[np.bool_] | None
+    """Which test rows are copies of a labeled row, or share a group with one."""
+
+
+def score_fields(
+    task: Task, held_out: HeldOut, more_figures: Callable[[Predictions], FigureValues] = lambda _: {}
+) -> dict[str, Any]:
+    """The fields of the metrics document that come from the predictions."""
+
     def figures(seeds: Iterable[Predictions]) -> list[Figures]:
-        return [Figures(**method.task.figures(seed), **method.figures(seed)) for seed in seeds]
+        return [Figures(**task.figures(seed), **more_figures(seed)) for seed in seeds]
 
-    data, metric, evaluated = method.data, method.task.metric, list(evaluation.evaluated.values())
+    evaluated, repeated = list(held_out.evaluated.values()), held_out.repeated
     by_seed = figures(evaluated)
     # The flat figures are those of the whole test table, so that predicting on it reproduces them. The verdict leaves
     # out the test rows that repeat a labeled row.
     fresh, leak = evaluated, None
-    if data.repeated is not None:
-        fresh = [] if data.repeated.all() else [seed.only(~data.repeated) for seed in evaluated]
-        leak = _leak_warning(metric, data.repeated, evaluated, fresh)
-    return Metrics(
+    if repeated is not None:
+        fresh = [] if repeated.all() else [seed.only(~repeated) for seed in evaluated]
+        leak = _leak_warning(task.metric, repeated, evaluated, fresh)
+    missed, missed_warning = never_predicted(task.predicted_classes, evaluated)
+    notes = [note for note in (leak, missed_warning) if note]
+    return {
         **vars(mean_figures(by_seed)),
-        **method.task.tables(evaluated),
-        **details.fields,
-        status="succeeded",
-        evaluated_on="test" if len(data.first_split.test) else "out_of_fold",
-        verdict=_verdict(metric, fresh, leak) if "baseline" in evaluated[0].outputs else None,
-        intervals=accuracy_intervals(evaluated),
-        validation=mean_figures(figures(evaluation.validation.values())) if evaluation.validation else None,
-        without_repeats=mean_figures(figures(fresh)) if leak and fresh else None,
-        seeds=[SeedFigures(seed=seed, **vars(one)) for seed, one in zip(evaluation.evaluated, by_seed, strict=True)],
-        warnings=[*([leak] if leak else []), *data.warnings, *details.warnings],
-    )
+        **task.tables(evaluated),
+        "metric": task.metric,
+        "scores": {metric: _score(metric, evaluated) for metric in task.reported_metrics},
+        "verdict": _verdict(task.metric, fresh, notes) if "baseline" in evaluated[0].outputs else None,
+        "never_predicted": missed,
+        "intervals": accuracy_intervals(evaluated),
+        "validation": mean_figures(figures(held_out.validation.values())) if held_out.validation else None,
+        "without_repeats": mean_figures(figures(fresh)) if leak and fresh else None,
+        "seeds": [SeedFigures(seed=seed, **vars(one)) for seed, one in zip(held_out.evaluated, by_seed, strict=True)],
+        "warnings": [leak] if leak else [],
+    }
+
+
+def _score(metric: Metric, seeds: Sequence[Predictions]) -> Score:
+    model = [scores(metric, seed) for seed in seeds]
+    if not all(seed.is_defined for seed in model):
+        return Score()
+    if "baseline" not in seeds[0].outputs:
+        return Score(model=mean_of(metric, model))
+    baseline = [scores(metric, seed, "baseline") for seed in seeds]
+    interval = paired_gain(metric, list(zip(model, baseline, strict=True)))
+    return Score(model=mean_of(metric, model), baseline=mean_of(metric, baseline), **vars(interval))
 
 
 def _leak_warning(
-    metric: Measure, repeated: NDArray[np.bool_], evaluated: Sequence[Predictions], fresh: Sequence[Predictions]
+    metric: Metric, repeated: NDArray[np.bool_], evaluated: Sequence[Predictions], fresh: Sequence[Predictions]
 ) -> str:
     opening = f"{repeated.sum():,} of {len(repeated):,} test rows are copies of a labeled row, or share its group"
     if not fresh:
         return (
             f"{opening}, so the figures are flattered and nothing can be judged. Leave data.test out, or give new rows."
         )
+    info = METRIC_INFO[metric]
+    on_others, on_all = (info.format(mean_score(metric, seeds)) for seeds in (fresh, evaluated))
     return (
         f"{opening}, which flatters the figures. On the others, which alone give the verdict, "
-        f"{metric} is {mean_score(metric, fresh):.1%} rather than {mean_score(metric, evaluated):.1%}."
+        f"{info.title} is {on_others} rather than {on_all}."
     )
 
 
-def _verdict(metric: Measure, fresh: Sequence[Predictions], leak: str | None) -> Verdict:
-    if not fresh:
-        return Verdict(outcome="inconclusive", measure=metric, gain=0, low=-1, high=1, summary=leak)
-    found = verdict(metric, fresh)
-    if leak:
-        found.summary += f" {leak}"
+def _verdict(metric: Metric, fresh: Sequence[Predictions], notes: Sequence[str]) -> Verdict:
+    if fresh:
+        found = verdict(metric, gain(metric, fresh))
+    else:
+        found = Verdict(outcome="inconclusive", measure=measure_of(metric), gain=0, low=-1, high=1, summary="")
+    found.summary = " ".join([found.summary, *notes]).strip()
     return found

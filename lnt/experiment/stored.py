@@ -15,7 +15,7 @@ import polars as pl
 
 from lnt.evaluation.metrics import Scores, scores
 from lnt.evaluation.predictions import Output, Predictions, PredictorName
-from lnt.spec.metrics import Measure
+from lnt.spec.metric_info import Metric
 
 _STORED: tuple[PredictorName, ...] = ("model", "baseline")
 
@@ -41,7 +41,7 @@ def from_parquet(content: bytes) -> dict[int, Predictions]:
     return seeds
 
 
-def read_scores(content: bytes, metric: Measure) -> dict[int, Scores]:
+def read_scores(content: bytes, metric: Metric) -> dict[int, Scores]:
     """By seed, the model's scores.
 
     Version 0.1.0 stored no predictions. Its column `right` holds the scores themselves, which are those of span F1 for

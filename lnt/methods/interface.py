@@ -13,6 +13,7 @@ from typing import Any, Generic, Literal, TypeVar
 from lnt.data.splits import Observations, Rows, Trial
 from lnt.data.table import Table
 from lnt.errors import LntError
+from lnt.evaluation.decisions import DecisionRules
 from lnt.evaluation.figures import FigureValues
 from lnt.evaluation.predictions import Outputs, Predictions
 from lnt.spec.metrics import Epoch
@@ -66,6 +67,8 @@ class FinalFit:
     """The settings that were chosen on the data."""
     validation: tuple[Rows, Outputs] | None = None
     """The rows that those settings were chosen on, and the held-out outputs for them."""
+    decision_rules: DecisionRules = field(default_factory=dict)
+    """The runner sets this, for `describe` to use."""
 
 
 F = TypeVar("F", bound=FinalFit)
@@ -136,6 +139,10 @@ class Method(ABC, Generic[F]):
         self, trials: Sequence[Trial], histories: Sequence[list[Epoch]], progress: Progress
     ) -> Iterator[Fit[F] | Failure]:
         """Yield a fit for each experiment and trial, and extend each experiment's training curve in `histories`."""
+
+    def keeps_likeliest_class(self, experiment: int) -> bool:
+        """Whether the experiment predicts the likeliest class. Otherwise the runner chooses one to suit the metric."""
+        return False
 
     def figures(self, predictions: Predictions) -> FigureValues:
         """Any flat figures beside those of the task."""

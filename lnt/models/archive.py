@@ -4,16 +4,18 @@ import io
 import zipfile
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import IO, Any, Literal, Self, TypeVar
 
 import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic_core import from_json, to_json
 
 from lnt import limits
 from lnt.errors import InputError
+from lnt.evaluation.decisions import DecisionRule
 
 _MANIFEST, _WEIGHTS = "model.json", "weights.safetensors"
 _MOST_BYTES = {_MANIFEST: limits.MODEL_JSON_BYTES, _WEIGHTS: limits.MODEL_WEIGHT_BYTES}
@@ -24,8 +26,10 @@ class Manifest(BaseModel):
 
     model_config = ConfigDict(allow_inf_nan=False)
 
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     kind: str
+    decision_rule: DecisionRule = DecisionRule()
+    """Format 1 has none, so its models predict the likeliest class."""
 
 
 M = TypeVar("M", bound=Manifest)
@@ -70,6 +74,10 @@ class Archive:
             raise InputError("this model file is in a format that this version of lnt cannot read; upgrade lnt")
         place = " ".join([_MANIFEST, ".".join(map(str, first["loc"]))]).strip()
         raise damaged(f"{place}: {first['msg'].removeprefix('Value error, ')}")
+
+    def with_decision_rule(self, rule: DecisionRule) -> Self:
+        changes = {"format": Manifest.model_fields["format"].default, "decision_rule": rule}
+        return replace(self, document=to_json(from_json(self.document) | changes))
 
     def to_bytes(self) -> bytes:
         """The same model always gives the same bytes, since the members carry no date."""

@@ -3,8 +3,9 @@
 import reprlib
 from abc import abstractmethod
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,8 @@ from lnt.data.features.featurizer import Featurizer
 from lnt.data.features.matrices import Matrix
 from lnt.data.rows import empty_rows, read_rows
 from lnt.errors import InputError
+from lnt.evaluation.decisions import DecisionRule
+from lnt.models.archive import damaged
 from lnt.models.loading import Predictor
 from lnt.spec.data import ColumnType
 from lnt.spec.prediction import Prediction
@@ -25,17 +28,29 @@ class Classifier(Predictor):
     """Wherever a method takes `rows`, give a Polars or pandas frame, a mapping of columns or a list of rows."""
 
     classes: list[str]
+    decision_rule = DecisionRule()
 
     @abstractmethod
     def predict_proba(self, rows: Any) -> NDArray[np.float32]:
         """Shape (rows, classes), in the order of `classes`."""
 
     def predict(self, rows: Any) -> list[Any]:
-        """The likeliest class of each row, or None for an empty row."""
+        """The class that `decision_rule` chooses for each row, or None for an empty row."""
         return self._labels(self.predict_proba(rows), empty_rows(rows))
 
     def predictions(self, rows: Any) -> list[Prediction]:
         return self._answers(self.predict_proba(rows), empty_rows(rows))
+
+    def with_decision_rule(self, rule: DecisionRule) -> Self:
+        if rule.class_weights and len(rule.class_weights) != len(self.classes):
+            raise damaged("its class weights do not fit its classes")
+        changed = copy(self)
+        # Some subclasses are frozen, and refuse a plain assignment.
+        vars(changed)["decision_rule"] = rule
+        return changed
+
+    def to_bytes(self) -> bytes:
+        return self.to_archive().with_decision_rule(self.decision_rule).to_bytes()
 
     def _answers(self, probabilities: NDArray[np.float32], empty: list[int]) -> list[Prediction]:
         if probabilities.size > limits.PROBABILITIES:
@@ -49,7 +64,7 @@ class Classifier(Predictor):
         ]
 
     def _labels(self, probabilities: NDArray[np.float32], empty: list[int]) -> list[str | None]:
-        labels = np.array(self.classes, object)[probabilities.argmax(axis=1)]
+        labels = np.array(self.classes, object)[self.decision_rule.choose(probabilities.T)]
         labels[empty] = None
         return labels.tolist()
 

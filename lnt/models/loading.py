@@ -8,6 +8,7 @@ from pkgutil import resolve_name
 from typing import IO, Any, Self
 
 from lnt.errors import InputError, located
+from lnt.evaluation.decisions import DecisionRule
 from lnt.models.archive import Archive, Manifest
 from lnt.spec.data import ColumnType
 from lnt.spec.prediction import Prediction
@@ -41,6 +42,10 @@ class Predictor(ABC):
     def from_archive(cls, archive: Archive) -> Self:
         """Raises an InputError unless the manifest and the arrays fit each other."""
 
+    def with_decision_rule(self, rule: DecisionRule) -> Self:
+        """A copy that chooses its class by this rule. A model without probabilities has no choice to make."""
+        return self
+
     def to_bytes(self) -> bytes:
         return self.to_archive().to_bytes()
 
@@ -50,11 +55,11 @@ class Predictor(ABC):
 
 def read_model(file: IO[bytes]) -> Predictor:
     archive = Archive.read(file)
-    kind = archive.manifest(Manifest).kind
-    if kind not in KINDS:
+    manifest = archive.manifest(Manifest)
+    if (kind := manifest.kind) not in KINDS:
         raise InputError(f"this version of lnt knows no model of the kind {kind[:80]!r}; upgrade lnt")
     model_class: type[Predictor] = resolve_name(KINDS[kind])
-    return model_class.from_archive(archive)
+    return model_class.from_archive(archive).with_decision_rule(manifest.decision_rule)
 
 
 def load(path: str | PathLike[str]) -> Any:

@@ -6,7 +6,8 @@ from pydantic import BaseModel
 
 from lnt.spec.comparison import Comparison
 from lnt.spec.experiment import Experiment
-from lnt.spec.metrics import Epoch, Measure, Metrics
+from lnt.spec.metric_info import Measure
+from lnt.spec.metrics import Epoch, Metrics
 from lnt.spec.plot_data import PlotData
 from lnt.spec.rules import NamedRule
 from lnt.spec.sweeps import SweepRecord

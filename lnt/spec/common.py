@@ -6,11 +6,15 @@ from pydantic import Field, field_validator
 
 from lnt import limits
 from lnt.spec.base import Name, Request
+from lnt.spec.metric_info import RequestedMetric
 
 
 class BaseExperiment(Request):
     name: Name | None = None
     seeds: list[Annotated[int, Field(ge=0, lt=2**32)]] = Field([0, 1, 2, 3, 4], min_length=1, max_length=limits.SEEDS)
+    metric: RequestedMetric = Field(
+        "macro_f1", description="What the model is for. A tagger always uses span F1, and a solver layer exact match."
+    )
 
     @field_validator("seeds")
     @classmethod

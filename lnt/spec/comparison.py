@@ -7,7 +7,8 @@ from pydantic import BaseModel, Field
 
 from lnt.spec.changes import leaves
 from lnt.spec.experiment import Experiment
-from lnt.spec.metrics import Bounds, Figures, Measure, Outcome, Status
+from lnt.spec.metric_info import Measure
+from lnt.spec.metrics import Bounds, Figures, Outcome, Status
 
 
 class Side(Figures):

@@ -4,9 +4,11 @@ from typing import Annotated, Any, TypeAlias
 
 from pydantic import Discriminator, Tag, TypeAdapter
 
+from lnt.spec.data import TaggingData
 from lnt.spec.distill import DistillExperiment
 from lnt.spec.feature_selection import FeatureSelectionExperiment
 from lnt.spec.logic_layer import LogicLayerExperiment
+from lnt.spec.metric_info import Metric
 from lnt.spec.solver_layer import SolverLayerExperiment
 
 
@@ -27,3 +29,10 @@ Experiment: TypeAlias = Annotated[
     ),
 ]
 EXPERIMENT: TypeAdapter[Experiment] = TypeAdapter(Experiment)
+
+
+def judging_metric(spec: Experiment) -> Metric:
+    """The metric of the verdict. The accuracy of a solver layer is the share of rows that match exactly."""
+    if isinstance(spec.data, TaggingData):
+        return "span_f1"
+    return "accuracy" if isinstance(spec, SolverLayerExperiment) else spec.metric

@@ -5,10 +5,13 @@ from typing import Literal
 from pydantic import Field
 
 from lnt.spec.base import Name, Request
+from lnt.spec.metric_info import Metric
 from lnt.spec.metrics import Outcome, Status
 
 Sort = Literal[
     "created_at", "-created_at",
+    "model_score", "-model_score",
+    "baseline_score", "-baseline_score",
     "model_accuracy", "-model_accuracy",
     "baseline_accuracy", "-baseline_accuracy",
     "gain", "-gain",
@@ -26,6 +29,7 @@ class ExperimentQuery(PageQuery):
     kind: Name | None = None
     name: Name | None = None
     search: Name | None = Field(None, description="Part of the name, in any letter case.")
+    metric: Metric | None = None
     outcome: Outcome | None = None
     rule_set: Name | None = None
     sweep: Name | None = None

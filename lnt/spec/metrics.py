@@ -6,11 +6,12 @@ from typing import Any, Literal, NotRequired
 from pydantic import BaseModel, ConfigDict, Field
 from typing_extensions import TypedDict
 
+from lnt.spec.metric_info import Measure, Metric
+
 SMALLEST_GAIN = 0.005
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 Outcome = Literal["helped", "hurt", "inconclusive"]
-Measure = Literal["accuracy", "F1"]
 Flag = Literal["never_fires", "untested", "unreliable", "duplicate", "opposed", "silenced", "overruled"]
 
 
@@ -28,8 +29,10 @@ class Document(BaseModel):
 class Figures(Document):
     """Shares are fractions of 1, and entropies are in nats."""
 
+    model_score: float | None = Field(None, description="In the experiment's metric.")
+    baseline_score: float | None = Field(None, description="The same training and seeds with no rules.")
     model_accuracy: float | None = None
-    baseline_accuracy: float | None = Field(None, description="The same training and seeds with no rules.")
+    baseline_accuracy: float | None = None
     all_columns_accuracy: float | None = Field(None, description="The same predictor with no feature selection.")
     rule_accuracy: float | None = Field(None, description="The combined rules, where they favour a class.")
     rule_coverage: float | None = Field(None, description="The share of rows where they favour a class.")
@@ -56,10 +59,20 @@ class Bounds(Document):
     high: float
 
 
+class Score(Document):
+    """One metric of the model and of the baseline, on the same rows."""
+
+    model: float | None = None
+    baseline: float | None = None
+    gain: float | None = Field(None, description="Positive where the model is better, for a loss too.")
+    low: float | None = Field(None, description="The lower end of the gain's 95% interval over rows and seeds.")
+    high: float | None = None
+
+
 class Verdict(Document):
     outcome: Outcome
     measure: Measure = "accuracy"
-    gain: float = Field(description="The model's figure less the baseline's.")
+    gain: float = Field(description="In the metric. Positive where the model is better, for a loss too.")
     low: float = Field(description="The lower end of a 95% interval over rows and seeds.")
     high: float
     summary: str
@@ -194,7 +207,10 @@ class Metrics(Figures):
     status: Status
     error: str | None = None
     evaluated_on: Literal["test", "out_of_fold"] | None = None
+    metric: Metric | None = Field(None, description="The metric of `model_score`, `baseline_score` and the verdict.")
     verdict: Verdict | None = None
+    never_predicted: list[str] | None = Field(None, description="Classes that some seed's model gives to no row.")
+    scores: dict[Metric, Score] | None = Field(None, description="Every metric, by name.")
     intervals: dict[str, Bounds] | None = Field(None, description="Of 95% over rows and seeds, by the figure's name.")
     validation: Figures | None = None
     without_repeats: Figures | None = Field(None, description="If some test rows repeat labeled ones: on the others.")
@@ -226,3 +242,6 @@ class Epoch(TypedDict):
     model_accuracy: float | None
     baseline_accuracy: float | None
     training_accuracy: NotRequired[float | None]
+    model_score: NotRequired[float]
+    """In the experiment's metric, where that chooses the epoch."""
+    baseline_score: NotRequired[float]

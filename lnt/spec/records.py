@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from lnt.spec.data import Column
 from lnt.spec.experiment import Experiment
+from lnt.spec.metric_info import Metric
 from lnt.spec.metrics import Epoch, Outcome, Status
 from lnt.spec.reading import ReadOptions
 
@@ -51,10 +52,14 @@ class ExperimentSummary(Accepted):
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None
+    metric: Metric
+    model_score: float | None = Field(description="In the metric, as `gain` is.")
+    baseline_score: float | None
     model_accuracy: float | None
     baseline_accuracy: float | None
     gain: float | None
     outcome: Outcome | None
+    never_predicted_count: int | None = Field(description="How many classes the model never predicts.")
 
 
 class ExperimentRecord(ExperimentSummary):

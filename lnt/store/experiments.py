@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Row, bindparam, delete, insert, select, update
 
 from lnt.errors import NotFoundError
-from lnt.spec.experiment import Experiment
+from lnt.spec.experiment import Experiment, judging_metric
 from lnt.spec.listing import ExperimentQuery
 from lnt.spec.metrics import Metrics, Status
 from lnt.spec.records import Accepted, ExperimentRecord, ExperimentSummary, Page, Progress
@@ -44,11 +44,24 @@ def insert_experiment(connection: Connection, job: int, spec: Experiment, id: st
     """Insert a queued experiment that belongs to this job, and return its id."""
     id = id or new_id()
     names = {"name": spec.name, "folded_name": spec.name and spec.name.casefold()}
-    connection.execute(_INSERT, {"id": id, "job": job, "kind": spec.kind, **names, **columns})
+    connection.execute(
+        _INSERT, {"id": id, "job": job, "kind": spec.kind, "metric": judging_metric(spec), **names, **columns}
+    )
     connection.execute(_INSERT_DOCUMENTS, {"experiment": id, "spec": spec.model_dump_json()})
     if used := set(spec.data.references.values()):
         connection.execute(insert(dataset_uses), [{"experiment": id, "dataset": dataset} for dataset in used])
     return id
+
+
+def score_columns(metrics: Metrics) -> dict[str, Any]:
+    """The figures that a list of experiments shows, by column."""
+    verdict = metrics.verdict
+    return {
+        **metrics.model_dump(include={"model_score", "baseline_score", "model_accuracy", "baseline_accuracy"}),
+        "gain": verdict and verdict.gain,
+        "outcome": verdict and verdict.outcome,
+        "never_predicted_count": len(metrics.never_predicted or []),
+    }
 
 
 def _read_row(store: Store, id: str, *columns: ColumnElement[Any]) -> Row[*tuple[Any, ...]]:

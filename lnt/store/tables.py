@@ -93,8 +93,16 @@ experiments = Table(
     Column("outcome", Text),
     Column("idempotency_key", Text, unique=True),
     Column("request_digest", Text),
-    # Every submission counts the queued experiments, and a list can be sorted by each of the three scores.
+    Column("metric", Text),
+    Column("model_score", Double),
+    Column("baseline_score", Double),
+    Column("never_predicted_count", Integer),
+    # The JSON of a decision that was set after training, which replaces the one in the stored model files.
+    Column("changed_decision", Text),
+    # Every submission counts the queued experiments, and a list can be sorted by each of the scores.
     _list_index("status"),
+    _list_index("model_score"),
+    _list_index("baseline_score"),
     _list_index("model_accuracy"),
     _list_index("baseline_accuracy"),
     _list_index("gain"),

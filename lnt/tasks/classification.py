@@ -1,8 +1,12 @@
 """One class for each row, predicted with probabilities."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, get_args
 
+import numpy as np
+
+from lnt.data.splits import Rows, Trial
+from lnt.evaluation.decisions import DecisionRules, rule_for_metric
 from lnt.evaluation.figures import (
     FigureValues,
     agreement,
@@ -12,15 +16,28 @@ from lnt.evaluation.figures import (
     entropy,
     share,
 )
-from lnt.evaluation.predictions import Predictions
+from lnt.evaluation.predictions import Outputs, Predictions
 from lnt.rules.columns.firings import ABSTAINS
-from lnt.spec.metrics import Measure
+from lnt.spec.metric_info import RequestedMetric
 from lnt.tasks.task import Task
+
+_FEW_UNLABELED, _MOST_DECISION_ROWS = 200, 5_000
 
 
 class Classification(Task):
-    def __init__(self, classes: Sequence[str], metric: Measure = "accuracy") -> None:
-        super().__init__(classes, metric)
+    reported_metrics = get_args(RequestedMetric)
+
+    def decision_rules(self, trial: Trial, predict: Callable[[Rows], Outputs]) -> DecisionRules:
+        """The rules that suit the metric. They are fitted on the trial's unlabeled rows, and use no label."""
+        if self.metric == "accuracy":
+            return {}
+        rows = trial.unlabeled
+        if len(rows) < _FEW_UNLABELED:
+            rows = np.concatenate([rows, trial.validation, trial.labeled])
+        if len(rows) > _MOST_DECISION_ROWS:
+            rows = np.sort(np.random.default_rng(0).choice(rows, _MOST_DECISION_ROWS, replace=False))
+        log_probs = {name: output.log_probs for name, output in predict(rows).items()}
+        return {name: rule_for_metric(self.metric, found) for name, found in log_probs.items() if found is not None}
 
     def figures(self, predictions: Predictions) -> FigureValues:
         figures = super().figures(predictions) | {"calibration_error": calibration_error(predictions)}

@@ -13,10 +13,13 @@ from lnt.tasks.task import Task
 class Tagging(Task):
     """Each word is a row, so the figures of a classification are given too."""
 
+    reported_metrics = ("span_f1", *Classification.reported_metrics)
+
     def __init__(self, tags: Sequence[str], trained_tags: Sequence[str]) -> None:
         """`tags` begins with `trained_tags`, and goes on with any that only the test file has."""
-        super().__init__(tags, "F1")
-        self._tagset, self._words = Tagset(tags), Classification(trained_tags)
+        super().__init__(tags, "span_f1")
+        self.predicted_classes = trained_tags
+        self._tagset, self._words = Tagset(tags), Classification(trained_tags, "span_f1")
 
     def figures(self, predictions: Predictions) -> FigureValues:
         f1 = {f"{name}_f1": self._spans(predictions, name).f1 for name in predictions.outputs}

@@ -30,6 +30,7 @@ class TheoryOutputs(Task):
     def __init__(self, theory: Theory, labels: NDArray[np.int64]) -> None:
         """`labels` holds the true outputs of every row, in shape (rows, output cells)."""
         super().__init__(classes_of(theory), "accuracy")
+        self.reported_metrics = ("accuracy", "macro_f1", "balanced_accuracy") if self.classes else ("accuracy",)
         known = theory.outputs[0].low + np.arange(len(self.classes))[:, None] if self.classes else labels
         self._codes = {values: code for code, values in enumerate(dict.fromkeys(map(tuple, known.tolist())))}
 

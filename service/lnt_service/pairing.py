@@ -7,7 +7,7 @@ from lnt.experiment.stored import read_scores
 from lnt.spec.comparison import Paired
 from lnt.spec.data import TaggingData, ToyData
 from lnt.spec.experiment import Experiment
-from lnt.spec.metrics import Measure
+from lnt.spec.metric_info import Metric, measure_of
 from lnt.spec.records import ExperimentRecord
 from lnt.spec.solver_layer import SolverLayerExperiment
 from lnt.store import Store, models
@@ -30,13 +30,14 @@ def pair(store: Store, first: ExperimentRecord, second: ExperimentRecord) -> Pai
     ):
         raise UnpairedError(_OTHER_ROWS)
     paths = [predictions_path(record.id, models.successful_attempt(store, record.id)) for record in (first, second)]
-    measure: Measure = "F1" if isinstance(first.spec.data, TaggingData) else "accuracy"
-    before, after = (read_scores(store.files.read(path), measure) for path in paths)
+    metric: Metric = "span_f1" if isinstance(first.spec.data, TaggingData) else "accuracy"
+    before, after = (read_scores(store.files.read(path), metric) for path in paths)
     seeds, out_of_fold = _seed_pairs(first.spec, second.spec), not first.spec.data.test
     differences, groups = [], []
     for one, other in seeds:
         (old, old_groups), (new, new_groups) = (
-            side.by_group() if out_of_fold else side for side in (before[one], after[other])
+            (side.values, side.groups)
+            for side in (s.by_group() if out_of_fold else s for s in (before[one], after[other]))
         )
         if len(old) != len(new) or (out_of_fold and not np.array_equal(old_groups, new_groups)):
             raise UnpairedError(_OTHER_ROWS)
@@ -44,7 +45,7 @@ def pair(store: Store, first: ExperimentRecord, second: ExperimentRecord) -> Pai
         # Rows that share a group in either experiment are not independent, so the coarser grouping is used.
         groups.append(min(old_groups, new_groups, key=lambda grouping: len(np.unique(grouping))))
     interval = paired_interval(differences, groups)
-    return Paired(**vars(interval), measure=measure, rows=len(differences[0]), seeds=seeds)
+    return Paired(**vars(interval), measure=measure_of(metric), rows=len(differences[0]), seeds=seeds)
 
 
 def _prediction_task(spec: Experiment) -> object:

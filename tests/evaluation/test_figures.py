@@ -22,7 +22,7 @@ def predictions(labels, model, rules, classes=2):
 
 
 def figures(seed):
-    return Figures(**Classification(seed.classes).figures(seed))
+    return Figures(**Classification(seed.classes, "accuracy").figures(seed))
 
 
 def test_rule_figures_count_only_rows_where_the_rules_favour_a_class():

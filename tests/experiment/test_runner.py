@@ -3,7 +3,7 @@ import io
 import numpy as np
 import polars as pl
 import pytest
-from sklearn.metrics import accuracy_score
+from sklearn.metrics import accuracy_score, f1_score
 
 import lnt
 from lnt.evaluation.metrics import gain
@@ -27,9 +27,12 @@ def test_the_stored_probabilities_are_those_of_the_models_and_give_the_verdict(k
     assert list(stored) == [3, 1]
     for figures, (seed, predictions) in zip(result.metrics.seeds, stored.items(), strict=True):
         assert np.allclose(np.exp(predictions.model.log_probs).T, result.models[seed].predict_proba(TEST), atol=1e-5)
-        baseline = np.array(predictions.classes)[predictions.outputs["baseline"].log_probs.argmax(axis=0)]
+        assert figures.model_score == pytest.approx(
+            f1_score(TEST["label"], result.models[seed].predict(TEST), average="macro")
+        )
+        baseline = np.array(predictions.classes)[predictions.outputs["baseline"].predicted]
         assert figures.baseline_accuracy == accuracy_score(TEST["label"], baseline)
-    assert vars(gain("accuracy", stored.values())) == result.metrics.verdict.model_dump(include={"gain", "low", "high"})
+    assert vars(gain("macro_f1", stored.values())) == result.metrics.verdict.model_dump(include={"gain", "low", "high"})
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -52,7 +55,7 @@ def test_a_file_of_right_and_wrong_rows_from_the_first_release_gives_scores():
     frame = pl.DataFrame({"seed": [4, 4, 2], "group": [9, 8, 9], "right": [True, False, False]})
     frame.write_parquet(file := io.BytesIO())
     scores = read_scores(file.getvalue(), "accuracy")
-    assert {seed: np.array(one.by_group()).tolist() for seed, one in scores.items()} == {
+    assert {seed: [one.by_group().values.tolist(), one.by_group().groups.tolist()] for seed, one in scores.items()} == {
         4: [[0, 1], [8, 9]],
         2: [[0], [9]],
     }

@@ -126,7 +126,7 @@ def test_its_experiments_can_be_compared_and_run_again(store, recorded):
     for id in recorded["predictions"]:
         record = experiments.get(store, id)
         metrics = json.loads(experiments.metrics_json(store, id)[1])
-        seeds = read_scores(store.files.read(predictions_path(id, 1)), "F1" if metrics["spans"] else "accuracy")
+        seeds = read_scores(store.files.read(predictions_path(id, 1)), "span_f1" if metrics["spans"] else "accuracy")
         right = np.concatenate([seed.values for seed in seeds.values()])
         assert right.mean() == pytest.approx(metrics["model_f1" if metrics["spans"] else "model_accuracy"])
         profiles = datasets.profiles(store, record.spec.data.references)

@@ -24,6 +24,7 @@ from lnt.rules.parsing import parser
 from lnt.spec.experiment import EXPERIMENT
 from lnt.spec.metrics import Epoch
 from lnt.store.dataset_files import read_tables
+from lnt.store.experiments import score_columns
 from lnt.store.files import Files, model_path, predictions_path
 from lnt.store.jobs import Claim, Completion
 from lnt_worker.child_lifetime import exit_with_parent
@@ -109,16 +110,10 @@ def _train(claim: Claim, files: Files, parent: socket) -> dict[str, Completion]:
 def _completion(outcome: Result | LntError) -> Completion:
     if isinstance(outcome, LntError):
         return Completion(error=str(outcome))
-    metrics, verdict = outcome.metrics, outcome.metrics.verdict
     return Completion(
-        columns={
-            "model_accuracy": metrics.model_accuracy,
-            "baseline_accuracy": metrics.baseline_accuracy,
-            "gain": verdict and verdict.gain,
-            "outcome": verdict and verdict.outcome,
-        },
+        columns=score_columns(outcome.metrics),
         documents={
-            "metrics": metrics.model_dump_json(),
+            "metrics": outcome.metrics.model_dump_json(),
             "history": to_json(outcome.history).decode(),
             "chosen": to_json(outcome.chosen).decode(),
             "exhibits": outcome.exhibits.model_dump_json(),

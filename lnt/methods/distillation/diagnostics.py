@@ -14,7 +14,8 @@ from lnt.evaluation.predictions import Predictions
 from lnt.evaluation.rule_table import near_duplicates
 from lnt.methods.distillation.shared import AppliedRules, Variant
 from lnt.rules.columns.firings import BoundRule, Conclusion
-from lnt.spec.metrics import CurvePoint, Measure, Sensitivity
+from lnt.spec.metric_info import Metric
+from lnt.spec.metrics import CurvePoint, Sensitivity
 
 Vary = Callable[[Sequence[Variant]], Sequence[Sequence[Predictions]]]
 """Gives the validation predictions of each seed under each variant."""
@@ -24,7 +25,7 @@ _CORRUPTED_SHARES = (0.0, 0.1, 0.25, 0.5, 0.75, 1.0)
 _DRAWS = 3
 
 
-def effects(rules: AppliedRules, vary: Vary, metric: Measure) -> dict[int, Interval]:
+def effects(rules: AppliedRules, vary: Vary, metric: Metric) -> dict[int, Interval]:
     """The score that each rule adds to the others, by position. Near-duplicates are removed together."""
     groups = [group for group in near_duplicates(rules.non_test_firings) if rules.table[group[0]].coverage]
     whole, *without = vary([(rules, None), *((rules.without(group), None) for group in groups)])
@@ -35,7 +36,7 @@ def effects(rules: AppliedRules, vary: Vary, metric: Measure) -> dict[int, Inter
     return {index: effect for group, effect in zip(groups, gains, strict=True) for index in group}
 
 
-def sensitivity(rules: AppliedRules, vary: Vary, metric: Measure) -> Sensitivity:
+def sensitivity(rules: AppliedRules, vary: Vary, metric: Metric) -> Sensitivity:
     total = len(rules.firings.rules)
     counts = sorted({round(share * total) for share in _CORRUPTED_SHARES})
     corrupted = [_corrupted(rules, count, np.random.default_rng(draw)) for count in counts for draw in range(_DRAWS)]

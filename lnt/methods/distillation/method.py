@@ -8,7 +8,8 @@ from lnt.data.experiment_data import load_data
 from lnt.data.splits import Trial
 from lnt.data.table import Table
 from lnt.errors import LntError
-from lnt.evaluation.predictions import Output, Predictions
+from lnt.evaluation.decisions import with_decisions
+from lnt.evaluation.predictions import Predictions
 from lnt.methods.distillation.auto.fitting import fit_auto
 from lnt.methods.distillation.checking import VARIANTS_AT_ONCE, check
 from lnt.methods.distillation.fixed.fitting import fit_fixed
@@ -27,7 +28,7 @@ class Distillation(Method[DistilledFit]):
 
     @staticmethod
     def batch_key(spec: DistillExperiment) -> Hashable:
-        return spec.model_dump_json(include={"data", "seeds"})
+        return spec.model_dump_json(include={"data", "seeds", "metric"})
 
     def __init__(self, specs: Sequence[DistillExperiment], tables: Mapping[str, Table]) -> None:
         profiles = {reference: table.profile for reference, table in tables.items()}
@@ -36,7 +37,7 @@ class Distillation(Method[DistilledFit]):
         checked = {key: check(spec, profiles) for key, spec in dict(zip(keys, specs, strict=True)).items()}
         schema, columns = checked[keys[0]][0], [name for _, rules in checked.values() for name in rules.columns]
         self.data = data = load_data(specs[0].data, schema, tables, specs[0].seeds, columns)
-        self.task = Classification(schema.classes.names)
+        self.task = Classification(schema.classes.names, specs[0].metric)
         applied = {
             key: AppliedRules(rules.apply(data.frame), data, rules.warnings) for key, (_, rules) in checked.items()
         }
@@ -58,27 +59,31 @@ class Distillation(Method[DistilledFit]):
                 yield from (Failure(candidate.position, error) for candidate in cohort)
             finished += len(cohort)
 
+    def keeps_likeliest_class(self, experiment: int) -> bool:
+        return self._specs[experiment].hyperparameters.teacher == "fixed"
+
     def describe(self, experiment: int, evaluation: Evaluation[DistilledFit]) -> Details:
         spec, rules = self._specs[experiment], self._rules[experiment]
         return details(
-            self._encoded_data, spec, rules, evaluation, partial(self._vary, spec, evaluation), self.task.metric
+            self._encoded_data, spec, rules, evaluation, partial(self._vary, experiment, evaluation), self.task.metric
         )
 
     def _vary(
-        self, spec: DistillExperiment, evaluation: Evaluation[DistilledFit], variants: Sequence[Variant]
+        self, experiment: int, evaluation: Evaluation[DistilledFit], variants: Sequence[Variant]
     ) -> Sequence[Sequence[Predictions]]:
         """The validation predictions that each seed would have had under each variant."""
         by_seed = [
-            [validation.with_output("model", Output.likeliest(log_probs)) for log_probs in final.vary(variants)]
+            [validation.with_output("model", final.model.decision_rule.output(found)) for found in final.vary(variants)]
             for final, validation in zip(evaluation.finals, evaluation.validation.values(), strict=True)
             if final.vary
         ]
-        return list(zip(*by_seed, strict=True)) if by_seed else self._refitted(spec, evaluation.trials, variants)
+        return list(zip(*by_seed, strict=True)) if by_seed else self._refitted(experiment, evaluation.trials, variants)
 
     def _refitted(
-        self, spec: DistillExperiment, trials: Sequence[Trial], variants: Sequence[Variant]
+        self, experiment: int, trials: Sequence[Trial], variants: Sequence[Variant]
     ) -> list[list[Predictions]]:
         """For each variant, the validation predictions of each seed after a new fit on all labels."""
+        spec, keeps_likeliest = self._specs[experiment], self.keeps_likeliest_class(experiment)
         teacher, finals = _TEACHERS[spec.hyperparameters.teacher], [trial for trial in trials if trial.is_final]
         candidates = [
             Candidate(position, spec if strength is None else _with_strength(spec, strength), rules)
@@ -92,7 +97,9 @@ class Distillation(Method[DistilledFit]):
                 if isinstance(fit, Failure):
                     raise fit.error
                 if fit.final and fit.final.validation:
-                    found[fit.experiment].append(self.task.predictions(self.data, *fit.final.validation))
+                    rows, outputs = fit.final.validation
+                    rules = {} if keeps_likeliest else self.task.decision_rules(fit.trial, fit.predict)
+                    found[fit.experiment].append(self.task.predictions(self.data, rows, with_decisions(outputs, rules)))
         return found
 
 

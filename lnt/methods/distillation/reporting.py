@@ -15,7 +15,8 @@ from lnt.methods.distillation.diagnostics import Vary, effects, sensitivity
 from lnt.methods.distillation.shared import AppliedRules, DistilledFit, EncodedData
 from lnt.methods.interface import Details, Evaluation
 from lnt.spec.distill import DistillExperiment
-from lnt.spec.metrics import Measure, RuleFigures, by_concern
+from lnt.spec.metric_info import Metric
+from lnt.spec.metrics import RuleFigures, by_concern
 from lnt.spec.plot_data import Plane, PlotData
 
 
@@ -25,7 +26,7 @@ def details(
     rules: AppliedRules,
     evaluation: Evaluation[DistilledFit],
     vary: Vary,
-    metric: Measure,
+    metric: Metric,
 ) -> Details:
     first, validation = evaluation.finals[0], evaluation.validation[spec.seeds[0]]
     table = _rule_table(
@@ -47,6 +48,7 @@ def _plane(
     return encoded.plane_tracer.plane(
         baseline=first.baseline.predict_proba,
         model=first.model.predict_proba,
+        decision_rules=first.decision_rules,
         rules=[stated[rule.name] for rule in by_concern(table) if rule.name in stated],
         temperature=spec.hyperparameters.rule_temperature or DEFAULT_TEMPERATURE,
     )
@@ -56,7 +58,7 @@ def _rule_table(rules: AppliedRules, seeds: Sequence[DistilledFit], gains: dict[
     """Each rule's statistics, with how often the models follow it and the weight that the teacher learned for it."""
     predicted = np.zeros((rules.firings.class_count, len(rules.data.labels)))
     for seed in seeds:
-        predicted[seed.log_probs.argmax(axis=0), seed.rows] += 1
+        predicted[seed.model.decision_rule.output(seed.log_probs).predicted, seed.rows] += 1
     predicted = predicted[:, rules.data.non_test_rows]
     agreeing = followed(rules.non_test_firings, predicted / predicted.sum(axis=0)) / predicted.shape[1]
     table = [row.model_copy() for row in rules.table]
@@ -81,8 +83,9 @@ def _notable_rows(
     order = np.argsort(first.rows)
     rows, log_probs = first.rows[order], first.log_probs[:, order]
     log_probs[:, np.searchsorted(rows, validation.rows)] = validation.model.log_probs
+    predicted = first.model.decision_rule.output(log_probs).predicted
     review, finder = (
-        RowReview(encoded.data, rules.firings, rows, log_probs, first.rule_classes[rows]),
+        RowReview(encoded.data, rules.firings, rows, log_probs, predicted, first.rule_classes[rows]),
         encoded.region_finder,
     )
     return {

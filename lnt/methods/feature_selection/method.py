@@ -26,7 +26,7 @@ class FeatureSelection(Method[SelectionFit]):
         (spec,) = specs
         checked = check(spec, {reference: table.profile for reference, table in tables.items()})
         self._setup = setup = SelectionSetup(spec, checked, tables)
-        self.data, self.task = setup.data, Classification(checked.schema.classes.names)
+        self.data, self.task = setup.data, Classification(checked.schema.classes.names, spec.metric)
         compiled, per_row = setup.compiled, spec.hyperparameters.per_row
         applies = setup.applies[:, self.data.non_test_rows]
         self._contradictions = checked.checker.contradictions(applies, per_row) if checked.checker else []

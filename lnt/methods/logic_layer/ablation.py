@@ -12,11 +12,11 @@ import numpy as np
 from lnt.data.splits import Trial
 from lnt.evaluation.intervals import Interval
 from lnt.evaluation.metrics import gain
-from lnt.evaluation.predictions import Codes, Output
+from lnt.evaluation.predictions import Output
 from lnt.methods.interface import BySeed
 from lnt.methods.logic_layer.pair_trainer import PairTrainer
 from lnt.methods.logic_layer.setup import LogicSetup
-from lnt.spec.metrics import Measure
+from lnt.spec.metric_info import Metric
 
 _CHEAP_STEPS = 10_000
 
@@ -38,7 +38,7 @@ def affordable_rules(setup: LogicSetup, trainer: PairTrainer, held_out: Sequence
     return rules
 
 
-def effect(metric: Measure, validation: BySeed, without: Mapping[int, Sequence[Codes]]) -> Interval:
-    """The model's gain over a model without the rule, given the latter's classes for each seed and fold."""
-    others = {seed: Output(np.concatenate(folds)) for seed, folds in without.items()}
+def effect(metric: Metric, validation: BySeed, without: Mapping[int, Sequence[Output]]) -> Interval:
+    """The model's gain over a model without the rule, given the latter's outputs for each seed and fold."""
+    others = {seed: Output.concatenate(folds) for seed, folds in without.items()}
     return gain(metric, [predictions.with_output("baseline", others[seed]) for seed, predictions in validation.items()])

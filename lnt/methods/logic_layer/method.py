@@ -10,12 +10,14 @@ from typing import Any
 import numpy as np
 
 from lnt.data.sentences import Corpus
-from lnt.data.splits import Trial
+from lnt.data.splits import Rows, Trial
 from lnt.data.table import Table
+from lnt.evaluation.decisions import with_decisions
 from lnt.evaluation.figures import FigureValues
-from lnt.evaluation.predictions import Codes, Predictions
+from lnt.evaluation.predictions import Output, Outputs, Predictions
 from lnt.methods.interface import Details, Evaluation, FinalFit, Fit, Method, Progress
 from lnt.methods.logic_layer.ablation import affordable_rules, effect
+from lnt.methods.logic_layer.learner import Learner
 from lnt.methods.logic_layer.pair_trainer import Pair, PairTrainer
 from lnt.methods.logic_layer.reporting import plane, sample_sentences, share_point, stored_model
 from lnt.methods.logic_layer.rule_table import rule_table, violation_counts
@@ -41,10 +43,12 @@ class LogicLayer(Method[LogicFit]):
         self._setup = LogicSetup(self._spec, tables)
         self.data = data = self._setup.data
         classes = data.schema.classes.names
-        self.task = Tagging(data.tags, classes) if isinstance(data, Corpus) else Classification(classes)
+        self.task = (
+            Tagging(data.tags, classes) if isinstance(data, Corpus) else Classification(classes, self._spec.metric)
+        )
         self.fold_policy = self._setup.fold_policy
-        self._ablations: dict[int, dict[int, list[Codes]]] = {}
-        """By rule and seed: the classes that a model without the rule gives the validation rows of each trial."""
+        self._ablations: dict[int, dict[int, list[Output]]] = {}
+        """By rule and seed: the outputs of a model without the rule for the validation rows of each trial."""
 
     def fit(
         self, trials: Sequence[Trial], histories: Sequence[list[Epoch]], progress: Progress
@@ -70,12 +74,16 @@ class LogicLayer(Method[LogicFit]):
             yield Fit(trial, partial(pair.predict, setup.encoded), self._final(pair) if trial.is_final else None)
 
     def _ablate(self, pair: Pair) -> None:
-        examples = self._setup.encoded.examples(pair.trial.validated_on)
-        compact = np.min_scalar_type(-len(self.task.classes))
         for rule, by_seed in self._ablations.items():
-            by_seed[pair.trial.seed].append(
-                self._trainer.without(pair, rule).output(examples).predicted.astype(compact)
-            )
+            by_seed[pair.trial.seed].append(self._validation_output(pair.trial, self._trainer.without(pair, rule)))
+
+    def _validation_output(self, trial: Trial, learner: Learner) -> Output:
+        def predict(rows: Rows) -> Outputs:
+            return {"model": learner.output(self._setup.encoded.examples(rows))}
+
+        output = with_decisions(predict(trial.validated_on), self.task.decision_rules(trial, predict))["model"]
+        # An output is kept for every rule, and a tagger's probabilities would fill memory.
+        return Output(output.predicted.astype(np.int16)) if self._setup.is_tagging else output
 
     def _final(self, pair: Pair) -> LogicFit:
         model, is_first = stored_model(self._setup, pair.model), pair.trial.seed == self._spec.seeds[0]
@@ -112,7 +120,9 @@ class LogicLayer(Method[LogicFit]):
                 f"The effect of {unmeasured} of the {len(rules)} rules was not measured, as each takes more training. "
                 'For all of them, give "diagnostics": ["ablation"].'
             )
-        return Details(fields, warnings, PlotData(plane=plane(setup, first, rules)))
+        return Details(
+            fields, warnings, PlotData(plane=plane(setup, first, evaluation.finals[0].decision_rules, rules))
+        )
 
     def _share_curve(self, evaluation: Evaluation[LogicFit]) -> Iterator[SharePoint]:
         point, encoded = partial(share_point, self._setup, self.task.metric), self._setup.encoded

@@ -7,6 +7,7 @@ from statistics import fmean
 import numpy as np
 
 from lnt.data.splits import Trial
+from lnt.evaluation.decisions import DecisionRules
 from lnt.evaluation.metrics import gain, mean_score
 from lnt.evaluation.plane import PlaneTracer, is_planar
 from lnt.evaluation.predictions import Predictions
@@ -17,7 +18,8 @@ from lnt.methods.logic_layer.model import LogicManifest, LogicModel, StoredRule,
 from lnt.methods.logic_layer.pair_trainer import Pair
 from lnt.methods.logic_layer.setup import LogicSetup
 from lnt.spec.data import TaggingData
-from lnt.spec.metrics import Measure, RuleFigures, SharePoint, TaggedSentence, by_concern
+from lnt.spec.metric_info import Metric
+from lnt.spec.metrics import RuleFigures, SharePoint, TaggedSentence, by_concern
 from lnt.spec.plot_data import Plane
 from lnt.spec.rules import ConditionalRule, LinearRule
 
@@ -26,7 +28,7 @@ _SHORT_SENTENCE = 25
 _MOST_SWITCH_VALUES = 16
 
 
-def share_point(setup: LogicSetup, metric: Measure, share: float, trials: Sequence[Trial], seeds: BySeed) -> SharePoint:
+def share_point(setup: LogicSetup, metric: Metric, share: float, trials: Sequence[Trial], seeds: BySeed) -> SharePoint:
     return SharePoint(
         share=share,
         labeled=round(fmean(len(setup.encoded.examples(trial.labeled)) for trial in trials)),
@@ -55,7 +57,7 @@ def sample_sentences(setup: LogicSetup, validation: Predictions) -> list[TaggedS
     ]
 
 
-def plane(setup: LogicSetup, first: Pair, table: list[RuleFigures]) -> Plane | None:
+def plane(setup: LogicSetup, first: Pair, decision_rules: DecisionRules, table: list[RuleFigures]) -> Plane | None:
     """The rules act at prediction, so the model has a boundary only if they read no third column."""
     schema = setup.data.schema
     if setup.is_tagging or not is_planar(schema) or not set(setup.checked.plan.columns) <= set(schema.features):
@@ -64,6 +66,7 @@ def plane(setup: LogicSetup, first: Pair, table: list[RuleFigures]) -> Plane | N
     return PlaneTracer(setup.data, first.trial.labeled).plane(
         baseline=stored_model(setup, first.baseline).predict_proba,
         model=stored_model(setup, first.model).predict_proba,
+        decision_rules=decision_rules,
         rules=[stated[rule.name] for rule in by_concern(table) if rule.name in stated],
     )
 

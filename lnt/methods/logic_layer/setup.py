@@ -56,4 +56,5 @@ class LogicSetup:
         count = max(round(share * len(self.encoded.examples(trial.labeled))), 2)
         if self.is_tagging:
             return replace(trial, labeled=first_sentences(trial.labeled, self.data.units, count))
-        return replace(trial, labeled=np.sort(stratified_order(trial.labeled, self.data.labels)[:count]))
+        kept, dropped = np.split(stratified_order(trial.labeled, self.data.labels), [count])
+        return replace(trial, labeled=np.sort(kept), unlabeled=np.union1d(trial.unlabeled, dropped))

@@ -8,6 +8,7 @@ from lnt.report.formatting import percent, points
 from lnt.report.plot import BASELINE, GREEN, INK, MODEL, MUTED, OTHER, RED, RULES, NoPlotError, Plot, Style
 from lnt.report.plots.dot_plot import Dot, Dots
 from lnt.spec.comparison import Paired
+from lnt.spec.metric_info import METRIC_INFO
 from lnt.spec.metrics import Bounds, Figures, Verdict
 
 if TYPE_CHECKING:
@@ -28,8 +29,12 @@ _HEIGHT = 230
 def verdict(run: ExperimentDocuments) -> Plot:
     if not (found := run.metrics.verdict):
         raise NoPlotError("there is no verdict, as no baseline was trained")
-    figure = found.measure.lower()
-    by_seed = [seed[f"model_{figure}"] - seed[f"baseline_{figure}"] for seed in run.metrics.seeds or []]
+    sign = METRIC_INFO[run.metrics.metric or "accuracy"].sign
+    by_seed = [
+        sign * (seed["model_score"] - seed["baseline_score"])
+        for seed in run.metrics.seeds or []
+        if seed.model_score is not None
+    ]
     return Plot(
         title="What the rules changed",
         caption=f"The model minus the baseline, on {run.judged_on}. A bar across zero is inconclusive.",

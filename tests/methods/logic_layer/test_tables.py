@@ -71,7 +71,7 @@ def test_a_given_rho_stays_and_a_learned_one_follows_the_labels():
 
 def test_a_lone_rules_effect_is_the_gain_on_validation_rows():
     metrics = run([STRETCHED], epochs=5).metrics
-    gain = metrics.validation.model_accuracy - metrics.validation.baseline_accuracy
+    gain = metrics.validation.model_score - metrics.validation.baseline_score
     assert metrics.rules[0].effect == pytest.approx(gain) != 0
 
 
@@ -87,7 +87,7 @@ def test_an_effect_is_what_a_run_without_the_rule_loses():
     given = run(GIVEN, epochs=8).metrics
     for rule in given.rules[:3]:
         without = run([other for other in GIVEN[:3] if other["name"] != rule.name], epochs=8).metrics
-        assert rule.effect == pytest.approx(given.validation.model_accuracy - without.validation.model_accuracy)
+        assert rule.effect == pytest.approx(given.validation.model_score - without.validation.model_score)
     assert given.rules[2].effect < given.rules[3].effect == 0
 
 
@@ -105,7 +105,7 @@ def test_effects_that_cost_too_much_are_null_unless_asked_for_and_the_least_accu
 def test_a_point_of_the_curve_is_a_run_with_that_many_labels():
     point = run([STRETCHED], diagnostics=["shares"], epochs=5).metrics.shares[3]
     alone = run([STRETCHED], labeled=12, epochs=5).metrics
-    assert (point.labeled, point.model, point.baseline) == (12, alone.model_accuracy, alone.baseline_accuracy)
+    assert (point.labeled, point.model, point.baseline) == (12, alone.model_score, alone.baseline_score)
 
 
 @pytest.mark.parametrize(("test", "evaluated_on", "rows"), [(None, "out_of_fold", 4), (TEST, "test", 300)])
