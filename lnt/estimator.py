@@ -13,7 +13,7 @@ from sklearn.utils import Tags, assert_all_finite, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
-from lnt.data.columns.cells import spelled
+from lnt.data.columns.cells import to_text
 from lnt.data.files.frames import as_frame, by_column
 from lnt.errors import InputError
 from lnt.models.classifier import Model
@@ -91,8 +91,8 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_consistent_length(frame, targets)
         labeled = self._labeled(targets, self._marks_that_are_classes(targets))
         classes = self._classes(targets[labeled])
-        names = [spelled(each) for each in classes]
-        labels = [spelled(target) if known else None for target, known in zip(targets, labeled, strict=True)]
+        names = [to_text(each) for each in classes]
+        labels = [to_text(target) if known else None for target, known in zip(targets, labeled, strict=True)]
         given = {name: value for name, value in self.get_params().items() if value is not None}
         result = run({
             "data": {name: given[name] for name in given.keys() & TableData.model_fields} | {
@@ -125,9 +125,9 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Accuracy on the labeled rows alone, so that cross-validation can be given the unlabeled ones too."""
         predicted, targets = self.predict(X), self._targets(y)
         check_consistent_length(predicted, targets, sample_weight)
-        labeled = self._labeled(targets, set(map(spelled, self.classes_)))
+        labeled = self._labeled(targets, set(map(to_text, self.classes_)))
         right = [
-            spelled(one) == spelled(other) for one, other in zip(predicted[labeled], targets[labeled], strict=True)
+            to_text(one) == to_text(other) for one, other in zip(predicted[labeled], targets[labeled], strict=True)
         ]
         weights = None if sample_weight is None else np.asarray(sample_weight)[labeled]
         return float(np.average(right, weights=weights))
@@ -156,8 +156,8 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _marks_that_are_classes(self, targets: NDArray[Any]) -> set[str | None]:
         """The values that would mark an unlabeled row, but here name a class."""
-        declared = set() if self.classes is None else set(map(spelled, self.classes))
-        present = set(map(spelled, targets)) - {None}
+        declared = set() if self.classes is None else set(map(to_text, self.classes))
+        present = set(map(to_text, targets)) - {None}
         if "nan" in present - declared:
             warn("the text 'nan' in y marks an unlabeled row; if it is a class, list it in `classes`", stacklevel=3)
         if self.classes is None and present == {"-1", "1"}:
@@ -167,7 +167,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _labeled(self, targets: NDArray[Any], classes: set[str | None]) -> NDArray[np.bool_]:
         marks = {None, *(_UNLABELED - classes)}
-        labeled = np.array([spelled(target) not in marks for target in targets], bool)
+        labeled = np.array([to_text(target) not in marks for target in targets], bool)
         if not labeled.any():
             raise InputError("y has no labeled row; label some rows of each class")
         return labeled
@@ -176,7 +176,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """The classes in `y` and in `classes`, sorted, as the values that the user gave."""
         by_name: dict[str | None, Any] = {}
         for value in [*labels, *(() if self.classes is None else self.classes)]:
-            by_name.setdefault(spelled(value), value)
+            by_name.setdefault(to_text(value), value)
         values = [value for name, value in by_name.items() if name is not None]
         if len({isinstance(value, str) for value in values}) > 1:
             return np.array(sorted(values, key=str), object)

@@ -1,4 +1,4 @@
-"""Rows to predict, as bodies that are each small enough for one request."""
+"""Encoding rows to predict as request bodies that are each within the service's size limits."""
 
 import io
 from collections.abc import Callable, Iterator, Mapping
@@ -16,7 +16,7 @@ from lnt.spec.prediction import JSON, PARQUET
 if TYPE_CHECKING:
     import polars as pl
 
-_IN_JSON = frozenset({str, int, float, bool, NoneType})
+_JSON_TYPES = frozenset({str, int, float, bool, NoneType})
 
 
 def row_batches(rows: Any) -> tuple[str, Iterator[bytes]]:
@@ -34,26 +34,26 @@ def _as_frame(rows: Any) -> "pl.DataFrame":
     from lnt.data.files.frames import as_frame, by_column
     from lnt.data.words import as_lists, holds_lists
 
-    return as_frame({name: as_lists(own) if holds_lists(own) else own for name, own in by_column(rows).items()})
+    return as_frame({name: as_lists(cells) if holds_lists(cells) else cells for name, cells in by_column(rows).items()})
 
 
 def _plain_row(row: Mapping[Any, Any]) -> dict[Any, Any]:
-    if isinstance(row, dict) and _IN_JSON.issuperset(map(type, row.values())):
+    if isinstance(row, dict) and _JSON_TYPES.issuperset(map(type, row.values())):
         return row
     return {name: _plain_cell(value) for name, value in row.items() if isinstance(name, str)}
 
 
 def _plain_cell(value: Any) -> Any:
-    """One that JSON has no form for, such as a date or an array, goes as a model would read it."""
-    if type(value) in _IN_JSON:
+    """A value in a form that JSON has. A date, for example, becomes the text that a model would read it as."""
+    if type(value) in _JSON_TYPES:
         return value
     if isinstance(value, Mapping):
         return _plain_row(value)
     if isinstance(value, list | tuple | set) or getattr(value, "shape", None):
         return list(map(_plain_cell, value))
-    from lnt.data.columns.cells import spelled
+    from lnt.data.columns.cells import to_text
 
-    text = spelled(value)
+    text = to_text(value)
     # A Decimal keeps its zeros, but as text 1.234 would be over a thousand to a model that reads decimal commas.
     if text and (isinstance(value, Real) or (isinstance(value, Decimal) and text[-4:-3] == ".")):
         with suppress(ValueError):
@@ -76,10 +76,10 @@ def _halved_to_fit(rows: Any, write: Callable[[Any], bytes]) -> Iterator[bytes]:
 
 
 def _middle(rows: Any) -> int:
-    """A tagger must see the words of a sentence together, so it is where one starts."""
+    """Where to split the rows: at the start of a sentence, since a tagger must see its words together."""
     half = len(rows) // 2
     if isinstance(rows, list):
         sentences = [row.get("sentence") for row in rows]
     else:
         sentences = rows["sentence"].to_list() if "sentence" in rows else [None] * len(rows)
-    return next((at for at in range(half, 0, -1) if sentences[at] != sentences[at - 1]), half)
+    return next((index for index in range(half, 0, -1) if sentences[index] != sentences[index - 1]), half)

@@ -1,4 +1,4 @@
-"""The service's routes as typed methods."""
+"""`lnt.Client`, which has a typed method for each route of the service."""
 
 import math
 import time
@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from pydantic_core import from_json
 
 from lnt.client.batches import row_batches
-from lnt.client.sending import Packer, document_and_folder, open_table, read_table
+from lnt.client.local_files import LocalFiles, document_and_folder, open_table, read_table
 from lnt.client.transport import Transport
 from lnt.errors import InputError, LntError
 from lnt.report.documents import ComparisonDocuments, Documents, ExperimentDocuments
@@ -41,7 +41,7 @@ _PROGRESS_SECONDS = 0.5
 
 
 class UnsuccessfulError(LntError):
-    """What was waited for failed, or was cancelled."""
+    """The experiment that was waited for failed, or was cancelled."""
 
 
 class Client:
@@ -76,19 +76,19 @@ class Client:
     def submit(self, spec: Spec, idempotency_key: str | None = None, **options: Any) -> str:
         """Queue an experiment and return its id. As in `lnt.run`, tables may be files or frames, and rules a file."""
         document, folder = document_and_folder(spec)
-        with self._packer(folder, idempotency_key) as packer:
-            body = packer.pack(with_read_options(document, options))
+        with self._local_files(folder, idempotency_key) as local:
+            body = local.resolve(with_read_options(document, options))
             return self._queue("experiments", body=body, key=idempotency_key)
 
     def rerun(self, id: str, changes: Mapping[str, Any] | None = None) -> str:
         """Queue a copy of an experiment with new values at dotted paths, and return the copy's id."""
-        with self._packer(Path()) as packer:
-            return self._queue("experiments", id, "rerun", body={"changes": packer.pack(changes or {})})
+        with self._local_files(Path()) as local:
+            return self._queue("experiments", id, "rerun", body={"changes": local.resolve(changes or {})})
 
     def wait(self, id: str, timeout: float | None = None, on_progress: OnProgress | None = None) -> Metrics:
         """The metrics once the experiment has succeeded. Raises UnsuccessfulError or TimeoutError otherwise."""
-        for pause in self._pauses(id, timeout, on_progress):
-            metrics = self.metrics(id, wait=pause)
+        for seconds in self._poll_times(id, timeout, on_progress):
+            metrics = self.metrics(id, wait=seconds)
             if metrics.status not in _UNFINISHED:
                 break
             if on_progress:
@@ -180,19 +180,21 @@ class Client:
         """Queue a sweep and return its id. `spec` is its base, or a whole sweep to whose grid `grid` is added."""
         document, folder = document_and_folder(spec)
         request = document if document.keys() & {"base", "grid"} else {"base": document}
-        if not isinstance(own := request.get("grid", {}), Mapping):
+        if not isinstance(spec_grid := request.get("grid", {}), Mapping):
             raise InputError('grid: give a list of values for each path, as in {"data.labeled": [16, 64]}', ("grid",))
-        with self._packer(folder, idempotency_key) as packer:
-            request["base"] = packer.pack(with_read_options(request.get("base", {}), options))
-            request["grid"] = {path: packer.pack_each(values, path) for path, values in {**own, **(grid or {})}.items()}
+        with self._local_files(folder, idempotency_key) as local:
+            request["base"] = local.resolve(with_read_options(request.get("base", {}), options))
+            request["grid"] = {
+                path: local.resolve_each(values, path) for path, values in {**spec_grid, **(grid or {})}.items()
+            }
             return self._queue("sweeps", body=request | ({"name": name} if name else {}), key=idempotency_key)
 
     def wait_for_sweep(
         self, id: str, timeout: float | None = None, on_progress: OnProgress | None = None
     ) -> SweepRecord:
         """The ranked table once every point has ended, however it did."""
-        for pause in self._pauses(id, timeout, on_progress):
-            sweep = self.sweep_results(id, wait=pause, limit=0)
+        for seconds in self._poll_times(id, timeout, on_progress):
+            sweep = self.sweep_results(id, wait=seconds, limit=0)
             if sweep.status not in _UNFINISHED:
                 break
             if on_progress:
@@ -222,9 +224,9 @@ class Client:
 
     def check_rules(self, data: Mapping[str, Any], rules: Rules) -> RuleCheckResult:
         """Each rule's statistics, without training. `data` and `rules` are as in a spec."""
-        with self._packer(Path()) as packer:
-            answer = self._send("POST", "rules", "check", body=packer.pack({"data": data, "rules": rules}))
-        self._discard(packer)
+        with self._local_files(Path()) as local:
+            answer = self._send("POST", "rules", "check", body=local.resolve({"data": data, "rules": rules}))
+        self._discard(local)
         return RuleCheckResult.model_validate_json(answer)
 
     def save_rule_set(self, name: str, rules: Rules, description: str | None = None) -> RuleSetRecord:
@@ -244,21 +246,21 @@ class Client:
     def rule_sets(self) -> Iterator[RuleSetSummary]:
         return self._listing(Page[RuleSetSummary], "rule-sets", {})
 
-    def _read(self, shape: type[T], *route: str, **query: Any) -> T:
-        return shape.model_validate_json(self._send("GET", *route, **query))
+    def _read(self, model: type[T], *route: str, **query: Any) -> T:
+        return model.model_validate_json(self._send("GET", *route, **query))
 
     def _queue(self, *route: str, body: Any, key: str | None = None) -> str:
         return Accepted.model_validate_json(self._send("POST", *route, body=body, key=key)).id
 
-    def _listing(self, shape: type[Page[T]], route: str, query: Mapping[str, Any]) -> Iterator[T]:
-        page = self._read(shape, route, **query)
+    def _listing(self, model: type[Page[T]], route: str, query: Mapping[str, Any]) -> Iterator[T]:
+        page = self._read(model, route, **query)
         yield from page.items
         while page.next:
-            page = self._read(shape, route, **query, cursor=page.next)
+            page = self._read(model, route, **query, cursor=page.next)
             yield from page.items
 
-    def _pauses(self, id: str, timeout: float | None, on_progress: OnProgress | None) -> Iterator[float]:
-        """How long each request in turn may wait, until time is up."""
+    def _poll_times(self, id: str, timeout: float | None, on_progress: OnProgress | None) -> Iterator[float]:
+        """How long each successive poll may wait. Raises a TimeoutError when `timeout` has passed."""
         deadline = time.monotonic() + (math.inf if timeout is None else timeout)
         while True:
             yield max(0, min(_PROGRESS_SECONDS if on_progress else self._long_poll, deadline - time.monotonic()))
@@ -266,23 +268,23 @@ class Client:
                 raise TimeoutError(f"{id} has not ended after {timeout:g} s; it goes on in the service")
 
     @contextmanager
-    def _packer(self, folder: Path, key: str | None = None) -> Iterator[Packer]:
-        """A request that is refused leaves no upload behind."""
-        packer = Packer(lambda table, options: self.upload(table, key, **options.given()).id, folder)
+    def _local_files(self, folder: Path, key: str | None = None) -> Iterator[LocalFiles]:
+        """If the request is refused, the tables that were uploaded for it are deleted."""
+        local = LocalFiles(lambda table, options: self.upload(table, key, **options.given()).id, folder)
         try:
-            yield packer
+            yield local
         except LntError:
-            self._discard(packer)
+            self._discard(local)
             raise
 
-    def _discard(self, packer: Packer) -> None:
-        for dataset in packer.uploaded.values():
+    def _discard(self, local: LocalFiles) -> None:
+        for dataset in local.uploaded.values():
             with suppress(LntError):
                 self._send("DELETE", "datasets", dataset)
 
 
 def _report(subject: Documents) -> "Report":
-    """Imported late, as most commands draw nothing."""
+    """The import is deferred, since it is slow and most commands draw nothing."""
     from lnt.report.report import Report
 
     return Report(subject)

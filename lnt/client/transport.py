@@ -1,4 +1,4 @@
-"""Requests to the service, with its refusals turned back into the library's errors."""
+"""Sending HTTP requests to the service, with retries, and raising its error responses as lnt's exceptions."""
 
 import os
 import time
@@ -12,8 +12,8 @@ from lnt.errors import ConflictError, InputError, LntError, NotFoundError, Queue
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 
-_PATIENCE_SECONDS, _RETRY_SECONDS = 30.0, 0.5
-_PASSING = (None, 502, 503, 504)
+_RETRY_FOR_SECONDS, _RETRY_SECONDS = 30.0, 0.5
+_TRANSIENT_STATUSES = (None, 502, 503, 504)
 
 
 class ServiceError(LntError):
@@ -60,14 +60,14 @@ class Transport:
         path = "/".join(quote(part, safe="") for part in route)
         given = {name: value for name, value in query.items() if value is not None}
         request = self._http.build_request(method, path, content=body, files=files, params=given, headers=headers)
-        # A read outlasts a restart of the service, but a wrong address is reported at once.
-        patience, first_failure = (_PATIENCE_SECONDS if method == "GET" and self._has_answered else 0), None
+        # A GET is retried while the service restarts. If it has never answered, the address is probably wrong.
+        retry_for, first_failure = (_RETRY_FOR_SECONDS if method == "GET" and self._has_answered else 0), None
         while True:
             try:
                 return self._exchange(request)
             except ServiceError as error:
                 first_failure = first_failure or time.monotonic()
-                if error.status not in _PASSING or time.monotonic() - first_failure >= patience:
+                if error.status not in _TRANSIENT_STATUSES or time.monotonic() - first_failure >= retry_for:
                     raise
             time.sleep(_RETRY_SECONDS)
 
@@ -81,18 +81,18 @@ class Transport:
             ) from None
         self._has_answered = True
         if not response.is_success:
-            raise _refusal(response)
+            raise _as_exception(response)
         return response.content
 
 
 def _plain(value: Any) -> Any:
-    """Grids are often written with NumPy."""
+    """Convert NumPy values for JSON, since grids are often written with them."""
     if not hasattr(value, "tolist"):
         raise InputError(f"a {type(value).__name__} cannot be sent as JSON")
     return value.tolist()
 
 
-def _refusal(response: httpx.Response) -> LntError:
+def _as_exception(response: httpx.Response) -> LntError:
     status = response.status_code
     try:
         detail = response.json()["detail"]

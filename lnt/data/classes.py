@@ -1,4 +1,4 @@
-"""The classes of a task. `1` and `1.0`, or `Spam`, `spam ` and `spam.`, are one class."""
+"""Class names and their indices. Variants such as `1` and `1.0`, or `Spam`, `spam ` and `spam.`, are one class."""
 
 import re
 import unicodedata
@@ -73,6 +73,6 @@ class Classes:
 
     def encode(self, labels: pl.Series) -> NDArray[np.int64]:
         """The index of each row's class."""
-        spelled = cells.parse(labels, "category")
-        codes = {name: self._indices.get(_key(name), UNSEEN) for name in spelled.drop_nulls().unique()}
-        return spelled.replace_strict(codes, default=UNLABELED, return_dtype=pl.Int64).to_numpy()
+        names = cells.parse(labels, "category")
+        codes = {name: self._indices.get(_key(name), UNSEEN) for name in names.drop_nulls().unique()}
+        return names.replace_strict(codes, default=UNLABELED, return_dtype=pl.Int64).to_numpy()

@@ -1,4 +1,4 @@
-"""Rows that are copies of one another, as against rows that are equal by chance.
+"""Detecting duplicate rows, so that a model is not evaluated on copies of its training rows.
 
 Where features have few values, new rows repeat old ones all the time, and a model is rightly judged on such repeats.
 So equal rows count as copies only if there are many more of them than chance explains.
@@ -51,12 +51,12 @@ class _Duplicates:
         self._has_fractions = [cells.dtype == pl.Float64 and (cells != cells.round()).any() for cells in features]
         self._keys = sum(map(self._hashes, range(features.width)), np.zeros(features.height, np.uint64))
 
-    def _hashes(self, at: int, rows: Rows | None = None) -> NDArray[np.uint64]:
+    def _hashes(self, index: int, rows: Rows | None = None) -> NDArray[np.uint64]:
         """Hash a column's cells. The last digits and the letter case are ignored, since exports often change them."""
-        column = self._features.to_series(at)[slice(None) if rows is None else rows]
-        if self._has_fractions[at]:
+        column = self._features.to_series(index)[slice(None) if rows is None else rows]
+        if self._has_fractions[index]:
             column = column.cast(pl.Float32)
-        return (column.str.to_lowercase() if column.dtype == pl.String else column).hash(seed=at).to_numpy()
+        return (column.str.to_lowercase() if column.dtype == pl.String else column).hash(seed=index).to_numpy()
 
     def copies_of(self, known: Rows, rows: Rows, like: Rows | None = None) -> NDArray[np.bool_]:
         """Which of `rows` are copies of a `known` one. The rows in `like` show how often rows are equal by chance."""
@@ -66,13 +66,17 @@ class _Duplicates:
         usual = np.isin(self._keys[like], self._keys[known]).mean() if like is not None and len(like) else 0.0
         if any(column.n_unique() > _FEW_VALUES for column in self._features.head(_SAMPLE)):
             usual = min(usual, _MOST_USUAL)
-        return equal & _far_above(equal.sum(), len(rows) * max(usual, self._chance(len(known)), self._crowding(known)))
+        return equal & _far_above(
+            equal.sum(), len(rows) * max(usual, self._chance(len(known)), self._neighbour_share(known))
+        )
 
     def merged_groups(self, groups: NDArray[np.int64], rows: Rows) -> NDArray[np.int64]:
         """The groups, merged so that any copies among `rows` share one."""
         _, copy_of = np.unique(self._keys[rows], return_inverse=True)
         repeats = len(rows) - (copy_of.max() + 1)
-        if not repeats or not _far_above(repeats, len(rows) * max(self._chance(len(rows) / 2), self._crowding(rows))):
+        if not repeats or not _far_above(
+            repeats, len(rows) * max(self._chance(len(rows) / 2), self._neighbour_share(rows))
+        ):
             return groups
         merged = groups
         while True:
@@ -89,22 +93,23 @@ class _Duplicates:
         rows = np.random.default_rng(0).permutation(len(self._keys))[:_SAMPLE]
         _, copy_of, copies = np.unique(self._keys[rows], return_inverse=True, return_counts=True)
         shares = np.ones(len(rows))
-        for at in range(self._features.width):
-            _, value, counts = np.unique(self._hashes(at, rows), return_inverse=True, return_counts=True)
+        for index in range(self._features.width):
+            _, value, counts = np.unique(self._hashes(index, rows), return_inverse=True, return_counts=True)
             # Where values are mostly rare, a row's own copies are no sign that its value is common.
             shares *= (counts[value] - copies[copy_of] * (len(counts) > max(len(rows) / 5, 3))) / len(rows)
         return float(-np.expm1(-others * shares).mean())
 
-    def _crowding(self, rows: Rows) -> float:
+    def _neighbour_share(self, rows: Rows) -> float:
         """The share of rows that equal another, and also differ from a third in just one column of few values.
 
-        Related columns crowd rows together far more than independent ones would. Copies have no such neighbours.
+        Correlated columns make equal rows far more likely than independent ones would. Such rows also have near
+        matches, which true copies lack.
         """
         rows = np.random.default_rng(0).permutation(rows)[: 4 * _SAMPLE]
         keys, first, copies = np.unique(self._keys[rows], return_index=True, return_counts=True)
         has_neighbour = np.zeros(len(keys), bool)
-        for at in range(self._features.width):
-            hashes = self._hashes(at, rows[first])
+        for index in range(self._features.width):
+            hashes = self._hashes(index, rows[first])
             if len(np.unique(hashes)) <= min(_FEW_VALUES, len(keys) / 2):
                 _, rest, alike = np.unique(keys - hashes, return_inverse=True, return_counts=True)
                 has_neighbour |= alike[rest] > 1

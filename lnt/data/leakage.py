@@ -1,15 +1,14 @@
-"""Finding the columns that give a label away.
+"""Detecting label leakage: columns that copy the label, or are derived from it.
 
-Which column is the label is not known at upload, yet a request is checked against profiles alone. So the columns that
-are likely to be the label are compared with all the others, on a sample of the rows that they label. Any other is
-looked at when an experiment trains on it.
+The label column is not known at upload, yet a request is checked against profiles alone. So each likely label column is
+compared with all the others, on a sample of its labeled rows. Any other is checked when an experiment trains on it.
 """
 
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -18,18 +17,19 @@ from numpy.typing import NDArray
 from lnt import limits
 from lnt.data.classes import UNLABELED, Classes, labels_in
 from lnt.data.columns import bulk, cells
-from lnt.spec.data import AsLabel, ColumnProfile, Giveaway
+from lnt.data.splits import Rows
+from lnt.spec.data import ColumnProfile, LabelChecks, Leak
 
 _SAMPLE = 1_000
 _PAIRS = 2_500
-"""Of a possible label and another column. A wider table, or one with a `label`, has only the likeliest looked at."""
-_FEWEST_LABELS = 3
+"""The most pairs of a candidate label and another column to compare. This limits the candidates in a wide table."""
+_FEWEST_CANDIDATES = 3
 _FEW_VALUES = 3
 _SUSPECT, _CLEAR, _CERTAIN = math.log(1e3), math.log(1e6), math.log(1e12)
-"""How unlikely a match must be by chance, in nats. With two even classes, that takes about 15, 25 and 50 labels."""
-_PAST_HONEST = math.log(1e-3) / math.log(0.95)
-"""The number of labels, all of which an honest feature that is right 95% of the time gets right once in 1,000 draws."""
-_SLIPS = 0.03
+"""Thresholds on -log P(match by chance). With two balanced classes, they take about 15, 25 and 50 labels."""
+_TOO_MANY_TO_BE_RIGHT = math.log(1e-3) / math.log(0.95)
+"""A legitimate feature with 95% accuracy gets this many labels all right only once in 1,000 samples."""
+_ERROR_SHARE = 0.03
 """A column predicts nearly all labels if it makes this share of the errors that chance would."""
 _COMMON_WORDS = Classes(["0", "1", "-1", "true", "false", "yes", "no", "y", "n"])
 _MISSING = np.finfo(float).max
@@ -38,25 +38,25 @@ _MISSING = np.finfo(float).max
 def likely_labels(columns: Mapping[str, ColumnProfile]) -> list[str]:
     names = list(columns)
     ends = names[0], names[-1]
-    candidates = [own for own in columns.values() if own.values and own.distinct <= limits.CLASSES]
-    candidates.sort(key=lambda own: (own.name.casefold() != "label", own.name not in ends, -own.missing))
-    most = _FEWEST_LABELS if "label" in columns else max(_PAIRS // len(columns), _FEWEST_LABELS)
-    return [own.name for own in candidates[:most]]
+    candidates = [column for column in columns.values() if column.values and column.distinct <= limits.CLASSES]
+    candidates.sort(key=lambda column: (column.name.casefold() != "label", column.name not in ends, -column.missing))
+    most = _FEWEST_CANDIDATES if "label" in columns else max(_PAIRS // len(columns), _FEWEST_CANDIDATES)
+    return [column.name for column in candidates[:most]]
 
 
-def as_labels(
+def check_as_labels(
     names: Iterable[str], frame: pl.DataFrame, written: Mapping[str, pl.Series], columns: Mapping[str, ColumnProfile]
-) -> dict[str, AsLabel]:
-    """`written` has the user's own spelling of any column that was in a notation."""
+) -> dict[str, LabelChecks]:
+    """Check each of `names` as the label. `written` has the original text of converted columns, such as `1,5`."""
     order = np.random.default_rng(0).permutation(frame.height)
     table, found = _Table(frame, {**frame.to_dict(), **written}, columns, {}), {}
     for label in names:
         column = labels_in(table.written[label], columns[label].type)
         is_labeled = column.is_not_null().to_numpy()[order]
         labeled, unlabeled = order[is_labeled], order[~is_labeled]
-        sample = _Sample.of(table, column, labeled[:_SAMPLE], unlabeled[:_SAMPLE])
-        found[label] = AsLabel(
-            giveaways={name: giveaway for name, giveaway in sample.giveaways() if name != label},
+        sample = _Sample(table, column, labeled[:_SAMPLE], unlabeled[:_SAMPLE])
+        found[label] = LabelChecks(
+            giveaways={name: leak for name, leak in sample.leaks() if name != label},
             few_values=_few_values(table, sample, labeled) if len(unlabeled) else {},
         )
     return found
@@ -86,86 +86,79 @@ def _coded(column: pl.Series) -> pl.Series:
     return codes.cast(pl.Float64).fill_nan(None).fill_null(_MISSING)
 
 
-@dataclass(frozen=True)
 class _Sample:
-    table: _Table
-    label: str
-    classes: Classes
-    rows: NDArray[np.int64]
-    labels: NDArray[np.int64]
-    labeled: NDArray[np.float64]
-    """The codes of labeled rows."""
-    unlabeled: NDArray[np.float64]
+    """Some labeled and unlabeled rows, with `column` taken as the label. Cells are held as `_Table.codes`."""
 
-    @classmethod
-    def of(cls, table: _Table, column: pl.Series, labeled: NDArray[np.int64], unlabeled: NDArray[np.int64]) -> Self:
-        classes = Classes(cells.parse(column[labeled], "category").unique(maintain_order=True))
-        labels = classes.encode(column[labeled])
-        return cls(table, column.name, classes, labeled, labels, table.codes(labeled), table.codes(unlabeled))
+    def __init__(self, table: _Table, column: pl.Series, labeled: Rows, unlabeled: Rows) -> None:
+        self.table, self.label, self.rows = table, column.name, labeled
+        self.classes = Classes(cells.parse(column[labeled], "category").unique(maintain_order=True))
+        self.labels = self.classes.encode(column[labeled])
+        self.labeled, self.unlabeled = table.codes(labeled), table.codes(unlabeled)
 
-    def giveaways(self) -> Iterator[tuple[str, Giveaway]]:
+    def leaks(self) -> Iterator[tuple[str, Leak]]:
         rows, counts, names = len(self.labels), np.bincount(self.labels), list(self.table.columns)
         order = self.labeled.argsort(axis=1)
         ranked, labels = np.take_along_axis(self.labeled, order, axis=1), self.labels[order]
-        # Of each two rows that are neighbours by a column: whether they share its value, and differ in label.
+        # For each pair of neighbours in a column's sorted order: whether they share its value, and differ in label.
         ties, changes = ranked[:, 1:] == ranked[:, :-1], labels[:, 1:] != labels[:, :-1]
         distinct, conflicts = rows - ties.sum(axis=1), ties & changes
-        slips = _SLIPS * (rows - (counts**2).sum() / rows)
-        # By ranges of its values, or by each of a few. One slip among equal values makes two conflicts.
+        allowed_errors = _ERROR_SHARE * (rows - (counts**2).sum() / rows)
+        # The errors of predicting by ranges of values, or by a few distinct ones. There, one error makes two conflicts.
         range_errors = changes.sum(axis=1) - (len(counts) - 1)
         value_errors = np.where(distinct < rows / 5, conflicts.sum(axis=1), rows)
-        nearly = (range_errors < 1 + slips) | (value_errors <= max(slips, 2))
+        nearly = (range_errors < 1 + allowed_errors) | (value_errors <= max(allowed_errors, 2))
         exactly = ((range_errors == 0) & ~conflicts.any(axis=1)) | (value_errors == 0)
         surprise = _surprise(counts)
         predicts = (nearly & (surprise >= _CERTAIN)) | (exactly & (surprise - math.log(len(names)) >= _CLEAR))
         filled, nonzero = self.labeled != _MISSING, self.labeled != 0
         recodes = ~(conflicts & (ranked[:, 1:] != _MISSING)).any(axis=1)
         recodes &= distinct - ~filled.all(axis=1) == len(counts)
-        empties, zeros, followers = self._splits(filled), self._splits(nonzero), self._followers(~conflicts.any(axis=1))
-        for at in np.flatnonzero(followers | recodes | empties | zeros | predicts):
-            found = None
-            if followers[at]:
-                found = Giveaway(how="is filled in only on rows that have a label", certain=True)
-            elif empties[at]:
-                found = self._weighed(names[at], "is empty for some classes and no others", filled[at])
-            elif recodes[at]:
-                found = self._weighed(names[at], "has one value for each class", self.labels[filled[at]])
-            elif zeros[at]:
-                # Among several classes, an honest trait may belong to one alone, as feathers do to birds.
-                found = self._weighed(names[at], "is 0 for some classes and no others", nonzero[at], len(counts) > 2)
-            if found or predicts[at]:
-                yield names[at], found or Giveaway(how="alone tells nearly every label", certain=False)
+        empties, zeros = self._separates_classes(filled), self._separates_classes(nonzero)
+        tracks_labeling = self._tracks_labeling(~conflicts.any(axis=1))
+        for index in np.flatnonzero(tracks_labeling | recodes | empties | zeros | predicts):
+            name, found = names[index], None
+            if tracks_labeling[index]:
+                found = Leak(how="is filled in only on rows that have a label", certain=True)
+            elif empties[index]:
+                found = self._judged(name, "is empty for some classes and no others", filled[index])
+            elif recodes[index]:
+                found = self._judged(name, "has one value for each class", self.labels[filled[index]])
+            elif zeros[index]:
+                # With several classes, a legitimate feature may belong to one alone, as feathers do to birds.
+                found = self._judged(name, "is 0 for some classes and no others", nonzero[index], len(counts) > 2)
+            if found or predicts[index]:
+                yield name, found or Leak(how="alone predicts nearly every label", certain=False)
 
-    def _splits(self, marked: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    def _separates_classes(self, marked: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """The columns that mark all rows of some classes, and none of the others."""
         by_class = (marked[:, self.labels == label] for label in range(len(self.classes)))
-        whole = np.all([own.all(axis=1) | ~own.any(axis=1) for own in by_class], axis=0)
+        whole = np.all([marks.all(axis=1) | ~marks.any(axis=1) for marks in by_class], axis=0)
         return whole & marked.any(axis=1) & ~marked.all(axis=1)
 
-    def _weighed(self, name: str, how: str, parts: NDArray[Any], may_be_honest: bool = False) -> Giveaway | None:
-        """The column sorts rows into the same `parts` as the label does. Could that be chance, or an honest feature?"""
+    def _judged(self, name: str, how: str, parts: NDArray[Any], may_be_legitimate: bool = False) -> Leak | None:
+        """A column divides rows into the same `parts` as the label. It is a leak unless chance can explain that."""
         if (surprise := _surprise(np.bincount(parts))) < _SUSPECT / 2:
             return None
-        among_all, akin = surprise - math.log(len(self.labeled)), self._is_akin(name)
-        if among_all < _SUSPECT and not akin:
+        among_all, resembles = surprise - math.log(len(self.labeled)), self._resembles_label(name)
+        if among_all < _SUSPECT and not resembles:
             return None
-        is_past_honest = not may_be_honest and len(parts) >= _PAST_HONEST and among_all >= _CERTAIN
-        return Giveaway(how=how, certain=is_past_honest or (akin and among_all >= _SUSPECT))
+        is_too_exact = not may_be_legitimate and len(parts) >= _TOO_MANY_TO_BE_RIGHT and among_all >= _CERTAIN
+        return Leak(how=how, certain=is_too_exact or (resembles and among_all >= _SUSPECT))
 
-    def _followers(self, tells_the_label: NDArray[np.bool_]) -> NDArray[np.bool_]:
-        """The columns that are empty on unlabeled rows, or that hold one placeholder there and tell the label."""
+    def _tracks_labeling(self, predicts_label: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """The columns that are empty on unlabeled rows, or that hold one placeholder there and predict the label."""
         if not self.unlabeled.size:
             return np.zeros(len(self.labeled), bool)
         usual, rows, others = self.unlabeled[:, :1], self.labeled.shape[1], self.unlabeled.shape[1]
-        alike = (self.unlabeled == usual).all(axis=1) & (tells_the_label | (usual[:, 0] == _MISSING))
+        alike = (self.unlabeled == usual).all(axis=1) & (predicts_label | (usual[:, 0] == _MISSING))
         surprise = (self.labeled != usual).sum(axis=1) * math.log1p(others / rows) - math.log(len(self.labeled))
         return alike & (surprise >= _SUSPECT * 1.5)
 
-    def _is_akin(self, name: str) -> bool:
-        """Whether the column is named after the label, or spells the classes as it does."""
-        spelled = self.classes.encode(self.table.written[name][self.rows])
-        uncommon = any(own not in _COMMON_WORDS for own in self.classes.names)
-        alike = (spelled == self.labels) | (spelled == UNLABELED)
+    def _resembles_label(self, name: str) -> bool:
+        """Whether the column is named after the label, or holds the same class names."""
+        as_classes = self.classes.encode(self.table.written[name][self.rows])
+        uncommon = any(class_name not in _COMMON_WORDS for class_name in self.classes.names)
+        alike = (as_classes == self.labels) | (as_classes == UNLABELED)
         return _words(self.label) <= _words(name) or (uncommon and bool(alike.all()))
 
 
@@ -174,7 +167,7 @@ def _words(name: str) -> set[str]:
 
 
 def _surprise(counts: NDArray[np.int64]) -> float:
-    """The logarithm of the number of ways to deal rows into parts of these sizes."""
+    """The log of the multinomial coefficient: the number of ways to divide rows into parts of these sizes."""
     return math.lgamma(counts.sum() + 1) - sum(math.lgamma(count + 1) for count in counts)
 
 
@@ -185,6 +178,6 @@ def _few_values(table: _Table, sample: _Sample, labeled: NDArray[np.int64]) -> d
     few = {}
     for column, count in zip(table.columns.values(), groups, strict=True):
         if count < min(_FEW_VALUES, column.distinct + column.missing) and column.name != sample.label:
-            own = table.frame[column.name][labeled]
-            few[column.name] = own.drop_nulls().n_unique() + own.null_count()
+            values = table.frame[column.name][labeled]
+            few[column.name] = values.drop_nulls().n_unique() + values.null_count()
     return few

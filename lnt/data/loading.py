@@ -21,7 +21,7 @@ from lnt.data.files.sizes import check_size
 from lnt.data.files.text import decode
 from lnt.data.files.unpacking import unpack
 from lnt.data.labels import doubtful_labels
-from lnt.data.leakage import as_labels, likely_labels
+from lnt.data.leakage import check_as_labels, likely_labels
 from lnt.data.table import Places, Table
 from lnt.errors import InputError, located
 from lnt.spec.data import ColumnProfile, Convention, LatestYear, MissingWords, Profile
@@ -88,7 +88,7 @@ def _table(raw: RawTable, options: ReadOptions, profiled: bool) -> Table:
         file_rows=raw.frame.height,
         columns=columns,
         notation=notation,
-        as_label=as_labels(labels, typed, written, columns) if profiled else {},
+        as_label=check_as_labels(labels, typed, written, columns) if profiled else {},
         notices=[*notices, *_notation_notices(typed, written, columns), *_label_notices(columns, labels[:1])],
         options=options,
         used=ReadOptions(**raw.detected | detected | options.given()),

@@ -101,7 +101,7 @@ def _from_frame(rows: Any, types: Mapping[str, ColumnType], usual: Collection[Co
 
 def _read_text(column: pl.Series) -> pl.Series:
     # Text is mostly tidy already, which its distinct values show at little cost.
-    if column.dtype == pl.String and all(cells.spelled(cell) == cell for cell in set(column.to_list())):
+    if column.dtype == pl.String and all(cells.to_text(cell) == cell for cell in set(column.to_list())):
         return column
     return cells.parse(cells.tidy(column), "text")
 

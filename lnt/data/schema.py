@@ -13,7 +13,7 @@ from lnt.data.columns.units import signs_of, units_of
 from lnt.data.features.embeddings import check_encoder
 from lnt.data.labels import class_shares, settle_classes, table_title
 from lnt.errors import InputError, located, nearest, unknown
-from lnt.spec.data import AsLabel, ColumnProfile, ColumnType, Convention, Data, Profile, TableData, ToyData
+from lnt.spec.data import ColumnProfile, ColumnType, Convention, Data, LabelChecks, Profile, TableData, ToyData
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class Schema:
         return None if values is None else dict.fromkeys(map(cells.plain, values)).keys()
 
     def gives_label_away(self, name: str) -> bool:
-        found = self.profiles["dataset"].giveaways(self.label).get(name) if self.profiles else None
+        found = self.profiles["dataset"].leaks(self.label).get(name) if self.profiles else None
         return found is not None and found.certain
 
     def misfit(self, name: str, type: ColumnType) -> str | None:
@@ -172,7 +172,9 @@ def _check_groups(data: TableData, training: Profile) -> None:
     if data.group is None:
         return
     column, needed = training.columns[data.group], 1 + (data.validation is None) + (data.test is None)
-    groups = training.as_label.get(data.label, AsLabel()).few_values.get(data.group, column.distinct + column.missing)
+    groups = training.as_label.get(data.label, LabelChecks()).few_values.get(
+        data.group, column.distinct + column.missing
+    )
     if groups < needed:
         raise InputError(
             f"data.group: holding rows out takes {needed} groups, and column {data.group!r} makes {groups} of the "
@@ -183,21 +185,21 @@ def _check_groups(data: TableData, training: Profile) -> None:
 
 def _features(data: TableData, training: Profile, warnings: list[str]) -> list[str]:
     features, left_out = [], []
-    giveaways = training.giveaways(data.label)
+    leaks = training.leaks(data.label)
     for name in dict.fromkeys(data.features or training.columns):
         if name in (data.label, *data.ignore) or (name == data.group and not data.features):
             continue
-        giveaway, is_asked_for = giveaways.get(name), data.features or name in data.include
+        leak, is_asked_for = leaks.get(name), data.features or name in data.include
         if not training.columns[name].distinct:
             warnings.append(f"Column {name!r} is empty in the training table and is not a feature.")
         elif not is_asked_for and training.columns[name].identifier and data.types.get(name) != "text":
             left_out.append(f"Column {name!r} looks like an identifier")
-        elif not is_asked_for and giveaway and giveaway.certain:
-            left_out.append(f"Column {name!r} {giveaway.how}, so it seems to give the label away")
+        elif not is_asked_for and leak and leak.certain:
+            left_out.append(f"Column {name!r} {leak.how}, so it seems to give the label away")
         else:
             features.append(name)
-            if giveaway:
-                warnings.append(f"Column {name!r} {giveaway.how}. If it comes from the label, put it in data.ignore.")
+            if leak:
+                warnings.append(f"Column {name!r} {leak.how}. If it comes from the label, put it in data.ignore.")
             elif not is_asked_for and training.columns[name].in_order:
                 warnings.append(f"Column {name!r} runs in order. If it only numbers the rows, put it in data.ignore.")
     if not features:

@@ -16,7 +16,7 @@ from lnt.data.schema import Schema, resolve_schema
 from lnt.data.splits import Rows, Split
 from lnt.data.table import Table
 from lnt.errors import InputError, located
-from lnt.spec.data import SENTENCE, AsLabel, Profile, TaggingData, by_position
+from lnt.spec.data import SENTENCE, LabelChecks, Profile, TaggingData, by_position
 
 _FEWEST_SENTENCES = 4
 _USUAL_REPEATS = 0.02
@@ -42,7 +42,9 @@ def tagging_schema(source: TaggingData, profiles: Mapping[str, Profile]) -> Sche
         schema = replace(schema, profiles={**schema.profiles, "test": named[source.test]})
         with located("data", "test"):
             schema.require(schema.features)
-            schema.warnings.extend(_strangers(named[source.test].columns[schema.label].values, schema.classes))
+            schema.warnings.extend(
+                _unseen_tag_warnings(named[source.test].columns[schema.label].values, schema.classes)
+            )
     return schema
 
 
@@ -57,18 +59,18 @@ def _named(profile: Profile, names: Sequence[str], role: str) -> Profile:
     given = by_position(names)
     columns = {name: profile.columns[position].model_copy(update={"name": name}) for position, name in given.items()}
     as_label = {
-        given[label]: AsLabel(giveaways={given[position]: how for position, how in found.giveaways.items()})
+        given[label]: LabelChecks(giveaways={given[position]: how for position, how in found.giveaways.items()})
         for label, found in profile.as_label.items()
     }
     return Profile(rows=profile.rows, columns=columns, as_label=as_label)
 
 
-def _strangers(tested: Mapping[str, int] | None, classes: Classes) -> list[str]:
-    strangers = Counter({tag: count for tag, count in (tested or {}).items() if tag not in classes})
-    if not tested or strangers.total() > sum(tested.values()) / 2:
+def _unseen_tag_warnings(tested: Mapping[str, int] | None, classes: Classes) -> list[str]:
+    unseen = Counter({tag: count for tag, count in (tested or {}).items() if tag not in classes})
+    if not tested or unseen.total() > sum(tested.values()) / 2:
         raise InputError("most tags of the test file are not in the training file; give both the same tags and columns")
-    named = ", ".join(map(repr, strangers))
-    return [f"{strangers.total():,} test words have a tag that the training file lacks: {named}."] * bool(strangers)
+    named = ", ".join(map(repr, unseen))
+    return [f"{unseen.total():,} test words have a tag that the training file lacks: {named}."] * bool(unseen)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -116,7 +118,7 @@ def load_corpus(
 
 
 def first_sentences(rows: Rows, sentences: NDArray[np.integer], count: int) -> Rows:
-    """The rows of so many sentences, from a fixed, shuffled order. A larger count only adds to them."""
+    """The rows of the first `count` sentences in a fixed, shuffled order, so a larger count gives a superset."""
     return rows[np.isin(sentences[rows], np.random.default_rng(0).permutation(np.unique(sentences[rows]))[:count])]
 
 

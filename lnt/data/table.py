@@ -12,7 +12,7 @@ import polars as pl
 
 from lnt.data.columns import bulk, cells, dates
 from lnt.data.columns.notation import reads_alone
-from lnt.data.leakage import as_labels
+from lnt.data.leakage import check_as_labels
 from lnt.errors import InputError
 from lnt.spec.data import ColumnType, Profile, Unit
 
@@ -50,7 +50,7 @@ class Table:
         profile, name = self.profile, self.profile.label(name)
         if name in profile.as_label or name not in profile.columns or not profile.columns[name].values:
             return self
-        found = as_labels([name], self.frame, self.written, profile.columns)
+        found = check_as_labels([name], self.frame, self.written, profile.columns)
         return replace(self, profile=profile.model_copy(update={"as_label": profile.as_label | found}))
 
     def column(self, name: str, type: ColumnType) -> pl.Series:

@@ -1,4 +1,4 @@
-"""The toy task: two classes in the plane, parted by a curve that no linear rule can follow exactly."""
+"""The toy task: two classes in the plane, separated by a curve that no linear rule can follow exactly."""
 
 import numpy as np
 from numpy.typing import NDArray

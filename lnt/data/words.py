@@ -1,4 +1,4 @@
-"""Reading new sentences for a tagger."""
+"""Reading the sentences that a trained tagger is asked to tag, from a file, a frame or lists."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from lnt.data.columns.cells import spelled
+from lnt.data.columns.cells import to_text
 from lnt.data.files.frames import as_frame, by_column
 from lnt.data.loading import table_from_path
 from lnt.data.rows import empty_rows, read_rows
@@ -27,7 +27,7 @@ class Words:
     sentences: NDArray[np.int64]
     """A number for the sentence of each word."""
     lengths: list[int] | None = None
-    """Those of the sentences, where each came as one row."""
+    """The sentences' lengths, if each was given as one row."""
     empty: list[int] = field(default_factory=list)
     """The positions of the empty rows, where each row is a word."""
 
@@ -48,8 +48,8 @@ def read_words(rows: Any, types: Mapping[str, ColumnType], file_columns: Sequenc
         words = columns | {name: list(chain.from_iterable(cells)) for name, cells in read.items()}
         return Words(read_rows(words, types), np.repeat(np.arange(len(lengths)), lengths), lengths)
     frame = read_rows(columns, types)
-    marks = as_frame({SENTENCE: columns.get(SENTENCE, np.zeros(frame.height)), **read})[SENTENCE]
-    return Words(frame, marks.rle_id().cast(pl.Int64).to_numpy(), empty=empty_rows(columns))
+    sentences = as_frame({SENTENCE: columns.get(SENTENCE, np.zeros(frame.height)), **read})[SENTENCE]
+    return Words(frame, sentences.rle_id().cast(pl.Int64).to_numpy(), empty=empty_rows(columns))
 
 
 def holds_lists(cells: Any) -> bool:
@@ -66,20 +66,22 @@ def as_lists(cells: Any) -> pl.Series:
         return cells
     if not all(isinstance(cell, _LISTS) for cell in cells):
         raise InputError("a column has a list in some rows only; give each sentence a list in every column")
-    return pl.Series([list(map(spelled, cell)) for cell in cells], dtype=pl.List(pl.String))
+    return pl.Series([list(map(to_text, cell)) for cell in cells], dtype=pl.List(pl.String))
 
 
 def _named(
     columns: dict[str, Any], types: Mapping[str, ColumnType], file_columns: Sequence[str], label: str
 ) -> dict[str, Any]:
-    """A CoNLL file has the columns of the training file, or all but the label, or only those that are read."""
+    """Name a CoNLL file's columns. It has those of the training file, all but the label, or only those in use."""
     width = len(columns) - 1
     if width < 1 or columns.keys() != {SENTENCE, *by_position(range(width))} or columns.keys() >= types.keys():
         return columns
     needed = [name for name in file_columns if name in types]
     for names in (file_columns, [name for name in file_columns if name != label], needed):
         if len(names) == width:
-            return {SENTENCE: columns[SENTENCE]} | {name: columns[own] for own, name in by_position(names).items()}
+            return {SENTENCE: columns[SENTENCE]} | {
+                name: columns[position] for position, name in by_position(names).items()
+            }
     raise InputError(
         f"the file has {width} column{'s' * (width > 1)}, and the network and its rules read {', '.join(needed)}; "
         f"give the training file's ({', '.join(file_columns)}), of which {label} may be left out"
@@ -91,7 +93,9 @@ def _lengths(columns: Mapping[str, Any]) -> list[int]:
         raise InputError("the columns differ in length; give each a list for every sentence")
     lengths = []
     for row, cells in enumerate(zip(*columns.values(), strict=True)):
-        sizes = {name: len(own) if isinstance(own, _LISTS) else None for name, own in zip(columns, cells, strict=True)}
+        sizes = {
+            name: len(cell) if isinstance(cell, _LISTS) else None for name, cell in zip(columns, cells, strict=True)
+        }
         if len(distinct := set(sizes.values())) > 1 or None in distinct:
             found = ", ".join(f"{name!r} has {'no list' if size is None else size}" for name, size in sizes.items())
             raise InputError(f"row {row}: each column needs a list with one value for each word, but {found}", (row,))

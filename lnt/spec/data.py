@@ -161,7 +161,7 @@ class Column(BaseModel):
     type: ColumnType
     missing: int
     distinct: int
-    shape: tuple[int, ...] | None = Field(None, description="That of one row of an array in an .npz file.")
+    shape: tuple[int, ...] | None = Field(None, description="For an array in an .npz file, the shape of one row.")
 
 
 class ArrayProfile(BaseModel):
@@ -195,16 +195,19 @@ class ColumnProfile(Column):
         return f"{self.places[cell]}: " if cell in self.places else ""
 
 
-class Giveaway(BaseModel):
+class Leak(BaseModel):
+    """Evidence that a column leaks the label."""
+
     how: str
     certain: bool
-    """False where an honest feature could look the same."""
+    """False where a legitimate feature could look the same."""
 
 
-class AsLabel(BaseModel):
-    """What would be amiss with other columns if a column were the label."""
+class LabelChecks(BaseModel):
+    """What would be wrong with the other columns if this one were the label."""
 
-    giveaways: dict[str, Giveaway] = {}
+    giveaways: dict[str, Leak] = {}
+    """The leaks by column. Stored profiles have them under this key."""
     few_values: dict[str, int] = {}
     """How many groups a column would make of the labeled rows, where those are very few."""
 
@@ -219,8 +222,8 @@ class Profile(BaseModel):
     longest_sentence: int | None = None
     """Only a CoNLL file has one. Its rows are words."""
     notation: list[Convention] = []
-    """Those that the table was seen to follow. They settle any doubt in its test tables and in new rows."""
-    as_label: dict[str, AsLabel] = {}
+    """The conventions that the table follows. They resolve ambiguous cells in its test tables and in new rows."""
+    as_label: dict[str, LabelChecks] = {}
     notices: list[str] = []
     """What was skipped or reinterpreted in reading the file."""
     options: ReadOptions = NO_OPTIONS
@@ -236,15 +239,15 @@ class Profile(BaseModel):
         """The first column that identifies the rows."""
         return next((column.name for column in self.columns.values() if column.identifier), None)
 
-    def giveaways(self, label: str) -> dict[str, Giveaway]:
-        return self.as_label.get(label, AsLabel()).giveaways
+    def leaks(self, label: str) -> dict[str, Leak]:
+        return self.as_label.get(label, LabelChecks()).giveaways
 
     def label(self, name: str) -> str:
-        """The label column's name as this table spells it, letter case aside."""
-        alike = [own for own in self.columns if own.casefold() == name.casefold()]
+        """The table's column with this name, ignoring letter case."""
+        alike = [column for column in self.columns if column.casefold() == name.casefold()]
         return alike[0] if len(alike) == 1 else name
 
     @property
     def holds_arrays(self) -> bool:
-        """Whether it is that of an .npz file."""
+        """Whether the profile is that of an .npz file."""
         return any(column.array for column in self.columns.values())

@@ -56,7 +56,7 @@ class Outline:
 def preview(store: Store, id: str, chosen: Collection[str] = ()) -> Preview:
     """The columns that are `chosen` are listed wherever they stand in the table."""
     table, profile = datasets.summary(store, id), datasets.profiles(store, {"dataset": id})[id]
-    leaks = (name for label in profile.as_label for name, leak in profile.giveaways(label).items() if leak.certain)
+    leaks = (name for label in profile.as_label for name, leak in profile.leaks(label).items() if leak.certain)
     left_out = dict.fromkeys(leaks, "may give the label away")
     left_out |= {column.name: "identifier, left out" for column in profile.columns.values() if column.identifier}
     doubtful = {name: labels for name, column in profile.columns.items() if (labels := doubtful_labels(column))}

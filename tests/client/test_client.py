@@ -10,7 +10,7 @@ import pytest
 import lnt
 from lnt.client import ServiceError, UnsuccessfulError
 from lnt.client.batches import row_batches
-from lnt.client.sending import Packer, open_table
+from lnt.client.local_files import LocalFiles, open_table
 from lnt.errors import ConflictError, NotFoundError
 from lnt.store import tokens
 from tests.support import ENDLESS, LOAN_RULES, QUICK, Service, free_port, loans, opened_store, stop
@@ -68,8 +68,8 @@ def test_a_frame_is_sent_as_the_same_bytes_however_it_lies_in_memory():
 
 
 def test_frames_that_are_made_on_the_way_are_each_uploaded(tmp_path):
-    packer = Packer(lambda frame, _: frame.item(), tmp_path)
-    assert [packer.pack(pl.DataFrame({"x": [name]}), "data.test") for name in "abcdef"] == list("abcdef")
+    local = LocalFiles(lambda frame, _: frame.item(), tmp_path)
+    assert [local.resolve(pl.DataFrame({"x": [name]}), "data.test") for name in "abcdef"] == list("abcdef")
 
 
 def test_a_list_of_rows_is_read_as_the_model_itself_reads_it(client, tmp_path):

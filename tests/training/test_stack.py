@@ -35,7 +35,7 @@ def test_each_model_of_a_stack_trains_like_a_plain_module(sizes, storage, device
     stack = Stack.of([initial_layers(sizes, seed) for seed in (0, 1)], arms=3, device=device)
     features = Features(storage(matrix), device)
     steps = zip(features.batches(rows), targets.to(device), strict=True)
-    Trainer(stack, 0.1).train((Batch(inputs, lambda _, own=own: own.flatten(0, 1)) for inputs, own in steps), 0.05)
+    Trainer(stack, 0.1).train((Batch(inputs, lambda _, y=y: y.flatten(0, 1)) for inputs, y in steps), 0.05)
     predicted = stack.predict(features, np.tile(np.arange(40), (2, 1))).cpu()
 
     for trial, arm in np.ndindex(2, 3):

@@ -1,7 +1,7 @@
-"""Working on many columns at the cost of their cells.
+"""Applying one Polars operation to many short columns at once, which makes wide tables fast to read.
 
-Most calls to Polars plan a query, which costs as much as reading a few hundred cells. So a step that treats each cell
-on its own is run once, on short columns joined end to end. Cutting them apart again, and counting, plan no query.
+Most calls to Polars plan a query, which costs as much as reading a few hundred cells. So an elementwise step is run
+once, on the columns concatenated, and the result is sliced apart again. Slicing and counting plan no query.
 """
 
 from collections import defaultdict
@@ -14,7 +14,7 @@ FIRST_CELLS = 10
 """Most columns that fail a test do so within this many cells."""
 
 Step = Callable[[pl.Series], pl.Series]
-"""It gives a cell for each cell, whatever the others are."""
+"""An elementwise function: each cell of its result depends only on the same cell of its input."""
 
 
 def each(step: Step, columns: Iterable[pl.Series]) -> Iterator[pl.Series]:
@@ -28,7 +28,7 @@ def each(step: Step, columns: Iterable[pl.Series]) -> Iterator[pl.Series]:
 
 
 def batches(columns: Iterable[pl.Series]) -> Iterator[list[pl.Series]]:
-    """Runs of short columns. A long one comes alone, so that it is not copied."""
+    """Group short columns into batches. A long column is a batch of its own, so that it is not copied."""
     batch: list[pl.Series] = []
     size = 0
     for column in columns:

@@ -26,10 +26,10 @@ NO_LABEL = {*MISSING_MARKS, "unlabeled", "unlabelled", "-1", "unknown", "tbd", "
 """What people write in a label column where they have no label."""
 _NOTHING = {"None", "nan", "NaT", "<NA>"}
 """How Python, NumPy and pandas print a missing value."""
-_MOST_STRAY_WORDS = 8
+_MOST_MISSING_WORDS = 8
 _WHOLE = re.compile(r"^(-?\d+)\.0+$")
 TRUTHS = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
-"""pandas, Excel and JSON each spell them in their own way, and a model may meet all three."""
+"""pandas, Excel and JSON each write booleans differently, and one model may be given all three."""
 SERIALS = 10_000, 99_999
 """The numbers that are taken for a spreadsheet's count of days, where a date belongs: 1927 to 2173."""
 _SERIAL_OF_1970 = 25_569
@@ -46,7 +46,7 @@ def tidy(column: pl.Series) -> pl.Series:
     if dtype.is_integer():
         return column
     if dtype.is_float() or dtype.is_decimal():
-        # Through its spelling, a 32-bit 0.1 stays 0.1 and so still equals the 0.1 in a rule.
+        # Converted by way of text, a 32-bit 0.1 stays 0.1, and so still equals the 0.1 in a rule.
         exact = column if dtype == pl.Float64 else column.cast(pl.String).cast(pl.Float64)
         return exact.fill_nan(None)
     if dtype == pl.Date or dtype == pl.Datetime:
@@ -136,7 +136,7 @@ def unread(column: pl.Series, parsed: pl.Series) -> pl.Series:
 
 
 def misfits(column: pl.Series, parsed: pl.Series) -> pl.Series:
-    """The `unread` cells alone."""
+    """The cells that `parse` could not read, without the nulls between them."""
     return column.clear() if parsed.null_count() == column.null_count() else unread(column, parsed).drop_nulls()
 
 
@@ -165,18 +165,18 @@ def misfit(column: str, type: ColumnType, odd: Iterable[str], unit: str | None =
     message = (
         f"column {column!r} must hold {type}s such as {example}, but has {first[:80]!r}; correct or empty that cell"
     )
-    if len(others) < _MOST_STRAY_WORDS and max(map(len, words)) <= 80:
+    if len(others) < _MOST_MISSING_WORDS and max(map(len, words)) <= 80:
         message += f", or for a file, {setting('missing', words)}"
     return Doubt(first, message, type)
 
 
 def plain(value: str) -> str:
-    """One value as `parse` spells it in a text column: `1.0` is `1`, and `TRUE` is `true`."""
+    """Normalise one string as `parse` does in a text column: `1.0` becomes `1`, and `TRUE` becomes `true`."""
     value = unicodedata.normalize("NFC", value).replace("\xa0", " ").replace("\0", " ").strip()
     return whole[1] if (whole := _WHOLE.match(value)) else TRUTHS.get(value, value)
 
 
-def spelled(value: object) -> str | None:
+def to_text(value: object) -> str | None:
     """Any single value as `tidy` and `parse` would leave it in a text column."""
     match value:
         case str():
@@ -200,4 +200,4 @@ def is_empty(value: object) -> bool:
 def as_text(name: str, values: Iterable[object]) -> pl.Series:
     """A column in which each value is what it would be in a file, whatever the types of the others."""
     with located(subject=f"column {name!r}"):
-        return pl.Series(name, list(map(spelled, values)), pl.String)
+        return pl.Series(name, list(map(to_text, values)), pl.String)

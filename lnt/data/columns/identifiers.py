@@ -1,4 +1,4 @@
-"""Telling a column that numbers or names its rows, which a model could only learn by heart."""
+"""Detecting identifier columns, such as row numbers and order codes, which a model could only memorise."""
 
 import re
 
@@ -16,7 +16,7 @@ _FEWEST = 20
 _FEWEST_IN_ORDER = 50
 _DENSE = 0.8
 _SURPRISE = 7
-"""The number of equal pairs that chance would give, past which having none is no chance."""
+"""If chance would give this many pairs of equal values, then having none suggests an identifier."""
 
 
 def is_identifier(values: pl.Series, distinct: int, mistyped: bool) -> bool:
@@ -27,7 +27,7 @@ def is_identifier(values: pl.Series, distinct: int, mistyped: bool) -> bool:
     present = bulk.present(values)
     nearly_all_differ = distinct >= 0.9 * len(present)
     if _ID_NAME.search(values.name):
-        # One that is shared by many rows, such as a shop's, is a category.
+        # An id that many rows share, such as a shop's, is a category.
         return distinct >= max(_FEWEST, len(present) / 10) or (nearly_all_differ and distinct > 2)
     if distinct < _FEWEST or not nearly_all_differ:
         return False
@@ -37,7 +37,7 @@ def is_identifier(values: pl.Series, distinct: int, mistyped: bool) -> bool:
         return not mistyped and present.str.contains(_CODE).sum() >= 0.95 * len(present)
     numbers = present.to_numpy().clip(-1e300, 1e300)
     span = numbers.max() - numbers.min() + 1
-    # Measurements that lie this close together would collide, as birthdays do.
+    # Measurements in so narrow a range would have repeats, as in the birthday problem.
     pairs = len(present) ** 2 / 2 / span
     never_collide = (
         pairs >= _SURPRISE and len(present) - distinct <= pairs / 5 and (distinct == len(present) or pairs > 50)

@@ -1,4 +1,4 @@
-"""Numbers with their unit beside them: `3 kg`, `21.5°C`."""
+"""Detecting and removing the unit in a column of measurements, such as `3 kg` or `21.5°C`."""
 
 from collections.abc import Collection, Iterable, Sequence
 
@@ -37,7 +37,7 @@ def signs_of(notation: Iterable[Convention]) -> dict[str, str]:
 
 
 def without_units(columns: Sequence[pl.Series], notation: Collection[Convention]) -> list[pl.Series]:
-    """A cell in any unit but that of its column stays as it is, and so is no number."""
+    """Remove each column's unit. A cell in another unit is left as it is, so it will not parse as a number."""
     symbols = units_of(notation)
     return [
         _without(symbols[column.name], column) if column.name in symbols and column.dtype == pl.String else column
@@ -50,6 +50,6 @@ def _without(symbol: str, text: pl.Series) -> pl.Series:
 
 
 def _symbols(text: pl.Series) -> pl.Series:
-    """In the singular, so that `1 day` goes with `2 days`."""
+    """Each cell's unit, in the singular so that `1 day` matches `2 days`."""
     symbols = text.str.extract(_MEASURE, 2).str.replace(r"^(\p{L}{2,})s$", "${1}")
     return symbols.set(text.str.contains(_NO_MEASURE).fill_null(False), None)

@@ -21,7 +21,7 @@ Arrays = dict[str, NDArray[Any]]
 
 
 def read_npz(content: bytes) -> Arrays:
-    """Nothing is unpickled."""
+    """The arrays of an .npz file. Nothing is unpickled."""
     with open_zip(content, ".npz") as archive:
         try:
             return {member.filename.removesuffix(".npy"): _read_npy(archive, member) for member in archive.infolist()}
@@ -39,10 +39,9 @@ def write_npz(file: IO[bytes], given: Mapping[str, Any]) -> None:
 
 def _read_npy(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> NDArray[Any]:
     with archive.open(member) as stream:
-        first = np.lib.format.read_magic(stream) == (1, 0)
-        shape, _, dtype = (np.lib.format.read_array_header_1_0 if first else np.lib.format.read_array_header_2_0)(
-            stream
-        )
+        is_version_1 = np.lib.format.read_magic(stream) == (1, 0)
+        read_header = np.lib.format.read_array_header_1_0 if is_version_1 else np.lib.format.read_array_header_2_0
+        shape, _, dtype = read_header(stream)
         _require_numbers(member.filename.removesuffix(".npy"), dtype)
         # NumPy reserves whatever memory the header asks for.
         if np.prod(shape, dtype=object) * dtype.itemsize > member.file_size:
@@ -67,7 +66,9 @@ def numbers(name: str, values: Any) -> NDArray[Any]:
     if not 1 <= array.ndim <= _AXES or not array.size:
         raise InputError(f"array {name!r} has the shape {array.shape}; it needs rows, and at most {_AXES} axes")
     if not -_LARGEST <= float(array.min()) <= float(array.max()) <= _LARGEST:
-        raise InputError(f"array {name!r} holds NaN, infinity or a number past {_LARGEST:g}; mend or drop those rows")
+        raise InputError(
+            f"array {name!r} holds NaN, infinity or a number past {_LARGEST:g}; correct or drop those rows"
+        )
     if array.dtype.kind == "b" or array.dtype == np.uint8:
         return np.ascontiguousarray(array, np.uint8)
     wide = np.float64 if array.dtype.kind == "f" else np.int64
@@ -89,7 +90,8 @@ def tabulate(given: Mapping[str, Any]) -> tuple[pl.DataFrame, Profile]:
     arrays = {name: numbers(name, values) for name, values in given.items()}
     check_size(same_rows(arrays), len(arrays))
     frame = pl.DataFrame({name: pl.Series(array) for name, array in arrays.items()})
-    return frame, Profile(rows=frame.height, columns={own.name: _profile(own, arrays[own.name]) for own in frame})
+    columns = {name: _profile(frame[name], array) for name, array in arrays.items()}
+    return frame, Profile(rows=frame.height, columns=columns)
 
 
 def _profile(column: pl.Series, array: NDArray[Any]) -> ColumnProfile:

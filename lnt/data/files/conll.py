@@ -1,4 +1,4 @@
-"""CoNLL files: a word to a line, cells apart by spaces or tabs, and an empty line after each sentence.
+"""Reading CoNLL files: one word per line, cells separated by spaces or tabs, and an empty line after each sentence.
 
 The file has no header, so its columns are stored by position and a request names them. Words stay as they
 are written: `NA` is not missing, and `1,000` is not a number.
@@ -10,14 +10,14 @@ from lnt import limits
 from lnt.data.columns import cells
 from lnt.data.columns.profiling import profile_codes
 from lnt.data.files.sizes import check_size
-from lnt.data.leakage import as_labels, likely_labels
+from lnt.data.leakage import check_as_labels, likely_labels
 from lnt.errors import InputError
 from lnt.spec.data import SENTENCE, Profile, by_position
 from lnt.spec.reading import setting
 
 _SAMPLE_CHARACTERS = 100_000
 _TEXT, _CELLS = pl.col("text"), pl.col("cells")
-_WIDTH, _HASHED = _CELLS.list.len(), _TEXT.str.starts_with("#")
+_WIDTH, _STARTS_WITH_HASH = _CELLS.list.len(), _TEXT.str.starts_with("#")
 
 
 def refuse_conll(text: str) -> None:
@@ -52,20 +52,20 @@ def read_conll(text: str) -> tuple[pl.DataFrame, Profile]:
     columns = words.select(_CELLS.list.get(at).alias(name) for name, at in by_position(range(width)).items())
     frame = pl.DataFrame([words[SENTENCE].rle_id(), *(cells.tidy(column).fill_null("_") for column in columns)])
     profiles = {column.name: profile_codes(column.cast(pl.String)) for column in frame}
-    own = {name: profile for name, profile in profiles.items() if name != SENTENCE}
-    as_label = as_labels(likely_labels(own), frame, {}, own)
+    word_columns = {name: profile for name, profile in profiles.items() if name != SENTENCE}
+    as_label = check_as_labels(likely_labels(word_columns), frame, {}, word_columns)
     return frame, Profile(rows=frame.height, columns=profiles, longest_sentence=longest, as_label=as_label)
 
 
 def _words(lines: pl.DataFrame) -> tuple[pl.DataFrame, int]:
     """The lines that are not comments, cut into cells, and how many cells each has."""
-    if lines.select(_HASHED.all()).item():
+    if lines.select(_STARTS_WITH_HASH.all()).item():
         raise InputError("the file has no words; write one to a line, with its tag")
-    tabbed = lines.select(_TEXT.filter(~_HASHED).str.contains("\t").mean() > 0.5).item()
-    # Where tabs part the cells, a word may hold a space.
+    tabbed = lines.select(_TEXT.filter(~_STARTS_WITH_HASH).str.contains("\t").mean() > 0.5).item()
+    # Where tabs separate the cells, a word may hold a space.
     for cell in [r"[^ \t]+", r"[^\t]+"][: 1 + tabbed]:
         cut = lines.with_columns(cells=_TEXT.str.extract_all(cell))
-        width = cut.select(_WIDTH.filter(~_HASHED).mode().max()).item()
+        width = cut.select(_WIDTH.filter(~_STARTS_WITH_HASH).mode().max()).item()
         words = cut.filter(~_is_comment(width))
         if (ragged := words.filter(width != _WIDTH)).is_empty():
             return words, width
@@ -79,7 +79,7 @@ def _words(lines: pl.DataFrame) -> tuple[pl.DataFrame, int]:
 def _is_comment(width: int) -> pl.Expr:
     """`#` and `#tbt` are words too. A line that opens with one is a word if it is shaped and ends like the others."""
     last = _CELLS.list.last()
-    tagged = last.is_in(last.filter(~_HASHED).implode()) | last.str.contains(r"^#$|^[BIMESLU]-")
+    tagged = last.is_in(last.filter(~_STARTS_WITH_HASH).implode()) | last.str.contains(r"^#$|^[BIMESLU]-")
     hashtag = _CELLS.list.first().str.contains(r"^#+[^#]")
-    cut_short = (width > _WIDTH) & tagged & (pl.col(SENTENCE).diff() == 0) & ~_HASHED.shift()
-    return _HASHED & ~((width == _WIDTH) & (tagged | hashtag)) & ~cut_short.fill_null(False)
+    cut_short = (width > _WIDTH) & tagged & (pl.col(SENTENCE).diff() == 0) & ~_STARTS_WITH_HASH.shift()
+    return _STARTS_WITH_HASH & ~((width == _WIDTH) & (tagged | hashtag)) & ~cut_short.fill_null(False)

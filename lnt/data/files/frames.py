@@ -1,4 +1,4 @@
-"""Taking a table in any form that Python holds one in."""
+"""Converting pandas frames, mappings, arrays and lists of rows to a Polars frame."""
 
 from collections.abc import Collection, Mapping
 from contextlib import suppress
@@ -57,7 +57,7 @@ def _series(name: str, values: Any) -> pl.Series:
     if kinds == {str} or {float} <= kinds <= {float, int}:
         with suppress(OverflowError):
             return pl.Series(name, values, pl.String if str in kinds else pl.Float64)
-    # Polars would bend the values of a mixed column to one type, so that True beside 2 became 1.
+    # Polars would coerce the values of a mixed column to one type, so that True beside 2 became 1.
     return cells.as_text(name, values)
 
 

@@ -19,7 +19,7 @@ def check_unpacked(size: int) -> None:
 
 
 def collect_within_limits(table: pl.LazyFrame, header_rows: int = 0) -> pl.DataFrame:
-    """Counting rows takes no memory, so a small file that stands for a huge table is refused unread."""
+    """Count the rows first, which takes no memory, so that a huge table in a small file is refused unread."""
     rows, columns = table.select(pl.len()).collect().item() - header_rows, table.collect_schema()
     check_size(rows, sum(map(_width, columns.values())))
     return table.collect()

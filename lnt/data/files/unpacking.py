@@ -28,7 +28,7 @@ def unpack(content: bytes, name: str) -> tuple[bytes, str]:
 
 def _gunzip(content: bytes) -> bytes:
     with _refusing_damage(".gz"), gzip.open(io.BytesIO(content)) as stream:
-        # Only unpacking tells the size, so a first pass keeps nothing.
+        # The size is known only by unpacking, so a first pass measures it and keeps nothing.
         while stream.read(_CHUNK_BYTES):
             check_unpacked(stream.tell())
         stream.seek(0)
@@ -37,7 +37,7 @@ def _gunzip(content: bytes) -> bytes:
 
 def _unzip(content: bytes) -> tuple[bytes, str]:
     with open_zip(content, ".zip") as archive:
-        # macOS adds a hidden twin of each file.
+        # macOS adds a hidden metadata file for each file.
         names = [name for name in archive.namelist() if name[-1:] != "/" and PurePath(name).name[:1] != "."]
         if len(names) != 1:
             raise InputError(f"it holds {len(names):,} files; zip one table alone")
@@ -46,11 +46,11 @@ def _unzip(content: bytes) -> tuple[bytes, str]:
 
 @contextmanager
 def open_zip(content: bytes, ending: str) -> Iterator[zipfile.ZipFile]:
-    """A zip whose members together claim to be within the limit. `read_member` holds each to its claim."""
+    """Open a zip whose declared sizes are within the limit. `read_member` reads no more than a declared size."""
     with _refusing_damage(ending), zipfile.ZipFile(io.BytesIO(content)) as archive:
         members = archive.infolist()
         check_unpacked(sum(member.file_size for member in members))
-        # With any other, zipfile unpacks all that there is, whatever size is asked for.
+        # With any other method, zipfile unpacks a whole member however few bytes are asked for.
         if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
             raise InputError("it is compressed in an unusual way; save it again with the usual one, deflate")
         yield archive

@@ -28,7 +28,7 @@ def predict(
     **read_options: Any,
 ) -> None:
     """Print a label and probabilities for each row of a table, as CSV."""
-    from lnt.client.sending import read_table
+    from lnt.client.local_files import read_table
     from lnt.spec.reading import ReadOptions
     from lnt_service.cli import display
     from lnt_service.predictions_csv import kept_cells, predictions_csv, row_keys

@@ -61,7 +61,7 @@ def test_the_bilstm_equals_torchs_packed_one_whatever_the_padding():
     nn.init.normal_(network.embeddings.weight)
     entries = np.arange(1, 10, dtype=np.int32)[:, None]
     reference = nn.LSTM(4, 4, bidirectional=True)
-    backwards = {f"{name}_reverse": own for name, own in network.leftward.state_dict().items()}
+    backwards = {f"{name}_reverse": weight for name, weight in network.leftward.state_dict().items()}
     reference.load_state_dict(network.rightward.state_dict() | backwards)
     packed = pack_sequence(network.embeddings.weight[1:].split(lengths), enforce_sorted=False)
     expected = network.output(torch.cat(unpack_sequence(reference(packed)[0])))
@@ -85,9 +85,9 @@ def test_a_saved_tagger_reproduces_its_f1_and_its_violations(spec, result, tmp_p
     result.model.save(tmp_path / "model.zip")
     tagger = lnt.load(tmp_path / "model.zip")
     tags = tagger.predict(SENTENCES)
-    true, said = spans(own["label"] for own in SENTENCES), spans(tags)
-    assert result.metrics.model_f1 == pytest.approx(2 * len(true & said) / (len(true) + len(said)))
-    flat = [tag for own in tags for tag in own]
+    true, predicted = spans(sentence["label"] for sentence in SENTENCES), spans(tags)
+    assert result.metrics.model_f1 == pytest.approx(2 * len(true & predicted) / (len(true) + len(predicted)))
+    flat = [tag for sentence in tags for tag in sentence]
     (tmp_path / "new.conll").write_text(re.sub(r" \S+$", "", TEST, flags=re.MULTILINE))
     assert tagger.predict(spec["data"]["test"]) == tagger.predict(tmp_path / "new.conll") == flat
     assert tagger.predict(pl.DataFrame(SENTENCES)) == tags
@@ -104,13 +104,13 @@ def test_a_sentences_tags_do_not_depend_on_its_neighbours_or_their_length(spec):
     ]
     rules = [{"formula": formula, "rho": 3} for formula in formulas]
     tagger = lnt.run(spec | {"rules": rules, "hyperparameters": QUICK}).model
-    alone = np.concatenate([tagger.predict_proba([own]) for own in SENTENCES[-8:]])
+    alone = np.concatenate([tagger.predict_proba([sentence]) for sentence in SENTENCES[-8:]])
     np.testing.assert_allclose(tagger.predict_proba(SENTENCES[-8:]), alone, atol=1e-5)
 
 
 def test_rules_act_at_prediction(result):
     answers = result.model.predictions([{"word": ["zzz"], "pos": [pos]} for pos in ("VB", "UH")])
-    odds = [own["probabilities"][0]["B-VP"] / own["probabilities"][0]["O"] for own in answers]
+    odds = [sentence["probabilities"][0]["B-VP"] / sentence["probabilities"][0]["O"] for sentence in answers]
     assert np.log(odds[0] / odds[1]) == pytest.approx(result.model.rho["verbs"], abs=1e-4)
 
 
@@ -228,7 +228,10 @@ def test_the_report_shows_sentences_with_each_wrong_tag_struck_through(result):
     page = BeautifulSoup(report.fragment(str), "html.parser")
     assert [word.text for word in page.select_one(".tagged").select("[scope=col]")] == sentences[0].words
     tags = [
-        pair for own in sentences for said in (own.baseline, own.model) for pair in zip(said, own.labels, strict=True)
+        pair
+        for sentence in sentences
+        for predicted in (sentence.baseline, sentence.model)
+        for pair in zip(predicted, sentence.labels, strict=True)
     ]
     assert [struck.text for struck in page("del")] == [tag for tag, label in tags if tag != label]
     assert any("F1" in word for word in svg_words(report.plot("verdict").encoded("svg")))

@@ -116,17 +116,19 @@ def test_categories_and_text_are_selected_whole_and_not_for_being_easy_to_memori
         words = random.integers(150, size=(count, 10))
         return {
             "colour": colour,
-            "review": [f"{own} w{a} w{b} w{c} w{d}" for own, (a, b, c, d) in zip(mood, words[:, :4], strict=True)],
-            "chatter": [" ".join(f"w{word}" for word in own) for own in words[:, 4:]],
+            "review": [f"{tone} w{a} w{b} w{c} w{d}" for tone, (a, b, c, d) in zip(mood, words[:, :4], strict=True)],
+            "chatter": [" ".join(f"w{word}" for word in row) for row in words[:, 4:]],
             "branch": [f"b{number}" for number in random.integers(80, size=count)],
             "label": ((colour == "red") | (mood == "good")).astype(int),
         }
 
     # A useless column looks good by chance in about one draw of ten.
     draws = [run(train=rows(300, seed), test=rows(100, 9), ignore=()).metrics for seed in range(3)]
-    colour, review, chatter, branch = np.mean([[one.probability for one in own.features] for own in draws], axis=0)
+    colour, review, chatter, branch = np.mean(
+        [[feature.probability for feature in metrics.features] for metrics in draws], axis=0
+    )
     assert max(chatter, branch) < 0.3 < 0.9 < min(colour, review)
-    assert min(own.model_accuracy for own in draws) > 0.97
+    assert min(metrics.model_accuracy for metrics in draws) > 0.97
 
 
 @pytest.fixture(scope="module")
@@ -155,7 +157,7 @@ def test_a_selector_for_each_row_does_not_learn_the_labels_by_heart():
 def test_a_saved_per_row_model_reproduces_its_accuracy(per_row):
     rows, model = syn(6, 1_000), read_model(io.BytesIO(per_row.model.to_bytes()))
     answers = model.predictions(rows)
-    assert np.mean([int(one["label"]) for one in answers] == rows["label"]) == per_row.metrics.model_accuracy
+    assert np.mean([int(feature["label"]) for feature in answers] == rows["label"]) == per_row.metrics.model_accuracy
     assert answers[0]["selected"] == [f"x{at + 1}" for at in np.flatnonzero(per_row.model.selected(rows)[0])]
 
 

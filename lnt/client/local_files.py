@@ -1,4 +1,4 @@
-"""Getting what is on this machine into a request: the service reads no path."""
+"""Uploading or inlining the local files and frames that a request names, since the service cannot read local paths."""
 
 import io
 from collections.abc import Callable, Iterable, Mapping
@@ -38,7 +38,7 @@ def open_table(source: Any) -> IO[bytes]:
         write_npz(file, source)
         file.name = "arrays.npz"
     else:
-        # Row groups would follow the frame's chunks, and a repeat is known by its bytes.
+        # Row groups would follow the frame's chunks, and a repeated upload is recognised by having the same bytes.
         as_frame(source).rechunk().write_parquet(file)
         file.name = "frame.parquet"
     file.seek(0)
@@ -57,7 +57,7 @@ def document_and_folder(source: Any) -> tuple[dict[str, Any], Path]:
     return dict(document), folder
 
 
-class Packer:
+class LocalFiles:
     """Replaces a request's rule files with their rules, and its tables with the ids that `upload` gives them."""
 
     def __init__(self, upload: Callable[[Any, ReadOptions], str], folder: Path) -> None:
@@ -66,9 +66,9 @@ class Packer:
         self._options: dict[str, Any] = {}
         """The reading options that the request's `data` has."""
         self._sources: list[Any] = []
-        """Kept alive, as a frame is known by its `id`, which a later one could otherwise take over."""
+        """References that keep the frames alive. They are recognised by `id`, which a new object could reuse."""
 
-    def pack(self, value: Any, path: str = "") -> Any:
+    def resolve(self, value: Any, path: str = "") -> Any:
         """`path` is the dotted place of `value` in an experiment."""
         if path in _TABLES:
             return self._dataset(value, role=path.removeprefix("data."))
@@ -77,13 +77,13 @@ class Packer:
         if isinstance(value, Mapping):
             paths = {key: f"{path}.{key}" if path else key for key in value}
             self._options |= {_OPTIONS[paths[key]]: value[key] for key in value if paths[key] in _OPTIONS}
-            return {key: self.pack(inner, paths[key]) for key, inner in value.items()}
+            return {key: self.resolve(inner, paths[key]) for key, inner in value.items()}
         return value
 
-    def pack_each(self, values: Any, path: str) -> list[Any]:
+    def resolve_each(self, values: Any, path: str) -> list[Any]:
         if isinstance(values, str | Mapping) or not isinstance(values, Iterable):
             raise InputError(f"grid: give a list of values for {path!r}", ("grid", path))
-        return [self.pack(value, path) for value in list(values)]
+        return [self.resolve(value, path) for value in list(values)]
 
     def _dataset(self, source: Any, role: str) -> Any:
         origin: Path | int = id(source)

@@ -77,8 +77,8 @@ def test_a_seed_gives_the_same_model_whatever_the_symbols_and_the_test_rows_say(
 
 def test_test_rows_that_were_trained_on_are_noticed():
     training, fresh = small_sums(40), small_sums(30, seed=1)
-    test = {name: np.concatenate([own[:10], fresh[name]]) for name, own in training.items()}
-    metrics, clean = (run(training, own, epochs=1, restarts=0).metrics for own in (test, fresh))
+    test = {name: np.concatenate([array[:10], fresh[name]]) for name, array in training.items()}
+    metrics, clean = (run(training, rows, epochs=1, restarts=0).metrics for rows in (test, fresh))
     assert metrics.warnings[0].startswith("10 of 40 test rows are copies")
     assert metrics.without_repeats.model_accuracy == clean.model_accuracy
 
@@ -86,7 +86,7 @@ def test_test_rows_that_were_trained_on_are_noticed():
 def test_copies_of_a_training_row_neither_judge_nor_validate_it():
     random = np.random.default_rng(0)
     noise = {"a": random.normal(size=(40, 6)), "b": random.normal(size=(40, 6)), "total": small_sums(40)["total"]}
-    oversampled = {name: np.concatenate([own] * 4) for name, own in noise.items()}
+    oversampled = {name: np.concatenate([array] * 4) for name, array in noise.items()}
     spec = small_sums_spec({"dataset": oversampled, "validation": noise}, epochs=25, restarts=0, baseline=False)
     result = lnt.run(spec)
     assert result.metrics.validation.model_accuracy == result.metrics.model_accuracy < 0.5
@@ -150,7 +150,7 @@ def test_numbers_and_images_of_any_layout_are_read(shape):
     theory["constraints"] = ["any <-> lamps[0] or lamps[1]", "n == count(lamps)"]
     data = {"dataset": {"lamps": lamps, "any": lit.any(axis=1), "n": lit.sum(axis=1)}}
     model = lnt.run(small_sums_spec(data, baseline=False, epochs=40, learning_rate=0.004) | {"theory": theory}).model
-    assert [own["symbols"]["lamps"] for own in model.predictions({"lamps": lamps})] == lit.tolist()
+    assert [answer["symbols"]["lamps"] for answer in model.predictions({"lamps": lamps})] == lit.tolist()
     assert json.loads(model.predict({"lamps": lamps})[0]) == {"any": lit[0].any(), "n": lit[0].sum()}
 
 
