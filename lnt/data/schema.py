@@ -132,12 +132,12 @@ def resolve_schema(data: Data, profiles: Mapping[str, Profile]) -> Schema:
 def _column(profile: Profile, name: str, role: str) -> ColumnProfile:
     if name not in profile.columns:
         closest = nearest(name, profile.columns, cutoff=0.75)
-        mend = (
+        advice = (
             f"did you mean {closest!r}?"
             if closest
             else "add it, or have neither the model (data.ignore) nor any rule read it"
         )
-        raise InputError(f"{table_title(role)} has no column {name!r}; {mend}")
+        raise InputError(f"{table_title(role)} has no column {name!r}; {advice}")
     return profile.columns[name]
 
 
