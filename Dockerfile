@@ -1,7 +1,7 @@
 # One image for the API and the workers.
 FROM python:3.11-slim AS build
 ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
-ARG EXTRAS=onnx,s3
+ARG EXTRAS=s3
 ENV PIP_NO_CACHE_DIR=1
 WORKDIR /source
 COPY constraints.txt .

@@ -8,19 +8,15 @@ from warnings import warn
 
 import numpy as np
 from numpy.typing import NDArray
+from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 from scipy import sparse
 
 from lnt.data.features.encoders import DAY, FARTHEST, Cycles, Folded, OneHot, Scaled, Steps, floats
 from lnt.data.features.featurizer import Encoder
 from lnt.data.rows import read_rows
-from lnt.errors import InputError, LntError
+from lnt.errors import InputError
 from lnt.models.classifier import Model
 from lnt.models.network import NetworkModel
-
-try:
-    from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
-except ModuleNotFoundError:
-    raise LntError("exporting to ONNX needs the package onnx; install lnt with its 'onnx' extra") from None
 
 _OPSETS = [helper.make_opsetid("", 17), helper.make_opsetid("ai.onnx.ml", 2)]
 _OUTPUTS = ("label", "probabilities")

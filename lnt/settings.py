@@ -19,8 +19,8 @@ class Settings(BaseSettings):
     redis_url: str | None = None
     queue_name: str = "lnt"
     """The RQ queue. Services that share a Redis but not a database each need their own."""
-    encoders: str = "sentence-transformers/all-MiniLM-L6-v2"
-    """The text encoders that experiments may name, with commas between them."""
+    encoders: str = "sentence-transformers/all-MiniLM-L6-v2,sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    """The text encoders in order of preference: hub names or folders with commas between them, or `none`."""
     queue_limit: int = Field(25_000, ge=1)
     """How many experiments may be waiting."""
     job_seconds: float = Field(21_600, gt=0)

@@ -1,4 +1,5 @@
 import gc
+import os
 import shutil
 from collections import Counter
 
@@ -7,9 +8,12 @@ import torch
 from hypothesis import settings
 
 import lnt
+from tests.encoders import TinyEncoder
 from tests.servers import PrivateS3, postgres_database, unique_name
 from tests.support import A_SECOND, Service, opened_store
 
+# No test downloads an encoder, and only those that list one use one.
+os.environ.update(LNT_ENCODERS="none", HF_HUB_OFFLINE="1", ORT_DISABLE_TELEMETRY="1")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
 # Both cores are busy, and threads that wait for each other there only spin.
@@ -74,3 +78,12 @@ def s3_url(s3_server, monkeypatch):
     """A new prefix in a bucket, with the keys for it in the environment."""
     s3_server.point_clients_here(monkeypatch)
     return f"s3://lnt/{unique_name()}"
+
+
+@pytest.fixture
+def tiny_encoder(tmp_path, monkeypatch):
+    """The only listed encoder, with an empty cache of embeddings."""
+    encoder = TinyEncoder(tmp_path / "english")
+    monkeypatch.setenv("LNT_ENCODERS", encoder.name)
+    monkeypatch.setenv("LNT_HOME", str(tmp_path / "home"))
+    return encoder

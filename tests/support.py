@@ -91,7 +91,7 @@ def clean_environment(**settings):
     """This process's environment with only the given `LNT_` settings."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("LNT_")}
     inherited.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each of many processes compiles the package again.
-    return inherited | {f"LNT_{name.upper()}": str(value) for name, value in settings.items()}
+    return inherited | {f"LNT_{name.upper()}": str(value) for name, value in ({"encoders": "none"} | settings).items()}
 
 
 @contextmanager

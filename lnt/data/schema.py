@@ -10,8 +10,8 @@ from lnt.data.classes import Classes
 from lnt.data.columns import cells
 from lnt.data.columns.notation import CONVENTIONS
 from lnt.data.columns.units import signs_of, units_of
-from lnt.data.features.embeddings import check_encoder
 from lnt.data.labels import class_shares, settle_classes, table_title
+from lnt.data.pretrained.sources import check_encoder
 from lnt.errors import InputError, located, nearest, unknown
 from lnt.spec.data import ColumnProfile, ColumnType, Convention, Data, LabelChecks, Profile, TableData, ToyData
 
@@ -34,6 +34,10 @@ class Schema:
     @property
     def notation(self) -> list[Convention]:
         return self.profiles["dataset"].notation if self.profiles else []
+
+    @property
+    def text_features(self) -> list[str]:
+        return [name for name in self.features if self.types[name] == "text"]
 
     @cached_property
     def _units(self) -> dict[str, dict[str, str]]:
@@ -121,7 +125,7 @@ def resolve_schema(data: Data, profiles: Mapping[str, Profile]) -> Schema:
             profiles=by_role,
             declared=frozenset(data.types),
             class_prior=class_shares(data, classes),
-            encoder=data.encoder,
+            encoder=None if data.encoder == "auto" else data.encoder,
             warnings=warnings,
         )
         _check_encoder(schema)
@@ -213,5 +217,5 @@ def _check_encoder(schema: Schema) -> None:
     if schema.encoder:
         with located("encoder", subject="data.encoder"):
             check_encoder(schema.encoder)
-            if all(schema.types[name] != "text" for name in schema.features):
+            if not schema.text_features:
                 raise InputError("no feature is text; mark one so in data.types, or leave the encoder out")

@@ -140,7 +140,7 @@ def _result(
         spec=spec,
         metrics=Metrics(**fields, status="succeeded", evaluated_on=evaluated_on),
         history=history,
-        chosen=[{"seed": seed, **final.chosen} for seed, final in finals.items()],
+        chosen=[{"seed": seed, **method.chosen, **final.chosen} for seed, final in finals.items()],
         models={seed: final.model for seed, final in finals.items()},
         predictions=evaluation.evaluated,
         exhibits=details.exhibits,

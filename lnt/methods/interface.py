@@ -123,6 +123,8 @@ class Method(ABC, Generic[F]):
 
     data: Observations
     task: Task
+    chosen: Mapping[str, Any] = {}
+    """What was chosen on the data once for all seeds."""
     fold_policy: FoldPolicy
 
     @staticmethod

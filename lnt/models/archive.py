@@ -1,10 +1,11 @@
-"""The container of every model file: a zip of one JSON manifest and one set of safetensors."""
+"""The container of every model file: a zip of one JSON manifest, one set of safetensors, and any text encoders."""
 
 import io
+import re
 import zipfile
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import IO, Any, Literal, Self, TypeVar
 
 import numpy as np
@@ -18,7 +19,7 @@ from lnt.errors import InputError
 from lnt.evaluation.decisions import DecisionRule
 
 _MANIFEST, _WEIGHTS = "model.json", "weights.safetensors"
-_MOST_BYTES = {_MANIFEST: limits.MODEL_JSON_BYTES, _WEIGHTS: limits.MODEL_WEIGHT_BYTES}
+_ENCODER = re.compile(r"encoders/([0-9a-f]{64})\.safetensors")
 
 
 class Manifest(BaseModel):
@@ -44,17 +45,24 @@ class Archive:
     document: bytes
     """The manifest, in JSON."""
     arrays: Mapping[str, NDArray[Any]]
+    encoders: Mapping[str, bytes] = field(default_factory=dict)
+    """The packed text encoders, by digest. The service's storage keeps each one once, and leaves these empty."""
 
     @classmethod
     def of(cls, manifest: Manifest, arrays: Mapping[str, NDArray[Any]]) -> Self:
+        document = manifest.model_dump_json(context=(encoders := dict[str, bytes]())).encode()
         # safetensors writes an array's memory as it lies, whatever its strides.
-        return cls(manifest.model_dump_json().encode(), {name: np.asarray(a, order="C") for name, a in arrays.items()})
+        return cls(document, {name: np.asarray(array, order="C") for name, array in arrays.items()}, encoders)
 
     @classmethod
     def read(cls, file: IO[bytes]) -> Self:
         try:
             with zipfile.ZipFile(file) as contents:
-                document, weights = _member(contents, _MANIFEST), _member(contents, _WEIGHTS)
+                document = _member(contents, _MANIFEST, limits.MODEL_JSON_BYTES)
+                weights = _member(contents, _WEIGHTS, limits.MODEL_WEIGHT_BYTES)
+                members = _encoder_members(contents)
+                limit = limits.MODEL_ENCODER_BYTES // max(len(members), 1)
+                encoders = {digest: _member(contents, name, limit) for digest, name in members.items()}
             arrays = safetensors.numpy.load(weights)
         except InputError:
             raise
@@ -63,11 +71,11 @@ class Archive:
         for name, array in arrays.items():
             if not np.isfinite(array).all():
                 raise damaged(f"the array {name!r} holds a value that is not a finite number")
-        return cls(document, arrays)
+        return cls(document, arrays, encoders)
 
     def manifest(self, shape: type[M]) -> M:
         try:
-            return shape.model_validate_json(self.document)
+            return shape.model_validate_json(self.document, context=self.encoders)
         except ValidationError as invalid:
             first = invalid.errors()[0]
         if first["loc"] == ("format",):
@@ -85,6 +93,8 @@ class Archive:
         with zipfile.ZipFile(file, "w") as contents:
             contents.writestr(zipfile.ZipInfo(_MANIFEST), self.document)
             contents.writestr(zipfile.ZipInfo(_WEIGHTS), safetensors.numpy.save(dict(self.arrays)))
+            for digest, packed in self.encoders.items():
+                contents.writestr(zipfile.ZipInfo(f"encoders/{digest}.safetensors"), packed)
         return file.getvalue()
 
 
@@ -92,10 +102,20 @@ class Archive:
 _ODD_HEADERS = (EOFError, KeyError, OSError, OverflowError, RuntimeError, ValueError)
 
 
-def _member(contents: zipfile.ZipFile, name: str) -> bytes:
+def has_encoder(file: IO[bytes]) -> bool:
+    """This reads only the list of members at the end of the file."""
+    with zipfile.ZipFile(file) as contents:
+        return bool(_encoder_members(contents))
+
+
+def _encoder_members(contents: zipfile.ZipFile) -> dict[str, str]:
+    return {found[1]: found[0] for found in map(_ENCODER.fullmatch, contents.namelist()) if found}
+
+
+def _member(contents: zipfile.ZipFile, name: str, limit: int) -> bytes:
     if name not in contents.namelist():
         raise damaged(f"it has no {name}")
-    member, limit = contents.getinfo(name), _MOST_BYTES[name]
+    member = contents.getinfo(name)
     if member.file_size > limit:
         raise InputError(f"the model's {name} unpacks to {member.file_size >> 20:,} MiB; the limit is {limit >> 20:,}")
     # With another compression, or with no size, `read` unpacks all that there is, whatever the header says.

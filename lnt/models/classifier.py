@@ -16,7 +16,7 @@ from lnt.data.features.matrices import Matrix
 from lnt.data.rows import empty_rows, read_rows
 from lnt.errors import InputError
 from lnt.evaluation.decisions import DecisionRule
-from lnt.models.archive import damaged
+from lnt.models.archive import Archive, damaged
 from lnt.models.loading import Predictor
 from lnt.spec.data import ColumnType
 from lnt.spec.prediction import Prediction
@@ -49,8 +49,8 @@ class Classifier(Predictor):
         vars(changed)["decision_rule"] = rule
         return changed
 
-    def to_bytes(self) -> bytes:
-        return self.to_archive().with_decision_rule(self.decision_rule).to_bytes()
+    def file_contents(self) -> Archive:
+        return self.to_archive().with_decision_rule(self.decision_rule)
 
     def _answers(self, probabilities: NDArray[np.float32], empty: list[int]) -> list[Prediction]:
         if probabilities.size > limits.PROBABILITIES:

@@ -46,15 +46,22 @@ class Predictor(ABC):
         """A copy that chooses its class by this rule. A model without probabilities has no choice to make."""
         return self
 
+    def file_contents(self) -> Archive:
+        """All that the model's file holds."""
+        return self.to_archive()
+
     def to_bytes(self) -> bytes:
-        return self.to_archive().to_bytes()
+        return self.file_contents().to_bytes()
 
     def save(self, path: str | PathLike[str]) -> None:
         Path(path).write_bytes(self.to_bytes())
 
 
 def read_model(file: IO[bytes]) -> Predictor:
-    archive = Archive.read(file)
+    return model_from(Archive.read(file))
+
+
+def model_from(archive: Archive) -> Predictor:
     manifest = archive.manifest(Manifest)
     if (kind := manifest.kind) not in KINDS:
         raise InputError(f"this version of lnt knows no model of the kind {kind[:80]!r}; upgrade lnt")

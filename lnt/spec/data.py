@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, Discriminator, Field, Tag, model_validator
+from pydantic import BaseModel, Discriminator, Field, Tag, field_validator, model_validator
 
 from lnt import limits
 from lnt.errors import InputError
@@ -119,7 +119,16 @@ class TableData(Datasets):
         ]
         | None
     ) = Field(None, description="The classes' shares among the rows that the model will meet.")
-    encoder: Name | None = Field(None, description="A pretrained sentence encoder for the text columns.")
+    encoder: Name | None = Field(
+        "auto",
+        description="A pretrained sentence encoder for the text columns, or null or 'none' for no encoder. "
+        "With 'auto', the automatic teacher chooses one by the language of the texts, and other methods use none.",
+    )
+
+    @field_validator("encoder")
+    @classmethod
+    def _none_is_null(cls, encoder: str | None) -> str | None:
+        return None if encoder == "none" else encoder
 
 
 SENTENCE = "sentence"
@@ -140,8 +149,8 @@ class TaggingData(TableData):
     def _suits_sentences(self) -> Self:
         if len(set(self.columns)) < len(self.columns) or SENTENCE in self.columns:
             raise ValueError("give each of the columns a name of its own, other than 'sentence'")
-        for option in ("group", "encoder"):
-            if getattr(self, option):
+        for option, given in {"group": self.group, "encoder": self.encoder not in (None, "auto")}.items():
+            if given:
                 raise ValueError(f"tagging takes no {option}; leave it out")
         return self
 

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from lnt import limits
 from lnt.spec.base import Device, Request
 from lnt.spec.common import BaseExperiment
-from lnt.spec.data import Data, ToyData
+from lnt.spec.data import Data, TableData, ToyData
 from lnt.spec.rules import RulesOrName
 
 FIXED_DEFAULTS = {
@@ -73,3 +73,9 @@ class DistillExperiment(BaseExperiment):
     diagnostics: list[Literal["ablation", "sensitivity"]] = Field(
         [], max_length=2, description="`ablation` measures each rule's effect. `sensitivity` varies and corrupts them."
     )
+
+    @property
+    def chooses_encoder(self) -> bool:
+        """Whether the text columns, if there are any, get the default encoder."""
+        is_open = isinstance(self.data, TableData) and self.data.encoder == "auto"
+        return is_open and self.hyperparameters.teacher == "auto"

@@ -111,7 +111,8 @@ def _require_complete(connection: Connection, required: set[str], saved: set[str
             f"no backup was written: the file storage lacks {_listed(missing)}. Set LNT_HOME and LNT_STORAGE_URL as "
             "the service has them. If the files are lost, delete the datasets and experiments that they belong to"
         )
-    if saved and not required and not _first_filled_table(connection):
+    unshared = [path for path in saved if not path.startswith("encoders/")]
+    if unshared and not required and not _first_filled_table(connection):
         raise ConflictError(
             "no backup was written: the file storage holds files, but the database is empty. "
             "Set LNT_HOME and LNT_DATABASE_URL as the service has them"

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
@@ -13,7 +14,7 @@ from fsspec.implementations.local import LocalFileSystem
 from lnt.errors import InputError, UnavailableError
 
 _PROBE_BYTES = 1 << 20
-_CHUNK_BYTES = 2 << 20
+CHUNK_BYTES = 2 << 20
 _FLUSHES_AT_ONCE = 32
 _REMOVAL_ATTEMPTS = 5
 
@@ -44,14 +45,19 @@ class Files:
             content: bytes = self._system.cat_file(f"{self._root}/{path}")
         return content
 
+    @contextmanager
+    def open(self, path: str) -> Iterator[IO[bytes]]:
+        with _as_unavailable("read", FileNotFoundError), self._system.open(f"{self._root}/{path}") as file:
+            yield file
+
     def stream(self, path: str) -> tuple[int, Iterator[bytes]]:
         """A file's size, and its content in chunks."""
         full_path = f"{self._root}/{path}"
         with _as_unavailable("read", FileNotFoundError):
             size: int = self._system.size(full_path)
         return size, (
-            self._system.cat_file(full_path, start=start, end=min(start + _CHUNK_BYTES, size))
-            for start in range(0, size, _CHUNK_BYTES)
+            self._system.cat_file(full_path, start=start, end=min(start + CHUNK_BYTES, size))
+            for start in range(0, size, CHUNK_BYTES)
         )
 
     def write(self, contents: Mapping[str, bytes]) -> None:
@@ -60,13 +66,31 @@ class Files:
         with _as_unavailable("written"):
             try:
                 self._system.pipe(full_paths)
-                if isinstance(self._system, LocalFileSystem):
+                if self._is_local:
                     flush(map(Path, full_paths), within=Path(self._root).parent)
             except Exception:
                 with suppress(Exception):
                     for path in filter(self._system.exists, full_paths):
                         self._system.rm_file(path)
                 raise
+
+    def write_shared(self, path: str, content: bytes, draft: str) -> None:
+        """Write a file that others may be writing too, unless it is there. It appears whole or not at all."""
+        full_path = f"{self._root}/{path}"
+        with _as_unavailable("read"):
+            if self._system.exists(full_path):
+                return
+        self.write({draft: content})
+        with _as_unavailable("written"):
+            if self._is_local:
+                Path(full_path).parent.mkdir(exist_ok=True)
+            self._system.mv(f"{self._root}/{draft}", full_path)
+            if self._is_local:
+                flush([Path(full_path)], within=Path(self._root).parent)
+
+    @property
+    def _is_local(self) -> bool:
+        return isinstance(self._system, LocalFileSystem)
 
     def remove(self, path: str) -> None:
         """Remove a file or a folder, if it is there."""
@@ -121,7 +145,7 @@ def _as_unavailable(verb: str, *expected: type[Exception]) -> Iterator[None]:
         raise UnavailableError(f"files cannot be {verb} ({reason})", str(error)) from error
 
 
-FOLDERS = ("datasets", "experiments")
+FOLDERS = ("datasets", "experiments", "encoders")
 
 
 def dataset_path(dataset: str) -> str:
@@ -131,6 +155,11 @@ def dataset_path(dataset: str) -> str:
 def upload_path(dataset: str) -> str:
     """The file as the user sent it."""
     return f"datasets/{dataset}.upload"
+
+
+def encoder_path(digest: str) -> str:
+    """All models that use a text encoder share this file, so it stays when they are deleted."""
+    return f"encoders/{digest}.safetensors"
 
 
 def experiment_folder(experiment: str, attempt: int | None = None) -> str:

@@ -1,6 +1,5 @@
 """Answering requests for predictions. This runs in a process of its own, because models need torch."""
 
-import io
 from contextlib import nullcontext
 from typing import Any, NamedTuple, cast
 
@@ -15,7 +14,7 @@ from lnt.data.rows import read_rows
 from lnt.data.schema import resolve_schema
 from lnt.data.table import Table
 from lnt.errors import InputError, NotFoundError, located
-from lnt.models.loading import Predictor, read_model
+from lnt.models.loading import Predictor, model_from
 from lnt.rules.columns.binding import bind_rules
 from lnt.rules.columns.explaining import fired_rules
 from lnt.spec.base import validate
@@ -45,8 +44,8 @@ def _size_in_cache(loaded: _LoadedModel) -> int:
 
 @cached(LRUCache(_CACHE_BYTES, getsizeof=_size_in_cache))
 def load_model(stored: StoredModel) -> _LoadedModel:
-    content = stored.read()
-    return _LoadedModel(read_model(io.BytesIO(content)), len(content))
+    size, archive = stored.read()
+    return _LoadedModel(model_from(archive), size)
 
 
 def predict_as_json(

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from lnt.errors import NotFoundError
+from lnt.models.archive import Archive, has_encoder
 from lnt.store import Store, experiments, models
-from lnt.store.files import Files, model_path
+from lnt.store.files import CHUNK_BYTES, Files, model_path
+from lnt.store.model_files import with_encoders
 
 
 @dataclass(frozen=True)
@@ -16,13 +18,23 @@ class StoredModel:
     path: str
     seed: int
 
-    def read(self) -> bytes:
+    def read(self) -> tuple[int, Archive]:
+        """The size of the stored file, which leaves out any text encoder, and the whole model."""
+        files = Files(self.storage_url)
         with not_found_if_missing("model"):
-            return Files(self.storage_url).read(self.path)
+            content = files.read(self.path)
+            return len(content), with_encoders(files, content)
 
     def stream(self) -> tuple[int, Iterator[bytes]]:
+        """The size and the content of the file that a user downloads."""
+        files = Files(self.storage_url)
         with not_found_if_missing("model"):
-            return Files(self.storage_url).stream(self.path)
+            with files.open(self.path) as file:
+                is_whole = not has_encoder(file)
+            if is_whole:
+                return files.stream(self.path)
+        content = self.read()[1].to_bytes()
+        return len(content), (content[start : start + CHUNK_BYTES] for start in range(0, len(content), CHUNK_BYTES))
 
 
 @contextmanager

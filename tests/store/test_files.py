@@ -54,3 +54,11 @@ def test_a_write_flushes_its_files_and_the_folders_that_name_them(tmp_path, monk
 def test_another_kind_of_url_is_refused():
     with pytest.raises(InputError, match="LNT_STORAGE_URL"):
         Files("memory://lnt")
+
+
+def test_a_shared_file_is_written_once_and_leaves_no_draft(files):
+    for content in (b"first", b"second"):
+        files.write_shared("encoders/a", content, draft="runs/1/draft")
+    assert files.under("") == ["encoders/a"]
+    with files.open("encoders/a") as file:
+        assert file.read() == b"first"

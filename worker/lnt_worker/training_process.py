@@ -27,6 +27,7 @@ from lnt.store.dataset_files import read_tables
 from lnt.store.experiments import score_columns
 from lnt.store.files import Files, model_path, predictions_path
 from lnt.store.jobs import Claim, Completion
+from lnt.store.model_files import without_encoders
 from lnt_worker.child_lifetime import exit_with_parent
 
 REPORT_SECONDS = 0.25
@@ -102,7 +103,8 @@ def _train(claim: Claim, files: Files, parent: socket) -> dict[str, Completion]:
         if isinstance(outcome, Result):
             contents[predictions_path(id, claim.attempt)] = to_parquet(outcome.predictions)
             for seed, model in outcome.models.items():
-                contents[model_path(id, claim.attempt, seed)] = model.to_bytes()
+                path = model_path(id, claim.attempt, seed)
+                contents[path] = without_encoders(files, model.file_contents(), path)
     files.write(contents)
     return {id: _completion(outcome) for id, outcome in outcomes.items()}
 

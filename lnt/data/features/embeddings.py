@@ -1,72 +1,87 @@
-"""Sentence embeddings from a pretrained model, cached on disk by the hash of each text."""
+"""Sentence embeddings of many texts, computed on several cores and cached on disk by the hash of each text."""
 
 import hashlib
+import os
 import sqlite3
-from collections.abc import Sequence
-from contextlib import closing
-from functools import lru_cache
-from importlib.util import find_spec
-from itertools import chain
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager, suppress
 
 import numpy as np
+import psutil
 from numpy.typing import NDArray
 
-from lnt.errors import InputError, LntError
+from lnt.data.pretrained.sentence_encoder import SentenceEncoder
+from lnt.data.pretrained.sources import load_encoder
 from lnt.settings import Settings
 
-_AT_ONCE = 2_000
+_AT_ONCE = 256
+_FEW_TEXTS = 8
+"""So few texts are embedded sooner than the cache is written or a thread is started."""
 _MOST_CACHED = 1_000_000
 """The most vectors that the cache holds. The oldest are removed first."""
 
 
-def check_encoder(name: str) -> None:
-    """Refuse an encoder that the operator has not listed, since naming one can make lnt download it."""
-    allowed = [entry.strip() for entry in Settings().encoders.split(",") if entry.strip()]
-    if name not in allowed:
-        raise InputError(f"the encoder {name!r} is not allowed here; LNT_ENCODERS lists {allowed}")
-    if find_spec("sentence_transformers") is None:
-        raise InputError("encoders need the extra 'text'; install lnt with it, or leave the encoder out")
+def embed(
+    encoder: SentenceEncoder | str, texts: Sequence[str], progress: Callable[[float], None] = lambda done: None
+) -> NDArray[np.float32]:
+    """A vector of length 1 for each text, in shape (texts, width). `encoder` may be a name in LNT_ENCODERS."""
+    encoder = load_encoder(encoder) if isinstance(encoder, str) else encoder
+    vectors = np.empty((len(texts), encoder.width), np.float32)
+    if len(texts) <= _FEW_TEXTS:
+        for row, text in enumerate(texts):
+            vectors[row] = encoder.embed(text)
+        return vectors
+    with closing(_open_cache()) as cache, _thread_pool() as threads:
+        for start in range(0, len(texts), _AT_ONCE):
+            part = texts[start : start + _AT_ONCE]
+            keys = [hashlib.sha256(f"{encoder.digest}\n{text}".encode()).digest() for text in part]
+            found = _look_up(cache, keys)
+            missing = {key: text for key, text in zip(keys, part, strict=True) if key not in found}
+            computed = dict(zip(missing, threads.map(encoder.embed, missing.values()), strict=True))
+            _store(cache, computed)
+            found |= computed
+            vectors[start : start + len(part)] = [found[key] for key in keys]
+            progress((start + len(part)) / len(texts))
+    return vectors
 
 
-def embed(encoder: str, texts: Sequence[str]) -> NDArray[np.float32]:
-    """A unit vector for each text. The model is loaded only if some text is not in the cache."""
-    check_encoder(encoder)
-    keys = {text: hashlib.sha256(f"{encoder}\n{text}".encode()).digest() for text in texts}
-    distinct = sorted(keys, key=len)
-    with closing(_open_cache()) as cache:
-        parts = (distinct[start : start + _AT_ONCE] for start in range(0, len(distinct), _AT_ONCE))
-        vectors = dict(chain.from_iterable(_vectors(cache, encoder, {keys[t]: t for t in part}) for part in parts))
-    return np.stack([np.frombuffer(vectors[keys[text]], "<f4") for text in texts])
+@contextmanager
+def _thread_pool() -> Iterator[ThreadPoolExecutor]:
+    """A thread for each core that this process may use. They end with the call, so the process can fork afterwards."""
+    process, limit = psutil.Process(), os.environ.get("OMP_NUM_THREADS", "")
+    cores = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count()
+    threads = ThreadPoolExecutor((int(limit) if limit.isdecimal() else 0) or cores)
+    try:
+        yield threads
+    finally:
+        threads.shutdown(cancel_futures=True)
 
 
 def _open_cache() -> sqlite3.Connection:
-    home = Settings().home.expanduser()
-    home.mkdir(mode=0o700, parents=True, exist_ok=True)
-    cache = sqlite3.connect(home / "embeddings.db", timeout=60)
-    cache.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB NOT NULL)")
+    """The cache only saves time, so a read-only home, a full disk or a damaged file must not stop a prediction."""
+    try:
+        home = Settings().home.expanduser()
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        cache = sqlite3.connect(home / "embeddings.db", timeout=60)
+    except (OSError, sqlite3.Error):
+        cache = sqlite3.connect(":memory:")
+    with suppress(sqlite3.Error):
+        cache.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB NOT NULL)")
     return cache
 
 
-def _vectors(cache: sqlite3.Connection, encoder: str, texts: dict[bytes, str]) -> list[tuple[bytes, bytes]]:
-    places = ",".join("?" * len(texts))
-    found = dict(cache.execute(f"SELECT key, vector FROM vectors WHERE key IN ({places})", list(texts)))
-    new = [key for key in texts if key not in found]
-    if not new:
-        return list(found.items())
-    computed = _model(encoder).encode([texts[key] for key in new], normalize_embeddings=True, show_progress_bar=False)
-    rows = [(key, vector.astype("<f4").tobytes()) for key, vector in zip(new, computed, strict=True)]
-    with cache:
+def _look_up(cache: sqlite3.Connection, keys: list[bytes]) -> dict[bytes, NDArray[np.float32]]:
+    with suppress(sqlite3.Error):
+        rows = cache.execute(f"SELECT key, vector FROM vectors WHERE key IN ({','.join('?' * len(keys))})", keys)
+        return {key: np.frombuffer(vector, "<f4") for key, vector in rows}
+    return {}
+
+
+def _store(cache: sqlite3.Connection, vectors: dict[bytes, NDArray[np.float32]]) -> None:
+    if not vectors:
+        return
+    rows = [(key, vector.astype("<f4").tobytes()) for key, vector in vectors.items()]
+    with suppress(sqlite3.Error), cache:
         cache.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", rows)
         cache.execute("DELETE FROM vectors WHERE rowid <= (SELECT max(rowid) FROM vectors) - ?", [_MOST_CACHED])
-    return [*found.items(), *rows]
-
-
-@lru_cache(maxsize=1)
-def _model(encoder: str) -> Any:
-    from sentence_transformers import SentenceTransformer
-
-    try:
-        return SentenceTransformer(encoder, model_kwargs={"use_safetensors": True})
-    except OSError as error:
-        raise LntError(f"cannot load the encoder {encoder!r}: {str(error).splitlines()[0]}") from None

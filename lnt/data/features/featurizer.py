@@ -11,12 +11,14 @@ from pydantic import BaseModel, Field, model_validator
 
 from lnt.data.features.encoders import Cycles, Folded, OneHot, Scaled, Steps
 from lnt.data.features.matrices import Matrix, stack_columns, stack_rows
-from lnt.data.features.text_encoders import Embedding, TfIdf
+from lnt.data.features.text_encoders import Embedding, NamedEmbedding, TfIdf
 from lnt.spec.data import ColumnType, Convention
 
 _ROWS_AT_ONCE = 20_000
 
-Encoder = Annotated[Scaled | Steps | Folded | Cycles | OneHot | TfIdf | Embedding, Field(discriminator="encoding")]
+Encoder = Annotated[
+    Scaled | Steps | Folded | Cycles | OneHot | TfIdf | Embedding | NamedEmbedding, Field(discriminator="encoding")
+]
 
 
 @dataclass(frozen=True)

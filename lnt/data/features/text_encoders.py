@@ -1,5 +1,6 @@
 """Encoders that turn a column of text into features: TF-IDF of n-grams, or sentence embeddings."""
 
+from abc import abstractmethod
 from collections import defaultdict
 from functools import cached_property
 from itertools import count
@@ -8,13 +9,15 @@ from typing import Literal, Self
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from pydantic import PositiveFloat, model_validator
+from pydantic import Field, PositiveFloat, SerializationInfo, ValidationInfo, field_serializer, model_validator
 from scipy import sparse
 
 from lnt.data.features import embeddings, ngrams
 from lnt.data.features.encoders import ColumnEncoder
 from lnt.data.features.matrices import Matrix, stack_rows
 from lnt.data.features.model_size import MOST_TERMS
+from lnt.data.pretrained.sentence_encoder import SentenceEncoder, shared_encoder
+from lnt.data.pretrained.sources import load_encoder
 
 _VOCABULARY_SAMPLE, _CENTRING_SAMPLE = 40_000, 20_000
 _EMBEDDING_LENGTH = 2.0
@@ -78,27 +81,76 @@ class TfIdf(ColumnEncoder):
         return sparse.csr_array((weights, counts.indices, ends), (counts.texts, self.width))
 
 
-class Embedding(ColumnEncoder):
+class _CentredEmbedding(ColumnEncoder):
     """A pretrained model's vector for the text, centred and scaled. A missing cell counts as the empty text."""
 
     reads = ("text",)
-    encoding: Literal["embedding"] = "embedding"
     encoder: str
     mean: list[float]
     scale: float
 
-    @classmethod
-    def fit(cls, column: pl.Series, encoder: str) -> Self:
-        vectors = embeddings.embed(encoder, column.head(_CENTRING_SAMPLE).fill_null("").to_list())
-        scale = _EMBEDDING_LENGTH / max(np.sqrt(vectors.var(axis=0).sum()), 1e-3)
-        return cls(column=column.name, encoder=encoder, mean=vectors.mean(axis=0).tolist(), scale=scale)
+    @abstractmethod
+    def pretrained(self) -> SentenceEncoder: ...
 
     @property
     def width(self) -> int:
         return len(self.mean)
 
+    @cached_property
+    def _mean(self) -> NDArray[np.float32]:
+        return np.array(self.mean, np.float32)
+
     def encode(self, column: pl.Series) -> Matrix:
-        if column.is_empty():
-            return np.empty((0, self.width), np.float32)
-        vectors = embeddings.embed(self.encoder, column.fill_null("").to_list())
-        return (vectors - np.array(self.mean, np.float32)) * np.float32(self.scale)
+        vectors = embeddings.embed(self.pretrained(), column.fill_null("").to_list())
+        return (vectors - self._mean) * np.float32(self.scale)
+
+
+class Embedding(_CentredEmbedding):
+    """Its encoder travels in the model file, beside the manifest.
+
+    The context of pydantic's validation and serialization maps the digest of each such encoder to its bytes.
+    """
+
+    encoding: Literal["packed_embedding"] = "packed_embedding"
+    digest: str = Field(pattern="^[0-9a-f]{64}$")
+    _pretrained: SentenceEncoder | None = None
+
+    @classmethod
+    def fit(cls, column: pl.Series, encoder: str) -> Self:
+        pretrained = load_encoder(encoder)
+        vectors = embeddings.embed(pretrained, column.head(_CENTRING_SAMPLE).fill_null("").to_list())
+        scale = _EMBEDDING_LENGTH / max(np.sqrt(vectors.var(axis=0).sum()), 1e-3)
+        fields = {"column": column.name, "encoder": encoder, "mean": vectors.mean(axis=0).tolist(), "scale": scale}
+        return cls.model_validate(
+            fields | {"digest": pretrained.digest}, context={pretrained.digest: pretrained.packed}
+        )
+
+    @model_validator(mode="after")
+    def _take_encoder(self, info: ValidationInfo) -> Self:
+        if self._pretrained is None:
+            pretrained = shared_encoder((info.context or {}).get(self.digest, b""))
+            if pretrained.digest != self.digest:
+                raise ValueError("its text encoder is missing or was changed")
+            if pretrained.width != self.width:
+                raise ValueError(f"its text encoder gives {pretrained.width} numbers where {self.width} belong")
+            self._pretrained = pretrained
+        return self
+
+    @field_serializer("digest")
+    def _give_encoder(self, digest: str, info: SerializationInfo) -> str:
+        if info.context is not None:
+            info.context[digest] = self.pretrained().packed
+        return digest
+
+    def pretrained(self) -> SentenceEncoder:
+        assert self._pretrained
+        return self._pretrained
+
+
+class NamedEmbedding(_CentredEmbedding):
+    """What version 0.1.0 stored. The file holds only the encoder's name."""
+
+    encoding: Literal["embedding"] = "embedding"
+
+    def pretrained(self) -> SentenceEncoder:
+        return load_encoder(self.encoder, original=True)

@@ -4,7 +4,11 @@ from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
 
+import polars as pl
+
+from lnt.data.default_encoder import with_default_encoder
 from lnt.data.experiment_data import load_data
+from lnt.data.features.embeddings import embed
 from lnt.data.splits import Trial
 from lnt.data.table import Table
 from lnt.errors import LntError
@@ -21,6 +25,7 @@ from lnt.spec.metrics import Epoch
 from lnt.tasks.classification import Classification
 
 _TEACHERS: dict[str, Teacher] = {"auto": fit_auto, "fixed": fit_fixed}
+_TEXTS_AT_ONCE, _TEXTS_AS_SLOW_AS_TRAINING = 20_000, 5_000
 
 
 class Distillation(Method[DistilledFit]):
@@ -28,7 +33,7 @@ class Distillation(Method[DistilledFit]):
 
     @staticmethod
     def batch_key(spec: DistillExperiment) -> Hashable:
-        return spec.model_dump_json(include={"data", "seeds", "metric"})
+        return spec.model_dump_json(include={"data", "seeds", "metric"}), spec.chooses_encoder
 
     def __init__(self, specs: Sequence[DistillExperiment], tables: Mapping[str, Table]) -> None:
         profiles = {reference: table.profile for reference, table in tables.items()}
@@ -36,16 +41,17 @@ class Distillation(Method[DistilledFit]):
         keys = [spec.model_dump_json(include={"rules"}) for spec in specs]
         checked = {key: check(spec, profiles) for key, spec in dict(zip(keys, specs, strict=True)).items()}
         schema, columns = checked[keys[0]][0], [name for _, rules in checked.values() for name in rules.columns]
-        self.data = data = load_data(specs[0].data, schema, tables, specs[0].seeds, columns)
+        data = load_data(specs[0].data, schema, tables, specs[0].seeds, columns)
+        self.data = data = with_default_encoder(data) if specs[0].chooses_encoder else data
+        self.chosen = {"encoder": data.schema.encoder} if data.schema.encoder else {}
         self.task = Classification(schema.classes.names, specs[0].metric)
         applied = {
             key: AppliedRules(rules.apply(data.frame), data, rules.warnings) for key, (_, rules) in checked.items()
         }
         self._specs, self._rules, self._encoded_data = specs, [applied[key] for key in keys], EncodedData(data)
-        # Features are computed now because an encoder may use every core here, whereas fitting runs on one.
-        self._encoded_data.features_for(self._encoded_data.default_view)
 
     def fit(self, trials: Sequence[Trial], histories: Sequence[list[Epoch]], progress: Progress) -> Fits:
+        progress = self._embed_texts(progress)
         cohorts: dict[str, list[Candidate]] = defaultdict(list)
         for position, (spec, rules, history) in enumerate(zip(self._specs, self._rules, histories, strict=True)):
             cohorts[spec.hyperparameters.cohort].append(Candidate(position, spec, rules, history))
@@ -61,6 +67,18 @@ class Distillation(Method[DistilledFit]):
 
     def keeps_likeliest_class(self, experiment: int) -> bool:
         return self._specs[experiment].hyperparameters.teacher == "fixed"
+
+    def _embed_texts(self, progress: Progress) -> Progress:
+        """Fill the cache of embeddings, which can take longer than training. Returns the progress of the rest."""
+        data = self._encoded_data.data
+        if not (encoder := data.schema.encoder):
+            return progress
+        texts = pl.concat(data.frame[name] for name in data.schema.text_features).fill_null("")
+        share = len(texts) / (len(texts) + _TEXTS_AS_SLOW_AS_TRAINING)
+        for start in range(0, len(texts), _TEXTS_AT_ONCE):
+            part = texts.slice(start, _TEXTS_AT_ONCE).to_list()
+            embed(encoder, part, part_of(progress, share * start / len(texts), share * len(part) / len(texts)))
+        return part_of(progress, share, 1 - share)
 
     def describe(self, experiment: int, evaluation: Evaluation[DistilledFit]) -> Details:
         spec, rules = self._specs[experiment], self._rules[experiment]

@@ -1,0 +1,32 @@
+import io
+import shutil
+
+import pytest
+
+import lnt
+from lnt.models.loading import read_model
+from lnt.store.backup import back_up, restore
+from tests.encoders import TRAINING, UNSEEN
+from tests.support import Service, opened_store
+
+
+def test_the_service_stores_an_encoder_once_and_adds_it_to_each_download(tiny_encoder, tmp_path):
+    rows = UNSEEN.drop("label").to_dicts()
+    tables = {"dataset": TRAINING, "test": UNSEEN, "types": {"text": "text"}}
+    here = lnt.run({"data": tables, "seeds": [0, 1], "hyperparameters": {"epochs": 3}}).model
+    with Service(tmp_path / "service", encoders=tiny_encoder.name) as service:
+        data = {"dataset": service.upload(TRAINING), "test": service.upload(UNSEEN), "types": {"text": "text"}}
+        for epochs in (2, 3):
+            id = service.submit({"data": data, "seeds": [0, 1], "hyperparameters": {"epochs": epochs}})
+            assert service.metrics(id)["status"] == "succeeded"
+        shutil.rmtree(tiny_encoder.name)
+        served = service.post(f"/experiments/{id}/predict", json={"rows": rows}).json()["predictions"]
+        model = read_model(io.BytesIO(service.get(f"/experiments/{id}/model").content))
+    for mine, theirs in zip(model.predictions(rows), served, strict=True):
+        assert mine["probabilities"] == pytest.approx(theirs["probabilities"])
+    assert model.to_bytes() == here.to_bytes()
+    (packed,) = model.to_archive().encoders.values()
+    with opened_store(home=tmp_path / "service") as store, opened_store(home=tmp_path / "restored") as restored:
+        back_up(store, tmp_path / "backup.zip")
+        restore(restored, tmp_path / "backup.zip")
+        assert sum(packed in restored.files.read(path) for path in restored.files.under("")) == 1
