@@ -21,7 +21,7 @@ from lnt.rules.logic.strengths import Strengths, choose_strengths
 from lnt.rules.mistakes import check_rules
 from lnt.spec.base import Request, validate
 from lnt.spec.files import with_rules
-from lnt.spec.logic_rules import LogicRules
+from lnt.spec.logic_layer import LogicRules
 
 _INITIAL_RHO = 1.0
 

@@ -15,6 +15,7 @@ from pydantic import (
     model_validator,
 )
 
+from lnt import limits
 from lnt.errors import InputError, Location
 
 T = TypeVar("T")
@@ -69,6 +70,7 @@ def _spelled(value: Any) -> Any:
 
 
 Name = Annotated[str, Field(min_length=1, max_length=256, pattern=r"^[^\x00]*$")]
+Formula = Annotated[str, Field(min_length=1, max_length=limits.RULE_LENGTH)]
 Device = Annotated[str, Field(pattern=r"^(cpu|auto|cuda(:[0-9]{1,2})?)$")]
 Scalar = Annotated[Name, BeforeValidator(_spelled, json_schema_input_type=str | float | bool)]
 """A short text, which may be given as a number or a boolean."""

@@ -57,15 +57,12 @@ def _replaced(whole: Any, steps: list[str], value: Any) -> Any:
 
 
 def _position(items: list[Any], step: str) -> int:
-    names = {item["name"]: at for at, item in enumerate(items) if isinstance(item, dict) and _is_named(item)}
+    given = [item.get("name") if isinstance(item, dict) else None for item in items]
+    names = {name: at for at, name in enumerate(given) if isinstance(name, str)}
     places = {str(at): at for at in range(len(items))} | names
     if step not in places:
         raise InputError(unknown("item", step, names) if names else f"no item {step!r} in a list of {len(items)}")
     return places[step]
-
-
-def _is_named(item: Mapping[str, Any]) -> bool:
-    return isinstance(item.get("name"), str)
 
 
 def leaves(document: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -5,12 +5,10 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from lnt import limits
-from lnt.spec.base import ColumnName, Device, Name, Request
+from lnt.spec.base import ColumnName, Device, Formula, Name, Request
 from lnt.spec.common import BaseExperiment
 from lnt.spec.data import TableData
 from lnt.spec.rules import NamedRule, named
-
-Formula = Annotated[str, Field(min_length=1, max_length=limits.RULE_LENGTH)]
 
 
 class SelectionRule(NamedRule):

@@ -5,11 +5,27 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag
 
 from lnt import limits
-from lnt.spec.base import Device, Name, Request
+from lnt.spec.base import Device, Formula, Name, Request
 from lnt.spec.common import BaseExperiment
 from lnt.spec.data import TableData, TaggingData, ToyData, source
-from lnt.spec.logic_rules import LogicRule, Rho
-from lnt.spec.rules import BaseRule, ConditionalRule, LinearRule, form, named
+from lnt.spec.rules import BaseRule, ConditionalRule, LinearRule, NamedRule, form, named
+
+Rho = Annotated[
+    Annotated[float, Field(ge=0, le=1_000), Tag("<given>")] | Annotated[Literal["auto", "learned"], Tag("<found>")],
+    Discriminator(lambda value: "<found>" if isinstance(value, str) else "<given>"),
+]
+
+
+class LogicRule(NamedRule):
+    """Where its condition holds, it adds `weight` times `rho` to the logits of its conclusion."""
+
+    formula: Formula = Field(
+        examples=["forall t: pos[t] in ('NN', 'NNS') -> label[t] in ('B-NP', 'I-NP')", "age < 21 -> label != '>50K'"],
+    )
+    rho: Rho = Field("auto", description="A number, `auto` to choose it on validation data, or `learned`.")
+
+
+LogicRules = Annotated[list[LogicRule], Field(max_length=limits.RULES), AfterValidator(named)]
 
 
 class ConditionalLayerRule(ConditionalRule):

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Self, TypeVar
 from pydantic import AfterValidator, ConfigDict, Discriminator, Field, Tag, TypeAdapter, model_validator
 
 from lnt import limits
-from lnt.spec.base import ClassName, ColumnName, Name, Request
+from lnt.spec.base import ClassName, ColumnName, Formula, Name, Request
 
 DEFAULT_CONFIDENCE = 0.9
 
@@ -49,7 +49,7 @@ class ConditionalRule(BaseRule):
 
     model_config = ConfigDict(serialize_by_alias=True)
 
-    when: str = Field(min_length=1, max_length=limits.RULE_LENGTH)
+    when: Formula
     then: ClassNames | None = None
     then_not: ClassNames | None = None
     otherwise: ClassNames | None = Field(None, alias="else")

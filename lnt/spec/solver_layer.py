@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from lnt import limits
-from lnt.spec.base import Device, Name, Request
+from lnt.spec.base import Device, Formula, Name, Request
 from lnt.spec.common import BaseExperiment
 from lnt.spec.data import Datasets
 
@@ -13,14 +13,13 @@ SOLVER_SECONDS = 10.0
 
 Gradient = Literal["auto", "exact", "unsat_core", "maxsat"]
 Domains = Annotated[dict[Name, Name], Field(max_length=limits.COLUMNS, examples=[{"a": "0..9", "lit": "bool[4]"}])]
-Constraint = Annotated[str, Field(min_length=1, max_length=limits.RULE_LENGTH)]
 
 
 class TheorySpec(Request):
     inputs: Domains = Field(description="Read by a network from the images or vectors of the same name.")
     hidden: Domains = Field({}, description="Auxiliary variables, which have no array.")
     outputs: Domains = Field(description="Found by the solver, and labeled by the arrays of the same name.")
-    constraints: list[Constraint] = Field(min_length=1, max_length=limits.RULES)
+    constraints: list[Formula] = Field(min_length=1, max_length=limits.RULES)
 
 
 class SolverHyperparameters(Request):

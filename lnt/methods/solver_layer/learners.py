@@ -9,10 +9,11 @@ from torch import Tensor, nn
 
 from lnt.methods.solver_layer.item_shapes import Shape
 from lnt.methods.solver_layer.layer import SolverLayer, Tensors
-from lnt.methods.solver_layer.networks import DenseHead, Perception
+from lnt.methods.solver_layer.networks import Perception
 from lnt.rules.theories.theory import Theory
 
 _NUMBERS_AT_ONCE = 400_000
+_DENSE_UNITS = 256
 _TOLERANCE = 4.0
 _SYMBOL_ENTROPY = 0.5
 _BATCH_ENTROPY = 0.1
@@ -101,18 +102,31 @@ def _entropy(log_probs: Tensor) -> Tensor:
 class DenseLearner(Learner):
     def __init__(self, theory: Theory, items: Mapping[str, Shape]) -> None:
         super().__init__(theory, items, {variable.name: variable.size for variable in theory.inputs})
-        self.head = DenseHead(theory)
+        self._sizes = [variable.cell_count * variable.size for variable in theory.outputs]
+        self.head = nn.Sequential(
+            nn.Linear(sum(variable.cell_count * variable.size for variable in theory.inputs), _DENSE_UNITS),
+            nn.ReLU(),
+            nn.Linear(_DENSE_UNITS, _DENSE_UNITS),
+            nn.ReLU(),
+            nn.Linear(_DENSE_UNITS, sum(self._sizes)),
+        )
+
+    def _output_logits(self, logits: Tensors) -> dict[str, Tensor]:
+        """From the inputs' logits to each output's, in shape (rows, *shape, values)."""
+        joined = self.head(torch.cat([part.flatten(1) for part in logits.values()], dim=1))
+        parts = zip(self.theory.outputs, joined.split(self._sizes, dim=1), strict=True)
+        return {output.name: part.view(-1, *output.shape, output.size) for output, part in parts}
 
     def loss(self, logits: Tensors, labels: Tensors, warmup: float) -> tuple[Tensor, Tensor]:
         picked = [
             score.log_softmax(dim=-1).gather(-1, labels[name][..., None] - self.theory.variables[name].low).flatten(1)
-            for name, score in self.head(logits).items()
+            for name, score in self._output_logits(logits).items()
         ]
         losses = -torch.cat(picked, dim=1).mean(dim=1)
         return losses.mean(), losses
 
     def answer(self, logits: Tensors) -> Answers:
         with torch.no_grad():
-            scores = self.head(take(logits, slice(None), next(self.parameters()).device))
+            scores = self._output_logits(take(logits, slice(None), next(self.parameters()).device))
         outputs = {name: score.argmax(dim=-1).cpu() + self.theory.variables[name].low for name, score in scores.items()}
         return Answers(outputs, torch.ones(row_count(logits), dtype=torch.bool), {})

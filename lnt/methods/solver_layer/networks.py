@@ -1,4 +1,4 @@
-"""The networks that read symbols, and the dense head that the baseline has in place of the solver."""
+"""The networks that read symbols from images or vectors."""
 
 import math
 from collections.abc import Mapping
@@ -118,24 +118,3 @@ class Perception(nn.Module):
 
     def _pooled(self, group: list[Variable], arrays: Tensors) -> Tensor:
         return torch.cat([arrays[variable.name].reshape(-1, *self.items[variable.name]).float() for variable in group])
-
-
-class DenseHead(nn.Module):
-    """From all the inputs' logits to those of each output, in shape (rows, *shape, values)."""
-
-    def __init__(self, theory: Theory) -> None:
-        super().__init__()
-        self.outputs = theory.outputs
-        self.sizes = [variable.cell_count * variable.size for variable in theory.outputs]
-        self.layers = nn.Sequential(
-            nn.Linear(sum(variable.cell_count * variable.size for variable in theory.inputs), _WIDE),
-            nn.ReLU(),
-            nn.Linear(_WIDE, _WIDE),
-            nn.ReLU(),
-            nn.Linear(_WIDE, sum(self.sizes)),
-        )
-
-    def forward(self, logits: Tensors) -> dict[str, Tensor]:
-        joined = self.layers(torch.cat([part.flatten(1) for part in logits.values()], dim=1))
-        parts = zip(self.outputs, joined.split(self.sizes, dim=1), strict=True)
-        return {output.name: part.view(-1, *output.shape, output.size) for output, part in parts}

@@ -10,7 +10,7 @@ import numpy as np
 from lnt.report.documents import ExperimentDocuments
 from lnt.report.formatting import plural
 from lnt.report.plot import INK, MUTED, RED, SERIES, WIDTH, NoPlotError, Plot, Style, restyled
-from lnt.spec.logic_rules import LogicRule
+from lnt.spec.logic_layer import LogicRule
 from lnt.spec.plot_data import DecisionRegions, Line, Plane
 
 if TYPE_CHECKING:
