@@ -16,7 +16,7 @@ from lnt.data.columns.units import signs_of, without_units
 from lnt.data.files.frames import as_frame, by_column
 from lnt.data.files.nested import flattened, flattened_row
 from lnt.errors import InputError, nearest
-from lnt.spec.data import ColumnType, Convention, MissingWords
+from lnt.spec.data import ColumnType, Convention, MissingWords, spelled_as_in
 
 _THOUSANDS = re.compile(r"\s*[-+]?[1-9]\d{0,2}\.\d{3}(?![\d.,]|[eE][-+]?\d).*")
 """The one shape of number that reads as it stands, and yet means another where the decimal mark is a comma."""
@@ -87,9 +87,9 @@ def _from_frame(rows: Any, types: Mapping[str, ColumnType], usual: Collection[Co
     columns = by_column(rows)
     frame = as_frame({name: columns[name] for name in types}) if types.keys() <= columns.keys() else None
     if frame is None or not all(map(cells.is_flat, frame.dtypes)):
-        columns = flattened(as_frame(columns) if frame is None else frame)[0].to_dict()
+        columns = _in_letter_case_of(types, flattened(as_frame(columns) if frame is None else frame)[0].to_dict())
         _require(types, columns)
-        frame = pl.DataFrame([columns[name] for name in types])
+        frame = pl.DataFrame({name: columns[name] for name in types})
     texts, others = _prepared(frame, types, usual)
     candidates = pl.DataFrame([column for column in others if _may_need_parsing(column, types[column.name])])
     read = notation.standardise(candidates, usual)
@@ -114,7 +114,7 @@ def _from_list(rows: Sequence[Any], types: Mapping[str, ColumnType], usual: Coll
     if not all(issubclass(kind, Mapping) for kind in set(map(type, rows))):
         raise InputError("each row must map the names of columns to values")
     if rows and not types.keys() <= rows[0].keys():
-        rows = list(map(flattened_row, rows))
+        rows = [_in_letter_case_of(types, flattened_row(row)) for row in rows]
         _require(types, set().union(*rows))
     return _prepared(
         (_listed(name, [row.get(name) for row in rows], types[name], usual) for name in types), types, usual
@@ -130,6 +130,16 @@ def _listed(name: str, values: list[Any], read_as: ColumnType, usual: Collection
         # Here the text "1.234" is over a thousand, though the number 1.234 is not.
         values = [v.replace(".", "", 1) if isinstance(v, str) and _THOUSANDS.fullmatch(v) else v for v in values]
     return pl.Series(name, values, pl.String) if kinds <= {str} else cells.as_text(name, values)
+
+
+def _in_letter_case_of(names: Collection[str], columns: dict[str, Any]) -> dict[str, Any]:
+    """The columns, with any that differs from one of these names only in letter case also under that name."""
+    unclaimed = [name for name in columns if name not in names]
+    return columns | {
+        name: columns[found]
+        for name in names
+        if name not in columns and (found := spelled_as_in(unclaimed, name)) != name
+    }
 
 
 def _require(columns: Collection[str], present: Collection[str]) -> None:

@@ -13,7 +13,17 @@ from lnt.data.columns.units import signs_of, units_of
 from lnt.data.labels import class_shares, settle_classes, table_title
 from lnt.data.pretrained.sources import check_encoder
 from lnt.errors import InputError, located, nearest, unknown
-from lnt.spec.data import ColumnProfile, ColumnType, Convention, Data, LabelChecks, Profile, TableData, ToyData
+from lnt.spec.data import (
+    ColumnProfile,
+    ColumnType,
+    Convention,
+    Data,
+    LabelChecks,
+    Profile,
+    TableData,
+    ToyData,
+    spelled_as_in,
+)
 
 
 @dataclass(frozen=True)
@@ -53,12 +63,12 @@ class Schema:
         """Check that every table has these columns, and that they can be read as their types."""
         for name in columns:
             for role, profile in self.profiles.items():
-                if problem := self._problem(_column(profile, name, role), role):
+                if problem := self._problem(name, _column(profile, name, role), role):
                     raise InputError(f"{table_title(role)}: {problem}")
 
-    def _problem(self, column: ColumnProfile, role: str) -> str | None:
-        name, type = column.name, self.types[column.name]
-        unit = self._units[role].get(name)
+    def _problem(self, name: str, column: ColumnProfile, role: str) -> str | None:
+        type = self.types[name]
+        unit = self._units[role].get(column.name)
         if type == "number" and unit and unit != self._units["dataset"].get(name):
             return f"column {name!r} is in {unit!r}, unlike that of the training table; give both the same unit"
         if role == "dataset" and column.doubt and (name not in self.declared or type in column.misfits):
@@ -134,7 +144,7 @@ def resolve_schema(data: Data, profiles: Mapping[str, Profile]) -> Schema:
 
 
 def _column(profile: Profile, name: str, role: str) -> ColumnProfile:
-    if name not in profile.columns:
+    if (name := spelled_as_in(profile.columns, name)) not in profile.columns:
         closest = nearest(name, profile.columns, cutoff=0.75)
         advice = (
             f"did you mean {closest!r}?"

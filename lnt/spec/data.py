@@ -1,8 +1,9 @@
 """Which rows an experiment learns from, and what is known of a table without opening it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any, Literal, Self, TypeVar
+from unicodedata import normalize
 
 from pydantic import BaseModel, Discriminator, Field, Tag, field_validator, model_validator
 
@@ -221,6 +222,14 @@ class LabelChecks(BaseModel):
     """How many groups a column would make of the labeled rows, where those are very few."""
 
 
+def spelled_as_in(names: Collection[str], name: str) -> str:
+    """The one name among these that differs from `name` only in letter case or in how accents are typed, or `name`."""
+    if name in names:
+        return name
+    alike = [other for other in names if normalize("NFC", other).casefold() == normalize("NFC", name).casefold()]
+    return alike[0] if len(alike) == 1 else name
+
+
 class Profile(BaseModel):
     """Enough about a table to check a request against it."""
 
@@ -252,9 +261,8 @@ class Profile(BaseModel):
         return self.as_label.get(label, LabelChecks()).giveaways
 
     def label(self, name: str) -> str:
-        """The table's column with this name, ignoring letter case."""
-        alike = [column for column in self.columns if column.casefold() == name.casefold()]
-        return alike[0] if len(alike) == 1 else name
+        """The label column's name as this table spells it, letter case aside."""
+        return spelled_as_in(self.columns, name)
 
     @property
     def holds_arrays(self) -> bool:

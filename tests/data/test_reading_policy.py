@@ -286,3 +286,23 @@ def test_a_conll_file_named_txt_gets_a_hint(between):
 def test_an_option_with_an_impossible_value_is_refused_by_name(options):
     with pytest.raises(InputError, match=f"^{next(iter(options))}"):
         TextOptions(**options).parsed()
+
+
+@pytest.mark.parametrize("shape", [list, pl.DataFrame])
+def test_rows_to_predict_may_name_a_column_in_another_letter_case(shape):
+    assert read_rows(shape([{"AGE": 3, "K": "a"}]), {"age": "number", "k": "category"}).row(0) == (3, "a")
+    with pytest.raises(InputError, match="no column 'age'"):
+        read_rows(shape([{"AGE": 3, "Age": 4}]), {"age": "number"})
+
+
+def test_json_lines_may_have_pythons_nan():
+    assert cells('{"n": NaN, "t": "a: NaN"}\n{"n": 1.5, "t": "b"}', "t.jsonl") == {
+        "n": [None, 1.5],
+        "t": ["a: NaN", "b"],
+    }
+
+
+def test_the_digits_of_other_scripts_are_read_or_named():
+    assert cells("n\n\uff11\uff12\uff0e\uff15\n2.5\n")["n"] == [12.5, 2.5]
+    with pytest.raises(InputError, match="line 2"):
+        cells("n\n\u0661\u0662\n2.5\n3.5\n")

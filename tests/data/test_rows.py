@@ -92,7 +92,7 @@ def test_the_types_of_pandas_are_read(type, column, expected):
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        (pl.DataFrame({"X": [1], "z": [1]}), "no column 'x', 'y'; is 'X' meant to be 'x'"),
+        (pl.DataFrame({"x1": [1], "z": [1]}), "no column 'x', 'y'; is 'x1' meant to be 'x'"),
         (pd.DataFrame([[1, 2, 3]], columns=["x", "x", "y"]), "same name"),
         ({"x": 1, "y": 2}, "put one row in a list"),
         ({"x": [1, 2], "y": [1, 2, 3]}, "differ in length"),

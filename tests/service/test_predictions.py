@@ -129,7 +129,7 @@ def test_an_explanation_lists_the_rules_that_fire_and_whether_the_model_agrees(s
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        ({"rows": [{"income": 1, "Debt": 1, "home": "own"}]}, "no column 'debt'; is 'Debt' meant"),
+        ({"rows": [{"income": 1, "debts": 1, "home": "own"}]}, "no column 'debt'; is 'debts' meant"),
         ({"rows": [ROW | {"debt": "1,234"}, ROW | {"debt": "1,234.5"}]}, "'1,234', which can be read in two ways"),
         ({"rows": [ROW | {"debt": "plenty"}]}, "'debt' must hold numbers"),
         ({"rows": [ROW | {"debt": 10**400}]}, "'debt' must hold numbers"),

@@ -55,9 +55,12 @@ def tidy(column: pl.Series) -> pl.Series:
     if dtype == pl.Duration:
         return column.dt.total_microseconds() / 1e6
     text = column.cast(pl.String)
-    if text.str.contains(r"[^\x01-\x7f]").any():
-        text = text.str.normalize("NFC").str.replace_all("[\xa0\0]", " ")
-    return text.str.strip_chars().replace("", None)
+    # Most columns have no space and no letter beyond ASCII, which one pass shows.
+    if text.str.contains("[^!-~]").any():
+        if text.str.contains(r"[^\x01-\x7f]").any():
+            text = text.str.normalize("NFC").str.replace_all("[\xa0\0]", " ")
+        text = text.str.strip_chars()
+    return text.replace("", None)
 
 
 def is_flat(dtype: pl.DataType) -> bool:

@@ -12,6 +12,7 @@ Mark = Literal[".", ","]
 THOUSANDS_MARKS: dict[Mark, str] = {".": ",", ",": "."}
 """For each decimal mark, the mark that then separates thousands."""
 SIGNS = "$€£¥₹%"
+_FULL_WIDTH = {chr(ord(character) + 0xFEE0): character for character in "0123456789.,-%"}
 DIGITS_ALONE = r"^\W{0,3}\d[\d\W]*$"
 _POINT_FOR_SURE = r"\.(\d{1,2}|\d{4,})$|^-?(0|\d{4,})\."
 _DIGITS = r"(?:\d+|[1-9]\d{0,2}(?:[GROUP\s'\x{2019}]\d{3})+)(?:[POINT]\d*)?|[POINT]\d+"
@@ -19,7 +20,9 @@ _NUMBER = rf"^[+\-]?[$€£¥₹]?\s?[+\-]?(?:{_DIGITS})(?:(?:[eE][+\-]?\d+)?\s?
 
 
 def is_number(column: pl.Series, mark: Mark) -> pl.Series:
-    return _signed(column).str.contains(_NUMBER.replace("POINT", mark).replace("GROUP", THOUSANDS_MARKS[mark]))
+    pattern = _NUMBER.replace("POINT", mark).replace("GROUP", THOUSANDS_MARKS[mark])
+    # In Polars, \d also matches the digits of other scripts, which cannot be cast to a number.
+    return _signed(column).str.contains(pattern.replace(r"\d", "[0-9]"))
 
 
 def read_numbers(column: pl.Series, mark: Mark) -> pl.Series:
@@ -31,8 +34,8 @@ def read_numbers(column: pl.Series, mark: Mark) -> pl.Series:
 
 
 def _signed(column: pl.Series) -> pl.Series:
-    """Accountants write -5 as (5) or 5-."""
-    return column.str.replace(r"^\((.+)\)$|^(.+)-$|^\x{2212}", "-${1}${2}")
+    """Accountants write -5 as (5) or 5-, and an East Asian keyboard may type full-width digits."""
+    return column.str.replace_many(_FULL_WIDTH).str.replace(r"^\((.+)\)$|^(.+)-$|^\x{2212}", "-${1}${2}")
 
 
 def number_readings(columns: Sequence[pl.Series]) -> dict[str, dict[Mark, pl.Series]]:

@@ -11,8 +11,8 @@ from lnt import limits
 from lnt.data.columns import bulk, cells
 from lnt.data.columns.cells import Doubt
 from lnt.data.columns.identifiers import is_identifier, runs_in_order
+from lnt.data.columns.odd_cells import FEW_VALUES, odd_cells_in
 from lnt.data.columns.scripts import UNSPACED
-from lnt.data.columns.strays import FEW_VALUES, strays_in
 from lnt.spec.data import ColumnProfile, ColumnType
 
 _SAMPLE = 2_000
@@ -158,7 +158,7 @@ def _categories_or_texts(
 
 def _doubts(columns: Sequence[pl.Series], distinct: Mapping[str, int], misfits: Misfits) -> dict[str, Doubt]:
     """Of columns that are neither numbers nor dates, those that were meant to be."""
-    return strays_in([column for column in columns if column.dtype == pl.String], distinct) | {
+    return odd_cells_in([column for column in columns if column.dtype == pl.String], distinct) | {
         column.name: cells.misfit(column.name, type, [misfits[column.name][type]])
         for column in columns
         for type, dtype in _STRICT_TYPES.items()

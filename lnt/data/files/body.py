@@ -79,7 +79,7 @@ def _footer(body: pl.DataFrame, lines: NDArray[np.int64], notices: list[str]) ->
         is_summary = _SUMMARY.fullmatch(caption)
         is_out_of_place = words_among_numbers(rows[at], above) and (is_summary or " " in caption)
         row = f"line {lines[at]} ({quoted(', '.join(filled(rows[at])))})"
-        if is_out_of_place or caption == "```" or (is_summary and _ends_in_a_sum(body.head(at + 1))):
+        if is_out_of_place or (is_summary and _ends_in_a_sum(body.head(at + 1))):
             notices.append(f"Skipped {row} as {'totals' if is_summary else 'a footnote'}.")
             yield at
         elif at and body.width > 2 and (is_summary or not filled(rows.get(at - 1, ["data"]))):

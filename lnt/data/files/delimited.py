@@ -27,7 +27,7 @@ _UNUSED_CHARACTER = "\x1f"
 def read_delimited(text: str, options: ReadOptions) -> RawTable:
     """Polars splits the cells. It needs standard quoting, so the csv module first rewrites a file that lacks it."""
     csv.field_size_limit(limits.UNPACKED_BYTES - 1)
-    text = text.rstrip("\n ")
+    text = text.rstrip("\n ").removesuffix("\n```")  # The end of a code block, where the table was copied from a chat.
     named = options.separator or _separator(text, options)
     separator = _UNUSED_CHARACTER if named == NO_SEPARATOR else named
     head, head_lines = _head(text, separator)

@@ -151,7 +151,7 @@ def _below_units(rows: Sequence[Row], start: int, lines: Sequence[int]) -> int:
     if at is None or has_number(rows[at]):
         return start + 1
     row, below, width = rows[at], rows[at + 1 : at + SAMPLE_ROWS], len(filled(rows[start]))
-    if all(re.fullmatch("-{3,}", cell) for cell in filled(row)):
+    if all(re.fullmatch("-+", cell) for cell in filled(row)):
         return at + 1
     if not all_cells_are_new(row, below):
         return start + 1

@@ -1,6 +1,7 @@
 """Reading JSON and JSON Lines files."""
 
 import json
+import re
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,11 @@ from lnt.errors import InputError
 from lnt.spec.reading import ReadOptions
 
 
-def read_json_lines(text: str, _: ReadOptions) -> RawTable:
+def read_json_lines(text: str, options: ReadOptions) -> RawTable:
     """An empty line is an empty row, so that rows keep the positions of their lines."""
-    lines = [line.strip() or "{}" for line in text.rstrip().split("\n")]
+    if text.startswith("["):
+        return read_json(text, options)
+    lines = [_without_nan(line) if "NaN" in line else line.strip() or "{}" for line in text.rstrip().split("\n")]
     content = "\n".join(lines).encode()
     try:
         # Gathering the keys slows with their number, so rows that keep bringing new ones are caught early.
@@ -23,9 +26,14 @@ def read_json_lines(text: str, _: ReadOptions) -> RawTable:
         frame = collect_within_limits(pl.scan_ndjson(content, infer_schema_length=None))
     except (pl.exceptions.PolarsError, OSError):
         if number := next((number for number, line in enumerate(lines, start=1) if not _is_object(line)), None):
-            raise InputError(f"line {number} is not one JSON object; write a missing cell as null") from None
+            raise InputError(f"line {number} is not one JSON object") from None
         raise
     return RawTable(frame, np.arange(frame.height) + 1)
+
+
+def _without_nan(text: str) -> str:
+    """Python writes a missing number as NaN, which is not JSON. Strings are matched too, so that they stay whole."""
+    return re.sub(r'("(?:[^"\\]|\\.)*+"?)|NaN', lambda found: found[1] or "null", text)
 
 
 def _is_object(line: str) -> bool:
@@ -37,10 +45,9 @@ def _is_object(line: str) -> bool:
 
 def read_json(text: str, options: ReadOptions) -> RawTable:
     try:
-        # Python writes a missing number as NaN, which is not JSON.
-        document = json.loads(text, parse_constant=lambda word: None if word == "NaN" else word)
+        document = json.loads(text)
     except json.JSONDecodeError as error:
-        if error.msg == "Extra data":
+        if error.msg == "Extra data" and not text.startswith("["):
             return read_json_lines(text, options)
         raise InputError(f"it is not valid JSON: {error}") from None
     except (RecursionError, ValueError):

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from decimal import Decimal
-from unicodedata import normalize
 
 import polars as pl
 
@@ -12,6 +11,7 @@ from lnt.errors import InputError, nearest, unknown
 from lnt.rules import syntax
 from lnt.rules.columns.operations import LITERALS, Type, Value, in_words, literal
 from lnt.rules.syntax import Node
+from lnt.spec.data import spelled_as_in
 
 _MOST_HINTS = 100
 
@@ -26,14 +26,11 @@ class ColumnScope:
         self._unseen_categories = 0
 
     def _resolve(self, name: str) -> str:
-        """The column's name in the table. An accent may be part of its letter there and a separate mark in a rule."""
-        if name in self.schema.types:
-            return name
-        return next((other for other in self.schema.types if normalize("NFC", other) == normalize("NFC", name)), name)
+        return spelled_as_in(self.schema.types, name)
 
     def column(self, name: str) -> Value:
         name = self._resolve(name)
-        if name == self.schema.label:
+        if name not in self.schema.types and name.casefold() == self.schema.label.casefold():
             raise InputError(f"it reads the label column {name!r}, which new rows lack; name the class in 'then'")
         if name not in self.schema.types:
             if any(name in (self.schema.categories(other) or ()) for other in self.schema.types):

@@ -12,19 +12,19 @@ FEW_VALUES = 20
 _FEW_WORDS = 3
 
 
-def strays_in(columns: Sequence[pl.Series], distinct: Mapping[str, int]) -> dict[str, Doubt]:
+def odd_cells_in(columns: Sequence[pl.Series], distinct: Mapping[str, int]) -> dict[str, Doubt]:
     """Of text columns, those that were meant to be numbers or dates, each with the cell at fault.
 
     A few whole numbers beside a word, as in 1, 2 and `more`, are categories. Fractions are measurements.
     """
     fractions = bulk.each(bulk.matching(r"^-?\d*[.,]0*[1-9]\d*$"), bulk.samples(columns, 2_000))
-    measured = {each.name for each in fractions if distinct[each.name] > FEW_VALUES + 1 or each.sum() > len(each) / 2}
+    measured = {each.name for each in fractions if distinct[each.name] > FEW_VALUES + 1 or each.sum() > len(each) / 4}
     shape = bulk.matching(f"{numbers.DIGITS_ALONE}|{dates.DATE_FOR_SURE}")
     likely = bulk.with_any(shape, bulk.samples(bulk.named(measured, columns)))
-    return {column.name: doubt for column in bulk.named(likely, columns) if (doubt := _stray_in(column))}
+    return {column.name: doubt for column in bulk.named(likely, columns) if (doubt := _odd_cell_in(column))}
 
 
-def _stray_in(column: pl.Series) -> Doubt | None:
+def _odd_cell_in(column: pl.Series) -> Doubt | None:
     present = cells.without_marks(column).drop_nulls()
     by_point, by_comma = (numbers.is_number(present, mark) for mark in numbers.THOUSANDS_MARKS)
     type: ColumnType = "number"
