@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, Literal, Self
 from warnings import warn
 
 import numpy as np
@@ -55,6 +55,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         device: str | None = None,
         ignore: Sequence[str] | None = None,
         types: Mapping[str, ColumnType] | None = None,
+        time: str | Literal[False] | None = None,
         encoder: str | None = "auto",
         classes: Sequence[Any] | None = None,
         class_prior: Sequence[float] | Mapping[Any, float] | None = None,
@@ -76,6 +77,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.device = device
         self.ignore = ignore
         self.types = types
+        self.time = time
         self.encoder = encoder
         self.classes = classes
         self.class_prior = class_prior

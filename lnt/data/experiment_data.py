@@ -17,6 +17,7 @@ from lnt.data.rows import read_rows
 from lnt.data.schema import Schema
 from lnt.data.splits import Observations, Rows, Split
 from lnt.data.table import Table
+from lnt.data.time_order import order_in_time
 from lnt.spec.data import Data, TableData, ToyData
 
 
@@ -75,12 +76,14 @@ def _table_data(
     source: TableData, schema: Schema, tables: Mapping[str, Table], seeds: Sequence[int], columns: Iterable[str]
 ) -> ExperimentData:
     parts = {role: tables[reference] for role, reference in source.references.items()}
-    types = {name: schema.types[name] for name in (*schema.features, *columns)}
     training_table, *others = parts.values()
-    frame = pl.concat([
-        training_table.typed(types),
-        *(read_rows(table.new_rows(types), types, schema.notation) for table in others),
-    ])  # fmt: skip
+
+    def read(*names: str) -> pl.DataFrame:
+        types = {name: schema.types[name] for name in names}
+        later = (read_rows(table.new_rows(types), types, schema.notation) for table in others)
+        return pl.concat([training_table.typed(types), *later])
+
+    frame = read(*schema.features, *columns)
     labels = np.concatenate([_labels(part, schema) for part in parts.values()])
     roles = np.repeat(list(parts), [part.frame.height for part in parts.values()])
     training = roles == "dataset"
@@ -110,7 +113,8 @@ def _table_data(
         splits=dict.fromkeys(seeds, split),
         warnings=[*schema.warnings, *warnings],
     )
-    return guard_against_copies(data, frame[schema.features], split.known)
+    data = guard_against_copies(data, frame[schema.features], split.known)
+    return order_in_time(data, source, schema, lambda name: (frame if name in frame else read(name))[name])
 
 
 def stratified_order(rows: Rows, labels: NDArray[np.int64]) -> Rows:

@@ -66,6 +66,14 @@ class Schema:
                 if problem := self._problem(name, _column(profile, name, role), role):
                     raise InputError(f"{table_title(role)}: {problem}")
 
+    def is_readable(self, name: str) -> bool:
+        """Whether `require` would accept the column."""
+        try:
+            self.require([name])
+        except InputError:
+            return False
+        return True
+
     def _problem(self, name: str, column: ColumnProfile, role: str) -> str | None:
         type = self.types[name]
         unit = self._units[role].get(column.name)
@@ -139,6 +147,7 @@ def resolve_schema(data: Data, profiles: Mapping[str, Profile]) -> Schema:
             warnings=warnings,
         )
         _check_encoder(schema)
+        _check_time(data, schema)
         schema.require(schema.features)
         return schema
 
@@ -167,12 +176,13 @@ def _check_names(data: TableData, training: Profile) -> None:
         "include": data.include,
         "types": list(data.types),
         "group": [data.group] if data.group else [],
+        "time": [data.time] if data.time else [],
     }
     for option, names in named.items():
         for name in names:
             if name not in training.columns:
                 raise InputError(f"data.{option}: {unknown('column', name, training.columns)}", (option,))
-            if name == data.label and option in ("features", "group"):
+            if name == data.label and option in ("features", "group", "time"):
                 raise InputError(f"data.{option}: {name!r} is the label column; remove it", (option,))
     for role in ("validation", "test"):
         if data.references.get(role) == data.dataset:
@@ -197,6 +207,20 @@ def _check_groups(data: TableData, training: Profile) -> None:
         )
 
 
+def _check_time(data: TableData, schema: Schema) -> None:
+    if not data.time:
+        return
+    with located("time", subject="data.time"):
+        if (type := schema.types[data.time]) not in ("date", "number"):
+            raise InputError(
+                f"column {data.time!r} is read as {type}, which has no order; name a column of dates or numbers, "
+                "or give its type in data.types"
+            )
+        schema.require([data.time])
+        if schema.profiles["dataset"].columns[data.time].distinct < 2 and not data.test:
+            raise InputError(f"column {data.time!r} has fewer than two values, so no row is later than another")
+
+
 def _features(data: TableData, training: Profile, warnings: list[str]) -> list[str]:
     features, left_out = [], []
     leaks = training.leaks(data.label)
@@ -214,7 +238,7 @@ def _features(data: TableData, training: Profile, warnings: list[str]) -> list[s
             features.append(name)
             if leak:
                 warnings.append(f"Column {name!r} {leak.how}. If it comes from the label, put it in data.ignore.")
-            elif not is_asked_for and training.columns[name].in_order:
+            elif not is_asked_for and training.columns[name].in_order and name != data.time:
                 warnings.append(f"Column {name!r} runs in order. If it only numbers the rows, put it in data.ignore.")
     if not features:
         causes = "".join(f" {cause}." for cause in left_out[:10])

@@ -10,9 +10,15 @@ from numpy.typing import NDArray
 from lnt.errors import InputError
 
 OUTER_FOLDS = 5
+_NEVER_JUDGED = 1 / 3
+"""The share of labeled rows, earliest first, that only train. A model of fewer would say little of the final one."""
+_PERIODS = 20
+COPIES = "are copies of a labeled row, or share its group"
 
 Rows = NDArray[np.int64]
 """Positions among all the rows of an experiment. The training table comes first, then validation, then test."""
+Times = NDArray[np.float64]
+"""The rank of each row's time, from 1. It is infinite where the time is missing."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,10 @@ class Observations:
     warnings: list[str] = field(default_factory=list)
     repeated: NDArray[np.bool_] | None = None
     """Which test rows are copies of a labeled row, or share a group with one. It is None if no row is."""
+    repeated_because: str = COPIES
+    """With `data.time`, test rows that are too early count as `repeated` too, and this says so."""
+    times: Times | None = None
+    time_column: str | None = None
 
     @property
     def first_split(self) -> Split:
@@ -49,7 +59,20 @@ class Observations:
     @property
     def units(self) -> NDArray[np.int64]:
         """Rows with the same number here count as one observation in an interval."""
-        return self.groups
+        return self.groups if self.times is None else self._periods
+
+    @cached_property
+    def _periods(self) -> NDArray[np.int64]:
+        """Neighbours in time are not independent, so each table's rows are merged into runs (batch means)."""
+        assert self.times is not None
+        split, units = self.first_split, self.groups.copy()
+        for rows, judged in ((split.labeled, 1 - _NEVER_JUDGED), (split.validation, 1), (split.test, 1)):
+            rows = rows[np.argsort(self.times[rows], kind="stable")]
+            _, first, member = np.unique(self.groups[rows], return_index=True, return_inverse=True)
+            length = max(int(len(rows) * judged / _PERIODS), 1)
+            # A group joins the run of its first row, and a run takes the number of the row that it starts with.
+            units[rows] = rows[first[member] // length * length]
+        return units
 
     @cached_property
     def non_test_rows(self) -> Rows:
@@ -85,7 +108,10 @@ class Trial:
 
 
 def folds(data: Observations, rows: Rows, count: int, random: np.random.Generator) -> list[Rows]:
-    """Up to `count` folds that keep each group whole and spread each class evenly.
+    """Divide the rows into up to `count` parts that keep each group whole and spread each class evenly.
+
+    Rows that are ordered in time are cut into runs instead, latest first. A part's model may then have seen later rows,
+    so whatever can be judged on fewer than all the rows should use `held_out_folds`.
 
     scikit-learn's splitters refuse a class with fewer rows than folds, which is common with few labels.
     """
@@ -93,6 +119,9 @@ def folds(data: Observations, rows: Rows, count: int, random: np.random.Generato
     if len(sizes) < 2:
         raise InputError("the labeled rows belong to too few groups to hold any out; label rows of more groups")
     count = min(count, len(sizes))
+    if data.times is not None:
+        latest_first = np.argsort(-data.times[rows[first]], kind="stable")
+        return [rows[np.isin(member, part)] for part in np.array_split(latest_first, count)]
     # Assigning the groups to the folds in turn, by class and largest first, evens out both class mix and size.
     order = np.lexsort((random.random(len(sizes)), -sizes, data.labels[rows[first]]))
     fold_of: NDArray[np.int64] = np.empty_like(order)
@@ -103,3 +132,55 @@ def folds(data: Observations, rows: Rows, count: int, random: np.random.Generato
 def apart_from(data: Observations, rows: Rows, held_out: Rows) -> Rows:
     """The rows that share no group with any held-out row."""
     return rows[~np.isin(data.groups[rows], data.groups[held_out])]
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Labeled rows that are held out to judge a model."""
+
+    data: Observations
+    held_out: Rows
+    is_after_training: bool = False
+
+    def training(self, rows: Rows) -> Rows:
+        """Those of the rows, labeled or not, that the judged model may learn from."""
+        if self.is_after_training and self.data.times is not None:
+            rows = rows[self.data.times[rows] < self.data.times[self.held_out].min()]
+        return apart_from(self.data, rows, self.held_out)
+
+
+def held_out_folds(data: Observations, rows: Rows, count: int, random: np.random.Generator) -> list[Fold]:
+    """Up to `count` folds for cross-validation. They are blocks of time wherever the rows' times allow it."""
+    return time_folds(data, rows, count) or [Fold(data, part) for part in folds(data, rows, count, random)]
+
+
+def time_folds(data: Observations, rows: Rows, count: int) -> list[Fold]:
+    """Up to `count` blocks of time, latest first, each to be judged by a model of earlier rows.
+
+    Rows with the same time share a block. The earliest rows, and those without a time, are in none.
+    """
+    if data.times is None or not np.isfinite(times := data.times[rows]).any():
+        return []
+    in_order = np.sort(times[np.isfinite(times)])
+    # Rounding a cut up to the next distinct time keeps ties together, and gives the first block something before it.
+    cuts = np.linspace(_NEVER_JUDGED * len(in_order), len(in_order), count, endpoint=False).astype(np.int64)
+    last_before = np.unique(np.minimum(in_order[cuts - 1], in_order[in_order < in_order[-1]].max(initial=0)))
+    blocks = np.searchsorted(last_before, times) * np.isfinite(times)
+    found = []
+    for block, time in enumerate(last_before, start=1):
+        held_out = _sparing_earlier_rows(data, rows[blocks == block], rows[times <= time], block)
+        # Training needs two groups, since it holds one out in its turn.
+        if len(held_out) and len(np.unique(data.groups[apart_from(data, rows[times <= time], held_out)])) > 1:
+            found.append(Fold(data, held_out, is_after_training=True))
+    return found[::-1]
+
+
+def _sparing_earlier_rows(data: Observations, block: Rows, earlier: Rows, seed: int) -> Rows:
+    """The rows of a block that can be held out, given that the earlier rows of their groups can then not train.
+
+    Where groups span the blocks, as returning customers do, only so many are judged that half the earlier rows remain.
+    """
+    groups, member = np.unique(data.groups[block], return_inverse=True)
+    lost = np.bincount(data.groups[earlier], minlength=data.groups.max() + 1)[groups]
+    order = np.lexsort((np.random.default_rng(seed).random(len(groups)), lost > 0))
+    return block[np.isin(member, order[np.cumsum(lost[order]) <= len(earlier) / 2])]

@@ -132,13 +132,13 @@ def _result(
 ) -> Result:
     details = method.describe(index, evaluation)
     finals = dict(zip(spec.seeds, evaluation.finals, strict=True))
-    held_out = HeldOut(evaluation.evaluated, evaluation.validation, method.data.repeated)
+    held_out = HeldOut(evaluation.evaluated, evaluation.validation, method.data.repeated, method.data.repeated_because)
     fields = score_fields(method.task, held_out, method.figures) | details.fields
     fields["warnings"] += [*method.data.warnings, *details.warnings]
     evaluated_on = "test" if len(method.data.first_split.test) else "out_of_fold"
     return Result(
         spec=spec,
-        metrics=Metrics(**fields, status="succeeded", evaluated_on=evaluated_on),
+        metrics=Metrics(**fields, status="succeeded", evaluated_on=evaluated_on, time=method.data.time_column),
         history=history,
         chosen=[{"seed": seed, **method.chosen, **final.chosen} for seed, final in finals.items()],
         models={seed: final.model for seed, final in finals.items()},

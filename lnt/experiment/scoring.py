@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lnt.data.splits import COPIES
 from lnt.evaluation.figures import FigureValues, mean_figures
 from lnt.evaluation.intervals import accuracy_intervals
 from lnt.evaluation.metrics import gain, mean_of, mean_score, paired_gain, scores
@@ -27,6 +28,7 @@ class HeldOut:
     validation: BySeed
     repeated: NDArray[np.bool_] | None
     """Which test rows are copies of a labeled row, or share a group with one."""
+    repeated_because: str = COPIES
 
 
 def score_fields(
@@ -44,7 +46,7 @@ def score_fields(
     fresh, leak = evaluated, None
     if repeated is not None:
         fresh = [] if repeated.all() else [seed.only(~repeated) for seed in evaluated]
-        leak = _leak_warning(task.metric, repeated, evaluated, fresh)
+        leak = _leak_warning(task.metric, repeated, held_out.repeated_because, evaluated, fresh)
     missed, missed_warning = never_predicted(task.predicted_classes, evaluated)
     notes = [note for note in (leak, missed_warning) if note]
     return {
@@ -74,9 +76,13 @@ def _score(metric: Metric, seeds: Sequence[Predictions]) -> Score:
 
 
 def _leak_warning(
-    metric: Metric, repeated: NDArray[np.bool_], evaluated: Sequence[Predictions], fresh: Sequence[Predictions]
+    metric: Metric,
+    repeated: NDArray[np.bool_],
+    reason: str,
+    evaluated: Sequence[Predictions],
+    fresh: Sequence[Predictions],
 ) -> str:
-    opening = f"{repeated.sum():,} of {len(repeated):,} test rows are copies of a labeled row, or share its group"
+    opening = f"{repeated.sum():,} of {len(repeated):,} test rows {reason}"
     if not fresh:
         return (
             f"{opening}, so the figures are flattered and nothing can be judged. Leave data.test out, or give new rows."

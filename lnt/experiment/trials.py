@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lnt.data.splits import OUTER_FOLDS, Observations, Rows, Split, Trial, apart_from, folds
+from lnt.data.splits import OUTER_FOLDS, Fold, Observations, Rows, Split, Trial, held_out_folds
 from lnt.methods.interface import FoldPolicy
 
 _MOST_HELD_OUT = 50_000
@@ -18,9 +18,10 @@ def plan_trials(data: Observations, policy: FoldPolicy) -> list[Trial]:
     has_test, has_validation = bool(len(data.first_split.test)), bool(len(data.first_split.validation))
     nothing = data.first_split.test[:0]
 
-    def trial(seed: int, split: Split, fold: int | None = None, held_out: Rows = nothing) -> Trial:
+    def trial(seed: int, split: Split, number: int | None = None, fold: Fold | None = None) -> Trial:
         parts = (split.labeled, split.validation, split.unlabeled)
-        labeled, validation, unlabeled = parts if fold is None else (apart_from(data, rows, held_out) for rows in parts)
+        labeled, validation, unlabeled = map(fold.training, parts) if fold else parts
+        held_out = fold.held_out if fold else nothing
         is_final = fold is None or not policy.refit
         if policy.validates_itself:
             validated_on = nothing
@@ -29,15 +30,16 @@ def plan_trials(data: Observations, policy: FoldPolicy) -> list[Trial]:
         else:
             validated_on = held_out
         is_evaluated = has_test == (fold is None)
-        return Trial(seed, fold, labeled, validation, unlabeled, held_out, validated_on, is_evaluated, is_final)
+        return Trial(seed, number, labeled, validation, unlabeled, held_out, validated_on, is_evaluated, is_final)
 
     trials = [trial(seed, split) for seed, split in data.splits.items() if has_test or policy.refit]
     if has_test and (has_validation or not policy.for_validation):
         return trials
     divided = {seed: _outer_folds(data, split, policy.stratified) for seed, split in data.splits.items()}
-    for seed, fold in _assign_folds(list(divided), next(iter(divided.values()))[1], policy, has_test):
-        split, parts = divided[seed]
-        trials.append(trial(seed, split, fold, parts[fold]))
+    held_out = [fold.held_out for fold in next(iter(divided.values()))[1]]
+    for seed, number in _assign_folds(list(divided), held_out, policy, has_test):
+        split, folds = divided[seed]
+        trials.append(trial(seed, split, number, folds[number]))
     return trials
 
 
@@ -46,20 +48,21 @@ def evaluation_rows(data: Observations, trial: Trial) -> Rows:
     return data.splits[trial.seed].test if trial.fold is None else trial.held_out
 
 
-def _outer_folds(data: Observations, split: Split, stratified: bool) -> tuple[Split, list[Rows]]:
+def _outer_folds(data: Observations, split: Split, stratified: bool) -> tuple[Split, list[Fold]]:
     """The split to train from, and the folds of its labeled rows."""
     # The random stream ignores the seed, so that seeds with the same labels can share what is chosen on a fold.
     random = np.random.default_rng(0)
     if stratified:
-        parts = folds(data, split.labeled, OUTER_FOLDS, random)
-        return split, parts[: np.searchsorted(np.cumsum(list(map(len, parts))), _MOST_HELD_OUT) + 1]
+        folds = held_out_folds(data, split.labeled, OUTER_FOLDS, random)
+        return split, folds[: np.searchsorted(np.cumsum([len(fold.held_out) for fold in folds]), _MOST_HELD_OUT) + 1]
     # The groups are shuffled and cut into equal runs.
     groups, member = np.unique(data.groups[split.labeled], return_inverse=True)
     ranks = np.argsort(random.permutation(len(groups)))[member]
     order = np.argsort(ranks, kind="stable")
     starts = [part[0] for part in np.array_split(np.arange(len(groups)), min(OUTER_FOLDS, len(groups)))]
     shuffled = split.labeled[order]
-    return replace(split, labeled=shuffled), np.split(shuffled, np.searchsorted(ranks[order], starts[1:]))
+    parts = np.split(shuffled, np.searchsorted(ranks[order], starts[1:]))
+    return replace(split, labeled=shuffled), [Fold(data, part) for part in parts]
 
 
 def _assign_folds(seeds: Sequence[int], parts: list[Rows], policy: FoldPolicy, has_test: bool) -> list[tuple[int, int]]:

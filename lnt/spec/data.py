@@ -110,6 +110,18 @@ class TableData(Datasets):
     )
     types: dict[ColumnName, ColumnType] = Field({}, description="Overrides the detected type of a column.")
     group: ColumnName | None = Field(None, description="Rows with the same value here always share a split.")
+    time: (
+        Annotated[
+            Annotated[ColumnName, Tag("<column>")] | Annotated[Literal[False], Tag("<off>")],
+            Discriminator(lambda value: "<off>" if value is False else "<column>"),
+        ]
+        | None
+    ) = Field(
+        None,
+        description="A column of dates or numbers. Rows are judged only by models of earlier rows. By default, a date "
+        "column is used if neighbours in time share labels; false turns that off.",
+        exclude_if=lambda time: time is None,
+    )
     classes: list[ClassName] | None = Field(
         None, max_length=limits.CLASSES, description="Fixes their order, and declares any without a label."
     )
@@ -150,7 +162,8 @@ class TaggingData(TableData):
     def _suits_sentences(self) -> Self:
         if len(set(self.columns)) < len(self.columns) or SENTENCE in self.columns:
             raise ValueError("give each of the columns a name of its own, other than 'sentence'")
-        for option, given in {"group": self.group, "encoder": self.encoder not in (None, "auto")}.items():
+        unsuitable = {"group": self.group, "time": self.time, "encoder": self.encoder not in (None, "auto")}
+        for option, given in unsuitable.items():
             if given:
                 raise ValueError(f"tagging takes no {option}; leave it out")
         return self

@@ -208,6 +208,7 @@ class Metrics(Figures):
     error: str | None = None
     evaluated_on: Literal["test", "out_of_fold"] | None = None
     metric: Metric | None = Field(None, description="The metric of `model_score`, `baseline_score` and the verdict.")
+    time: str | None = Field(None, description="The column that ordered the rows in time, whether given or detected.")
     verdict: Verdict | None = None
     never_predicted: list[str] | None = Field(None, description="Classes that some seed's model gives to no row.")
     scores: dict[Metric, Score] | None = Field(None, description="Every metric, by name.")

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from lnt.data.features.matrices import Matrix
-from lnt.data.splits import Rows, Trial, folds
+from lnt.data.splits import Rows, Trial, held_out_folds
 from lnt.methods.feature_selection.selectors import Selectors
 from lnt.methods.feature_selection.setup import SelectionSetup
 from lnt.methods.feature_selection.trends import TrendPairs
@@ -49,11 +49,11 @@ class PredictorTrainer:
         self._stack = Stack.of([layers for layers in models for _ in range(2)], arms=1, device=setup.features.device)
         self._shufflers, held_out = [], []
         for predictor in predictors:
-            held, *rest = folds(setup.data, predictor.trial.labeled, 5, predictor.trial.random(_TWIN_STREAM))
-            held_out.append(predictor.trial.random(_TWIN_STREAM).permutation(held)[:_MOST_HELD_OUT])
+            fold, *_ = held_out_folds(setup.data, predictor.trial.labeled, 5, predictor.trial.random(_TWIN_STREAM))
+            held_out.append(predictor.trial.random(_TWIN_STREAM).permutation(fold.held_out)[:_MOST_HELD_OUT])
             self._shufflers += [
                 Shuffler(rows, predictor.trial.random(_TWIN_STREAM))
-                for rows in (predictor.trial.labeled, np.concatenate(rest))
+                for rows in (predictor.trial.labeled, fold.training(predictor.trial.labeled))
             ]
         self._held_out = _padded(held_out)
         counts = np.repeat([len(rows) for rows in held_out], 2)[:, None]

@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
-from lnt.data.splits import OUTER_FOLDS, Rows, Trial, apart_from, folds
+from lnt.data.splits import OUTER_FOLDS, Rows, Trial, held_out_folds
 from lnt.evaluation.predictions import Outputs
 from lnt.methods.logic_layer.encoded_frame import EncodedFrame
 from lnt.methods.logic_layer.learner import Learner, TrainingSettings
@@ -136,10 +136,10 @@ class PairTrainer:
         data, trial = self._setup.data, replace(trial, seed=0)
         tuning = [trial] if len(trial.validation) else []
         if len(trial.validation) < min(len(trial.labeled), ENOUGH_HELD_OUT) and np.ptp(data.groups[trial.labeled]):
-            parts = folds(data, trial.labeled, OUTER_FOLDS, np.random.default_rng(0))
+            folds = held_out_folds(data, trial.labeled, OUTER_FOLDS, np.random.default_rng(0))
+            count = self._setup.fold_policy.fold_count([fold.held_out for fold in folds], for_validation=True)
             tuning += [
-                replace(trial, labeled=apart_from(data, trial.labeled, part), validation=part)
-                for part in parts[: self._setup.fold_policy.fold_count(parts, for_validation=True)]
+                replace(trial, labeled=fold.training(trial.labeled), validation=fold.held_out) for fold in folds[:count]
             ]
         return tuning
 

@@ -17,6 +17,9 @@ class ColumnChoices(BaseModel):
     validation: Name | None = None
     test: Name | None = None
     group: FormColumn | None = None
+    time: FormColumn | None = None
+    random_folds: bool = False
+    """Whether to set `data.time` to false if no column is chosen, so that none is detected either."""
     labeled: int | None = None
     classes: list[Name] = []
     ignore: list[FormColumn] = []
@@ -30,7 +33,11 @@ class ColumnChoices(BaseModel):
     def as_data(self) -> dict[str, Any]:
         """The `data` of an experiment. With no dataset, that is the toy task."""
         types = {column: type for type, _, column in (choice.partition(":") for choice in self.type)}
-        given = self.model_dump(include=ColumnChoices.model_fields.keys() - {"type"}, exclude_defaults=True)
+        given = self.model_dump(
+            include=ColumnChoices.model_fields.keys() - {"type", "random_folds"}, exclude_defaults=True
+        )
+        if self.random_folds:
+            given.setdefault("time", False)
         return given | ({"types": types} if types else {})
 
 

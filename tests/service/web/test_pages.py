@@ -1,6 +1,7 @@
 """What needs no browser to be seen."""
 
 import csv
+import html
 
 import polars as pl
 import pytest
@@ -55,6 +56,17 @@ def test_columns_that_cannot_be_used_come_back_as_chosen_with_the_cause(service)
     assert "no column is left to learn from" in page.select_one("#choices .problem").text
     assert page.select_one("#label [selected]").text == "home"
     assert [box["value"] for box in page.select("[checked]")] == ["income", "debt", "label"]
+
+
+@pytest.mark.parametrize(("query", "time"), [("time=income", '"income"'), ("random_folds=true", "false")])
+def test_the_tables_page_chooses_how_rows_are_ordered_in_time(service, query, time):
+    dataset = service.upload(loans(20))
+    name, _, value = query.partition("=")
+    control = read(service, f"/ui/tables/{dataset}?{query}").select_one(
+        f"[name={name}] [selected], [name={name}][checked]"
+    )
+    assert control["value"] == value
+    assert f'"time": {time}' in html.unescape(service.get(f"/ui/rules?dataset={dataset}&{query}").text)
 
 
 def test_a_failed_run_gives_its_cause_and_has_no_model_to_ask(service):

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from lnt.data.experiment_data import ExperimentData
-from lnt.data.splits import Rows, Trial, apart_from, folds
+from lnt.data.splits import Rows, Trial, held_out_folds
 from lnt.methods.distillation import teacher
 from lnt.methods.distillation.epoch_length import fixed_batching
 from lnt.methods.distillation.shared import AppliedRules, Candidate, EncodedData
@@ -72,10 +72,10 @@ class TrialRows:
     def of(cls, trial: Trial, data: ExperimentData) -> Self:
         if len(trial.validation):
             return cls(trial, trial.labeled, trial.unlabeled, trial.validation)
-        fifths = folds(data, trial.labeled, 5, trial.random(HOLD_OUT))
+        fifths = held_out_folds(data, trial.labeled, 5, trial.random(HOLD_OUT))
         # Holding out the only label of a class would leave the model ignorant of that class.
-        fifth = max(fifths, key=lambda rows: len(np.unique(data.labels[apart_from(data, trial.labeled, rows)])))
-        return cls(trial, apart_from(data, trial.labeled, fifth), apart_from(data, trial.unlabeled, fifth), fifth)
+        fifth = max(fifths, key=lambda fold: len(np.unique(data.labels[fold.training(trial.labeled)])))
+        return cls(trial, fifth.training(trial.labeled), fifth.training(trial.unlabeled), fifth.held_out)
 
     def batching(self, settings: StackSettings) -> tuple[int, int, int]:
         return fixed_batching(
