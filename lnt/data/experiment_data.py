@@ -34,6 +34,11 @@ class ExperimentData(Observations):
         types = {name: self.schema.types[name] for name in self.schema.features}
         return Featurizer.fit(self.reference, types, options, self.schema.notation)
 
+    def with_columns(self, names: Iterable[str]) -> pl.DataFrame:
+        """`frame`, with any of these columns that neither the model nor a rule reads."""
+        missing = [name for name in names if name not in self.frame]
+        return self.frame.hstack(_read_columns(self.tables, self.schema, missing)) if missing else self.frame
+
     def origin(self, row: int) -> dict[str, Any]:
         """The `table` that a training or validation row came from, its `row` in that file, and its `identifier`."""
         for role, table in self.tables.items():
@@ -76,14 +81,7 @@ def _table_data(
     source: TableData, schema: Schema, tables: Mapping[str, Table], seeds: Sequence[int], columns: Iterable[str]
 ) -> ExperimentData:
     parts = {role: tables[reference] for role, reference in source.references.items()}
-    training_table, *others = parts.values()
-
-    def read(*names: str) -> pl.DataFrame:
-        types = {name: schema.types[name] for name in names}
-        later = (read_rows(table.new_rows(types), types, schema.notation) for table in others)
-        return pl.concat([training_table.typed(types), *later])
-
-    frame = read(*schema.features, *columns)
+    frame = _read_columns(parts, schema, [*schema.features, *columns])
     labels = np.concatenate([_labels(part, schema) for part in parts.values()])
     roles = np.repeat(list(parts), [part.frame.height for part in parts.values()])
     training = roles == "dataset"
@@ -114,7 +112,13 @@ def _table_data(
         warnings=[*schema.warnings, *warnings],
     )
     data = guard_against_copies(data, frame[schema.features], split.known)
-    return order_in_time(data, source, schema, lambda name: (frame if name in frame else read(name))[name])
+    return order_in_time(data, source, schema, lambda name: data.with_columns([name])[name])
+
+
+def _read_columns(tables: Mapping[str, Table], schema: Schema, names: Iterable[str]) -> pl.DataFrame:
+    types, (training, *others) = {name: schema.types[name] for name in names}, tables.values()
+    later = (read_rows(table.new_rows(types), types, schema.notation) for table in others)
+    return pl.concat([training.typed(types), *later])
 
 
 def stratified_order(rows: Rows, labels: NDArray[np.int64]) -> Rows:

@@ -43,6 +43,11 @@ def f1_terms(counts: ClassCounts) -> tuple[Floats, Floats]:
     return _mean_terms(2 * counts.right, counts.predicted + counts.true)
 
 
+def true_class_f1_terms(counts: ClassCounts) -> tuple[Floats, Floats]:
+    """The mean is only over the classes that are true for some row."""
+    return _mean_terms(2 * counts.right, (counts.predicted + counts.true) * (counts.true > 0))
+
+
 def recall_terms(counts: ClassCounts) -> tuple[Floats, Floats]:
     return _mean_terms(counts.right, counts.true)
 

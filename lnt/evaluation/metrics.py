@@ -15,7 +15,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lnt.evaluation import ranking
-from lnt.evaluation.class_counts import Terms, accuracy_terms, f1_terms, leave_one_out, recall_terms
+from lnt.evaluation.class_counts import (
+    Terms,
+    accuracy_terms,
+    f1_terms,
+    leave_one_out,
+    recall_terms,
+    true_class_f1_terms,
+)
 from lnt.evaluation.intervals import Interval, paired_interval
 from lnt.evaluation.predictions import Output, Predictions, PredictorName
 from lnt.evaluation.spans import Tagset
@@ -114,6 +121,13 @@ METRICS: dict[Metric, Definition] = {
 
 def scores(metric: Metric, predictions: Predictions, predictor: PredictorName = "model") -> Scores:
     return METRICS[metric].scores(predictions, predictions.outputs[predictor])
+
+
+def slice_scores(metric: Metric, predictions: Predictions, predictor: PredictorName) -> Scores:
+    """As `scores`, for a slice. If it lacks a class, one prediction of that class must not halve its macro-F1."""
+    if metric == "macro_f1":
+        return _class_mean(true_class_f1_terms, predictions, predictions.outputs[predictor])
+    return scores(metric, predictions, predictor)
 
 
 def mean_of(metric: Metric, seeds: Iterable[Scores]) -> float:

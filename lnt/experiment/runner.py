@@ -7,11 +7,13 @@ from functools import partial
 from typing import Any, TypeAlias
 
 from lnt import methods
-from lnt.data.splits import Rows, Trial
+from lnt.data.experiment_data import ExperimentData
+from lnt.data.splits import Observations, Rows, Trial
 from lnt.data.table import Table
 from lnt.errors import LntError
 from lnt.evaluation.decisions import with_decisions
 from lnt.evaluation.predictions import Outputs, Predictions
+from lnt.evaluation.slices import Members, compile_slices
 from lnt.experiment.result import Result
 from lnt.experiment.scoring import HeldOut, score_fields
 from lnt.experiment.trials import evaluation_rows, plan_trials
@@ -127,14 +129,25 @@ class _Collector:
         return {seed: Predictions.concatenate(folds[seed]) for seed in self._method.data.splits if seed in folds}
 
 
+def _slices(data: Observations, spec: Experiment) -> tuple[Members, list[str]]:
+    if not spec.slices:
+        return {}, []
+    assert isinstance(data, ExperimentData), "only experiments on tables pass the check with slices"
+    slices = compile_slices(spec.slices, data.schema)
+    return slices.members(data), slices.warnings
+
+
 def _result(
     method: Method[Any], index: int, spec: Experiment, history: list[Epoch], evaluation: Evaluation[Any]
 ) -> Result:
     details = method.describe(index, evaluation)
     finals = dict(zip(spec.seeds, evaluation.finals, strict=True))
-    held_out = HeldOut(evaluation.evaluated, evaluation.validation, method.data.repeated, method.data.repeated_because)
+    members, slice_warnings = _slices(method.data, spec)
+    held_out = HeldOut(
+        evaluation.evaluated, evaluation.validation, method.data.repeated, method.data.repeated_because, members
+    )
     fields = score_fields(method.task, held_out, method.figures) | details.fields
-    fields["warnings"] += [*method.data.warnings, *details.warnings]
+    fields["warnings"] += [*method.data.warnings, *details.warnings, *slice_warnings]
     evaluated_on = "test" if len(method.data.first_split.test) else "out_of_fold"
     return Result(
         spec=spec,

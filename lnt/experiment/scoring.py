@@ -1,7 +1,7 @@
 """From an experiment's predictions to the figures of its metrics document."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from lnt.evaluation.figures import FigureValues, mean_figures
 from lnt.evaluation.intervals import accuracy_intervals
 from lnt.evaluation.metrics import gain, mean_of, mean_score, paired_gain, scores
 from lnt.evaluation.predictions import Predictions
+from lnt.evaluation.slices import Members, hurt_slices, slice_figures
 from lnt.evaluation.verdict import never_predicted, verdict
 from lnt.methods.interface import BySeed
 from lnt.spec.metric_info import METRIC_INFO, Metric, measure_of
@@ -29,6 +30,7 @@ class HeldOut:
     repeated: NDArray[np.bool_] | None
     """Which test rows are copies of a labeled row, or share a group with one."""
     repeated_because: str = COPIES
+    slices: Members = field(default_factory=dict)
 
 
 def score_fields(
@@ -48,7 +50,8 @@ def score_fields(
         fresh = [] if repeated.all() else [seed.only(~repeated) for seed in evaluated]
         leak = _leak_warning(task.metric, repeated, held_out.repeated_because, evaluated, fresh)
     missed, missed_warning = never_predicted(task.predicted_classes, evaluated)
-    notes = [note for note in (leak, missed_warning) if note]
+    slices = slice_figures(task.metric, fresh, held_out.slices)
+    notes = [note for note in (*hurt_slices(task.metric, slices), leak, missed_warning) if note]
     return {
         **vars(mean_figures(by_seed)),
         **task.tables(evaluated),
@@ -56,6 +59,7 @@ def score_fields(
         "scores": {metric: _score(metric, evaluated) for metric in task.reported_metrics},
         "verdict": _verdict(task.metric, fresh, notes) if "baseline" in evaluated[0].outputs else None,
         "never_predicted": missed,
+        "slices": slices or None,
         "intervals": accuracy_intervals(evaluated),
         "validation": mean_figures(figures(held_out.validation.values())) if held_out.validation else None,
         "without_repeats": mean_figures(figures(fresh)) if leak and fresh else None,

@@ -8,8 +8,11 @@ from collections.abc import Mapping
 from pkgutil import resolve_name
 from typing import Any
 
+from lnt.data.schema import resolve_schema
+from lnt.errors import InputError
+from lnt.evaluation.slices import compile_slices
 from lnt.methods.interface import Method
-from lnt.spec.data import Profile
+from lnt.spec.data import Profile, TableData, TaggingData, ToyData
 from lnt.spec.experiment import Experiment
 
 KINDS = {
@@ -25,6 +28,13 @@ def check(spec: Experiment, profiles: Mapping[str, Profile]) -> None:
     """Raise an InputError unless the experiment can run on the tables that these profiles describe."""
     folder, _ = KINDS[spec.kind]
     resolve_name(f"{__name__}.{folder}.checking:check")(spec, profiles)
+    if spec.slices:
+        if isinstance(spec.data, TaggingData) or not isinstance(spec.data, TableData | ToyData):
+            raise InputError(
+                "slices select rows of a table, so a tagger or a solver layer takes none; leave them out",
+                ("slices",),
+            )
+        compile_slices(spec.slices, resolve_schema(spec.data, profiles))
 
 
 def method_class(kind: str) -> type[Method[Any]]:

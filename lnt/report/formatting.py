@@ -4,7 +4,8 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from lnt.spec.metrics import Figures, RuleFigures
+from lnt.spec.metric_info import METRIC_INFO, Metric
+from lnt.spec.metrics import Figures, RuleFigures, SliceFigures
 from lnt.spec.rules import ConditionalRule, LinearRule, NamedRule
 from lnt.spec.sweeps import SweepRow
 
@@ -61,6 +62,14 @@ def rule_text(rule: NamedRule) -> str:
             conclusion = brief(then) or f"not {brief(then_not)}"
             return f"{when} → {conclusion}" + (f", else {brief(otherwise)}" if otherwise else "")
     return ": ".join(filter(None, (getattr(rule, part, None) for part in ("when", "formula"))))
+
+
+def slice_cells(figures: SliceFigures, metric: Metric) -> list[str | None]:
+    """A slice's rows, the model's and the baseline's score, the gain and its interval."""
+    info = METRIC_INFO[metric]
+    gain, low, high = map(info.format_gain, (figures.gain, figures.low, figures.high))
+    scores = map(info.format, (figures.model_score, figures.baseline_score))
+    return [f"{figures.rows:,}", *scores, gain, gain and f"{low} to {high}"]
 
 
 def sweep_figures(rows: Sequence[SweepRow]) -> dict[str, list[str | None]]:

@@ -5,9 +5,21 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from lnt.report.formatting import brief, cell, lift_range, percent, plural, points, rule_text, sweep_figures, times
+from lnt.report.formatting import (
+    brief,
+    cell,
+    lift_range,
+    percent,
+    plural,
+    points,
+    rule_text,
+    slice_cells,
+    sweep_figures,
+    times,
+)
 from lnt.report.plots.accuracy import PREDICTORS
 from lnt.report.plots.columns import by_importance
+from lnt.spec.metric_info import METRIC_INFO
 from lnt.spec.metrics import by_concern
 
 
@@ -28,10 +40,12 @@ def templates_of(package: str) -> Environment:
         format_value.__name__: _or_dash(format_value) for format_value in (percent, points, times, brief, cell)
     }
     templates.filters |= {
-        each.__name__: each for each in (plural, lift_range, rule_text, sweep_figures, by_concern, by_importance)
+        each.__name__: each
+        for each in (plural, lift_range, rule_text, slice_cells, sweep_figures, by_concern, by_importance)
     }
     return templates
 
 
 TEMPLATES = templates_of("lnt.report")
 TEMPLATES.globals["PREDICTORS"] = PREDICTORS
+TEMPLATES.globals["METRIC_INFO"] = METRIC_INFO

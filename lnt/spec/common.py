@@ -15,6 +15,13 @@ class BaseExperiment(Request):
     metric: RequestedMetric = Field(
         "macro_f1", description="What the model is for. A tagger always uses span F1, and a solver layer exact match."
     )
+    slices: dict[Name, Annotated[str, Field(max_length=limits.RULE_LENGTH)]] = Field(
+        {},
+        max_length=limits.SLICES,
+        description="Conditions in the rule language, by name. The rows that meet each get scores of their own.",
+        examples=[{"young": "age < 30"}],
+        exclude_if=lambda slices: not slices,
+    )
 
     @field_validator("seeds")
     @classmethod

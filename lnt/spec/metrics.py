@@ -78,6 +78,19 @@ class Verdict(Document):
     summary: str
 
 
+class SliceFigures(Document):
+    """In the experiment's metric. The scores are null if the slice has too few rows or classes to give them."""
+
+    name: str
+    rows: int = Field(description="Those of the verdict's rows that meet the condition, per seed.")
+    model_score: float | None = None
+    baseline_score: float | None = None
+    gain: float | None = Field(None, description="Positive where the model is better.")
+    low: float | None = Field(None, description="The lower end of a 95% interval.")
+    high: float | None = None
+    outcome: Outcome | None = None
+
+
 class ClassFigures(Document):
     name: str
     precision: float | None
@@ -215,6 +228,7 @@ class Metrics(Figures):
     intervals: dict[str, Bounds] | None = Field(None, description="Of 95% over rows and seeds, by the figure's name.")
     validation: Figures | None = None
     without_repeats: Figures | None = Field(None, description="If some test rows repeat labeled ones: on the others.")
+    slices: list[SliceFigures] | None = None
     rules: list[RuleFigures] | None = None
     features: list[FeatureFigures] | None = None
     classes: list[ClassFigures] | None = None

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from lnt.report.formatting import brief, lift_range, percent, points, sweep_figures, times
+from lnt.report.formatting import brief, lift_range, percent, points, slice_cells, sweep_figures, times
 from lnt.spec.comparison import Comparison, RuleChange
+from lnt.spec.metric_info import METRIC_INFO
 from lnt.spec.metrics import FeatureFigures, Metrics, NotableRow, RuleFigures, by_concern
 from lnt.spec.records import ExperimentRecord, ExperimentSummary
 from lnt.spec.rule_sets import RuleSetDiff, RuleSetSummary
@@ -29,6 +30,7 @@ def metrics(found: Metrics) -> None:
         if accuracy is not None:
             accuracies.add(title, percent(accuracy))
     accuracies.show()
+    _slices(found)
     _logic_layer(found)
     if found.features:
         _features(found.features)
@@ -39,6 +41,15 @@ def metrics(found: Metrics) -> None:
         print_text(f"The rows most worth a label, counted from 1 below the header: {', '.join(rows[:_ROWS_TO_LABEL])}.")
     if found.verdict:
         print_text(found.verdict.summary, "bold")
+
+
+def _slices(found: Metrics) -> None:
+    if found.slices and found.metric:
+        heading = f"Slice, in {METRIC_INFO[found.metric].title}"
+        listing = TextTable([heading], ["Rows", "Model", "Baseline", "Gain", "95% interval", "Outcome"])
+        for one in found.slices:
+            listing.add(one.name, *slice_cells(one, found.metric), one.outcome)
+        listing.show()
 
 
 def _logic_layer(found: Metrics) -> None:
