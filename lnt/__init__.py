@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from lnt.estimator import RuleClassifier
     from lnt.experiment.result import Result
     from lnt.methods.solver_layer.layer import SolverLayer
+    from lnt.model_selection import LabeledKFold, labeled_scorer
     from lnt.models.classifier import Model
     from lnt.models.loading import load
     from lnt.rules.smt.solving import Solver
@@ -20,6 +21,7 @@ __all__ = [
     "Client",
     "DivergedError",
     "InputError",
+    "LabeledKFold",
     "LntError",
     "Model",
     "Result",
@@ -27,6 +29,7 @@ __all__ = [
     "Solver",
     "SolverLayer",
     "Theory",
+    "labeled_scorer",
     "load",
     "run",
 ]
@@ -34,12 +37,14 @@ __all__ = [
 # Imported on first use, so that the command line and the API start without torch.
 _HOMES = {
     "Client": "lnt.client",
+    "LabeledKFold": "lnt.model_selection",
     "Model": "lnt.models.classifier",
     "Result": "lnt.experiment.result",
     "RuleClassifier": "lnt.estimator",
     "Solver": "lnt.rules.smt.solving",
     "SolverLayer": "lnt.methods.solver_layer.layer",
     "Theory": "lnt.rules.theories.theory",
+    "labeled_scorer": "lnt.model_selection",
     "load": "lnt.models.loading",
     "run": "lnt.running",
 }

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any, Literal, Self
-from warnings import warn
 
 import numpy as np
 import polars as pl
@@ -11,18 +10,17 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, assert_all_finite, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from lnt.data.columns.cells import to_text
 from lnt.data.files.frames import as_frame, by_column
+from lnt.data.targets import as_targets, is_labeled, marks_that_are_classes
 from lnt.errors import InputError
 from lnt.models.classifier import Model
 from lnt.running import run
 from lnt.spec.data import ColumnType, TableData
 from lnt.spec.distill import Hyperparameters
 
-_UNLABELED = {"-1", "nan"}
-"""As text, since NumPy turns both into strings in an array that also holds class names."""
 _LABEL = "<y>"
 
 
@@ -89,9 +87,9 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
     def fit(self, X: Any, y: Any) -> Self:  # noqa: N803
-        frame, targets = self._frame(X, reset=True), self._targets(y)
+        frame, targets = self._frame(X, reset=True), as_targets(y, self)
         check_consistent_length(frame, targets)
-        labeled = self._labeled(targets, self._marks_that_are_classes(targets))
+        labeled = is_labeled(targets, marks_that_are_classes(targets, self.classes))
         classes = self._classes(targets[labeled])
         names = [to_text(each) for each in classes]
         labels = [to_text(target) if known else None for target, known in zip(targets, labeled, strict=True)]
@@ -126,9 +124,9 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:  # noqa: N803
         """Accuracy on the labeled rows alone, so that cross-validation can be given the unlabeled ones too."""
-        predicted, targets = self.predict(X), self._targets(y)
+        predicted, targets = self.predict(X), as_targets(y, self)
         check_consistent_length(predicted, targets, sample_weight)
-        labeled = self._labeled(targets, set(map(to_text, self.classes_)))
+        labeled = is_labeled(targets, map(to_text, self.classes_))
         right = [
             to_text(one) == to_text(other) for one, other in zip(predicted[labeled], targets[labeled], strict=True)
         ]
@@ -142,38 +140,6 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             rows = validate_data(self, rows, reset=reset, ensure_all_finite="allow-nan")
         names = getattr(self, "feature_names_in_", [f"x{index}" for index in range(self.n_features_in_)])
         return as_frame(dict(zip(names, by_column(rows).values(), strict=True)))
-
-    def _targets(self, y: Any) -> NDArray[Any]:
-        if y is None:
-            raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None")
-        if isinstance(y, pl.DataFrame):
-            y = y.rows()
-        elif hasattr(y, "columns"):
-            y = y.to_numpy(object)
-        elif isinstance(y, pl.Series):
-            y = y.to_list()
-        elif np.ma.isMaskedArray(y) or (hasattr(y, "isna") and not isinstance(y.dtype, np.dtype)):
-            y = y.tolist()
-        # Left to choose a type, NumPy would turn NaN beside strings into "nan", and True beside NaN into 1.0.
-        return column_or_1d(np.array(y, object) if isinstance(y, list | tuple) else y, warn=True)
-
-    def _marks_that_are_classes(self, targets: NDArray[Any]) -> set[str | None]:
-        """The values that would mark an unlabeled row, but here name a class."""
-        declared = set() if self.classes is None else set(map(to_text, self.classes))
-        present = set(map(to_text, targets)) - {None}
-        if "nan" in present - declared:
-            warn("the text 'nan' in y marks an unlabeled row; if it is a class, list it in `classes`", stacklevel=3)
-        if self.classes is None and present == {"-1", "1"}:
-            warn("y holds only -1 and 1, so -1 is taken for a class; list the classes in `classes`", stacklevel=3)
-            return present
-        return declared
-
-    def _labeled(self, targets: NDArray[Any], classes: set[str | None]) -> NDArray[np.bool_]:
-        marks = {None, *(_UNLABELED - classes)}
-        labeled = np.array([to_text(target) not in marks for target in targets], bool)
-        if not labeled.any():
-            raise InputError("y has no labeled row; label some rows of each class")
-        return labeled
 
     def _classes(self, labels: NDArray[Any]) -> NDArray[Any]:
         """The classes in `y` and in `classes`, sorted, as the values that the user gave."""
