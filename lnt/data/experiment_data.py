@@ -117,7 +117,7 @@ def _table_data(
 
 def _read_columns(tables: Mapping[str, Table], schema: Schema, names: Iterable[str]) -> pl.DataFrame:
     types, (training, *others) = {name: schema.types[name] for name in names}, tables.values()
-    later = (read_rows(table.new_rows(types), types, schema.notation) for table in others)
+    later = (read_rows(table.new_rows(types), types, schema.notation, schema.optional) for table in others)
     return pl.concat([training.typed(types), *later])
 
 

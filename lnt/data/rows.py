@@ -28,14 +28,16 @@ class _Columns(NamedTuple):
     """Those that are yet to be read as numbers or dates."""
 
 
-def read_rows(rows: Any, types: Mapping[str, ColumnType], usual: Collection[Convention] = ()) -> pl.DataFrame:
+def read_rows(
+    rows: Any, types: Mapping[str, ColumnType], usual: Collection[Convention] = (), optional: Collection[str] = ()
+) -> pl.DataFrame:
     """The columns that `types` names, from anything that `by_column` takes. Others go unread.
 
     A frame is taken to keep to one notation, as a file does. A list may gather rows from anywhere, so each
     of its cells is read on its own. The `usual` conventions, those of the training table, settle any doubt.
-    An error in a cell has the position of its row as its location.
+    An error in a cell has the position of its row as its location. An `optional` column that is absent is empty.
     """
-    texts, others = (_from_list if isinstance(rows, list | tuple) else _from_frame)(rows, types, usual)
+    texts, others = (_from_list if isinstance(rows, list | tuple) else _from_frame)(rows, types, usual, optional)
     read = {column.name: column for column in texts}
     for type in CONVENTIONS:
         columns = without_units([column for column in others if types[column.name] == type], usual)
@@ -83,11 +85,15 @@ def _prepared(columns: Iterable[pl.Series], types: Mapping[str, ColumnType], usu
     return parts
 
 
-def _from_frame(rows: Any, types: Mapping[str, ColumnType], usual: Collection[Convention]) -> _Columns:
+def _from_frame(
+    rows: Any, types: Mapping[str, ColumnType], usual: Collection[Convention], optional: Collection[str]
+) -> _Columns:
     columns = by_column(rows)
     frame = as_frame({name: columns[name] for name in types}) if types.keys() <= columns.keys() else None
     if frame is None or not all(map(cells.is_flat, frame.dtypes)):
         columns = _in_letter_case_of(types, flattened(as_frame(columns) if frame is None else frame)[0].to_dict())
+        height = max(map(len, columns.values()), default=0)
+        columns = {name: pl.repeat(None, height, dtype=pl.String, eager=True) for name in optional} | columns
         _require(types, columns)
         frame = pl.DataFrame({name: columns[name] for name in types})
     texts, others = _prepared(frame, types, usual)
@@ -110,12 +116,14 @@ def _may_need_parsing(column: pl.Series, type: ColumnType) -> bool:
     return column.dtype == pl.String and (type == "number" or not column.str.contains(r"^\d{4}-").all())
 
 
-def _from_list(rows: Sequence[Any], types: Mapping[str, ColumnType], usual: Collection[Convention]) -> _Columns:
+def _from_list(
+    rows: Sequence[Any], types: Mapping[str, ColumnType], usual: Collection[Convention], optional: Collection[str]
+) -> _Columns:
     if not all(issubclass(kind, Mapping) for kind in set(map(type, rows))):
         raise InputError("each row must map the names of columns to values")
     if rows and not types.keys() <= rows[0].keys():
         rows = [_in_letter_case_of(types, flattened_row(row)) for row in rows]
-        _require(types, set().union(*rows))
+        _require(types, set(optional).union(*rows))
     return _prepared(
         (_listed(name, [row.get(name) for row in rows], types[name], usual) for name in types), types, usual
     )

@@ -39,6 +39,8 @@ class Schema:
     """The columns whose type the user gave."""
     class_prior: list[float] | None = None
     encoder: str | None = None
+    optional: frozenset[str] = frozenset()
+    """The columns that only the training table must have."""
     warnings: list[str] = field(default_factory=list)
 
     @property
@@ -63,6 +65,8 @@ class Schema:
         """Check that every table has these columns, and that they can be read as their types."""
         for name in columns:
             for role, profile in self.profiles.items():
+                if name in self.optional and spelled_as_in(profile.columns, name) not in profile.columns:
+                    continue
                 if problem := self._problem(name, _column(profile, name, role), role):
                     raise InputError(f"{table_title(role)}: {problem}")
 
@@ -114,8 +118,11 @@ class Schema:
         return self.profiles["dataset"].columns[name].misfits.get(type) if self.profiles else None
 
 
-def resolve_schema(data: Data, profiles: Mapping[str, Profile]) -> Schema:
-    """`profiles` holds those of the datasets that `data` names, by reference."""
+def resolve_schema(data: Data, profiles: Mapping[str, Profile], guesses: Collection[str] = ()) -> Schema:
+    """`profiles` holds those of the datasets that `data` names, by reference.
+
+    The columns in `guesses` hold another model's output. New rows will lack it, so they are features only on request.
+    """
     if isinstance(data, ToyData):
         return Schema("label", Classes(["0", "1"]), {"x1": "number", "x2": "number"}, ["x1", "x2"])
     with located("data"):
@@ -135,6 +142,8 @@ def resolve_schema(data: Data, profiles: Mapping[str, Profile]) -> Schema:
         warnings: list[str] = []
         classes = settle_classes(data, by_role, warnings)
         columns = by_role["dataset"].columns
+        optional = {spelled_as_in(columns, name) for name in guesses} - {*data.include, *(data.features or ())}
+        data = data.model_copy(update={"ignore": [*data.ignore, *optional]})
         schema = Schema(
             label=data.label,
             classes=classes,
@@ -144,6 +153,7 @@ def resolve_schema(data: Data, profiles: Mapping[str, Profile]) -> Schema:
             declared=frozenset(data.types),
             class_prior=class_shares(data, classes),
             encoder=None if data.encoder == "auto" else data.encoder,
+            optional=frozenset(optional),
             warnings=warnings,
         )
         _check_encoder(schema)

@@ -100,7 +100,8 @@ class PlaneTracer:
 
 def _reads_the_plane(rule: Rule, schema: Schema) -> bool:
     try:
-        return set(bind_rules([rule], schema).columns) <= set(schema.features)
+        bound = bind_rules([rule], schema)
+        return not bound.guesses and set(bound.columns) <= set(schema.features)
     except InputError:  # In a logic layer, a condition may refer to the label.
         return False
 

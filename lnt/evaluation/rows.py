@@ -73,10 +73,10 @@ class RowReview:
         return self._describe(np.array(chosen, np.int64), reasons)
 
     def _firing(self, rows: Rows) -> NDArray[np.bool_]:
-        """Shape (rules, rows). A linear rule, or one with an `else`, also fires where its condition is false."""
+        """Shape (rules, rows). A rule with several conclusions, as with an `else`, fires unless it is unknown."""
         truth = self.firings.truth[:, rows]
         two_sided = np.array([rule.otherwise is not None for rule in self.firings.rules], bool)
-        return (truth == 1) | ((truth == -1) & two_sided[:, None])
+        return (truth == 1) | ((truth != 0) & two_sided[:, None])
 
     def _reason(self, position: int, tests_a_rule: bool) -> str:
         if tests_a_rule:

@@ -1,5 +1,6 @@
 """Rule statistics without training."""
 
+import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -14,7 +15,7 @@ from lnt.errors import InputError
 from lnt.evaluation.rule_table import rule_table
 from lnt.rules.columns.binding import RuleSet, bind_rules
 from lnt.rules.columns.expressions import truth_values
-from lnt.rules.columns.firings import BoundRule, Firings
+from lnt.rules.columns.firings import BoundRule, Firings, check_conclusions
 from lnt.rules.mistakes import check_rules
 from lnt.spec.data import Data
 from lnt.spec.metrics import RuleFigures
@@ -60,7 +61,7 @@ class RuleChecker:
 
     def apply(self, rules: Sequence[Rule]) -> list[AppliedRule | InputError]:
         """For each rule, what it says or why it does not fit the data. An error's location is inside its rule."""
-        keys = [rule.model_dump_json() for rule in rules]
+        keys = [hashlib.sha256(rule.model_dump_json().encode()).hexdigest() for rule in rules]
         results: dict[str, AppliedRule | InputError] = {key: self._cache[key] for key in keys if key in self._cache}
         new: dict[str, RuleSet] = {}
         for key, rule in zip(keys, rules, strict=True):
@@ -74,10 +75,12 @@ class RuleChecker:
             self._load([*self.frame.columns, *sorted(ignored)])
         truths = truth_values([bound.conditions[0] for bound in new.values()], self.frame)
         for (key, bound), truth in zip(new.items(), truths, strict=True):
-            results[key] = self._cache[key] = AppliedRule(bound.rules[0], truth.copy(), bound.columns, bound.warnings)
+            truth = bound.apply(self.frame).truth[0] if bound.guesses else truth.copy()
+            results[key] = self._cache[key] = AppliedRule(bound.rules[0], truth, bound.columns, bound.warnings)
         return [results[key] for key in keys]
 
     def firings(self, applied: Sequence[AppliedRule]) -> Firings:
+        check_conclusions([one.rule for one in applied])
         truth = np.array([one.truth for one in applied], np.int8).reshape(len(applied), len(self.labels))
         return Firings([one.rule for one in applied], len(self.schema.classes), truth, {})
 

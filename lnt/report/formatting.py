@@ -6,7 +6,7 @@ from typing import Any
 
 from lnt.spec.metric_info import METRIC_INFO, Metric
 from lnt.spec.metrics import Figures, RuleFigures, SliceFigures
-from lnt.spec.rules import ConditionalRule, LinearRule, NamedRule
+from lnt.spec.rules import ConditionalRule, GuessRule, LinearRule, NamedRule, ProbabilityRule, TermRule
 from lnt.spec.sweeps import SweepRow
 
 _LONGEST_VALUE = 80
@@ -58,7 +58,14 @@ def rule_text(rule: NamedRule) -> str:
             terms = [f"{factor:g} * {name}".removeprefix("1 * ") for name, factor in named.items() if factor]
             margin = " + ".join(terms or ["0"]).replace(" + -1 * ", " - ").replace(" + -", " - ")
             return f"{margin} > {0 - rule.bias:g} → {rule.positive_class}"
+        case GuessRule(guess=column):
+            return f"the class named in {column}"
+        case ProbabilityRule(probabilities=columns):
+            return str(brief(", ".join(f"P({name}) = {column}" for name, column in columns.items())))
         case ConditionalRule(when=when, then=then, then_not=then_not, otherwise=otherwise):
+            if isinstance(rule, TermRule):
+                found = f"{rule.column or 'the text'} has any of {plural(len(rule.terms), 'term')} {brief(rule.terms)}"
+                when = found if when == "true" else f"({when}) and {found}"
             conclusion = brief(then) or f"not {brief(then_not)}"
             return f"{when} → {conclusion}" + (f", else {brief(otherwise)}" if otherwise else "")
     return ": ".join(filter(None, (getattr(rule, part, None) for part in ("when", "formula"))))

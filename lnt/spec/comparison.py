@@ -72,10 +72,19 @@ def rule_changes(first: Sequence[BaseModel], second: Sequence[BaseModel]) -> lis
         RuleChange(
             name=name,
             change="added" if name not in before else "removed" if name not in after else "changed",
-            fields=_differences(before.get(name, {}), after.get(name, {})),
+            fields=_differences(*_without_shared_terms(before.get(name, {}), after.get(name, {}))),
         )
         for name in before | after
         if before.get(name) != after.get(name)
+    ]
+
+
+def _without_shared_terms(first: dict[str, Any], second: dict[str, Any]) -> list[dict[str, Any]]:
+    """Of two lists of hundreds of terms, a reader needs only those that were removed or added."""
+    shared = set(first.get("terms", ())) & set(second.get("terms", ()))
+    return [
+        rule | {"terms": [term for term in rule["terms"] if term not in shared]} if shared else rule
+        for rule in (first, second)
     ]
 
 

@@ -8,7 +8,7 @@ from lnt import limits
 from lnt.spec.base import ColumnName, Device, Formula, Name, Request
 from lnt.spec.common import BaseExperiment
 from lnt.spec.data import TableData
-from lnt.spec.rules import NamedRule, named
+from lnt.spec.rules import NamedRule, named, refuse_distillation_forms
 
 
 class SelectionRule(NamedRule):
@@ -16,6 +16,8 @@ class SelectionRule(NamedRule):
 
     formula: Formula = Field(examples=["selected(x1) <-> selected(x2)", "count(selected) <= 6", "increasing(age)"])
     when: Formula | None = Field(None, description="The rows that the rule applies to. By default, all.")
+
+    _is_a_formula = model_validator(mode="before")(refuse_distillation_forms)
 
 
 class SelectionHyperparameters(Request):

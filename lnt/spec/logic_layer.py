@@ -8,7 +8,7 @@ from lnt import limits
 from lnt.spec.base import Device, Formula, Name, Request
 from lnt.spec.common import BaseExperiment
 from lnt.spec.data import TableData, TaggingData, ToyData, source
-from lnt.spec.rules import BaseRule, ConditionalRule, LinearRule, NamedRule, form, named
+from lnt.spec.rules import BaseRule, ConditionalRule, LinearRule, NamedRule, form, named, refuse_distillation_forms
 
 Rho = Annotated[
     Annotated[float, Field(ge=0, le=1_000), Tag("<given>")] | Annotated[Literal["auto", "learned"], Tag("<found>")],
@@ -52,6 +52,7 @@ LayerRule = Annotated[
     Discriminator(_form),
     # The rules of a saved set have no rho yet.
     BeforeValidator(lambda rule: rule.model_dump() if isinstance(rule, BaseRule) else rule),
+    BeforeValidator(refuse_distillation_forms),
 ]
 
 

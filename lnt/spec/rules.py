@@ -1,7 +1,8 @@
-"""Linear and conditional rules as users write them, and the rule sets that ship with lnt."""
+"""Rules as users write them, and the rule sets that ship with lnt."""
 
 import json
 from collections import Counter
+from collections.abc import Sequence
 from functools import cache
 from importlib import resources
 from typing import Annotated, Any, Self, TypeVar
@@ -73,17 +74,78 @@ class ConditionalRule(BaseRule):
         return self
 
 
-def form(rule: Any) -> str:
-    linear = isinstance(rule, LinearRule) or (
-        isinstance(rule, dict) and ("coefficients" in rule or "positive_class" in rule)
+def _not_blank(term: str) -> str:
+    if not term.strip():
+        raise ValueError("a term is blank; remove it")
+    return term
+
+
+class TermRule(ConditionalRule):
+    """A conditional rule that also needs one of its terms to be in the text, as whole words."""
+
+    when: Formula = Field("true", description="A further condition.")
+    terms: list[Annotated[ClassName, AfterValidator(_not_blank)]] = Field(min_length=1, max_length=limits.TERMS)
+    column: ColumnName | None = Field(None, description="Where to look. Defaults to the table's only text column.")
+    match_case: bool = False
+
+
+class GuessRule(BaseRule):
+    """On each row it names the class that a column names, such as the answer of another model."""
+
+    guess: ColumnName
+    confidence: Annotated[
+        Annotated[float, Field(gt=0, le=1), Tag("<number>")] | Annotated[ColumnName, Tag("<column>")],
+        Discriminator(lambda value: "<column>" if isinstance(value, str) else "<number>"),
+    ] = Field(DEFAULT_CONFIDENCE, description="A number, or the column that holds each guess's probability.")
+
+
+class ProbabilityRule(BaseRule):
+    """Columns hold another model's probabilities of some classes. The other classes share the rest."""
+
+    probabilities: dict[ClassName, ColumnName] = Field(
+        min_length=1, max_length=limits.CLASSES, description="For each class, the column of its probability."
     )
-    return "<linear>" if linear else "<conditional>"
+
+
+_FORMS = {
+    "coefficients": "<linear>",
+    "guess": "<guess>",
+    "probabilities": "<probabilities>",
+    "terms": "<terms>",
+    "positive_class": "<linear>",
+}
+
+
+def form(rule: Any) -> str:
+    """A rule's form is told by a field that only that form has."""
+    fields = rule if isinstance(rule, dict) else vars(rule) if isinstance(rule, BaseRule) else ()
+    return next((tag for field, tag in _FORMS.items() if field in fields), "<conditional>")
 
 
 Rule = Annotated[
-    Annotated[LinearRule, Tag("<linear>")] | Annotated[ConditionalRule, Tag("<conditional>")],
+    Annotated[LinearRule, Tag("<linear>")]
+    | Annotated[ConditionalRule, Tag("<conditional>")]
+    | Annotated[TermRule, Tag("<terms>")]
+    | Annotated[GuessRule, Tag("<guess>")]
+    | Annotated[ProbabilityRule, Tag("<probabilities>")],
     Discriminator(form),
 ]
+
+
+def refuse_distillation_forms(rule: Any) -> Any:
+    """For the rules of the other kinds of experiment."""
+    if (field := form(rule).strip("<>")) in ("terms", "guess", "probabilities"):
+        raise ValueError(f"a rule with {field!r} goes only in an experiment of the kind 'distill'; write a formula")
+    return rule
+
+
+def guess_columns(rules: Sequence[Rule] | str) -> frozenset[str]:
+    """The columns in which rules find the output of another model."""
+    guesses = [rule for rule in rules if isinstance(rule, GuessRule)]
+    return frozenset([
+        *(name for rule in guesses for name in (rule.guess, rule.confidence) if isinstance(name, str)),
+        *(name for rule in rules if isinstance(rule, ProbabilityRule) for name in rule.probabilities.values()),
+    ])  # fmt: skip
 
 
 def named(rules: list[R]) -> list[R]:

@@ -8,6 +8,7 @@ from lnt.rules.columns.binding import RuleSet, bind_rules
 from lnt.rules.mistakes import check_rules
 from lnt.spec.data import Profile
 from lnt.spec.distill import AUTO_DEFAULTS, DistillExperiment
+from lnt.spec.rules import guess_columns
 
 FOLDS = 5
 """The number of cross-validation folds on which the automatic teacher compares students."""
@@ -17,7 +18,7 @@ VARIANTS_AT_ONCE = 16
 
 def check(spec: DistillExperiment, profiles: Mapping[str, Profile]) -> tuple[Schema, RuleSet]:
     assert not isinstance(spec.rules, str), "a rule set's name is resolved before an experiment is checked"
-    schema = resolve_schema(spec.data, profiles)
+    schema = resolve_schema(spec.data, profiles, guess_columns(spec.rules))
     _check_size(spec, schema)
     check_rules(spec.rules, schema.types)
     return schema, bind_rules(spec.rules, schema)

@@ -13,6 +13,7 @@ from lnt.data.splits import OUTER_FOLDS
 from lnt.methods.distillation.epoch_length import auto_steps, fixed_batching
 from lnt.spec.data import Profile, ToyData
 from lnt.spec.distill import AUTO_DEFAULTS, DistillExperiment
+from lnt.spec.rules import guess_columns
 
 _MODELS_IN_A_SEARCH = 20
 _SENSITIVITY_VARIANTS = 25
@@ -103,7 +104,7 @@ def _data_size(spec: DistillExperiment, profiles: Mapping[str, Profile]) -> Data
     if isinstance(data, ToyData):
         rows = data.labeled + data.unlabeled + data.validation + data.test
         return DataSize(data.labeled, data.unlabeled, rows, features=2, classes=2, trials=1)
-    schema, training = resolve_schema(data, profiles), profiles[data.dataset]
+    schema, training = resolve_schema(data, profiles, guess_columns(spec.rules)), profiles[data.dataset]
     labeled = min(training.rows - training.columns[schema.label].missing, data.labeled or training.rows)
     return DataSize(
         labeled=labeled,

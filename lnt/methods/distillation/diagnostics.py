@@ -13,7 +13,7 @@ from lnt.evaluation.metrics import gain, mean_score
 from lnt.evaluation.predictions import Predictions
 from lnt.evaluation.rule_table import near_duplicates
 from lnt.methods.distillation.shared import AppliedRules, Variant
-from lnt.rules.columns.firings import BoundRule, Conclusion
+from lnt.rules.columns.firings import BoundRule
 from lnt.spec.metric_info import Metric
 from lnt.spec.metrics import CurvePoint, Sensitivity
 
@@ -61,7 +61,5 @@ def _corrupted(rules: AppliedRules, count: int, random: np.random.Generator) -> 
 
 
 def _rotated(rule: BoundRule, places: int) -> BoundRule:
-    def rotate(conclusion: Conclusion) -> Conclusion:
-        return replace(conclusion, favoured=np.roll(conclusion.favoured, places))
-
-    return replace(rule, then=rotate(rule.then), otherwise=rule.otherwise and rotate(rule.otherwise))
+    rotated = [replace(conclusion, favoured=np.roll(conclusion.favoured, places)) for conclusion in rule.conclusions]
+    return replace(rule, conclusions=rotated)

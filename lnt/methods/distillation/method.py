@@ -22,6 +22,7 @@ from lnt.methods.distillation.shared import AppliedRules, Candidate, DistilledFi
 from lnt.methods.interface import Details, Evaluation, Failure, FoldPolicy, Method, Progress, part_of
 from lnt.spec.distill import DistillExperiment
 from lnt.spec.metrics import Epoch
+from lnt.spec.rules import guess_columns
 from lnt.tasks.classification import Classification
 
 _TEACHERS: dict[str, Teacher] = {"auto": fit_auto, "fixed": fit_fixed}
@@ -33,7 +34,11 @@ class Distillation(Method[DistilledFit]):
 
     @staticmethod
     def batch_key(spec: DistillExperiment) -> Hashable:
-        return spec.model_dump_json(include={"data", "seeds", "metric"}), spec.chooses_encoder
+        return (
+            spec.model_dump_json(include={"data", "seeds", "metric"}),
+            spec.chooses_encoder,
+            guess_columns(spec.rules),
+        )
 
     def __init__(self, specs: Sequence[DistillExperiment], tables: Mapping[str, Table]) -> None:
         profiles = {reference: table.profile for reference, table in tables.items()}

@@ -12,10 +12,12 @@ from lnt.data.schema import Schema
 from lnt.errors import InputError, located
 from lnt.rules import syntax
 from lnt.rules.columns.expressions import ColumnCompiler, evaluate, truth_values
-from lnt.rules.columns.firings import BoundRule, Conclusion, Firings
+from lnt.rules.columns.firings import BoundRule, Conclusion, Firings, check_conclusions
+from lnt.rules.columns.guesses import Guesses, Probabilities, compile_guesses, compile_probabilities
 from lnt.rules.columns.scope import ColumnScope
+from lnt.rules.columns.terms import has_term
 from lnt.rules.parsing import parse
-from lnt.spec.rules import DEFAULT_CONFIDENCE, ConditionalRule, LinearRule, Rule
+from lnt.spec.rules import DEFAULT_CONFIDENCE, ConditionalRule, GuessRule, LinearRule, ProbabilityRule, Rule, TermRule
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,8 @@ class RuleSet:
     class_count: int
     conditions: list[pl.Expr]
     margins: dict[int, pl.Expr]
+    guesses: dict[int, Guesses | Probabilities]
+    """By position, the rules that read another model's output. Their conditions are not used."""
     columns: list[str]
     """The columns that the rules read."""
     warnings: list[str]
@@ -33,30 +37,64 @@ class RuleSet:
     def apply(self, frame: pl.DataFrame) -> Firings:
         """Evaluate every rule on every row of a frame whose columns have their schema's types."""
         margins = dict(zip(self.margins, evaluate(self.margins.values(), frame), strict=True))
-        return Firings(self.rules, self.class_count, truth_values(self.conditions, frame), margins)
+        truth, probabilities = truth_values(self.conditions, frame), {}
+        for index, guesses in self.guesses.items():
+            truth[index], given = guesses.read(frame)
+            if given is not None:
+                probabilities[index] = given
+        return Firings(self.rules, self.class_count, truth, margins, probabilities)
 
 
 def bind_rules(rules: Sequence[Rule], schema: Schema) -> RuleSet:
     """Raises an InputError that names the first rule that does not fit the data."""
     compiler = ColumnCompiler(schema)
     bound, margins, warnings = [], {}, []
-    conditions: list[pl.Expr] = []
+    conditions = [pl.lit(None, pl.Boolean)] * len(rules)
+    guesses: dict[int, Guesses | Probabilities] = {}
     for index, rule in enumerate(rules):
         with located("rules", index, subject=f"rule {rule.name!r}"):
             if isinstance(rule, LinearRule):
                 margins[index] = _linear_margin(rule, compiler)
-                conditions.append(pl.when(margins[index] != 0).then(margins[index] > 0))
-                then, otherwise = _linear_conclusions(rule, schema.classes)
+                conditions[index] = pl.when(margins[index] != 0).then(margins[index] > 0)
+                conclusions = _linear_conclusions(rule, schema.classes)
+            elif isinstance(rule, GuessRule):
+                guesses[index] = compile_guesses(rule, compiler)
+                confidence = 1.0 if isinstance(rule.confidence, str) else rule.confidence
+                conclusions = [_conclude(favoured, confidence) for favoured in guesses[index].favoured]
+            elif isinstance(rule, ProbabilityRule):
+                guesses[index] = compile_probabilities(rule, compiler)
+                conclusions = [Conclusion(favoured, 1.0) for favoured in guesses[index].favoured]
             else:
-                with located("when"):
-                    conditions.append(compiler.expect(parse(rule.when), "condition"))
-                    if rule.soft:
-                        margins[index] = compiler.margin(parse(rule.when))
-                then, otherwise = _conditional_conclusions(rule, schema.classes)
-        bound.append(BoundRule(str(rule.name), rule.weight, rule.temperature_scale, then, otherwise))
+                conditions[index], margin = _condition(rule, compiler)
+                if margin is not None:
+                    margins[index] = margin
+                conclusions = _conditional_conclusions(rule, schema.classes)
+        bound.append(BoundRule(str(rule.name), rule.weight, rule.temperature_scale, conclusions))
         warnings += [f"Rule {rule.name!r}: {warning}" for warning in dict.fromkeys(compiler.warnings)]
         compiler.warnings.clear()
-    return RuleSet(bound, len(schema.classes), conditions, margins, compiler.columns, warnings)
+    check_conclusions(bound)
+    return RuleSet(bound, len(schema.classes), conditions, margins, guesses, compiler.columns, warnings)
+
+
+def _condition(rule: ConditionalRule, compiler: ColumnCompiler) -> tuple[pl.Expr, pl.Expr | None]:
+    """The rule's condition, and its margin if it is soft."""
+    with located("when"):
+        condition = compiler.expect(parse(rule.when), "condition")
+        margin = compiler.margin(parse(rule.when)) if rule.soft else None
+    if not isinstance(rule, TermRule):
+        return condition, margin
+    with located("column"):
+        text = compiler.expect(syntax.Name(rule.column or _only_text_column(compiler.schema)), "text")
+    found = has_term(text, rule.terms, rule.match_case)
+    condition &= found
+    return condition, None if margin is None else pl.when(found).then(margin).when(~condition).then(-np.inf)
+
+
+def _only_text_column(schema: Schema) -> str:
+    texts = [name for name, type in schema.types.items() if type == "text"]
+    if len(texts) != 1:
+        raise InputError(f"the table has {len(texts)} text columns; give 'column' to say where to look for the terms")
+    return texts[0]
 
 
 def coefficients_read(rule: LinearRule, scope: ColumnScope) -> dict[str, float]:
@@ -82,15 +120,15 @@ def _linear_margin(rule: LinearRule, compiler: ColumnCompiler) -> pl.Expr:
     return pl.sum_horizontal(pl.lit(rule.bias), *terms, ignore_nulls=False).fill_nan(None)
 
 
-def _linear_conclusions(rule: LinearRule, classes: Classes) -> tuple[Conclusion, Conclusion | None]:
+def _linear_conclusions(rule: LinearRule, classes: Classes) -> list[Conclusion]:
     positive = _named(rule.positive_class, classes, "positive_class")
-    return Conclusion(positive, 1.0), Conclusion(~positive, 1.0)
+    return [Conclusion(positive, 1.0), Conclusion(~positive, 1.0)]
 
 
-def _conditional_conclusions(rule: ConditionalRule, classes: Classes) -> tuple[Conclusion, Conclusion | None]:
+def _conditional_conclusions(rule: ConditionalRule, classes: Classes) -> list[Conclusion]:
     then = _named(rule.then, classes, "then") if rule.then else ~_named(rule.then_not or [], classes, "then_not")
-    otherwise = _named(rule.otherwise, classes, "else") if rule.otherwise else None
-    return _conclude(then, rule.confidence), None if otherwise is None else _conclude(otherwise, rule.confidence)
+    otherwise = [_named(rule.otherwise, classes, "else")] if rule.otherwise else []
+    return [_conclude(favoured, rule.confidence) for favoured in (then, *otherwise)]
 
 
 def _named(names: str | list[str], classes: Classes, field: str) -> NDArray[np.bool_]:

@@ -1,16 +1,21 @@
 """Which rules fire on which rows, and the class probabilities that the rules give when they are combined."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 import scipy  # Its submodules load on first use, so a process that only checks rules starts faster.
 from numpy.typing import NDArray
 
+from lnt import limits
+from lnt.errors import InputError
+
 Floats = NDArray[np.float64]
 
 ABSTAINS = -1
+SIDE_CODES = np.outer(np.arange(1, 128), [1, -1]).ravel()
+"""The values 1, -1, 2, -2 and so on, which stand for a rule's conclusions in order."""
 _LEAST_PROBABILITY = 1e-6
 _TIE = 1e-9
 _ROWS_AT_ONCE = 50_000
@@ -32,18 +37,33 @@ class Conclusion:
 
 @dataclass(frozen=True)
 class BoundRule:
-    """A rule whose class names have been resolved. `otherwise` is its `else`, or the negative side of a linear rule."""
+    """A rule whose class names have been resolved."""
 
     name: str
     weight: float
     temperature_scale: float
-    then: Conclusion
-    otherwise: Conclusion | None
+    conclusions: Sequence[Conclusion]
+    """Its `then` and any `else`, the two sides of a linear rule, or each class that a column of guesses can name."""
+
+    @property
+    def otherwise(self) -> Conclusion | None:
+        """The conclusion where the condition is false."""
+        return self.conclusions[1] if len(self.conclusions) > 1 else None
 
     @property
     def sides(self) -> list[tuple[int, Conclusion]]:
-        """Each conclusion, with the truth value of the condition (1 or -1) under which it applies."""
-        return [(1, self.then), *([(-1, self.otherwise)] if self.otherwise else [])]
+        """Each conclusion, with the value in `Firings.truth` under which it applies."""
+        return list(zip(SIDE_CODES[: len(self.conclusions)].tolist(), self.conclusions, strict=True))
+
+
+def check_conclusions(rules: Sequence[BoundRule]) -> None:
+    """Every pair of conclusions is compared, so their number is limited."""
+    if (count := sum(len(rule.conclusions) for rule in rules)) > limits.RULE_CONCLUSIONS:
+        raise InputError(
+            f"the rules have {count:,} conclusions, and the limit is {limits.RULE_CONCLUSIONS:,}; a column of guesses "
+            "has one for each class, so use fewer of them",
+            ("rules",),
+        )
 
 
 @dataclass(frozen=True)
@@ -53,14 +73,23 @@ class Firings:
     rules: list[BoundRule]
     class_count: int
     truth: NDArray[np.int8]
-    """Shape (rules, rows): 1 where the condition holds, -1 where it does not, and 0 where it is unknown."""
+    """Shape (rules, rows): 1 where the condition holds, -1 where it does not, and 0 where it is unknown.
+
+    A rule with more than two conclusions uses the further `SIDE_CODES`.
+    """
     margins: dict[int, Floats]
     """For each soft or linear rule, by position: the signed distance from its threshold, or NaN."""
+    probabilities: dict[int, Floats] = field(default_factory=dict)
+    """For each rule that reads probabilities, by position: those of its conclusions, in shape (conclusions, rows).
+
+    The conclusions divide the classes among them. Where the rule abstains, each has its probability by chance.
+    """
 
     def take(self, rows: NDArray[np.int64] | slice) -> "Firings":
         margins = {index: margin[rows] for index, margin in self.margins.items()}
         truth = self.truth[:, rows] if isinstance(rows, slice) else self.truth.take(rows, axis=1)
-        return Firings(self.rules, self.class_count, truth, margins)
+        probabilities = {index: given[:, rows] for index, given in self.probabilities.items()}
+        return Firings(self.rules, self.class_count, truth, margins, probabilities)
 
     def parts(self) -> Iterator[tuple[slice, "Firings"]]:
         """The firings in chunks of rows, for computations that would take too much memory on all rows at once."""
@@ -97,19 +126,29 @@ class Firings:
         rule, uniform = self.rules[index], np.full(self.class_count, 1 / self.class_count)
         degree = scipy.special.expit(temperature * rule.temperature_scale * self.margins[index])
         otherwise = rule.otherwise.distribution if rule.otherwise else uniform
-        blend = np.outer(rule.then.distribution, degree) + np.outer(otherwise, 1 - degree)
+        blend = np.outer(rule.conclusions[0].distribution, degree) + np.outer(otherwise, 1 - degree)
         return np.where(np.isnan(degree), uniform[:, None], blend)
+
+    def vote_share(self, index: int, truth: int) -> Floats:
+        """For a side of a rule that reads probabilities: 0 where it is no likelier than chance, and 1 if certain."""
+        side = SIDE_CODES.tolist().index(truth)
+        chance = self.rules[index].conclusions[side].favoured.mean()
+        return np.maximum(self.probabilities[index][side] - chance, 0) / (1 - chance)
 
     def evidence(self, temperature: float) -> Floats:
         """The log of the weighted product of the rules' distributions, in shape (classes, rows).
 
         It is shifted so that each row's largest entry is 0. A row where every rule abstains is all zeros.
         """
-        weights = np.array([0 if i in self.margins else rule.weight for i, rule in enumerate(self.rules)])
+        soft = self.margins.keys() | self.probabilities.keys()
+        weights = np.array([0 if i in soft else rule.weight for i, rule in enumerate(self.rules)])
         crisp = weights[self.votes.rules, None] * _log(self.votes.distributions)
         total: Floats = np.ascontiguousarray((self.votes.drawn.T @ crisp).T)
         for index in self.margins:
             total += self.rules[index].weight * _log(self.soft_distribution(index, temperature))
+        for index, given in self.probabilities.items():
+            distributions = np.array([conclusion.distribution for conclusion in self.rules[index].conclusions])
+            total += self.rules[index].weight * _log(distributions.T @ given)
         return total - total.max(axis=0)
 
     def favoured_classes(self, evidence: Floats) -> NDArray[np.int64]:
@@ -136,7 +175,7 @@ class Firings:
 class Votes:
     """The firings as matrices, with one entry for each side of a rule.
 
-    A side is one conclusion: a rule has one, or two if it is linear or has an `else`.
+    A side is one conclusion: a rule has one, two if it is linear or has an `else`, and more if it reads guesses.
     """
 
     drawn: "scipy.sparse.csr_array"

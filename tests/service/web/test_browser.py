@@ -196,6 +196,21 @@ def test_imported_rules_keep_what_has_no_control_and_can_be_brought_back(page):
     assert exported_rules(page) == [rules[0] | {"coefficients": [1, 4]}, *rules[1:]]
 
 
+def test_the_editor_edits_terms_and_keeps_guesses(page, service):
+    rules = [
+        {"name": "homes", "terms": ["own", MARKUP], "column": "home", "then": "default"},
+        {"name": "old", "guess": "old", "confidence": 0.7},
+    ]
+    dataset = service.upload(loans(60).with_columns(old=pl.col("label").reverse()))
+    page.goto(f"/ui/rules?dataset={dataset}")
+    import_rules(page, rules)
+    expect(page.get_by_label("When").first).to_have_value(f"home has any of 2 terms: own, {MARKUP}")
+    expect(page.locator(".figures")).to_have_count(2)
+    button(page, "Options").first.click()
+    page.get_by_label("Terms, one on each line").fill("own\n\nrent free\n")
+    assert exported_rules(page) == [rules[0] | {"terms": ["own", "rent free"]}, rules[1]]
+
+
 def test_what_users_wrote_stays_text_on_every_page_and_in_downloads(page, service):
     column, formula = f"c{MARKUP}", f"=1+1{MARKUP}"
     table = loans(60).with_columns(pl.col("home").replace("own", MARKUP), pl.col("label").replace("default", formula))

@@ -1,11 +1,12 @@
 // One rule's controls. They change the rule's JSON in place, so fields that have no control here are kept.
-import { $, el } from "./dom.js";
+import { $, counted, el } from "./dom.js";
 
 const KEYWORD = /^(and|or|not|in|true|false|forall|exists)$/i;
 const BARE_NAME = /^[\p{L}_][\p{L}\p{N}_]*$/u;
 const FIELDS = ["name", "when", "then", "then_not", "else", "weight", "confidence", "soft", "description"];
 
 const isLinear = (rule) => "coefficients" in rule || "positive_class" in rule;
+const readsGuesses = (rule) => "guess" in rule || "probabilities" in rule;
 /** An imported rule with a misspelled `when` is not blank: it goes to the service, which names the mistake. */
 export const isBlank = (rule) => !String(rule.when ?? "").trim() && Object.keys(rule).every((key) => FIELDS.includes(key));
 export const quoted = (name) => (BARE_NAME.test(name) && !KEYWORD.test(name) ? name : `\`${name.replaceAll("`", "``")}\``);
@@ -20,9 +21,13 @@ export class RuleRow {
     this.samples = $(".samples", this.element);
     this.#bind(this.control("name"), "name");
     this.control("when").setAttribute("aria-describedby", this.feedback.id);
-    if (isLinear(rule)) this.#showLinearRule();
-    else this.#bind(this.control("when"), "when");
-    this.#fillThenMenu();
+    if (readsGuesses(rule)) this.#showGuessRule();
+    else {
+      if (isLinear(rule)) this.#showLinearRule();
+      else if ("terms" in rule) this.#showTermRule();
+      else this.#bind(this.control("when"), "when");
+      this.#fillThenMenu();
+    }
     this.control("options").addEventListener("click", () => this.#toggleOptions());
   }
 
@@ -62,16 +67,44 @@ export class RuleRow {
     return select;
   }
 
-  #terms() {
+  #factors() {
     const { coefficients } = this.rule;
     return Object.keys(coefficients ?? {}).map((key) => [key, Array.isArray(coefficients) ? (this.features[key] ?? "?") : key]);
   }
 
   #showLinearRule() {
-    const terms = this.#terms().map(([key, column]) => [this.rule.coefficients[key], ` * ${quoted(column)}`]);
+    const terms = this.#factors().map(([key, column]) => [this.rule.coefficients[key], ` * ${quoted(column)}`]);
     const sum = [...terms, [this.rule.bias, ""]].filter(([factor]) => factor).map(([factor, rest]) => factor + rest).join(" + ");
     const value = `${sum.replaceAll("+ -", "- ").replace(/(^|[ -])1 \* /g, "$1") || 0} > 0`;
     Object.assign(this.control("when"), { value, readOnly: true, title: "A linear rule. Change its numbers under Options." });
+  }
+
+  #showGuessRule() {
+    const { guess, probabilities } = this.rule;
+    const value = `${[guess ?? Object.values(probabilities ?? {})].flat().join(", ")} is filled in`;
+    Object.assign(this.control("when"), { value, readOnly: true, title: "This rule reads another model's output." });
+    this.control("then").append(new Option(guess ? "the class that it names" : "the likeliest class"));
+    this.control("then").disabled = true;
+  }
+
+  #showTermRule() {
+    const { column, when } = this.rule;
+    const terms = [this.rule.terms].flat();
+    const found = `${column ?? "the text"} has any of ${counted(terms.length, "term")}: ${terms.slice(0, 3).join(", ")}`;
+    const value = found + (terms.length > 3 ? ", …" : "") + (when && when !== "true" ? ` and (${when})` : "");
+    Object.assign(this.control("when"), { value, readOnly: true, title: "A list of terms. Change them under Options." });
+  }
+
+  #termOptions(field) {
+    const list = Object.assign(el("textarea"), { rows: 8, spellcheck: false, value: [this.rule.terms].flat().join("\n") });
+    list.addEventListener("input", () => (this.rule.terms = list.value.split("\n").filter((term) => term.trim())));
+    $(".options", this.element).addEventListener("input", () => this.#showTermRule());
+    return [
+      el("label.field.whole", "Terms, one on each line", list),
+      field("Column", this.#bind(el("input"), "column")),
+      field("Further condition", this.#bind(el("input"), "when")),
+      el("label.check", this.#bind(Object.assign(el("input"), { type: "checkbox" }), "match_case"), "Match letter case"),
+    ];
   }
 
   #toggleOptions() {
@@ -86,10 +119,15 @@ export class RuleRow {
     const number = (placeholder) => Object.assign(el("input"), { type: "number", step: "any", placeholder });
     const common = [field("Weight", this.#bind(number(1), "weight"))];
     const note = el("label.field.whole", "Note", this.#bind(el("input"), "description"));
+    if (readsGuesses(this.rule)) {
+      const hasNumber = "guess" in this.rule && typeof this.rule.confidence !== "string";
+      return [...common, ...(hasNumber ? [field("Confidence", this.#bind(number(0.9), "confidence"))] : []), note];
+    }
     if (!isLinear(this.rule)) {
       const otherwise = [null, ...this.classes].map((name) => ["else", name]);
       const soft = this.#bind(Object.assign(el("input"), { type: "checkbox" }), "soft");
       return [
+        ...("terms" in this.rule ? this.#termOptions(field) : []),
         ...common,
         field("Confidence", this.#bind(number(0.9), "confidence")),
         field("Otherwise", this.#fillMenu(el("select"), otherwise, ["else", this.rule.else], ["else"])),
@@ -97,7 +135,7 @@ export class RuleRow {
         note,
       ];
     }
-    const factors = this.#terms().map(([key, column]) => {
+    const factors = this.#factors().map(([key, column]) => {
       const factor = Object.assign(number(0), { value: this.rule.coefficients[key] });
       factor.addEventListener("input", () => (this.rule.coefficients[key] = factor.valueAsNumber || 0));
       return field(`Factor of ${column}`, factor);
