@@ -6,7 +6,7 @@ from statistics import fmean
 import numpy as np
 from numpy.typing import NDArray
 
-from lnt.evaluation.predictions import Codes, LogProbs, Predictions
+from lnt.evaluation.predictions import Codes, LogProbs, Predictions, PredictorName
 from lnt.rules.columns.firings import ABSTAINS
 from lnt.spec.metrics import CalibrationBin, ClassFigures, Figures
 
@@ -30,14 +30,28 @@ def entropy(log_probs: LogProbs) -> float:
     return max(0.0, -float((np.exp(log_probs) * log_probs).sum(dtype=np.float64)) / log_probs.shape[1])
 
 
+def _bins(log_probs: LogProbs, happened: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """For each tenth of the range of probability: the rows, their summed probability, and how many came true."""
+    probabilities = np.exp(log_probs, dtype=np.float64).clip(max=1)
+    bins = np.minimum(probabilities * _BINS, _BINS - 1).astype(np.int64)
+    return np.array([np.bincount(bins, weights, _BINS) for weights in (None, probabilities, happened)])
+
+
 def _confidence_bins(predictions: Predictions) -> NDArray[np.float64]:
-    """For each tenth of the range of confidence: the number of rows, their summed confidence, and the number right."""
-    model = predictions.model
-    assert model.log_probs is not None, "only a model that gives probabilities has a calibration"
-    confidence = np.exp(model.log_probs.max(axis=0), dtype=np.float64).clip(max=1)
-    bins = np.minimum(confidence * _BINS, _BINS - 1).astype(np.int64)
-    right = model.predicted == predictions.labels
-    return np.array([np.bincount(bins, weights, _BINS) for weights in (None, confidence, right)])
+    """Calibration describes the probabilities, so it is that of the likeliest class whatever the decision."""
+    log_probs = predictions.model.log_probs
+    assert log_probs is not None, "only a model that gives probabilities has a calibration"
+    return _bins(log_probs.max(axis=0), log_probs.argmax(axis=0) == predictions.labels)
+
+
+def _class_calibration(seeds: Sequence[Predictions], code: int) -> FigureValues:
+    found = [(seed.model.log_probs, seed.labels) for seed in seeds]
+    bins = [_bins(log_probs[code], labels == code) for log_probs, labels in found if log_probs is not None]
+    if not bins:
+        return {}
+    rows, expected, happened = np.sum(bins, axis=0)
+    totals = {"share": happened, "mean_probability": expected, "calibration_error": np.abs(expected - happened)}
+    return {name: float(total.sum() / rows.sum()) for name, total in totals.items()}
 
 
 def calibration_error(predictions: Predictions) -> float:
@@ -61,8 +75,18 @@ def mean_figures(seeds: Sequence[Figures]) -> Figures:
 
 def class_figures(seeds: Sequence[Predictions], names: Sequence[str]) -> tuple[list[ClassFigures], list[list[int]]]:
     """Per-class figures and the confusion matrix, pooled over seeds."""
+    figures, confusion = _class_scores(seeds, names, "model")
+    if "baseline" in seeds[0].outputs:
+        for model, baseline in zip(figures, _class_scores(seeds, names, "baseline")[0], strict=True):
+            model.baseline_precision, model.baseline_recall = baseline.precision, baseline.recall
+    return [row.model_copy(update=_class_calibration(seeds, code)) for code, row in enumerate(figures)], confusion
+
+
+def _class_scores(
+    seeds: Sequence[Predictions], names: Sequence[str], predictor: PredictorName
+) -> tuple[list[ClassFigures], list[list[int]]]:
     labels = np.concatenate([seed.labels for seed in seeds])
-    predicted = np.concatenate([seed.model.predicted for seed in seeds])
+    predicted = np.concatenate([seed.outputs[predictor].predicted for seed in seeds])
     count = len(names)
     # A test row may have a class that training never saw, and that class has no row in the matrix.
     named = (labels >= 0) & (labels < count)

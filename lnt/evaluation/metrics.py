@@ -16,18 +16,21 @@ from numpy.typing import NDArray
 
 from lnt.evaluation import ranking
 from lnt.evaluation.class_counts import (
+    ClassCounts,
     Terms,
     accuracy_terms,
     f1_terms,
+    from_counts,
     leave_one_out,
     recall_terms,
     true_class_f1_terms,
 )
 from lnt.evaluation.intervals import Interval, paired_interval
-from lnt.evaluation.predictions import Output, Predictions, PredictorName
+from lnt.evaluation.predictions import Codes, LogProbs, Output, Predictions, PredictorName
 from lnt.evaluation.spans import Tagset
 from lnt.rules.columns.firings import Floats
 from lnt.spec.metric_info import METRIC_INFO, Metric
+from lnt.spec.metrics import Bounds
 
 _LEAST_LOG_PROB = float(np.log(np.finfo(np.float32).eps))
 """Smaller probabilities are clipped, as in scikit-learn, so that one row cannot make the log loss infinite."""
@@ -139,6 +142,28 @@ def mean_of(metric: Metric, seeds: Iterable[Scores]) -> float:
 def mean_score(metric: Metric, seeds: Iterable[Predictions], predictor: PredictorName = "model") -> float:
     """The predictor's metric, as a mean over seeds."""
     return mean_of(metric, (scores(metric, seed, predictor) for seed in seeds))
+
+
+def score_interval(metric: Metric, seeds: Sequence[Scores]) -> Bounds:
+    """A 95% interval for one predictor's metric."""
+    mean, groups = mean_of(metric, seeds), [seed.groups for seed in seeds]
+    error = paired_interval([seed.values - mean for seed in seeds], groups, fmean(seed.step for seed in seeds), np.inf)
+    highest = np.inf if METRIC_INFO[metric].is_loss else 1.0
+    return Bounds(low=max(mean + error.low, 0.0), high=min(mean + error.high, highest))
+
+
+def stack_scores(metric: Metric, labels: Codes, predicted: Codes, log_probs: LogProbs) -> Floats:
+    """The metric of many models at once.
+
+    `labels` and `predicted` have shape (models, rows), and `log_probs` has shape (models, classes, rows).
+    """
+    classes, rows = [""] * log_probs.shape[1], np.arange(labels.shape[1])
+    if terms := METRICS[metric].terms:
+        return from_counts(terms, ClassCounts.of(labels, predicted, len(classes)))
+    models = zip(labels, map(Output, predicted, log_probs), strict=True)
+    return np.array(
+        [mean_score(metric, [Predictions(classes, rows, true, rows, {"model": one})]) for true, one in models]
+    )
 
 
 def gain(metric: Metric, seeds: Iterable[Predictions]) -> Interval:

@@ -6,10 +6,9 @@ import numpy as np
 
 from lnt.evaluation.intervals import Interval
 from lnt.evaluation.predictions import Predictions
+from lnt.report.formatting import some_names
 from lnt.spec.metric_info import METRIC_INFO, Metric, measure_of
 from lnt.spec.metrics import SMALLEST_GAIN, Outcome, Verdict
-
-_NAMES_SHOWN = 5
 
 
 def verdict(metric: Metric, interval: Interval) -> Verdict:
@@ -30,10 +29,10 @@ def never_predicted(classes: Sequence[str], seeds: Sequence[Predictions]) -> tup
     names = [classes[code] for code in codes[missed.any(axis=0)]]
     if not names:
         return [], None
-    listed = ", ".join(map(repr, names[:_NAMES_SHOWN]))
-    if len(names) > _NAMES_SHOWN:
-        listed += f" or {len(names) - _NAMES_SHOWN:,} more"
     where = ""
     if (missed != missed[0]).any():
         where = f" in {missed.sum()} of {len(seeds)} seeds" if len(names) == 1 else ", each in at least one seed"
-    return names, f"The model never predicts the {'class' if len(names) == 1 else 'classes'} {listed}{where}."
+    return (
+        names,
+        f"The model never predicts the {'class' if len(names) == 1 else 'classes'} {some_names(names)}{where}.",
+    )

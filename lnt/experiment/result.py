@@ -1,5 +1,6 @@
 """What a finished experiment gives."""
 
+import reprlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from os import PathLike
@@ -33,8 +34,10 @@ class Result:
     exhibits: PlotData
 
     def __repr__(self) -> str:
-        verdict = self.metrics.verdict
-        return f"<lnt.Result model_accuracy={self.metrics.model_accuracy:.3f} verdict={verdict and verdict.outcome}>"
+        metrics, verdict = self.metrics, self.metrics.verdict
+        score = None if metrics.model_score is None else round(metrics.model_score, 3)
+        missed = f" never_predicted={reprlib.repr(metrics.never_predicted)}" if metrics.never_predicted else ""
+        return f"<lnt.Result {metrics.metric}={score} verdict={verdict and verdict.outcome}{missed}>"
 
     @property
     def model(self) -> Any:

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from lnt.data.splits import COPIES
 from lnt.evaluation.figures import FigureValues, mean_figures
 from lnt.evaluation.intervals import accuracy_intervals
-from lnt.evaluation.metrics import gain, mean_of, mean_score, paired_gain, scores
+from lnt.evaluation.metrics import gain, mean_of, mean_score, paired_gain, score_interval, scores
 from lnt.evaluation.predictions import Predictions
 from lnt.evaluation.slices import Members, hurt_slices, slice_figures
 from lnt.evaluation.verdict import never_predicted, verdict
 from lnt.methods.interface import BySeed
 from lnt.spec.metric_info import METRIC_INFO, Metric, measure_of
-from lnt.spec.metrics import Figures, Score, SeedFigures, Verdict
+from lnt.spec.metrics import Bounds, Figures, Score, SeedFigures, Verdict
 from lnt.tasks.task import Task
 
 
@@ -60,12 +60,26 @@ def score_fields(
         "verdict": _verdict(task.metric, fresh, notes) if "baseline" in evaluated[0].outputs else None,
         "never_predicted": missed,
         "slices": slices or None,
-        "intervals": accuracy_intervals(evaluated),
+        "intervals": _intervals(task.metric, evaluated),
         "validation": mean_figures(figures(held_out.validation.values())) if held_out.validation else None,
         "without_repeats": mean_figures(figures(fresh)) if leak and fresh else None,
         "seeds": [SeedFigures(seed=seed, **vars(one)) for seed, one in zip(held_out.evaluated, by_seed, strict=True)],
         "warnings": [leak] if leak else [],
     }
+
+
+def _intervals(metric: Metric, seeds: Sequence[Predictions]) -> dict[str, Bounds]:
+    intervals = accuracy_intervals(seeds)
+    for name in seeds[0].outputs:
+        if name not in ("model", "baseline"):
+            continue
+        if metric == "accuracy":
+            intervals[f"{name}_score"] = intervals[f"{name}_accuracy"]
+            continue
+        found = [scores(metric, seed, name) for seed in seeds]
+        if all(seed.is_defined for seed in found):
+            intervals[f"{name}_score"] = score_interval(metric, found)
+    return intervals
 
 
 def _score(metric: Metric, seeds: Sequence[Predictions]) -> Score:

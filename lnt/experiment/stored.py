@@ -41,13 +41,18 @@ def from_parquet(content: bytes) -> dict[int, Predictions]:
     return seeds
 
 
+def has_predictions(content: bytes) -> bool:
+    """It is False for a file of version 0.1.0."""
+    return "right" not in pl.read_parquet_schema(io.BytesIO(content))
+
+
 def read_scores(content: bytes, metric: Metric) -> dict[int, Scores]:
     """By seed, the model's scores.
 
     Version 0.1.0 stored no predictions. Its column `right` holds the scores themselves, which are those of span F1 for
     a tagger and of accuracy for any other model.
     """
-    if "right" in pl.read_parquet_schema(io.BytesIO(content)):
+    if not has_predictions(content):
         parts = pl.read_parquet(content).cast({"right": pl.Float64}).group_by("seed", maintain_order=True)
         return {seed: Scores(part["right"].to_numpy(), part["group"].to_numpy()) for (seed,), part in parts}
     return {seed: scores(metric, predictions) for seed, predictions in from_parquet(content).items()}

@@ -16,10 +16,8 @@ from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 from matplotlib.ticker import MaxNLocator
 
-from lnt.report.plot import EDGE, FAINT, INK, MUTED, SIZE, SMALL, SVG_ID, WIDTH, Plot, Style
+from lnt.report.plot import EDGE, FAINT, INK, MUTED, SIZE, SMALL, SVG_ID, WIDTH, Plot, Style, Unit
 from lnt.report.text_layout import families, fit_text, width_of
-
-Unit = Literal["share", "gain", "count", "number"]
 
 _LINE = 19
 _STYLE = {
@@ -126,7 +124,7 @@ class Canvas:
         axis.set_major_formatter(lambda value, _: _tick(round(value, 12), unit).replace("-", "\u2212"))
 
     def widen_range(self, axes: Axes, span: float) -> None:
-        """Widen the y axis to at least `span`, so that noise in an accuracy does not look like a real difference."""
+        """Widen the y axis to at least `span`, so that noise in a score does not look like a real difference."""
         low, high = axes.get_ylim()
         if high - low < span:
             top = min((low + high + span) / 2, max(high, 1 + span / 20))

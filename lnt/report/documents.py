@@ -5,8 +5,8 @@ from typing import TypeAlias
 from pydantic import BaseModel
 
 from lnt.spec.comparison import Comparison
-from lnt.spec.experiment import Experiment
-from lnt.spec.metric_info import Measure
+from lnt.spec.experiment import Experiment, judging_metric
+from lnt.spec.metric_info import METRIC_INFO, MetricInfo
 from lnt.spec.metrics import Epoch, Metrics
 from lnt.spec.plot_data import PlotData
 from lnt.spec.rules import NamedRule
@@ -31,8 +31,8 @@ class ExperimentDocuments(BaseModel):
         return {rule.name: rule for rule in getattr(self.spec, "rules", [])}
 
     @property
-    def measure(self) -> Measure:
-        return self.metrics.verdict.measure if self.metrics.verdict else "accuracy"
+    def metric(self) -> MetricInfo:
+        return METRIC_INFO[judging_metric(self.spec)]
 
 
 class ComparisonDocuments(BaseModel):

@@ -4,20 +4,32 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from lnt.spec.comparison import Comparison, Side
 from lnt.spec.metric_info import METRIC_INFO, Metric
 from lnt.spec.metrics import Figures, RuleFigures, SliceFigures
 from lnt.spec.rules import ConditionalRule, GuessRule, LinearRule, NamedRule, ProbabilityRule, TermRule
 from lnt.spec.sweeps import SweepRow
 
 _LONGEST_VALUE = 80
+_NAMES_SHOWN = 5
 
 
 def percent(share: float | None) -> str | None:
     return None if share is None else f"{share:.1%}"
 
 
-def points(gain: float | None) -> str | None:
-    return None if gain is None else f"{100 * gain:+z.1f}"
+def score(value: float | None, metric: Metric) -> str | None:
+    return METRIC_INFO[metric].format(value)
+
+
+def gain(value: float | None, metric: Metric) -> str | None:
+    return METRIC_INFO[metric].format_gain(value)
+
+
+def some_names(names: Sequence[str]) -> str:
+    """The first few names, and the number of the others."""
+    more = f" or {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
+    return ", ".join(map(repr, names[:_NAMES_SHOWN])) + more
 
 
 def times(ratio: float | None) -> str | None:
@@ -80,15 +92,37 @@ def slice_cells(figures: SliceFigures, metric: Metric) -> list[str | None]:
 
 
 def sweep_figures(rows: Sequence[SweepRow]) -> dict[str, list[str | None]]:
-    """The columns of a sweep's ranking, by heading. Taggers are ranked by word accuracy, but their gain is in F1."""
-    validation = [row.validation or Figures() for row in rows]
-    ranked_by = [percent(figures.model_accuracy) for figures in validation]
-    gains = [points(row.verdict.gain) if row.verdict else None for row in rows]
-    if all(row.model_f1 is None for row in rows):
-        return {"Validation": ranked_by, "Model": [percent(row.model_accuracy) for row in rows], "Gain": gains}
+    """The columns of a sweep's ranking, by heading."""
+    metrics = {row.metric for row in rows}
+    title = METRIC_INFO[metrics.pop()].title if len(metrics) == 1 else "score"
+    columns = {
+        f"Validation {title}": [score((row.validation or Figures()).model_score, row.metric) for row in rows],
+        "Model": [score(row.model_score, row.metric) for row in rows],
+        "Gain": [gain(row.verdict.gain, row.metric) if row.verdict else None for row in rows],
+    }
+    if any(row.never_predicted for row in rows):
+        columns["Never predicts"] = [some_names(row.never_predicted or []) or None for row in rows]
+    return columns
+
+
+def compared_scores(comparison: Comparison) -> list[tuple[str, Metric, float | None, float | None]]:
+    """The lines of a comparison's table: a title, a metric, and the score of each experiment."""
+    sides = comparison.first, comparison.second
+    first, second = map(_titled_scores, sides)
+    metrics = {side.metric for side in sides} | {"accuracy"}
+    return [(*key, first.get(key), second.get(key)) for key in first | second if key[1] in metrics]
+
+
+def _titled_scores(side: Side) -> dict[tuple[str, Metric], float | None]:
+    by_metric: dict[Metric, dict[str, float | None]] = {}
+    if side.metric:
+        validation = (side.validation or Figures()).model_score
+        by_metric[side.metric] = {"Model": side.model_score, "Baseline": side.baseline_score, "Validation": validation}
+    by_metric.setdefault("accuracy", {"Model": side.model_accuracy, "Baseline": side.baseline_accuracy})
+    for metric, found in (side.scores or {}).items():
+        by_metric.setdefault(metric, {"Model": found.model, "Baseline": found.baseline})
     return {
-        "Validation": ranked_by,
-        "Validation F1": [percent(figures.model_f1) for figures in validation],
-        "Model F1": [percent(row.model_f1) for row in rows],
-        "F1 gain": gains,
+        (f"{name}: {METRIC_INFO[metric].title}", metric): value
+        for metric, values in by_metric.items()
+        for name, value in values.items()
     }

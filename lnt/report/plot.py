@@ -5,9 +5,10 @@ Each colour has its own marker and line style, so that plots can be read without
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from lnt.errors import ConflictError
+from lnt.spec.metric_info import MetricInfo
 
 if TYPE_CHECKING:
     from lnt.report.canvas import Canvas
@@ -37,6 +38,14 @@ SERIES: list[Style] = [
     {"color": "#1c93b8", "marker": "P", "linestyle": (0, (3, 1, 1, 1, 1, 1))},
     {"color": INK, "marker": "*", "linestyle": (0, (1, 3))},
 ]
+
+
+Unit = Literal["share", "gain", "count", "number"]
+
+
+def unit_of(metric: MetricInfo, gains: bool = False) -> Unit:
+    """The unit of an axis that shows scores in this metric, or gains."""
+    return "number" if metric.is_loss else "gain" if gains else "share"
 
 
 def restyled(style: Style, **changes: Any) -> Style:

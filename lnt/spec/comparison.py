@@ -7,8 +7,8 @@ from pydantic import BaseModel, Field
 
 from lnt.spec.changes import leaves
 from lnt.spec.experiment import Experiment
-from lnt.spec.metric_info import Measure
-from lnt.spec.metrics import Bounds, Figures, Outcome, Status
+from lnt.spec.metric_info import Measure, Metric
+from lnt.spec.metrics import Bounds, Figures, Outcome, Score, Status
 
 
 class Side(Figures):
@@ -16,6 +16,9 @@ class Side(Figures):
     name: str | None
     status: Status
     evaluated_on: str | None
+    metric: Metric | None
+    scores: dict[Metric, Score] | None
+    never_predicted: list[str] | None
     intervals: dict[str, Bounds] | None
     validation: Figures | None
 
@@ -35,8 +38,9 @@ class RuleChange(BaseModel):
 
 
 class Paired(BaseModel):
+    metric: Metric
     measure: Measure
-    gain: float = Field(description="The second model's figure less the first's, on the same rows.")
+    gain: float = Field(description="How much better the second model is than the first, on the same rows.")
     low: float = Field(description="The lower end of a 95% interval over rows and seeds.")
     high: float
     rows: int = Field(description="The test or out-of-fold rows of each seed, or its sentences.")

@@ -97,6 +97,13 @@ class ClassFigures(Document):
     recall: float | None
     f1: float | None
     support: int = Field(description="Evaluated rows of this class, per seed.")
+    baseline_precision: float | None = None
+    baseline_recall: float | None = None
+    share: float | None = Field(None, description="The share of the evaluated rows that have this class.")
+    mean_probability: float | None = Field(None, description="A calibrated model's is close to `share`.")
+    calibration_error: float | None = Field(
+        None, description="The mean gap between this class's probability and its frequency, in ten bins."
+    )
 
 
 class RuleFigures(Document):
@@ -183,11 +190,12 @@ class Region(Document):
 
 class CurvePoint(Document):
     value: float
+    score: float = Field(description="In the experiment's metric.")
     accuracy: float
 
 
 class Sensitivity(Document):
-    """Accuracy on validation or out-of-fold rows."""
+    """Scores on validation or out-of-fold rows."""
 
     strength: list[CurvePoint]
     corruption: list[CurvePoint] = Field(description="Over the share of rules made to name another class.")

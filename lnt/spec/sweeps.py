@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field, field_validator, model_validator
 
 from lnt import limits
 from lnt.spec.base import Name, Request
+from lnt.spec.metric_info import Metric
 from lnt.spec.metrics import Figures, Status, Verdict
 from lnt.spec.records import Accepted
 
@@ -61,13 +62,17 @@ class Rerun(Request):
 class SweepRow(Figures):
     """One point of the grid. Its figures are null until it has succeeded."""
 
-    rank: int | None = Field(None, description="From 1, by `validation.model_accuracy`. Ties keep the grid's order.")
+    rank: int | None = Field(
+        None, description="From 1, by `validation.model_score`, among the points with the same metric."
+    )
     values: dict[str, Any]
     experiment: str
     status: Status
     error: str | None = None
     evaluated_on: str | None = None
+    metric: Metric
     verdict: Verdict | None = None
+    never_predicted: list[str] | None = None
     validation: Figures | None = None
 
 

@@ -1,6 +1,7 @@
 """Storing and reading sweeps. A sweep's status and progress are computed from those of its experiments."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -10,6 +11,7 @@ from sqlalchemy import Connection, Row, bindparam, case, delete, exists, func, i
 
 from lnt.errors import NotFoundError
 from lnt.spec.experiment import Experiment
+from lnt.spec.metric_info import METRIC_INFO, Metric
 from lnt.spec.metrics import Status
 from lnt.spec.records import Accepted, Page
 from lnt.spec.sweeps import Counts, SweepRecord, SweepRequest, SweepRow, SweepSummary
@@ -151,7 +153,7 @@ def _status(counts: Counts, cancelled: bool) -> Status:
 
 def _results(connection: Connection, id: str) -> Iterator[SweepRow]:
     """The results are read in pages, because metrics documents are large and only a small part of each is kept."""
-    columns = (experiments.c[name] for name in ("number", "id", "status", "error"))
+    columns = (experiments.c[name] for name in ("number", "id", "status", "error", "metric"))
     members = (
         select(*columns, documents.c.grid_values, documents.c.metrics).join(documents).where(experiments.c.sweep == id)
     )
@@ -164,15 +166,17 @@ def _results(connection: Connection, id: str) -> Iterator[SweepRow]:
 
 
 def _result(row: Row[*tuple[Any, ...]]) -> SweepRow:
-    fields = {"experiment": row.id, "status": row.status, "error": row.error, "values": json.loads(row.grid_values)}
-    return SweepRow.model_validate(json.loads(row.metrics or "{}") | fields)
+    fields = {"experiment": row.id, "status": row.status, "error": row.error, "metric": row.metric}
+    return SweepRow.model_validate(json.loads(row.metrics or "{}") | fields | {"values": json.loads(row.grid_values)})
 
 
 def _ranked(rows: list[SweepRow]) -> list[SweepRow]:
-    def score(row: SweepRow) -> float | None:
-        return row.validation.model_accuracy if row.validation else None
-
-    scored = sorted((row for row in rows if score(row) is not None), key=lambda row: -(score(row) or 0))
-    for rank, row in enumerate(scored, start=1):
-        row.rank = rank
-    return scored + [row for row in rows if row.rank is None]
+    """Scores in different metrics cannot be compared, so each metric has its own ranks. Ties keep the grid's order."""
+    by_metric: dict[Metric, list[tuple[float, SweepRow]]] = defaultdict(list)
+    for row in rows:
+        if row.validation and row.validation.model_score is not None:
+            by_metric[row.metric].append((-METRIC_INFO[row.metric].sign * row.validation.model_score, row))
+    for scored in by_metric.values():
+        for rank, (_, row) in enumerate(sorted(scored, key=lambda pair: pair[0]), start=1):
+            row.rank = rank
+    return sorted(rows, key=lambda row: row.rank or len(rows) + 1)

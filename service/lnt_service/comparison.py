@@ -1,7 +1,8 @@
 """Comparing two experiments. This runs in a process pool, since it reads the results for every row."""
 
-from lnt.report.formatting import points
+from lnt.report.formatting import some_names
 from lnt.spec.comparison import Comparison, Paired, Side, rule_changes, spec_differences
+from lnt.spec.metric_info import METRIC_INFO
 from lnt.spec.metrics import Metrics
 from lnt.spec.records import ExperimentRecord
 from lnt.store import Store, experiments
@@ -15,9 +16,14 @@ def compare(store: Store, first_id: str, second_id: str) -> Comparison:
         summary = _summary(paired, max(len(first.spec.seeds), len(second.spec.seeds)))
     except UnpairedError as reason:
         paired, summary = None, f"There is no paired interval: {reason}."
+    sides = {"first": _side(store, first), "second": _side(store, second)}
+    if paired and first.metric != second.metric:
+        summary += " The two were trained for different metrics."
+    for name, side in sides.items():
+        if side.never_predicted:
+            summary += f" The {name} never predicts {some_names(side.never_predicted)}."
     return Comparison(
-        first=_side(store, first),
-        second=_side(store, second),
+        **sides,
         spec=spec_differences(first.spec, second.spec),
         rules=rule_changes(getattr(first.spec, "rules", []), getattr(second.spec, "rules", [])),
         paired=paired,
@@ -31,10 +37,9 @@ def _side(store: Store, record: ExperimentRecord) -> Side:
 
 
 def _summary(paired: Paired, seed_count: int) -> str:
-    gain, low, high = map(points, (paired.gain, paired.low, paired.high))
-    change = f"{paired.measure} changes by {gain} points from first to second"
-    summary = f"{paired.finding}: {change} (95% interval {low} to {high})."
+    change = METRIC_INFO[paired.metric].describe_gain(paired.gain, paired.low, paired.high, "from first to second")
+    summary = f"{paired.finding}: {change}."
     if len(paired.seeds) < seed_count:
-        # Without this note, the gain would seem to contradict the two accuracies, which are means over all seeds.
+        # Without this note, the gain would seem to contradict the two scores, which are means over all seeds.
         summary += f" Only {len(paired.seeds)} of {seed_count} seeds could be paired."
     return summary

@@ -1,13 +1,15 @@
 """The paired interval for the difference between two experiments that were evaluated on the same rows."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from lnt.evaluation.intervals import paired_interval
-from lnt.experiment.stored import read_scores
+from lnt.evaluation.metrics import paired_gain
+from lnt.experiment.stored import has_predictions, read_scores
 from lnt.spec.comparison import Paired
 from lnt.spec.data import TaggingData, ToyData
 from lnt.spec.experiment import Experiment
-from lnt.spec.metric_info import Metric, measure_of
+from lnt.spec.metric_info import measure_of
 from lnt.spec.records import ExperimentRecord
 from lnt.spec.solver_layer import SolverLayerExperiment
 from lnt.store import Store, models
@@ -30,22 +32,20 @@ def pair(store: Store, first: ExperimentRecord, second: ExperimentRecord) -> Pai
     ):
         raise UnpairedError(_OTHER_ROWS)
     paths = [predictions_path(record.id, models.successful_attempt(store, record.id)) for record in (first, second)]
-    metric: Metric = "span_f1" if isinstance(first.spec.data, TaggingData) else "accuracy"
-    before, after = (read_scores(store.files.read(path), metric) for path in paths)
+    stored = [store.files.read(path) for path in paths]
+    metric = first.metric if all(map(has_predictions, stored)) or first.metric == "span_f1" else "accuracy"
+    before, after = (read_scores(content, metric) for content in stored)
     seeds, out_of_fold = _seed_pairs(first.spec, second.spec), not first.spec.data.test
-    differences, groups = [], []
+    pairs = []
     for one, other in seeds:
-        (old, old_groups), (new, new_groups) = (
-            (side.values, side.groups)
-            for side in (s.by_group() if out_of_fold else s for s in (before[one], after[other]))
-        )
-        if len(old) != len(new) or (out_of_fold and not np.array_equal(old_groups, new_groups)):
+        old, new = (side.by_group() if out_of_fold else side for side in (before[one], after[other]))
+        if len(old.values) != len(new.values) or (out_of_fold and not np.array_equal(old.groups, new.groups)):
             raise UnpairedError(_OTHER_ROWS)
-        differences.append(new - old)
         # Rows that share a group in either experiment are not independent, so the coarser grouping is used.
-        groups.append(min(old_groups, new_groups, key=lambda grouping: len(np.unique(grouping))))
-    interval = paired_interval(differences, groups)
-    return Paired(**vars(interval), measure=measure_of(metric), rows=len(differences[0]), seeds=seeds)
+        groups = min(old.groups, new.groups, key=lambda grouping: len(np.unique(grouping)))
+        pairs.append((replace(new, groups=groups), old))
+    interval, rows = paired_gain(metric, pairs), len(pairs[0][0].values)
+    return Paired(**vars(interval), metric=metric, measure=measure_of(metric), rows=rows, seeds=seeds)
 
 
 def _prediction_task(spec: Experiment) -> object:

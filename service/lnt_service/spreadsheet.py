@@ -20,6 +20,8 @@ _FIGURES = [
     "evaluated_on",
     *Figures.model_fields,
     *(f"verdict.{name}" for name in ("outcome", "gain", "low", "high")),
+    "metric",
+    "never_predicted",
 ]
 
 
@@ -27,6 +29,7 @@ def sweep_csv(sweep: SweepRecord) -> str:
     """One line for each point. The headings are the grid's paths, and the dotted names of the result's JSON fields."""
     rows = (dict(leaves(row.model_dump(exclude={"values"}))) | row.values for row in sweep.results)
     headings = ["rank", "experiment", "status", *sweep.grid, *_FIGURES, "error"]
+    headings = list(dict.fromkeys(headings))
     return csv_lines([headings]) + csv_lines(map(row.get, headings) for row in rows)
 
 

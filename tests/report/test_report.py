@@ -56,8 +56,8 @@ def test_each_rule_shows_its_lift_with_an_interval(run):
 def test_each_accuracy_has_its_interval(run):
     shown = {tile.dt.text: tile.small.text for tile in fragment(run).select("#figures > div")}
     bounds = run.metrics.intervals["teacher_accuracy"]
-    assert shown.keys() == {"Model", "Baseline", "Teacher", "Rules"}
-    assert shown["Teacher"] == f"{bounds.low:.1%} to {bounds.high:.1%}"
+    assert shown.keys() == {"Model's macro-F1", "Baseline's macro-F1", "Teacher: accuracy", "Rules: accuracy"}
+    assert shown["Teacher: accuracy"] == f"{bounds.low:.1%} to {bounds.high:.1%}"
 
 
 def test_absent_sensitivity_curves_are_explained(run):

@@ -12,15 +12,16 @@ from lnt.spec.sweeps import Counts, SweepRecord, SweepRow
 from tests.support import svg_words
 
 
-def swept(grid, accuracy):
+def swept(grid, accuracy, metric="accuracy"):
     """A point fails where `accuracy` gives None. Its test accuracy is always 1%."""
     rows = [
         SweepRow(
             values=dict(zip(grid, values, strict=True)),
             experiment="id",
+            metric=metric,
             status="succeeded" if (score := accuracy(*values)) else "failed",
-            model_accuracy=score and 0.01,
-            validation=score and Figures(model_accuracy=score),
+            model_score=score and 0.01,
+            validation=score and Figures(model_score=score),
         )
         for values in product(*grid.values())
     ]
@@ -88,10 +89,9 @@ def test_a_sweep_with_no_result_or_one_point_has_no_plots(grid, accuracy):
     assert "Points" in report.html()
 
 
-def test_a_ranking_of_taggers_shows_f1_beside_the_accuracy_that_ranks_them():
-    report = swept({"epochs": [5]}, lambda _: 0.9)
-    (row,) = report.documents.results
-    row.model_f1, row.validation.model_f1 = 0.7, 0.8
-    headings, cells = (line.find_all(["th", "td"]) for line in BeautifulSoup(report.html(), "html.parser")("tr"))
+def test_the_best_log_loss_is_the_lowest():
+    report = swept({"a": [1, 2], "b": [1, 2]}, lambda a, b: a + b / 10, "log_loss")
+    assert report.plots["heatmap"].alt == "Validation log loss runs from 2.200 to 1.100, where a is 1 and b is 1."
+    headings, cells, *_ = (line.find_all(["th", "td"]) for line in BeautifulSoup(report.html(), "html.parser")("tr"))
     shown = {heading.text: cell.text for heading, cell in zip(headings, cells, strict=True)}
-    assert [shown[name] for name in ("Validation", "Validation F1", "Model F1")] == ["90.0%", "80.0%", "70.0%"]
+    assert (shown["Validation log loss"], shown["Model"]) == ("1.100", "0.010")

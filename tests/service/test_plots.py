@@ -82,7 +82,7 @@ def test_a_sweep_and_a_comparison_have_plots_and_reports(service, client):
     grid = {"rules": ["multi_good", "multi_bad"], "hyperparameters.rule_strength": [0.5, 4]}
     sweep = client.wait_for_sweep(client.sweep(QUICK, grid))
     cells = svg_words(service.get(f"/sweeps/{sweep.id}/plots/heatmap.svg").content)
-    assert {f"{100 * row.validation.model_accuracy:.1f}" for row in sweep.results} <= set(cells)
+    assert {f"{100 * row.validation.model_score:.1f}" for row in sweep.results} <= set(cells)
 
     best, *_, worst = (row.experiment for row in sweep.results)
     page = BeautifulSoup(service.get(f"/experiments/{best}/compare/{worst}/report.html").text, "html.parser")

@@ -13,7 +13,7 @@ THREE_JOBS = SweepRequest(base=QUICK, grid={"seeds": [[0], [1], [2]]})
 
 def finish_next_job(store, on_validation, on_test):
     claim = jobs.claim(store.database, 60)
-    metrics = Metrics(status="succeeded", model_accuracy=on_test, validation=Figures(model_accuracy=on_validation))
+    metrics = Metrics(status="succeeded", model_accuracy=on_test, validation=Figures(model_score=on_validation))
     ending = Completion(documents={"metrics": metrics.model_dump_json()})
     jobs.finish(store.database, claim, dict.fromkeys(claim.specs, ending))
 
@@ -66,3 +66,12 @@ def test_a_full_queue_takes_no_part_of_a_sweep_but_still_knows_a_repeat(store):
         submit_sweep(store, THREE_JOBS)
     assert submit_sweep(store, THREE_JOBS, "key").id == id
     assert [(sweep.id, sweep.points) for sweep in sweeps.page(store, 10, None).items] == [(id, 3)]
+
+
+def test_each_metric_has_its_own_ranks_and_the_lowest_loss_is_first(store):
+    request = SweepRequest(base=QUICK, grid={"seeds": [[0], [1]], "metric": ["log_loss", "roc_auc"]})
+    id = submit_sweep(store, request).id
+    for score in (0.6, 0.7):
+        finish_next_job(store, score, score)
+    ranks = [(row.rank, row.metric, row.validation.model_score) for row in sweeps.get(store, id).results]
+    assert sorted(ranks) == [(1, "log_loss", 0.6), (1, "roc_auc", 0.7), (2, "log_loss", 0.7), (2, "roc_auc", 0.6)]

@@ -41,12 +41,16 @@ def sensitivity(rules: AppliedRules, vary: Vary, metric: Metric) -> Sensitivity:
     counts = sorted({round(share * total) for share in _CORRUPTED_SHARES})
     corrupted = [_corrupted(rules, count, np.random.default_rng(draw)) for count in counts for draw in range(_DRAWS)]
     varied = vary([*((rules, strength) for strength in _STRENGTHS), *((variant, None) for variant in corrupted)])
-    scores = [mean_score(metric, seeds) for seeds in varied]
-    by_count = np.reshape(scores[len(_STRENGTHS) :], (len(counts), _DRAWS)).mean(axis=1)
+    scores = [(mean_score(metric, seeds), mean_score("accuracy", seeds)) for seeds in varied]
+    by_count = np.reshape(scores[len(_STRENGTHS) :], (len(counts), _DRAWS, 2)).mean(axis=1)
     return Sensitivity(
-        strength=[CurvePoint(value=x, accuracy=y) for x, y in zip(_STRENGTHS, scores, strict=False)],
-        corruption=[CurvePoint(value=n / max(total, 1), accuracy=y) for n, y in zip(counts, by_count, strict=True)],
+        strength=[_point(strength, *found) for strength, found in zip(_STRENGTHS, scores, strict=False)],
+        corruption=[_point(count / max(total, 1), *found) for count, found in zip(counts, by_count, strict=True)],
     )
+
+
+def _point(value: float, score: float, accuracy: float) -> CurvePoint:
+    return CurvePoint(value=value, score=score, accuracy=accuracy)
 
 
 def _corrupted(rules: AppliedRules, count: int, random: np.random.Generator) -> AppliedRules:

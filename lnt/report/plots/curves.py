@@ -1,16 +1,16 @@
-"""Line plots: accuracy and loss by epoch, and the results of the sensitivity and label-share diagnostics."""
+"""Line plots: scores and loss by epoch, and the results of the sensitivity and label-share diagnostics."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from lnt.report.documents import ComparisonDocuments, ExperimentDocuments
-from lnt.report.formatting import percent, points
-from lnt.report.plot import BASELINE, INK, MODEL, OTHER, RULES, NoPlotError, Plot, Style
+from lnt.report.plot import BASELINE, INK, MODEL, OTHER, RULES, NoPlotError, Plot, Style, Unit, unit_of
+from lnt.spec.metric_info import METRIC_INFO, MetricInfo
 from lnt.spec.metrics import CurvePoint, Epoch, Sensitivity
 
 if TYPE_CHECKING:
-    from lnt.report.canvas import Canvas, Unit
+    from lnt.report.canvas import Canvas
 
 _FEW, _LEAST_SPAN = 12, 0.05
 
@@ -23,13 +23,15 @@ class Curve:
 
 
 def learning(run: ExperimentDocuments) -> Plot:
+    has_scores = any("model_score" in epoch for epoch in run.history)
+    metric, figure = (run.metric, "score") if has_scores else (METRIC_INFO["accuracy"], "accuracy")
     curves = [
-        _curve("Model", MODEL, run.history, "model_accuracy"),
-        _curve("Baseline", BASELINE, run.history, "baseline_accuracy"),
+        _curve("Model", MODEL, run.history, f"model_{figure}"),
+        _curve("Baseline", BASELINE, run.history, f"baseline_{figure}"),
         _curve("Model, on its training rows", OTHER, run.history, "training_accuracy"),
     ]
     caption = f"{'On validation or out-of-fold rows, as' if curves[0].points else 'As'} a mean over seeds."
-    return _over_epochs("Accuracy in training", caption, curves, "Accuracy", "share")
+    return _over_epochs(f"{metric.heading} in training", caption, curves, metric.heading, unit_of(metric))
 
 
 def loss(run: ExperimentDocuments) -> Plot:
@@ -55,7 +57,7 @@ def _curve(label: str, style: Style, history: Sequence[Epoch], field: str) -> Cu
     return Curve(label, style, [(epoch, value) for epoch, value in values if isinstance(value, float)])
 
 
-def _over_epochs(title: str, caption: str, curves: list[Curve], y: str, unit: "Unit") -> Plot:
+def _over_epochs(title: str, caption: str, curves: list[Curve], y: str, unit: Unit) -> Plot:
     if not (curves := [curve for curve in curves if curve.points]):
         raise NoPlotError("no epoch has been measured")
 
@@ -83,25 +85,30 @@ def strength(run: ExperimentDocuments) -> Plot:
 
     def draw(canvas: "Canvas") -> None:
         # Each strength is twice the one before, so even spacing gives a logarithmic axis.
-        axes = canvas.chart("Rule strength", "Validation accuracy")
-        axes.plot([point.accuracy for point in curve], **MODEL)
+        axes = canvas.chart("Rule strength", f"Validation {run.metric.title}", y_unit=unit_of(run.metric))
+        axes.plot([point.score for point in curve], **MODEL)
         axes.set_xticks(range(len(curve)), [f"{point.value:g}" for point in curve])
         canvas.widen_range(axes, _LEAST_SPAN)
 
-    caption = "At 0 the rules are ignored. A curve that falls to the right means that a lower strength is better."
-    return Plot("Accuracy at each rule strength", caption, _alt(curve, "g"), draw)
+    caption = "At 0 the rules are ignored. A curve that worsens to the right means that a lower strength is better."
+    return Plot(f"{run.metric.heading} at each rule strength", caption, _alt(curve, "g", run.metric), draw)
 
 
 def corruption(run: ExperimentDocuments) -> Plot:
     curve = _sensitivity(run).corruption
 
     def draw(canvas: "Canvas") -> None:
-        axes = canvas.chart("Rules made to name another class", "Validation accuracy", x_unit="share")
-        axes.plot([point.value for point in curve], [point.accuracy for point in curve], **MODEL)
+        axes = canvas.chart(
+            "Rules made to name another class",
+            f"Validation {run.metric.title}",
+            y_unit=unit_of(run.metric),
+            x_unit="share",
+        )
+        axes.plot([point.value for point in curve], [point.score for point in curve], **MODEL)
         canvas.widen_range(axes, _LEAST_SPAN)
 
     caption = "The flatter the curve, the less a wrong rule can cost. Each point is a mean of three draws."
-    return Plot("If some rules were wrong", caption, _alt(curve, ".0%"), draw)
+    return Plot("If some rules were wrong", caption, _alt(curve, ".0%", run.metric), draw)
 
 
 def _sensitivity(run: ExperimentDocuments) -> Sensitivity:
@@ -112,22 +119,29 @@ def _sensitivity(run: ExperimentDocuments) -> Sensitivity:
     return run.metrics.sensitivity
 
 
-def _alt(curve: list[CurvePoint], form: str) -> str:
-    return "; ".join(f"{percent(point.accuracy)} at {point.value:{form}}" for point in curve)
+def _alt(curve: list[CurvePoint], form: str, metric: MetricInfo) -> str:
+    return "; ".join(f"{metric.format(point.score)} at {point.value:{form}}" for point in curve)
 
 
 def shares(run: ExperimentDocuments) -> Plot:
     if not (curve := run.metrics.shares):
         raise NoPlotError('only a logic layer with "diagnostics": ["shares"] trains on shares of the labels')
+    metric = run.metric
 
     def draw(canvas: "Canvas") -> None:
-        axes = canvas.chart("Share of the labels", f"Gain in {run.measure}, in points", y_unit="gain")
+        axes = canvas.chart(
+            "Share of the labels", f"Gain in {metric.title}, in {metric.gain_unit}", y_unit=unit_of(metric, gains=True)
+        )
         axes.axhline(0, color=INK, linewidth=1)
         low, high = [point.low for point in curve], [point.high for point in curve]
         axes.vlines(range(len(curve)), low, high, MODEL["color"], alpha=0.5, linewidth=3)
         axes.plot([point.gain for point in curve], **MODEL)
         axes.set_xticks(range(len(curve)), [f"{point.share:.0%}" for point in curve])
 
-    caption = f"The model minus the baseline, on {run.judged_on}, with 95% intervals, when both have only some labels."
-    alt = "; ".join(f"{points(point.gain)} points with {point.share:.0%} of the labels" for point in curve)
+    caption = (
+        f"The model against the baseline, on {run.judged_on}, with 95% intervals, when both have only some labels."
+    )
+    alt = "; ".join(
+        f"{metric.format_gain(point.gain)} {metric.gain_unit} with {point.share:.0%} of the labels" for point in curve
+    )
     return Plot("The gain with fewer labels", caption, alt, draw)

@@ -1,11 +1,12 @@
 """Drawing a dot plot: one row for each item, with its name on the left, a dot, and its value on the right."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from lnt.report.formatting import percent, points, times
+from lnt.report.formatting import times
 from lnt.report.plot import BASELINE, EDGE, INK, MODEL, MUTED, WIDTH, Style, restyled
+from lnt.spec.metric_info import METRIC_INFO, MetricInfo
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -31,6 +32,8 @@ class Dots:
     unit: Literal["share", "gain", "number"] = "share"
     """A share is shown in percent, a gain in points, and a number as a factor."""
     legend: Sequence[tuple[str, Style]] = ()
+    metric: MetricInfo = METRIC_INFO["accuracy"]
+    """If it is a loss, scores and gains are shown in nats."""
 
     @property
     def height(self) -> int:
@@ -41,7 +44,12 @@ class Dots:
         return "; ".join(f"{dot.label}: {self._format(dot)}" for dot in self.rows)
 
     def _format(self, dot: Dot) -> str:
-        return {"share": percent, "gain": points, "number": times}[self.unit](dot.value) or "unknown"
+        formats: dict[str, Callable[[float | None], str | None]] = {
+            "share": self.metric.format,
+            "gain": self.metric.format_gain,
+            "number": times,
+        }
+        return formats[self.unit](dot.value) or "unknown"
 
     def draw(self, canvas: "Canvas") -> "Axes":
         """Row 0 is at the top."""
@@ -52,7 +60,7 @@ class Dots:
         axes.set(ylim=(len(labels) - 0.5, -0.5), yticks=[], xlabel=self.axis, xmargin=0.08)
         axes.spines["left"].set_visible(False)
         axes.grid(axis="x")
-        canvas.scale(axes.xaxis, self.unit, ticks=4)
+        canvas.scale(axes.xaxis, "number" if self.metric.is_loss else self.unit, ticks=4)
         step = (canvas.height - canvas.top - _BOTTOM) / len(labels)
         for row, (dot, label) in enumerate(zip(self.rows, labels, strict=True)):
             y = canvas.top + step * (row + 0.5)

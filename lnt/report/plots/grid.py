@@ -1,4 +1,4 @@
-"""A sweep's validation accuracies as arrays with one axis for each setting, for its plots."""
+"""A sweep's validation scores as arrays with one axis for each setting, for its plots."""
 
 import json
 from collections import Counter
@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lnt.report.formatting import brief, percent
+from lnt.report.formatting import brief
 from lnt.report.plot import NoPlotError
+from lnt.spec.metric_info import METRIC_INFO
 from lnt.spec.sweeps import SweepRecord
 
 _MOST_NAMES = 12
@@ -49,26 +50,31 @@ class Grid:
         self.axes = [Axis(a.path, sorted(a.values)) if a.numeric else a for a in axes if len(a.values) > 1]
         places = [{_key(value): at for at, value in enumerate(axis.values)} for axis in self.axes]
         self.model, self.baseline, self.failed = np.full((3, *map(len, places)), np.nan)[..., None]
+        self._metrics = {row.metric for row in sweep.results}
+        self.metric = METRIC_INFO[min(self._metrics, default="accuracy")]
+        self.title = f"Validation {self.metric.title}"
         for row in sweep.results:
             cell = tuple(index[_key(row.values[axis.path])] for axis, index in zip(self.axes, places, strict=True))
             self.failed[cell] = row.status == "failed"
             if row.validation:
-                self.model[cell], self.baseline[cell] = row.validation.model_accuracy, row.validation.baseline_accuracy
+                self.model[cell], self.baseline[cell] = row.validation.model_score, row.validation.baseline_score
 
     def best(self, scores: NDArray[np.float64], *kept: Axis) -> NDArray[np.float64]:
         """The best score over all other settings, with the axes `kept` in that order, or NaN if there is none."""
         moved = np.moveaxis(scores, [self.axes.index(axis) for axis in kept], range(len(kept)))
-        return np.fmax.reduce(moved, axis=tuple(range(len(kept), moved.ndim)))
+        return (np.fmin if self.metric.is_loss else np.fmax).reduce(moved, axis=tuple(range(len(kept), moved.ndim)))
 
     def by_influence(self) -> list[Axis]:
         if np.isnan(self.model).all():
-            raise NoPlotError("no point of the sweep has a validation accuracy")
+            raise NoPlotError("no point of the sweep has a validation score")
+        if len(self._metrics) > 1:
+            raise NoPlotError("the points have different metrics, so their scores cannot share a plot")
         spreads = {axis.path: np.nanstd(self.best(self.model, axis)) for axis in self.axes}
         return sorted(self.axes, key=lambda axis: -spreads[axis.path])
 
     def shown(self, axis: Axis) -> list[int]:
         """The indices of the values to plot: all of a numeric setting, and only the best few of any other."""
-        ranked = np.argsort(-self.best(self.model, axis), kind="stable")
+        ranked = np.argsort(-self.metric.sign * self.best(self.model, axis), kind="stable")
         return sorted(ranked[: None if axis.numeric else _MOST_NAMES].tolist())
 
     def caption(self, opening: str, *kept: Axis) -> str:
@@ -81,9 +87,10 @@ class Grid:
 
     def alt(self, *kept: Axis) -> str:
         scores = self.best(self.model, *kept)
-        best = np.unravel_index(np.nanargmax(scores), scores.shape)
+        best = np.unravel_index(np.nanargmax(self.metric.sign * scores), scores.shape)
         where = " and ".join(f"{axis.title} is {axis.labels[at]}" for axis, at in zip(kept, best, strict=True))
-        return f"Validation accuracy runs from {np.nanmin(scores):.1%} to {percent(scores[best])}, where {where}."
+        worst = self.metric.format(np.nanmax(scores) if self.metric.is_loss else np.nanmin(scores))
+        return f"{self.title} runs from {worst} to {self.metric.format(scores[best])}, where {where}."
 
 
 def _key(value: Any) -> str:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lnt.report.plot import EDGE, INK, SMALL, WIDTH, Style
+from lnt.report.plot import EDGE, INK, SMALL, WIDTH, Style, Unit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -30,6 +30,7 @@ def draw_heatmap(
     across: HeatmapAxis,
     span: tuple[float, float],
     format_value: Callable[[int, int], str],
+    unit: Unit = "share",
 ) -> "Axes":
     """Draw the heat map. Each cell shows its value, or there is a colour bar if the cells are too small for text."""
     (rows, columns), names = shares.shape, [canvas.fit_text(label, 104, SMALL) for label in down.labels]
@@ -61,5 +62,5 @@ def draw_heatmap(
         axes.text(column + 0.5, row + 0.5, word, ha="center", va="center", size=SMALL + 2 * (wide > 70), color=colour)
     if not words:
         scale = canvas.figure.colorbar(cells, canvas.axes(WIDTH - _COLORBAR_WIDTH + 8, _COLORBAR_WIDTH - 18, bottom))
-        canvas.scale(scale.long_axis, "share")
+        canvas.scale(scale.long_axis, unit)
     return axes

@@ -47,7 +47,7 @@ def effects(run: ExperimentDocuments) -> Plot:
     absent = 'no effect was measured; rerun a distillation with "diagnostics": ["ablation"]'
     rules, note = _shown(run, lambda rule: rule.effect, absent)
     rows = [Dot(rule.name, rule.effect, _style(rule), _bounds(rule.effect_low, rule.effect_high)) for rule in rules]
-    dots = Dots(rows, f"Points of {run.measure}", unit="gain")
+    dots = Dots(rows, f"Gain in {run.metric.title}, in {run.metric.gain_unit}", unit="gain", metric=run.metric)
 
     def draw(canvas: "Canvas") -> None:
         axes = dots.draw(canvas)
@@ -61,9 +61,7 @@ def effects(run: ExperimentDocuments) -> Plot:
     uncertainty = (
         "The bars are 95% intervals." if any(dot.bounds for dot in rows) else "A change of a few labels is noise."
     )
-    caption = (
-        f"Validation {run.measure} with the rule, minus that without it. {uncertainty}{_harmful_note(rules)}{note}"
-    )
+    caption = f"The gain in validation {run.metric.title} from each rule. {uncertainty}{_harmful_note(rules)}{note}"
     return Plot("What each rule adds", caption, dots.alt, draw, dots.height)
 
 

@@ -1,4 +1,4 @@
-"""Plots of a sweep: a heat map, and a curve for each setting. They show validation accuracy, never test accuracy."""
+"""Plots of a sweep: a heat map, and a curve for each setting. They show validation scores, never test scores."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from lnt.report.plot import BASELINE, MODEL, SERIES, NoPlotError, Plot, restyled
+from lnt.report.plot import BASELINE, MODEL, SERIES, NoPlotError, Plot, restyled, unit_of
 from lnt.report.plots.dot_plot import MODEL_AND_BASELINE_LEGEND, Dot, Dots
 from lnt.report.plots.grid import Grid
 from lnt.report.plots.heatmap import HeatmapAxis, draw_heatmap
@@ -26,7 +26,9 @@ def heat_map(grid: Grid) -> Plot:
     def draw(canvas: "Canvas") -> None:
         def format_value(row: int, column: int) -> str:
             score = scores[row, column]
-            return ("✕" if failed[row, column] == 1 else "") if np.isnan(score) else f"{100 * score:.1f}"
+            if np.isnan(score):
+                return "✕" if failed[row, column] == 1 else ""
+            return str(grid.metric.format(score)).removesuffix("%")
 
         sides = [
             HeatmapAxis(axis.title, [axis.labels[at] for at in shown])
@@ -34,16 +36,22 @@ def heat_map(grid: Grid) -> Plot:
         ]
         # The colour scale spans at least two points, so that noise does not look like a real difference.
         span = min(np.nanmin(scores), np.nanmax(scores) - 0.02), np.nanmax(scores)
-        y, x = np.unravel_index(np.nanargmax(scores), scores.shape)
-        axes = draw_heatmap(canvas, scores, sides[0], sides[1], span, format_value)
+        y, x = np.unravel_index(np.nanargmax(grid.metric.sign * scores), scores.shape)
+        axes = draw_heatmap(canvas, scores, sides[0], sides[1], span, format_value, unit_of(grid.metric))
         frame = [x, x + 1, x + 1, x, x], [y, y, y + 1, y + 1, y]
         axes.plot(*frame, color="#f0a020", linewidth=2.5, clip_on=False, scalex=False, scaley=False)
 
-    opening = "Darker is better, and the best is outlined."
+    opening = f"{'Lighter' if grid.metric.is_loss else 'Darker'} is better, and the best is outlined."
     if np.isnan(scores).any():
         opening += " A cell with no shade has no result, and ✕ marks a failure."
     height = min(max(280, 130 + 28 * len(rows)), 480)
-    return Plot("Validation accuracy, in %", grid.caption(opening, down, across), grid.alt(down, across), draw, height)
+    return Plot(
+        grid.title + ", in %" * (not grid.metric.is_loss),
+        grid.caption(opening, down, across),
+        grid.alt(down, across),
+        draw,
+        height,
+    )
 
 
 def curve(grid: Grid, path: str) -> Plot:
@@ -55,7 +63,7 @@ def curve(grid: Grid, path: str) -> Plot:
     if not axis.numeric:
         scores = zip(shown, _known(model), _known(baseline), strict=True)
         rows = [Dot(axis.labels[at], score, MODEL, baseline=plain) for at, score, plain in scores]
-        dots = Dots(rows, "Validation accuracy", legend=MODEL_AND_BASELINE_LEGEND)
+        dots = Dots(rows, grid.title, metric=grid.metric, legend=MODEL_AND_BASELINE_LEGEND)
         caption = grid.caption("A line runs from the baseline to the model.", axis)
         return Plot(title, caption, grid.alt(axis), dots.draw, dots.height)
 
@@ -69,7 +77,7 @@ def curve(grid: Grid, path: str) -> Plot:
 
     def draw(canvas: "Canvas") -> None:
         canvas.legend([(label, style) for label, style, _ in lines])
-        axes = canvas.chart(axis.title, "Validation accuracy")
+        axes = canvas.chart(axis.title, grid.title, y_unit=unit_of(grid.metric))
         few = len(axis.values) <= 8
         for _, style, scores in lines:
             places = range(len(scores)) if few else axis.values

@@ -50,6 +50,11 @@ def _upgraded(id: str, stored_spec: str, stored_metrics: str | None) -> dict[str
         metrics["metric"] = metric
         for figures in filter(None, [metrics, metrics["validation"], metrics["without_repeats"], *metrics["seeds"]]):
             figures |= {f"{name}_score": figures[f"{name}_{figure}"] for name in ("model", "baseline")}
+        if metric == "accuracy":
+            intervals = metrics["intervals"]
+            for name in ("model", "baseline"):
+                if f"{name}_accuracy" in intervals:
+                    intervals[f"{name}_score"] = intervals[f"{name}_accuracy"]
         for curve in (metrics["sensitivity"] or {}).values():
             for point in curve:
                 point["score"] = point["accuracy"]

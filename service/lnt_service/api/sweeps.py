@@ -50,7 +50,7 @@ def list_sweeps(query: Annotated[PageQuery, Query()], services: ServicesDep) -> 
 
 @router.get("/sweeps/{id}", response_model=SweepRecord, responses=error_responses(404))
 async def read_sweep(id: Id, services: ServicesDep, wait: Wait = 0, limit: BestPoints = None) -> Response:
-    """Progress, and the points so far in the order of their accuracy on validation rows."""
+    """Progress, and the points so far in the order of their score on validation rows."""
     await _wait_for_sweep(services.store, id, wait)
     content = await run_in_threadpool(lambda: sweeps.get(services.store, id, limit).model_dump_json())
     return Response(content, media_type="application/json")

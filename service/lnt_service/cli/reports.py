@@ -3,9 +3,19 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from lnt.report.formatting import brief, lift_range, percent, points, slice_cells, sweep_figures, times
+from lnt.report.formatting import (
+    brief,
+    compared_scores,
+    gain,
+    lift_range,
+    percent,
+    score,
+    slice_cells,
+    sweep_figures,
+    times,
+)
 from lnt.spec.comparison import Comparison, RuleChange
-from lnt.spec.metric_info import METRIC_INFO
+from lnt.spec.metric_info import METRIC_INFO, Metric
 from lnt.spec.metrics import FeatureFigures, Metrics, NotableRow, RuleFigures, by_concern
 from lnt.spec.records import ExperimentRecord, ExperimentSummary
 from lnt.spec.rule_sets import RuleSetDiff, RuleSetSummary
@@ -17,6 +27,7 @@ _ROWS_TO_LABEL = 10
 
 
 def metrics(found: Metrics) -> None:
+    metric = found.metric or "accuracy"
     accuracies = TextTable(["On test rows" if found.evaluated_on == "test" else "Out of fold"], ["Accuracy"])
     for title, accuracy in {
         "Model": found.model_accuracy,
@@ -30,11 +41,12 @@ def metrics(found: Metrics) -> None:
         if accuracy is not None:
             accuracies.add(title, percent(accuracy))
     accuracies.show()
+    _scores(found)
     _slices(found)
-    _logic_layer(found)
+    _logic_layer(found, metric)
     if found.features:
         _features(found.features)
-    rules(found.rules or [], found.warnings, _ROWS_SHOWN)
+    rules(found.rules or [], found.warnings, _ROWS_SHOWN, metric)
     for region in (found.regions or [])[:1]:
         print_text(f"Where {region.when}, the model mostly says {region.model!r} and the rules {region.rules!r}.")
     if rows := [_row_name(row) for row in found.label_next or [] if row.table == "dataset"]:
@@ -52,7 +64,17 @@ def _slices(found: Metrics) -> None:
         listing.show()
 
 
-def _logic_layer(found: Metrics) -> None:
+def _scores(found: Metrics) -> None:
+    listing = TextTable(["Metric"], ["Model", "Baseline", "Gain", "95% interval"])
+    for metric, one in (found.scores or {}).items():
+        interval = None if one.low is None else f"{gain(one.low, metric)} to {gain(one.high, metric)}"
+        figures = score(one.model, metric), score(one.baseline, metric), gain(one.gain, metric)
+        listing.add(METRIC_INFO[metric].heading, *figures, interval)
+    if found.scores:
+        listing.show()
+
+
+def _logic_layer(found: Metrics, metric: Metric) -> None:
     if found.model_f1 is not None:
         print_text(f"F1 over spans: {percent(found.model_f1)}, and {percent(found.baseline_f1)} without rules.")
     if found.model_violations is not None:
@@ -63,8 +85,10 @@ def _logic_layer(found: Metrics) -> None:
     if found.shares:
         listing = TextTable(["Share of labels"], ["Labeled", "Model", "Baseline", "Gain", "95% interval"])
         for one in found.shares:
-            figures = percent(one.model), percent(one.baseline), points(one.gain)
-            listing.add(f"{one.share:.0%}", one.labeled, *figures, f"{points(one.low)} to {points(one.high)}")
+            figures = score(one.model, metric), score(one.baseline, metric), gain(one.gain, metric)
+            listing.add(
+                f"{one.share:.0%}", one.labeled, *figures, f"{gain(one.low, metric)} to {gain(one.high, metric)}"
+            )
         listing.show()
 
 
@@ -80,7 +104,9 @@ def _features(figures: Sequence[FeatureFigures]) -> None:
     )
 
 
-def rules(figures: Sequence[RuleFigures], warnings: Sequence[str], limit: int | None = None) -> None:
+def rules(
+    figures: Sequence[RuleFigures], warnings: Sequence[str], limit: int | None = None, metric: Metric = "accuracy"
+) -> None:
     """Rules with problems come first. A column that is empty for every rule is left out."""
     shown = by_concern(figures)[:limit]
     columns: dict[str, list[object]] = {
@@ -92,7 +118,7 @@ def rules(figures: Sequence[RuleFigures], warnings: Sequence[str], limit: int | 
         "Violations": [percent(rule.violations) for rule in shown],
         "Support": [rule.support for rule in shown],
         "Weight": [None if rule.learned_weight is None else f"{rule.learned_weight:.2f}" for rule in shown],
-        "Effect": [points(rule.effect) for rule in shown],
+        "Effect": [gain(rule.effect, metric) for rule in shown],
         "Flags": [", ".join(rule.flags) or None for rule in shown],
     }
     columns = {heading: cells for heading, cells in columns.items() if any(cell is not None for cell in cells)}
@@ -123,9 +149,10 @@ def experiment(record: ExperimentRecord, found: Metrics) -> None:
 
 
 def experiments(records: Sequence[ExperimentSummary]) -> None:
-    listing = TextTable(["Id", "Name", "Status", "Submitted"], ["Model", "Gain", "Verdict"])
+    listing = TextTable(["Id", "Name", "Status", "Submitted"], ["Metric", "Model", "Gain", "Verdict"])
     for one in records:
-        figures = percent(one.model_accuracy), points(one.gain), one.outcome
+        outcome = f"{one.outcome}, never predicts a class" if one.outcome and one.never_predicted_count else one.outcome
+        figures = METRIC_INFO[one.metric].title, score(one.model_score, one.metric), gain(one.gain, one.metric), outcome
         listing.add(one.id, one.name or one.rule_set, _status(one), _time(one.created_at), *figures)
     listing.show()
 
@@ -156,11 +183,8 @@ def sweeps(records: Sequence[SweepSummary]) -> None:
 def comparison(found: Comparison) -> None:
     sides = (found.first, found.second)
     listing = TextTable(["", *(side.id for side in sides)])
-    listing.add("Model", *(percent(side.model_accuracy) for side in sides))
-    listing.add("Baseline", *(percent(side.baseline_accuracy) for side in sides))
-    if any(side.model_f1 is not None for side in sides):
-        listing.add("F1 over spans", *(percent(side.model_f1) for side in sides))
-    listing.add("Validation", *(percent(side.validation.model_accuracy) if side.validation else None for side in sides))
+    for title, metric, first, second in compared_scores(found):
+        listing.add(title, score(first, metric), score(second, metric))
     for difference in found.spec:
         listing.add(difference.path, brief(difference.first), brief(difference.second))
     _add_rule_changes(listing, found.rules)

@@ -38,7 +38,7 @@ def list_all(
     sweeps: Annotated[bool, typer.Option("--sweeps", help="List sweeps in place of experiments.")] = False,
     status: Annotated[str | None, typer.Option(help="queued, running, succeeded, failed or cancelled.")] = None,
     search: Annotated[str | None, typer.Option(help="Part of the name.")] = None,
-    sort: Annotated[str | None, typer.Option(help="Such as -model_accuracy, for the largest first.")] = None,
+    sort: Annotated[str | None, typer.Option(help="Such as -model_score, for the largest first.")] = None,
     limit: Annotated[int, typer.Option(min=1)] = 20,
     as_json: AsJson = False,
 ) -> None:

@@ -1,10 +1,11 @@
 """Commands that train in this process."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import typer
 
+from lnt.spec.metric_info import RequestedMetric
 from lnt_service.cli.options import LOCAL, AsJson, Changes, Label, SpecFile, TableFile, make_folders, table_spec
 from lnt_service.cli.read_options import takes_read_options
 
@@ -21,6 +22,7 @@ def train(
     label: Label = "label",
     validation: Annotated[Path | None, typer.Option(help="Labeled rows to make choices on.")] = None,
     test: Annotated[Path | None, typer.Option(help="Labeled rows to report on. Without it, folds are used.")] = None,
+    metric: Annotated[str | None, typer.Option(help=f"One of {', '.join(get_args(RequestedMetric))}.")] = None,
     settings: Changes = None,
     out: Out = None,
     as_json: AsJson = False,
@@ -28,6 +30,7 @@ def train(
 ) -> None:
     """Train on a table with rules, and say whether they helped."""
     spec = table_spec(rules, settings, dataset=table, label=label, validation=validation, test=test)
+    spec |= {"metric": metric} if metric else {}
     _run(spec, out, as_json, read_options)
 
 

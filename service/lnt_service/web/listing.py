@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from lnt.spec.base import Name
 from lnt.spec.listing import ExperimentQuery, PageQuery, Sort
+from lnt.spec.metric_info import Metric
 from lnt.spec.metrics import Outcome, Status
 from lnt.spec.records import ExperimentSummary
 from lnt.store import Store, experiments, sweeps
@@ -28,6 +29,7 @@ class View(BaseModel):
 
     result: Literal[Outcome, Status, ""] = ""
     kind: Name | Literal[""] = ""
+    metric: Metric | Literal[""] = ""
     search: Name | Literal[""] = ""
     sort: Sort = "-created_at"
     cursor: Name | None = None

@@ -27,7 +27,7 @@ def compare(service, first, second):
 @pytest.fixture(scope="module")
 def on_loans(service):
     data = {"dataset": service.upload(loans(300, labeled=30)), "test": service.upload(TEST)}
-    return ended(service, QUICK | {"data": data, "rules": LOAN_RULES})
+    return ended(service, QUICK | {"data": data, "rules": LOAN_RULES, "metric": "accuracy"})
 
 
 @pytest.fixture(scope="module")
@@ -83,7 +83,7 @@ def test_toy_runs_of_other_sizes_are_paired_on_the_seeds_that_they_share(service
     paired = comparison["paired"]
     before, after = service.metrics(on_toy)["seeds"][1], service.metrics(other)["seeds"][0]
     assert (paired["seeds"], paired["rows"]) == ([[1, 1]], 512)
-    assert paired["gain"] == pytest.approx(after["model_accuracy"] - before["model_accuracy"])
+    assert paired["gain"] == pytest.approx(after["model_score"] - before["model_score"])
 
 
 def test_runs_with_no_test_table_are_paired_out_of_fold_whatever_the_order_of_their_classes(service, on_loans):
@@ -95,6 +95,14 @@ def test_runs_with_no_test_table_are_paired_out_of_fold_whatever_the_order_of_th
         found["second"]["model_accuracy"] - found["first"]["model_accuracy"]
     )
     assert compare(service, first, rerun(service, first, {"data.labeled": 20}))["paired"] is None
+
+
+def test_a_comparison_is_in_the_first_experiments_metric_and_a_lower_loss_is_a_gain(service, on_loans):
+    untrained = rerun(service, on_loans, {"metric": "log_loss", "hyperparameters.learning_rate": 1e-5})
+    found = compare(service, untrained, on_loans)
+    before, after = (found[side]["scores"]["log_loss"]["model"] for side in ("first", "second"))
+    assert (found["paired"]["metric"], found["paired"]["gain"]) == ("log_loss", pytest.approx(before - after))
+    assert found["summary"].startswith("The second is better: the gain in log loss is +")
 
 
 def test_there_is_no_interval_without_shared_test_rows(service, on_toy, on_loans):

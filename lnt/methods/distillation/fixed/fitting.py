@@ -30,7 +30,7 @@ def fit_fixed(encoded: EncodedData, trials: Sequence[Trial], cohort: Sequence[Ca
     diverged = set[int]()
     epochs_done = count(1)
     for phase in (final, *others):
-        trainers = [StackTrainer(setup, splits) for splits in phase]
+        trainers = [StackTrainer(setup, splits, cohort[0].spec.metric) for splits in phase]
         for epoch in range(1, setup.settings.epochs + 1):
             curves = torch.cat([trainer.train_epoch(epoch) for trainer in trainers], dim=1).mean(dim=1).T.tolist()
             weights = setup.distill_weights(epoch)
@@ -68,14 +68,16 @@ def _phases(setup: CohortSetup, trials: Sequence[Trial]) -> list[list[list[Trial
 
 
 def _history_entry(epoch: int, weight: float, guided: list[float], baseline: list[float]) -> Epoch:
-    supervised, distill, accuracy = guided
+    supervised, distill, accuracy, score = guided
     return Epoch(
         epoch=epoch,
         distill_weight=weight,
         supervised_loss=supervised,
         distill_loss=max(distill, 0.0),
         model_accuracy=accuracy,
-        baseline_accuracy=baseline[-1],
+        baseline_accuracy=baseline[2],
+        model_score=score,
+        baseline_score=baseline[3],
     )
 
 

@@ -9,12 +9,14 @@ import torch
 from torch import Tensor
 
 from lnt.data.splits import Rows
+from lnt.evaluation.metrics import stack_scores
 from lnt.evaluation.predictions import LogProbs, Outputs
 from lnt.methods.distillation import teacher
 from lnt.methods.distillation.fixed.setup import LABELED_ORDER, UNLABELED_ORDER, CohortSetup, TrialRows
 from lnt.methods.distillation.shared import Candidate, DistilledFit
 from lnt.methods.interface import Fit
 from lnt.models.network import NetworkModel
+from lnt.spec.metric_info import METRIC_INFO, Metric
 from lnt.training.inputs import gather
 from lnt.training.loop import Batch, BestEpoch, Trainer
 from lnt.training.sampling import Shuffler
@@ -27,8 +29,8 @@ _UNUSED_PRIOR = "The fixed teacher does not use data.class_prior. The automatic 
 class StackTrainer:
     """One stack in training: every arm, for some trials whose batches have the same shape."""
 
-    def __init__(self, setup: CohortSetup, splits: Sequence[TrialRows]) -> None:
-        self.setup, self.splits = setup, splits
+    def __init__(self, setup: CohortSetup, splits: Sequence[TrialRows], metric: Metric) -> None:
+        self.setup, self.splits, self._metric = setup, splits, metric
         layers = [initial_layers(setup.sizes, split.trial.seed) for split in splits]
         self.stack = Stack.of(layers, len(setup.arms), setup.device)
         self._trainer = Trainer(self.stack, setup.settings.weight_decay)
@@ -42,10 +44,10 @@ class StackTrainer:
             for split in splits
         ]
         self._validation_rows = np.stack([split.validation for split in splits])
-        self._validation_labels = torch.as_tensor(setup.encoded.data.labels[self._validation_rows], device=setup.device)
+        self._validation_labels = setup.encoded.data.labels[self._validation_rows].repeat(len(setup.arms), axis=0)
 
     def train_epoch(self, epoch: int) -> Tensor:
-        """Supervised loss, distillation loss and validation accuracy, in shape (3, trials, arms)."""
+        """Supervised loss, distillation loss, validation accuracy and validation score, in shape (4, trials, arms)."""
         rows = np.stack([
             np.hstack([labeled.take(self._steps, self._labeled), unlabeled.take(self._steps, self._unlabeled)])
             for labeled, unlabeled in self._streams
@@ -54,10 +56,12 @@ class StackTrainer:
         cells = rows.size * (min(self.setup.features.width, 256) + self.stack.arms * self.stack.sizes[-1])
         parts = np.array_split(rows, min(math.ceil(cells / _GATHERED_CELLS), self._steps))
         losses = torch.stack([self._train_on(part, weight) for part in parts]).sum(0) / self._steps
-        predicted = self.stack.predict(self.setup.features, self._validation_rows).max(dim=2).indices
-        accuracy = (predicted == self._validation_labels[:, None]).float().mean(dim=2)
-        self._best.offer(epoch, accuracy.flatten())
-        return torch.cat([losses, accuracy[None]])
+        log_probs = self.stack.predict(self.setup.features, self._validation_rows).flatten(0, 1).cpu()
+        labels, predicted = self._validation_labels, log_probs.max(dim=1).indices.numpy()
+        scores = stack_scores(self._metric, labels, predicted, log_probs.numpy())
+        figures = self.setup.tensor(np.array([(predicted == labels).mean(axis=1), scores]))
+        self._best.offer(epoch, METRIC_INFO[self._metric].sign * figures[1])
+        return torch.cat([losses, figures.view_as(losses)])
 
     def _train_on(self, rows: Rows, weight: Tensor) -> Tensor:
         """Take a step for each entry of `rows`, of shape (steps, trials, rows), and add up both losses."""

@@ -139,7 +139,8 @@ if (run) {
     if (!written().length) throw new Error("Write at least one rule first.");
     const name = run.elements.title.value.trim() || run.elements.title.placeholder;
     const diagnostics = new FormData(run).getAll("diagnostics");
-    return launch("/experiments", { ...experiment, name, diagnostics, rules: isSaved() ? version.name : rules() });
+    const metric = run.elements.metric.value;
+    return launch("/experiments", { ...experiment, name, metric, diagnostics, rules: isSaved() ? version.name : rules() });
   });
 }
 

@@ -13,9 +13,10 @@ function values(control) {
 }
 
 function read() {
-  const { title, seeds } = form.elements;
+  const { title, seeds, metric } = form.elements;
   const hyperparameters = { ...earlier.hyperparameters };
   const changes = { name: title.value.trim() || null, seeds: seeds.value.split(/[\s,;]+/).filter(Boolean), hyperparameters };
+  if (metric) changes.metric = metric.value;
   if ($("fieldset", form)) changes.diagnostics = new FormData(form).getAll("diagnostics");
   const grid = {};
   for (const control of $$("#settings [name]")) {
