@@ -116,7 +116,7 @@ def _data_rows(raw: RawTable, notices: list[str]) -> tuple[pl.DataFrame, Places]
     if trimmed := [old.name for old, new in texts if not old.equals(new) and not old.replace("", None).equals(new)]:
         notices.append(f"Trimmed spaces, or unified spaces and accents, in {listed('column', trimmed)}.")
     lines = None if raw.lines is None else pl.Series(raw.lines)
-    is_empty = cells.empty_rows(frame)
+    is_empty = cells.is_empty_row(frame)
     if is_empty.any():
         empty = is_empty.arg_true()
         where = listed("row", empty + 1) if lines is None else listed("line", lines.gather(empty))

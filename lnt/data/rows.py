@@ -12,7 +12,7 @@ import polars as pl
 
 from lnt.data.columns import bulk, cells, notation, numbers
 from lnt.data.columns.notation import CONVENTIONS
-from lnt.data.columns.units import signs_of, without_units
+from lnt.data.columns.units import largest_shares, signs_of, without_units
 from lnt.data.files.frames import as_frame, by_column
 from lnt.data.files.nested import flattened, flattened_row
 from lnt.errors import InputError, nearest
@@ -82,6 +82,11 @@ def _prepared(columns: Iterable[pl.Series], types: Mapping[str, ColumnType], usu
     for column in (column for column in parts.others if column.name in signs and column.dtype == pl.String):
         if len(odd := column.filter(numbers.signs_in(column) != signs[column.name])):
             raise cells.misfit(column.name, "number", odd, signs[column.name]).error(column)
+    bounds = largest_shares(usual)
+    for column in (column for column in parts.others if column.name in bounds):
+        bare = cells.parse(column, "number")
+        for row in (bare.abs() > bounds[column.name]).arg_true()[:1]:
+            raise InputError(cells.lacks_percent_sign(column.name, bare[row]), (row,))
     return parts
 
 

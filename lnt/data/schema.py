@@ -1,6 +1,7 @@
 """Checking a request's `data` against the profiles of its tables, and settling each column's role."""
 
 import json
+import math
 import shlex
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -9,7 +10,7 @@ from functools import cached_property
 from lnt.data.classes import Classes
 from lnt.data.columns import cells
 from lnt.data.columns.notation import CONVENTIONS
-from lnt.data.columns.units import signs_of, units_of
+from lnt.data.columns.units import largest_shares, signs_of, units_of
 from lnt.data.labels import class_shares, settle_classes, table_title
 from lnt.data.pretrained.sources import check_encoder
 from lnt.errors import InputError, located, nearest, unknown
@@ -61,6 +62,10 @@ class Schema:
             for role, profile in self.profiles.items()
         }
 
+    @cached_property
+    def _largest_shares(self) -> dict[str, float]:
+        return largest_shares(self.notation)
+
     def require(self, columns: Iterable[str]) -> None:
         """Check that every table has these columns, and that they can be read as their types."""
         for name in columns:
@@ -83,6 +88,8 @@ class Schema:
         unit = self._units[role].get(column.name)
         if type == "number" and unit and unit != self._units["dataset"].get(name):
             return f"column {name!r} is in {unit!r}, unlike that of the training table; give both the same unit"
+        if not unit and (column.largest or 0) > self._largest_shares.get(name, math.inf):
+            return cells.lacks_percent_sign(name, column.largest or 0)
         if role == "dataset" and column.doubt and (name not in self.declared or type in column.misfits):
             by_name = (
                 f"={json.dumps({name: 'category'}, ensure_ascii=False)}"

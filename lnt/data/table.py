@@ -89,9 +89,10 @@ class Table:
         if values.dtype == pl.Datetime:
             is_open = not dates.latest_year(notation) and written.drop_nulls().str.contains(dates.TWO_DIGIT_YEAR).all()
             return values.dt.to_string("%d-%b-%y %T%.f") if is_open else values
-        unit = next((each.symbol for each in notation if isinstance(each, Unit) and each.column == name), "%")
+        unit = next((each.symbol for each in notation if isinstance(each, Unit) and each.column == name), None)
+        values = (100 * values).round_sig_figs(15) if unit == "%" else values
         # A fourth decimal keeps 1.234 from being taken for over a thousand.
-        return values if unit == "%" else values.cast(pl.String).str.replace(r"\.\d{3}$", "${0}0") + f" {unit}"
+        return values.cast(pl.String).str.replace(r"\.\d{3}$", "${0}0") + f" {unit}" if unit else values
 
     def to_predict(self, types: Mapping[str, ColumnType]) -> pl.DataFrame:
         """As `new_rows`, with a row for every row of the file. Those that hold no data are empty."""

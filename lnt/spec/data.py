@@ -24,6 +24,8 @@ class Unit(BaseModel, frozen=True):
 
     column: str
     symbol: str
+    largest: float | None = Field(None, exclude_if=lambda value: value is None)
+    """In a column of percentages, the largest absolute value, as a share."""
 
 
 class LatestYear(BaseModel, frozen=True):

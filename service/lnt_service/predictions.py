@@ -65,6 +65,8 @@ def predict_as_json(
             table = table_from_file(body, "rows.csv", options, profiled=False)
         elif media_type == PARQUET:
             rows = read_file(body, "rows.parquet", options).frame
+        if options.given() and not table:
+            raise InputError("reading options apply to a CSV body or a dataset, and these rows are neither")
         rows = table.to_predict(model.columns) if table else rows
         if not request.dataset and len(rows) > limits.PREDICTED_ROWS:
             raise InputError(

@@ -5,6 +5,7 @@ import re
 import shlex
 from datetime import datetime
 
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -55,6 +56,9 @@ AMBIGUOUS = {
     "thousands": ('n,k\n"6,833",a\n"4,964",b\n', "line 2: .*'6,833'", "n", [[6833, 4964], [6.833, 4.964]]),
     "points between semicolons": ("n;k\n52.000;a\n31.500;b\n", "line 2: .*'52.000'", "n", [[52, 31.5], [52000, 31500]]),
     "points beside lists": ('n,k\n1.234,"1,3"\n5.678,2\n', "'1.234'", "n", [[1.234, 5.678], [1234, 5678]]),
+    "beside lists from 0": ('n,k\n"52,000","0,2"\n"31,000","2,2"\n', "'52,000'", "n", [[52e3, 31e3], [52, 31]]),
+    "between both marks": ('n;a;b\n1.234;0,5;2.5\n', "'1.234'", "n", [[1.234], [1234]]),
+    "a title over one column": ("our reviews\n\nGreat\nbad one\n", "line 1", 0, [["bad one"], ["Great", "bad one"]]),
     "dates": ("d\n01/01/2024\n01/02/2024\n", "line 3: ", "d", [[JANUARY[0], datetime(2024, 2, 1)], JANUARY]),
     "century": ("d\n3/14/55\n3/14/48\n", "1948 or 2048", "d", [[datetime(y, 3, 14) for y in (1955, 1948)]]),
     "strays": (f'n,k\n"x, y",b\n{MANY}tbc,b\n', "line 2: .*'x, y'", "n", [[None, *range(30), None]]),
@@ -92,6 +96,9 @@ def test_a_file_with_two_readings_is_refused_and_each_piece_of_advice_gives_one(
         ("d\n3/14/55\n7/22/05\n", {"d": [datetime(1955, 3, 14), datetime(2005, 7, 22)]}),
         ("zip,k\n02134,a\n60601,b\n", {"zip": ["02134", "60601"], "k": ["a", "b"]}),
         ("card\n4111111111111111111\n4111111111111111112\n", {"card": ["4111111111111111111", "4111111111111111112"]}),
+        ('n\n"12,34,567"\n950\n', {"n": [1_234_567, 950]}),
+        ("d\n2024年1月5日\n", {"d": [datetime(2024, 1, 5)]}),
+        ("a,b\n1,x,\n2,y,\n", {"a": [1, 2], "b": ["x", "y"]}),
         ("x^2,k\n1,a\n", {"x^2": [1], "k": ["a"]}),
         ("a,a,*\n1,2,3\n", {"a": [1], "a_2": [2], "*_": [3]}),
         ("name,2023,2024\nAnn,5,6\nBo,7,8\n", {"name": ["Ann", "Bo"], "2023": [5, 7], "2024": [6, 8]}),
@@ -173,6 +180,7 @@ def test_a_frame_has_no_totals_to_find():
         (ROWS.replace("\nbye", "\n,,\n\nbye"), "Found no data on lines 3, 4."),
         (ROWS.replace("\nbye", "\ntext,n,label\nbye"), "Skipped the header where it comes again, on line 3."),
         (ROWS.replace("label\n", "label\n,(kg),\n"), "Skipped line 2 under the column names: '(kg)'."),
+        (ROWS.replace("3,a", "a"), "Found fewer cells than the header has on line 4"),
         (ROWS.replace("3,a", "3,A"), "As labels in column 'label', 'a', 'A' are merged into the class 'a'."),
         (ROWS.replace(",2,", ",NA,"), "Read word 'NA' as missing in column 'n'."),
         (ROWS.replace(",2,", ',"2,000.5",'), "Read column 'n' as numbers: '2,000.5' is 2000.5."),
@@ -264,7 +272,35 @@ def test_nested_json_is_flattened_alike_for_training_and_for_prediction(document
         assert read_rows(rows, dict.fromkeys(expected, "category")).to_dict(as_series=False) == expected
 
 
-def test_json_by_columns_is_read_as_pandas_writes_it():
+@pytest.mark.parametrize("orient", ["columns", "index", "split", "records"])
+def test_json_is_read_in_the_layouts_that_pandas_writes(orient):
+    columns = {"n": [1.5, None, 3], "k": list("aba"), "m": [1, 2, 3]}
+    assert cells(pd.DataFrame(columns).to_json(orient=orient), "t.json") == columns
+
+
+def test_a_number_in_json_never_has_thousands_points():
+    assert cells('[{"n": 1.234}, {"n": "n/a"}]', "t.json", decimal=",")["n"] == [1.234, None]
+
+
+def test_a_stray_word_in_the_first_row_is_not_taken_for_a_unit():
+    content = "n,m,k\ntbc,,\n1,2,a\n3,4,b\n"
+    assert table(content).profile.rows == 3
+    assert cells(content.replace("tbc,,", "tbc,tbc,c"), missing="tbc")["k"] == ["c", "a", "b"]
+
+
+def test_last_row_cuts_off_what_could_not_be_parsed():
+    assert cells('n,k\n1,a\n2,b\n"Source" is, as, ever', last_row=3) == {"n": [1, 2], "k": ["a", "b"]}
+
+
+def test_a_percentage_that_lacks_its_sign_is_refused():
+    notation, types = table("n\n5%\n40%\n").profile.notation, {"n": "number"}
+    assert read_rows([{"n": 0.05}, {"n": "500%"}], types, notation)["n"].to_list() == [0.05, 5]
+    assert read_rows(table("n\n125.125%\n0.5%\n").to_predict(types), types, notation)["n"][0] == 1.25125
+    with pytest.raises(InputError, match=r"write 5% or 0\.05"):
+        read_rows([{"n": 5}], types, notation)
+
+
+def test_json_may_have_nan():
     assert cells('{"n": {"0": 1.5, "1": NaN}, "k": {"0": "a", "1": "b"}}', "t.json") == {
         "n": [1.5, None],
         "k": ["a", "b"],

@@ -203,7 +203,6 @@ NUMBERS, TEXTS = "x,kind\n1,a\n2,b\n3,a\n4,b\n", "text,kind\nhi,a\nbye,b\nyes,a\
         ("Comments,May\n,\n", TEXTS),
         ("Comments,May\n", TEXTS.replace("kind", "Label")),
         ("Comments\n", TEXTS),
-        ("New comments\n\n", "text\ngood day\nbye now\n"),
         ("# Made in May\n", "text\ngood day\nbye now\n"),
         ("Loans\n", NUMBERS.replace(",", ", ")),
     ],

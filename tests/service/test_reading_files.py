@@ -88,6 +88,8 @@ def test_a_bad_cell_to_predict_is_named_by_its_line_and_the_advice_works(
     assert service.post(
         route, content=content, headers={"Content-Type": "text/csv"}, params={"missing": "tbc"}
     ).is_success
+    sheet = service.get(f"/ui/experiments/{trained}/predictions.csv", params={"dataset": client.upload(path).id})
+    assert "line 6: column 'income'" in sheet.json()["detail"][0]["msg"]
     monkeypatch.setattr("lnt.limits.PREDICTED_ROWS", 2)
     with pytest.raises(lnt.InputError, match=r"line 6: .*--missing tbc"):
         client.predict(trained, path)

@@ -30,8 +30,8 @@ _MOST_MISSING_WORDS = 8
 _WHOLE = re.compile(r"^(-?\d+)\.0+$")
 TRUTHS = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
 """pandas, Excel and JSON each write booleans differently, and one model may be given all three."""
-SERIALS = 10_000, 99_999
-"""The numbers that are taken for a spreadsheet's count of days, where a date belongs: 1927 to 2173."""
+SERIALS = 10_000, 73_050
+"""The numbers that are taken for a spreadsheet's count of days, where a date belongs: 1927 to 2099."""
 _SERIAL_OF_1970 = 25_569
 _ISO_DATES = [
     "%Y-%m-%d", "%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M%#z", "%Y-%m",
@@ -68,7 +68,7 @@ def is_flat(dtype: pl.DataType) -> bool:
     return not dtype.is_nested() and dtype not in (pl.Binary, pl.Object)
 
 
-def empty_rows(frame: pl.DataFrame) -> pl.Series:
+def is_empty_row(frame: pl.DataFrame) -> pl.Series:
     """Which rows of a tidy frame have no cell filled in."""
     if frame.width and all(column.has_nulls() for column in frame):
         return frame.select(pl.all_horizontal(pl.all().is_null())).to_series()
@@ -77,7 +77,12 @@ def empty_rows(frame: pl.DataFrame) -> pl.Series:
 
 def without_words(column: pl.Series, words: Collection[str]) -> pl.Series:
     """A tidy column with null in place of these words, in any letter case. A word may be a number, such as -999."""
-    found = as_written(column).str.to_lowercase().is_in([plain(word).lower() for word in words])
+    found = (
+        as_written(column)
+        .str.replace(r"^(-?\d+),00?$", "${1}")
+        .str.to_lowercase()
+        .is_in([plain(word).lower() for word in words])
+    )
     return column.set(found.fill_null(False), None)
 
 
@@ -171,6 +176,10 @@ def misfit(column: str, type: ColumnType, odd: Iterable[str], unit: str | None =
     if len(others) < _MOST_MISSING_WORDS and max(map(len, words)) <= 80:
         message += f", or for a file, {setting('missing', words)}"
     return Doubt(first, message, type)
+
+
+def lacks_percent_sign(column: str, value: float) -> str:
+    return f"column {column!r} held percentages in training, but has {value:g}; write {value:g}% or {value / 100:g}"
 
 
 def plain(value: str) -> str:

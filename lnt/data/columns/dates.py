@@ -15,13 +15,13 @@ _LAYOUTS: dict[Convention | None, list[str]] = {
     "year": ["%y/%m/%d", "%y.%m.%d", "%y-%m-%d"],
     None: [
         "%Y/%m/%d", "%Y.%m.%d", "%d %B %Y", "%d-%B-%Y", "%d-%B-%y", "%B %d, %Y", "%B %d %Y",
-        "%A, %B %d, %Y", "%A, %d %B %Y", "%B %Y", "%B-%Y", "%m/%Y",
+        "%A, %B %d, %Y", "%A, %d %B %Y", "%B %Y", "%B-%Y", "%m/%Y", "%Y年%m月%d日",
     ],
 }  # fmt: skip
 """By what comes first. None stands for the layouts that can be read in only one way."""
 _TIMES = ["", " %H:%M", " %H:%M:%S%.f", " %I:%M %p", " %I:%M:%S %p"]
 _DAY_SHAPE = r"^(\d{1,2}[/.\- ]\w{1,9}[/.\- ]\d{2}|\d{4}[/.]\d{1,2}[/.]\d|([A-Za-z]{3,9},? ){1,2}\d{1,2}\w*,? \w)"
-_DATE_SHAPE = _DAY_SHAPE + r"|^([A-Za-z]{3,9}[ \-]|\d\d?/)(19|20)\d\d$"
+_DATE_SHAPE = _DAY_SHAPE + r"|^([A-Za-z]{3,9}[ \-]|\d\d?/)(19|20)\d\d$|^\d{4}年\d"
 _MONTH = "(?i:(jan|febr?)(uary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|oct(ober)?|(sept?|nov|dec)(ember)?)"
 DATE_FOR_SURE = (
     r"^(\d{1,2}[/.\-]\d{1,2}[/.\-]\d{4}|\d{1,2}/\d{1,2}/\d\d|\d{4}[/.\-]\d{1,2}[/.\-]\d{1,2})\b"

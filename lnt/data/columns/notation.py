@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from lnt.data.columns import cells, dates, numbers
@@ -58,11 +59,11 @@ def _settle_numbers(
     separator: str,
 ) -> None:
     marks = {name: _possible_marks(result.columns[name], list(ways)) for name, ways in readings.items()}
-    lists = {name for name in marks if marks[name] == [","] and numbers.could_be_lists(result.columns[name])}
+    lists = {name for name in marks if marks[name] == [","] and numbers.could_be_lists(result.columns[name], separator)}
     shown = {found[0] for name, found in marks.items() if len(found) == 1 and name not in lists}
-    result.notation += shown if len(shown) == 1 else []
-    if readings and not shown and numbers.any_has_decimal_points(texts):
-        shown = {"."}
+    has_points: set[numbers.Mark] = {"."} if readings and numbers.any_has_decimal_points(texts) else set()
+    result.notation += shown if len(shown | has_points) == 1 else []
+    shown |= has_points
     chosen = CONVENTIONS["number"].intersection(given)
     settled = chosen or shown or CONVENTIONS["number"].intersection(usual)
     for name, ways in readings.items():
@@ -75,15 +76,17 @@ def _settle_numbers(
             result.doubts[name] = doubt
         elif len(likely) == 1 or not (differ := likely[0] != likely[1]).any():
             result.columns[name] = likely[0]
-            result.notation += [Unit(column=name, symbol=sign) for sign in numbers.signs_in(column).drop_nulls()[:1]]
+            for sign in numbers.signs_in(column).drop_nulls()[:1]:
+                largest = np.nanmax(np.abs(likely[0].to_numpy())) if sign == "%" else None
+                result.notation.append(Unit(column=name, symbol=sign, largest=largest))
         # 1.234 is read as it stands, unless there is some sign of decimal commas.
-        elif lists or separator == ";" or numbers.is_grouped_by(".", column) or not _is_plain(column):
+        elif lists or "," in shown or separator == ";" or numbers.is_grouped_by(".", column) or not _is_plain(column):
             result.doubts[name] = two_readings(name, column.filter(differ)[0], "number")
 
 
 def _possible_marks(column: pl.Series, fitting: list[numbers.Mark]) -> list[numbers.Mark]:
     """Prices in dollars and pounds have a decimal point, and so has a column with both 52,000 and 950."""
-    if len(fitting) > 1 and (numbers.is_grouped_by(",", column) or column.str.contains(r"^\W?[$£¥₹].*,").any()):
+    if len(fitting) > 1 and (numbers.is_grouped_by(",", column) or column.str.contains(numbers.PRICE_WITH_POINT).any()):
         return ["."]
     return fitting
 
@@ -157,7 +160,7 @@ def read_each(column: pl.Series, type: ColumnType, usual: Collection[Convention]
     readings: list[tuple[Convention | None, pl.Series]]
     if type == "number":
         readings = [(mark, numbers.read_numbers(odd, mark)) for mark in numbers.THOUSANDS_MARKS]
-        usual = [*usual, "."] if "," not in usual and odd.str.contains(r"^\W?[$£¥₹]").all() else usual
+        usual = [*usual, "."] if "," not in usual and odd.str.contains(numbers.PRICE_WITH_POINT).all() else usual
     else:
         readings = [(order, dates.read_dates(odd, layout, usual)) for order, layout in dates.layouts(usual)]
     preferred = [reading for convention, reading in readings if convention in usual]

@@ -11,12 +11,19 @@ from lnt.data.columns import bulk, cells
 Mark = Literal[".", ","]
 THOUSANDS_MARKS: dict[Mark, str] = {".": ",", ",": "."}
 """For each decimal mark, the mark that then separates thousands."""
-SIGNS = "$€£¥₹%"
+CURRENCIES = "$€£¥₹"
+SIGNS = CURRENCIES + "%"
+PRICE_WITH_POINT = r"^\W?[$£¥₹].*,"
+"""Where these signs come first, a comma separates thousands."""
 _FULL_WIDTH = {chr(ord(character) + 0xFEE0): character for character in "0123456789.,-%"}
 DIGITS_ALONE = r"^\W{0,3}\d[\d\W]*$"
 _POINT_FOR_SURE = r"\.(\d{1,2}|\d{4,})$|^-?(0|\d{4,})\."
-_DIGITS = r"(?:\d+|[1-9]\d{0,2}(?:[GROUP\s'\x{2019}]\d{3})+)(?:[POINT]\d*)?|[POINT]\d+"
-_NUMBER = rf"^[+\-]?[$€£¥₹]?\s?[+\-]?(?:{_DIGITS})(?:(?:[eE][+\-]?\d+)?\s?[$€£¥₹]?|\s?%)$"
+_GROUPED = r"[1-9]\d{0,2}(?:[GROUP\s'\x{2019}]\d{3})+|[1-9]\d?(?:[GROUP]\d\d)+[GROUP]\d{3}"
+"""Digits in threes, or as India groups them: 12,34,567."""
+_DIGITS = rf"(?:\d+|{_GROUPED})(?:[POINT]\d*)?|[POINT]\d+"
+_BEFORE = rf"[+\-]?[{CURRENCIES}]?\s?|[{CURRENCIES}]\s?[+\-]"
+_AFTER = rf"(?:[eE][+\-]?\d+)?\s?[{CURRENCIES}]?|\s?%"
+_NUMBER = f"^(?:{_BEFORE})(?:{_DIGITS})(?:{_AFTER})$"
 
 
 def is_number(column: pl.Series, mark: Mark) -> pl.Series:
@@ -65,11 +72,18 @@ def any_has_decimal_points(columns: Sequence[pl.Series]) -> bool:
     return bool(bulk.with_any(bulk.matching(_POINT_FOR_SURE), bulk.named(plain, samples)))
 
 
-def could_be_lists(column: pl.Series) -> bool:
-    """Whether each cell could list the options that someone ticked, as `1,3` does and `0,5` or `2,2` do not."""
+def could_be_lists(column: pl.Series, separator: str) -> bool:
+    """Whether cells such as `1,3` could list the options that someone ticked.
+
+    Between semicolons a decimal comma is usual, so there it takes numbers that rise in each list, or none that is 0.
+    """
     present = cells.without_marks(column).drop_nulls()
-    first, second = (present.str.extract(r"^(\d+),(\d+)$", group) for group in (1, 2))
-    return present.str.contains(r"^(0|[1-9]\d*(,[1-9]\d*)?)$").all() and not (first == second).any()
+    if not present.str.contains(r"^\d+(,\d+)?$").all():
+        return False
+    pairs = present.filter(present.str.contains(",")).unique()
+    first, second = (pairs.str.extract(r"(\d+),(\d+)", group).cast(pl.Float64, strict=False) for group in (1, 2))
+    all_rise = len(pairs) > 1 and (first < second).all()
+    return separator != ";" or all_rise or not ((first == second) | pairs.str.contains(r"\b0")).any()
 
 
 def is_grouped_by(mark: str, column: pl.Series) -> bool:

@@ -21,8 +21,8 @@ _STRICT_TYPES: dict[ColumnType, pl.DataType] = {"number": pl.Float64(), "date": 
 """The types that a cell can fail to fit, and how a tidy column holds each."""
 _WORD = rf"[{UNSPACED}]{{1,2}}|[^\s{UNSPACED}]+"
 """Where a script has no spaces, two letters count as a word."""
-_DIGIT_CODE = r"^(0\d{2,}|\d{16,})$"
-"""Digits that a number cannot hold: the leading zero of a postcode, or the 16 digits of a card."""
+_DIGIT_CODE = r"^(0\d{2,}|\d{16,}|\+\d{8,})$"
+"""Digits that a number cannot hold: a postcode's leading zero, a card's 16 digits, or a phone number's plus."""
 
 Misfits = dict[str, dict[ColumnType, str]]
 """By column, a cell that keeps it from being of each type."""

@@ -36,6 +36,13 @@ def signs_of(notation: Iterable[Convention]) -> dict[str, str]:
     return {each.column: each.symbol for each in notation if isinstance(each, Unit) and each.symbol in SIGNS}
 
 
+def largest_shares(notation: Iterable[Convention]) -> dict[str, float]:
+    """By column of percentages: the number beyond which one that lacks its sign is more likely 5% than 500%."""
+    return {
+        each.column: max(each.largest, 1) for each in notation if isinstance(each, Unit) and each.largest is not None
+    }
+
+
 def without_units(columns: Sequence[pl.Series], notation: Collection[Convention]) -> list[pl.Series]:
     """Remove each column's unit. A cell in another unit is left as it is, so it will not parse as a number."""
     symbols = units_of(notation)

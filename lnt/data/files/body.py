@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from lnt.data.columns import cells
 from lnt.data.columns.notation import standardise
-from lnt.data.files.contrasts import Row, filled, folded, has_number, is_number, words_among_numbers
+from lnt.data.files.contrasts import Row, filled, folded, has_number, looks_numeric, words_among_numbers
 from lnt.data.files.headers import SAMPLE_ROWS, Header
 from lnt.data.files.raw import RawTable, listed, quoted
 from lnt.spec.reading import ReadOptions, setting
@@ -70,7 +70,7 @@ def _footer(body: pl.DataFrame, lines: NDArray[np.int64], notices: list[str]) ->
     rows = dict(enumerate(body.slice(start).rows(), start))
     captions: dict[int, str] = {}
     for at in [at for at in reversed(rows) if filled(rows[at])][:_MOST_FOOTER_ROWS]:
-        words = [cell for cell in filled(folded(rows[at])) if not is_number(cell)]
+        words = [cell for cell in filled(folded(rows[at])) if not looks_numeric(cell)]
         if len(words) != 1 or (has_number(rows[at]) and not _SUMMARY.fullmatch(words[0])):
             break
         captions[at] = words[0]
@@ -89,7 +89,7 @@ def _footer(body: pl.DataFrame, lines: NDArray[np.int64], notices: list[str]) ->
 
 
 def _ends_in_a_sum(body: pl.DataFrame) -> bool:
-    figures = standardise(pl.DataFrame([cells.tidy(column) for column in body if is_number(column[-1])])).frame
+    figures = standardise(pl.DataFrame([cells.tidy(column) for column in body if looks_numeric(column[-1])])).frame
     columns = (cells.parse(column, "number") for column in figures)
     # The terms may have been rounded for display.
     return any(column[-1] and math.isclose(column[:-1].sum(), column[-1], rel_tol=1e-3) for column in columns)

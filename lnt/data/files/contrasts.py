@@ -14,13 +14,13 @@ _FIGURE, _WORD = re.compile(r"\b\d"), re.compile(r"\b[^\W\d]{2,}\b")
 _MISSING = frozenset(MISSING_MARKS)
 
 
-def is_number(cell: str | None) -> bool:
+def looks_numeric(cell: str | None) -> bool:
     """Dates and times that are written in digits count as numbers here."""
     return bool(_NUMBER.fullmatch(cell or ""))
 
 
 def has_number(row: Row) -> bool:
-    return any(map(is_number, row))
+    return any(map(looks_numeric, row))
 
 
 def filled(row: Row) -> list[str]:
@@ -39,7 +39,7 @@ def all_cells_are_new(row: Row, others: Sequence[Row]) -> bool:
 
 def words_among_numbers(row: Row, others: Sequence[Row]) -> list[str]:
     """The words of the row whose columns hold several numbers and nothing else."""
-    cells = (cell for cell, column in with_columns(row, others) if len(column) > 1 and all(map(is_number, column)))
+    cells = (cell for cell, column in with_columns(row, others) if len(column) > 1 and all(map(looks_numeric, column)))
     # `3 kg` and `about 3` are cells of data, however they are to be read. `as of 2024` is not.
     return [cell for cell in cells if not _FIGURE.search(cell) or len(_WORD.findall(cell)) > 1]
 

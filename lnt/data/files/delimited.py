@@ -4,6 +4,8 @@ import csv
 import io
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from itertools import dropwhile, islice
 
 import numpy as np
@@ -12,9 +14,9 @@ from numpy.typing import NDArray
 
 from lnt import limits
 from lnt.data.files.body import under_header
-from lnt.data.files.contrasts import all_cells_are_new, is_number, new_among_categories, words_among_numbers
+from lnt.data.files.contrasts import all_cells_are_new, looks_numeric, new_among_categories, words_among_numbers
 from lnt.data.files.headers import HEAD_ROWS, SAMPLE_ROWS, find_header
-from lnt.data.files.raw import RawTable, quoted
+from lnt.data.files.raw import RawTable, listed, quoted
 from lnt.data.files.sizes import check_size, collect_within_limits
 from lnt.errors import InputError
 from lnt.spec.reading import NO_SEPARATOR, ReadOptions, setting
@@ -25,36 +27,48 @@ _UNUSED_CHARACTER = "\x1f"
 
 
 def read_delimited(text: str, options: ReadOptions) -> RawTable:
-    """Polars splits the cells. It needs standard quoting, so the csv module first rewrites a file that lacks it."""
+    """The csv module reads the first rows, to find the header. Polars then splits the whole file."""
     csv.field_size_limit(limits.UNPACKED_BYTES - 1)
-    text = text.rstrip("\n ").removesuffix("\n```")  # The end of a code block, where the table was copied from a chat.
+    notices = []
+    if options.last_row and len(parts := text.rstrip().split("\n", options.last_row)) > options.last_row:
+        text, notices = "\n".join(parts[:-1]), [f"Skipped everything below line {options.last_row}."]
+    # A table that was copied from a chat may end in the fence of its code block.
+    text = text.rstrip("\n ").removesuffix("\n```")
     named = options.separator or _separator(text, options)
     separator = _UNUSED_CHARACTER if named == NO_SEPARATOR else named
     head, head_lines = _head(text, separator)
     header = find_header(head, head_lines, options)
     first_line, width = head_lines[header.start], len(header.names)
     check_size(0, width)
-    rows, skipped_lines = _rows(text, separator, first_line, width, options.last_row), first_line - 1
-    if options.last_row or not _is_well_quoted(text, separator):
-        csv.writer(rewritten := io.StringIO(), delimiter=separator).writerows(islice(rows, limits.ROWS + 2))
-        text, skipped_lines = rewritten.getvalue(), 0
-    try:
-        # Polars takes content that starts with `x^` for compressed data, so an empty line goes in front.
-        scan = pl.scan_csv(
-            b"\n" + text.encode(),
-            has_header=False,
-            skip_lines=skipped_lines + 1,
-            separator=separator,
-            infer_schema=False,
+    below = zip(head[header.end : -1], head_lines[header.end :], strict=False)
+    if short := [line for row, line in below if any(row) and len(row) < width]:
+        notices.append(
+            f"Found fewer cells than the header has on {listed('line', short)}, and left the last ones empty."
         )
-        cells = collect_within_limits(scan, header_rows=1)
-    except pl.exceptions.PolarsError:
-        for _ in rows:  # This raises an error that names the line, which Polars does not.
-            pass
-        raise
-    lines = first_line + _lines_before(cells, has_breaks=text.count("\n") - skipped_lines >= cells.height)
+    cells = _split(text, separator, first_line, width)
+    lines = first_line + _lines_before(cells, has_breaks=text.count("\n") - first_line + 1 >= cells.height)
     body = slice(header.end - header.start, None)
-    return under_header(header, cells[body], lines[body], options, separator=named)
+    table = under_header(header, cells[body], lines[body], options, separator=named)
+    return replace(table, notices=table.notices + notices)
+
+
+def _split(text: str, separator: str, first_line: int, width: int) -> pl.DataFrame:
+    """Polars needs standard quoting and rows of at most the header's length. Other files are first rewritten so."""
+
+    def scan(text: str, skipped_lines: int) -> pl.DataFrame:
+        # Polars takes content that starts with `x^` for compressed data, so an empty line goes in front.
+        content = b"\n" + text.encode()
+        rows = pl.scan_csv(
+            content, has_header=False, skip_lines=skipped_lines + 1, separator=separator, infer_schema=False
+        )
+        return collect_within_limits(rows, header_rows=1)
+
+    if _is_well_quoted(text, separator):
+        with suppress(pl.exceptions.PolarsError):
+            return scan(text, first_line - 1)
+    rows = islice(_rows(text, separator, first_line, width), limits.ROWS + 2)
+    csv.writer(rewritten := io.StringIO(), delimiter=separator).writerows(rows)
+    return scan(rewritten.getvalue(), 0)
 
 
 def _lines_before(cells: pl.DataFrame, has_breaks: bool) -> NDArray[np.int64]:
@@ -106,15 +120,15 @@ def _is_one_column(rows: list[list[str]], lines: list[int], sample: str, separat
     # Lines of one cell at the very end may be notes.
     below = [row for row in dropwhile(lambda row: len(row) < 2, reversed(sampled)) if any(row) and row != header]
     is_set_off = not rows[start - 1] and all(sampled[:1])
-    if separator not in ",;" or is_set_off or words_among_numbers(header, below):
+    if separator == "\t" or is_set_off or words_among_numbers(header, below):
         return False
-    if all(map(is_number, header)) or not all_cells_are_new(header, below):
+    if all(map(looks_numeric, header)) or not all_cells_are_new(header, below):
         return True
     is_even, has_classes = all(len(row) == len(header) for row in below), new_among_categories(header, below)
     if sample.count(f"{separator} ") > sample.count(separator) / 2:
         if not (is_even and has_classes):
             return True
-    elif has_classes or (is_even and (len(header) > 2 or " " in name)):
+    elif has_classes or (is_even and len(header) > 2):
         return False
     raise InputError(
         f"line {lines[rows.index(filled[0])]} ({quoted(name)}) could be a title or the name of the only column; "
@@ -130,7 +144,7 @@ def _is_well_quoted(text: str, separator: str) -> bool:
     return '"' not in text or pl.Series([text]).str.contains(rf"^{cell}(?:[{between}]{cell})*$").item()
 
 
-def _rows(text: str, separator: str, line: int, width: int, last_line: int | None) -> Iterator[list[str]]:
+def _rows(text: str, separator: str, line: int, width: int) -> Iterator[list[str]]:
     """The rows from `line` on. Spaces may stand round a quoted cell, and a quote within an unquoted cell is text."""
     unpadded = re.sub(f'"(?<!"") +(?=[{re.escape(separator)}\n]|$)', '"', text) if separator != " " else text
     lines, first_line = list(islice(io.StringIO(unpadded), line - 1, None)), line
@@ -142,10 +156,11 @@ def _rows(text: str, separator: str, line: int, width: int, last_line: int | Non
     )
     try:
         for row in reader:
-            if len(row) > width and not (last_line and line > last_line):
+            if any(row[width:]):
+                advice = f", or if the table ends above it, {setting('last_row', line - 1)}" * (line > first_line + 1)
                 raise InputError(
-                    f"line {line} has {len(row)} cells but the header has {width}; put quotes round any cell that "
-                    f"holds {separator!r}, or if the table ends above that line, {setting('last_row', line - 1)}"
+                    f"line {line} has {len(row)} cells but the header has {width}; name every column, and put quotes "
+                    f"round any cell that holds {separator!r}{advice}"
                 )
             yield row[:width] + [""] * (width - len(row))
             line = first_line + reader.line_num

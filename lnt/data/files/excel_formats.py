@@ -25,14 +25,19 @@ class FormattedCell(NamedTuple):
 
 
 def changes_the_reading(format: str) -> bool:
-    return bool(_digit_mask(format)) or _is_time(format)
+    return bool(_digit_masks(format)) or _is_time(format)
 
 
 @cache
-def _digit_mask(format: str) -> str | None:
-    """Such as `00000` or `000-00-0000`."""
-    mask = re.sub(r'[\\"]', "", format)
-    return mask if re.fullmatch(r"0[0\- ]{0,40}0", mask) else None
+def _digit_masks(format: str) -> list[str]:
+    """The sections of a format that pad a code with zeros, such as `000-00-0000`, with `{}` for each digit."""
+    masks = []
+    for section in re.sub(r"\[[^]]*\]", "", format).split(";"):
+        parts = re.findall(r'"[^"{}]*"|\\[^{}]|.', section)
+        codes = "".join(part for part in parts if len(part) == 1)
+        if re.fullmatch(r"[(\- ]*0[0#()\- ]{1,40}", codes):
+            masks.append("".join("{}" if part in "0#" else part.strip('"').removeprefix("\\") for part in parts))
+    return [mask for mask in masks if mask.count("{}") > 1]
 
 
 @cache
@@ -61,7 +66,7 @@ def as_displayed(cells: pl.DataFrame, formatted: list[FormattedCell]) -> pl.Data
     """The cells of a sheet, whose columns are named by position, with the formatted ones as the sheet shows them."""
     texts: dict[str, dict[int, str]] = defaultdict(dict)
     for cell in formatted:
-        if 0 <= cell.value < 1e15 and cell.row < cells.height and (text := _displayed(cell.value, cell.format)):
+        if abs(cell.value) < 1e15 and cell.row < cells.height and (text := _displayed(cell.value, cell.format)):
             texts[str(cell.column)][cell.row] = text
     return cells.with_columns(
         cells[name].scatter(list(by_row), list(by_row.values())) for name, by_row in texts.items() if name in cells
@@ -69,11 +74,11 @@ def as_displayed(cells: pl.DataFrame, formatted: list[FormattedCell]) -> pl.Data
 
 
 def _displayed(value: float, format: str) -> str | None:
-    if mask := _digit_mask(format):
-        digits = str(int(value)).zfill(mask.count("0"))
-        fits = value.is_integer() and len(digits) == mask.count("0")
-        return mask.replace("0", "{}").format(*digits) if fits else None
+    if masks := _digit_masks(format):
+        digits = str(int(value))
+        mask = next((mask for mask in masks if mask.count("{}") >= len(digits)), None)
+        return mask.format(*digits.zfill(mask.count("{}"))) if mask and value.is_integer() and value >= 0 else None
     if value < _LONGEST_TIME or re.search(r"\[[hms]", format.lower()):
-        minutes, seconds = divmod(round(value * 86_400), 60)
-        return f"{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
+        minutes, seconds = divmod(round(abs(value) * 86_400), 60)
+        return f"{'-' * (value < 0)}{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
     return None

@@ -12,7 +12,7 @@ from lnt.data.files.contrasts import (
     filled,
     folded,
     has_number,
-    is_number,
+    looks_numeric,
     new_among_categories,
     with_columns,
     words_among_numbers,
@@ -25,8 +25,11 @@ HEAD_ROWS = 1_000
 SAMPLE_ROWS = 50
 _MOST_TITLES = 5
 _COMMENT = re.compile(r"#\s|```|sep=")
-_UNIT = re.compile(r"[^\W\d]{1,3}|[^\W\d]+s|[(\[].*|.*([%/°$€£]|yy).*")
-"""A symbol, a plural, anything in brackets, a ratio or the layout of a date."""
+_UNIT = re.compile(
+    r"[kmcµ]?[gmlswv]|kwh?|h|min|sec|lbs?|oz|ft|eur|usd|gbp|chf|(year|month|week|day|hour|minute|second|unit)s"
+    r"|[(\[].*[)\]]|.*([%/°$€£]|yy).*"
+)
+"""A common unit, anything in brackets, a ratio or the layout of a date."""
 _YEAR = re.compile(r"\b(19|20)\d\d\b")
 
 
@@ -50,14 +53,21 @@ def find_header(rows: Sequence[Row], lines: Sequence[int], options: ReadOptions)
         start = next(at for at, row in enumerate(rows) if filled(row))
         return Header([None] * max(map(len, rows)), start, start, 0, [])
     if options.header_row is None:
-        start = _below_titles(rows, _first_full_row(rows[:SAMPLE_ROWS]), lines)
-        below = [row for row in rows[start + 1 : start + SAMPLE_ROWS] if row != rows[start]]
-        _refuse_data_as_names(rows[start], below, lines[start])
-        end = _below_units(rows, start, lines)
+        declared = {word.lower() for word in options.missing or ()}
+        start = _below_titles(rows, _first_full_row(rows[:SAMPLE_ROWS], lines), lines)
+        known = [
+            [None if (cell or "").strip().lower() in declared else cell for cell in row]
+            for row in rows[: start + SAMPLE_ROWS]
+        ]
+        _refuse_data_as_names(rows[start], [row for row in known[start + 1 :] if row != known[start]], lines[start])
+        end = _below_units(known, start, lines)
     else:
         first, _, last = str(options.header_row).partition("-")
         if int(first) not in lines or not filled(rows[start := lines.index(int(first))]):
-            raise InputError(f"header_row is {first}, but no row with any cell starts on that line", ("header_row",))
+            raise InputError(
+                f"header_row is {first}, but none of the first {HEAD_ROWS:,} rows has a cell on that line",
+                ("header_row",),
+            )
         end = sum(line <= int(last or first) for line in lines)
     notices = [
         f"Skipped {listed('line', (lines[at] for at in skipped))} {where}: {quoted(_text(rows[skipped[0]]))}."
@@ -72,7 +82,7 @@ def _text(row: Row) -> str:
     return ", ".join(filled(row))
 
 
-def _first_full_row(rows: Sequence[Row]) -> int:
+def _first_full_row(rows: Sequence[Row], lines: Sequence[int]) -> int:
     """A title usually fills one cell of its row, or under half as many as the rows of the table."""
     counts = [len(filled(row)) for row in rows]
     for at, (row, following) in enumerate(pairwise(rows)):
@@ -81,13 +91,23 @@ def _first_full_row(rows: Sequence[Row]) -> int:
     if max(counts) > 1:
         usual = median_high(count for count in counts if count > 1)
         return next(at for at, count in enumerate(counts) if count >= usual or count > max(1, usual / 2))
-    # In a single column, a title needs a mark, or several words and an empty row below it.
+    # In a single column, only a comment sign tells a title from the name.
     texts = [*map(_text, rows), "", ""]
     first = next(
-        (at for at, text in enumerate(texts) if text and (not _COMMENT.match(text) or is_number(texts[at + 1]))), 0
+        (at for at, text in enumerate(texts) if text and (not _COMMENT.match(text) or looks_numeric(texts[at + 1]))), 0
     )
     title, gap, name = texts[first : first + 3]
-    return first + 2 if " " in title and not gap and name.isidentifier() and texts.count(name) == 1 else first
+    if " " in title and not gap and name.isidentifier() and texts.count(name) == 1:
+        raise _title_or_header(rows[first], lines[first], lines[first + 2])
+    return first
+
+
+def _title_or_header(row: Row, line: int, other_header: int) -> InputError:
+    return InputError(
+        f"line {line} ({quoted(_text(row))}) could be a title or the header; if it is a title, "
+        f"{setting('header_row', other_header)}; otherwise {setting('header_row', line)}",
+        ("header_row",),
+    )
 
 
 def _below_titles(rows: Sequence[Row], top: int, lines: Sequence[int]) -> int:
@@ -97,7 +117,7 @@ def _below_titles(rows: Sequence[Row], top: int, lines: Sequence[int]) -> int:
     for at in range(top + 1, min(top + 1 + _MOST_TITLES, len(rows) - 1)):
         names, below = filled(rows[at]), rows[at + 1 : at + SAMPLE_ROWS]
         titles = [row for row in rows[top:at] if filled(row)]
-        if any(is_number(title[0]) or not all_cells_are_new(title, [rows[at], *below]) for title in titles):
+        if any(looks_numeric(title[0]) or not all_cells_are_new(title, [rows[at], *below]) for title in titles):
             break
         is_full = len(set(names)) >= max(2, len(filled(titles[0])))
         if not is_full or has_number(names) or not all_cells_are_new(rows[at], below):
@@ -105,7 +125,9 @@ def _below_titles(rows: Sequence[Row], top: int, lines: Sequence[int]) -> int:
         is_set_off = not filled(rows[at - 1]) and filled(below[0])
         are_shorter = all(len(filled(title)) < len(names) and title[0] for title in titles)
         are_comments = all(_COMMENT.match(_text(title)) for title in titles)
-        are_captions = all(has_number(title) or filled(title)[0].endswith(":") for title in titles)
+        are_captions = all(
+            (has_number(title) and len(names) == 2) or filled(title)[0].endswith(":") for title in titles
+        )
         if words_among_numbers(rows[at], below) and (is_set_off or are_shorter or are_comments or are_captions):
             return at
         if new_among_categories(rows[at], below) and (is_set_off or are_comments):
@@ -113,11 +135,7 @@ def _below_titles(rows: Sequence[Row], top: int, lines: Sequence[int]) -> int:
         if "label" in folded(names) or (is_set_off and are_shorter):
             return at
         if are_comments and not _COMMENT.match(names[0]):
-            raise InputError(
-                f"line {lines[top]} ({quoted(_text(rows[top]))}) could be a comment or the header; if it is a comment, "
-                f"{setting('header_row', lines[at])}; otherwise {setting('header_row', lines[top])}",
-                ("header_row",),
-            )
+            raise _title_or_header(rows[top], lines[top], lines[at])
     return top
 
 
@@ -129,7 +147,7 @@ def _refuse_data_as_names(row: Row, below: Sequence[Row], line: int) -> None:
     numbers = [
         cell
         for cell, column in columns
-        if is_number(cell) and is_number(column[0]) and (_YEAR.search(column[0]) or not _YEAR.search(cell))
+        if looks_numeric(cell) and looks_numeric(column[0]) and (_YEAR.search(column[0]) or not _YEAR.search(cell))
     ]
     # Columns may be named 0, 1, 2 and so on, or by rising figures such as wavelengths.
     figures = [float(cell) for cell in numbers if re.fullmatch(r"\d+(\.\d+)?", cell)]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from lnt.data.files.raw import RawTable
+from lnt.data.files.raw import RawTable, with_sure_points
 from lnt.data.files.sizes import check_size, collect_within_limits
 from lnt.errors import InputError
 from lnt.spec.reading import ReadOptions
@@ -28,7 +28,7 @@ def read_json_lines(text: str, options: ReadOptions) -> RawTable:
         if number := next((number for number, line in enumerate(lines, start=1) if not _is_object(line)), None):
             raise InputError(f"line {number} is not one JSON object") from None
         raise
-    return RawTable(frame, np.arange(frame.height) + 1)
+    return RawTable(frame.with_columns(map(with_sure_points, frame)), np.arange(frame.height) + 1)
 
 
 def _without_nan(text: str) -> str:
@@ -57,15 +57,26 @@ def read_json(text: str, options: ReadOptions) -> RawTable:
 
 
 def _rows(document: Any) -> tuple[list[Any], list[str]]:
-    """The rows are a list of objects, alone or under one key. pandas writes an object for each column instead."""
+    """The rows are a list of objects, alone or under one key, or in one of the layouts that pandas writes."""
     if _is_rows(document):
         return document, []
     parts = document if isinstance(document, dict) else {}
     if len(keys := [key for key, part in parts.items() if _is_rows(part)]) == 1:
         return parts[keys[0]], [f"Read the rows under the key {keys[0][:80]!r}."]
-    columns = [dict(enumerate(part)) if isinstance(part, list) else part for part in parts.values()]
-    if columns and all(isinstance(column, dict) and column.keys() == columns[0].keys() for column in columns):
-        return [{name: column[row] for name, column in zip(parts, columns, strict=True)} for row in columns[0]], []
+    names, values = parts.get("columns"), parts.get("data")
+    if isinstance(names, list) and isinstance(values, list):
+        if all(isinstance(row, list) and len(row) == len(names) for row in values):
+            return [dict(zip(map(str, names), row, strict=True)) for row in values], []
+    elif all(key.isdecimal() for key in parts) and _is_rows(rows := list(parts.values())):
+        return rows, []
+    else:
+        columns = [
+            {str(at): cell for at, cell in enumerate(part)} if isinstance(part, list) else part
+            for part in parts.values()
+        ]
+        is_even = columns and all(isinstance(column, dict) and column.keys() == columns[0].keys() for column in columns)
+        if is_even and all(key.isdecimal() for key in columns[0]):
+            return [{name: column[row] for name, column in zip(parts, columns, strict=True)} for row in columns[0]], []
     raise InputError('it holds no table; write a list with one object for each row, as in [{"text": "hi"}]')
 
 

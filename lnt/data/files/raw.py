@@ -30,6 +30,18 @@ def usable_name(name: str) -> str:
     return f"{name}_" if re.fullmatch(r"\*|\^.*\$", name, re.DOTALL) else name
 
 
+def with_sure_points(column: pl.Series) -> pl.Series:
+    """A number that a format stores as a number becomes text when its column also holds words.
+
+    It gets a fourth decimal, so that 1.234 is not then taken for over a thousand.
+    """
+    if column.dtype != pl.String or not column.str.contains(r"^-?\d+\.\d\d[1-9]$").any():
+        return column
+    others = column.filter(column.cast(pl.Float64, strict=False).is_null()).drop_nulls()
+    has_words_alone = len(others) and not others.str.contains(r"\d").any()
+    return column.str.replace(r"^-?\d+\.\d\d[1-9]$", "${0}0") if has_words_alone else column
+
+
 def listed(noun: str, items: Iterable[object]) -> str:
     """For a notice: `line 4`, `lines 4, 9`, or the first few and how many more there are."""
     items = list(items)

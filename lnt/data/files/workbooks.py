@@ -10,7 +10,7 @@ from lnt.data.files.body import under_header
 from lnt.data.files.contrasts import filled
 from lnt.data.files.excel_formats import as_displayed, xls_formats
 from lnt.data.files.headers import HEAD_ROWS, SAMPLE_ROWS, find_header
-from lnt.data.files.raw import RawTable, listed
+from lnt.data.files.raw import RawTable, listed, with_sure_points
 from lnt.data.files.unpacking import unreadable
 from lnt.data.files.xlsx import Xlsx
 from lnt.errors import InputError, unknown
@@ -81,4 +81,4 @@ def _typed(column: pl.Series) -> pl.Series:
         return column
     numbers = column.cast(pl.Float64, strict=False)
     is_exact = numbers.null_count() == column.null_count() and not column.str.contains(r"^0\d|\.\d*0$").any()
-    return numbers if is_exact else column
+    return numbers if is_exact else with_sure_points(column)

@@ -58,7 +58,7 @@ class Xlsx:
         cells = self._cells_of(sheet)
         cells = cells.filter(cells.str.extract(r'^[^>]*\ss="(\d+)"').is_in(list(styles)))
         cells = cells.filter(~cells.str.contains(r'^[^>]*\st="[^n]'))
-        fields = (r'\sr="[A-Z]+(\d{1,9})"', r'\sr="([A-Z]{1,9})', r'\ss="(\d+)"', r"v>(\d+(?:\.\d+)?(?:[eE]-\d+)?)<")
+        fields = (r'\sr="[A-Z]+(\d{1,9})"', r'\sr="([A-Z]{1,9})', r'\ss="(\d+)"', r"v>(-?\d+(?:\.\d+)?(?:[eE]-\d+)?)<")
         found = pl.DataFrame({field: cells.str.extract(field) for field in fields}).drop_nulls()
         return [
             FormattedCell(int(row) - 1, _column_number(letters) - 1, float(value), styles[style])

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
+from fastapi.routing import APIRoute
 
 from lnt.spec.base import Name
 from lnt.spec.data import SENTENCE, TableData, TaggingData, ToyData, by_position
@@ -66,7 +67,10 @@ async def _form_fields(services: Services, spec: Experiment) -> list[Field]:
     ]
 
 
-@router.get("/ui/experiments/{id}/predictions.csv")
 async def download_predictions(id: Id, dataset: Name, services: ServicesDep) -> Response:
     content = await services.prediction_pool.run(predict_as_csv, services.store, id, dataset)
     return Response(content, media_type="text/csv")
+
+
+# A script asks for this file, so its errors are JSON, as the API's are, and not a page.
+router.add_api_route("/ui/experiments/{id}/predictions.csv", download_predictions, route_class_override=APIRoute)
