@@ -35,8 +35,8 @@ def outer_folds(data):
 
 
 def run(frame, kind="distill", **data):
-    quick = {} if kind == "distill" else {"hyperparameters": {"epochs": 2}}
-    return lnt.run({"kind": kind, "data": {"dataset": frame, **data}, "seeds": [0], **quick})
+    quick = {"epochs": 15, "hidden_dim": 32} if kind == "distill" else {"epochs": 2}
+    return lnt.run({"kind": kind, "data": {"dataset": frame, **data}, "seeds": [0], "hyperparameters": quick})
 
 
 def test_drifting_noise_scores_near_chance_unless_random_folds_are_asked_for():

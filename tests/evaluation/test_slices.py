@@ -8,7 +8,7 @@ import lnt
 from lnt.evaluation.predictions import Output, Predictions
 from lnt.evaluation.slices import slice_figures
 from lnt_service.cli import reports
-from tests.support import loans
+from tests.support import QUICK, loans
 
 SLICES = {"south": "region == 'south'", "north": "region == 'north'", "nobody": "x > 9", "few": "x > 0.99"}
 
@@ -109,6 +109,20 @@ def test_a_slice_that_does_not_fit_is_refused_by_name(service, condition, cause)
     assert answer.status_code == 422
     assert "slice 'odd'" in answer.text
     assert cause in answer.text
+
+
+def test_the_page_of_an_experiment_lists_its_slices(service):
+    id = service.submit(QUICK | {"slices": {"<b>left</b>": "x1 < 0"}})
+    (left,) = service.metrics(id)["slices"]
+    row = BeautifulSoup(service.get(f"/ui/experiments/{id}").text, "html.parser").select_one("#slices tbody tr")
+    assert row.get_text(" ").split()[:6] == [
+        "<b>left</b>",
+        "x1",
+        "<",
+        "0",
+        str(left["rows"]),
+        f"{left['model_score']:.1%}",
+    ]
 
 
 def test_a_tagger_takes_no_slices(tmp_path):
