@@ -12,7 +12,7 @@ from lnt.errors import InputError
 OUTER_FOLDS = 5
 _NEVER_JUDGED = 1 / 3
 """The share of labeled rows, earliest first, that only train. A model of fewer would say little of the final one."""
-_PERIODS = 20
+_FEWEST_PERIODS, _MOST_PERIODS = 6, 20
 COPIES = "are copies of a labeled row, or share its group"
 
 Rows = NDArray[np.int64]
@@ -69,7 +69,8 @@ class Observations:
         for rows, judged in ((split.labeled, 1 - _NEVER_JUDGED), (split.validation, 1), (split.test, 1)):
             rows = rows[np.argsort(self.times[rows], kind="stable")]
             _, first, member = np.unique(self.groups[rows], return_index=True, return_inverse=True)
-            length = max(int(len(rows) * judged / _PERIODS), 1)
+            shortest, longest = (len(rows) * judged / count for count in (_MOST_PERIODS, _FEWEST_PERIODS))
+            length = max(int(np.clip(2 * _persistence(self.labels[rows]), shortest, longest)), 1)
             # A group joins the run of its first row, and a run takes the number of the row that it starts with.
             units[rows] = rows[first[member] // length * length]
         return units
@@ -81,6 +82,12 @@ class Observations:
         for split in self.splits.values():
             included[split.known] = included[split.unlabeled] = True
         return np.flatnonzero(included)
+
+
+def _persistence(labels: NDArray[np.int64]) -> float:
+    """For about how many rows a label lasts: how many times more often shuffled labels would change than these do."""
+    shares = np.unique(labels, return_counts=True)[1] / len(labels)
+    return float(len(labels) * (1 - shares @ shares) / max(np.count_nonzero(np.diff(labels)), 1))
 
 
 @dataclass(frozen=True)

@@ -95,9 +95,10 @@ def test_a_test_table_that_is_not_later_is_named_and_gives_no_verdict_for_a_give
     assert loaded(frame, test=drifting(60, start=120, seed=1), time="day").repeated is None
 
 
-def test_neighbours_in_time_count_as_one_observation():
-    data = loaded(drifting().sample(fraction=1, shuffle=True, seed=0), test=drifting(200, start=240, seed=1))
-    assert data.units[data.first_split.test].tolist() == np.arange(240, 440, 10).repeat(10).tolist()
+@pytest.mark.parametrize(("run", "length"), [(1, 10), (50, 33)])
+def test_neighbours_in_time_count_as_one_observation(run, length):
+    data = loaded(drifting().sample(fraction=1, shuffle=True, seed=0), test=drifting(200, start=240, seed=1, run=run))
+    assert data.units[data.first_split.test].tolist() == np.arange(240, 440, length).repeat(length)[:200].tolist()
 
 
 @pytest.mark.parametrize("shares", [[0.5, 0.5], [0.95, 0.05], [0.1] * 10])
