@@ -87,7 +87,8 @@ class Observations:
 def _persistence(labels: NDArray[np.int64]) -> float:
     """For about how many rows a label lasts: how many times more often shuffled labels would change than these do."""
     shares = np.unique(labels, return_counts=True)[1] / len(labels)
-    return float(len(labels) * (1 - shares @ shares) / max(np.count_nonzero(np.diff(labels)), 1))
+    changes = int(np.count_nonzero(np.diff(labels)))
+    return float(len(labels) * (1 - shares @ shares) / max(changes, 1))
 
 
 @dataclass(frozen=True)

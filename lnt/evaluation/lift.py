@@ -46,7 +46,7 @@ class Rate:
 
 @dataclass(frozen=True)
 class Lifts:
-    """The evidence on each conclusion. A rule has one conclusion, or two if it is linear or has an `else`."""
+    """The evidence on each conclusion. A rule may have several, as one with an `else` does."""
 
     named: Rate
     """How often it fires among the rows of the classes that it names."""
@@ -59,9 +59,9 @@ class Lifts:
     def figures(self) -> list[dict[str, Any]]:
         """The fields of `RuleFigures` for each rule. There are none where the labels cannot give a lift."""
         named, others, base = self.named, self.others, self.base
-        # If the classes of a rule's `then` are commoner than estimated, those of its `else` are rarer.
-        is_then = np.diff(self.rules, prepend=-1) > 0
-        bases = [base.share, *(base.quantile(np.where(is_then, level, 1 - level)) for level in (0.025, 0.975))]
+        # If the classes of a rule's first conclusion are commoner than estimated, those of its others are rarer.
+        is_first = np.diff(self.rules, prepend=-1) > 0
+        bases = [base.share, *(base.quantile(np.where(is_first, level, 1 - level)) for level in (0.025, 0.975))]
         least, most = (_least_ratio(named, others, 0.975), 1.0), (1.0, _least_ratio(others, named, 0.975))
         columns = {
             "base_rate": self._mean(base.share, self._coverage),
