@@ -32,10 +32,12 @@ def embed(
         for row, text in enumerate(texts):
             vectors[row] = encoder.embed(text)
         return vectors
+    # Another version of the runtime may round differently, and a cached vector must equal a fresh one.
+    source = f"{encoder.digest}\n{encoder.runtime_version}"
     with closing(_open_cache()) as cache, _thread_pool() as threads:
         for start in range(0, len(texts), _AT_ONCE):
             part = texts[start : start + _AT_ONCE]
-            keys = [hashlib.sha256(f"{encoder.digest}\n{text}".encode()).digest() for text in part]
+            keys = [hashlib.sha256(f"{source}\n{text}".encode()).digest() for text in part]
             found = _look_up(cache, keys)
             missing = {key: text for key, text in zip(keys, part, strict=True) if key not in found}
             computed = dict(zip(missing, threads.map(encoder.embed, missing.values()), strict=True))

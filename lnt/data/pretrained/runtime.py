@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import Literal
 
 import numpy as np
+import onnxruntime
 import safetensors.numpy
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field
@@ -30,6 +31,8 @@ def pack(config: EncoderConfig, tokenizer: bytes, weights: Weights) -> bytes:
 
 
 class Runtime:
+    version: str = onnxruntime.__version__
+
     def __init__(self, packed: bytes) -> None:
         arrays = safetensors.numpy.load(packed)
         self._config = EncoderConfig.model_validate_json(arrays.pop("config").tobytes())

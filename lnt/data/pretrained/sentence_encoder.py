@@ -30,6 +30,10 @@ class SentenceEncoder:
         except Exception as error:  # The errors of ONNX Runtime and of tokenizers derive from nothing narrower.
             raise ValueError(f"the encoder does not run: {error!r:.200}") from None
 
+    @property
+    def runtime_version(self) -> str:
+        return self._runtime.version
+
     @cached_property
     def _runtime(self) -> "Runtime":
         from lnt.data.pretrained.runtime import Runtime

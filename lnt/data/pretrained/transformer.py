@@ -57,6 +57,8 @@ class Transformer:
         self._weights, self._first_position = weights, architecture.first_position
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = 1, 4
+        # Higher levels fuse each sum with its normalization, into an operator that is several times slower.
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
         graph = _Graph(architecture, weights).to_bytes()
         self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
@@ -112,13 +114,11 @@ class _Graph:
         return self._residual(f"{name}.output", widened, hidden)
 
     def _residual(self, name: str, inputs: str, skipped: str) -> str:
-        return self._normalize(name, self._linear(f"{name}.dense", inputs), skipped)
+        return self._normalize(name, self._add("Add", self._linear(f"{name}.dense", inputs), skipped))
 
-    def _normalize(self, name: str, *terms: str) -> str:
-        """Layer normalization of one term, or of the sum of two."""
-        operator, domain = ("LayerNormalization", "") if len(terms) == 1 else ("SkipLayerNormalization", _RUNTIME)
+    def _normalize(self, name: str, inputs: str) -> str:
         scale, shift = (self._weights[f"{name}.LayerNorm.{part}"] for part in ("weight", "bias"))
-        return self._add(operator, *terms, scale, shift, domain=domain, epsilon=self._architecture.layer_norm_eps)
+        return self._add("LayerNormalization", inputs, scale, shift, epsilon=self._architecture.layer_norm_eps)
 
     def _linear(self, name: str, inputs: str) -> str:
         matrix, bias = self._weights[f"{name}.weight"].T, self._weights[f"{name}.bias"]
