@@ -12,14 +12,18 @@ from sklearn.utils import Tags, assert_all_finite, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
+from lnt.data.classes import UNSEEN
 from lnt.data.columns.cells import to_text
 from lnt.data.files.frames import as_frame, by_column
 from lnt.data.targets import as_targets, is_labeled, marks_that_are_classes
 from lnt.errors import InputError
+from lnt.evaluation.metrics import scores
+from lnt.evaluation.predictions import Output, Predictions
 from lnt.models.classifier import Model
 from lnt.running import run
 from lnt.spec.data import ColumnType, TableData
 from lnt.spec.distill import Hyperparameters
+from lnt.spec.metric_info import METRIC_INFO, RequestedMetric
 
 _LABEL = "<y>"
 
@@ -38,7 +42,8 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self,
         rules: Any = None,
         *,
-        metric: str | None = None,
+        metric: RequestedMetric | None = None,
+        decision: Mapping[str, Any] | None = None,
         teacher: str | None = None,
         rule_strength: float | None = None,
         rule_temperature: float | None = None,
@@ -61,6 +66,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     ) -> None:
         self.rules = rules
         self.metric = metric
+        self.decision = decision
         self.teacher = teacher
         self.rule_strength = rule_strength
         self.rule_temperature = rule_temperature
@@ -105,7 +111,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             "rules": given.get("rules", []),
             "hyperparameters": {name: given[name] for name in given.keys() & Hyperparameters.model_fields},
             "seeds": [self._seed()],
-            **{name: given[name] for name in given.keys() & {"metric"}},
+            **{name: given[name] for name in given.keys() & {"metric", "decision"}},
         })  # fmt: skip
         assert isinstance(result.model, Model)
         if result.model.classes != names:
@@ -123,15 +129,24 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self.classes_[self.model_.decision_rule.choose(probabilities.T)]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:  # noqa: N803
-        """Accuracy on the labeled rows alone, so that cross-validation can be given the unlabeled ones too."""
-        predicted, targets = self.predict(X), as_targets(y, self)
-        check_consistent_length(predicted, targets, sample_weight)
-        labeled = is_labeled(targets, map(to_text, self.classes_))
-        right = [
-            to_text(one) == to_text(other) for one, other in zip(predicted[labeled], targets[labeled], strict=True)
-        ]
-        weights = None if sample_weight is None else np.asarray(sample_weight)[labeled]
-        return float(np.average(right, weights=weights))
+        """The `metric` on the labeled rows alone, so that cross-validation can be given the unlabeled ones too.
+
+        As is usual in scikit-learn, it is accuracy if no metric was given, and a log loss is negated.
+        """
+        probabilities, targets = self.predict_proba(X), as_targets(y, self)
+        check_consistent_length(probabilities, targets, sample_weight)
+        metric, names = self.metric or "accuracy", self.model_.classes
+        if sample_weight is not None and metric not in ("accuracy", "log_loss"):
+            raise InputError(f"score takes no sample_weight for the metric {metric!r}; use lnt.labeled_scorer")
+        rows, codes = np.flatnonzero(is_labeled(targets, names)), {to_text(name): at for at, name in enumerate(names)}
+        labels, by_class = (
+            np.array([codes.get(to_text(target), UNSEEN) for target in targets[rows]]),
+            probabilities[rows].T,
+        )
+        output = Output(self.model_.decision_rule.choose(by_class), np.log(by_class.clip(min=1e-30)))
+        values = scores(metric, Predictions(names, rows, labels, rows, {"model": output})).values
+        weights = None if sample_weight is None else np.asarray(sample_weight)[rows]
+        return METRIC_INFO[metric].sign * float(np.average(values, weights=weights))
 
     def _frame(self, rows: Any, reset: bool) -> pl.DataFrame:
         if hasattr(rows, "columns"):

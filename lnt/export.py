@@ -15,6 +15,7 @@ from lnt.data.features.encoders import DAY, FARTHEST, Cycles, Folded, OneHot, Sc
 from lnt.data.features.featurizer import Encoder
 from lnt.data.rows import read_rows
 from lnt.errors import InputError
+from lnt.evaluation.decisions import cost_matrix
 from lnt.models.classifier import Model
 from lnt.models.network import NetworkModel
 
@@ -125,7 +126,14 @@ class _Graph:
 def _choose(graph: _Graph, probabilities: str, model: Model) -> str:
     """The position of the class that the model's decision rule chooses for each row."""
     values, rule = probabilities, model.decision_rule
-    if rule.class_weights:
+    if rule.decision and rule.decision.costs:
+        values = graph.add("MatMul", probabilities, -cost_matrix(rule.decision, model.classes))
+    elif rule.decision:
+        # The positive class gets a value above all probabilities if it reaches the threshold, and else one below them.
+        reaches = graph.add("GreaterOrEqual", probabilities, np.float32(rule.decision.threshold))
+        extremes = graph.add("Where", reaches, np.float32(2), np.float32(-1))
+        values = graph.add("Where", np.array(model.classes) == rule.decision.positive_class, extremes, probabilities)
+    elif rule.class_weights:
         values = graph.add("Mul", probabilities, np.array(rule.class_weights, np.float32))
     return graph.add("ArgMax", values, axis=1, keepdims=0)
 

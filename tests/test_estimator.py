@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -114,3 +115,14 @@ def test_nan_is_no_class_once_numpy_has_made_it_text_or_where_classes_lists_it()
     with pytest.warns(UserWarning, match="'nan' in y marks an unlabeled row"):
         assert RuleClassifier(**BRIEF).fit(POINTS, np.array(y)).classes_.tolist() == ["no", "yes"]
     assert RuleClassifier(**BRIEF, classes=pd.Series(y).unique()).fit(POINTS, y).classes_.tolist() == ["no", "yes"]
+
+
+def test_the_score_and_the_predictions_follow_the_metric_and_the_decision():
+    decision = {"positive_class": 1, "threshold": 0.9}
+    fitted = RuleClassifier(teacher="fixed", epochs=5, metric="log_loss", decision=decision).fit(
+        POINTS, first(RIGHT, 40)
+    )
+    probabilities = fitted.predict_proba(POINTS)
+    assert fitted.score(POINTS, RIGHT) == pytest.approx(-log_loss(RIGHT, probabilities), abs=1e-6)
+    assert (fitted.predict(POINTS) == (probabilities[:, 1] >= 0.9)).all()
+    assert (fitted.metrics_.metric, fitted.metrics_.decision.threshold) == ("log_loss", 0.9)

@@ -17,6 +17,7 @@ from lnt.client.transport import Transport
 from lnt.errors import InputError, LntError
 from lnt.report.documents import ComparisonDocuments, Documents, ExperimentDocuments
 from lnt.spec.comparison import Comparison
+from lnt.spec.decision import Decision
 from lnt.spec.experiment import Experiment
 from lnt.spec.files import read_rules
 from lnt.spec.metrics import Metrics
@@ -112,6 +113,11 @@ class Client:
 
     def history(self, id: str) -> History:
         return self._read(History, "experiments", id, "history")
+
+    def set_decision(self, id: str, decision: Mapping[str, Any] | Decision | None) -> Metrics:
+        """Change how an experiment's models choose a class, and return its new metrics. None restores the default."""
+        method = "DELETE" if decision is None else "PUT"
+        return Metrics.model_validate_json(self._send(method, "experiments", id, "decision", body=decision))
 
     def compare(self, first: str, second: str) -> Comparison:
         return self._read(Comparison, "experiments", first, "compare", second)

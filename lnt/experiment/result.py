@@ -2,15 +2,19 @@
 
 import reprlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from pydantic_core import to_json
 
 from lnt.evaluation.predictions import Predictions
-from lnt.spec.experiment import Experiment
+from lnt.experiment.deciding import decide, rescored
+from lnt.experiment.scoring import HeldOut
+from lnt.spec.base import validate
+from lnt.spec.decision import DECISION, Decision
+from lnt.spec.experiment import Experiment, require_classifier
 from lnt.spec.metrics import Epoch, Metrics
 from lnt.spec.plot_data import PlotData
 
@@ -29,8 +33,8 @@ class Result:
     """For each seed, what was chosen on the data."""
     models: Mapping[int, Any]
     """By seed: what `lnt.load` gives for the kind, such as an `lnt.Model`."""
-    predictions: Mapping[int, Predictions]
-    """By seed: what the model and the baseline say of each row that was evaluated."""
+    held_out: HeldOut
+    """The predictions for the rows that took no part in training, under the default decision."""
     exhibits: PlotData
 
     def __repr__(self) -> str:
@@ -43,6 +47,19 @@ class Result:
     def model(self) -> Any:
         """The first seed's model."""
         return self.models[self.spec.seeds[0]]
+
+    @property
+    def predictions(self) -> Mapping[int, Predictions]:
+        """By seed: what the model and the baseline say of each row that was evaluated."""
+        return (decide(self.held_out, self.spec.decision)[0] if self.spec.decision else self.held_out).evaluated
+
+    def with_decision(self, decision: Decision | Mapping[str, Any] | None) -> Self:
+        """The result with another decision, or with the default one for None. Nothing is trained again."""
+        require_classifier(self.spec)
+        checked = None if decision is None else validate(DECISION, decision)
+        metrics = rescored(self.metrics, self.held_out, checked)
+        models = {seed: model.with_decision(metrics.decision) for seed, model in self.models.items()}
+        return replace(self, spec=self.spec.model_copy(update={"decision": checked}), metrics=metrics, models=models)
 
     @property
     def report(self) -> "Report":

@@ -14,6 +14,7 @@ from lnt.errors import LntError
 from lnt.evaluation.decisions import with_decisions
 from lnt.evaluation.predictions import Outputs, Predictions
 from lnt.evaluation.slices import Members, compile_slices
+from lnt.experiment.deciding import curves
 from lnt.experiment.result import Result
 from lnt.experiment.scoring import HeldOut, score_fields
 from lnt.experiment.trials import evaluation_rows, plan_trials
@@ -21,6 +22,7 @@ from lnt.methods.interface import BySeed, Evaluation, Failure, FinalFit, Fit, Me
 from lnt.spec.data import TableData
 from lnt.spec.experiment import Experiment
 from lnt.spec.metrics import Epoch, Metrics
+from lnt.tasks.classification import Classification
 
 Watcher: TypeAlias = Callable[[float, Sequence[list[Epoch]]], None]
 """Is called now and then with the share of the work that is done, and each experiment's training curve so far."""
@@ -53,9 +55,9 @@ def run_experiments(
         watch(furthest, histories)
 
     for batch in batches.values():
-        members, curves = [specs[index] for index in batch], [histories[index] for index in batch]
+        members, epochs = [specs[index] for index in batch], [histories[index] for index in batch]
         try:
-            results = _run_batch(method_class(members, tables), members, curves, partial(progress, len(batch)))
+            results = _run_batch(method_class(members, tables), members, epochs, partial(progress, len(batch)))
         except LntError as error:
             results = [error] * len(batch)
         outcomes.update(zip(batch, results, strict=True))
@@ -144,17 +146,24 @@ def _result(
     finals = dict(zip(spec.seeds, evaluation.finals, strict=True))
     members, slice_warnings = _slices(method.data, spec)
     held_out = HeldOut(
-        evaluation.evaluated, evaluation.validation, method.data.repeated, method.data.repeated_because, members
+        evaluated=evaluation.evaluated,
+        evaluated_on="test" if len(method.data.first_split.test) else "out_of_fold",
+        validation=evaluation.validation,
+        repeated=method.data.repeated,
+        repeated_because=method.data.repeated_because,
+        slices=members,
+        warnings=[*method.data.warnings, *details.warnings, *slice_warnings],
     )
     fields = score_fields(method.task, held_out, method.figures) | details.fields
-    fields["warnings"] += [*method.data.warnings, *details.warnings, *slice_warnings]
-    evaluated_on = "test" if len(method.data.first_split.test) else "out_of_fold"
-    return Result(
+    if isinstance(method.task, Classification):
+        fields["precision_recall"] = curves(held_out)
+    result = Result(
         spec=spec,
-        metrics=Metrics(**fields, status="succeeded", evaluated_on=evaluated_on, time=method.data.time_column),
+        metrics=Metrics(**fields, status="succeeded", time=method.data.time_column),
         history=history,
         chosen=[{"seed": seed, **method.chosen, **final.chosen} for seed, final in finals.items()],
         models={seed: final.model for seed, final in finals.items()},
-        predictions=evaluation.evaluated,
+        held_out=held_out,
         exhibits=details.exhibits,
     )
+    return result.with_decision(spec.decision) if spec.decision else result

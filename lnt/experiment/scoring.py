@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,17 +20,20 @@ from lnt.spec.metrics import Bounds, Figures, Score, SeedFigures, Verdict
 from lnt.tasks.task import Task
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class HeldOut:
     """All that an experiment's scores are derived from."""
 
     evaluated: BySeed
     """The predictions for the test rows, or else for the rows of the outer folds."""
+    evaluated_on: Literal["test", "out_of_fold"]
     validation: BySeed
     repeated: NDArray[np.bool_] | None
     """Which test rows are copies of a labeled row, or share a group with one."""
     repeated_because: str = COPIES
     slices: Members = field(default_factory=dict)
+    warnings: Sequence[str] = ()
+    """The warnings that do not depend on the scores."""
 
 
 def score_fields(
@@ -64,7 +67,8 @@ def score_fields(
         "validation": mean_figures(figures(held_out.validation.values())) if held_out.validation else None,
         "without_repeats": mean_figures(figures(fresh)) if leak and fresh else None,
         "seeds": [SeedFigures(seed=seed, **vars(one)) for seed, one in zip(held_out.evaluated, by_seed, strict=True)],
-        "warnings": [leak] if leak else [],
+        "evaluated_on": held_out.evaluated_on,
+        "warnings": [*([leak] if leak else []), *held_out.warnings],
     }
 
 

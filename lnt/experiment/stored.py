@@ -1,13 +1,12 @@
-"""The file of predictions that is stored with an experiment, so that it can be paired with another one later.
+"""The file of predictions that is stored with an experiment, for later comparisons and changes of its decision.
 
-It is a Parquet table with a line for each seed and evaluated row. Its columns are `seed`, `row`, `group`, `label`,
-`model`, `model_log_probs`, `baseline` and `baseline_log_probs`, as far as the method gives them. Its metadata holds
-the names of the classes.
+It is a Parquet table with a line for each seed and each evaluated or validation row. Its columns are `is_evaluated`,
+`seed`, `row`, `group`, `label`, and the class and log-probabilities of each predictor, as far as the method gives them.
+The classes are those of the default decision. Further columns mark repeated rows and the members of each slice.
 """
 
 import io
 import json
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -15,44 +14,76 @@ import polars as pl
 
 from lnt.evaluation.metrics import Scores, scores
 from lnt.evaluation.predictions import Output, Predictions, PredictorName
+from lnt.experiment.deciding import decide
+from lnt.experiment.scoring import HeldOut
+from lnt.methods.interface import BySeed
+from lnt.spec.decision import Decision
 from lnt.spec.metric_info import Metric
 
-_STORED: tuple[PredictorName, ...] = ("model", "baseline")
+_STORED: tuple[PredictorName, ...] = ("model", "baseline", "rule")
 
 
-def to_parquet(seeds: Mapping[int, Predictions]) -> bytes:
-    joined = Predictions.concatenate(list(seeds.values()))
-    seed = np.repeat(list(seeds), [len(part.rows) for part in seeds.values()])
-    columns: dict[str, Any] = {"seed": seed, "row": joined.rows, "group": joined.groups, "label": joined.labels}
-    for name in filter(joined.outputs.__contains__, _STORED):
-        columns[name] = joined.outputs[name].predicted
-        if (log_probs := joined.outputs[name].log_probs) is not None:
-            columns[f"{name}_log_probs"] = log_probs.T
-    pl.DataFrame(columns).write_parquet(file := io.BytesIO(), metadata={"classes": json.dumps(joined.classes)})
+def to_parquet(held_out: HeldOut) -> bytes:
+    evaluated, validation = (
+        [_frame(seed, predictions) for seed, predictions in part.items()]
+        for part in (held_out.evaluated, held_out.validation)
+    )
+    if held_out.repeated is not None:
+        evaluated = [frame.with_columns(repeated=held_out.repeated) for frame in evaluated]
+    parts = [frame.with_columns(is_evaluated=True) for frame in evaluated]
+    table = pl.concat(parts + [frame.with_columns(is_evaluated=False) for frame in validation], how="diagonal")
+    rows = table["row"].to_numpy()
+    table = table.with_columns(**{f"slice_{at}": inside[rows] for at, inside in enumerate(held_out.slices.values())})
+    about = {name: getattr(held_out, name) for name in ("evaluated_on", "repeated_because", "warnings")}
+    about |= {"classes": next(iter(held_out.evaluated.values())).classes, "slices": list(held_out.slices)}
+    table.write_parquet(file := io.BytesIO(), metadata={"lnt": json.dumps(about)})
     return file.getvalue()
 
 
-def from_parquet(content: bytes) -> dict[int, Predictions]:
-    classes, seeds = json.loads(pl.read_parquet_metadata(io.BytesIO(content))["classes"]), {}
-    for (seed,), part in pl.read_parquet(content).group_by("seed", maintain_order=True):
-        columns = {column.name: column.to_numpy().T for column in part}
+def _frame(seed: int, predictions: Predictions) -> pl.DataFrame:
+    columns: dict[str, Any] = {"row": predictions.rows, "group": predictions.groups, "label": predictions.labels}
+    for name in filter(predictions.outputs.__contains__, _STORED):
+        columns[name] = predictions.outputs[name].predicted
+        if (log_probs := predictions.outputs[name].log_probs) is not None:
+            columns[f"{name}_log_probs"] = log_probs.T
+    return pl.DataFrame(columns).with_columns(seed=pl.lit(seed, pl.Int64))
+
+
+def from_parquet(content: bytes) -> HeldOut:
+    about, table = json.loads(pl.read_parquet_metadata(io.BytesIO(content))["lnt"]), pl.read_parquet(content)
+    classes, rows, slices = about.pop("classes"), table["row"].to_numpy(), {}
+    evaluated, validation = (_by_seed(table.filter(is_evaluated=part), classes) for part in (True, False))
+    for position, name in enumerate(about.pop("slices")):
+        slices[name] = np.zeros(rows.max() + 1, bool)
+        slices[name][rows] = table[f"slice_{position}"].to_numpy()
+    first_seed = table.head(len(next(iter(evaluated.values())).rows))
+    repeated = first_seed["repeated"].to_numpy() if "repeated" in table else None
+    return HeldOut(evaluated=evaluated, validation=validation, repeated=repeated, slices=slices, **about)
+
+
+def _by_seed(table: pl.DataFrame, classes: list[str]) -> BySeed:
+    seeds = {}
+    for (seed,), part in table.group_by("seed", maintain_order=True):
+        columns = {column.name: column.to_numpy().T for column in part if not column.null_count()}
         outputs = {name: Output(columns[name], columns.get(f"{name}_log_probs")) for name in _STORED if name in columns}
         seeds[seed] = Predictions(classes, columns["row"], columns["label"], columns["group"], outputs)
     return seeds
 
 
 def has_predictions(content: bytes) -> bool:
-    """It is False for a file of version 0.1.0."""
+    """It is False for a file of version 0.1.0, which holds only scores."""
     return "right" not in pl.read_parquet_schema(io.BytesIO(content))
 
 
-def read_scores(content: bytes, metric: Metric) -> dict[int, Scores]:
+def read_scores(content: bytes, metric: Metric, decision: Decision | None = None) -> dict[int, Scores]:
     """By seed, the model's scores.
 
-    Version 0.1.0 stored no predictions. Its column `right` holds the scores themselves, which are those of span F1 for
-    a tagger and of accuracy for any other model.
+    In a file of version 0.1.0, the column `right` holds the scores themselves. They are those of span F1 for a tagger,
+    and of accuracy for any other model.
     """
     if not has_predictions(content):
         parts = pl.read_parquet(content).cast({"right": pl.Float64}).group_by("seed", maintain_order=True)
         return {seed: Scores(part["right"].to_numpy(), part["group"].to_numpy()) for (seed,), part in parts}
-    return {seed: scores(metric, predictions) for seed, predictions in from_parquet(content).items()}
+    held_out = from_parquet(content)
+    evaluated = (decide(held_out, decision)[0] if decision else held_out).evaluated
+    return {seed: scores(metric, predictions) for seed, predictions in evaluated.items()}

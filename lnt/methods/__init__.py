@@ -9,11 +9,12 @@ from pkgutil import resolve_name
 from typing import Any
 
 from lnt.data.schema import resolve_schema
-from lnt.errors import InputError
+from lnt.errors import InputError, located
+from lnt.evaluation.decisions import resolved
 from lnt.evaluation.slices import compile_slices
 from lnt.methods.interface import Method
 from lnt.spec.data import Profile, TableData, TaggingData, ToyData
-from lnt.spec.experiment import Experiment
+from lnt.spec.experiment import Experiment, require_classifier
 
 KINDS = {
     "distill": ("distillation", "Distillation"),
@@ -28,6 +29,9 @@ def check(spec: Experiment, profiles: Mapping[str, Profile]) -> None:
     """Raise an InputError unless the experiment can run on the tables that these profiles describe."""
     folder, _ = KINDS[spec.kind]
     resolve_name(f"{__name__}.{folder}.checking:check")(spec, profiles)
+    if spec.decision:
+        with located("decision", subject="decision"):
+            resolved(spec.decision, resolve_schema(require_classifier(spec), profiles).classes.names)
     if spec.slices:
         if isinstance(spec.data, TaggingData) or not isinstance(spec.data, TableData | ToyData):
             raise InputError(

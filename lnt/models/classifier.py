@@ -2,23 +2,30 @@
 
 import reprlib
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
 from typing import Any, Self
+from warnings import warn
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from lnt import limits
+from lnt.data.classes import UNLABELED, Classes
+from lnt.data.columns.cells import to_text
 from lnt.data.features.featurizer import Featurizer
 from lnt.data.features.matrices import Matrix
 from lnt.data.rows import empty_rows, read_rows
 from lnt.errors import InputError
 from lnt.evaluation.decisions import DecisionRule
+from lnt.evaluation.predictions import Codes, LogProbs
 from lnt.models.archive import Archive, damaged
 from lnt.models.loading import Predictor
+from lnt.spec.base import validate
 from lnt.spec.data import ColumnType
+from lnt.spec.decision import DECISION, Decision
 from lnt.spec.prediction import Prediction
 
 _ROWS_AT_ONCE = 20_000
@@ -41,9 +48,36 @@ class Classifier(Predictor):
     def predictions(self, rows: Any) -> list[Prediction]:
         return self._answers(self.predict_proba(rows), empty_rows(rows))
 
+    def with_decision(
+        self, decision: Decision | Mapping[str, Any] | None, rows: Any = None, labels: Sequence[Any] | None = None
+    ) -> Self:
+        """A copy that chooses its class by a threshold or by costs, or in its default way for None.
+
+        A least precision or recall is fitted on `rows` and their `labels`, which the model must not have trained on.
+        """
+        checked = None if decision is None else validate(DECISION, decision)
+        labeled = None if rows is None or labels is None else self._labeled(rows, labels)
+        rule, warning = self.decision_rule.with_decision(checked, self.classes, labeled)
+        if warning:
+            warn(warning, stacklevel=2)
+        return self.with_decision_rule(rule)
+
+    def _labeled(self, rows: Any, labels: Sequence[Any]) -> tuple[LogProbs, Codes]:
+        """The log-probabilities and the labels of the rows that have a label."""
+        probabilities = self.predict_proba(rows)
+        codes = Classes(self.classes).encode(pl.Series([to_text(label) for label in labels], dtype=pl.String))
+        if len(codes) != len(probabilities):
+            raise InputError(f"there are {len(probabilities):,} rows and {len(codes):,} labels; give one for each row")
+        if not (codes >= 0).any():
+            raise InputError(f"no label is one of the model's classes, which are {reprlib.repr(self.classes)}")
+        return np.log(probabilities[codes != UNLABELED].T.clip(min=1e-30)), codes[codes != UNLABELED]
+
     def with_decision_rule(self, rule: DecisionRule) -> Self:
-        if rule.class_weights and len(rule.class_weights) != len(self.classes):
-            raise damaged("its class weights do not fit its classes")
+        if (rule.class_weights and len(rule.class_weights) != len(self.classes)) or rule.classes not in (
+            [],
+            self.classes,
+        ):
+            raise damaged("its decision rule does not fit its classes")
         changed = copy(self)
         # Some subclasses are frozen, and refuse a plain assignment.
         vars(changed)["decision_rule"] = rule

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from lnt.spec.comparison import Comparison, Side
+from lnt.spec.decision import Decision
 from lnt.spec.metric_info import METRIC_INFO, Metric
-from lnt.spec.metrics import Figures, RuleFigures, SliceFigures
+from lnt.spec.metrics import Figures, OperatingPoint, PrecisionRecall, RuleFigures, SliceFigures
 from lnt.spec.rules import ConditionalRule, GuessRule, LinearRule, NamedRule, ProbabilityRule, TermRule
 from lnt.spec.sweeps import SweepRow
 
@@ -89,6 +90,26 @@ def slice_cells(figures: SliceFigures, metric: Metric) -> list[str | None]:
     gain, low, high = map(info.format_gain, (figures.gain, figures.low, figures.high))
     scores = map(info.format, (figures.model_score, figures.baseline_score))
     return [f"{figures.rows:,}", *scores, gain, gain and f"{low} to {high}"]
+
+
+def flags_and_misses(curve: PrecisionRecall, point: OperatingPoint) -> str:
+    """What a point of a precision-recall curve does, as a clause that begins with its verb."""
+    precision = "" if point.precision is None else f" ({point.precision:.0%} rightly)"
+    return (
+        f"flags {point.flagged:,.0f} of {curve.rows:,} rows as {curve.name!r}{precision}, and misses "
+        f"{point.missed:,.0f} of the {curve.positives:,.0f} that are ({point.recall:.0%} recall)"
+    )
+
+
+def decision_text(requested: Decision | None, fitted: Decision | None) -> str:
+    if requested is None or fitted is None:
+        return "The model chooses its class in the default way. You can set a threshold or costs without a new run."
+    if fitted.costs:
+        return f"The model chooses the class with the lowest expected cost, given the costs {brief(fitted.costs)}."
+    text = f"The model predicts {fitted.positive_class!r} where its probability is at least {fitted.threshold:.3g}."
+    for goal, least in (("precision", requested.min_precision), ("recall", requested.min_recall)):
+        text += f" That was fitted for a {goal} of at least {percent(least)}." if least else ""
+    return text
 
 
 def sweep_figures(rows: Sequence[SweepRow]) -> dict[str, list[str | None]]:

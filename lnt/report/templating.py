@@ -8,6 +8,8 @@ from lnt.report.formatting import (
     brief,
     cell,
     compared_scores,
+    decision_text,
+    flags_and_misses,
     gain,
     lift_range,
     percent,
@@ -45,6 +47,8 @@ def templates_of(package: str) -> Environment:
         for each in (
             plural,
             compared_scores,
+            decision_text,
+            flags_and_misses,
             lift_range,
             rule_text,
             slice_cells,

@@ -6,6 +6,7 @@ from pydantic import Field, field_validator
 
 from lnt import limits
 from lnt.spec.base import Name, Request
+from lnt.spec.decision import Decision
 from lnt.spec.metric_info import RequestedMetric
 
 
@@ -15,6 +16,7 @@ class BaseExperiment(Request):
     metric: RequestedMetric = Field(
         "macro_f1", description="What the model is for. A tagger always uses span F1, and a solver layer exact match."
     )
+    decision: Decision | None = Field(None, description="How to choose a class. By default it suits the metric.")
     slices: dict[Name, Annotated[str, Field(max_length=limits.RULE_LENGTH)]] = Field(
         {},
         max_length=limits.SLICES,

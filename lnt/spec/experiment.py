@@ -4,7 +4,8 @@ from typing import Annotated, Any, TypeAlias
 
 from pydantic import Discriminator, Tag, TypeAdapter
 
-from lnt.spec.data import TaggingData
+from lnt.errors import InputError
+from lnt.spec.data import TableData, TaggingData, ToyData
 from lnt.spec.distill import DistillExperiment
 from lnt.spec.feature_selection import FeatureSelectionExperiment
 from lnt.spec.logic_layer import LogicLayerExperiment
@@ -36,3 +37,10 @@ def judging_metric(spec: Experiment) -> Metric:
     if isinstance(spec.data, TaggingData):
         return "span_f1"
     return "accuracy" if isinstance(spec, SolverLayerExperiment) else spec.metric
+
+
+def require_classifier(spec: Experiment) -> TableData | ToyData:
+    """The experiment's data. Raises an InputError unless it predicts one class for each row of a table."""
+    if isinstance(spec.data, TaggingData) or not isinstance(spec.data, TableData | ToyData):
+        raise InputError("a decision chooses a class for a row of a table, so a tagger or a solver layer takes none")
+    return spec.data

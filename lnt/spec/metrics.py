@@ -6,6 +6,7 @@ from typing import Any, Literal, NotRequired
 from pydantic import BaseModel, ConfigDict, Field
 from typing_extensions import TypedDict
 
+from lnt.spec.decision import Decision
 from lnt.spec.metric_info import Measure, Metric
 
 SMALLEST_GAIN = 0.005
@@ -165,6 +166,26 @@ class CalibrationBin(Document):
     rows: int = Field(description="Summed over seeds.")
 
 
+class OperatingPoint(Document):
+    """What a decision does with one class. Counts are means over seeds."""
+
+    threshold: float | None
+    precision: float | None
+    recall: float
+    flagged: float = Field(description="The rows that are given the class.")
+    missed: float = Field(description="The rows of the class that are given another.")
+
+
+class PrecisionRecall(Document):
+    """The precision-recall curve of one class on validation or out-of-fold rows, never on test rows."""
+
+    name: str
+    rows: int
+    positives: float = Field(description="The rows that have the class.")
+    points: list[OperatingPoint] = Field(description="From the highest threshold to the lowest.")
+    chosen: OperatingPoint = Field(description="The model's present decision. Its threshold is null.")
+
+
 class NotableRow(Document):
     table: Literal["dataset", "validation"]
     row: int = Field(description="Counts the file's rows under the header from 0, empty ones included.")
@@ -232,6 +253,7 @@ class Metrics(Figures):
     time: str | None = Field(None, description="The column that ordered the rows in time, whether given or detected.")
     verdict: Verdict | None = None
     never_predicted: list[str] | None = Field(None, description="Classes that some seed's model gives to no row.")
+    decision: Decision | None = Field(None, description="The user's decision, with the threshold that was fitted.")
     scores: dict[Metric, Score] | None = Field(None, description="Every metric, by name.")
     intervals: dict[str, Bounds] | None = Field(None, description="Of 95% over rows and seeds, by the figure's name.")
     validation: Figures | None = None
@@ -245,6 +267,7 @@ class Metrics(Figures):
     )
     seeds: list[SeedFigures] | None = None
     calibration: list[CalibrationBin] | None = None
+    precision_recall: list[PrecisionRecall] | None = Field(None, description="Of the decision's class and the rarest.")
     disagreements: list[NotableRow] | None = None
     regions: list[Region] | None = Field(None, description="Where the model and the rules disagree most.")
     label_next: list[NotableRow] | None = Field(None, description="The unlabeled rows most worth a label.")

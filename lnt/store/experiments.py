@@ -3,7 +3,8 @@
 import json
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, bindparam, delete, insert, select, update
+from pydantic_core import to_json
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, delete, func, insert, select, update
 
 from lnt.errors import NotFoundError
 from lnt.spec.experiment import Experiment, judging_metric
@@ -128,6 +129,26 @@ def page(store: Store, request: ExperimentQuery) -> Page[ExperimentSummary]:
         )
     items: list[dict[str, Any]] = [dict(zip(_FIELDS, row, strict=False)) for row in rows]
     return Page[ExperimentSummary].model_validate({"items": items, "next": next_cursor})
+
+
+def set_decision(store: Store, id: str, spec: Experiment, metrics: Metrics) -> None:
+    """Replace the spec and the metrics of an experiment that has succeeded with those of another decision."""
+    columns = score_columns(metrics) | {
+        "changed_decision": to_json(metrics.decision).decode(),
+        "decision_changes": func.coalesce(experiments.c.decision_changes, 0) + 1,
+    }
+    with store.database.write() as connection:
+        _lock_job(connection, id)
+        connection.execute(update(experiments).where(experiments.c.id == id).values(columns))
+        changed = {"spec": spec.model_dump_json(), "metrics": metrics.model_dump_json()}
+        connection.execute(update(documents).where(documents.c.experiment == id).values(changed))
+
+
+def decision_changes(store: Store, **equal: str) -> int:
+    """How often the decision was changed after training, over the experiments with these values in their columns."""
+    query = select(func.sum(experiments.c.decision_changes)).select_from(experiments).filter_by(**equal)
+    with store.database.read() as connection:
+        return connection.scalar(query) or 0
 
 
 def cancel(store: Store, id: str) -> Accepted:

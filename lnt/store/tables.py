@@ -99,6 +99,7 @@ experiments = Table(
     Column("never_predicted_count", Integer),
     # The JSON of a decision that was set after training, which replaces the one in the stored model files.
     Column("changed_decision", Text),
+    Column("decision_changes", Integer),
     # Every submission counts the queued experiments, and a list can be sorted by each of the scores.
     _list_index("status"),
     _list_index("model_score"),

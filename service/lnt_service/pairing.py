@@ -31,10 +31,15 @@ def pair(store: Store, first: ExperimentRecord, second: ExperimentRecord) -> Pai
         store.files, first.spec, second.spec
     ):
         raise UnpairedError(_OTHER_ROWS)
-    paths = [predictions_path(record.id, models.successful_attempt(store, record.id)) for record in (first, second)]
+    paths = [
+        predictions_path(record.id, models.successful_attempt(store, record.id).number) for record in (first, second)
+    ]
     stored = [store.files.read(path) for path in paths]
     metric = first.metric if all(map(has_predictions, stored)) or first.metric == "span_f1" else "accuracy"
-    before, after = (read_scores(content, metric) for content in stored)
+    before, after = (
+        read_scores(content, metric, record.spec.decision)
+        for content, record in zip(stored, (first, second), strict=True)
+    )
     seeds, out_of_fold = _seed_pairs(first.spec, second.spec), not first.spec.data.test
     pairs = []
     for one, other in seeds:

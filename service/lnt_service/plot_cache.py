@@ -1,4 +1,4 @@
-"""The service's plots and reports. They are drawn in a process pool, and cached once they can no longer change."""
+"""The service's plots and reports. They are drawn in a process pool, and cached once training has ended."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -47,7 +47,8 @@ class PlotCache:
     async def experiment(self, id: str) -> PlotSource:
         now = await to_thread.run_sync(experiments.progress, self._store, id)
         read = partial(to_thread.run_sync, experiments.run_json, self._store, id)
-        version = f"{now.status}-{now.progress:.6f}"
+        changes = await to_thread.run_sync(partial(experiments.decision_changes, self._store, id=id))
+        version = f"{now.status}-{now.progress:.6f}-{changes}"
         return PlotSource(f"/experiments/{id}", version, now.status not in UNFINISHED, ExperimentDocuments, read)
 
     async def comparison(self, id: str, other: str) -> PlotSource:
@@ -59,7 +60,9 @@ class PlotCache:
     async def sweep(self, id: str) -> PlotSource:
         counts = (await to_thread.run_sync(sweeps.get, self._store, id, 0)).counts
         read = partial(to_thread.run_sync, lambda: to_json(sweeps.get(self._store, id)))
-        return PlotSource(f"/sweeps/{id}", "-".join(str(count) for _, count in counts), True, SweepRecord, read)
+        changes = await to_thread.run_sync(partial(experiments.decision_changes, self._store, sweep=id))
+        version = "-".join(map(str, [*vars(counts).values(), changes]))
+        return PlotSource(f"/sweeps/{id}", version, True, SweepRecord, read)
 
     async def plots(self, source: PlotSource) -> list[PlotRecord]:
         return await to_thread.run_sync(_list_plots, source, await self._document(source))

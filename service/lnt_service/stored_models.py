@@ -5,11 +5,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 
+from pydantic import TypeAdapter
+from pydantic_core import from_json
+
 from lnt.errors import NotFoundError
-from lnt.models.archive import Archive, has_encoder
+from lnt.models.archive import Archive, Manifest, has_encoder
+from lnt.spec.decision import Decision
 from lnt.store import Store, experiments, models
 from lnt.store.files import CHUNK_BYTES, Files, model_path
 from lnt.store.model_files import with_encoders
+
+_DECISION: TypeAdapter[Decision | None] = TypeAdapter(Decision | None)
 
 
 @dataclass(frozen=True)
@@ -17,13 +23,21 @@ class StoredModel:
     storage_url: str
     path: str
     seed: int
+    changed_decision: str | None
 
     def read(self) -> tuple[int, Archive]:
         """The size of the stored file, which leaves out any text encoder, and the whole model."""
         files = Files(self.storage_url)
         with not_found_if_missing("model"):
             content = files.read(self.path)
-            return len(content), with_encoders(files, content)
+            return len(content), self._with_present_decision(with_encoders(files, content))
+
+    def _with_present_decision(self, archive: Archive) -> Archive:
+        if self.changed_decision is None:
+            return archive
+        decision, classes = _DECISION.validate_json(self.changed_decision), from_json(archive.document)["classes"]
+        rule, _ = archive.manifest(Manifest).decision_rule.with_decision(decision, classes)
+        return archive.with_decision_rule(rule)
 
     def stream(self) -> tuple[int, Iterator[bytes]]:
         """The size and the content of the file that a user downloads."""
@@ -31,7 +45,7 @@ class StoredModel:
         with not_found_if_missing("model"):
             with files.open(self.path) as file:
                 is_whole = not has_encoder(file)
-            if is_whole:
+            if is_whole and self.changed_decision is None:
                 return files.stream(self.path)
         content = self.read()[1].to_bytes()
         return len(content), (content[start : start + CHUNK_BYTES] for start in range(0, len(content), CHUNK_BYTES))
@@ -51,7 +65,7 @@ def find_model(store: Store, id: str, seed: int | None) -> StoredModel:
     seed = seeds[0] if seed is None else seed
     if seed not in seeds:
         raise NotFoundError(f"the experiment has no seed {seed}; choose one of {seeds}")
-    return StoredModel(store.files.url, model_path(id, attempt, seed), seed)
+    return StoredModel(store.files.url, model_path(id, attempt.number, seed), seed, attempt.changed_decision)
 
 
 @lru_cache(maxsize=1_024)

@@ -23,7 +23,7 @@ KINDS = {
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_stored_probabilities_are_those_of_the_models_and_give_the_verdict(kind):
     result = lnt.run(KINDS[kind] | {"data": {"dataset": TRAIN, "test": TEST}, "seeds": [3, 1]})
-    stored = from_parquet(to_parquet(result.predictions))
+    stored = from_parquet(to_parquet(result.held_out)).evaluated
     assert list(stored) == [3, 1]
     for figures, (seed, predictions) in zip(result.metrics.seeds, stored.items(), strict=True):
         assert np.allclose(np.exp(predictions.model.log_probs).T, result.models[seed].predict_proba(TEST), atol=1e-5)
@@ -46,7 +46,7 @@ def test_without_a_test_table_each_labeled_row_is_predicted_once(kind):
 def test_a_solver_layer_stores_its_answers_and_no_probabilities():
     test = small_sums(30, seed=1)
     result = lnt.run(small_sums_spec({"dataset": small_sums(64), "test": test}, epochs=1, restarts=0))
-    (stored,) = from_parquet(to_parquet(result.predictions)).values()
+    (stored,) = from_parquet(to_parquet(result.held_out)).evaluated.values()
     assert np.array(stored.classes)[stored.model.predicted].tolist() == result.model.predict(test)
     assert stored.model.log_probs is None
 

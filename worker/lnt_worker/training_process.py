@@ -101,7 +101,7 @@ def _train(claim: Claim, files: Files, parent: socket) -> dict[str, Completion]:
     contents = {}
     for id, outcome in outcomes.items():
         if isinstance(outcome, Result):
-            contents[predictions_path(id, claim.attempt)] = to_parquet(outcome.predictions)
+            contents[predictions_path(id, claim.attempt)] = to_parquet(outcome.held_out)
             for seed, model in outcome.models.items():
                 path = model_path(id, claim.attempt, seed)
                 contents[path] = without_encoders(files, model.file_contents(), path)

@@ -5,7 +5,7 @@ from functools import partial
 
 from lnt.report.documents import ComparisonDocuments, Documents, ExperimentDocuments
 from lnt.report.plot import Plot
-from lnt.report.plots import accuracy, boundaries, classes, columns, curves, rules, sweeps, symbols
+from lnt.report.plots import accuracy, boundaries, classes, columns, curves, decision, rules, sweeps, symbols
 from lnt.report.plots.grid import Grid
 
 _EXPERIMENT_PLOTS: dict[str, Callable[[ExperimentDocuments], Plot]] = {
@@ -19,6 +19,7 @@ _EXPERIMENT_PLOTS: dict[str, Callable[[ExperimentDocuments], Plot]] = {
     "rules": rules.accuracies,
     "effects": rules.effects,
     "violations": rules.violations,
+    "precision-recall": decision.precision_recall,
     "confusion": classes.confusion,
     "calibration": classes.calibration,
     "learning": curves.learning,

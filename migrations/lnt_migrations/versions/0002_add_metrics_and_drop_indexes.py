@@ -18,6 +18,7 @@ _NEW_COLUMNS = {
     "baseline_score": sa.Double,
     "never_predicted_count": sa.Integer,
     "changed_decision": sa.Text,
+    "decision_changes": sa.Integer,
 }
 _READ = sa.text("SELECT experiment, spec, metrics FROM documents WHERE experiment > :id ORDER BY experiment LIMIT 200")
 _WRITE_DOCUMENTS = sa.text("UPDATE documents SET spec = :spec, metrics = :metrics WHERE experiment = :id")

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
+from lnt.spec.decision import Decision
 from lnt.spec.experiment import Experiment
 from lnt.spec.listing import ExperimentQuery
 from lnt.spec.metrics import Metrics
@@ -13,6 +14,7 @@ from lnt.store import experiments
 from lnt_service.api.dependencies import Caller, Id, IdempotencyKey, ServicesDep
 from lnt_service.api.errors import error_responses
 from lnt_service.api.waiting import Wait, poll_until_ended
+from lnt_service.decisions import change_decision
 from lnt_service.submission import submit
 
 router = APIRouter(prefix="/experiments", tags=["experiments"])
@@ -52,6 +54,20 @@ async def read_metrics(id: Id, services: ServicesDep, wait: Wait = 0) -> Respons
 def read_history(id: Id, services: ServicesDep) -> Response:
     """The training curves so far."""
     return Response(experiments.history_json(services.store, id), media_type="application/json")
+
+
+@router.put("/{id}/decision", response_model=Metrics, responses=error_responses(404, 409))
+async def set_decision(id: Id, decision: Decision, services: ServicesDep) -> Response:
+    """Change how the model chooses a class, without training again. The answer is the new metrics document."""
+    document = await services.pool.run_slow(change_decision, services.store, id, decision)
+    return Response(document, media_type="application/json")
+
+
+@router.delete("/{id}/decision", response_model=Metrics, responses=error_responses(404, 409))
+async def clear_decision(id: Id, services: ServicesDep) -> Response:
+    """Go back to the default decision. The answer is the new metrics document."""
+    document = await services.pool.run_slow(change_decision, services.store, id, None)
+    return Response(document, media_type="application/json")
 
 
 @router.post("/{id}/cancel", responses=error_responses(404))

@@ -60,6 +60,30 @@ def _model_file(path: Path) -> Path:
 
 
 @commands.command(rich_help_panel=REMOTE)
+def decide(
+    id: str,
+    positive_class: Annotated[str | None, typer.Option("--class", help="The class to flag.")] = None,
+    threshold: Annotated[float | None, typer.Option(help="Flag a row at this probability or more.")] = None,
+    min_precision: Annotated[float | None, typer.Option(help="Fit the threshold on validation rows.")] = None,
+    min_recall: Annotated[float | None, typer.Option(help="Fit the threshold on validation rows.")] = None,
+    costs: Annotated[str | None, typer.Option(help="The cost of missing a class, such as '{fraud: 20}'.")] = None,
+    default: Annotated[bool, typer.Option("--default", help="Go back to the default decision.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Change how an experiment's model chooses a class, without training again."""
+    from lnt.spec.plain_yaml import parse_yaml
+    from lnt_service.cli import display, reports
+
+    options = {"threshold": threshold, "min_precision": min_precision, "min_recall": min_recall}
+    given = options | {"positive_class": positive_class, "costs": costs and parse_yaml(costs)}
+    decision = {name: value for name, value in given.items() if value is not None}
+    if default == bool(decision):
+        raise InputError("give --class with --threshold, --min-precision or --min-recall, or --costs, or --default")
+    with lnt.Client() as client:
+        (display.print_json if as_json else reports.metrics)(client.set_decision(id, decision or None))
+
+
+@commands.command(rich_help_panel=REMOTE)
 def download(id: str, path: Annotated[Path, typer.Argument(help="Such as model.zip.")], seed: Seed = None) -> None:
     """Save an experiment's model, to predict with no service."""
     with lnt.Client() as client:

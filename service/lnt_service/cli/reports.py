@@ -6,6 +6,8 @@ from datetime import datetime
 from lnt.report.formatting import (
     brief,
     compared_scores,
+    decision_text,
+    flags_and_misses,
     gain,
     lift_range,
     percent,
@@ -51,6 +53,10 @@ def metrics(found: Metrics) -> None:
         print_text(f"Where {region.when}, the model mostly says {region.model!r} and the rules {region.rules!r}.")
     if rows := [_row_name(row) for row in found.label_next or [] if row.table == "dataset"]:
         print_text(f"The rows most worth a label, counted from 1 below the header: {', '.join(rows[:_ROWS_TO_LABEL])}.")
+    if found.decision:
+        print_text(decision_text(found.decision, found.decision))
+    for curve in (found.precision_recall or [])[:1]:
+        print_text(f"On validation or out-of-fold rows, the model {flags_and_misses(curve, curve.chosen)}.")
     if found.verdict:
         print_text(found.verdict.summary, "bold")
 

@@ -1,14 +1,16 @@
 """The pages of one experiment, of two side by side, and of a sweep. `lnt.report` supplies their results."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from lnt.errors import InputError
+from lnt.report.formatting import flags_and_misses
 from lnt.spec.base import Name
 from lnt.spec.changes import leaves
-from lnt.store import experiments, sweeps, workers
+from lnt.spec.metrics import Metrics
+from lnt.store import Store, experiments, sweeps, workers
 from lnt_service.api.dependencies import Id, Services, ServicesDep
 from lnt_service.web.rendering import page_router, render
 
@@ -27,8 +29,22 @@ async def show_experiment(id: Id, request: Request, services: ServicesDep) -> Re
         experiment=experiment,
         settings=[(path, value) for path, value in leaves(given) if value != []],
         no_workers=await _queued_without_workers(services, experiment.status),
+        curves=await run_in_threadpool(_curves, services.store, id),
         results=await services.plot_cache.html_fragment(await services.plot_cache.experiment(id)),
     )
+
+
+def _curves(store: Store, id: str) -> list[dict[str, Any]]:
+    """The precision-recall curves for the form that changes the decision, with a sentence for each point."""
+    curves = Metrics.model_validate_json(experiments.metrics_json(store, id)[1]).precision_recall or []
+    return [
+        {
+            "name": curve.name,
+            "recall": curve.chosen.recall,
+            "points": [vars(point) | {"text": flags_and_misses(curve, point)} for point in curve.points],
+        }
+        for curve in curves
+    ]
 
 
 @router.get("/ui/compare")

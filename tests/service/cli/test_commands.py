@@ -167,3 +167,11 @@ def test_commands_take_reading_options_and_report_notices(shell, caplog):
     assert shell(f"{check} --missing tbc").json["notices"][0] == "Skipped line 1 above the header: 'Loans'."
     assert shell("upload odd.csv --missing tbc --json").json["missing"] == ["tbc"]
     assert caplog.messages[-1] == "'odd.csv': Read word 'tbc' as missing in column 'income'."
+
+
+def test_a_decision_is_changed_and_taken_back(shell, service):
+    id = service.submit(QUICK)
+    trained = service.metrics(id)
+    assert "never predicts the class '1'" in " ".join(shell(f"decide {id} --class 1 --threshold 1").out.split())
+    assert shell(f"decide {id} --default --json").json == trained
+    assert shell(f"decide {id}").code == 2

@@ -393,3 +393,17 @@ def test_a_file_is_settled_on_the_page_without_choosing_it_again(page):
     follow(page, button(page, "Write rules"))
     assert json.loads(page.locator("[data-start]").get_attribute("data-start"))["features"] == ["id", "Total\namount"]
     page.faults[:] = [fault for fault in page.faults if "status of 422" not in fault]
+
+
+def test_a_point_of_the_curve_says_what_it_flags_and_becomes_the_decision(page, service):
+    id = service.submit(QUICK)
+    point = service.metrics(id)["precision_recall"][0]["points"][0]
+    page.goto(f"/ui/experiments/{id}")
+    card = page.locator("#decision")
+    card.get_by_role("slider").fill("0")
+    expect(card.locator("output")).to_contain_text(f"flags {point['flagged']:.0f} of 256 rows")
+    button(card, "Use this decision").click()
+    expect(card).to_contain_text("where its probability is at least")
+    assert service.metrics(id)["precision_recall"][0]["chosen"] == point | {"threshold": None}
+    button(card, "Back to the default").click()
+    expect(card).to_contain_text("in the default way")

@@ -1,0 +1,108 @@
+"""How often each metric's 95% interval holds the true gain, on simulated predictions."""
+
+import argparse
+from dataclasses import dataclass
+from typing import get_args
+
+import numpy as np
+from scipy.special import log_softmax
+
+from lnt.evaluation.decisions import DecisionRule
+from lnt.evaluation.metrics import gain, mean_score
+from lnt.evaluation.predictions import Predictions
+from lnt.evaluation.verdict import verdict
+from lnt.spec.metric_info import METRIC_INFO, RequestedMetric
+
+METRICS = get_args(RequestedMetric)
+SKILLS = {"no gain": (1.5, 1.5), "small gain": (1.8, 1.5), "large gain": (2.5, 1.0)}
+"""For the model and the baseline: how far a row's true class stands out, in standard deviations of the noise."""
+
+
+@dataclass(frozen=True)
+class Setting:
+    shares: tuple[float, ...]
+    rows: int
+    seeds: int = 5
+    group_size: int = 1
+    """The rows of a group share half of their noise, and each has the group's label with probability one half."""
+    seed_spread: float = 0.0
+    """The standard deviation of each seed's skill."""
+    weight_exponent: float = 0.5
+    """Classes are weighted by their share to the minus this power. At 0, a rare class is seldom predicted."""
+
+
+SETTINGS = {
+    "balanced, 50 rows": Setting((0.5, 0.5), 50),
+    "5% class, 60 rows": Setting((0.95, 0.05), 60),
+    "5% class, 150 rows": Setting((0.95, 0.05), 150),
+    "5% class, 150 rows, one seed": Setting((0.95, 0.05), 150, seeds=1),
+    "5% class, 150 rows, likeliest class": Setting((0.95, 0.05), 150, weight_exponent=0),
+    "2% class, 1,000 rows": Setting((0.98, 0.02), 1_000),
+    "5% class, 1,000 rows, seeds differ": Setting((0.95, 0.05), 1_000, seed_spread=0.2),
+    "10% class, 30 groups of 10": Setting((0.9, 0.1), 300, group_size=10),
+    "4 classes, 2% the rarest, 150 rows": Setting((0.7, 0.2, 0.08, 0.02), 150),
+    "10 classes, 100 rows": Setting((0.1,) * 10, 100),
+}
+
+
+def simulate(
+    setting: Setting, skills: tuple[float, float], rows: int, seeds: int, random: np.random.Generator
+) -> list[Predictions]:
+    """Most of the noise belongs to the row, some to the predictor on that row, and a little to each seed."""
+    shares, count = np.array(setting.shares), len(setting.shares)
+    groups = np.arange(rows) // setting.group_size
+    of_group, of_row = random.choice(count, (2, rows), p=shares)
+    labels = np.where(random.random(rows) < 0.5, of_group[groups], of_row)
+
+    def noise(variance: float) -> np.ndarray:
+        shared, own = random.normal(0, (variance / 2) ** 0.5, (2, count, rows))
+        return shared[:, groups] + own
+
+    common, rule = noise(0.6), DecisionRule(class_weights=(shares**-setting.weight_exponent).tolist())
+    errors, signal = [common + noise(0.3) for _ in skills], (labels == np.arange(count)[:, None]) / 2**0.5
+
+    def output(skill: float, error: np.ndarray):
+        skill += random.normal(0, setting.seed_spread)
+        logits = skill / 2**0.5 * (skill * signal + error + noise(0.1)) + np.log(shares)[:, None]
+        return rule.output(log_softmax(logits, axis=0).astype(np.float32))
+
+    classes = list(map(str, range(count)))
+    pairs = (dict(zip(("model", "baseline"), map(output, skills, errors), strict=True)) for _ in range(seeds))
+    return [Predictions(classes, np.arange(rows), labels, groups, outputs) for outputs in pairs]
+
+
+def true_gains(setting: Setting, skills: tuple[float, float], random: np.random.Generator) -> dict[str, float]:
+    """The gains on a very large sample, over many seeds."""
+    if skills[0] == skills[1]:
+        return dict.fromkeys(METRICS, 0.0)
+    draws = 400 if setting.seed_spread else 10
+    seeds = [simulate(setting, skills, 2_000_000 // draws // len(setting.shares), 1, random)[0] for _ in range(draws)]
+    return {
+        metric: METRIC_INFO[metric].sign * (mean_score(metric, seeds) - mean_score(metric, seeds, "baseline"))
+        for metric in METRICS
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--trials", type=int, default=400, help="For each setting and each of the three gains.")
+    parser.add_argument("--seed", type=int, default=0)
+    given = parser.parse_args()
+    random, helped = np.random.default_rng(given.seed), {name: [] for name in SKILLS}
+    print("| Coverage in %, and that of the worst gain |", " | ".join(METRICS), "|")
+    for title, setting in SETTINGS.items():
+        held = []
+        for name, skills in SKILLS.items():
+            truth = true_gains(setting, skills, random)
+            trials = (simulate(setting, skills, setting.rows, setting.seeds, random) for _ in range(given.trials))
+            found = [{metric: gain(metric, seeds) for metric in METRICS} for seeds in trials]
+            held.append(np.mean([[one[m].low <= truth[m] <= one[m].high for m in METRICS] for one in found], axis=0))
+            helped[name] += [[verdict(m, one[m]).outcome == "helped" for m in METRICS] for one in found]
+        cells = (f"{100 * column.mean():.1f} ({100 * column.min():.1f})" for column in np.transpose(held))
+        print(f"| {title} |", " | ".join(cells), "|", flush=True)
+    for name, outcomes in helped.items():
+        print(f"| `helped`, {name} |", " | ".join(f"{100 * share:.1f}" for share in np.mean(outcomes, axis=0)), "|")
+
+
+if __name__ == "__main__":
+    main()
