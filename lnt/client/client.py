@@ -153,7 +153,7 @@ class Client:
         """
         if isinstance(rows, str | PathLike):
             table = read_table(Path(rows), read_options(options))
-            with table.naming_lines():
+            with table.errors_with_lines():
                 return self.predict(id, table.to_predict({}), seed, explain)
         query: dict[str, Any] = {"seed": seed, "explain": explain} | read_options(options).as_text()
         media_type, bodies = (JSON, [{"dataset": rows.id}]) if isinstance(rows, DatasetRecord) else row_batches(rows)

@@ -1,9 +1,9 @@
-"""Settling a task's classes from the profiles of its label columns."""
+"""Determining a task's classes from the profiles of its label columns."""
 
 import json
 import shlex
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from lnt import limits
 from lnt.data.classes import Classes, in_natural_order, merged_spellings
@@ -12,8 +12,8 @@ from lnt.errors import InputError, located, nearest, unknown
 from lnt.spec.data import ColumnProfile, Profile, TableData, TaggingData
 from lnt.spec.reading import setting
 
-_NAMES_OF_NOTHING = {"none", "nil"}
-_COMMON_CLASSES = {*_NAMES_OF_NOTHING, "-1", "unknown", "tbd", "todo"}
+_WORDS_FOR_NONE = {"none", "nil"}
+_COMMON_CLASSES = {*_WORDS_FOR_NONE, "-1", "unknown", "tbd", "todo"}
 """These are common names of classes. They are doubted only on most rows of a column that has no empty cell."""
 
 
@@ -49,7 +49,7 @@ def doubtful_labels(column: ColumnProfile) -> list[str]:
     ]
     # Without them there must still be two classes. `+` and `-`, or 1 and -1, are plainly classes.
     doubtful = doubtful if len(Classes(values.keys() - doubtful)) >= 2 else []
-    return [*doubtful, *(mark for mark in column.marks if mark.lower() in _NAMES_OF_NOTHING)]
+    return [*doubtful, *(mark for mark in column.marks if mark.lower() in _WORDS_FOR_NONE)]
 
 
 def _refuse_doubtful_labels(data: TableData, profile: Profile, role: str, settled: Classes) -> None:
@@ -65,7 +65,7 @@ def _refuse_doubtful_labels(data: TableData, profile: Profile, role: str, settle
         )
 
 
-def settle_classes(data: TableData, profiles: Mapping[str, Profile], warnings: list[str]) -> Classes:
+def resolve_classes(data: TableData, profiles: Mapping[str, Profile], warnings: list[str]) -> Classes:
     counts = {role: _label_counts(data, profile, role) for role, profile in profiles.items()}
     # A CoNLL file has no unlabeled words, and `?` or `-` may well be a tag.
     for role in [] if isinstance(data, TaggingData) else profiles:
@@ -82,20 +82,20 @@ def settle_classes(data: TableData, profiles: Mapping[str, Profile], warnings: l
         )
     if known.total() < 4 or counts["dataset"].total() < 2:
         raise InputError("there are too few labeled rows to train on some and check on others; label 4", ("label",))
-    warnings += [
-        f"Class {name!r} has no labeled row, so only rules can teach it."
-        for name in classes.names
-        if name not in labeled
-    ]
-    warnings += [
-        f"The label {mark!r} counts as a class. If it marks an unlabeled row, leave those cells empty."
-        for mark in labeled.names
-        if len(classes) > 2 and mark in ("-1", "None") and mark not in (data.classes or [])
-    ]
+    warnings += _class_warnings(classes, labeled, data.classes or [])
     merged = merged_spellings(data.label, (name for name, _ in known.most_common()))
     warnings += [notice for notice in merged if notice not in profiles["dataset"].notices]
     _check_test_classes(counts.get("test", Counter()), classes, warnings)
     return classes
+
+
+def _class_warnings(classes: Classes, labeled: Classes, declared: Collection[str]) -> Iterator[str]:
+    for name in classes.names:
+        if name not in labeled:
+            yield f"Class {name!r} has no labeled row, so only rules can teach it."
+    for name in labeled.names:
+        if len(classes) > 2 and name in ("-1", "None") and name not in declared:
+            yield f"The label {name!r} counts as a class. If it marks an unlabeled row, leave those cells empty."
 
 
 def _check_test_classes(counts: Counter[str], classes: Classes, warnings: list[str]) -> None:

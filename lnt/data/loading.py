@@ -32,7 +32,7 @@ _MOST_EXAMPLES = 10
 
 
 def table_from_path(path: Path, options: ReadOptions = NO_OPTIONS, profiled: bool = True) -> Table:
-    """It also logs the notices, which Python prints to standard error by default."""
+    """Read a file and log its notices, which Python prints to standard error by default."""
     table = table_from_file(read_bytes(path), path.name, options, profiled)
     log_notices(path.name, table.profile.notices)
     return table
@@ -45,10 +45,7 @@ def table_from_file(content: bytes, name: str, options: ReadOptions = NO_OPTIONS
         if name.lower().endswith(".npz"):
             return table_from_arrays(arrays.read_npz(content))
         if name.lower().endswith(".conll"):
-            text, encoding = decode(content, options.encoding)
-            frame, profile = read_conll(text)
-            read = {"notices": encoding_notices(text, encoding), "used": ReadOptions(encoding=encoding)}
-            return Table(frame, profile.model_copy(update=read | {"options": options}))
+            return _conll_table(content, options)
         return _table(read_file(content, name, options), options, profiled)
 
 
@@ -60,43 +57,59 @@ def table_from_frame(rows: Any, options: ReadOptions = NO_OPTIONS) -> Table:
     return _table(RawTable(as_frame(rows)), options, profiled=True)
 
 
+def _conll_table(content: bytes, options: ReadOptions) -> Table:
+    text, encoding = decode(content, options.encoding)
+    frame, profile = read_conll(text)
+    how_read = {"notices": encoding_notices(text, encoding), "options": options, "used": ReadOptions(encoding=encoding)}
+    return Table(frame, profile.model_copy(update=how_read))
+
+
 def _table(raw: RawTable, options: ReadOptions, profiled: bool) -> Table:
+    """Keep the rows that hold data, parse their numbers and dates, and profile the columns."""
     notices = list(raw.notices)
     frame, places = _data_rows(raw, notices)
     if options.missing:
         frame = _without_words(frame, options.missing, notices)
-    units, given, as_written = units_in(frame), _conventions(options), frame.to_dict()
-    read = standardise(frame, units, given, raw.detected.get("separator", ""))
-    with_unit, typed = {unit.column for unit in units}, read.frame
-    written = {name: old for name, old in as_written.items() if name in with_unit or typed[name].dtype != old.dtype}
-    columns: dict[str, ColumnProfile] = {}
-    if profiled:
-        columns = profile_columns(typed, as_written, with_unit, read.doubts, places.describe)
+
+    units, given = units_in(frame), _given_conventions(options)
+    parsed = standardise(frame, units, given, raw.detected.get("separator", ""))
+    notation = [*given, *_not_overridden(parsed.notation, given), *units]
+    typed, original, with_unit = parsed.frame, frame.to_dict(), {unit.column for unit in units}
+    written = {name: old for name, old in original.items() if name in with_unit or typed[name].dtype != old.dtype}
+
+    columns = profile_columns(typed, original, with_unit, parsed.doubts, places.describe) if profiled else {}
     labels = likely_labels(columns) if profiled else []
-    shown = [
-        each
-        for each in read.notation
-        if not any({each, other} <= kind for kind in CONVENTIONS.values() for other in given)
-    ]
-    notation = [*given, *shown, *units]
-    detected = {
-        "decimal": next((each for each in notation if each in CONVENTIONS["number"]), None),
-        "date_order": next((each for each in notation if each in CONVENTIONS["date"]), None),
-    }
+    notices += _notation_notices(typed, written, columns)
+    notices += _missing_mark_notices(columns)
+    if labels:
+        notices += merged_spellings(labels[0], columns[labels[0]].values or {})
     profile = Profile(
         rows=frame.height,
         file_rows=raw.frame.height,
         columns=columns,
         notation=notation,
         as_label=check_as_labels(labels, typed, written, columns) if profiled else {},
-        notices=[*notices, *_notation_notices(typed, written, columns), *_label_notices(columns, labels[:1])],
+        notices=notices,
         options=options,
-        used=ReadOptions(**raw.detected | detected | options.given()),
+        used=ReadOptions(**raw.detected | _as_options(notation) | options.given()),
     )
     return Table(typed, profile, written, places)
 
 
-def _conventions(options: ReadOptions) -> list[Convention]:
+def _not_overridden(detected: list[Convention], given: list[Convention]) -> list[Convention]:
+    """The detected conventions, less any decimal mark or order of dates where the user gave one."""
+    overridden = {each for choices in CONVENTIONS.values() if choices.intersection(given) for each in choices}
+    return [convention for convention in detected if convention not in overridden]
+
+
+def _as_options(notation: list[Convention]) -> dict[str, Any]:
+    return {
+        "decimal": next((each for each in notation if each in CONVENTIONS["number"]), None),
+        "date_order": next((each for each in notation if each in CONVENTIONS["date"]), None),
+    }
+
+
+def _given_conventions(options: ReadOptions) -> list[Convention]:
     given: list[Convention | None] = [
         options.decimal,
         options.date_order,
@@ -112,8 +125,7 @@ def _data_rows(raw: RawTable, notices: list[str]) -> tuple[pl.DataFrame, Places]
     plain, changes = flattened(raw.frame)
     frame = pl.DataFrame(list(bulk.each(cells.tidy, plain)))
     notices += changes
-    texts = (pair for pair in zip(plain, frame, strict=True) if pair[0].dtype == pl.String)
-    if trimmed := [old.name for old, new in texts if not old.equals(new) and not old.replace("", None).equals(new)]:
+    if trimmed := _trimmed_columns(plain, frame):
         notices.append(f"Trimmed spaces, or unified spaces and accents, in {listed('column', trimmed)}.")
     lines = None if raw.lines is None else pl.Series(raw.lines)
     is_empty = cells.is_empty_row(frame)
@@ -127,6 +139,15 @@ def _data_rows(raw: RawTable, notices: list[str]) -> tuple[pl.DataFrame, Places]
     if kept.all():
         return frame, Places(None, lines)
     return frame.filter(kept), Places(kept.arg_true(), None if lines is None else lines.filter(kept))
+
+
+def _trimmed_columns(before: pl.DataFrame, after: pl.DataFrame) -> list[str]:
+    """The text columns in which tidying did more than turn empty cells into nulls."""
+    return [
+        old.name
+        for old, new in zip(before, after, strict=True)
+        if old.dtype == pl.String and not old.equals(new) and not old.replace("", None).equals(new)
+    ]
 
 
 def _without_words(frame: pl.DataFrame, words: Collection[str], notices: list[str]) -> pl.DataFrame:
@@ -150,13 +171,11 @@ def _notation_notices(
         yield f"Read column {name!r} as {kind}: {quoted(written[name][row])} is {value.removesuffix('.000000')}."
     if others := parsed[_MOST_EXAMPLES:]:
         yield f"Read the numbers or dates in {listed('column', others)} likewise."
+
+
+def _missing_mark_notices(columns: Mapping[str, ColumnProfile]) -> Iterator[str]:
     if marked := [column for column in columns.values() if column.marks]:
         marks = dict.fromkeys(mark for column in marked for mark in column.marks)
         unless = ", unless data.classes lists it as a class" if any(map(doubtful_labels, marked)) else ""
         names = listed("column", (column.name for column in marked))
         yield f"Read {listed('word', marks)} as missing in {names}{unless}."
-
-
-def _label_notices(columns: Mapping[str, ColumnProfile], labels: list[str]) -> Iterator[str]:
-    for name in labels:
-        yield from merged_spellings(name, columns[name].values or {})

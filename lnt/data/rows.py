@@ -37,7 +37,8 @@ def read_rows(
     of its cells is read on its own. The `usual` conventions, those of the training table, settle any doubt.
     An error in a cell has the position of its row as its location. An `optional` column that is absent is empty.
     """
-    texts, others = (_from_list if isinstance(rows, list | tuple) else _from_frame)(rows, types, usual, optional)
+    to_columns = _from_list if isinstance(rows, list | tuple) else _from_frame
+    texts, others = to_columns(rows, types, usual, optional)
     read = {column.name: column for column in texts}
     for type in CONVENTIONS:
         columns = without_units([column for column in others if types[column.name] == type], usual)
@@ -66,7 +67,7 @@ def _read_each(columns: list[pl.Series], type: ColumnType, usual: Collection[Con
     read = partial(notation.read_each, type=type, usual=usual)
     with suppress(InputError):
         return list(bulk.each(read, columns))
-    # Read one at a time, the column that is at fault gives its own name and row.
+    # An error in the concatenated columns has the wrong name and row, so they are read again one at a time.
     return list(map(read, columns))
 
 
@@ -78,16 +79,28 @@ def _prepared(columns: Iterable[pl.Series], types: Mapping[str, ColumnType], usu
     parts = _Columns(list(bulk.each(_read_text, texts)), list(bulk.each(cells.tidy, others)))
     for words in (each.missing for each in usual if isinstance(each, MissingWords)):
         parts = _Columns(*(list(bulk.each(partial(cells.without_words, words=words), part)) for part in parts))
-    signs = signs_of(usual)
-    for column in (column for column in parts.others if column.name in signs and column.dtype == pl.String):
-        if len(odd := column.filter(numbers.signs_in(column) != signs[column.name])):
-            raise cells.misfit(column.name, "number", odd, signs[column.name]).error(column)
-    bounds = largest_shares(usual)
-    for column in (column for column in parts.others if column.name in bounds):
-        bare = cells.parse(column, "number")
-        for row in (bare.abs() > bounds[column.name]).arg_true()[:1]:
-            raise InputError(cells.lacks_percent_sign(column.name, bare[row]), (row,))
+    _refuse_other_signs(parts.others, signs_of(usual))
+    _refuse_bare_percentages(parts.others, largest_shares(usual))
     return parts
+
+
+def _refuse_other_signs(columns: list[pl.Series], signs: Mapping[str, str]) -> None:
+    """Refuse a currency sign or percent sign other than the one that the column had in training."""
+    for column in columns:
+        if column.name in signs and column.dtype == pl.String:
+            odd = column.filter(numbers.signs_in(column) != signs[column.name])
+            if len(odd):
+                raise cells.misfit(column.name, "number", odd, signs[column.name]).error(column)
+
+
+def _refuse_bare_percentages(columns: list[pl.Series], bounds: Mapping[str, float]) -> None:
+    """Refuse a number such as 45 in a column that held percentages in training, since it would be read as 4,500%."""
+    for column in columns:
+        if column.name in bounds:
+            bare = cells.parse(column, "number")
+            too_large = (bare.abs() > bounds[column.name]).arg_true()
+            if len(too_large):
+                raise InputError(cells.lacks_percent_sign(column.name, bare[too_large[0]]), (too_large[0],))
 
 
 def _from_frame(
@@ -99,7 +112,7 @@ def _from_frame(
         columns = _in_letter_case_of(types, flattened(as_frame(columns) if frame is None else frame)[0].to_dict())
         height = max(map(len, columns.values()), default=0)
         columns = {name: pl.repeat(None, height, dtype=pl.String, eager=True) for name in optional} | columns
-        _require(types, columns)
+        _require_columns(types, columns)
         frame = pl.DataFrame({name: columns[name] for name in types})
     texts, others = _prepared(frame, types, usual)
     candidates = pl.DataFrame([column for column in others if _may_need_parsing(column, types[column.name])])
@@ -128,13 +141,13 @@ def _from_list(
         raise InputError("each row must map the names of columns to values")
     if rows and not types.keys() <= rows[0].keys():
         rows = [_in_letter_case_of(types, flattened_row(row)) for row in rows]
-        _require(types, set(optional).union(*rows))
+        _require_columns(types, set(optional).union(*rows))
     return _prepared(
-        (_listed(name, [row.get(name) for row in rows], types[name], usual) for name in types), types, usual
+        (_column_from_values(name, [row.get(name) for row in rows], types[name], usual) for name in types), types, usual
     )
 
 
-def _listed(name: str, values: list[Any], read_as: ColumnType, usual: Collection[Convention]) -> pl.Series:
+def _column_from_values(name: str, values: list[Any], read_as: ColumnType, usual: Collection[Convention]) -> pl.Series:
     kinds = set(map(type, values)) - {NoneType}
     if read_as == "number" and kinds <= {float, int}:
         with suppress(OverflowError):
@@ -155,7 +168,7 @@ def _in_letter_case_of(names: Collection[str], columns: dict[str, Any]) -> dict[
     }
 
 
-def _require(columns: Collection[str], present: Collection[str]) -> None:
+def _require_columns(columns: Collection[str], present: Collection[str]) -> None:
     if absent := [name for name in columns if name not in present]:
         closest = nearest(absent[0], [name for name in present if name not in columns], cutoff=0.6)
         named = ", ".join(map(repr, absent[:10])) + ", ..." * (len(absent) > 10)

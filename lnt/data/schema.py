@@ -1,4 +1,4 @@
-"""Checking a request's `data` against the profiles of its tables, and settling each column's role."""
+"""Checking a request's `data` against the profiles of its tables, and deciding each column's role."""
 
 import json
 import math
@@ -11,7 +11,7 @@ from lnt.data.classes import Classes
 from lnt.data.columns import cells
 from lnt.data.columns.notation import CONVENTIONS
 from lnt.data.columns.units import largest_shares, signs_of, units_of
-from lnt.data.labels import class_shares, settle_classes, table_title
+from lnt.data.labels import class_shares, resolve_classes, table_title
 from lnt.data.pretrained.sources import check_encoder
 from lnt.errors import InputError, located, nearest, unknown
 from lnt.spec.data import (
@@ -91,15 +91,8 @@ class Schema:
         if not unit and (column.largest or 0) > self._largest_shares.get(name, math.inf):
             return cells.lacks_percent_sign(name, column.largest or 0)
         if role == "dataset" and column.doubt and (name not in self.declared or type in column.misfits):
-            by_name = (
-                f"={json.dumps({name: 'category'}, ensure_ascii=False)}"
-                if "." in name or "=" in name
-                else f".{name}=category"
-            )
-            as_category = shlex.quote(f"data.types{by_name}")
-            return (
-                f"{column.doubt}. To keep its cells as written, make it a category in data.types (--set {as_category})"
-            )
+            advice = f"make it a category in data.types (--set {_category_setting(name)})"
+            return f"{column.doubt}. To keep its cells as written, {advice}"
         if role != "dataset" and column.doubt and type in CONVENTIONS:
             is_settled = column.two_ways == type and CONVENTIONS[type] & set(self.notation)
             return None if is_settled else column.doubt
@@ -134,20 +127,12 @@ def resolve_schema(data: Data, profiles: Mapping[str, Profile], guesses: Collect
         return Schema("label", Classes(["0", "1"]), {"x1": "number", "x2": "number"}, ["x1", "x2"])
     with located("data"):
         by_role = {role: profiles[reference] for role, reference in data.references.items()}
-        for role, profile in by_role.items():
-            if profile.holds_arrays:
-                raise InputError(f"data.{role} is an .npz file, which only a 'solver_layer' experiment reads", (role,))
-            if profile.longest_sentence:
-                raise InputError(
-                    f"data.{role} is a CoNLL file; use the kind 'logic_layer', and name the file's columns in "
-                    'data.columns, as in ["word", "pos", "label"]',
-                    (role,),
-                )
+        _check_formats(by_role)
         data = data.model_copy(update={"label": by_role["dataset"].label(data.label)})
         _check_names(data, by_role["dataset"])
         _check_groups(data, by_role["dataset"])
         warnings: list[str] = []
-        classes = settle_classes(data, by_role, warnings)
+        classes = resolve_classes(data, by_role, warnings)
         columns = by_role["dataset"].columns
         optional = {spelled_as_in(columns, name) for name in guesses} - {*data.include, *(data.features or ())}
         data = data.model_copy(update={"ignore": [*data.ignore, *optional]})
@@ -167,6 +152,25 @@ def resolve_schema(data: Data, profiles: Mapping[str, Profile], guesses: Collect
         _check_time(data, schema)
         schema.require(schema.features)
         return schema
+
+
+def _category_setting(name: str) -> str:
+    """The argument of `--set` that makes a column a category. A dotted path cannot hold a name with `.` or `=`."""
+    if "." in name or "=" in name:
+        return shlex.quote(f"data.types={json.dumps({name: 'category'}, ensure_ascii=False)}")
+    return shlex.quote(f"data.types.{name}=category")
+
+
+def _check_formats(by_role: Mapping[str, Profile]) -> None:
+    for role, profile in by_role.items():
+        if profile.holds_arrays:
+            raise InputError(f"data.{role} is an .npz file, which only a 'solver_layer' experiment reads", (role,))
+        if profile.longest_sentence:
+            raise InputError(
+                f"data.{role} is a CoNLL file; use the kind 'logic_layer', and name the file's columns in "
+                'data.columns, as in ["word", "pos", "label"]',
+                (role,),
+            )
 
 
 def _column(profile: Profile, name: str, role: str) -> ColumnProfile:

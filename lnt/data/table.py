@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from lnt.data.columns import bulk, cells, dates
-from lnt.data.columns.notation import reads_alone
+from lnt.data.columns.notation import is_unambiguous
 from lnt.data.leakage import check_as_labels
 from lnt.errors import InputError
 from lnt.spec.data import ColumnType, Profile, Unit
@@ -72,12 +72,12 @@ class Table:
         return {"row": self.places.file_row(row), "identifier": {name: value} if value else {}}
 
     def new_rows(self, types: Mapping[str, ColumnType]) -> pl.DataFrame:
-        """The cells for a model of these types, which reads them by the conventions of its training table.
+        """The rows to give a model of these types, which parses them by the conventions of its training table.
 
-        A cell is passed on as it was written, unless it took the whole file or an option to read it.
+        A column is passed on as it was written, unless a cell such as `1,234` would be ambiguous without this file.
         """
         return self.frame.with_columns(
-            written if types.get(name) in ("category", "text") or reads_alone(written) else self._unambiguous(name)
+            written if types.get(name) in ("category", "text") or is_unambiguous(written) else self._unambiguous(name)
             for name, written in self.written.items()
         )
 
@@ -87,8 +87,9 @@ class Table:
         if values.dtype == pl.String:
             return written
         if values.dtype == pl.Datetime:
-            is_open = not dates.latest_year(notation) and written.drop_nulls().str.contains(dates.TWO_DIGIT_YEAR).all()
-            return values.dt.to_string("%d-%b-%y %T%.f") if is_open else values
+            has_short_years = written.drop_nulls().str.contains(dates.TWO_DIGIT_YEAR).all()
+            lacks_century = has_short_years and not dates.latest_year(notation)
+            return values.dt.to_string("%d-%b-%y %T%.f") if lacks_century else values
         unit = next((each.symbol for each in notation if isinstance(each, Unit) and each.column == name), None)
         values = (100 * values).round_sig_figs(15) if unit == "%" else values
         # A fourth decimal keeps 1.234 from being taken for over a thousand.
@@ -103,7 +104,7 @@ class Table:
         return frame.select(pl.all().gather(positions.scatter(rows, np.arange(len(rows)))))
 
     @contextmanager
-    def naming_lines(self) -> Iterator[None]:
+    def errors_with_lines(self) -> Iterator[None]:
         """An error in a row of `to_predict` gets that row's line in the file."""
         try:
             yield

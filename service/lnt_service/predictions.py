@@ -72,7 +72,7 @@ def predict_as_json(
             raise InputError(
                 f"there are {len(rows):,} rows, and the limit is {limits.PREDICTED_ROWS:,}; send them in parts"
             )
-        with table.naming_lines() if table else nullcontext():
+        with table.errors_with_lines() if table else nullcontext():
             predictions = model.predictions(rows)
             if spec:
                 with located(subject="to explain"):
@@ -90,7 +90,7 @@ def predict_as_csv(store: Store, id: str, dataset: str) -> bytes:
         identifier = datasets.profiles(store, {"dataset": data.dataset})[data.dataset].identifier
     with located("dataset"):
         table = _read_dataset(store, dataset, NO_OPTIONS)
-        with table.naming_lines():
+        with table.errors_with_lines():
             predictions = model.predictions(table.to_predict(model.columns))
     words = list(model.columns)[:1] if isinstance(data, TaggingData) else []
     return predictions_csv(predictions, row_keys(table, identifier, words)).encode()

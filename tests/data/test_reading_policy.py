@@ -202,7 +202,7 @@ def test_rows_keep_their_place_in_the_file_and_their_identifier():
 
 def test_an_error_in_a_row_to_predict_names_its_line():
     rows = table("Title,\nn,k\n1,a\n\nabout 2,b\n3,c\n4,d\n")
-    with pytest.raises(InputError, match="line 5: column 'n' must hold numbers"), rows.naming_lines():
+    with pytest.raises(InputError, match="line 5: column 'n' must hold numbers"), rows.errors_with_lines():
         read_rows(rows.to_predict({}), {"n": "number"})
 
 

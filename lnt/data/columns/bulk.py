@@ -23,7 +23,7 @@ def each(step: Step, columns: Iterable[pl.Series]) -> Iterator[pl.Series]:
         by_type = defaultdict(list)
         for column in batch:
             by_type[column.dtype].append(column)
-        done = {dtype: _jointly(step, alike) for dtype, alike in by_type.items()}
+        done = {dtype: _apply_concatenated(step, alike) for dtype, alike in by_type.items()}
         yield from (next(done[column.dtype]) for column in batch)
 
 
@@ -40,7 +40,7 @@ def batches(columns: Iterable[pl.Series]) -> Iterator[list[pl.Series]]:
     yield batch
 
 
-def _jointly(step: Step, columns: Sequence[pl.Series]) -> Iterator[pl.Series]:
+def _apply_concatenated(step: Step, columns: Sequence[pl.Series]) -> Iterator[pl.Series]:
     cells, start = step(pl.concat(columns, rechunk=True) if len(columns) > 1 else columns[0]), 0
     for column in columns:
         yield cells.slice(start, len(column)).alias(column.name)

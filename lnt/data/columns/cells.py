@@ -24,11 +24,11 @@ MISSING_MARKS = [
 ]  # fmt: skip
 NO_LABEL = {*MISSING_MARKS, "unlabeled", "unlabelled", "-1", "unknown", "tbd", "todo"}
 """What people write in a label column where they have no label."""
-_NOTHING = {"None", "nan", "NaT", "<NA>"}
+_PRINTED_NULLS = {"None", "nan", "NaT", "<NA>"}
 """How Python, NumPy and pandas print a missing value."""
 _MOST_MISSING_WORDS = 8
 _WHOLE = re.compile(r"^(-?\d+)\.0+$")
-TRUTHS = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
+BOOLEANS = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
 """pandas, Excel and JSON each write booleans differently, and one model may be given all three."""
 SERIALS = 10_000, 73_050
 """The numbers that are taken for a spreadsheet's count of days, where a date belongs: 1927 to 2099."""
@@ -103,7 +103,7 @@ def parse(column: pl.Series, type: ColumnType) -> pl.Series:
         # Polars can hold years that Python cannot, such as the 0 of a placeholder.
         return dates.set(~dates.dt.year().is_between(MINYEAR, MAXYEAR).fill_null(True), None)
     text = as_written(column)
-    return text.replace(TRUTHS) if text.is_in(list(TRUTHS)).any() else text
+    return text.replace(BOOLEANS) if text.is_in(list(BOOLEANS)).any() else text
 
 
 def as_written(column: pl.Series) -> pl.Series:
@@ -154,7 +154,7 @@ class Doubt(NamedTuple):
     cell: str
     message: str
     type: ColumnType
-    is_over_notation: bool = False
+    is_ambiguous: bool = False
     """Whether a decimal mark or an order of dates would settle it."""
 
     def error(self, column: pl.Series) -> InputError:
@@ -185,7 +185,7 @@ def lacks_percent_sign(column: str, value: float) -> str:
 def plain(value: str) -> str:
     """Normalise one string as `parse` does in a text column: `1.0` becomes `1`, and `TRUE` becomes `true`."""
     value = unicodedata.normalize("NFC", value).replace("\xa0", " ").replace("\0", " ").strip()
-    return whole[1] if (whole := _WHOLE.match(value)) else TRUTHS.get(value, value)
+    return whole[1] if (whole := _WHOLE.match(value)) else BOOLEANS.get(value, value)
 
 
 def to_text(value: object) -> str | None:
@@ -200,13 +200,13 @@ def to_text(value: object) -> str | None:
                 f"it holds a {type(value).__name__}; give one value in each cell, joining any words with '|'"
             )
     text = str(value)
-    return None if text in _NOTHING else plain(text)
+    return None if text in _PRINTED_NULLS else plain(text)
 
 
 def is_empty(value: object) -> bool:
     if isinstance(value, str):
         return not value.strip()
-    return value is None or (not isinstance(value, Collection) and str(value) in _NOTHING)
+    return value is None or (not isinstance(value, Collection) and str(value) in _PRINTED_NULLS)
 
 
 def as_text(name: str, values: Iterable[object]) -> pl.Series:

@@ -23,7 +23,7 @@ _TIMES = ["", " %H:%M", " %H:%M:%S%.f", " %I:%M %p", " %I:%M:%S %p"]
 _DAY_SHAPE = r"^(\d{1,2}[/.\- ]\w{1,9}[/.\- ]\d{2}|\d{4}[/.]\d{1,2}[/.]\d|([A-Za-z]{3,9},? ){1,2}\d{1,2}\w*,? \w)"
 _DATE_SHAPE = _DAY_SHAPE + r"|^([A-Za-z]{3,9}[ \-]|\d\d?/)(19|20)\d\d$|^\d{4}年\d"
 _MONTH = "(?i:(jan|febr?)(uary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|oct(ober)?|(sept?|nov|dec)(ember)?)"
-DATE_FOR_SURE = (
+CERTAIN_DATE = (
     r"^(\d{1,2}[/.\-]\d{1,2}[/.\-]\d{4}|\d{1,2}/\d{1,2}/\d\d|\d{4}[/.\-]\d{1,2}[/.\-]\d{1,2})\b"
     rf"|^(\d\d?[ \-])?{_MONTH}[ \-](\d\d?,? )?(19|20)\d\d$"
 )

@@ -15,7 +15,7 @@ _CODE = rf"^[\w\-#/.{{--{UNSPACED}]*\d[\w\-/.}}--{UNSPACED}]*$"
 _FEWEST = 20
 _FEWEST_IN_ORDER = 50
 _DENSE = 0.8
-_SURPRISE = 7
+_FEWEST_EXPECTED_PAIRS = 7
 """If chance would give this many pairs of equal values, then having none suggests an identifier."""
 
 
@@ -35,12 +35,19 @@ def is_identifier(values: pl.Series, distinct: int, mistyped: bool) -> bool:
         return True
     if values.dtype == pl.String:
         return not mistyped and present.str.contains(_CODE).sum() >= 0.95 * len(present)
+    return _are_row_numbers(present, distinct)
+
+
+def _are_row_numbers(present: pl.Series, distinct: int) -> bool:
+    """Whether whole numbers repeat too seldom to be measurements, and either fill their range or are sorted."""
     numbers = present.to_numpy().clip(-1e300, 1e300)
     span = numbers.max() - numbers.min() + 1
     # Measurements in so narrow a range would have repeats, as in the birthday problem.
     pairs = len(present) ** 2 / 2 / span
     never_collide = (
-        pairs >= _SURPRISE and len(present) - distinct <= pairs / 5 and (distinct == len(present) or pairs > 50)
+        pairs >= _FEWEST_EXPECTED_PAIRS
+        and len(present) - distinct <= pairs / 5
+        and (distinct == len(present) or pairs > 50)
     )
     # Row numbers that are shuffled and have wide gaps tell nothing of the label, so keeping them costs little.
     return never_collide and (distinct >= _DENSE * span or _is_monotonic(present))

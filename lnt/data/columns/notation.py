@@ -21,7 +21,7 @@ Readings = Mapping[str, Mapping[Any, pl.Series]]
 
 
 @dataclass
-class Standardised:
+class ParsedColumns:
     columns: dict[str, pl.Series]
     doubts: dict[str, Doubt] = field(default_factory=dict)
     """The columns that could be read in two ways. They are left as text."""
@@ -35,7 +35,7 @@ class Standardised:
 
 def standardise(
     frame: pl.DataFrame, usual: Collection[Convention] = (), given: Collection[Convention] = (), separator: str = ""
-) -> Standardised:
+) -> ParsedColumns:
     """Parse the text columns that hold numbers or dates in some notation.
 
     `1,234` or `01/02/2024` can be read in two ways. The first of these settles it: the conventions `given` by the
@@ -43,15 +43,15 @@ def standardise(
     training table. A unit is removed only if it is among those conventions.
     """
     texts = without_units([column for column in frame if column.dtype == pl.String], [*usual, *given])
-    result = Standardised(frame.to_dict() | {column.name: column for column in texts})
+    result = ParsedColumns(frame.to_dict() | {column.name: column for column in texts})
     candidates = numbers.without_plain_numbers(texts)
-    _settle_numbers(result, numbers.number_readings(candidates), texts, usual, given, separator)
-    _settle_dates(result, dates.date_readings(candidates, [*given, *usual]), usual, given)
+    _parse_numbers(result, numbers.number_readings(candidates), texts, usual, given, separator)
+    _parse_dates(result, dates.date_readings(candidates, [*given, *usual]), usual, given)
     return result
 
 
-def _settle_numbers(
-    result: Standardised,
+def _parse_numbers(
+    result: ParsedColumns,
     readings: Readings,
     texts: list[pl.Series],
     usual: Collection[Convention],
@@ -66,22 +66,43 @@ def _settle_numbers(
     shown |= has_points
     chosen = CONVENTIONS["number"].intersection(given)
     settled = chosen or shown or CONVENTIONS["number"].intersection(usual)
+    suspects_decimal_commas = bool(lists) or "," in shown or separator == ";"
     for name, ways in readings.items():
         column = result.columns[name]
         if name in lists and settled == {"."}:
             continue
-        possible = list(ways) if chosen else marks[name]
-        likely = [ways[mark] for mark in possible if mark in settled] or [ways[mark] for mark in possible]
+        possible = ways if chosen else {mark: ways[mark] for mark in marks[name]}
+        likely = _preferred_readings(possible, settled)
         if doubt := _mixed_signs(column, likely[0]):
             result.doubts[name] = doubt
-        elif len(likely) == 1 or not (differ := likely[0] != likely[1]).any():
+        elif (ambiguous := _ambiguous_cell(column, likely)) is None:
             result.columns[name] = likely[0]
-            for sign in numbers.signs_in(column).drop_nulls()[:1]:
-                largest = np.nanmax(np.abs(likely[0].to_numpy())) if sign == "%" else None
-                result.notation.append(Unit(column=name, symbol=sign, largest=largest))
+            result.notation += _sign_as_unit(column, likely[0])
         # 1.234 is read as it stands, unless there is some sign of decimal commas.
-        elif lists or "," in shown or separator == ";" or numbers.is_grouped_by(".", column) or not _is_plain(column):
-            result.doubts[name] = two_readings(name, column.filter(differ)[0], "number")
+        elif suspects_decimal_commas or numbers.is_grouped_by(".", column) or not _is_plain(column):
+            result.doubts[name] = two_readings(name, ambiguous, "number")
+
+
+def _preferred_readings(ways: Mapping[Any, pl.Series], preferred: Collection[Convention]) -> list[pl.Series]:
+    """A column's readings under the preferred conventions, or all its readings if none of those fits."""
+    return [values for convention, values in ways.items() if convention in preferred] or list(ways.values())
+
+
+def _ambiguous_cell(column: pl.Series, readings: list[pl.Series]) -> str | None:
+    """The first cell on which the first two readings differ."""
+    if len(readings) == 1:
+        return None
+    differing = column.filter(readings[0] != readings[1])
+    return differing[0] if len(differing) else None
+
+
+def _sign_as_unit(column: pl.Series, values: pl.Series) -> list[Unit]:
+    """The column's currency sign or percent sign, if it has one."""
+    signs = numbers.signs_in(column).drop_nulls()
+    if signs.is_empty():
+        return []
+    largest = np.nanmax(np.abs(values.to_numpy())) if signs[0] == "%" else None
+    return [Unit(column=column.name, symbol=signs[0], largest=largest)]
 
 
 def _possible_marks(column: pl.Series, fitting: list[numbers.Mark]) -> list[numbers.Mark]:
@@ -109,20 +130,17 @@ def _mixed_signs(column: pl.Series, values: pl.Series) -> Doubt | None:
     return Doubt(odd, message, "number")
 
 
-def _settle_dates(
-    result: Standardised, readings: Readings, usual: Collection[Convention], given: Collection[Convention]
+def _parse_dates(
+    result: ParsedColumns, readings: Readings, usual: Collection[Convention], given: Collection[Convention]
 ) -> None:
     orders = CONVENTIONS["date"]
     shown = orders & {next(iter(ways)) for ways in readings.values() if len(ways) == 1}
     result.notation += shown if len(shown) == 1 else []
     settled = orders.intersection(given) or shown or orders.intersection(usual)
     for name, ways in readings.items():
-        likely, column = (
-            [ways[order] for order in ways if order in settled] or list(ways.values()),
-            result.columns[name],
-        )
-        if len(likely) > 1 and (differ := likely[0] != likely[1]).any():
-            result.doubts[name] = two_readings(name, column.filter(differ)[0], "date")
+        column, likely = result.columns[name], _preferred_readings(ways, settled)
+        if (ambiguous := _ambiguous_cell(column, likely)) is not None:
+            result.doubts[name] = two_readings(name, ambiguous, "date")
         elif doubt := _unsure_century(column, likely[0], [*given, *usual]):
             result.doubts[name] = doubt
         else:
@@ -147,7 +165,9 @@ def two_readings(name: str, cell: str, type: ColumnType) -> Doubt:
         "date": "write dates as 2024-01-31, or for a file, say what comes first: "
         f"{setting('date_order', 'day')}, or {setting('date_order', 'month')}",
     }
-    return Doubt(cell, f"column {name!r} has {cell!r}, which can be read in two ways; {advice[type]}", type, True)
+    return Doubt(
+        cell, f"column {name!r} has {cell!r}, which can be read in two ways; {advice[type]}", type, is_ambiguous=True
+    )
 
 
 def read_each(column: pl.Series, type: ColumnType, usual: Collection[Convention] = ()) -> pl.Series:
@@ -157,14 +177,10 @@ def read_each(column: pl.Series, type: ColumnType, usual: Collection[Convention]
     if odd.is_empty():
         return parsed
     odd = odd.unique(maintain_order=True)
-    readings: list[tuple[Convention | None, pl.Series]]
-    if type == "number":
-        readings = [(mark, numbers.read_numbers(odd, mark)) for mark in numbers.THOUSANDS_MARKS]
-        usual = [*usual, "."] if "," not in usual and odd.str.contains(numbers.PRICE_WITH_POINT).all() else usual
-    else:
-        readings = [(order, dates.read_dates(odd, layout, usual)) for order, layout in dates.layouts(usual)]
-    preferred = [reading for convention, reading in readings if convention in usual]
-    ways = pl.select(pl.coalesce(*preferred, reading).alias(str(at)) for at, (_, reading) in enumerate(readings))
+    if type == "number" and "," not in usual and odd.str.contains(numbers.PRICE_WITH_POINT).all():
+        usual = [*usual, "."]
+    ways = _readings_of_cells(odd, type, usual)
+    # A cell has exactly one reading if its smallest and its largest are equal.
     least, most = ways.min_horizontal(), ways.max_horizontal()
     if least.has_nulls():
         unit = units_of(usual).get(column.name)
@@ -176,6 +192,17 @@ def read_each(column: pl.Series, type: ColumnType, usual: Collection[Convention]
     return parsed.fill_null(column.cast(pl.String).replace_strict(odd, least, default=None))
 
 
-def reads_alone(column: pl.Series) -> bool:
+def _readings_of_cells(column: pl.Series, type: ColumnType, usual: Collection[Convention]) -> pl.DataFrame:
+    """A column for each convention. A cell that fits a `usual` convention has that reading in all of them."""
+    readings: list[tuple[Convention | None, pl.Series]]
+    if type == "number":
+        readings = [(mark, numbers.read_numbers(column, mark)) for mark in numbers.THOUSANDS_MARKS]
+    else:
+        readings = [(order, dates.read_dates(column, layout, usual)) for order, layout in dates.layouts(usual)]
+    preferred = [reading for convention, reading in readings if convention in usual]
+    return pl.select(pl.coalesce(*preferred, reading).alias(str(at)) for at, (_, reading) in enumerate(readings))
+
+
+def is_unambiguous(column: pl.Series) -> bool:
     """Whether no cell of a text column needs the others, or an option, to tell what it means."""
     return not column.str.contains(r"\d[.,]\d{3}\b|^\d{1,2}[/.\-]\d{1,2}[/.\-]|" + dates.TWO_DIGIT_YEAR).any()

@@ -17,7 +17,7 @@ PRICE_WITH_POINT = r"^\W?[$£¥₹].*,"
 """Where these signs come first, a comma separates thousands."""
 _FULL_WIDTH = {chr(ord(character) + 0xFEE0): character for character in "0123456789.,-%"}
 DIGITS_ALONE = r"^\W{0,3}\d[\d\W]*$"
-_POINT_FOR_SURE = r"\.(\d{1,2}|\d{4,})$|^-?(0|\d{4,})\."
+_CERTAIN_DECIMAL_POINT = r"\.(\d{1,2}|\d{4,})$|^-?(0|\d{4,})\."
 _GROUPED = r"[1-9]\d{0,2}(?:[GROUP\s'\x{2019}]\d{3})+|[1-9]\d?(?:[GROUP]\d\d)+[GROUP]\d{3}"
 """Digits in threes, or as India groups them: 12,34,567."""
 _DIGITS = rf"(?:\d+|{_GROUPED})(?:[POINT]\d*)?|[POINT]\d+"
@@ -62,14 +62,14 @@ def without_plain_numbers(columns: Sequence[pl.Series]) -> list[pl.Series]:
     """All columns but those that are numbers as they stand, none of whose points could separate thousands."""
     plain = {each.name for each in columns if each.cast(pl.Float64, strict=False).null_count() == each.null_count()}
     suspect = bulk.with_any(bulk.matching(r"\.\d{3}$"), bulk.named(plain, columns))
-    suspect -= bulk.with_any(bulk.matching(_POINT_FOR_SURE), bulk.named(suspect, columns))
+    suspect -= bulk.with_any(bulk.matching(_CERTAIN_DECIMAL_POINT), bulk.named(suspect, columns))
     return [column for column in columns if column.name not in plain or column.name in suspect]
 
 
 def any_has_decimal_points(columns: Sequence[pl.Series]) -> bool:
     samples = list(bulk.each(cells.without_marks, bulk.samples(columns)))
     plain = bulk.with_all(bulk.matching(r"^-?\d*\.?\d+$"), samples)
-    return bool(bulk.with_any(bulk.matching(_POINT_FOR_SURE), bulk.named(plain, samples)))
+    return bool(bulk.with_any(bulk.matching(_CERTAIN_DECIMAL_POINT), bulk.named(plain, samples)))
 
 
 def could_be_lists(column: pl.Series, separator: str) -> bool:

@@ -19,7 +19,7 @@ def odd_cells_in(columns: Sequence[pl.Series], distinct: Mapping[str, int]) -> d
     """
     fractions = bulk.each(bulk.matching(r"^-?\d*[.,]0*[1-9]\d*$"), bulk.samples(columns, 2_000))
     measured = {each.name for each in fractions if distinct[each.name] > FEW_VALUES + 1 or each.sum() > len(each) / 4}
-    shape = bulk.matching(f"{numbers.DIGITS_ALONE}|{dates.DATE_FOR_SURE}")
+    shape = bulk.matching(f"{numbers.DIGITS_ALONE}|{dates.CERTAIN_DATE}")
     likely = bulk.with_any(shape, bulk.samples(bulk.named(measured, columns)))
     return {column.name: doubt for column in bulk.named(likely, columns) if (doubt := _odd_cell_in(column))}
 
@@ -29,7 +29,7 @@ def _odd_cell_in(column: pl.Series) -> Doubt | None:
     by_point, by_comma = (numbers.is_number(present, mark) for mark in numbers.THOUSANDS_MARKS)
     type: ColumnType = "number"
     fits, any_fits = max(by_point, by_comma, key=pl.Series.sum), by_point | by_comma
-    if (any_date := present.str.contains(dates.DATE_FOR_SURE)).sum() > any_fits.sum():
+    if (any_date := present.str.contains(dates.CERTAIN_DATE)).sum() > any_fits.sum():
         iso = cells.parse(present, "date")
         ways = (dates.read_dates(present, layout).fill_null(iso).is_not_null() for _, layout in dates.layouts())
         type, fits, any_fits = "date", max(ways, key=pl.Series.sum), any_date

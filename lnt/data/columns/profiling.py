@@ -1,4 +1,4 @@
-"""Finding out what each column holds."""
+"""Profiling columns: inferring the type of each, and counting its distinct and missing values."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -69,17 +69,15 @@ def _profiles(
     values |= {text.name: text for text in texts}
     distinct = {name: column.n_unique() - column.has_nulls() for name, column in values.items()}
     types |= _categories_or_texts(texts, distinct, misfits)
-    most = {name: _LISTED_CATEGORIES if type == "category" else limits.CLASSES for name, type in types.items()}
-    listed = [values[name] for name in types if distinct[name] <= (FEW_VALUES if name in fractional else most[name])]
-    counts = _counts([written[filled.name].filter(filled) for filled in bulk.each(pl.Series.is_not_null, listed)])
+    counts = _listed_values(values, written, types, distinct, fractional)
     doubts = {**_doubts(others, distinct, misfits), **notation_doubts}
     for column in columns:
         name, doubt, typed = column.name, doubts.get(column.name), values[column.name]
-        may_name_rows = types[name] != "date" and name not in fractional
-        has_marks = typed.null_count() > written[name].null_count()
-        marks = _counts([written[name].filter(typed.is_null()).drop_nulls()])[name] if has_marks else {}
-        odd = [*marks, *(value for value in counts.get(name, ()) if value.lower() in cells.NO_LABEL)]
-        odd += set(misfits[name].values()) if typed.dtype == pl.String else []
+        may_be_identifier = types[name] != "date" and name not in fractional
+        marks = _missing_marks(written[name], typed)
+        # An error may later quote one of these cells, and must then say where it is without opening the table.
+        quotable = [*marks, *(value for value in counts.get(name, ()) if value.lower() in cells.NO_LABEL)]
+        quotable += set(misfits[name].values()) if typed.dtype == pl.String else []
         yield ColumnProfile(
             name=name,
             type=types[name],
@@ -89,18 +87,45 @@ def _profiles(
             marks=marks,
             largest=np.nanmax(np.abs(typed.to_numpy())) if types[name] == "number" and distinct[name] else None,
             misfits=misfits[name],
-            places={cell: place_of(cells.position(written[name], cell)) for cell in odd},
+            places={cell: place_of(cells.position(written[name], cell)) for cell in quotable},
             doubt=doubt and f"{place_of(cells.position(column, doubt.cell))}: {doubt.message}",
-            two_ways=doubt.type if doubt and doubt.is_over_notation else None,
-            identifier=may_name_rows and is_identifier(typed, distinct[name], mistyped=bool(doubt)),
-            in_order=may_name_rows and runs_in_order(typed, distinct[name]),
+            two_ways=doubt.type if doubt and doubt.is_ambiguous else None,
+            identifier=may_be_identifier and is_identifier(typed, distinct[name], mistyped=bool(doubt)),
+            in_order=may_be_identifier and runs_in_order(typed, distinct[name]),
         )
+
+
+def _listed_values(
+    values: Mapping[str, pl.Series],
+    written: Mapping[str, pl.Series],
+    types: Mapping[str, ColumnType],
+    distinct: Mapping[str, int],
+    fractional: Collection[str],
+) -> dict[str, dict[str, int]]:
+    """The count of each value as it was written, for the columns that have few enough values to list."""
+
+    def most_listed(name: str) -> int:
+        if name in fractional:
+            return FEW_VALUES
+        return _LISTED_CATEGORIES if types[name] == "category" else limits.CLASSES
+
+    listed = [values[name] for name in types if distinct[name] <= most_listed(name)]
+    return _counts([written[filled.name].filter(filled) for filled in bulk.each(pl.Series.is_not_null, listed)])
+
+
+def _missing_marks(written: pl.Series, typed: pl.Series) -> dict[str, int]:
+    """The count of each word, such as `NA`, that was read as missing."""
+    if typed.null_count() <= written.null_count():
+        return {}
+    return _counts([written.filter(typed.is_null()).drop_nulls()])[written.name]
 
 
 def _misfits(columns: Sequence[pl.Series]) -> Misfits:
     no_numbers = _first_misfits(columns, "number")
     no_dates = _first_misfits(bulk.named(set(no_numbers), columns), "date")
-    no_dates |= {each.name: odd for each in columns if each.name not in no_numbers and (odd := _first_no_serial(each))}
+    no_dates |= {
+        each.name: odd for each in columns if each.name not in no_numbers and (odd := _first_non_serial_date(each))
+    }
     by_type: dict[ColumnType, dict[str, str]] = {"number": no_numbers, "date": no_dates}
     return {each.name: {type: odd[each.name] for type, odd in by_type.items() if each.name in odd} for each in columns}
 
@@ -114,7 +139,7 @@ def _first_misfits(columns: Sequence[pl.Series], type: ColumnType) -> dict[str, 
     return found | among(column for column in columns if column.name not in found)
 
 
-def _first_no_serial(column: pl.Series) -> str | None:
+def _first_non_serial_date(column: pl.Series) -> str | None:
     """The first cell of a column of numbers that could not be a spreadsheet's date."""
     numbers, (low, high) = column.cast(pl.Float64, strict=False).to_numpy(), cells.SERIALS
     outside = (numbers < low) | (numbers > high)
@@ -145,7 +170,7 @@ def _numbers_and_dates(
 def _categories_or_texts(
     columns: Sequence[pl.Series], distinct: Mapping[str, int], misfits: Misfits
 ) -> dict[str, ColumnType]:
-    """Text features serve a category well enough, while the reverse loses everything, so doubt means text."""
+    """An unclear column counts as text, since n-grams encode a category well, but one-hot features ruin a text."""
     present = map(bulk.present, columns)
     samples = (each.gather_every(len(each) // _SAMPLE + 1) if len(each) > _SAMPLE else each for each in present)
     types: dict[str, ColumnType] = {}

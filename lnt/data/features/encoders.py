@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, PositiveFloat
 
-from lnt.data.columns.cells import TRUTHS
+from lnt.data.columns.cells import BOOLEANS
 from lnt.data.features.matrices import Matrix, sparse_rows
 from lnt.data.features.model_size import MOST_LEVELS
 from lnt.spec.base import each_once
@@ -171,7 +171,7 @@ class OneHot(ColumnEncoder):
     def places(self) -> dict[str, int]:
         """The feature index of each value, including other spellings of true and false, for the ONNX export."""
         exact = {level: place for place, level in enumerate(self.levels)}
-        return {spelling: exact[truth] for spelling, truth in TRUTHS.items() if truth in exact} | exact
+        return {spelling: exact[truth] for spelling, truth in BOOLEANS.items() if truth in exact} | exact
 
     @cached_property
     def _enum(self) -> pl.Enum:

@@ -14,7 +14,7 @@ from lnt.data.files.unpacking import open_zip
 from lnt.errors import InputError
 from lnt.spec.data import ArrayProfile, ColumnProfile, Profile
 
-_AXES = 8
+_MOST_AXES = 8
 _LARGEST = 1e18
 
 Arrays = dict[str, NDArray[Any]]
@@ -63,8 +63,8 @@ def numbers(name: str, values: Any) -> NDArray[Any]:
     except ValueError:
         raise InputError(f"array {name!r} has rows of unequal shape; pad or crop them to one") from None
     _require_numbers(name, array.dtype)
-    if not 1 <= array.ndim <= _AXES or not array.size:
-        raise InputError(f"array {name!r} has the shape {array.shape}; it needs rows, and at most {_AXES} axes")
+    if not 1 <= array.ndim <= _MOST_AXES or not array.size:
+        raise InputError(f"array {name!r} has the shape {array.shape}; it needs rows, and at most {_MOST_AXES} axes")
     if not -_LARGEST <= float(array.min()) <= float(array.max()) <= _LARGEST:
         raise InputError(
             f"array {name!r} holds NaN, infinity or a number past {_LARGEST:g}; correct or drop those rows"

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,7 @@ def under_header(
     if options.last_row and (count := int((lines > options.last_row).sum())):
         notices.append(f"Skipped {count:,} row{'s' * (count > 1)} below line {options.last_row}.")
         body, lines = body.head(-count), lines[:-count]
-    if repeats := _repeats_of(header.names, body):
+    if repeats := _repeated_headers(header.names, body):
         notices.append(f"Skipped the header where it comes again, on {listed('line', lines[repeats])}.")
     footer = [] if options.last_row else list(_footer(body, lines, notices))
     frame = _named(body, header, notices)
@@ -56,10 +56,13 @@ def _named(body: pl.DataFrame, header: Header, notices: list[str]) -> pl.DataFra
     return pl.DataFrame(list(columns.values()))
 
 
-def _repeats_of(names: Row, body: pl.DataFrame) -> list[int]:
+def _repeated_headers(names: Row, body: pl.DataFrame) -> list[int]:
     """Files that were joined end to end have their header several times."""
     named = [(column, name) for column, name in zip(body, names, strict=False) if name]
-    if len(named) < 2 or has_number(names) or not (named[0][0] == named[0][1]).any():
+    if len(named) < 2 or has_number(names):
+        return []
+    first_column, first_name = named[0]
+    if not (first_column == first_name).any():
         return []
     return pl.select(pl.all_horizontal(column == name for column, name in named)).to_series().arg_true().to_list()
 
@@ -68,24 +71,30 @@ def _footer(body: pl.DataFrame, lines: NDArray[np.int64], notices: list[str]) ->
     """The last rows that cannot be data: words in a column of numbers, or a row that says `Total` and holds a sum."""
     start = max(body.height - SAMPLE_ROWS, 0)
     rows = dict(enumerate(body.slice(start).rows(), start))
-    captions: dict[int, str] = {}
-    for at in [at for at in reversed(rows) if filled(rows[at])][:_MOST_FOOTER_ROWS]:
-        words = [cell for cell in filled(folded(rows[at])) if not looks_numeric(cell)]
-        if len(words) != 1 or (has_number(rows[at]) and not _SUMMARY.fullmatch(words[0])):
-            break
-        captions[at] = words[0]
+    captions = _trailing_captions(rows)
     above = [row for at, row in rows.items() if at not in captions]
-    for at, caption in reversed(captions.items()):
+    for at, caption in sorted(captions.items()):
         is_summary = _SUMMARY.fullmatch(caption)
         is_out_of_place = words_among_numbers(rows[at], above) and (is_summary or " " in caption)
-        row = f"line {lines[at]} ({quoted(', '.join(filled(rows[at])))})"
+        follows_empty_row = at - 1 in rows and not filled(rows[at - 1])
+        described = f"line {lines[at]} ({quoted(', '.join(filled(rows[at])))})"
         if is_out_of_place or (is_summary and _ends_in_a_sum(body.head(at + 1))):
-            notices.append(f"Skipped {row} as {'totals' if is_summary else 'a footnote'}.")
+            notices.append(f"Skipped {described} as {'totals' if is_summary else 'a footnote'}.")
             yield at
-        elif at and body.width > 2 and (is_summary or not filled(rows.get(at - 1, ["data"]))):
-            notices.append(
-                f"Read {row} as data. If the table ends above it, {setting('last_row', int(lines[at]) - 1)}."
-            )
+        elif at and body.width > 2 and (is_summary or follows_empty_row):
+            advice = setting("last_row", int(lines[at]) - 1)
+            notices.append(f"Read {described} as data. If the table ends above it, {advice}.")
+
+
+def _trailing_captions(rows: Mapping[int, Row]) -> dict[int, str]:
+    """By position, the text of each last row that has one text alone, or a word such as `Total` beside numbers."""
+    captions = {}
+    for at in [at for at in sorted(rows, reverse=True) if filled(rows[at])][:_MOST_FOOTER_ROWS]:
+        texts = [cell for cell in filled(folded(rows[at])) if not looks_numeric(cell)]
+        if len(texts) != 1 or (has_number(rows[at]) and not _SUMMARY.fullmatch(texts[0])):
+            break
+        captions[at] = texts[0]
+    return captions
 
 
 def _ends_in_a_sum(body: pl.DataFrame) -> bool:

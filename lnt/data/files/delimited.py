@@ -29,27 +29,38 @@ _UNUSED_CHARACTER = "\x1f"
 def read_delimited(text: str, options: ReadOptions) -> RawTable:
     """The csv module reads the first rows, to find the header. Polars then splits the whole file."""
     csv.field_size_limit(limits.UNPACKED_BYTES - 1)
-    notices = []
-    if options.last_row and len(parts := text.rstrip().split("\n", options.last_row)) > options.last_row:
-        text, notices = "\n".join(parts[:-1]), [f"Skipped everything below line {options.last_row}."]
+    text, notices = _up_to_line(text, options.last_row)
     # A table that was copied from a chat may end in the fence of its code block.
     text = text.rstrip("\n ").removesuffix("\n```")
-    named = options.separator or _separator(text, options)
-    separator = _UNUSED_CHARACTER if named == NO_SEPARATOR else named
+    option = options.separator or _detect_separator(text, options)
+    separator = _UNUSED_CHARACTER if option == NO_SEPARATOR else option
     head, head_lines = _head(text, separator)
     header = find_header(head, head_lines, options)
     first_line, width = head_lines[header.start], len(header.names)
     check_size(0, width)
-    below = zip(head[header.end : -1], head_lines[header.end :], strict=False)
-    if short := [line for row, line in below if any(row) and len(row) < width]:
-        notices.append(
-            f"Found fewer cells than the header has on {listed('line', short)}, and left the last ones empty."
-        )
+    # The last row of the head may have been cut off.
+    notices += _short_row_notices(head[header.end : -1], head_lines[header.end :], width)
     cells = _split(text, separator, first_line, width)
     lines = first_line + _lines_before(cells, has_breaks=text.count("\n") - first_line + 1 >= cells.height)
     body = slice(header.end - header.start, None)
-    table = under_header(header, cells[body], lines[body], options, separator=named)
+    table = under_header(header, cells[body], lines[body], options, separator=option)
     return replace(table, notices=table.notices + notices)
+
+
+def _up_to_line(text: str, last_line: int | None) -> tuple[str, list[str]]:
+    """The text down to this line, and a notice if there was more."""
+    if last_line:
+        parts = text.rstrip().split("\n", last_line)
+        if len(parts) > last_line:
+            return "\n".join(parts[:-1]), [f"Skipped everything below line {last_line}."]
+    return text, []
+
+
+def _short_row_notices(rows: list[list[str]], lines: list[int], width: int) -> list[str]:
+    short = [line for row, line in zip(rows, lines, strict=False) if any(row) and len(row) < width]
+    if not short:
+        return []
+    return [f"Found fewer cells than the header has on {listed('line', short)}, and left the last ones empty."]
 
 
 def _split(text: str, separator: str, first_line: int, width: int) -> pl.DataFrame:
@@ -89,12 +100,12 @@ def _head(text: str, separator: str) -> tuple[list[list[str]], list[int]]:
     return rows, lines[:-1]
 
 
-def _separator(text: str, options: ReadOptions) -> str:
+def _detect_separator(text: str, options: ReadOptions) -> str:
     # It is slow to import, and most processes never read such a file.
     import clevercsv
 
-    titles = max(int(str(options.header_row or 1).partition("-")[0]) - 1, 0)
-    text = text[:_HEAD_CHARACTERS].split("\n", titles)[-1]
+    lines_above_header = max(int(str(options.header_row or 1).partition("-")[0]) - 1, 0)
+    text = text[:_HEAD_CHARACTERS].split("\n", lines_above_header)[-1]
     sample = text[:_SAMPLE_CHARACTERS]
     try:
         dialect = clevercsv.Detector().detect(sample, delimiters=[",", ";", "\t", "|"], method="consistency")
@@ -124,8 +135,10 @@ def _is_one_column(rows: list[list[str]], lines: list[int], sample: str, separat
         return False
     if all(map(looks_numeric, header)) or not all_cells_are_new(header, below):
         return True
-    is_even, has_classes = all(len(row) == len(header) for row in below), new_among_categories(header, below)
-    if sample.count(f"{separator} ") > sample.count(separator) / 2:
+    is_even = all(len(row) == len(header) for row in below)
+    has_classes = new_among_categories(header, below)
+    looks_like_prose = sample.count(f"{separator} ") > sample.count(separator) / 2
+    if looks_like_prose:
         if not (is_even and has_classes):
             return True
     elif has_classes or (is_even and len(header) > 2):
@@ -144,15 +157,20 @@ def _is_well_quoted(text: str, separator: str) -> bool:
     return '"' not in text or pl.Series([text]).str.contains(rf"^{cell}(?:[{between}]{cell})*$").item()
 
 
+def _quotes_are_text(lines: list[str], width: int) -> bool:
+    """Programs that write tabs often use no quoting at all. Then each line has all its tabs, and stray quotes."""
+    if any(line.count("\t") != width - 1 for line in lines if line.strip()):
+        return False
+    return not _is_well_quoted(re.sub(r'(?m)(^|\t) +"', r'\1"', "".join(lines)), "\t")
+
+
 def _rows(text: str, separator: str, line: int, width: int) -> Iterator[list[str]]:
     """The rows from `line` on. Spaces may stand round a quoted cell, and a quote within an unquoted cell is text."""
     unpadded = re.sub(f'"(?<!"") +(?=[{re.escape(separator)}\n]|$)', '"', text) if separator != " " else text
     lines, first_line = list(islice(io.StringIO(unpadded), line - 1, None)), line
-    # Programs that write tabs often use no quoting at all, and then each line has all its tabs.
-    is_bare = separator == "\t" and all(line.count("\t") == width - 1 for line in lines if line.strip())
-    is_bare = is_bare and not _is_well_quoted(re.sub(r'(?m)(^|\t) +"', r'\1"', "".join(lines)), separator)
+    is_unquoted = separator == "\t" and _quotes_are_text(lines, width)
     reader = csv.reader(
-        lines, delimiter=separator, quotechar=None if is_bare else '"', skipinitialspace=True, strict=True
+        lines, delimiter=separator, quotechar=None if is_unquoted else '"', skipinitialspace=True, strict=True
     )
     try:
         for row in reader:

@@ -1,4 +1,4 @@
-"""Excel stores the postcode 02134 and the time 12:30 as plain numbers. Only a cell's format says what they are."""
+"""Applying Excel's number formats, since it stores the postcode 02134 and the time 12:30 as plain numbers."""
 
 import io
 import re

@@ -53,29 +53,47 @@ def find_header(rows: Sequence[Row], lines: Sequence[int], options: ReadOptions)
         start = next(at for at, row in enumerate(rows) if filled(row))
         return Header([None] * max(map(len, rows)), start, start, 0, [])
     if options.header_row is None:
-        declared = {word.lower() for word in options.missing or ()}
-        start = _below_titles(rows, _first_full_row(rows[:SAMPLE_ROWS], lines), lines)
-        known = [
-            [None if (cell or "").strip().lower() in declared else cell for cell in row]
-            for row in rows[: start + SAMPLE_ROWS]
-        ]
-        _refuse_data_as_names(rows[start], [row for row in known[start + 1 :] if row != known[start]], lines[start])
-        end = _below_units(known, start, lines)
+        start, end = _detect_header(rows, lines, options.missing or ())
     else:
-        first, _, last = str(options.header_row).partition("-")
-        if int(first) not in lines or not filled(rows[start := lines.index(int(first))]):
-            raise InputError(
-                f"header_row is {first}, but none of the first {HEAD_ROWS:,} rows has a cell on that line",
-                ("header_row",),
-            )
-        end = sum(line <= int(last or first) for line in lines)
+        start, end = _given_header(rows, lines, options.header_row)
     notices = [
-        f"Skipped {listed('line', (lines[at] for at in skipped))} {where}: {quoted(_text(rows[skipped[0]]))}."
-        for where, positions in (("above the header", range(start)), ("under the column names", range(start + 1, end)))
-        if (skipped := [at for at in positions if filled(rows[at])])
+        *_skipped_notice(rows, lines, range(start), "above the header"),
+        *_skipped_notice(rows, lines, range(start + 1, end), "under the column names"),
     ]
     header_row = lines[start] if end == start + 1 else f"{lines[start]}-{lines[end - 1]}"
     return Header(rows[start], start, end, header_row, notices)
+
+
+def _detect_header(rows: Sequence[Row], lines: Sequence[int], missing_words: Sequence[str]) -> tuple[int, int]:
+    """The `start` and `end` of the header, judged from the cells."""
+    start = _below_titles(rows, _first_full_row(rows[:SAMPLE_ROWS], lines), lines)
+    # A word that the user declared missing would otherwise make a row of data look like names or units.
+    missing = {word.lower() for word in missing_words}
+    sample = [
+        [None if (cell or "").strip().lower() in missing else cell for cell in row]
+        for row in rows[: start + SAMPLE_ROWS]
+    ]
+    below = [row for row in sample[start + 1 :] if row != sample[start]]
+    _refuse_data_as_names(rows[start], below, lines[start])
+    return start, _below_units(sample, start, lines)
+
+
+def _given_header(rows: Sequence[Row], lines: Sequence[int], header_row: int | str) -> tuple[int, int]:
+    """The `start` and `end` of the header on a line such as 3, or on a range of lines such as `3-4`."""
+    first, _, last = str(header_row).partition("-")
+    if int(first) not in lines or not filled(rows[lines.index(int(first))]):
+        raise InputError(
+            f"header_row is {first}, but none of the first {HEAD_ROWS:,} rows has a cell on that line",
+            ("header_row",),
+        )
+    return lines.index(int(first)), sum(line <= int(last or first) for line in lines)
+
+
+def _skipped_notice(rows: Sequence[Row], lines: Sequence[int], positions: range, where: str) -> list[str]:
+    skipped = [at for at in positions if filled(rows[at])]
+    if not skipped:
+        return []
+    return [f"Skipped {listed('line', (lines[at] for at in skipped))} {where}: {quoted(_text(rows[skipped[0]]))}."]
 
 
 def _text(row: Row) -> str:
@@ -83,7 +101,7 @@ def _text(row: Row) -> str:
 
 
 def _first_full_row(rows: Sequence[Row], lines: Sequence[int]) -> int:
-    """A title usually fills one cell of its row, or under half as many as the rows of the table."""
+    """The position of the first row that is about as wide as the table. A title usually fills far fewer cells."""
     counts = [len(filled(row)) for row in rows]
     for at, (row, following) in enumerate(pairwise(rows)):
         # pandas leaves its column of row numbers unnamed.
@@ -91,18 +109,22 @@ def _first_full_row(rows: Sequence[Row], lines: Sequence[int]) -> int:
     if max(counts) > 1:
         usual = median_high(count for count in counts if count > 1)
         return next(at for at, count in enumerate(counts) if count >= usual or count > max(1, usual / 2))
-    # In a single column, only a comment sign tells a title from the name.
+    return _name_of_single_column(rows, lines)
+
+
+def _name_of_single_column(rows: Sequence[Row], lines: Sequence[int]) -> int:
+    """The position of the name. In a single column, only a comment sign tells a title from the name."""
     texts = [*map(_text, rows), "", ""]
     first = next(
         (at for at, text in enumerate(texts) if text and (not _COMMENT.match(text) or looks_numeric(texts[at + 1]))), 0
     )
     title, gap, name = texts[first : first + 3]
     if " " in title and not gap and name.isidentifier() and texts.count(name) == 1:
-        raise _title_or_header(rows[first], lines[first], lines[first + 2])
+        raise _title_or_header_error(rows[first], lines[first], lines[first + 2])
     return first
 
 
-def _title_or_header(row: Row, line: int, other_header: int) -> InputError:
+def _title_or_header_error(row: Row, line: int, other_header: int) -> InputError:
     return InputError(
         f"line {line} ({quoted(_text(row))}) could be a title or the header; if it is a title, "
         f"{setting('header_row', other_header)}; otherwise {setting('header_row', line)}",
@@ -111,7 +133,10 @@ def _title_or_header(row: Row, line: int, other_header: int) -> InputError:
 
 
 def _below_titles(rows: Sequence[Row], top: int, lines: Sequence[int]) -> int:
-    """A title may be as wide as a narrow table. Then a lower row looks like names, and those above it like titles."""
+    """The position of the column names: `top`, unless a lower row looks like names and those above it like titles.
+
+    That happens where a title is as wide as a narrow table.
+    """
     if "label" in folded(rows[top]):
         return top
     for at in range(top + 1, min(top + 1 + _MOST_TITLES, len(rows) - 1)):
@@ -135,7 +160,7 @@ def _below_titles(rows: Sequence[Row], top: int, lines: Sequence[int]) -> int:
         if "label" in folded(names) or (is_set_off and are_shorter):
             return at
         if are_comments and not _COMMENT.match(names[0]):
-            raise _title_or_header(rows[top], lines[top], lines[at])
+            raise _title_or_header_error(rows[top], lines[top], lines[at])
     return top
 
 
@@ -149,18 +174,23 @@ def _refuse_data_as_names(row: Row, below: Sequence[Row], line: int) -> None:
         for cell, column in columns
         if looks_numeric(cell) and looks_numeric(column[0]) and (_YEAR.search(column[0]) or not _YEAR.search(cell))
     ]
-    # Columns may be named 0, 1, 2 and so on, or by rising figures such as wavelengths.
-    figures = [float(cell) for cell in numbers if re.fullmatch(r"\d+(\.\d+)?", cell)]
-    if figures in ([0, 1], [0, 1, 2], [0, 1, 2, 3]) or (len(figures) > 4 and figures == sorted(set(figures))):
+    if _are_numbered_names(numbers):
         return
-    alike = 2 * len(numbers) + sum(cell in column for cell, column in columns)
+    signs_of_data = 2 * len(numbers) + sum(cell in column for cell, column in columns)
     words_over_sentences = sum(" " not in cell and all(" " in text for text in column) for cell, column in columns)
-    if alike > words_over_sentences + len(new_among_categories(row, below)):
+    signs_of_names = words_over_sentences + len(new_among_categories(row, below))
+    if signs_of_data > signs_of_names:
         raise InputError(
             f"line {line} ({quoted(_text(row))}) looks like data, not like column names; if the file has no header, "
             f"{setting('header_row', 0)}; otherwise {setting('header_row', line)}",
             ("header_row",),
         )
+
+
+def _are_numbered_names(numbers: Sequence[str]) -> bool:
+    """Columns may be named 0, 1, 2 and so on, or by rising figures such as wavelengths."""
+    figures = [float(cell) for cell in numbers if re.fullmatch(r"\d+(\.\d+)?", cell)]
+    return figures in ([0, 1], [0, 1, 2], [0, 1, 2, 3]) or (len(figures) > 4 and figures == sorted(set(figures)))
 
 
 def _below_units(rows: Sequence[Row], start: int, lines: Sequence[int]) -> int:
@@ -173,11 +203,13 @@ def _below_units(rows: Sequence[Row], start: int, lines: Sequence[int]) -> int:
         return at + 1
     if not all_cells_are_new(row, below):
         return start + 1
-    units, count = words_among_numbers(row, below), len(filled(folded(row)))
-    has_unit = any(map(_UNIT.fullmatch, units))
-    if has_unit and (len(units) == count < width or (width > 2 and (len(units) == count or len(set(units)) > 1))):
+    words, cell_count = words_among_numbers(row, below), len(filled(folded(row)))
+    has_unit, all_are_over_numbers = any(map(_UNIT.fullmatch, words)), len(words) == cell_count
+    if has_unit and all_are_over_numbers and cell_count < width:
         return at + 1
-    if has_unit or (units and count >= width) or len(new_among_categories(row, below)) > 1:
+    if has_unit and width > 2 and (all_are_over_numbers or len(set(words)) > 1):
+        return at + 1
+    if has_unit or (words and cell_count >= width) or len(new_among_categories(row, below)) > 1:
         first, second = lines[start], lines[at]
         raise InputError(
             f"line {second} ({quoted(_text(row))}) is unlike the rows below it; if it is part of the header, "

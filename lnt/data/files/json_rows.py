@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from lnt.data.files.raw import RawTable, with_sure_points
+from lnt.data.files.raw import RawTable, with_fourth_decimal
 from lnt.data.files.sizes import check_size, collect_within_limits
 from lnt.errors import InputError
 from lnt.spec.reading import ReadOptions
@@ -28,7 +28,7 @@ def read_json_lines(text: str, options: ReadOptions) -> RawTable:
         if number := next((number for number, line in enumerate(lines, start=1) if not _is_object(line)), None):
             raise InputError(f"line {number} is not one JSON object") from None
         raise
-    return RawTable(frame.with_columns(map(with_sure_points, frame)), np.arange(frame.height) + 1)
+    return RawTable(frame.with_columns(map(with_fourth_decimal, frame)), np.arange(frame.height) + 1)
 
 
 def _without_nan(text: str) -> str:
@@ -63,21 +63,38 @@ def _rows(document: Any) -> tuple[list[Any], list[str]]:
     parts = document if isinstance(document, dict) else {}
     if len(keys := [key for key, part in parts.items() if _is_rows(part)]) == 1:
         return parts[keys[0]], [f"Read the rows under the key {keys[0][:80]!r}."]
+    rows = _from_pandas_layout(parts)
+    if rows is None:
+        raise InputError('it holds no table; write a list with one object for each row, as in [{"text": "hi"}]')
+    return rows, []
+
+
+def _from_pandas_layout(parts: dict[str, Any]) -> list[Any] | None:
+    """The rows of what `DataFrame.to_json` writes with the orient `split`, `index` or `columns`."""
     names, values = parts.get("columns"), parts.get("data")
     if isinstance(names, list) and isinstance(values, list):
-        if all(isinstance(row, list) and len(row) == len(names) for row in values):
-            return [dict(zip(map(str, names), row, strict=True)) for row in values], []
-    elif all(key.isdecimal() for key in parts) and _is_rows(rows := list(parts.values())):
-        return rows, []
-    else:
-        columns = [
-            {str(at): cell for at, cell in enumerate(part)} if isinstance(part, list) else part
-            for part in parts.values()
-        ]
-        is_even = columns and all(isinstance(column, dict) and column.keys() == columns[0].keys() for column in columns)
-        if is_even and all(key.isdecimal() for key in columns[0]):
-            return [{name: column[row] for name, column in zip(parts, columns, strict=True)} for row in columns[0]], []
-    raise InputError('it holds no table; write a list with one object for each row, as in [{"text": "hi"}]')
+        return _from_lists(names, values)
+    if all(key.isdecimal() for key in parts) and _is_rows(list(parts.values())):
+        return list(parts.values())
+    return _from_columns(parts)
+
+
+def _from_lists(names: list[Any], rows: list[Any]) -> list[Any] | None:
+    if not all(isinstance(row, list) and len(row) == len(names) for row in rows):
+        return None
+    return [dict(zip(map(str, names), row, strict=True)) for row in rows]
+
+
+def _from_columns(parts: dict[str, Any]) -> list[Any] | None:
+    """Each column is a list, or an object whose keys are the numbers of the rows."""
+    columns = [
+        {str(at): cell for at, cell in enumerate(part)} if isinstance(part, list) else part for part in parts.values()
+    ]
+    if not columns or not all(isinstance(column, dict) and column.keys() == columns[0].keys() for column in columns):
+        return None
+    if not all(key.isdecimal() for key in columns[0]):
+        return None
+    return [{name: column[row] for name, column in zip(parts, columns, strict=True)} for row in columns[0]]
 
 
 def _is_rows(part: Any) -> bool:

@@ -30,10 +30,10 @@ def usable_name(name: str) -> str:
     return f"{name}_" if re.fullmatch(r"\*|\^.*\$", name, re.DOTALL) else name
 
 
-def with_sure_points(column: pl.Series) -> pl.Series:
-    """A number that a format stores as a number becomes text when its column also holds words.
+def with_fourth_decimal(column: pl.Series) -> pl.Series:
+    """Write 1.234 as 1.2340, so that its point is not later taken for a thousands separator.
 
-    It gets a fourth decimal, so that 1.234 is not then taken for over a thousand.
+    JSON and Excel store numbers as numbers, but those become text when their column also holds words.
     """
     if column.dtype != pl.String or not column.str.contains(r"^-?\d+\.\d\d[1-9]$").any():
         return column
@@ -50,5 +50,5 @@ def listed(noun: str, items: Iterable[object]) -> str:
 
 
 def quoted(cell: object) -> str:
-    """A user's text in quotes, cut short and with its control characters spelled out."""
+    """A user's text in quotes, cut short and with its control characters escaped."""
     return repr(cell[:80]) if isinstance(cell, str) else str(cell)

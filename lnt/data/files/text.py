@@ -1,4 +1,4 @@
-"""From the bytes of a text file to its text."""
+"""Detecting the encoding of a text file, and decoding it."""
 
 import chardet
 

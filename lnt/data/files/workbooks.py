@@ -10,7 +10,7 @@ from lnt.data.files.body import under_header
 from lnt.data.files.contrasts import filled
 from lnt.data.files.excel_formats import as_displayed, xls_formats
 from lnt.data.files.headers import HEAD_ROWS, SAMPLE_ROWS, find_header
-from lnt.data.files.raw import RawTable, listed, with_sure_points
+from lnt.data.files.raw import RawTable, listed, with_fourth_decimal
 from lnt.data.files.unpacking import unreadable
 from lnt.data.files.xlsx import Xlsx
 from lnt.errors import InputError, unknown
@@ -36,16 +36,13 @@ def read_workbook(content: bytes, options: ReadOptions) -> RawTable:
     lines = np.arange(cells.height) + 1
     header = find_header(cells.head(HEAD_ROWS).rows(), lines[:HEAD_ROWS].tolist(), options)
     table = under_header(header, cells.slice(header.end), lines[header.end :], options, sheet=name)
-    return replace(table, frame=pl.DataFrame(map(_typed, table.frame)), notices=notices + table.notices)
+    return replace(
+        table, frame=pl.DataFrame(map(_with_decimals_as_numbers, table.frame)), notices=notices + table.notices
+    )
 
 
 def _chosen_sheet(book: fastexcel.ExcelReader, wanted: str | None) -> tuple[str, fastexcel.ExcelSheet]:
-    names = book.sheet_names
-    if wanted is not None:
-        by_position = {str(position): name for position, name in enumerate(names, start=1)}
-        if wanted not in names and wanted not in by_position:
-            raise InputError(unknown("sheet", wanted, names), ("sheet",))
-        names = [wanted if wanted in names else by_position[wanted]]
+    names = book.sheet_names if wanted is None else [_sheet_name(wanted, book.sheet_names)]
     sheets = {name: book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string") for name in names}
     frames = {name: sheet.to_polars() for name, sheet in sheets.items() if wanted or sheet.visible == "visible"}
     sizes = {name: sum(column.count() for column in frame) for name, frame in frames.items()}
@@ -64,6 +61,14 @@ def _chosen_sheet(book: fastexcel.ExcelReader, wanted: str | None) -> tuple[str,
     return largest, sheets[largest]
 
 
+def _sheet_name(wanted: str, names: list[str]) -> str:
+    """The user gives a sheet's name, or its position counted from 1."""
+    by_position = {str(position): name for position, name in enumerate(names, start=1)}
+    if wanted not in names and wanted not in by_position:
+        raise InputError(unknown("sheet", wanted, names), ("sheet",))
+    return wanted if wanted in names else by_position[wanted]
+
+
 def _exact_cells(texts: fastexcel.ExcelSheet, numbers: fastexcel.ExcelSheet) -> pl.DataFrame:
     """The cells as text, each column named by its position. fastexcel's own text rounds numbers to nine decimals."""
     return texts.to_polars().select(
@@ -75,10 +80,10 @@ def _exact_cells(texts: fastexcel.ExcelSheet, numbers: fastexcel.ExcelSheet) -> 
     )
 
 
-def _typed(column: pl.Series) -> pl.Series:
+def _with_decimals_as_numbers(column: pl.Series) -> pl.Series:
     """A sheet's 1.234 is a number and never means 1234, so a column of such cells is not left as text."""
     if not column.str.contains(r"\.\d\d[1-9]$").any():
         return column
     numbers = column.cast(pl.Float64, strict=False)
     is_exact = numbers.null_count() == column.null_count() and not column.str.contains(r"^0\d|\.\d*0$").any()
-    return numbers if is_exact else with_sure_points(column)
+    return numbers if is_exact else with_fourth_decimal(column)

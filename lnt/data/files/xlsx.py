@@ -13,7 +13,7 @@ from lnt.data.files.unpacking import open_zip, read_member, unreadable
 from lnt.errors import InputError, located
 
 _FILLED_CELL = r"(?s)<(?:\w+:)?c\s[^>]*[^/>]>.*?</(?:\w+:)?c>"
-_PLACE = r'\sr="([A-Z]+\d+)"'
+_ADDRESS = r'\sr="([A-Z]+\d+)"'
 
 
 class Xlsx:
@@ -30,30 +30,33 @@ class Xlsx:
             for name, xml in self._parts.items()
             if "worksheets/" in name
         }
-        lengths = pl.Series(list(map(len, self._parts.get("xl/sharedStrings.xml", b"").split(b"</si>"))))
-        shared = 0
         for cells in self._cells.values():
-            _check_extent(cells.str.extract(_PLACE).drop_nulls())
+            _check_extent(cells.str.extract(_ADDRESS).drop_nulls())
+        check_unpacked(self._shared_text_bytes())
+
+    def _shared_text_bytes(self) -> int:
+        """The size of the shared texts, each counted once for every cell that shows it."""
+        lengths = pl.Series(list(map(len, self._parts.get("xl/sharedStrings.xml", b"").split(b"</si>"))))
+        total = 0
+        for cells in self._cells.values():
             used = cells.str.extract(r't="s"[^>]*><[^>]*>(\d+)').cast(pl.Int64, strict=False)
-            shared += int(lengths.gather(used.filter(used < len(lengths))).sum())
-        check_unpacked(shared)
+            total += int(lengths.gather(used.filter(used < len(lengths))).sum())
+        return total
 
     def check_formulas(self, sheet: str) -> list[str]:
         """Refuse a formula that was never calculated, and give a notice of those that gave an error."""
         cells = self._cells_of(sheet)
         formulas = cells.filter(cells.str.contains(r"<(\w+:)?f[\s>]"))
         if len(bare := formulas.filter(~formulas.str.contains(r't="str"|<(\w+:)?v>[^<]'))):
-            place = bare.str.extract(_PLACE)[0]
+            place = bare.str.extract(_ADDRESS)[0]
             raise InputError(f"the formula in {place} was never calculated; open the file in a spreadsheet and save it")
-        errors = cells.filter(cells.str.contains(r'^[^>]*\st="e"')).str.extract(_PLACE)
+        errors = cells.filter(cells.str.contains(r'^[^>]*\st="e"')).str.extract(_ADDRESS)
         return [f"Read errors such as #DIV/0! as missing, in {listed('cell', errors)}."] if len(errors) else []
 
     def formats(self, sheet: str) -> list[FormattedCell]:
         """The numbers of the sheet whose format changes how they read."""
-        codes = {element.get("numFmtId"): element.get("formatCode") for element in self._find("styles.xml", "numFmt")}
-        used = (style.get("numFmtId", "0") for style in self._find("styles.xml", "cellXfs/{*}xf"))
-        styles = {str(at): codes.get(id) or BUILT_IN_FORMATS.get(id, "") for at, id in enumerate(used)}
-        if not (styles := {style: code for style, code in styles.items() if changes_the_reading(code)}):
+        styles = self._formats_by_style()
+        if not styles:
             return []
         cells = self._cells_of(sheet)
         cells = cells.filter(cells.str.extract(r'^[^>]*\ss="(\d+)"').is_in(list(styles)))
@@ -64,6 +67,13 @@ class Xlsx:
             FormattedCell(int(row) - 1, _column_number(letters) - 1, float(value), styles[style])
             for row, letters, style, value in found.iter_rows()
         ]
+
+    def _formats_by_style(self) -> dict[str, str]:
+        """The number format of each style, where that format changes how a number reads."""
+        codes = {element.get("numFmtId"): element.get("formatCode") for element in self._find("styles.xml", "numFmt")}
+        used = (style.get("numFmtId", "0") for style in self._find("styles.xml", "cellXfs/{*}xf"))
+        formats = {str(at): codes.get(id) or BUILT_IN_FORMATS.get(id, "") for at, id in enumerate(used)}
+        return {style: code for style, code in formats.items() if changes_the_reading(code)}
 
     def _cells_of(self, sheet: str) -> pl.Series:
         links = {

@@ -41,7 +41,7 @@ def predict(
         if name not in rows.frame:
             raise InputError(f"--keep: {unknown('column', name, rows.frame.columns)}")
     kept = kept_cells(rows, keep) if keep else row_keys(rows) if rows.profile.longest_sentence else None
-    with rows.naming_lines():
+    with rows.errors_with_lines():
         if is_file:
             loaded = lnt.load(_model_file(Path(model)))
             predictions = loaded.predictions(rows.to_predict(loaded.columns))
