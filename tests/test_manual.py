@@ -16,7 +16,7 @@ from lnt.rules.parsing import parse
 from lnt.settings import Settings
 from lnt.spec.experiment import EXPERIMENT
 from lnt.spec.rules import RULES
-from lnt_service.api.app import create_app
+from lnt_service.app import create_app
 from lnt_service.cli import app
 from tests.manual import PAGES, blocks, follow
 from tests.support import LNT, LOAN_RULES, QUICK, ROOT, loans

@@ -1,1 +1,4 @@
-"""The HTTP API (`api`), the web pages (`web`) and the command line (`cli`). The other modules do their work."""
+"""The HTTP API (`api`), the web pages (`web`) and the command line (`cli`). `app` joins the first two.
+
+The other modules do the work that those three share.
+"""

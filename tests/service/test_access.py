@@ -4,7 +4,7 @@ import pytest
 from fastapi.routing import iter_route_contexts
 
 from lnt.settings import Settings
-from lnt_service.api.app import create_app
+from lnt_service.app import create_app
 from tests.support import QUICK, Service, run_lnt
 
 READING_POSTS = {"/experiments/x/predict", "/rules/check", "/rules/feedback", "/ui/sign-in", "/ui/sign-out"}

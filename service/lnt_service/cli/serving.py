@@ -28,8 +28,8 @@ def serve(
     """Start the service."""
     import uvicorn
 
-    from lnt_service.api.app import create_app
     from lnt_service.api.origins import is_loopback
+    from lnt_service.app import create_app
 
     settings = read_settings()
     if workers is None:
