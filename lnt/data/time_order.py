@@ -1,4 +1,4 @@
-"""Finding the column that orders the rows in time, and warning of what the blocks of time cannot judge."""
+"""Finding the column that orders the rows in time, and warning where folds by time limit the evaluation."""
 
 import re
 from collections.abc import Callable

@@ -1,7 +1,7 @@
 """The contract between a method and the experiment runner.
 
-The runner decides which rows train and which rows judge. A method fits on the training rows and yields predictors.
-The runner calls the predictors on the judging rows and scores their outputs.
+The runner decides which rows are for training and which for evaluation. A method fits on the training rows
+and yields predictors. The runner calls the predictors on the evaluation rows and scores their outputs.
 """
 
 from abc import ABC, abstractmethod
@@ -143,12 +143,13 @@ class Method(ABC, Generic[F]):
         """Yield a fit for each experiment and trial, and extend each experiment's training curve in `histories`."""
 
     def keeps_likeliest_class(self, experiment: int) -> bool:
-        """Whether the experiment predicts the likeliest class. Otherwise the runner chooses one to suit the metric."""
+        """Whether the experiment predicts the likeliest class. Otherwise the runner tunes a decision rule."""
         return False
 
     def figures(self, predictions: Predictions) -> FigureValues:
-        """Any flat figures beside those of the task."""
+        """Any numbers for the metrics document that the task does not already compute."""
         return {}
 
     @abstractmethod
-    def describe(self, experiment: int, evaluation: Evaluation[F]) -> Details: ...
+    def describe(self, experiment: int, evaluation: Evaluation[F]) -> Details:
+        """The parts of one experiment's result that only this method can give, once all its fits are done."""

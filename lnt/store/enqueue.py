@@ -24,8 +24,9 @@ class Idempotency:
     digest: str
 
     @classmethod
-    def of(cls, key: str | None, request: Callable[[], str]) -> Self | None:
-        return cls(key, hashlib.sha256(request().encode()).hexdigest()) if key else None
+    def of(cls, key: str | None, request_json: Callable[[], str]) -> Self | None:
+        """None if the client sent no key, in which case the request is not serialised."""
+        return cls(key, hashlib.sha256(request_json().encode()).hexdigest()) if key else None
 
 
 def enqueue(
@@ -47,6 +48,7 @@ def enqueue(
             _require_room(connection, count, store.settings.queue_limit)
             write(connection, identity)
     except (IntegrityError, QueueFullError) as error:
+        # A repeated key breaks a unique constraint, and a dataset that has gone breaks a foreign key.
         if earlier := idempotency and _find_earlier(store, table, idempotency):
             return earlier, False
         if isinstance(error, QueueFullError):

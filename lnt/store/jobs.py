@@ -23,6 +23,8 @@ _INSERT = insert(jobs).returning(jobs.c.id)
 
 @dataclass(frozen=True)
 class Claim:
+    """A worker's hold on a job, for one attempt."""
+
     job: int
     attempt: int
     specs: dict[str, str]
@@ -39,6 +41,7 @@ class Completion:
 
 
 def add(connection: Connection, rank: int = 0) -> int:
+    """Queue an empty job and return its id. Workers take jobs of a lower rank first."""
     job: int = connection.execute(_INSERT, {"status": "queued", "rank": rank}).scalar_one()
     return job
 

@@ -7,7 +7,7 @@ from lnt.models.archive import Archive
 from lnt.store.files import Files, encoder_path
 
 
-def without_encoders(files: Files, archive: Archive, path: str) -> bytes:
+def store_encoders_apart(files: Files, archive: Archive, path: str) -> bytes:
     """Store the model's encoders, and return what to store at the model's `path`."""
     for digest, packed in archive.encoders.items():
         files.write_shared(encoder_path(digest), packed, draft=f"{path}.encoder")

@@ -1,5 +1,7 @@
 """Drawing batches of rows in random order."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,7 +17,7 @@ class Shuffler:
         """The next rows, in shape (steps, size)."""
         count = steps * size
         if (short := count - len(self._waiting)) > 0:
-            passes = np.tile(self._rows, (-(-short // len(self._rows)), 1))
+            passes = np.tile(self._rows, (math.ceil(short / len(self._rows)), 1))
             self._waiting = np.concatenate([self._waiting, self._random.permuted(passes, axis=1).ravel()])
         taken, self._waiting = self._waiting[:count], self._waiting[count:]
         return taken.reshape(steps, size)

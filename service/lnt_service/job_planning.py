@@ -1,4 +1,4 @@
-"""Dividing a sweep's points into jobs.
+"""Dividing a sweep's experiments, which are the points of its grid, into jobs.
 
 The experiments of one job share their rows, features and baselines, and train together, so large jobs save work.
 But a large job also needs more memory, loses more work in a crash, and keeps other experiments waiting for longer.
@@ -27,8 +27,8 @@ def plan(specs: Sequence[Experiment], profiles: Mapping[str, Profile], workers: 
     order = sorted(range(len(specs)), key=lambda position: (estimates[position].data_key, estimates[position].stack))
     # Cut the total estimated time into equal shares, so that each worker gets the same number of shares.
     total, workers = sum(each.seconds for each in estimates), max(workers, 1)
-    length = min(max(JOB_SECONDS, POINTS_PER_BASELINE * total / len(specs)), LONGEST_JOB_SECONDS)
-    share = total / (workers * math.ceil(total / (workers * length)))
+    job_seconds = min(max(JOB_SECONDS, POINTS_PER_BASELINE * total / len(specs)), LONGEST_JOB_SECONDS)
+    share = total / (workers * math.ceil(total / (workers * job_seconds)))
     pieces: dict[tuple[str, int], list[int]] = defaultdict(list)
     elapsed = 0.0
     for position in order:
@@ -49,5 +49,5 @@ def _estimate(spec: Experiment, profiles: Mapping[str, Profile], position: int) 
 def _within_memory(members: list[int], estimates: Sequence[CostEstimate]) -> list[list[int]]:
     """Split a job into parts of about equal length, so that each stays within JOB_BYTES and JOB_POINTS."""
     largest = max(1, *(estimates[position].bytes for position in members))
-    runs = math.ceil(len(members) / min(max(JOB_BYTES // largest, 1), JOB_POINTS))
-    return [members[run * len(members) // runs : (run + 1) * len(members) // runs] for run in range(runs)]
+    parts = math.ceil(len(members) / min(max(JOB_BYTES // largest, 1), JOB_POINTS))
+    return [members[part * len(members) // parts : (part + 1) * len(members) // parts] for part in range(parts)]

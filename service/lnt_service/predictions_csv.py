@@ -1,4 +1,4 @@
-"""Predictions as CSV, in which no text can run as a spreadsheet's formula."""
+"""Writing predictions as CSV that is safe to open in a spreadsheet, beside the cells that identify each row."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from types import NoneType

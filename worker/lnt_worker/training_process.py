@@ -7,7 +7,7 @@ import gc
 import logging
 import platform
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib.metadata import version
 from socket import socket
@@ -27,7 +27,7 @@ from lnt.store.dataset_files import read_tables
 from lnt.store.experiments import score_columns
 from lnt.store.files import Files, model_path, predictions_path
 from lnt.store.jobs import Claim, Completion
-from lnt.store.model_files import without_encoders
+from lnt.store.model_files import store_encoders_apart
 from lnt_worker.child_lifetime import exit_with_parent
 
 REPORT_SECONDS = 0.25
@@ -42,7 +42,10 @@ class ChildMessage(BaseModel):
     histories: dict[str, str] = {}
     completions: dict[str, Completion] | None = None
     failure: str | None = None
-    """Set when the cause lies outside the experiments, such as a storage outage, so that a retry may succeed."""
+    """Set when the cause lies outside the experiments, such as a storage outage, so that a retry may succeed.
+
+    An experiment's own error, which a retry would only repeat, is in its completion.
+    """
 
 
 def preload() -> None:
@@ -90,23 +93,28 @@ def _train(claim: Claim, files: Files, parent: socket) -> dict[str, Completion]:
     tables = read_tables(files, used)
     reported = time.monotonic()
 
-    def watch(done: float, histories: Sequence[list[Epoch]]) -> None:
+    def report_progress(done: float, histories: Sequence[list[Epoch]]) -> None:
         nonlocal reported
         if time.monotonic() - reported >= REPORT_SECONDS:
             curves = {id: to_json(epochs).decode() for id, epochs in zip(claim.specs, histories, strict=True) if epochs}
             _send(parent, ChildMessage(progress=done, histories=curves))
             reported = time.monotonic()
 
-    outcomes = dict(zip(claim.specs, run_experiments(specs, tables, watch), strict=True))
+    outcomes = dict(zip(claim.specs, run_experiments(specs, tables, report_progress), strict=True))
+    _write_result_files(files, outcomes, claim.attempt)
+    return {id: _completion(outcome) for id, outcome in outcomes.items()}
+
+
+def _write_result_files(files: Files, outcomes: Mapping[str, Result | LntError], attempt: int) -> None:
+    """Store the predictions and the models of the experiments that succeeded."""
     contents = {}
     for id, outcome in outcomes.items():
         if isinstance(outcome, Result):
-            contents[predictions_path(id, claim.attempt)] = to_parquet(outcome.held_out)
+            contents[predictions_path(id, attempt)] = to_parquet(outcome.held_out)
             for seed, model in outcome.models.items():
-                path = model_path(id, claim.attempt, seed)
-                contents[path] = without_encoders(files, model.file_contents(), path)
+                path = model_path(id, attempt, seed)
+                contents[path] = store_encoders_apart(files, model.file_contents(), path)
     files.write(contents)
-    return {id: _completion(outcome) for id, outcome in outcomes.items()}
 
 
 def _completion(outcome: Result | LntError) -> Completion:

@@ -46,7 +46,7 @@ class Worker:
 
     def __exit__(self, *_: object) -> None:
         with self.tolerating_outage():
-            workers.heartbeat(self.store.database, self.id, 0)
+            workers.heartbeat(self.store.database, self.id, seconds=0)
         self.store.database.close()
         log.info("worker stopped", extra={"worker": self.id})
 
@@ -95,28 +95,31 @@ class Worker:
 
     def _run(self, claim: Claim) -> None:
         database, started = self.store.database, time.monotonic()
-        about = {"worker": self.id, "job": claim.job, "attempt": claim.attempt, "experiments": list(claim.specs)}
-        log.info("job started", extra=about)
+        log_fields = {"worker": self.id, "job": claim.job, "attempt": claim.attempt, "experiments": list(claim.specs)}
+        log.info("job started", extra=log_fields)
         with Attempt(claim, self.store.files.url, self._settings) as attempt:
-            last = self._supervise(claim, attempt)
+            final = self._supervise(claim, attempt)
             # Commit before waiting for the child to exit, since a user may be waiting for the result.
-            if completions := last.completions:
+            if completions := final.completions:
                 self.retry_through_outage(lambda: jobs.finish(database, claim, completions))
         # While the storage is down or full every job would fail, so that does not count as a failure of this job.
-        storage_down = bool(last.failure) and not self._storage_works()
-        if not last.completions:
-            self.retry_through_outage(lambda: jobs.release(database, claim, None if storage_down else last.failure))
+        storage_down = bool(final.failure) and not self._storage_works()
+        if not final.completions:
+            self.retry_through_outage(lambda: jobs.release(database, claim, None if storage_down else final.failure))
         # Read this from the database, because a commit that raised a connection error may still have succeeded.
         succeeded = self.retry_through_outage(lambda: jobs.succeeded_experiments(database, claim))
-        outcome = {"succeeded": sorted(succeeded), "failure": last.failure, "seconds": time.monotonic() - started}
-        log.info("job ended" if last.completions else "job interrupted", extra=about | outcome)
+        outcome = {"succeeded": sorted(succeeded), "failure": final.failure, "seconds": time.monotonic() - started}
+        log.info("job ended" if final.completions else "job interrupted", extra=log_fields | outcome)
         while storage_down and not self.stopping() and not self._storage_works():
             self.heartbeat()
             time.sleep(IDLE_SECONDS)
         self._discard_files(claim, succeeded)
 
     def _supervise(self, claim: Claim, attempt: Attempt) -> ChildMessage:
-        """Renew the lease until the child sends its last message, or until this worker loses the job."""
+        """Renew the lease until the child sends its last message, and return that message.
+
+        The message is empty if this worker loses the job or is told to stop.
+        """
         latest, renewed, curves_due = ChildMessage(), time.monotonic(), 0.0
         while not self.stopping():
             latest = attempt.poll() or latest

@@ -1,1 +1,1 @@
-"""From the bytes of a file, or a table held in Python, to rows and columns."""
+"""Reading rows and columns from each file format, and from data frames."""

@@ -1,4 +1,4 @@
-"""How one row of a file differs from the others. That is what tells a header, units or a footnote from data."""
+"""Comparing one row of a file with the others, to tell a header, a row of units or a footnote from data."""
 
 import re
 from collections import Counter

@@ -1,4 +1,4 @@
-"""The `Method` that runs rule distillation. Experiments on the same rows share their features and their stacks."""
+"""The `Method` that runs rule distillation. Experiments on the same rows share features and train together."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
@@ -26,7 +26,9 @@ from lnt.spec.rules import guess_columns
 from lnt.tasks.classification import Classification
 
 _TEACHERS: dict[str, Teacher] = {"auto": fit_auto, "fixed": fit_fixed}
-_TEXTS_AT_ONCE, _TEXTS_AS_SLOW_AS_TRAINING = 20_000, 5_000
+_TEXTS_AT_ONCE = 20_000
+_TEXTS_AS_SLOW_AS_TRAINING = 5_000
+"""Embedding this many texts takes about as long as training. It only divides the progress bar between the two."""
 
 
 class Distillation(Method[DistilledFit]):
@@ -45,7 +47,8 @@ class Distillation(Method[DistilledFit]):
         # Each distinct rule set is checked and applied once.
         keys = [spec.model_dump_json(include={"rules"}) for spec in specs]
         checked = {key: check(spec, profiles) for key, spec in dict(zip(keys, specs, strict=True)).items()}
-        schema, columns = checked[keys[0]][0], [name for _, rules in checked.values() for name in rules.columns]
+        schema, _ = checked[keys[0]]
+        columns = [name for _, rules in checked.values() for name in rules.columns]
         data = load_data(specs[0].data, schema, tables, specs[0].seeds, columns)
         self.data = data = with_default_encoder(data) if specs[0].chooses_encoder else data
         self.chosen = {"encoder": data.schema.encoder} if data.schema.encoder else {}
@@ -57,6 +60,7 @@ class Distillation(Method[DistilledFit]):
 
     def fit(self, trials: Sequence[Trial], histories: Sequence[list[Epoch]], progress: Progress) -> Fits:
         progress = self._embed_texts(progress)
+        # A cohort is a group of experiments whose hyperparameters are alike enough for them to train together.
         cohorts: dict[str, list[Candidate]] = defaultdict(list)
         for position, (spec, rules, history) in enumerate(zip(self._specs, self._rules, histories, strict=True)):
             cohorts[spec.hyperparameters.cohort].append(Candidate(position, spec, rules, history))
@@ -121,8 +125,9 @@ class Distillation(Method[DistilledFit]):
                     raise fit.error
                 if fit.final and fit.final.validation:
                     rows, outputs = fit.final.validation
-                    rules = {} if keeps_likeliest else self.task.decision_rules(fit.trial, fit.predict)
-                    found[fit.experiment].append(self.task.predictions(self.data, rows, with_decisions(outputs, rules)))
+                    decision_rules = {} if keeps_likeliest else self.task.decision_rules(fit.trial, fit.predict)
+                    outputs = with_decisions(outputs, decision_rules)
+                    found[fit.experiment].append(self.task.predictions(self.data, rows, outputs))
         return found
 
 

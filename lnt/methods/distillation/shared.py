@@ -45,9 +45,9 @@ class EncodedData:
     def _without_letters(self) -> tuple[Featurizer, Matrix]:
         """Cut from the default features, as counting the words again would be slow."""
         whole = self.featurizer
-        kept = [not (isinstance(own, TfIdf) and own.analyzer == "letters") for own in whole.encoders]
+        kept = [not (isinstance(encoder, TfIdf) and encoder.analyzer == "letters") for encoder in whole.encoders]
         featurizer = Featurizer(types=whole.types, encoders=[*compress(whole.encoders, kept)], notation=whole.notation)
-        return featurizer, self.matrix[:, np.repeat(kept, [own.width for own in whole.encoders])]
+        return featurizer, self.matrix[:, np.repeat(kept, [encoder.width for encoder in whole.encoders])]
 
     @property
     def default_view(self) -> FeatureOptions:

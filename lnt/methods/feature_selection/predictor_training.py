@@ -38,7 +38,10 @@ class PredictorSpec:
 
 
 class PredictorTrainer:
-    """Trains a stack of predictors. Either all of them have a selector, or none has."""
+    """Trains a stack of predictors. Either all of them have a selector, or none has.
+
+    In the stack, predictor `i` is model `2 * i` and its twin is model `2 * i + 1`.
+    """
 
     def __init__(self, setup: SelectionSetup, predictors: Sequence[PredictorSpec]) -> None:
         self._setup, self._predictors, settings = setup, predictors, setup.settings

@@ -1,6 +1,7 @@
-"""Formulas over positions in negation normal form, where only literals are negated.
+"""The formulas that a logic layer compiles. They may refer to positions, such as those of words in a sentence.
 
-In that form an unknown value can make both a literal and its negation false, so it never fires a rule.
+They are in negation normal form, where only literals are negated. In that form an unknown value can make both a
+literal and its negation false, so it never fires a rule.
 """
 
 from collections.abc import Collection, Iterable, Iterator

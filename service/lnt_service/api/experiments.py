@@ -30,7 +30,8 @@ async def submit_experiment(
     """Check an experiment against its data, and queue it."""
     accepted = await services.pool.run(submit, services.store, experiment, idempotency_key, caller)
     services.wake_workers()
-    return Response(accepted.model_dump_json(), 202, {"Location": f"/experiments/{accepted.id}"}, "application/json")
+    headers = {"Location": f"/experiments/{accepted.id}"}
+    return Response(accepted.model_dump_json(), status_code=202, headers=headers, media_type="application/json")
 
 
 @router.get("", response_model=Page[ExperimentSummary])

@@ -1,4 +1,8 @@
-"""Fitting with the fixed teacher: divide the experiments into stacks, train those, and record training curves."""
+"""Fitting with the fixed teacher, and recording training curves.
+
+The networks train as stacks, many at once. A stack has one network for each of its trials and each arm, where an arm
+is one setting of the rules. Each experiment uses two arms: its guided model and its baseline.
+"""
 
 import math
 from collections import defaultdict
@@ -69,15 +73,16 @@ def _phases(setup: CohortSetup, trials: Sequence[Trial]) -> list[list[list[Trial
 
 def _history_entry(epoch: int, weight: float, guided: list[float], baseline: list[float]) -> Epoch:
     supervised, distill, accuracy, score = guided
+    _, _, baseline_accuracy, baseline_score = baseline
     return Epoch(
         epoch=epoch,
         distill_weight=weight,
         supervised_loss=supervised,
         distill_loss=max(distill, 0.0),
         model_accuracy=accuracy,
-        baseline_accuracy=baseline[2],
+        baseline_accuracy=baseline_accuracy,
         model_score=score,
-        baseline_score=baseline[3],
+        baseline_score=baseline_score,
     )
 
 
