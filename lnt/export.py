@@ -17,11 +17,18 @@ from lnt.data.rows import read_rows
 from lnt.errors import InputError
 from lnt.evaluation.decisions import cost_matrix
 from lnt.models.classifier import Model
+from lnt.models.conditions import VALUE, Conditions
 from lnt.models.network import NetworkModel
+from lnt.rules import syntax
+from lnt.rules.parsing import parse
 
 _OPSETS = [helper.make_opsetid("", 17), helper.make_opsetid("ai.onnx.ml", 2)]
 _OUTPUTS = ("label", "probabilities")
 _INSIDE = (Scaled, Steps, Folded, Cycles, OneHot)
+_OPERATORS = {
+    "+": "Add", "-": "Sub", "*": "Mul", "/": "Div",
+    "<": "Less", "<=": "LessOrEqual", ">": "Greater", ">=": "GreaterOrEqual",
+}  # fmt: skip
 _CELLS = {
     "number": (TensorProto.DOUBLE, "A number, or NaN if it is missing."),
     "date": (TensorProto.DOUBLE, "Microseconds since 1970 in UTC, or NaN if it is missing."),
@@ -41,6 +48,8 @@ def to_onnx(model: Model) -> bytes:
     blocks = [
         _encode(graph, name, encoder, model) for name, encoder in zip(inputs, model.featurizer.encoders, strict=True)
     ]
+    if model.conditions:
+        blocks += _conditions(graph, model.conditions, inputs, model)
     values = graph.add("Concat", *blocks, axis=1)
     for depth, layer in enumerate(model.layers):
         values = graph.add("Tanh", values) if depth else values
@@ -61,7 +70,7 @@ def to_onnx(model: Model) -> bytes:
     return exported.SerializeToString()
 
 
-def onnx_inputs(model: Model, rows: Any) -> dict[str, NDArray[Any]]:
+def onnx_inputs(model: NetworkModel, rows: Any) -> dict[str, NDArray[Any]]:
     """What to feed the graph for these rows, which may be as untidy as `model.predict` allows."""
     frame, feed = read_rows(rows, model.columns, model.featurizer.notation), {}
     for name, encoder in zip(_input_names(model), model.featurizer.encoders, strict=True):
@@ -73,7 +82,13 @@ def onnx_inputs(model: Model, rows: Any) -> dict[str, NDArray[Any]]:
         else:
             matrix: Any = encoder.encode(column)
             feed[name] = (matrix.toarray() if sparse.issparse(matrix) else matrix).astype(np.float32)
+    if model.conditions and not model.conditions.are_arithmetic:
+        feed[_conditions_input(model)] = model.conditions.encode(frame)
     return feed
+
+
+def _conditions_input(model: NetworkModel) -> str:
+    return next(filterfalse(set(model.columns).__contains__, ("conditions" + "_" * extra for extra in count())))
 
 
 def _input_names(model: Model) -> list[str]:
@@ -154,6 +169,27 @@ def _encode(graph: _Graph, name: str, encoder: Encoder, model: Model) -> str:
             return _cycles(graph, column, encoder)
         case OneHot():
             return _one_hot(graph, column, encoder)
+
+
+def _conditions(graph: _Graph, conditions: Conditions, inputs: Sequence[str], model: NetworkModel) -> list[str]:
+    """The features of the conditions. A comparison with NaN is false, so a missing cell gives 0 as it does in lnt."""
+    if not conditions.are_arithmetic:
+        description = "Features from lnt.export.onnx_inputs."
+        return [graph.take(_conditions_input(model), TensorProto.FLOAT, description, len(conditions))]
+    input_of = {encoder.column: name for name, encoder in zip(inputs, model.featurizer.encoders, strict=True)}
+
+    def value(node: syntax.Node) -> Any:
+        if isinstance(node, syntax.Name):
+            return graph.add("Unsqueeze", input_of[node.name], [1])
+        if isinstance(node, syntax.Number):
+            return float(node.value)
+        assert isinstance(node, syntax.Arithmetic | syntax.Compare)
+        result = graph.add(_OPERATORS[node.operator], value(node.left), value(node.right))
+        if isinstance(node, syntax.Compare):
+            return graph.add("Where", result, np.float32(VALUE), np.float32(0))
+        return graph.add("Where", graph.add("IsInf", result), np.nan, result)
+
+    return [value(parse(formula)) for formula in conditions.formulas]
 
 
 def _scaled(graph: _Graph, column: str, encoder: Scaled) -> str:

@@ -7,14 +7,17 @@ import onnxruntime
 import polars as pl
 import pytest
 
+from lnt.data.features.encoders import Steps
 from lnt.data.features.featurizer import FeatureOptions, Featurizer
 from lnt.data.rows import read_rows
 from lnt.export import onnx_inputs, to_onnx
+from lnt.models.conditions import Conditions, usable_conditions
 from lnt.models.network import NetworkModel
 from lnt.training.stack import initial_layers
 from tests.support import loans
 
 TYPES = {"home": "category", "insured": "category", "label": "category", "opened": "date", "note": "text"}
+CONDITIONS = ["debt / income > 0.5 and home == 'rent'", "not 40000 <= income", "debt / (constant - 2) > 1", "other > 1"]
 
 
 def table(rows, seed):
@@ -34,8 +37,12 @@ def table(rows, seed):
 def model_of(frame, hidden=(8, 8)):
     """Random weights on every feature that these columns can give, so that a slip in any of them shows."""
     types = {name: TYPES.get(name, "number") for name in frame.columns if name != "outcome"}
-    featurizer = Featurizer.fit(read_rows(frame, types), types, FeatureOptions(steps=True, folded=True))
-    return NetworkModel(["default", "repaid"], featurizer, initial_layers([featurizer.width, *hidden, 2], seed=0))
+    featurizer = Featurizer.fit(read_rows(frame, types), types, FeatureOptions(folded=True))
+    featurizer.encoders.append(Steps(column="debt", thresholds=[10_000, 30_000]))
+    conditions = Conditions(usable_conditions(CONDITIONS, types), types)
+    assert len(conditions) == 3
+    layers = initial_layers([featurizer.width + len(conditions), *hidden, 2], seed=0)
+    return NetworkModel(["default", "repaid"], featurizer, layers, conditions=conditions)
 
 
 def assert_alike(exported, feed, model, rows):

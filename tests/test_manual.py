@@ -28,7 +28,7 @@ PRINTED = {
     "README.md": [r'"name":"mistaken"[^}]*"silenced"', r"\['default'\]"],
     "api.md": [r'"status":"succeeded"'],
     "cli.md": [r"\(3 succeeded\)"],
-    "tutorial.md": [r"low income .* 1.00. \(0.33 to 2.1\)", r"low income .* silenced", "The rules helped"],
+    "tutorial.md": [r"low income .* 1.00. \(0.33 to 2.1\)", r"low income .* 8 +0\.\d\d", "The rules helped"],
 }
 
 

@@ -122,3 +122,10 @@ def class_shares(data: TableData, classes: Classes) -> list[float] | None:
         if len(shares) != len(classes):
             raise InputError(f"give one share for each of the classes {classes.names}")
     return [shares[index] / sum(shares.values()) for index in range(len(classes))]
+
+
+def class_descriptions(data: TableData, classes: Classes) -> list[str]:
+    """The description of each class. A class that has none is described by its name."""
+    with located("class_descriptions", subject="data.class_descriptions"):
+        given = {classes.index(name): text for name, text in data.class_descriptions.items()}
+    return [given.get(index, name.replace("_", " ")) for index, name in enumerate(classes.names)]

@@ -11,7 +11,7 @@ from lnt.data.classes import Classes
 from lnt.data.columns import cells
 from lnt.data.columns.notation import CONVENTIONS
 from lnt.data.columns.units import largest_shares, signs_of, units_of
-from lnt.data.labels import class_shares, resolve_classes, table_title
+from lnt.data.labels import class_descriptions, class_shares, resolve_classes, table_title
 from lnt.data.pretrained.sources import check_encoder
 from lnt.errors import InputError, located, nearest, unknown
 from lnt.spec.data import (
@@ -20,6 +20,7 @@ from lnt.spec.data import (
     Convention,
     Data,
     LabelChecks,
+    LabelSampling,
     Profile,
     TableData,
     ToyData,
@@ -39,6 +40,9 @@ class Schema:
     declared: frozenset[str] = frozenset()
     """The columns whose type the user gave."""
     class_prior: list[float] | None = None
+    label_sampling: LabelSampling | None = None
+    class_descriptions: list[str] = field(default_factory=list)
+    """For each class, the user's description of it, or else its name."""
     encoder: str | None = None
     optional: frozenset[str] = frozenset()
     """The columns that only the training table must have."""
@@ -124,7 +128,9 @@ def resolve_schema(data: Data, profiles: Mapping[str, Profile], guesses: Collect
     The columns in `guesses` hold another model's output. New rows will lack it, so they are features only on request.
     """
     if isinstance(data, ToyData):
-        return Schema("label", Classes(["0", "1"]), {"x1": "number", "x2": "number"}, ["x1", "x2"])
+        return Schema(
+            "label", Classes(["0", "1"]), {"x1": "number", "x2": "number"}, ["x1", "x2"], label_sampling="random"
+        )
     with located("data"):
         by_role = {role: profiles[reference] for role, reference in data.references.items()}
         _check_formats(by_role)
@@ -144,6 +150,8 @@ def resolve_schema(data: Data, profiles: Mapping[str, Profile], guesses: Collect
             profiles=by_role,
             declared=frozenset(data.types),
             class_prior=class_shares(data, classes),
+            label_sampling=data.label_sampling,
+            class_descriptions=class_descriptions(data, classes),
             encoder=None if data.encoder == "auto" else data.encoder,
             optional=frozenset(optional),
             warnings=warnings,

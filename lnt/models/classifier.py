@@ -123,8 +123,11 @@ class Model(Classifier):
         probabilities = np.empty((frame.height, len(self.classes)), np.float32)
         for start in range(0, frame.height, _ROWS_AT_ONCE):
             part = frame.slice(start, _ROWS_AT_ONCE)
-            probabilities[start : start + part.height] = self._probabilities(self.featurizer.encode(part))
+            probabilities[start : start + part.height] = self._probabilities(self._encode(part))
         return probabilities
+
+    def _encode(self, frame: pl.DataFrame) -> Matrix:
+        return self.featurizer.encode(frame)
 
     @abstractmethod
     def _probabilities(self, matrix: Matrix) -> NDArray[np.float32]:

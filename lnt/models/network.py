@@ -1,19 +1,23 @@
 """A student that is a linear model, or a perceptron with tanh between its layers."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
+import polars as pl
 import torch
 from numpy.typing import NDArray
 from pydantic import Field
 
+from lnt import limits
 from lnt.data.features.featurizer import Featurizer
-from lnt.data.features.matrices import Matrix
+from lnt.data.features.matrices import Matrix, stack_columns
+from lnt.errors import InputError
 from lnt.models.archive import Archive, Manifest, damaged
 from lnt.models.classifier import Model
+from lnt.models.conditions import Conditions
 from lnt.spec.base import each_once
 from lnt.training.devices import CPU, single_threaded
 from lnt.training.inputs import Features
@@ -24,11 +28,18 @@ class TableManifest(Manifest):
     kind: Literal["table", "per_row_selection"] = "table"
     classes: Annotated[list[str], Field(min_length=2), each_once("class")]
     featurizer: Featurizer
+    conditions: list[str] = Field([], max_length=limits.MODEL_CONDITIONS)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class NetworkModel(Model):
     layers: list[Layer]
+    conditions: Conditions | None = field(default=None, kw_only=True)
+    """Their features follow those of the featurizer."""
+
+    def _encode(self, frame: pl.DataFrame) -> Matrix:
+        matrix = super()._encode(frame)
+        return stack_columns([matrix, self.conditions.encode(frame)]) if self.conditions else matrix
 
     def _probabilities(self, matrix: Matrix) -> NDArray[np.float32]:
         with torch.inference_mode(), single_threaded():
@@ -43,13 +54,20 @@ class NetworkModel(Model):
         return Stack.of([self.layers], arms=1, device=CPU)
 
     def to_archive(self) -> Archive:
-        return Archive.of(TableManifest(classes=self.classes, featurizer=self.featurizer), as_arrays(self.layers))
+        formulas = self.conditions.formulas if self.conditions else []
+        manifest = TableManifest(classes=self.classes, featurizer=self.featurizer, conditions=formulas)
+        return Archive.of(manifest, as_arrays(self.layers))
 
     @classmethod
     def from_archive(cls, archive: Archive) -> Self:
         manifest = archive.manifest(TableManifest)
-        layers = as_layers(archive.arrays, manifest.featurizer.width, len(manifest.classes))
-        return cls(manifest.classes, manifest.featurizer, layers)
+        width = manifest.featurizer.width + len(manifest.conditions)
+        layers = as_layers(archive.arrays, width, len(manifest.classes))
+        try:
+            conditions = Conditions(manifest.conditions, manifest.featurizer.types) if manifest.conditions else None
+        except InputError as error:
+            raise damaged(f"a condition does not fit the columns ({error})") from None
+        return cls(manifest.classes, manifest.featurizer, layers, conditions=conditions)
 
 
 def as_arrays(layers: Sequence[Layer]) -> dict[str, NDArray[Any]]:

@@ -15,6 +15,7 @@ from lnt.spec.reading import NO_OPTIONS, ReadOptions
 T = TypeVar("T")
 
 ColumnType = Literal["number", "category", "date", "text"]
+LabelSampling = Literal["random", "by_class"]
 Reference = Annotated[str, Field(min_length=1, max_length=4_096, pattern=r"^[^\x00]*$")]
 Share = Annotated[float, Field(gt=0)]
 
@@ -134,6 +135,12 @@ class TableData(Datasets):
         ]
         | None
     ) = Field(None, description="The classes' shares among the rows that the model will meet.")
+    label_sampling: LabelSampling | None = Field(
+        None, description="Whether the labeled rows were picked at random or by class. By default the data decide."
+    )
+    class_descriptions: dict[ClassName, Annotated[str, Field(min_length=1, max_length=2_000)]] = Field(
+        {}, max_length=limits.CLASSES, description="What each class means. A text encoder compares texts with these."
+    )
     encoder: Name | None = Field(
         "auto",
         description="A pretrained sentence encoder for the text columns, or null or 'none' for no encoder. "

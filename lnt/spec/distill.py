@@ -1,6 +1,6 @@
 """A request to distil rules into a model."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -22,17 +22,22 @@ FIXED_DEFAULTS = {
     "batch_size_labeled": 32,
     "batch_size_unlabeled": 64,
 }
-AUTO_DEFAULTS = {
-    "ramp_up_epochs": 5,
-    "epochs": 20,
-    "hidden_dim": 32,
-    "batch_size_labeled": 64,
-    "batch_size_unlabeled": 128,
-}
 _MAY_DIFFER_IN_A_STACK = {
     "fixed": {"rule_strength", "rule_temperature", "max_distill_weight", "ramp_up_epochs"},
     "auto": {"rule_strength", "rule_temperature"},
 }
+
+
+def auto_defaults(has_text: bool) -> dict[str, Any]:
+    """Those defaults of the automatic teacher that can be known before the data is read."""
+    return {
+        "ramp_up_epochs": 5,
+        "epochs": 20,
+        "weight_decay": 0.0,
+        "hidden_dim": 0 if has_text else 32,
+        "batch_size_labeled": 32,
+        "batch_size_unlabeled": 128,
+    }
 
 
 class Hyperparameters(Request):

@@ -92,6 +92,10 @@ class Stack:
             for view in self._by_model(self.parameters)
         ]
 
+    def set_layers(self, trial: int, arm: int, layers: Sequence[Layer]) -> None:
+        for view, layer in zip(self._by_model(self.parameters), layers, strict=True):
+            view.weight[trial, arm], view.bias[trial, arm] = layer.weight, layer.bias
+
     def only(self, trial: int) -> "Stack":
         """A copy of one trial's models, as a stack of their own."""
         stack = Stack(self.sizes, 1, self.arms, self.parameters.device)

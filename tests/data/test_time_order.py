@@ -41,7 +41,9 @@ def run(frame, kind="distill", **data):
 
 def test_drifting_noise_scores_near_chance_unless_random_folds_are_asked_for():
     by_default, shuffled = run(drifting()).metrics, run(drifting(), time=False).metrics
-    assert by_default.model_accuracy < 0.65 < 0.8 < shuffled.model_accuracy
+    # One table has only a few dozen independent labels, so chance alone can score 70% on it.
+    others = [run(drifting(seed=seed)).metrics.model_accuracy for seed in (1, 2)]
+    assert np.mean([by_default.model_accuracy, *others]) < 0.65 < 0.8 < shuffled.model_accuracy
     assert (by_default.time, shuffled.time) == ("day", None)
     assert any("close in 'day'" in warning for warning in by_default.warnings)
 

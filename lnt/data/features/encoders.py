@@ -83,23 +83,11 @@ def floats(column: pl.Series) -> NDArray[np.float64]:
 
 
 class Steps(ColumnEncoder):
-    """Whether a number exceeds each decile, which lets a linear model fit a curve. A missing cell exceeds none."""
+    """Whether a number exceeds each threshold. Only stored models have it. A missing cell exceeds none."""
 
     reads = ("number",)
     encoding: Literal["steps"] = "steps"
     thresholds: list[float]
-
-    @classmethod
-    def fit(cls, column: pl.Series) -> Self:
-        values = floats(column.drop_nulls())
-        if len(distinct := np.unique(values)) <= 2:
-            return cls(column=column.name, thresholds=[])
-        # Where most cells hold one value, such as 0, the deciles of the distinct values still tell the rest apart.
-        shares = np.arange(1, 10) / 10
-        deciles = np.unique(np.quantile(values, shares, method="lower"))
-        if len(deciles) < 5:
-            deciles = np.union1d(deciles, np.quantile(distinct, shares, method="lower"))
-        return cls(column=column.name, thresholds=deciles[deciles < distinct[-1]].tolist())
 
     @property
     def width(self) -> int:

@@ -27,7 +27,6 @@ class FeatureOptions:
 
     words: bool = True
     letters: bool = True
-    steps: bool = False
     encoder: str | None = None
     folded: bool = False
 
@@ -36,8 +35,6 @@ class FeatureOptions:
             yield (scaled := Scaled.fit(column))
             if type == "number" and self.folded and column.drop_nulls().n_unique() > 2:
                 yield Folded.fit(column, scaled.mean)
-        if type == "number" and self.steps:
-            yield Steps.fit(column)
         if type == "date":
             yield Cycles.fit(column)
         if type == "category":
@@ -87,6 +84,10 @@ class Featurizer(BaseModel):
         return np.repeat(
             [positions[encoder.column] for encoder in self.encoders], [encoder.width for encoder in self.encoders]
         )
+
+    def features_of(self, columns: Collection[str]) -> NDArray[np.bool_]:
+        """A mask of the features that come from these columns."""
+        return np.array([name in columns for name in self.types])[self.source_columns]
 
     def only(self, columns: Collection[str]) -> Self:
         types = {name: type for name, type in self.types.items() if name in columns}

@@ -10,18 +10,19 @@ from typing import Any
 from lnt.data.features.model_size import most_features
 from lnt.data.schema import resolve_schema
 from lnt.data.splits import OUTER_FOLDS
+from lnt.methods.distillation.checking import FOLDS
 from lnt.methods.distillation.epoch_length import auto_steps, fixed_batching
 from lnt.spec.data import Profile, ToyData
-from lnt.spec.distill import AUTO_DEFAULTS, DistillExperiment
+from lnt.spec.distill import DistillExperiment, auto_defaults
 from lnt.spec.rules import guess_columns
 
-_MODELS_IN_A_SEARCH = 20
 _SENSITIVITY_VARIANTS = 25
 _FEATURES_IN_A_ROW = 500
 """Wide features are sparse, so a row touches about this many at most."""
 _SECONDS_PER_WEIGHT_AND_ROW = 1.3e-10
 _SECONDS_PER_UPDATE = 2e-9
 _SECONDS_PER_STEP = 4e-6
+_SECONDS_PER_TEACHER = 0.2
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ class Work:
     batch: int
     features: int
     hidden: int
+    automatic_teachers: int = 0
 
 
 def estimate_cost(spec: DistillExperiment, profiles: Mapping[str, Profile]) -> CostEstimate:
@@ -67,6 +69,7 @@ def estimate_cost(spec: DistillExperiment, profiles: Mapping[str, Profile]) -> C
 
     touched = work.batch * weights(min(work.features, _FEATURES_IN_A_ROW))
     step_seconds = touched * _SECONDS_PER_WEIGHT_AND_ROW + weights(work.features) * _SECONDS_PER_UPDATE
+    student_seconds = work.models * work.steps * (step_seconds + _SECONDS_PER_STEP)
     variants = sum(len(spec.rules) if name == "ablation" else _SENSITIVITY_VARIANTS for name in spec.diagnostics)
     # Each weight is stored with its gradient, two moments, its best value and its model's index, as is a baseline's.
     seed_bytes = 96 * weights(work.features) + 32 * work.batch * work.hidden + 64 * size.rows * (size.classes + 1)
@@ -74,7 +77,7 @@ def estimate_cost(spec: DistillExperiment, profiles: Mapping[str, Profile]) -> C
     return CostEstimate(
         data_key=spec.model_dump_json(include={"data", "seeds"}),
         stack=given.cohort,
-        seconds=(size.trials + variants) * work.models * work.steps * (step_seconds + _SECONDS_PER_STEP),
+        seconds=(size.trials + variants) * (student_seconds + work.automatic_teachers * _SECONDS_PER_TEACHER),
         bytes=len(spec.seeds) * seed_bytes + 24 * all_rows * len(spec.rules) + 1_000 * (given.epochs or 0),
     )
 
@@ -87,16 +90,13 @@ def _fixed_work(spec: DistillExperiment, size: DataSize) -> Work:
 
 
 def _auto_work(spec: DistillExperiment, size: DataSize) -> Work:
-    """A typical search, since the real one depends on the labels. Seeds that have the same labels share it."""
+    """Seeds that have the same labels share a teacher, and the students that validate it."""
     given, seeds = spec.hyperparameters, len(spec.seeds)
-    searches = seeds if isinstance(spec.data, ToyData) else 1
-    used = AUTO_DEFAULTS | given.model_dump(exclude_none=True)
+    teachers = seeds if isinstance(spec.data, ToyData) else 1
+    used = auto_defaults(size.has_text) | given.model_dump(exclude_none=True)
     sizes = used["batch_size_labeled"], used["batch_size_unlabeled"]
-    steps = used["epochs"] * auto_steps(size.labeled, size.labeled + size.unlabeled, *sizes, size.has_text)
-    # Unless `hidden_dim` is given, only a part of a text's features feed a hidden layer.
-    features = size.features // 4 if given.hidden_dim is None and size.features > 4_000 else size.features
-    batch = min(sum(sizes), 2 * size.rows)
-    return Work(searches * _MODELS_IN_A_SEARCH + seeds, steps, batch, features, used["hidden_dim"])
+    steps, batch = used["epochs"] * auto_steps(size.labeled, sizes[0]), min(sum(sizes), 2 * size.rows)
+    return Work(teachers * FOLDS + seeds, steps, batch, size.features, used["hidden_dim"], teachers)
 
 
 def _data_size(spec: DistillExperiment, profiles: Mapping[str, Profile]) -> DataSize:

@@ -92,19 +92,13 @@ class Distillation(Method[DistilledFit]):
     def describe(self, experiment: int, evaluation: Evaluation[DistilledFit]) -> Details:
         spec, rules = self._specs[experiment], self._rules[experiment]
         return details(
-            self._encoded_data, spec, rules, evaluation, partial(self._vary, experiment, evaluation), self.task.metric
+            self._encoded_data,
+            spec,
+            rules,
+            evaluation,
+            partial(self._refitted, experiment, evaluation.trials),
+            self.task.metric,
         )
-
-    def _vary(
-        self, experiment: int, evaluation: Evaluation[DistilledFit], variants: Sequence[Variant]
-    ) -> Sequence[Sequence[Predictions]]:
-        """The validation predictions that each seed would have had under each variant."""
-        by_seed = [
-            [validation.with_output("model", final.model.decision_rule.output(found)) for found in final.vary(variants)]
-            for final, validation in zip(evaluation.finals, evaluation.validation.values(), strict=True)
-            if final.vary
-        ]
-        return list(zip(*by_seed, strict=True)) if by_seed else self._refitted(experiment, evaluation.trials, variants)
 
     def _refitted(
         self, experiment: int, trials: Sequence[Trial], variants: Sequence[Variant]

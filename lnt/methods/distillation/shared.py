@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +10,6 @@ from numpy.typing import NDArray
 from lnt.data.experiment_data import ExperimentData
 from lnt.data.features.featurizer import FeatureOptions, Featurizer
 from lnt.data.features.matrices import Matrix
-from lnt.data.features.text_encoders import TfIdf
 from lnt.data.splits import Rows, Trial
 from lnt.evaluation.plane import PlaneTracer, is_planar
 from lnt.evaluation.predictions import Codes, LogProbs, Output, Outputs
@@ -34,20 +32,9 @@ class EncodedData:
     def features_for(self, view: FeatureOptions) -> tuple[Featurizer, Matrix]:
         """The featurizer for a view, and the features of every row."""
         if view not in self._features:
-            counted = not view.letters and replace(view, letters=True) == self.default_view
-            self._features[view] = self._without_letters() if counted else self._encode(view)
+            featurizer = self.data.fit_featurizer(view)
+            self._features[view] = featurizer, featurizer.encode(self.data.frame)
         return self._features[view]
-
-    def _encode(self, view: FeatureOptions) -> tuple[Featurizer, Matrix]:
-        featurizer = self.data.fit_featurizer(view)
-        return featurizer, featurizer.encode(self.data.frame)
-
-    def _without_letters(self) -> tuple[Featurizer, Matrix]:
-        """Cut from the default features, as counting the words again would be slow."""
-        whole = self.featurizer
-        kept = [not (isinstance(encoder, TfIdf) and encoder.analyzer == "letters") for encoder in whole.encoders]
-        featurizer = Featurizer(types=whole.types, encoders=[*compress(whole.encoders, kept)], notation=whole.notation)
-        return featurizer, self.matrix[:, np.repeat(kept, [encoder.width for encoder in whole.encoders])]
 
     @property
     def default_view(self) -> FeatureOptions:
@@ -149,8 +136,6 @@ class DistilledFit(FinalFit):
     """The class that the combined rules favour, for every row of the data."""
     baseline: Model | None
     """It is kept only if its decision boundary is plotted."""
-    vary: Callable[[Sequence[Variant]], list[LogProbs]] | None = None
-    """Gives the validation predictions under each variant, if the teacher can do so without a whole new fit."""
     trust: Mapping[int, tuple[float, float | None]] | None = None
     """If the teacher learns them: the weight and temperature of each rule that it uses, by the rule's position."""
     copies: Collection[int] = ()

@@ -2,7 +2,6 @@ import numpy as np
 import polars as pl
 
 import lnt
-from lnt.data.features.text_encoders import TfIdf
 
 
 def topics(rows, labeled, seed):
@@ -25,8 +24,17 @@ def test_the_baseline_learns_from_unlabeled_texts_the_words_that_no_label_shows(
     assert run(8, 1_200).metrics.baseline_accuracy > 0.93
 
 
-def test_beside_other_columns_the_default_student_is_not_eager_and_words_are_counted_once(monkeypatch):
-    analyzers, encode = [], TfIdf.encode
-    monkeypatch.setattr(TfIdf, "encode", lambda own, column: analyzers.append(own.analyzer) or encode(own, column))
-    (chosen,) = run(1, 100, (pl.int_range(pl.len()) % 7).alias("day")).chosen
-    assert (chosen["eager"], analyzers) == (False, ["words", "letters"])
+def test_a_column_of_noise_beside_a_text_is_left_out():
+    result = run(8, 1_200, (pl.int_range(pl.len()).hash(1) % 1_000 / 7).alias("noise"))
+    assert (list(result.model.columns), result.metrics.model_accuracy > 0.93) == (["text"], True)
+
+
+def test_a_text_of_noise_beside_a_table_is_left_out():
+    def table(rows, labeled, seed):
+        x = np.random.default_rng(seed + 5).normal(size=rows)
+        label = pl.when(pl.int_range(rows) < labeled).then(pl.Series(x > 0))
+        return topics(rows, rows, seed).with_columns(x=x, label=label)
+
+    data = {"dataset": table(600, 40, 0), "test": table(300, 300, 1), "types": {"text": "text"}}
+    result = lnt.run({"data": data, "seeds": [0], "hyperparameters": {"epochs": 8}})
+    assert (list(result.model.columns), result.metrics.model_accuracy > 0.93) == (["x"], True)

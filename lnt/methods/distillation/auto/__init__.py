@@ -1,1 +1,1 @@
-"""The automatic teacher: it learns how far to trust each rule, and chooses the rest on the labels."""
+"""The automatic teacher: models that learn from the rules and a few labels, distilled into a small student."""

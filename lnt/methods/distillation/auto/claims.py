@@ -1,13 +1,12 @@
 """A rule set as the distinct claims that it makes: "on these rows, one of these classes".
 
-A rule makes one claim, or two if it is linear or has an `else`. Copies of a claim count once, a claim and its
-exact opposite cancel, and the order of the rules is forgotten.
+A rule makes one claim for each of its conclusions. Copies of a claim count once, a claim and its exact opposite cancel,
+and the order of the rules does not matter.
 """
 
 import hashlib
 from collections import defaultdict
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,12 +14,10 @@ from scipy.special import expit, logit
 
 from lnt.data.splits import Rows
 from lnt.rules.columns.firings import Conclusion, Firings, Floats
+from lnt.spec.rules import DEFAULT_CONFIDENCE
 
 DEFAULT_TEMPERATURE = 2.0
-_TEMPERATURE_FACTORS = 2.0 ** np.arange(-2, 3)
-_SUREST = 0.98
-_OVERSTATEMENT = 0.75
-"""People overstate their rules, so the prior takes this share of the log-odds that they give."""
+_HIGHEST_CONFIDENCE = 0.99
 
 
 @dataclass(frozen=True)
@@ -29,30 +26,26 @@ class Claim:
     """The positions of the rules that make it."""
     truth: int
     favoured: NDArray[np.bool_]
-    unit: float
-    """The log-odds that the rule states at weight 1."""
-    weight: float
-    temperatures: Floats | None
-    """For a soft or linear rule, those to choose from."""
-
-    @property
-    def prior(self) -> float:
-        """The lift in log-odds to expect of the claim if it is sound."""
-        return _OVERSTATEMENT * self.weight * self.unit
-
-    @property
-    def width(self) -> int:
-        return 1 if self.temperatures is None else len(self.temperatures)
+    votes: float
+    """The rule's weight, scaled by its confidence. A rule with the default values has one vote."""
+    temperature: float | None
+    """Only the claim of a soft or linear rule has one."""
 
 
 class Claims:
-    """The claims that some training rows tell apart."""
+    """The claims that differ on a sample of rows."""
 
     def __init__(self, firings: Firings, rows: Rows, temperature: float | None) -> None:
-        self.firings = firings
+        self._firings = firings
         self.claims = _distinct(firings.take(rows), temperature)
-        self.favoured = np.array([claim.favoured for claim in self.claims], bool).reshape(-1, firings.class_count)
-        self._rows = rows
+        self.favoured = np.array([claim.favoured for claim in self.claims], np.float32).reshape(-1, firings.class_count)
+        made = self._made(rows)
+        both = made.T @ made
+        overlap = both / (both.diagonal() + both.diagonal()[:, None] - both)
+        _, conclusion = np.unique(self.favoured, axis=0, return_inverse=True)
+        # Claims that say the same of nearly the same rows are not independent evidence, so they share their votes.
+        redundancy = (overlap**2 * (conclusion[:, None] == conclusion)).sum(axis=1)
+        self._vote_counts = np.array([claim.votes for claim in self.claims], np.float32) / redundancy
 
     def __len__(self) -> int:
         return len(self.claims)
@@ -63,39 +56,30 @@ class Claims:
         repeating = {rule for claim in self.claims for rule in claim.rules[1:]}
         return repeating - {claim.rules[0] for claim in self.claims}
 
-    def made(self, rows: Rows) -> NDArray[np.float32]:
-        """Shape (claims, rows): 1 where each claim is made."""
-        truth = self.firings.truth.take(rows, axis=1)[[claim.rules[0] for claim in self.claims]]
-        return (truth == np.array([claim.truth for claim in self.claims], np.int8)[:, None]).astype(np.float32)
+    def _made(self, rows: Rows) -> NDArray[np.float32]:
+        truth = self._firings.truth.take(rows, axis=1)[[claim.rules[0] for claim in self.claims]]
+        return (np.array([claim.truth for claim in self.claims], np.int8) == truth.T).astype(np.float32)
 
-    def degrees(self, index: int, rows: Rows) -> Floats:
-        """How fully a soft or linear claim is made on each row, in shape (temperatures, rows)."""
-        claim = self.claims[index]
-        assert claim.temperatures is not None
-        margin = claim.truth * self.firings.margins[claim.rules[0]][rows]
-        degree = expit(np.outer(claim.temperatures, margin))
-        two_sided = self.firings.rules[claim.rules[0]].otherwise is not None
-        # At the threshold between two claims neither is made, while a lone one is half made.
-        return np.nan_to_num(np.maximum(2 * degree - 1, 0) if two_sided else degree)
-
-    def activations(self, rows: Rows) -> NDArray[np.float32]:
-        """A line for each crisp claim and for each temperature of the others, in shape (lines, rows)."""
-        lines = np.repeat(self.made(rows), [claim.width for claim in self.claims], axis=0)
-        start = 0
+    def votes(self, rows: Rows) -> NDArray[np.float32]:
+        """Shape (rows, claims). The vote of a soft or linear rule fades near its threshold."""
+        made, firings = self._made(rows), self._firings.take(rows)
         for index, claim in enumerate(self.claims):
-            if claim.temperatures is not None:
-                lines[start : start + claim.width] = self.degrees(index, rows)
-            start += claim.width
-        return lines
+            if claim.rules[0] in firings.probabilities:
+                made[:, index] = firings.vote_share(claim.rules[0], claim.truth)
+            elif claim.temperature is not None:
+                degree = expit(claim.temperature * claim.truth * firings.margins[claim.rules[0]])
+                two_sided = firings.rules[claim.rules[0]].otherwise is not None
+                # At the threshold between two claims neither is made, while a single one is half made.
+                made[:, index] = np.nan_to_num(np.maximum(2 * degree - 1, 0) if two_sided else degree)
+        return made * self._vote_counts
 
-    @cached_property
-    def redundancy(self) -> Floats:
-        """How many claims, itself included, say much the same as each: 1 for one that stands alone."""
-        made = self.made(self._rows)
-        both = (made @ made.T).astype(np.float64)
-        either = both.diagonal() + both.diagonal()[:, None] - both
-        alike = (self.favoured[:, None] == self.favoured).all(axis=2)
-        return ((both / either) ** 2 * alike).sum(axis=1)
+    def by_rule(self, weights: Floats) -> dict[int, tuple[float, float | None]]:
+        """From a weight for each claim to each rule's weight, which its copies share, and its temperature."""
+        found = defaultdict(list)
+        for claim, weight in zip(self.claims, weights * self._vote_counts, strict=True):
+            for rule in claim.rules:
+                found[rule].append((weight / len(claim.rules), claim.temperature))
+        return {rule: (float(np.mean([weight for weight, _ in sides])), sides[0][1]) for rule, sides in found.items()}
 
 
 def _distinct(firings: Firings, temperature: float | None) -> list[Claim]:
@@ -103,39 +87,37 @@ def _distinct(firings: Firings, temperature: float | None) -> list[Claim]:
     for index, rule in enumerate(firings.rules):
         for truth, conclusion in rule.sides:
             made = firings.truth[index] == truth
-            claim = Claim((index,), truth, conclusion.favoured, _unit(conclusion), rule.weight, None)
+            claim = Claim((index,), truth, conclusion.favoured, rule.weight * _relative_confidence(conclusion), None)
             where = hashlib.sha256(made.tobytes())
             if index in firings.margins:
-                margin = firings.margins[index]
-                claim = replace(
-                    claim,
-                    temperatures=rule.temperature_scale * _temperatures(rule.temperature_scale * margin, temperature),
-                )
-                where.update((truth * rule.temperature_scale * margin + 0.0).astype(np.float32).tobytes())
-            if made.any() and claim.prior > 0:
+                margin = rule.temperature_scale * firings.margins[index]
+                claim = replace(claim, temperature=rule.temperature_scale * (temperature or _temperature(margin)))
+                where.update((truth * margin + 0.0).astype(np.float32).tobytes())
+            if index in firings.probabilities:
+                where.update(firings.vote_share(index, truth).astype(np.float32).tobytes())
+            if made.any() and claim.votes > 0:
                 copies[where.digest(), conclusion.favoured.tobytes()].append((rule.name, claim))
     merged = {}
     for key, named in sorted(copies.items(), key=lambda item: item[0]):
-        ranked = [claim for _, claim in sorted(named, key=lambda pair: (-pair[1].prior, pair[0]))]
+        ranked = [claim for _, claim in sorted(named, key=lambda pair: (-pair[1].votes, pair[0]))]
         merged[key] = replace(ranked[0], rules=tuple(claim.rules[0] for claim in ranked))
 
     def is_cancelled(where: bytes, claim: Claim) -> bool:
         opposite = merged.get((where, (~claim.favoured).tobytes()))
-        return opposite is not None and bool(np.isclose(opposite.prior, claim.prior))
+        return opposite is not None and bool(np.isclose(opposite.votes, claim.votes))
 
     return [claim for (where, _), claim in merged.items() if not is_cancelled(where, claim)]
 
 
-def _unit(conclusion: Conclusion) -> float:
-    chance = conclusion.favoured.mean()
-    surest = max(_SUREST, 1 - (1 - chance) / 10)
-    return float(logit(min(conclusion.confidence, surest)) - logit(chance))
+def _relative_confidence(conclusion: Conclusion) -> float:
+    """The log-odds that a conclusion adds to chance, as a multiple of what the default confidence adds."""
+    chance = logit(conclusion.favoured.mean())
+    stated, default = logit([min(conclusion.confidence, _HIGHEST_CONFIDENCE), DEFAULT_CONFIDENCE]) - chance
+    # A conclusion that names nearly every class is about as likely by chance as by the default confidence.
+    return float(stated / default) if default > 1 else 1.0
 
 
-def _temperatures(margin: Floats, given: float | None) -> Floats:
-    """Candidates round the default, which first moves as far as the units of the margin require."""
-    if given is not None:
-        return np.array([given])
+def _temperature(margin: Floats) -> float:
+    """The temperature at which a vote is nearly whole at the typical distance from the threshold."""
     distances = np.abs(margin[np.isfinite(margin) & (margin != 0)])
-    typical = np.median(distances) if len(distances) else 1.0
-    return np.clip(DEFAULT_TEMPERATURE, 0.5 / typical, 8 / typical) * _TEMPERATURE_FACTORS
+    return float(DEFAULT_TEMPERATURE / np.median(distances)) if len(distances) else DEFAULT_TEMPERATURE

@@ -1,0 +1,95 @@
+"""Distilling one teacher into its students, and calibrating them."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+import numpy as np
+import torch
+
+from lnt.data.splits import Rows
+from lnt.errors import DivergedError
+from lnt.evaluation.predictions import LogProbs
+from lnt.methods.distillation.auto.calibration import Calibration
+from lnt.methods.distillation.auto.ensemble import Folds
+from lnt.methods.distillation.auto.student import Student, StudentTrainer
+from lnt.methods.distillation.auto.teacher import Teacher
+from lnt.models.network import NetworkModel
+from lnt.spec.metrics import Epoch
+
+_VALIDATED_LABELS = 4_000
+"""In each fold. More would add little precision, and every epoch predicts them all."""
+_CALIBRATION_ROWS, _CALIBRATION_WEIGHT = 1_000, 300
+"""In calibration, the teacher's answers on so many rows weigh as much as so many held-out labels."""
+
+
+class Distilled:
+    """The folds' students give the validation figures, and each seed's student is a model for the user."""
+
+    def __init__(
+        self, split: Folds, teacher: Teacher, student: Student, seeds: Sequence[int], device: torch.device
+    ) -> None:
+        self.teacher, self.student, self._split = teacher, student, split
+        self._trainer = StudentTrainer(split, student, teacher, seeds, device)
+        self.validation_rows = np.concatenate([rows[:_VALIDATED_LABELS] for rows in split.held_out])
+        self._labels = split.sample.encoded.data.labels[self.validation_rows]
+        self.history: list[Epoch] = []
+        # Every seed is asked about the same rows.
+        self._taught = lru_cache(2)(lambda rows: teacher.predict(np.frombuffer(rows, np.int64)).T)
+
+    def train(self, with_accuracy: bool) -> Iterator[Epoch]:
+        """Yield a point of the history after each epoch, and calibrate at the end."""
+        for epoch, (weight, supervised, distill) in enumerate(self._trainer.epochs(), start=1):
+            self._check_finite(np.array(supervised + distill))
+            accuracy = None
+            if with_accuracy and len(self._labels):
+                accuracy = float(np.mean(self._out_of_fold(self.validation_rows).argmax(axis=0) == self._labels))
+            point = Epoch(
+                epoch=epoch,
+                distill_weight=weight,
+                supervised_loss=supervised,
+                distill_loss=distill,
+                model_accuracy=accuracy,
+                baseline_accuracy=accuracy,
+            )
+            self.history.append(point)
+            yield point
+        self._calibrate()
+
+    def _calibrate(self) -> None:
+        split = self._split
+        positions = np.concatenate([split.sample_unlabeled, split.sample_labeled])[:_CALIBRATION_ROWS]
+        rows = np.concatenate([self.validation_rows, split.sample.rows[positions]])
+        predicted = self._out_of_fold(rows)
+        taught = np.exp(self.teacher.on_sample[self._fold_for(split.sample.rows[positions]), positions].T)
+        known = np.diag(self.teacher.label_weights)[:, self._labels]
+        targets = np.hstack([known, taught * (_CALIBRATION_WEIGHT / len(positions))])
+        self.calibration = Calibration.fit(predicted, targets)
+        self.validation = self.calibration(predicted[:, : len(self._labels)])
+
+    def _fold_for(self, rows: Rows) -> Rows:
+        """A fold that never saw the row's label. For an unlabeled row, any will do."""
+        return np.where(self._split.fold_of[rows] < 0, rows % len(self._split), self._split.fold_of[rows])
+
+    def _out_of_fold(self, rows: Rows) -> LogProbs:
+        return self._check_finite(self._trainer.predict(rows)[self._fold_for(rows), :, np.arange(len(rows))].T)
+
+    def _check_finite(self, values: LogProbs) -> LogProbs:
+        if not np.isfinite(values).all():
+            rate, decay = self.student.settings["learning_rate"], self.student.settings["weight_decay"]
+            raise DivergedError(
+                "training diverged: the model's predictions are not finite; lower learning_rate "
+                f"(now {rate:g}) or weight_decay (now {decay:g})"
+            )
+        return values
+
+    def predict(self, seed: int, rows: Rows) -> LogProbs:
+        return self.calibration(self._check_finite(self._trainer.predict_for(seed, rows)))
+
+    def predict_teacher(self, rows: Rows) -> LogProbs:
+        return self._taught(rows.astype(np.int64).tobytes())
+
+    def model(self, seed: int) -> NetworkModel:
+        *hidden, last = self._trainer.stack.layers(0, self._trainer.arm_of[seed])
+        classes, features = self._split.sample.encoded.data.schema.classes.names, self.student.features
+        layers = [*hidden, self.calibration.folded_into(last)]
+        return NetworkModel(classes, features.featurizer, layers, conditions=features.conditions or None)

@@ -1,0 +1,123 @@
+"""Kernel models and forests, fitted once for each fold and blended by how well they predict the held-out labels."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lnt.data.splits import Rows, Trial, folds
+from lnt.methods.distillation.auto.forest import Forests
+from lnt.methods.distillation.auto.inputs import Inputs, RuleModel, Sample
+from lnt.methods.distillation.auto.kernel_model import KernelModel
+from lnt.methods.distillation.auto.kernels import Dense
+from lnt.methods.distillation.checking import FOLDS
+
+_PRIOR_LABELS = 3
+"""The blend starts as if each model had been the best on this many labels."""
+_LABEL_NOISE = 0.01
+_SCALES, _CLEAR_GAIN = (1.0, 3.0, 9.0, 27.0), 3.0
+_LEAST_WEIGHT = 0.2
+"""A claim with less than this share of its stated weight is silenced."""
+
+
+class Folds:
+    """The rows of one trial, and the cross-validation folds of its labels."""
+
+    def __init__(self, sample: Sample, trial: Trial) -> None:
+        self.sample, data = sample, sample.encoded.data
+        self.labeled = np.concatenate([trial.labeled, trial.validation])
+        self.held_out = (
+            folds(data, self.labeled, FOLDS, np.random.default_rng(0)) if len(self.labeled) else [self.labeled]
+        )
+        fold_of_group = np.full(data.groups.max() + 1, -1, np.int8)
+        for fold, rows in enumerate(self.held_out):
+            fold_of_group[data.groups[rows]] = fold
+        self.fold_of = fold_of_group[data.groups]
+        """For each row of the data, the fold whose labeled rows it shares a group with, or -1."""
+        self.sample_labeled = np.flatnonzero(np.isin(sample.rows, self.labeled))
+        self.sample_unlabeled = np.flatnonzero(np.isin(sample.rows, trial.unlabeled))
+        """These two are positions in the sample."""
+        self.sample_labels = data.labels[sample.rows[self.sample_labeled]]
+
+    def __len__(self) -> int:
+        return len(self.held_out)
+
+    def out_of_fold(self, by_fold: Dense) -> Dense:
+        """From values of shape (folds, labeled sample rows, ...), each row's in the fold that held it out."""
+        return by_fold[self.fold_of[self.sample.rows[self.sample_labeled]], np.arange(len(self.sample_labeled))]
+
+
+def _likelihoods(probabilities: Dense, labels: NDArray[np.int64]) -> Dense:
+    """The probability of each label. Any label may be wrong, so that no single row can decide a choice."""
+    return (1 - _LABEL_NOISE) * probabilities[np.arange(len(labels)), labels] + _LABEL_NOISE / probabilities.shape[1]
+
+
+class Ensemble:
+    def __init__(self, split: Folds, rules: RuleModel) -> None:
+        self._sample, self.rules, favoured = split.sample, rules, rules.claims.favoured
+        inputs = self._sample.inputs(self._sample.rows, rules)
+        extra, extra_labels = _pseudo_labels(split, inputs.votes @ favoured)
+        positions, labels = np.append(split.sample_labeled, extra), np.append(split.sample_labels, extra_labels)
+        masks = [split.fold_of[self._sample.rows[positions]] != fold for fold in range(len(split))]
+        training = [(inputs.take(positions[mask]), labels[mask]) for mask in masks]
+        labeled = inputs.take(split.sample_labeled)
+
+        def fit_of(model: KernelModel | Forests) -> Dense:
+            return _likelihoods(split.out_of_fold(model.probabilities(labeled)), split.sample_labels)
+
+        def kernel_model(parts: tuple[str, ...]) -> KernelModel:
+            """The kernel's scale grows for as long as that clearly helps, as it does where labels have little noise."""
+            best = KernelModel(training, favoured, parts, _SCALES[0])
+            for scale in _SCALES[1:] if len(labels) else []:
+                model = KernelModel(training, favoured, parts, scale)
+                if np.log(fit_of(model) / fit_of(best)).sum() < _CLEAR_GAIN:
+                    break
+                best = model
+            return best
+
+        # Beside other columns a text may be noise, and so may they be beside a text.
+        choices = dict.fromkeys([tuple(inputs.kernels), *((part,) for part in inputs.kernels)])
+        kernel_models = [kernel_model(parts) for parts in choices]
+        best = max(kernel_models, key=lambda model: np.log(fit_of(model)).sum())
+        self.useful_parts, weights = best.parts, best.claim_weights.mean(axis=0)
+        self.claim_weights = weights * (weights > _LEAST_WEIGHT)
+        self._models: list[KernelModel | Forests] = [*kernel_models]
+        if inputs.table is not None and all(mask.any() for mask in masks):
+            self._models.append(Forests(training, favoured, best.claim_weights > _LEAST_WEIGHT))
+        fits = np.array([fit_of(model) for model in self._models])
+        self._blend = _mixture_weights(fits)
+        self.log_likelihood = float(np.log(self._blend @ fits).sum())
+        self.on_sample = self._blended(inputs)
+        """Probabilities of shape (folds, sample rows, classes)."""
+
+    def _blended(self, inputs: Inputs) -> Dense:
+        return np.tensordot(self._blend, [model.probabilities(inputs) for model in self._models], 1)
+
+    def probabilities(self, rows: Rows) -> Dense:
+        """Shape (folds, rows, classes)."""
+        if (positions := self._sample.positions[rows]).min(initial=0) >= 0:
+            return self.on_sample[:, positions]
+        return self._blended(self._sample.inputs(rows, self.rules))
+
+
+def _mixture_weights(fits: Dense) -> Dense:
+    """By expectation maximisation, from each model's likelihood of each label."""
+    weights = np.full(len(fits), 1 / len(fits), np.float32)
+    for _ in range(30):
+        weights = weights * (fits / (weights @ fits)).sum(axis=1) + _PRIOR_LABELS
+        weights /= weights.sum()
+    return weights
+
+
+def _pseudo_labels(split: Folds, totals: Dense) -> tuple[Rows, NDArray[np.int64]]:
+    """Unlabeled rows of the sample that stand in for the labels of a class that has none.
+
+    They are needed if the labels avoid the rows that the class's rules claim, since the class would then seem absent.
+    """
+    claimed = np.where(totals.any(axis=1), totals.argmax(axis=1), -1)
+    chosen = [split.sample_unlabeled[:0]]
+    for missing in np.setdiff1d(np.arange(totals.shape[1]), split.sample_labels):
+        candidates = split.sample_unlabeled[claimed[split.sample_unlabeled] == missing]
+        expected = len(split.sample_labeled) * len(candidates) / max(len(split.sample_unlabeled), 1)
+        if np.sum(claimed[split.sample_labeled] == missing) < expected / 3:
+            chosen.append(candidates[: round(expected)])
+    positions = np.concatenate(chosen)
+    return positions, claimed[positions]

@@ -1,0 +1,106 @@
+"""The classes' shares among the unlabeled rows, which differ from those among the labels if people picked by class.
+
+The mean prediction on the unlabeled rows is the mean prediction on each class, weighted by the shares. Solving that
+for the shares needs no assumption about how the labels were picked, but it is noisy where predictions are weak.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import erfcx, expit, logit, softmax
+
+from lnt.data.schema import Schema
+from lnt.methods.distillation.auto.kernels import Dense
+from lnt.rules.columns.firings import Floats
+
+_BY_CLASS = 0.05
+"""The prior probability that labels were picked by class, if the user did not say."""
+FEWEST_UNLABELED = 20
+_LARGE_GAP = 0.15
+_MARGIN = 1.5
+"""A share may be this many standard errors below its estimate."""
+
+
+def estimate_shares(
+    schema: Schema, labels: NDArray[np.int64], held_out: Dense, unlabeled: Dense
+) -> tuple[Floats | None, list[str]]:
+    """The shares, or None if nothing corrects them, and warnings. Log-probabilities have shape (rows, classes)."""
+    if schema.class_prior:
+        return np.array(schema.class_prior), []
+    seen, labels, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    if schema.label_sampling == "random" or len(seen) < 2 or len(unlabeled) < FEWEST_UNLABELED:
+        return None, []
+    held_out, unlabeled = np.exp(held_out), np.exp(unlabeled)
+    predicted = unlabeled.mean(axis=0, dtype=np.float64)
+    # Probabilities add up to 1, so the last one tells nothing new.
+    solved, errors, log_bayes_factor = _solve(labels, counts, held_out[:, seen[:-1]], unlabeled[:, seen[:-1]])
+    by_class = 1.0 if schema.label_sampling == "by_class" else expit(logit(_BY_CLASS) + log_bayes_factor)
+    labeled, values = counts / counts.sum(), predicted.copy()
+    values[seen] = (1 - by_class) * predicted[seen] + by_class * solved * predicted[seen].sum()
+
+    names = [schema.classes.names[index] for index in seen]
+    return values / values.sum(), _warnings(schema, names, labeled, values[seen], solved - _MARGIN * errors)
+
+
+def _warnings(schema: Schema, names: list[str], labeled: Floats, used: Floats, lowest: Floats) -> list[str]:
+    """Ask for the shares where a class may be far rarer than the model assumes, or else report a large correction."""
+    # Nobody picks extra labels for a class that is the majority anyway.
+    may_be_picked = (labeled > _LARGE_GAP) & ((labeled < 0.6) | (used < labeled - _LARGE_GAP))
+    unsettled = may_be_picked & (lowest < used / 2) & (used > _LARGE_GAP / 2)
+    index = np.argmax(unsettled + labeled - used)
+    opening = f"Class {names[index]!r} is {labeled[index]:.0%} of the labels"
+    if unsettled[index]:
+        otherwise = (
+            "" if schema.label_sampling else ", or if the labels are random, set data.label_sampling to 'random'"
+        )
+        return [
+            f"{opening}, and the data cannot settle its share of the unlabeled rows. The model assumes "
+            f"{used[index]:.0%}. Give the true shares in data.class_prior{otherwise}."
+        ]
+    if labeled[index] - used[index] > _LARGE_GAP:
+        return [
+            f"{opening} but seems to be {used[index]:.0%} of the unlabeled rows. The model is fitted to the latter; "
+            "give data.class_prior if you know better."
+        ]
+    return []
+
+
+def _solve(
+    labels: NDArray[np.int64], counts: NDArray[np.int64], held_out: Dense, unlabeled: Dense
+) -> tuple[Floats, Floats, float]:
+    """The shares if labels were picked by class, their standard errors, and the log Bayes factor for such picking."""
+    means = np.eye(len(counts))[labels].T @ held_out / counts[:, None]
+    residuals, overall = held_out - means[labels], np.atleast_2d(np.cov(unlabeled.T))
+    within = (residuals.T @ residuals + len(counts) * overall) / len(labels) + 1e-9 * np.eye(len(overall))
+
+    def posterior(dirichlet: Floats) -> tuple[Floats, Floats, float]:
+        """A Gaussian approximation, for a Dirichlet prior on the shares."""
+        prior = shares = dirichlet / dirichlet.sum()
+        covariance = (np.diag(prior) - np.outer(prior, prior)) / (dirichlet.sum() + 1)
+        surprise = unlabeled.mean(axis=0) - prior @ means
+        # The noise depends on the shares themselves, so the second pass uses those of the first.
+        for _ in range(2):
+            total = means.T @ covariance @ means + within * (shares**2 / counts).sum() + overall / len(unlabeled)
+            gain = np.linalg.solve(total, means.T @ covariance).T
+            errors = np.sqrt(np.diag(covariance - gain @ means.T @ covariance).clip(1e-9))
+            shares = _mean_above_zero(prior + gain @ surprise, errors)
+        fit = -(surprise @ np.linalg.solve(total, surprise) + np.linalg.slogdet(total)[1]) / 2
+        return shares / shares.sum(), errors, fit
+
+    shares, errors, fit = posterior(np.ones(len(counts)))
+    return shares, errors, fit - posterior(np.ones(len(counts)) + counts)[2]
+
+
+def _mean_above_zero(mean: Floats, deviation: Floats) -> Floats:
+    """The mean of a Gaussian that is cut off at 0, since a share cannot be negative."""
+    return np.maximum(mean + deviation * np.sqrt(2 / np.pi) / erfcx(-mean / deviation / np.sqrt(2)), 1e-4)
+
+
+def offsets_for(shares: Floats, log_probs: Dense) -> Floats:
+    """What to add to each class's logit so that the mean probability over these rows equals its share."""
+    offsets = np.zeros(len(shares))
+    for _ in range(50):
+        step = np.log(shares / softmax(log_probs + offsets, axis=1).mean(axis=0).clip(1e-12))
+        offsets += step
+        if np.abs(step).max() < 0.01:
+            break
+    return offsets

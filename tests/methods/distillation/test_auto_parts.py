@@ -1,0 +1,126 @@
+"""The parts of the automatic teacher, each against a worked example or another library."""
+
+import numpy as np
+import pytest
+import torch
+from scipy import sparse
+from scipy.special import log_softmax, softmax
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics.pairwise import rbf_kernel
+
+from lnt.data.classes import Classes
+from lnt.data.schema import Schema
+from lnt.methods.distillation.auto.calibration import Calibration
+from lnt.methods.distillation.auto.claims import Claims
+from lnt.methods.distillation.auto.inputs import Inputs, _ridge
+from lnt.methods.distillation.auto.kernel_model import KernelModel
+from lnt.methods.distillation.auto.kernels import TableKernel
+from lnt.methods.distillation.auto.shares import estimate_shares, offsets_for
+from lnt.training.stack import Layer
+from tests.support import applied
+
+X = np.random.default_rng(0).random(400)
+ROWS = np.arange(400)
+
+
+def fitted(rules, labels, classes="ab", x=X, features=None):
+    """A kernel model of the first labels, and its probabilities for all rows. By default it has only the rules."""
+    claims = Claims(applied(rules, {"x": list(x)}, classes), ROWS, None)
+    nothing = np.zeros((400, len(classes)), np.float32)
+    kernel = nothing if features is None else features
+    inputs = Inputs({"table": kernel}, None, nothing, claims.votes(ROWS), nothing)
+    model = KernelModel([(inputs.take(ROWS[: len(labels)]), labels.astype(int))], claims.favoured, ("table",), 1.0)
+    return model, model.probabilities(inputs)[0]
+
+
+def test_many_labels_move_a_rule_to_its_true_precision():
+    labels = np.random.default_rng(1).random(400) < np.where(X > 0.5, 0.7, 0.3)
+    _, probabilities = fitted([{"when": "x > 0.5", "then": "b", "confidence": 0.99}], labels)
+    assert probabilities[X > 0.5, 1] == pytest.approx(labels[X > 0.5].mean(), abs=0.02)
+
+
+def test_a_rule_that_makes_a_rare_class_likelier_is_trusted_although_it_is_mostly_wrong():
+    labels = np.random.default_rng(1).random(400) < np.where(X > 0.8, 0.2, 0.03)
+    model, _ = fitted([{"when": "x > 0.8", "then": "b"}], labels)
+    assert labels[X > 0.8].mean() < 0.3
+    assert model.claim_weights[0, 0] > 0.5
+
+
+def test_without_labels_the_users_weight_and_confidence_set_the_order():
+    rule, changes = {"when": "x > 0.9", "then": "b"}, ({"confidence": 0.6}, {}, {"weight": 2})
+    found = [fitted([rule | change], np.array([]))[1][X.argmax(), 1] for change in changes]
+    assert 0.5 < found[0] < found[1] < found[2]
+
+
+def test_then_not_keeps_the_ratio_of_the_other_classes():
+    _, probabilities = fitted([{"when": "x > 0.5", "then_not": "a"}], np.array([]), classes="abc")
+    assert (probabilities[X > 0.5, 0] < 0.2).all()
+    assert np.array_equal(probabilities[:, 1], probabilities[:, 2])
+
+
+def test_a_missing_value_abstains_under_not_too():
+    rules = [{"when": "not x > 0.5", "then": "a"}, {"coefficients": {"x": 1}, "bias": -0.5, "positive_class": "b"}]
+    assert fitted(rules, np.array([]), x=[None, *X[1:]])[1][0].tolist() == pytest.approx([0.5, 0.5])
+
+
+def test_without_rules_the_kernel_model_is_logistic_regression():
+    features = np.random.default_rng(2).normal(size=(400, 4)).astype(np.float32)
+    labels = (features[:, :3] + features[:, 3:]).argmax(axis=1)
+    with_bias = np.column_stack([features, np.full(400, 2)])
+    expected = LogisticRegression(fit_intercept=False).fit(with_bias[:60], labels[:60]).predict_proba(with_bias)
+    assert fitted([], labels[:60], "abc", features=features)[1] == pytest.approx(expected, abs=0.02)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_the_table_kernels_features_give_a_linear_plus_a_gaussian_kernel(form):
+    rows = np.random.default_rng(0).normal(1, 2, (50, 6)).astype(np.float32)
+    features = TableKernel(form(rows), labeled=10).features(form(rows))[0]
+    scaled = (rows - rows.mean(axis=0)) / np.sqrt(rows.var(axis=0).sum())
+    expected = scaled @ scaled[:10].T + 2 * rbf_kernel(scaled, scaled[:10], gamma=0.5)
+    assert features @ features[:10].T == pytest.approx(expected, abs=1e-3)
+
+
+def test_the_ridge_regression_agrees_with_scikit_learn():
+    random = np.random.default_rng(0)
+    features, targets, weights = random.normal(size=(80, 5)), random.normal(size=(80, 3)), random.dirichlet([1] * 80)
+    ridge = Ridge(0.003 * features.var(axis=0).sum())
+    expected = ridge.fit(features, targets - targets.mean(axis=1, keepdims=True), weights).coef_.T
+    assert _ridge(features, targets, weights) == pytest.approx(expected, abs=1e-4)
+
+
+def shares_of(labeled_share, separation, random, sampling=None):
+    """For a class that is a fifth of the population: its estimated share, its share of 100 labels, and warnings."""
+    classes = [random.random(rows) < share for rows, share in ((100, labeled_share), (2_000, 0.2))]
+    logits = [separation * (random.normal(size=len(part)) + separation * (part - 0.5)) for part in classes]
+    prior = np.log(classes[0].mean() / (1 - classes[0].mean()))
+    log_probs = [log_softmax(np.outer(part + prior, [0, 1]), axis=1) for part in logits]
+    schema = Schema("label", Classes("ab"), {}, [], label_sampling=sampling)
+    shares, warnings = estimate_shares(schema, classes[0].astype(int), *log_probs)
+    return None if shares is None else shares[1], classes[0].mean(), warnings
+
+
+@pytest.mark.parametrize(("labeled_share", "factor"), [(0.2, 1.0), (0.5, 0.25)], ids=["random", "balanced"])
+def test_estimated_class_shares_beat_counting_the_labels(labeled_share, factor):
+    random = np.random.default_rng(0)
+    estimated, counted = np.abs(np.array([shares_of(labeled_share, 2, random)[:2] for _ in range(60)]) - 0.2).mean(0)
+    assert estimated < factor * counted
+
+
+def test_where_predictions_are_too_weak_to_settle_the_shares_the_result_asks_for_them():
+    random = np.random.default_rng(0)
+    assert "Give the true shares in data.class_prior." in shares_of(0.6, 0.3, random, "by_class")[2][0]
+    assert shares_of(0.6, 0.3, random, "random")[::2] == (None, [])
+
+
+def test_offsets_give_the_wanted_shares():
+    logits, shares = np.random.default_rng(0).normal(0, 2, (500, 3)), np.array([0.05, 0.25, 0.7])
+    assert softmax(logits + offsets_for(shares, logits), axis=1).mean(axis=0) == pytest.approx(shares, rel=0.02)
+
+
+def test_calibration_recovers_a_known_distortion_and_folds_into_the_last_layer():
+    logits = np.random.default_rng(0).normal(0, 2, (3, 500)).astype(np.float32)
+    true = softmax(0.4 * logits + [[1], [0], [-1]], axis=0)
+    calibration = Calibration.fit(logits, true)
+    assert np.exp(calibration(logits)) == pytest.approx(true, abs=0.01)
+    layer = calibration.folded_into(Layer(torch.eye(3), torch.zeros(3)))
+    assert np.allclose((layer.weight @ torch.as_tensor(logits) + layer.bias[:, None]).softmax(dim=0), true, atol=0.01)
