@@ -19,15 +19,15 @@ class ClassCounts(NamedTuple):
     @classmethod
     def of(cls, labels: Codes, predicted: Codes, class_count: int) -> Self:
         """The last axis of `labels` and `predicted` runs over the rows."""
-        labels, models = np.broadcast_to(labels, predicted.shape), predicted.shape[:-1]
+        models = predicted.shape[:-1]
         offsets = class_count * np.arange(np.prod(models, dtype=int)).reshape(*models, 1)
 
-        def count(codes: Codes) -> Floats:
-            found = np.bincount(codes.ravel(), minlength=offsets.size * class_count)
-            return found.reshape(*models, class_count).astype(np.float64)
+        def count(cells: Codes, kinds: int = 1) -> Floats:
+            found = np.bincount(cells.ravel(), minlength=offsets.size * class_count * kinds)
+            return found.reshape(*models, class_count, kinds).astype(np.float64)
 
-        cells = predicted + offsets
-        return cls(count(cells[predicted == labels]), count(cells), count(labels + offsets))
+        wrong_and_right = count(2 * (predicted + offsets) + (predicted == labels), kinds=2)
+        return cls(wrong_and_right[..., 1], wrong_and_right.sum(axis=-1), count(labels + offsets)[..., 0])
 
 
 Terms = Callable[[ClassCounts], tuple[Floats, Floats]]

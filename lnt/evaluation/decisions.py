@@ -129,7 +129,8 @@ def rule_for_metric(metric: Metric, log_probs: LogProbs) -> DecisionRule:
     It needs no labels. Each class is weighted by its expected share to the power -g, and g is tried from 0 to 1.
     A metric of the probabilities themselves does not depend on the choice of class, so macro-F1 stands in for it.
     """
-    probabilities = np.exp(log_probs)
+    # With the classes of a row side by side in memory, finding the largest is several times quicker.
+    probabilities = np.exp(log_probs, order="F")
     true = probabilities.sum(axis=1, dtype=np.float64)
     shares = np.maximum(true / true.sum(), _LEAST_SHARE)
     rules = [DecisionRule(), *(DecisionRule(class_weights=(shares**-g).tolist()) for g in _EXPONENTS[1:])]
