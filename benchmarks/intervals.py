@@ -85,8 +85,8 @@ def true_gains(setting: Setting, skills: tuple[float, float], random: np.random.
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=400, help="For each setting and each of the three gains.")
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--trials", type=int, default=500, help="For each setting and each of the three gains.")
+    parser.add_argument("--seed", type=int, default=2)
     given = parser.parse_args()
     random, helped = np.random.default_rng(given.seed), {name: [] for name in SKILLS}
     print("| Coverage in %, and that of the worst gain |", " | ".join(METRICS), "|")

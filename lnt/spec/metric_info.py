@@ -33,10 +33,10 @@ class MetricInfo:
     def format_gain(self, gain: float | None) -> str | None:
         return None if gain is None else f"{gain:+z.3f}" if self.is_loss else f"{100 * gain:+z.1f}"
 
-    def describe_gain(self, gain: float, low: float, high: float, against: str) -> str:
+    def describe_gain(self, gain: float, low: float, high: float, against: str, verb: str = "changed") -> str:
         """A clause such as "accuracy changed by +1.2 points against no rules (95% interval +0.3 to +2.1)"."""
         change, lowest, highest = map(self.format_gain, (gain, low, high))
-        subject = f"the gain in {self.title} is" if self.is_loss else f"{self.title} changed by"
+        subject = f"the gain in {self.title} is" if self.is_loss else f"{self.title} {verb} by"
         return f"{subject} {change} {self.gain_unit} {against} (95% interval {lowest} to {highest})"
 
 

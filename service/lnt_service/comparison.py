@@ -37,7 +37,9 @@ def _side(store: Store, record: ExperimentRecord) -> Side:
 
 
 def _summary(paired: Paired, seed_count: int) -> str:
-    change = METRIC_INFO[paired.metric].describe_gain(paired.gain, paired.low, paired.high, "from first to second")
+    change = METRIC_INFO[paired.metric].describe_gain(
+        paired.gain, paired.low, paired.high, "from first to second", "changes"
+    )
     summary = f"{paired.finding}: {change}."
     if len(paired.seeds) < seed_count:
         # Without this note, the gain would seem to contradict the two scores, which are means over all seeds.

@@ -135,7 +135,7 @@ def test_from_a_table_by_a_mistyped_and_corrected_rule_to_the_verdict(page, serv
     button(page, "Run these rules").click()
     page.wait_for_url("**/ui/experiments/*")
     id = page.url.rpartition("/")[2]
-    expect(page.locator("#verdict")).to_contain_text(service.metrics(id)["verdict"]["summary"].split("accuracy")[1])
+    expect(page.locator("#verdict")).to_contain_text(service.metrics(id)["verdict"]["summary"].split("macro-F1")[1])
     record = service.record(id)
     assert (record["rule_set"], record["spec"]["data"]["ignore"]) == ("lending@1", ["home"])
     assert service.get(f"/datasets/{record['spec']['data']['test']}").json()["name"] == "t.csv"

@@ -12,8 +12,7 @@ function showPoint() {
   const { threshold, text } = curve().points[point.value];
   outcome.value = point.ariaValueText = `A threshold of ${threshold.toPrecision(3)} ${text}.`;
   by.value = "threshold";
-  // The full value is sent, because a rounded one could flag other rows than the text says.
-  value.value = threshold;
+  value.value = threshold.toPrecision(3);
 }
 
 function showCurve() {
@@ -29,7 +28,10 @@ point.addEventListener("input", showPoint);
 positive.addEventListener("change", showCurve);
 by.addEventListener("change", () => (value.value = ""));
 onSubmit(form, () => {
-  const [name, number] = [curve().name, value.valueAsNumber];
+  const { name, points } = curve();
+  const { threshold } = points[point.value];
+  // The slider's threshold is sent in full, because the rounded one could flag other rows than the text says.
+  const number = by.value === "threshold" && value.value === threshold.toPrecision(3) ? threshold : value.valueAsNumber;
   return change("PUT", by.value === "costs" ? { costs: { [name]: number } } : { positive_class: name, [by.value]: number });
 });
 const reset = $("#default-decision");
