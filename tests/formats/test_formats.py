@@ -106,6 +106,14 @@ def test_lists_records_metrics_curves_and_rule_sets_read_as_they_did(api, record
         assert_holds(api.get(path).raise_for_status().json(), then, path)
 
 
+def test_its_experiments_name_the_metric_that_judged_them(api, folder, recorded):
+    requested = "accuracy" if folder.name.startswith("schema-0001") else "macro_f1"
+    for id in recorded["predictions"]:
+        record, metrics = api.get(f"/experiments/{id}").json(), api.get(f"/experiments/{id}/metrics").json()
+        assert (record["spec"]["metric"], record["metric"]) == (requested, metrics["metric"])
+        assert record["model_score"] - record["baseline_score"] == pytest.approx(metrics["verdict"]["gain"])
+
+
 def test_its_results_still_make_pages(api, recorded):
     for id in recorded["predictions"]:
         assert 'id="verdict"' in api.get(f"/ui/experiments/{id}").raise_for_status().text
