@@ -1,36 +1,18 @@
-"""How often the verdict is fooled by rules that fire at random, and which rules are marked `unreliable`."""
+"""Which rules are marked `unreliable`."""
 
 import json
 from collections import Counter
 from itertools import product
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
-import lnt
 from benchmarks.accuracy import flipped, with_labels
 from benchmarks.harness import options
 from lnt.data.loading import table_from_frame
 from lnt.evaluation.rule_check import rule_report
 from lnt.spec.metrics import RuleFigures
 from lnt.spec.rule_sets import RuleCheck
-
-
-def random_rule_outcome(folder: Path, trial: int) -> str:
-    """Each rule reads a column of noise that the model cannot see, and names a class at random."""
-    random = np.random.default_rng(trial)
-    noise = [f"noise_{index}" for index in range(random.integers(3, 16))]
-    pool, test = (
-        frame.with_columns(**{name: random.random(len(frame)) for name in noise})
-        for frame in (pl.read_csv(folder / name, infer_schema=False) for name in ("pool.csv", "test.csv"))
-    )
-    classes = sorted(set(pool["label"]))
-    rules = [
-        {"when": f"{name} < {random.uniform(0.05, 0.4):.3f}", "then": str(random.choice(classes))} for name in noise
-    ]
-    data = {"dataset": with_labels(pool, trial), "test": test, "classes": classes, "ignore": noise}
-    return lnt.run({"data": data, "rules": rules}).metrics.verdict.outcome
 
 
 def statistics(frame: pl.DataFrame, rules: list[dict], classes: list[str]) -> list[RuleFigures]:
@@ -69,10 +51,7 @@ def suite_flags(folder: Path) -> Counter[tuple[str, bool]]:
 
 
 def main() -> None:
-    parser = options(__doc__)
-    parser.add_argument("--trials", type=int, default=100)
-    given = parser.parse_args()
-    data = given.shared / "data"
+    data = options(__doc__).parse_args().shared / "data"
     found = sum((flags(data / task) for task in ("youtube", "trec", "census")), Counter())
     for kind in ("bad", "good"):
         print(f"{kind} rules marked unreliable: {found[kind, True]} of {found[kind, True] + found[kind, False]}")
@@ -81,8 +60,6 @@ def main() -> None:
     for kind in ("lift above 2", "lift of 1 to 2"):
         print(f"rules with a {kind} called harmful: {found[kind, True]} of {found[kind, True] + found[kind, False]}")
     print(f"intervals that hold the true lift: {found['interval', True]}, and not: {found['interval', False]}")
-    outcomes = Counter(random_rule_outcome(data / "census", trial) for trial in range(given.trials))
-    print("verdicts on census with random rules:", dict(outcomes))
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from lnt.data.splits import COPIES
 from lnt.evaluation.figures import FigureValues, mean_figures
 from lnt.evaluation.intervals import accuracy_intervals
-from lnt.evaluation.metrics import gain, mean_of, mean_score, paired_gain, score_interval, scores
+from lnt.evaluation.metrics import mean_of, mean_score, paired_gain, score_interval, scores
 from lnt.evaluation.predictions import Predictions
 from lnt.evaluation.slices import Members, hurt_slices, slice_figures
 from lnt.evaluation.verdict import never_predicted, verdict
@@ -118,9 +118,15 @@ def _leak_warning(
 
 
 def _verdict(metric: Metric, fresh: Sequence[Predictions], notes: Sequence[str]) -> Verdict:
-    if fresh:
-        found = verdict(metric, gain(metric, fresh))
+    pairs = [(scores(metric, seed), scores(metric, seed, "baseline")) for seed in fresh]
+    if pairs and all(model.is_defined for model, _ in pairs):
+        found = verdict(metric, paired_gain(metric, pairs))
     else:
-        found = Verdict(outcome="inconclusive", measure=measure_of(metric), gain=0, low=-1, high=1, summary="")
+        reason = (
+            f"There is no clear effect: {METRIC_INFO[metric].title} needs judged rows of more than one class."
+            if fresh
+            else ""
+        )
+        found = Verdict(outcome="inconclusive", measure=measure_of(metric), gain=0, low=-1, high=1, summary=reason)
     found.summary = " ".join([found.summary, *notes]).strip()
     return found

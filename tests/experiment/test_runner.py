@@ -59,3 +59,14 @@ def test_a_file_of_right_and_wrong_rows_from_the_first_release_gives_scores():
         4: [[0, 1], [8, 9]],
         2: [[0], [9]],
     }
+
+
+def test_a_ranking_metric_on_test_rows_of_one_class_has_no_score_and_says_why():
+    data = {"dataset": TRAIN, "test": TEST.filter(label="repaid")}
+    metrics = lnt.run(KINDS["fixed"] | {"data": data, "metric": "roc_auc", "seeds": [0]}).metrics
+    assert (metrics.model_score, metrics.scores["roc_auc"].gain, metrics.verdict.outcome) == (
+        None,
+        None,
+        "inconclusive",
+    )
+    assert "ROC AUC needs judged rows of more than one class" in metrics.verdict.summary
