@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from numbers import Integral
+from pathlib import Path
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -12,18 +13,23 @@ from sklearn.utils import Tags, assert_all_finite, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
-from lnt.data.classes import UNSEEN
+from lnt.data.classes import UNSEEN, Classes
 from lnt.data.columns.cells import to_text
 from lnt.data.files.frames import as_frame, by_column
+from lnt.data.labels import with_new_classes
 from lnt.data.targets import as_targets, is_labeled, marks_that_are_classes
 from lnt.errors import InputError
 from lnt.evaluation.metrics import scores
 from lnt.evaluation.predictions import Output, Predictions
 from lnt.models.classifier import Model
 from lnt.running import run
-from lnt.spec.data import ColumnType, TableData
+from lnt.spec.base import validate
+from lnt.spec.data import ColumnType, LabelSampling, TableData
 from lnt.spec.distill import Hyperparameters
+from lnt.spec.experiment import EXPERIMENT
+from lnt.spec.files import with_rules
 from lnt.spec.metric_info import METRIC_INFO, RequestedMetric
+from lnt.spec.rules import named_classes
 
 _LABEL = "<y>"
 
@@ -62,6 +68,8 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         encoder: str | None = "auto",
         classes: Sequence[Any] | None = None,
         class_prior: Sequence[float] | Mapping[Any, float] | None = None,
+        label_sampling: LabelSampling | None = None,
+        class_descriptions: Mapping[Any, str] | None = None,
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.rules = rules
@@ -85,6 +93,8 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.encoder = encoder
         self.classes = classes
         self.class_prior = class_prior
+        self.label_sampling = label_sampling
+        self.class_descriptions = class_descriptions
         self.random_state = random_state
 
     def __sklearn_tags__(self) -> Tags:
@@ -95,7 +105,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any) -> Self:  # noqa: N803
         frame, targets = self._frame(X, reset=True), as_targets(y, self)
         check_consistent_length(frame, targets)
-        labeled = is_labeled(targets, marks_that_are_classes(targets, self.classes))
+        labeled = is_labeled(targets, marks_that_are_classes(targets, self.classes), required=not self.rules)
         classes = self._classes(targets[labeled])
         names = [to_text(each) for each in classes]
         labels = [to_text(target) if known else None for target, known in zip(targets, labeled, strict=True)]
@@ -157,10 +167,16 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return as_frame(dict(zip(names, by_column(rows).values(), strict=True)))
 
     def _classes(self, labels: NDArray[Any]) -> NDArray[Any]:
-        """The classes in `y` and in `classes`, sorted, as the values that the user gave."""
+        """The classes in `y`, in `classes` and in the rules, sorted, as the values that the user gave."""
         by_name: dict[str | None, Any] = {}
         for value in [*labels, *(() if self.classes is None else self.classes)]:
             by_name.setdefault(to_text(value), value)
+        # A class that only the rules name gets the type of the others. With no others, digits make a whole number.
+        are_numbers = not any(isinstance(value, str) for value in by_name.values())
+        rules = validate(EXPERIMENT, with_rules({"rules": self.rules or []}, Path())).rules
+        known = Classes(name for name in by_name if name is not None)
+        for name in with_new_classes(known, named_classes(rules)).names[len(known) :]:
+            by_name[name] = int(name) if are_numbers and name.isdecimal() else name
         values = [value for name, value in by_name.items() if name is not None]
         if len({isinstance(value, str) for value in values}) > 1:
             return np.array(sorted(values, key=str), object)

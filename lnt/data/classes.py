@@ -67,7 +67,7 @@ class Classes:
     def index(self, name: str) -> int:
         if name not in self:
             raise InputError(
-                unknown("class", name, self.names) + " Declare a class with no labeled row in data.classes."
+                unknown("class", name, self.names) + " If it is a class of its own, declare it in data.classes."
             )
         return self._indices[_key(name)]
 

@@ -73,7 +73,7 @@ class _Duplicates:
     def merged_groups(self, groups: NDArray[np.int64], rows: Rows) -> NDArray[np.int64]:
         """The groups, merged so that any copies among `rows` share one."""
         _, copy_of = np.unique(self._keys[rows], return_inverse=True)
-        repeats = len(rows) - (copy_of.max() + 1)
+        repeats = len(rows) - (copy_of.max(initial=-1) + 1)
         if not repeats or not _far_above(
             repeats, len(rows) * max(self._chance(len(rows) / 2), self._neighbour_share(rows))
         ):

@@ -136,6 +136,8 @@ def _spanning_groups(rows: Rows, groups: NDArray[np.int64]) -> Rows:
 
 def _labels(table: Table, schema: Schema) -> NDArray[np.int64]:
     name = table.profile.label(schema.label)
+    if name not in table.frame:
+        return np.full(table.frame.height, UNLABELED)
     written = table.column(name, "category")
     labels = schema.classes.encode(written)
     # Among numbers, a word such as `NA` marks an unlabeled row unless it is declared as a class.

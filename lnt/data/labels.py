@@ -3,7 +3,7 @@
 import json
 import shlex
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from lnt import limits
 from lnt.data.classes import Classes, in_natural_order, merged_spellings
@@ -65,8 +65,19 @@ def _refuse_doubtful_labels(data: TableData, profile: Profile, role: str, settle
         )
 
 
-def resolve_classes(data: TableData, profiles: Mapping[str, Profile], warnings: list[str]) -> Classes:
-    counts = {role: _label_counts(data, profile, role) for role, profile in profiles.items()}
+def count_labels(data: TableData, profile: Profile) -> int:
+    """The number of labeled rows. A table without the label column has none."""
+    column = profile.columns.get(profile.label(data.label))
+    return 0 if column is None else profile.rows - column.missing
+
+
+def resolve_classes(
+    data: TableData, profiles: Mapping[str, Profile], warnings: list[str], from_rules: Sequence[str] | None = None
+) -> Classes:
+    """`from_rules` has the classes that rules name. It is None for a method that cannot learn from rules alone."""
+    unlabeled = from_rules is not None and not count_labels(data, profiles["dataset"]) and "validation" not in profiles
+    profiles = {role: profile for role, profile in profiles.items() if role != "dataset" or not unlabeled}
+    counts = {"dataset": Counter[str]()} | {role: _label_counts(data, one, role) for role, one in profiles.items()}
     # A CoNLL file has no unlabeled words, and `?` or `-` may well be a tag.
     for role in [] if isinstance(data, TaggingData) else profiles:
         settled = Classes([*(data.classes or []), *(counts["dataset"] if role != "dataset" else [])])
@@ -74,6 +85,10 @@ def resolve_classes(data: TableData, profiles: Mapping[str, Profile], warnings: 
     known = counts["dataset"] + counts.get("validation", Counter())
     labeled = Classes(name for name, _ in known.most_common())
     classes = Classes([*(data.classes or []), *in_natural_order(labeled.names)])
+    classes = with_new_classes(classes, from_rules or [])
+    if unlabeled:
+        _check_test_classes(counts.get("test", Counter()), classes, warnings)
+        return classes
     if len(classes) < 2:
         raise InputError(
             f"every labeled row has the class {classes.names[0]!r}; label rows of another class, "
@@ -87,6 +102,23 @@ def resolve_classes(data: TableData, profiles: Mapping[str, Profile], warnings: 
     warnings += [notice for notice in merged if notice not in profiles["dataset"].notices]
     _check_test_classes(counts.get("test", Counter()), classes, warnings)
     return classes
+
+
+def with_new_classes(classes: Classes, names: Sequence[str]) -> Classes:
+    """A name that looks like a misspelling is left out, so that its rule is refused with a suggestion."""
+    new: list[str] = []
+    for name in names:
+        if not any(_is_near_miss(name.casefold(), known.casefold()) for known in (*classes.names, *new)):
+            new.append(name)
+    return Classes([*classes.names, *in_natural_order(new)])
+
+
+def _is_near_miss(name: str, known: str) -> bool:
+    """`no_stroke` and `stroke` are different classes, and so are `grade_1` and `grade_2`."""
+    shorter, longer = sorted((name, known), key=len)
+    is_prefixed = longer.endswith(shorter) and len(longer) > len(shorter) + 1
+    same_digits = [*filter(str.isdigit, name)] == [*filter(str.isdigit, known)]
+    return same_digits and not is_prefixed and nearest(name, [known], cutoff=0.65) is not None
 
 
 def _class_warnings(classes: Classes, labeled: Classes, declared: Collection[str]) -> Iterator[str]:

@@ -3,7 +3,7 @@
 import json
 import math
 import shlex
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -11,7 +11,7 @@ from lnt.data.classes import Classes
 from lnt.data.columns import cells
 from lnt.data.columns.notation import CONVENTIONS
 from lnt.data.columns.units import largest_shares, signs_of, units_of
-from lnt.data.labels import class_descriptions, class_shares, resolve_classes, table_title
+from lnt.data.labels import class_descriptions, class_shares, count_labels, resolve_classes, table_title
 from lnt.data.pretrained.sources import check_encoder
 from lnt.errors import InputError, located, nearest, unknown
 from lnt.spec.data import (
@@ -26,6 +26,7 @@ from lnt.spec.data import (
     ToyData,
     spelled_as_in,
 )
+from lnt.spec.rules import Rule, guess_columns, named_classes
 
 
 @dataclass(frozen=True)
@@ -122,10 +123,11 @@ class Schema:
         return self.profiles["dataset"].columns[name].misfits.get(type) if self.profiles else None
 
 
-def resolve_schema(data: Data, profiles: Mapping[str, Profile], guesses: Collection[str] = ()) -> Schema:
+def resolve_schema(data: Data, profiles: Mapping[str, Profile], rules: Sequence[Rule] | str | None = None) -> Schema:
     """`profiles` holds those of the datasets that `data` names, by reference.
 
-    The columns in `guesses` hold another model's output. New rows will lack it, so they are features only on request.
+    `rules` are those of a distillation, which may name new classes and needs no labels. A column in which they find
+    another model's output is a feature only on request, since new rows will lack it.
     """
     if isinstance(data, ToyData):
         return Schema(
@@ -135,10 +137,12 @@ def resolve_schema(data: Data, profiles: Mapping[str, Profile], guesses: Collect
         by_role = {role: profiles[reference] for role, reference in data.references.items()}
         _check_formats(by_role)
         data = data.model_copy(update={"label": by_role["dataset"].label(data.label)})
+        guesses, from_rules = guess_columns(rules or []), None if rules is None else named_classes(rules)
+        _check_label(data, by_role["dataset"], from_rules, guesses)
         _check_names(data, by_role["dataset"])
         _check_groups(data, by_role["dataset"])
         warnings: list[str] = []
-        classes = resolve_classes(data, by_role, warnings)
+        classes = resolve_classes(data, by_role, warnings, from_rules)
         columns = by_role["dataset"].columns
         optional = {spelled_as_in(columns, name) for name in guesses} - {*data.include, *(data.features or ())}
         data = data.model_copy(update={"ignore": [*data.ignore, *optional]})
@@ -193,13 +197,28 @@ def _column(profile: Profile, name: str, role: str) -> ColumnProfile:
     return profile.columns[name]
 
 
+def _check_label(data: TableData, training: Profile, from_rules: list[str] | None, guesses: Collection[str]) -> None:
+    """The label column may be absent, unless another column seems to be it. That one would leak the labels."""
+    if data.label in training.columns:
+        return
+    if data.label != "label" or nearest(data.label, training.columns, cutoff=0.75):
+        raise InputError(f"data.label: {unknown('column', data.label, training.columns)}", ("label",))
+    message = "data.label: no column 'label'; name the column that holds the classes in data.label (--label)"
+    classes = [*(data.classes or []), *(from_rules or [])]
+    if from_rules is None:
+        raise InputError(message, ("label",))
+    for name, column in training.columns.items():
+        if name not in (*data.ignore, *guesses) and _holds_classes(column, classes):
+            raise InputError(f"{message}. It seems to be {name!r}; if not, add an empty column 'label'", ("label",))
+
+
+def _holds_classes(column: ColumnProfile, classes: Sequence[str]) -> bool:
+    values, named = Classes(column.values or []), Classes(classes)
+    return 0 < min(len(named), len(values)) <= sum(name in values for name in named.names)
+
+
 def _check_names(data: TableData, training: Profile) -> None:
-    if data.label == "label" and not nearest(data.label, training.columns, cutoff=0.75):
-        raise InputError(
-            "data.label: no column 'label'; name the column that holds the classes in data.label (--label)", ("label",)
-        )
     named = {
-        "label": [data.label],
         "features": data.features or [],
         "ignore": data.ignore,
         "include": data.include,
@@ -222,7 +241,7 @@ def _check_names(data: TableData, training: Profile) -> None:
 
 def _check_groups(data: TableData, training: Profile) -> None:
     """One group to train on, and one to stand in for each of the validation and test tables that is not given."""
-    if data.group is None:
+    if data.group is None or not count_labels(data, training):
         return
     column, needed = training.columns[data.group], 1 + (data.validation is None) + (data.test is None)
     groups = training.as_label.get(data.label, LabelChecks()).few_values.get(

@@ -44,10 +44,10 @@ def marks_that_are_classes(targets: NDArray[Any], classes: Iterable[Any] | None)
     return declared
 
 
-def is_labeled(targets: NDArray[Any], classes: Iterable[str | None]) -> NDArray[np.bool_]:
+def is_labeled(targets: NDArray[Any], classes: Iterable[str | None], required: bool = True) -> NDArray[np.bool_]:
     """Which rows have a label. A mark that is among the names of `classes` is a label."""
     marks = {None, *_UNLABELED.difference(classes)}
     labeled = np.array([to_text(target) not in marks for target in targets], bool)
-    if not labeled.any():
+    if required and not labeled.any():
         raise InputError("y has no labeled row; label some rows of each class")
     return labeled

@@ -45,7 +45,8 @@ class RuleChecker:
 
     def __init__(self, source: Data, tables: Mapping[str, Table]) -> None:
         self._source, self._tables = source, tables
-        self.schema = resolve_schema(source, {reference: table.profile for reference, table in tables.items()})
+        self._profiles = {reference: table.profile for reference, table in tables.items()}
+        self.schema = resolve_schema(source, self._profiles, rules=())
         self._load(())
         self._cache = LRUCache[str, AppliedRule](_CACHE_BYTES // (len(self.labels) + _BYTES_OF_A_RULE))
 
@@ -61,6 +62,10 @@ class RuleChecker:
 
     def apply(self, rules: Sequence[Rule]) -> list[AppliedRule | InputError]:
         """For each rule, what it says or why it does not fit the data. An error's location is inside its rule."""
+        if (schema := resolve_schema(self._source, self._profiles, rules)).classes.names != self.schema.classes.names:
+            self.schema = schema
+            self._cache.clear()
+            self._load(())
         keys = [hashlib.sha256(rule.model_dump_json().encode()).hexdigest() for rule in rules]
         results: dict[str, AppliedRule | InputError] = {key: self._cache[key] for key in keys if key in self._cache}
         new: dict[str, RuleSet] = {}

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from lnt.data.splits import OUTER_FOLDS
+from lnt.errors import InputError
 from lnt.evaluation.decisions import DecisionRule
 from lnt.evaluation.precision_recall import precision_recall
 from lnt.evaluation.predictions import Output, Predictions, PredictorName
@@ -18,6 +19,11 @@ F = TypeVar("F", bound=Figures)
 
 _DECIDING: tuple[PredictorName, ...] = ("model", "baseline")
 _MOST_CURVES = 3
+
+
+def _has_tuning_rows(held_out: HeldOut) -> bool:
+    """A model that was trained with no labels has none."""
+    return bool(held_out.validation or (held_out.evaluated and held_out.evaluated_on == "out_of_fold"))
 
 
 def tuning_rows(held_out: HeldOut) -> Predictions:
@@ -56,6 +62,15 @@ class _Fitter:
 
 def decide(held_out: HeldOut, decision: Decision) -> tuple[HeldOut, Decision]:
     """The predictions under the decision, and the decision with the threshold that was fitted for the model."""
+    if decision.needs_labels and not _has_tuning_rows(held_out):
+        raise InputError("a least precision or recall is fitted on labeled rows, and there are none", ("decision",))
+    if not _has_tuning_rows(held_out):
+        rule = DecisionRule().with_decision(decision, list(held_out.classes))[0]
+        evaluated = {
+            seed: replace(one, outputs=one.outputs | {name: rule.apply(one.outputs[name]) for name in _DECIDING})
+            for seed, one in held_out.evaluated.items()
+        }
+        return replace(held_out, evaluated=evaluated), rule.decision or decision
     tuning, evaluated, validation = tuning_rows(held_out), held_out.evaluated, held_out.validation
     fitters = {name: _Fitter(decision, tuning, name) for name in _DECIDING}
     fitted = {name: fitter.rule(tuning) for name, fitter in fitters.items()}
@@ -76,6 +91,8 @@ def decide(held_out: HeldOut, decision: Decision) -> tuple[HeldOut, Decision]:
 
 def curves(held_out: HeldOut, decision: Decision | None = None) -> list[PrecisionRecall]:
     """The precision-recall curves of the decision's class and of the rarest ones. `held_out` has no decision yet."""
+    if not _has_tuning_rows(held_out):
+        return []
     tuning = tuning_rows(held_out)
     if decision:
         rule = DecisionRule().with_decision(decision, tuning.classes)[0]
@@ -92,8 +109,10 @@ def rescored(metrics: Metrics, held_out: HeldOut, decision: Decision | None) -> 
     Figures that need more than the predictions of the model and the baseline stay as they were trained.
     """
     assert metrics.metric is not None
-    task = Classification(next(iter(held_out.evaluated.values())).classes, metrics.metric)
     decided, fitted = decide(held_out, decision) if decision else (held_out, None)
+    if not held_out.evaluated:
+        return metrics.model_copy(update={"decision": fitted})
+    task = Classification(next(iter(held_out.evaluated.values())).classes, metrics.metric)
     fields: dict[str, Any] = score_fields(task, decided)
     fields |= {name: metrics[name] for name in Figures.model_fields if fields[name] is None}
     fields |= {name: _completed(fields[name], metrics[name]) for name in ("validation", "without_repeats")}

@@ -151,6 +151,7 @@ def _result(
         validation=evaluation.validation,
         repeated=method.data.repeated,
         repeated_because=method.data.repeated_because,
+        classes=method.task.classes,
         slices=members,
         warnings=[*method.data.warnings, *details.warnings, *slice_warnings],
     )

@@ -19,6 +19,8 @@ from lnt.spec.metric_info import METRIC_INFO, Metric, measure_of
 from lnt.spec.metrics import Bounds, Figures, Score, SeedFigures, Verdict
 from lnt.tasks.task import Task
 
+_NOTHING_TO_JUDGE = "No row has a label, so the model is not scored. Label some rows, or give a test table."
+
 
 @dataclass(frozen=True, kw_only=True)
 class HeldOut:
@@ -31,6 +33,7 @@ class HeldOut:
     repeated: NDArray[np.bool_] | None
     """Which test rows are copies of a labeled row, or share a group with one."""
     repeated_because: str = COPIES
+    classes: Sequence[str] = ()
     slices: Members = field(default_factory=dict)
     warnings: Sequence[str] = ()
     """The warnings that do not depend on the scores."""
@@ -45,6 +48,8 @@ def score_fields(
         return [Figures(**task.figures(seed), **more_figures(seed)) for seed in seeds]
 
     evaluated, repeated = list(held_out.evaluated.values()), held_out.repeated
+    if not evaluated:
+        return {"metric": task.metric, "warnings": [_NOTHING_TO_JUDGE, *held_out.warnings]}
     by_seed = figures(evaluated)
     # The flat figures are those of the whole test table, so that predicting on it reproduces them. The verdict leaves
     # out the test rows that repeat a labeled row.

@@ -31,11 +31,12 @@ def to_parquet(held_out: HeldOut) -> bytes:
     if held_out.repeated is not None:
         evaluated = [frame.with_columns(repeated=held_out.repeated) for frame in evaluated]
     parts = [frame.with_columns(is_evaluated=True) for frame in evaluated]
-    table = pl.concat(parts + [frame.with_columns(is_evaluated=False) for frame in validation], how="diagonal")
+    parts += [frame.with_columns(is_evaluated=False) for frame in validation]
+    table = pl.concat(parts, how="diagonal") if parts else pl.DataFrame(schema={"row": pl.Int64})
     rows = table["row"].to_numpy()
     table = table.with_columns(**{f"slice_{at}": inside[rows] for at, inside in enumerate(held_out.slices.values())})
     about = {name: getattr(held_out, name) for name in ("evaluated_on", "repeated_because", "warnings")}
-    about |= {"classes": next(iter(held_out.evaluated.values())).classes, "slices": list(held_out.slices)}
+    about |= {"classes": list(held_out.classes), "slices": list(held_out.slices)}
     table.write_parquet(file := io.BytesIO(), metadata={"lnt": json.dumps(about)})
     return file.getvalue()
 
@@ -52,13 +53,17 @@ def _frame(seed: int, predictions: Predictions) -> pl.DataFrame:
 def from_parquet(content: bytes) -> HeldOut:
     about, table = json.loads(pl.read_parquet_metadata(io.BytesIO(content))["lnt"]), pl.read_parquet(content)
     classes, rows, slices = about.pop("classes"), table["row"].to_numpy(), {}
+    if table.is_empty():
+        return HeldOut(evaluated={}, validation={}, repeated=None, classes=classes, **about | {"slices": {}})
     evaluated, validation = (_by_seed(table.filter(is_evaluated=part), classes) for part in (True, False))
     for position, name in enumerate(about.pop("slices")):
         slices[name] = np.zeros(rows.max() + 1, bool)
         slices[name][rows] = table[f"slice_{position}"].to_numpy()
     first_seed = table.head(len(next(iter(evaluated.values())).rows))
     repeated = first_seed["repeated"].to_numpy() if "repeated" in table else None
-    return HeldOut(evaluated=evaluated, validation=validation, repeated=repeated, slices=slices, **about)
+    return HeldOut(
+        evaluated=evaluated, validation=validation, repeated=repeated, classes=classes, slices=slices, **about
+    )
 
 
 def _by_seed(table: pl.DataFrame, classes: list[str]) -> BySeed:

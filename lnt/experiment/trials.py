@@ -33,7 +33,7 @@ def plan_trials(data: Observations, policy: FoldPolicy) -> list[Trial]:
         return Trial(seed, number, labeled, validation, unlabeled, held_out, validated_on, is_evaluated, is_final)
 
     trials = [trial(seed, split) for seed, split in data.splits.items() if has_test or policy.refit]
-    if has_test and (has_validation or not policy.for_validation):
+    if not len(data.first_split.known) or (has_test and (has_validation or not policy.for_validation)):
         return trials
     divided = {seed: _outer_folds(data, split, policy.stratified) for seed, split in data.splits.items()}
     held_out = [fold.held_out for fold in next(iter(divided.values()))[1]]

@@ -29,16 +29,17 @@ def check(spec: Experiment, profiles: Mapping[str, Profile]) -> None:
     """Raise an InputError unless the experiment can run on the tables that these profiles describe."""
     folder, _ = KINDS[spec.kind]
     resolve_name(f"{__name__}.{folder}.checking:check")(spec, profiles)
+    rules = spec.rules if spec.kind == "distill" else None
     if spec.decision:
         with located("decision", subject="decision"):
-            resolved(spec.decision, resolve_schema(require_classifier(spec), profiles).classes.names)
+            resolved(spec.decision, resolve_schema(require_classifier(spec), profiles, rules).classes.names)
     if spec.slices:
         if isinstance(spec.data, TaggingData) or not isinstance(spec.data, TableData | ToyData):
             raise InputError(
                 "slices select rows of a table, so a tagger or a solver layer takes none; leave them out",
                 ("slices",),
             )
-        compile_slices(spec.slices, resolve_schema(spec.data, profiles))
+        compile_slices(spec.slices, resolve_schema(spec.data, profiles, rules))
 
 
 def method_class(kind: str) -> type[Method[Any]]:

@@ -148,6 +148,16 @@ def guess_columns(rules: Sequence[Rule] | str) -> frozenset[str]:
     ])  # fmt: skip
 
 
+def named_classes(rules: Sequence[Rule] | str) -> list[str]:
+    """The classes that the rules name, in order of appearance."""
+    names: list[str] = []
+    for rule in rules:
+        for field in ("then", "otherwise", "then_not", "positive_class", "probabilities"):
+            value = getattr(rule, field, None) or []
+            names += [value] if isinstance(value, str) else value
+    return list(dict.fromkeys(names))
+
+
 def named(rules: list[R]) -> list[R]:
     """The rules with default names filled in. Two rules may not have the same name."""
     rules = [

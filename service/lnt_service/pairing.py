@@ -40,6 +40,8 @@ def pair(store: Store, first: ExperimentRecord, second: ExperimentRecord) -> Pai
         read_scores(content, metric, record.spec.decision)
         for content, record in zip(stored, (first, second), strict=True)
     )
+    if not before or not after:
+        raise UnpairedError("no label judged one of them")
     seeds, out_of_fold = _seed_pairs(first.spec, second.spec), not first.spec.data.test
     pairs = []
     for one, other in seeds:

@@ -22,7 +22,6 @@ from lnt.spec.data import TableData, TaggingData
 from lnt.spec.distill import DistillExperiment
 from lnt.spec.prediction import CSV, PARQUET, Prediction, PredictionRequest
 from lnt.spec.reading import NO_OPTIONS, ReadOptions
-from lnt.spec.rules import guess_columns
 from lnt.store import Store, datasets, experiments
 from lnt_service.predictions_csv import predictions_csv, row_keys
 from lnt_service.stored_models import StoredModel, find_model
@@ -131,7 +130,7 @@ def _add_fired_rules(store: Store, spec: DistillExperiment, rows: Any, predictio
     assert not isinstance(spec.rules, str), "a stored experiment holds its rules, not the name of a rule set"
     if len(spec.rules) * len(predictions) > limits.EXPLAINED_CELLS:
         raise InputError(f"rows times rules is past the limit of {limits.EXPLAINED_CELLS:,}; give fewer rows")
-    schema = resolve_schema(spec.data, datasets.profiles(store, spec.data.references), guess_columns(spec.rules))
+    schema = resolve_schema(spec.data, datasets.profiles(store, spec.data.references), spec.rules)
     rules = bind_rules(spec.rules, schema)
     # A frame without columns has no rows, so one feature is read even if the rules use no column.
     types = {name: schema.types[name] for name in rules.columns or schema.features[:1]}

@@ -81,7 +81,7 @@ def preview(store: Store, id: str, chosen: Collection[str] = ()) -> Preview:
 
 
 def outline(store: Store, data: Data) -> Outline:
-    schema = resolve_schema(data, datasets.profiles(store, data.references))
+    schema = resolve_schema(data, datasets.profiles(store, data.references), rules=())
     columns = [
         {"name": name, "type": type, "values": list(schema.categories(name) or ())}
         for name, type in list(schema.types.items())[:_MAX_COLUMNS]

@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 
 from lnt.data.features.model_size import check_model_size
+from lnt.data.labels import count_labels
 from lnt.data.schema import Schema, resolve_schema
+from lnt.errors import InputError
 from lnt.rules.columns.binding import RuleSet, bind_rules
 from lnt.rules.mistakes import check_rules
-from lnt.spec.data import Profile
+from lnt.spec.data import Profile, TableData
 from lnt.spec.distill import DistillExperiment, auto_defaults
-from lnt.spec.rules import guess_columns
 
 FOLDS = 5
 """The number of cross-validation folds that the automatic teacher divides the labels into."""
@@ -18,10 +19,29 @@ VARIANTS_AT_ONCE = 16
 
 def check(spec: DistillExperiment, profiles: Mapping[str, Profile]) -> tuple[Schema, RuleSet]:
     assert not isinstance(spec.rules, str), "a rule set's name is resolved before an experiment is checked"
-    schema = resolve_schema(spec.data, profiles, guess_columns(spec.rules))
+    schema = resolve_schema(spec.data, profiles, spec.rules)
+    if isinstance(spec.data, TableData) and not count_labels(spec.data, profiles[spec.data.dataset]):
+        _check_without_labels(spec, schema)
     _check_size(spec, schema)
     check_rules(spec.rules, schema.types)
     return schema, bind_rules(spec.rules, schema)
+
+
+def _check_without_labels(spec: DistillExperiment, schema: Schema) -> None:
+    opening = "the training table has no labeled rows"
+    if not spec.rules and not (schema.text_features and len(schema.classes) > 1):
+        advice = f"name the label column in data.label (--label), fill in some cells of {schema.label!r}, or give rules"
+        raise InputError(f"{opening}; {advice}", ("data", "dataset"))
+    if len(schema.classes) < 2:
+        raise InputError(f"{opening}, and the rules name only one class; list all in data.classes", ("data", "classes"))
+    needs_labels = {
+        "the fixed teacher": spec.hyperparameters.teacher == "fixed",
+        "a diagnostic": bool(spec.diagnostics),
+        "a least precision or recall": bool(spec.decision and spec.decision.needs_labels),
+    }
+    for what, is_asked_for in needs_labels.items():
+        if is_asked_for:
+            raise InputError(f"{opening}, and {what} needs some; label rows, or do without it", ("data", "dataset"))
 
 
 def _check_size(spec: DistillExperiment, schema: Schema) -> None:

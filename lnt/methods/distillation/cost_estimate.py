@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from lnt.data.features.model_size import most_features
+from lnt.data.labels import count_labels
 from lnt.data.schema import resolve_schema
 from lnt.data.splits import OUTER_FOLDS
 from lnt.methods.distillation.checking import FOLDS
 from lnt.methods.distillation.epoch_length import auto_steps, fixed_batching
 from lnt.spec.data import Profile, ToyData
 from lnt.spec.distill import DistillExperiment, auto_defaults
-from lnt.spec.rules import guess_columns
 
 _SENSITIVITY_VARIANTS = 25
 _FEATURES_IN_A_ROW = 500
@@ -104,8 +104,8 @@ def _data_size(spec: DistillExperiment, profiles: Mapping[str, Profile]) -> Data
     if isinstance(data, ToyData):
         rows = data.labeled + data.unlabeled + data.validation + data.test
         return DataSize(data.labeled, data.unlabeled, rows, features=2, classes=2, trials=1)
-    schema, training = resolve_schema(data, profiles, guess_columns(spec.rules)), profiles[data.dataset]
-    labeled = min(training.rows - training.columns[schema.label].missing, data.labeled or training.rows)
+    schema, training = resolve_schema(data, profiles, spec.rules), profiles[data.dataset]
+    labeled = min(count_labels(data, training), data.labeled or training.rows)
     return DataSize(
         labeled=labeled,
         unlabeled=training.rows - labeled,

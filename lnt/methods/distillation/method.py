@@ -20,9 +20,10 @@ from lnt.methods.distillation.fixed.fitting import fit_fixed
 from lnt.methods.distillation.reporting import details
 from lnt.methods.distillation.shared import AppliedRules, Candidate, DistilledFit, EncodedData, Fits, Teacher, Variant
 from lnt.methods.interface import Details, Evaluation, Failure, FoldPolicy, Method, Progress, part_of
+from lnt.spec.data import TableData
 from lnt.spec.distill import DistillExperiment
 from lnt.spec.metrics import Epoch
-from lnt.spec.rules import guess_columns
+from lnt.spec.rules import guess_columns, named_classes
 from lnt.tasks.classification import Classification
 
 _TEACHERS: dict[str, Teacher] = {"auto": fit_auto, "fixed": fit_fixed}
@@ -40,6 +41,7 @@ class Distillation(Method[DistilledFit]):
             spec.model_dump_json(include={"data", "seeds", "metric"}),
             spec.chooses_encoder,
             guess_columns(spec.rules),
+            isinstance(spec.data, TableData) and frozenset(named_classes(spec.rules)),
         )
 
     def __init__(self, specs: Sequence[DistillExperiment], tables: Mapping[str, Table]) -> None:

@@ -28,7 +28,7 @@ def details(
     vary: Vary,
     metric: Metric,
 ) -> Details:
-    first, validation = evaluation.finals[0], evaluation.validation[spec.seeds[0]]
+    first, validation = evaluation.finals[0], evaluation.validation.get(spec.seeds[0])
     table = _rule_table(
         rules, evaluation.finals, effects(rules, vary, metric) if "ablation" in spec.diagnostics else {}
     )
@@ -77,12 +77,13 @@ def _rule_table(rules: AppliedRules, seeds: Sequence[DistilledFit], gains: dict[
 
 
 def _notable_rows(
-    encoded: EncodedData, rules: AppliedRules, first: DistilledFit, validation: Predictions
+    encoded: EncodedData, rules: AppliedRules, first: DistilledFit, validation: Predictions | None
 ) -> dict[str, Any]:
     """From the first seed's model. For a labeled row it uses the held-out prediction, if there is one."""
     order = np.argsort(first.rows)
     rows, log_probs = first.rows[order], first.log_probs[:, order]
-    log_probs[:, np.searchsorted(rows, validation.rows)] = validation.model.log_probs
+    if validation is not None:
+        log_probs[:, np.searchsorted(rows, validation.rows)] = validation.model.log_probs
     predicted = first.model.decision_rule.output(log_probs).predicted
     review, finder = (
         RowReview(encoded.data, rules.firings, rows, log_probs, predicted, first.rule_classes[rows]),

@@ -127,5 +127,7 @@ def _dot(figures: Figures, intervals: Mapping[str, Bounds] | None, name: str, la
 
 
 def _plot(title: str, caption: str, rows: list[Dot], metric: MetricInfo) -> Plot:
+    if all(row.value is None for row in rows):
+        raise NoPlotError("no labeled row has judged the model")
     dots = Dots(rows, metric.heading, metric=metric)
     return Plot(title, caption, dots.alt, dots.draw, max(dots.height, _HEIGHT))

@@ -42,7 +42,8 @@ def metrics(found: Metrics) -> None:
     }.items():
         if accuracy is not None:
             accuracies.add(title, percent(accuracy))
-    accuracies.show()
+    if found.model_accuracy is not None:
+        accuracies.show()
     _scores(found)
     _slices(found)
     _logic_layer(found, metric)

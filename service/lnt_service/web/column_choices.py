@@ -22,6 +22,8 @@ class ColumnChoices(BaseModel):
     """Whether to set `data.time` to false if no column is chosen, so that none is detected either."""
     labeled: int | None = None
     classes: list[Name] = []
+    class_list: str = ""
+    """The classes of a table with no labels, separated by commas."""
     ignore: list[FormColumn] = []
     include: list[FormColumn] = []
     type: list[FormColumn] = []
@@ -34,8 +36,10 @@ class ColumnChoices(BaseModel):
         """The `data` of an experiment. With no dataset, that is the toy task."""
         types = {column: type for type, _, column in (choice.partition(":") for choice in self.type)}
         given = self.model_dump(
-            include=ColumnChoices.model_fields.keys() - {"type", "random_folds"}, exclude_defaults=True
+            include=ColumnChoices.model_fields.keys() - {"type", "random_folds", "class_list"}, exclude_defaults=True
         )
+        if self.label == "label" and self.class_list.strip():
+            given["classes"] = [name.strip() for name in self.class_list.split(",") if name.strip()]
         if self.random_folds:
             given.setdefault("time", False)
         return given | ({"types": types} if types else {})

@@ -31,11 +31,11 @@ from lnt.training.stack import Stack, initial_layers
 _TEACHER_AS_LABELS = 5_000
 """In the loss, the teacher weighs as much as this many labels."""
 _STEPS_AT_ONCE = 10
-_LINEAR_RATE, _NETWORK_RATE = 0.07, 0.04
-"""Learning rates for rows of unit length."""
+_LEARNING_RATE = 0.04
+"""For rows of unit length."""
 _TEXT_DROPOUT, _TABLE_DROPOUT, _NARROW = 0.5, 0.1, 30
 """A table with fewer features than `_NARROW` has none to spare, and gets no dropout."""
-_STUDENT_POWER, _TEACHER_POWER = 0.7, 0.5
+_TEACHER_POWER = 0.5
 _BALANCE = 0.5
 
 
@@ -53,7 +53,7 @@ class Student:
             exclude={"teacher", "device", "rule_strength", "rule_temperature"}, exclude_none=True
         )
         length = max(math.sqrt(total_variance(matrix[split.sample.rows[:1_000]])), 1)
-        rate = (_NETWORK_RATE if settings["hidden_dim"] else _LINEAR_RATE) / length
+        rate = _LEARNING_RATE / length
         defaults = {
             "learning_rate": float(f"{rate:.2g}"),
             "max_distill_weight": round(_TEACHER_AS_LABELS / (_TEACHER_AS_LABELS + labels), 2),
@@ -156,7 +156,7 @@ class StudentTrainer:
         A running shift keeps the classes at the teacher's shares, since the commonest would otherwise take over.
         """
         student = self.stack.forward(self._features.batch(rows[None]))[-1]
-        soft = (_STUDENT_POWER * student + _TEACHER_POWER * taught + self._shift).softmax(dim=1)
+        soft = (student + _TEACHER_POWER * taught + self._shift).softmax(dim=1)
         gap = (self._log_shares - soft.mean(dim=2, keepdim=True).log()).clamp_(-1, 1)
         self._shift.mul_(0.9).add_(gap, alpha=0.5)
         confidence = soft.amax(dim=1, keepdim=True).square_()

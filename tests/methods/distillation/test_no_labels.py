@@ -1,0 +1,97 @@
+import numpy as np
+import pytest
+
+import lnt
+from lnt import InputError
+from tests.support import LOAN_RULES, loans
+
+RULES, TEST = LOAN_RULES[:2], loans(400, seed=1)
+UNLABELED = loans(400, labeled=0)
+BRIEF = {"seeds": [0], "hyperparameters": {"epochs": 6}}
+
+
+def run(dataset=UNLABELED, rules=RULES, options=BRIEF, **data):
+    return lnt.run({"data": {"dataset": dataset, **data}, "rules": rules} | options)
+
+
+def accuracy(predicted):
+    return np.mean(np.array(predicted) == TEST["label"].to_numpy())
+
+
+@pytest.mark.parametrize("dataset", [UNLABELED, UNLABELED.drop("label")], ids=["empty", "absent"])
+def test_rules_alone_train_a_model_whose_figures_are_null(dataset, tmp_path):
+    result = run(dataset)
+    metrics = result.metrics
+    assert accuracy(result.model.predict(TEST)) > 0.8
+    assert (metrics.model_score, metrics.verdict, metrics.validation, metrics.evaluated_on) == (None,) * 4
+    assert [(rule.accuracy, rule.learned_weight > 0) for rule in metrics.rules] == [(None, True)] * 2
+    assert len(metrics.label_next) == 20
+    assert "No row has a label" in result.save(tmp_path).read_text()
+
+
+def test_a_test_table_scores_a_model_of_rules_alone():
+    result = run(test=TEST)
+    assert result.metrics.model_accuracy == accuracy(result.model.predict(TEST))
+    assert (result.metrics.verdict.outcome, result.metrics.validation) == ("helped", None)
+
+
+@pytest.mark.parametrize("data", [{}, {"test": TEST}], ids=["alone", "tested"])
+def test_a_threshold_needs_no_labels_and_a_least_recall_does(data):
+    result = run(**data)
+    cautious = result.with_decision({"positive_class": "default", "threshold": 0.999})
+    assert set(cautious.model.predict(TEST)) == {"repaid"}
+    with pytest.raises(InputError, match="fitted on labeled rows"):
+        result.with_decision({"positive_class": "default", "min_recall": 0.9})
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"rules": []}, "fill in some cells of 'label', or give rules"),
+        ({"rules": RULES[:1]}, "the rules name only one class"),
+        ({"options": {"hyperparameters": {"teacher": "fixed"}}}, "the fixed teacher needs some"),
+        ({"options": {"diagnostics": ["ablation"]}}, "a diagnostic needs some"),
+        ({"dataset": TEST.rename({"label": "outcome"})}, "It seems to be 'outcome'"),
+    ],
+)
+def test_what_cannot_work_without_labels_is_refused(arguments, message):
+    with pytest.raises(InputError, match=message):
+        run(**arguments)
+
+
+def test_a_rule_may_name_a_new_class_but_not_a_misspelled_one():
+    def naming(name):
+        return run(loans(400, labeled=30), [{"when": "income > 85000", "then": name}])
+
+    assert naming("not_repaid").model.classes == ["default", "repaid", "not_repaid"]
+    for name in ("repayed", "defaulted"):
+        with pytest.raises(InputError, match="did you mean"):
+            naming(name)
+
+
+@pytest.mark.parametrize(("rules", "kind"), [(RULES, str), ([RULES[0] | {"then": 1}, RULES[1] | {"then": 0}], int)])
+def test_the_estimator_takes_its_classes_from_the_rules(rules, kind):
+    estimator = lnt.RuleClassifier(rules, epochs=6).fit(UNLABELED.drop("label"), np.full(400, -1))
+    predicted = estimator.predict(TEST.drop("label"))
+    assert accuracy(predicted if kind is str else np.where(predicted == 1, "default", "repaid")) > 0.8
+
+
+def test_the_service_checks_trains_shows_and_compares(service):
+    data = {"dataset": service.upload(UNLABELED.drop("label"))}
+    checked = service.post("/rules/check", json={"data": data, "rules": RULES}).raise_for_status().json()
+    assert [(rule["coverage"] > 0.2, rule["accuracy"]) for rule in checked["rules"]] == [(True, None)] * 2
+    first, second = (service.submit({"data": data, "rules": rules} | BRIEF) for rules in (RULES, LOAN_RULES))
+    assert [service.metrics(id)["status"] for id in (first, second)] == ["succeeded"] * 2
+    assert "No row has a label" in service.get(f"/ui/experiments/{first}").raise_for_status().text
+    assert first in service.get("/ui/experiments", follow_redirects=True).raise_for_status().text
+    rows = {"rows": [{"income": 30_000, "debt": 29_000, "home": "rent"}]}
+    answer = service.post(f"/experiments/{first}/predict?explain=true", json=rows).raise_for_status().json()
+    assert answer["predictions"][0]["label"] == "default"
+    assert "no label" in service.get(f"/experiments/{first}/compare/{second}").raise_for_status().json()["summary"]
+
+
+def test_the_page_offers_to_start_without_labels(service):
+    id = service.upload(UNLABELED.drop("label"))
+    assert "No labels yet" in service.get(f"/ui/tables/{id}").text
+    editor = service.get("/ui/rules", params={"dataset": id, "label": "label", "class_list": "default, repaid"})
+    assert "</strong>: default, repaid" in editor.raise_for_status().text
