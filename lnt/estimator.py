@@ -173,9 +173,10 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             by_name.setdefault(to_text(value), value)
         # A class that only the rules name gets the type of the others. With no others, digits make a whole number.
         are_numbers = not any(isinstance(value, str) for value in by_name.values())
-        rules = validate(EXPERIMENT, with_rules({"rules": self.rules or []}, Path())).rules
+        spec = validate(EXPERIMENT, with_rules({"rules": self.rules or []}, Path()))
+        assert spec.kind == "distill"
         known = Classes(name for name in by_name if name is not None)
-        for name in with_new_classes(known, named_classes(rules)).names[len(known) :]:
+        for name in with_new_classes(known, named_classes(spec.rules)).names[len(known) :]:
             by_name[name] = int(name) if are_numbers and name.isdecimal() else name
         values = [value for name, value in by_name.items() if name is not None]
         if len({isinstance(value, str) for value in values}) > 1:

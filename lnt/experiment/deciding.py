@@ -66,11 +66,11 @@ def decide(held_out: HeldOut, decision: Decision) -> tuple[HeldOut, Decision]:
         raise InputError("a least precision or recall is fitted on labeled rows, and there are none", ("decision",))
     if not _has_tuning_rows(held_out):
         rule = DecisionRule().with_decision(decision, list(held_out.classes))[0]
-        evaluated = {
-            seed: replace(one, outputs=one.outputs | {name: rule.apply(one.outputs[name]) for name in _DECIDING})
+        decided = {
+            seed: replace(one, outputs={**one.outputs, **{name: rule.apply(one.outputs[name]) for name in _DECIDING}})
             for seed, one in held_out.evaluated.items()
         }
-        return replace(held_out, evaluated=evaluated), rule.decision or decision
+        return replace(held_out, evaluated=decided), rule.decision or decision
     tuning, evaluated, validation = tuning_rows(held_out), held_out.evaluated, held_out.validation
     fitters = {name: _Fitter(decision, tuning, name) for name in _DECIDING}
     fitted = {name: fitter.rule(tuning) for name, fitter in fitters.items()}
