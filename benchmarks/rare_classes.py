@@ -16,7 +16,7 @@ from lnt.spec.metrics import Metrics
 TASKS = ("lending_club", "stroke", "ai4i", "hypothyroid")
 
 
-def run(folder: Path, draw: int, random_rules: bool = False, with_test: bool = True) -> Metrics:
+def run(folder: Path, draw: int, metric: str, random_rules: bool = False, with_test: bool = True) -> Metrics:
     """A random rule reads a column of noise that the model cannot see, and names a class at random."""
     random = np.random.default_rng(draw)
     noise = [f"noise_{index}" for index in range(random.integers(3, 16) * random_rules)]
@@ -30,7 +30,7 @@ def run(folder: Path, draw: int, random_rules: bool = False, with_test: bool = T
     ] or json.loads((folder / "rules.json").read_text())
     labeled = pool.with_columns(pl.when(pl.Series(random.permutation(len(pool)) < 150)).then("label"))
     data = {"dataset": labeled, "classes": classes, "ignore": noise} | ({"test": test} if with_test else {})
-    return lnt.run({"data": data, "rules": rules}).metrics
+    return lnt.run({"data": data, "rules": rules, "metric": metric}).metrics
 
 
 def show_rare_class(task: str, draw: int, metrics: Metrics) -> None:
@@ -52,18 +52,21 @@ def main() -> None:
     parser = options(__doc__)
     parser.add_argument("--draws", type=int, default=5, help="Of the labels, for each task with its own rules.")
     parser.add_argument("--trials", type=int, default=200, help="Runs with random rules. A fifth have no test table.")
+    parser.add_argument("--metric", default="macro_f1")
     given = parser.parse_args()
     suite, helped = given.shared / "data" / "suite", Counter()
     for task in TASKS:
         for draw in range(given.draws):
-            show_rare_class(task, draw, run(suite / task, draw))
+            show_rare_class(task, draw, run(suite / task, draw, given.metric))
     for trial in range(given.trials):
-        metrics = run(suite / TASKS[trial % len(TASKS)], 100 + trial, random_rules=True, with_test=trial % 5 < 4)
+        metrics = run(
+            suite / TASKS[trial % len(TASKS)], 100 + trial, given.metric, random_rules=True, with_test=trial % 5 < 4
+        )
         for metric, score in metrics.scores.items():
             if score.gain is not None:
                 helped[metric] += verdict(metric, Interval(score.gain, score.low, score.high)).outcome == "helped"
         if (trial + 1) % 20 == 0 or trial + 1 == given.trials:
-            print(f"`helped` in {trial + 1} runs with random rules:", dict(helped), flush=True)
+            print(f"Of {trial + 1} runs for {given.metric} with random rules, clear gains:", dict(helped), flush=True)
 
 
 if __name__ == "__main__":
