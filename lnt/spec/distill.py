@@ -28,13 +28,13 @@ _MAY_DIFFER_IN_A_STACK = {
 }
 
 
-def auto_defaults(has_text: bool) -> dict[str, Any]:
+def auto_defaults(has_text: bool, classes: int) -> dict[str, Any]:
     """Those defaults of the automatic teacher that can be known before the data is read."""
     return {
         "ramp_up_epochs": 5,
         "epochs": 20,
         "weight_decay": 0.0,
-        "hidden_dim": 0 if has_text else 32,
+        "hidden_dim": 0 if has_text else min(max(32, classes), 128),
         "batch_size_labeled": 32,
         "batch_size_unlabeled": 128,
     }

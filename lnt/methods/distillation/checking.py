@@ -47,7 +47,6 @@ def _check_without_labels(spec: DistillExperiment, schema: Schema) -> None:
 def _check_size(spec: DistillExperiment, schema: Schema) -> None:
     """Refuse a model so large that even the smallest stack of them would not fit in memory."""
     given, variants = spec.hyperparameters, VARIANTS_AT_ONCE if spec.diagnostics else 1
-    hidden_dim = (
-        auto_defaults(bool(schema.text_features))["hidden_dim"] if given.hidden_dim is None else given.hidden_dim
-    )
+    defaults = auto_defaults(bool(schema.text_features), len(schema.classes))
+    hidden_dim = defaults["hidden_dim"] if given.hidden_dim is None else given.hidden_dim
     check_model_size(schema, hidden_dim, FOLDS + len(spec.seeds) if given.teacher == "auto" else variants + 1)

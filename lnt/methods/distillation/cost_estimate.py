@@ -93,7 +93,7 @@ def _auto_work(spec: DistillExperiment, size: DataSize) -> Work:
     """Seeds that have the same labels share a teacher, and the students that validate it."""
     given, seeds = spec.hyperparameters, len(spec.seeds)
     teachers = seeds if isinstance(spec.data, ToyData) else 1
-    used = auto_defaults(size.has_text) | given.model_dump(exclude_none=True)
+    used = auto_defaults(size.has_text, size.classes) | given.model_dump(exclude_none=True)
     sizes = used["batch_size_labeled"], used["batch_size_unlabeled"]
     steps, batch = used["epochs"] * auto_steps(size.labeled, sizes[0]), min(sum(sizes), 2 * size.rows)
     return Work(teachers * FOLDS + seeds, steps, batch, size.features, used["hidden_dim"], teachers)

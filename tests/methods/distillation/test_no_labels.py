@@ -29,6 +29,12 @@ def test_rules_alone_train_a_model_whose_figures_are_null(dataset, tmp_path):
     assert "No row has a label" in result.save(tmp_path).read_text()
 
 
+def test_the_rows_that_no_rule_claims_go_to_the_class_that_has_no_rule():
+    result = run(rules=[{"when": "debt / income > 0.9", "then": "default"}], classes=["default", "repaid"])
+    claimed = (UNLABELED["debt"] / UNLABELED["income"] > 0.9).mean()
+    assert result.chosen[0]["class_prior"]["default"] == pytest.approx(claimed, abs=0.01)
+
+
 def test_a_test_table_scores_a_model_of_rules_alone():
     result = run(test=TEST)
     assert result.metrics.model_accuracy == accuracy(result.model.predict(TEST))

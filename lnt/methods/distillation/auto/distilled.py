@@ -17,7 +17,8 @@ from lnt.models.network import NetworkModel
 from lnt.spec.metrics import Epoch
 
 _VALIDATED_LABELS = 4_000
-"""In each fold. More would add little precision, and every epoch predicts them all."""
+"""In each fold. More would add little precision."""
+_HISTORY_LABELS = 2_000
 _CALIBRATION_ROWS, _CALIBRATION_WEIGHT = 1_000, 300
 """In calibration, the teacher's answers on so many rows weigh as much as so many held-out labels."""
 
@@ -42,7 +43,9 @@ class Distilled:
             self._check_finite(np.array(supervised + distill))
             accuracy = None
             if with_accuracy and len(self._labels):
-                accuracy = float(np.mean(self._out_of_fold(self.validation_rows).argmax(axis=0) == self._labels))
+                some = slice(None, None, len(self._labels) // _HISTORY_LABELS + 1)
+                predicted = self._out_of_fold(self.validation_rows[some]).argmax(axis=0)
+                accuracy = float(np.mean(predicted == self._labels[some]))
             point = Epoch(
                 epoch=epoch,
                 distill_weight=weight,

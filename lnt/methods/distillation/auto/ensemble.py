@@ -54,7 +54,9 @@ class Ensemble:
     def __init__(self, split: Folds, rules: RuleModel) -> None:
         self._sample, self.rules, favoured = split.sample, rules, rules.claims.favoured
         inputs = self._sample.inputs(self._sample.rows, rules)
-        extra, extra_labels = _pseudo_labels(split, inputs.votes @ favoured)
+        self.vote_totals = inputs.votes @ favoured
+        """Shape (sample rows, classes)."""
+        extra, extra_labels = _pseudo_labels(split, self.vote_totals)
         positions, labels = np.append(split.sample_labeled, extra), np.append(split.sample_labels, extra_labels)
         masks = [split.fold_of[self._sample.rows[positions]] != fold for fold in range(len(split))]
         training = [(inputs.take(positions[mask]), labels[mask]) for mask in masks]

@@ -20,7 +20,7 @@ from lnt.rules.columns.firings import Floats
 
 _USUAL_WEIGHT = 1.5
 """The prior mean of a claim's weight."""
-_PRIOR_MEANS = np.array([_USUAL_WEIGHT, 0.5, 0.7])
+_PRIOR_MEANS = np.array([_USUAL_WEIGHT, 0.7, 0.6])
 _PRIOR_DEVIATIONS = np.array([1.2, 0.4, 0.5])
 """Those of the claims' mean weight, the rule scores' weight and the name scores' weight."""
 _CLAIM_DEVIATION, _BIAS_DEVIATION = 1.0, 2.0

@@ -90,6 +90,19 @@ def _solve(
     return shares, errors, fit - posterior(np.ones(len(counts)) + counts)[2]
 
 
+def voted_shares(totals: Dense, has_text: bool) -> Floats:
+    """The shares according to the rules alone, from their votes in shape (rows, classes).
+
+    A row on which no rule fires counts for the classes that have no rule. On text, how often a class's keywords occur
+    says less about how common it is, so there the shares are made more even.
+    """
+    votes, without_rules = totals.sum(axis=1, keepdims=True), ~totals.any(axis=0)
+    counts = (totals / np.maximum(votes, 1)).sum(axis=0, dtype=np.float64) + 1
+    counts[without_rules] += np.sum(votes == 0) / max(without_rules.sum(), 1)
+    shares = np.sqrt(counts) if has_text else counts
+    return shares / shares.sum()
+
+
 def _mean_above_zero(mean: Floats, deviation: Floats) -> Floats:
     """The mean of a Gaussian that is cut off at 0, since a share cannot be negative."""
     return np.maximum(mean + deviation * np.sqrt(2 / np.pi) / erfcx(-mean / deviation / np.sqrt(2)), 1e-4)

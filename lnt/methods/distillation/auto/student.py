@@ -48,7 +48,7 @@ class Student:
     def of(cls, features: StudentFeatures, split: Folds, given: Hyperparameters) -> Self:
         featurizer, matrix = features.featurizer, features.matrix
         has_text, labels = "text" in featurizer.types.values(), len(split.labeled)
-        settings = auto_defaults(has_text)
+        settings = auto_defaults(has_text, len(split.sample.encoded.data.schema.classes))
         settings |= given.model_dump(
             exclude={"teacher", "device", "rule_strength", "rule_temperature"}, exclude_none=True
         )

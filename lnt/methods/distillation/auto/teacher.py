@@ -6,7 +6,7 @@ from scipy.special import expit, log_softmax
 from lnt.data.splits import Rows
 from lnt.methods.distillation.auto.ensemble import Ensemble, Folds
 from lnt.methods.distillation.auto.kernels import Dense
-from lnt.methods.distillation.auto.shares import FEWEST_UNLABELED, estimate_shares, offsets_for
+from lnt.methods.distillation.auto.shares import FEWEST_UNLABELED, estimate_shares, offsets_for, voted_shares
 
 _RULES_PRIOR = 3.0
 """The prior log-odds that the rules help."""
@@ -32,6 +32,8 @@ class Teacher:
             split.out_of_fold(log_probs[:, split.sample_labeled]),
         )
         shares, self.warnings = estimate_shares(schema, split.sample_labels, held_out, mean_of_folds(unlabeled))
+        if shares is None and not len(split.labeled):
+            shares = voted_shares(guided.vote_totals, bool(schema.text_features))
         population = mean_of_folds(unlabeled if unlabeled.shape[1] >= FEWEST_UNLABELED else log_probs)
         self.shares = np.exp(population).mean(axis=0) if shares is None else shares
         self._offsets = offsets_for(self.shares, population).astype(np.float32)
