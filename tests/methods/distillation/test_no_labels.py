@@ -38,6 +38,7 @@ def test_the_rows_that_no_rule_claims_go_to_the_class_that_has_no_rule():
 def test_a_test_table_scores_a_model_of_rules_alone():
     result = run(test=TEST)
     assert result.metrics.model_accuracy == accuracy(result.model.predict(TEST))
+    assert len(set(result.predictions[0].outputs["baseline"].predicted)) == 1
     assert (result.metrics.verdict.outcome, result.metrics.validation) == ("helped", None)
 
 

@@ -67,6 +67,9 @@ class Distilled:
         known = np.diag(self.teacher.label_weights)[:, self._labels]
         targets = np.hstack([known, taught * (_CALIBRATION_WEIGHT / len(positions))])
         self.calibration = Calibration.fit(predicted, targets)
+        if np.ptp(self.teacher.on_sample, axis=1).max() < 1e-4 and not len(self._labels):
+            # With neither labels nor rules there is nothing to learn, and the initial weights would choose the class.
+            self.calibration = Calibration(0.0, np.log(self.teacher.shares).astype(np.float32))
         self.validation = self.calibration(predicted[:, : len(self._labels)])
 
     def _fold_for(self, rows: Rows) -> Rows:

@@ -122,7 +122,7 @@ def _fit(
             "rule_strength": teacher.strength,
             **model.student.described(),
             "class_prior": dict(zip(encoded.data.schema.classes.names, shares, strict=True)),
-            "calibration_temperature": 1 / model.calibration.factor,
+            "calibration_temperature": 1 / model.calibration.factor if model.calibration.factor else None,
             "baseline": baseline.student.described(),
         },
         validation=(held_out, validation) if len(held_out) else None,
