@@ -29,7 +29,7 @@ from lnt.spec.distill import Hyperparameters
 from lnt.spec.experiment import EXPERIMENT
 from lnt.spec.files import with_rules
 from lnt.spec.metric_info import METRIC_INFO, RequestedMetric
-from lnt.spec.rules import named_classes
+from lnt.spec.rules import guess_columns, named_classes
 
 _LABEL = "<y>"
 
@@ -105,8 +105,11 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any) -> Self:  # noqa: N803
         frame, targets = self._frame(X, reset=True), as_targets(y, self)
         check_consistent_length(frame, targets)
-        labeled = is_labeled(targets, marks_that_are_classes(targets, self.classes), required=not self.rules)
-        classes = self._classes(targets[labeled])
+        needs_labels = not (self.rules or self.class_descriptions)
+        labeled = is_labeled(targets, marks_that_are_classes(targets, self.classes), required=needs_labels)
+        spec = validate(EXPERIMENT, with_rules({"rules": self.rules or []}, Path()))
+        assert spec.kind == "distill"
+        classes = self._classes(targets[labeled], named_classes(spec.rules))
         names = [to_text(each) for each in classes]
         labels = [to_text(target) if known else None for target, known in zip(targets, labeled, strict=True)]
         given = {name: value for name, value in self.get_params().items() if value is not None}
@@ -114,7 +117,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             "data": {name: given[name] for name in given.keys() & TableData.model_fields} | {
                 "dataset": frame.with_columns(pl.Series(_LABEL, labels, pl.String)),
                 "label": _LABEL,
-                "features": frame.columns,
+                "features": [name for name in frame.columns if name not in guess_columns(spec.rules)],
                 "classes": names,
                 "encoder": self.encoder,
             },
@@ -166,17 +169,16 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         names = getattr(self, "feature_names_in_", [f"x{index}" for index in range(self.n_features_in_)])
         return as_frame(dict(zip(names, by_column(rows).values(), strict=True)))
 
-    def _classes(self, labels: NDArray[Any]) -> NDArray[Any]:
-        """The classes in `y`, in `classes` and in the rules, sorted, as the values that the user gave."""
+    def _classes(self, labels: NDArray[Any], from_rules: Sequence[str]) -> NDArray[Any]:
+        """The classes in `y`, `classes`, the descriptions and the rules, sorted, as the values that the user gave."""
         by_name: dict[str | None, Any] = {}
-        for value in [*labels, *(() if self.classes is None else self.classes)]:
+        described = () if len(labels) else self.class_descriptions or ()
+        for value in [*labels, *(() if self.classes is None else self.classes), *described]:
             by_name.setdefault(to_text(value), value)
         # A class that only the rules name gets the type of the others. With no others, digits make a whole number.
         are_numbers = not any(isinstance(value, str) for value in by_name.values())
-        spec = validate(EXPERIMENT, with_rules({"rules": self.rules or []}, Path()))
-        assert spec.kind == "distill"
         known = Classes(name for name in by_name if name is not None)
-        for name in with_new_classes(known, named_classes(spec.rules)).names[len(known) :]:
+        for name in with_new_classes(known, from_rules).names[len(known) :]:
             by_name[name] = int(name) if are_numbers and name.isdecimal() else name
         values = [value for name, value in by_name.items() if name is not None]
         if len({isinstance(value, str) for value in values}) > 1:

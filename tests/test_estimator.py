@@ -126,3 +126,9 @@ def test_the_score_and_the_predictions_follow_the_metric_and_the_decision():
     assert fitted.score(POINTS, RIGHT) == pytest.approx(-log_loss(RIGHT, probabilities), abs=1e-6)
     assert (fitted.predict(POINTS) == (probabilities[:, 1] >= 0.9)).all()
     assert (fitted.metrics_.metric, fitted.metrics_.decision.threshold) == ("log_loss", 0.9)
+
+
+def test_a_column_of_guesses_is_not_a_feature():
+    rows = loans(200, labeled=30).with_columns(answer=loans(200)["label"])
+    estimator = lnt.RuleClassifier([{"guess": "answer"}], epochs=2).fit(rows.drop("label"), rows["label"])
+    assert list(estimator.model_.columns) == ["income", "debt", "home"]

@@ -66,9 +66,9 @@ class Classes:
 
     def index(self, name: str) -> int:
         if name not in self:
-            raise InputError(
-                unknown("class", name, self.names) + " If it is a class of its own, declare it in data.classes."
-            )
+            message = unknown("class", name, self.names)
+            stop = "" if message.endswith("?") else "."
+            raise InputError(f"{message}{stop} If it is a class of its own, declare it in data.classes.")
         return self._indices[_key(name)]
 
     def encode(self, labels: pl.Series) -> NDArray[np.int64]:

@@ -1,6 +1,7 @@
 """Determining a task's classes from the profiles of its label columns."""
 
 import json
+import re
 import shlex
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -15,6 +16,7 @@ from lnt.spec.reading import setting
 _WORDS_FOR_NONE = {"none", "nil"}
 _COMMON_CLASSES = {*_WORDS_FOR_NONE, "-1", "unknown", "tbd", "todo"}
 """These are common names of classes. They are doubted only on most rows of a column that has no empty cell."""
+_DIGIT_OR_SINGLE_LETTER = re.compile(r"\d|(?<![^\W_])[^\W_](?![^\W_])")
 
 
 def table_title(role: str) -> str:
@@ -114,11 +116,16 @@ def with_new_classes(classes: Classes, names: Sequence[str]) -> Classes:
 
 
 def _is_near_miss(name: str, known: str) -> bool:
-    """`no_stroke` and `stroke` are different classes, and so are `grade_1` and `grade_2`."""
-    shorter, longer = sorted((name, known), key=len)
-    is_prefixed = longer.endswith(shorter) and len(longer) > len(shorter) + 1
-    same_digits = [*filter(str.isdigit, name)] == [*filter(str.isdigit, known)]
-    return same_digits and not is_prefixed and nearest(name, [known], cutoff=0.65) is not None
+    """Similar names are different classes if they have different prefixes, numbers or single letters.
+
+    Examples are `no_stroke` and `stroke`, `inbound` and `outbound`, `grade_1` and `grade_2`, or `type_a` and `type_b`.
+    """
+    first, second = name, known
+    while first and first[-1:] == second[-1:]:
+        first, second = first[:-1], second[:-1]
+    prefixes_differ = max(len(first), len(second)) > 1 and set(first).isdisjoint(second)
+    codes_differ = _DIGIT_OR_SINGLE_LETTER.findall(name) != _DIGIT_OR_SINGLE_LETTER.findall(known)
+    return not prefixes_differ and not codes_differ and nearest(name, [known], cutoff=0.65) is not None
 
 
 def _class_warnings(classes: Classes, labeled: Classes, declared: Collection[str]) -> Iterator[str]:

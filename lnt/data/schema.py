@@ -138,6 +138,9 @@ def resolve_schema(data: Data, profiles: Mapping[str, Profile], rules: Sequence[
         _check_formats(by_role)
         data = data.model_copy(update={"label": by_role["dataset"].label(data.label)})
         guesses, from_rules = guess_columns(rules or []), None if rules is None else named_classes(rules)
+        if from_rules is not None and not count_labels(data, by_role["dataset"]):
+            # Without labels, a description can stand in for a rule, so it may name a class too.
+            from_rules += data.class_descriptions
         _check_label(data, by_role["dataset"], from_rules, guesses)
         _check_names(data, by_role["dataset"])
         _check_groups(data, by_role["dataset"])

@@ -41,7 +41,7 @@ def pair(store: Store, first: ExperimentRecord, second: ExperimentRecord) -> Pai
         for content, record in zip(stored, (first, second), strict=True)
     )
     if not before or not after:
-        raise UnpairedError("no label judged one of them")
+        raise UnpairedError("one of them was not scored, since it has no labeled rows")
     seeds, out_of_fold = _seed_pairs(first.spec, second.spec), not first.spec.data.test
     pairs = []
     for one, other in seeds:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from lnt.data.classes import Classes
 from lnt.data.features.model_size import check_model_size
 from lnt.data.labels import count_labels
 from lnt.data.schema import Schema, resolve_schema
@@ -10,6 +11,7 @@ from lnt.rules.columns.binding import RuleSet, bind_rules
 from lnt.rules.mistakes import check_rules
 from lnt.spec.data import Profile, TableData
 from lnt.spec.distill import DistillExperiment, auto_defaults
+from lnt.spec.rules import named_classes
 
 FOLDS = 5
 """The number of cross-validation folds that the automatic teacher divides the labels into."""
@@ -33,9 +35,13 @@ def _check_without_labels(spec: DistillExperiment, schema: Schema) -> None:
         advice = f"name the label column in data.label (--label), fill in some cells of {schema.label!r}, or give rules"
         raise InputError(f"{opening}; {advice}", ("data", "dataset"))
     if len(schema.classes) < 2:
-        raise InputError(f"{opening}, and the rules name only one class; list all in data.classes", ("data", "classes"))
+        named = f"only one class, {schema.classes.names[0]!r}" if schema.classes else "no class"
+        if len(Classes(named_classes(spec.rules))) > 1:
+            named += ", since the other names look like misspellings of it"
+        raise InputError(f"{opening}, and the rules name {named}; list all in data.classes", ("data", "classes"))
     needs_labels = {
         "the fixed teacher": spec.hyperparameters.teacher == "fixed",
+        "a max_distill_weight of 0": spec.hyperparameters.max_distill_weight == 0,
         "a diagnostic": bool(spec.diagnostics),
         "a least precision or recall": bool(spec.decision and spec.decision.needs_labels),
     }

@@ -192,3 +192,12 @@ def test_test_rows_shape_no_choice_and_no_diagnostic():
 def test_a_diverging_run_says_so():
     with pytest.raises(lnt.DivergedError, match="lower learning_rate"):
         lnt.run({"rules": "multi_good", "seeds": [0], "hyperparameters": {"epochs": 2, "learning_rate": 1e38}})
+
+
+@pytest.mark.parametrize(("certainty", "follows_the_probability"), [(0.55, False), (0.99, True)])
+def test_a_probability_outweighs_a_contrary_rule_only_if_it_is_high(certainty, follows_the_probability):
+    rows = pl.DataFrame({"x": np.linspace(-1, 1, 200)})
+    rows = rows.with_columns(p=pl.when(pl.col("x") > 0).then(certainty).otherwise(1 - certainty))
+    rules = [{"probabilities": {"a": "p"}}, {"when": "x > 0", "then": "b", "else": "a"}]
+    result = lnt.run({"data": {"dataset": rows}, "rules": rules, "seeds": [0], "hyperparameters": {"epochs": 6}})
+    assert result.model.predict([{"x": 0.5}, {"x": -0.5}]) == (["a", "b"] if follows_the_probability else ["b", "a"])

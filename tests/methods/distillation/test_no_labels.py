@@ -1,8 +1,12 @@
 import numpy as np
+import polars as pl
 import pytest
 
 import lnt
 from lnt import InputError
+from lnt.data.classes import Classes
+from lnt.data.labels import with_new_classes
+from tests.encoders import ANIMALS, FOODS
 from tests.support import LOAN_RULES, loans
 
 RULES, TEST = LOAN_RULES[:2], loans(400, seed=1)
@@ -26,7 +30,9 @@ def test_rules_alone_train_a_model_whose_figures_are_null(dataset, tmp_path):
     assert (metrics.model_score, metrics.verdict, metrics.validation, metrics.evaluated_on) == (None,) * 4
     assert [(rule.accuracy, rule.learned_weight > 0) for rule in metrics.rules] == [(None, True)] * 2
     assert len(metrics.label_next) == 20
-    assert "No row has a label" in result.save(tmp_path).read_text()
+    report = result.save(tmp_path).read_text()
+    assert ("No row has a label" in report, "No baseline was trained" in report) == (True, False)
+    assert "No rule has been tested on a labeled row" in report
 
 
 def test_the_rows_that_no_rule_claims_go_to_the_class_that_has_no_rule():
@@ -57,6 +63,9 @@ def test_a_threshold_needs_no_labels_and_a_least_recall_does(data):
         ({"rules": []}, "fill in some cells of 'label', or give rules"),
         ({"rules": RULES[:1]}, "the rules name only one class"),
         ({"options": {"hyperparameters": {"teacher": "fixed"}}}, "the fixed teacher needs some"),
+        ({"rules": [{"guess": "home"}]}, "the rules name no class"),
+        ({"rules": [RULES[0], RULES[1] | {"then": "defalt"}]}, "other names look like misspellings"),
+        ({"options": {"hyperparameters": {"max_distill_weight": 0}}}, "a max_distill_weight of 0 needs some"),
         ({"options": {"diagnostics": ["ablation"]}}, "a diagnostic needs some"),
         ({"dataset": TEST.rename({"label": "outcome"})}, "It seems to be 'outcome'"),
     ],
@@ -74,6 +83,35 @@ def test_a_rule_may_name_a_new_class_but_not_a_misspelled_one():
     for name in ("repayed", "defaulted"):
         with pytest.raises(InputError, match="did you mean"):
             naming(name)
+
+
+@pytest.mark.parametrize(
+    ("known", "name", "is_new"),
+    [
+        ("<=50K", ">50K", True),
+        ("inbound", "outbound", True),
+        ("increase", "decrease", True),
+        ("type_a", "type_b", True),
+        ("grade 1", "grade 2", True),
+        ("benign", "venign", False),
+        ("benign", "ebnign", False),
+        ("benign", "enign", False),
+        ("type_a", "tpye_a", False),
+    ],
+)
+def test_opposites_and_lettered_names_are_not_taken_for_misspellings(known, name, is_new):
+    assert (name in with_new_classes(Classes([known]), [name])) == is_new
+
+
+TEXTS = pl.DataFrame({"text": [f"something about the {a} {b}" for g in (ANIMALS, FOODS) for a in g for b in g]})
+DESCRIPTIONS = {0: "horse tiger", 1: "pizza bread"}
+
+
+def test_descriptions_alone_name_the_classes_and_teach_them(tiny_encoder):
+    result = run(TEXTS, [], class_descriptions=DESCRIPTIONS)
+    estimator = lnt.RuleClassifier(class_descriptions=DESCRIPTIONS, epochs=6).fit(TEXTS, [None] * len(TEXTS))
+    assert result.model.predict(TEXTS) == ["0"] * 36 + ["1"] * 36
+    assert estimator.predict(TEXTS).tolist() == [0] * 36 + [1] * 36
 
 
 @pytest.mark.parametrize(("rules", "kind"), [(RULES, str), ([RULES[0] | {"then": 1}, RULES[1] | {"then": 0}], int)])
@@ -94,7 +132,8 @@ def test_the_service_checks_trains_shows_and_compares(service):
     rows = {"rows": [{"income": 30_000, "debt": 29_000, "home": "rent"}]}
     answer = service.post(f"/experiments/{first}/predict?explain=true", json=rows).raise_for_status().json()
     assert answer["predictions"][0]["label"] == "default"
-    assert "no label" in service.get(f"/experiments/{first}/compare/{second}").raise_for_status().json()["summary"]
+    comparison = service.get(f"/experiments/{first}/compare/{second}").raise_for_status().json()
+    assert "no labeled rows" in comparison["summary"]
 
 
 def test_the_page_offers_to_start_without_labels(service):
