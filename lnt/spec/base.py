@@ -64,6 +64,8 @@ def _models(annotation: Any) -> list[type[BaseModel]]:
 
 
 def _spelled(value: Any) -> Any:
+    # A NumPy scalar, such as an element of an estimator's `classes_`, is turned into Python's own type.
+    value = value.item() if getattr(value, "shape", None) == () else value
     if isinstance(value, bool):
         return str(value).lower()
     return str(value) if isinstance(value, int | float) else value
