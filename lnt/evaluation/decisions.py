@@ -65,9 +65,8 @@ class DecisionRule(BaseModel):
         if self.decision.costs:
             cheapest: Codes = (cost_matrix(self.decision, self.classes).T @ probabilities).argmin(axis=0)
             return cheapest
-        code, others = self.classes.index(str(self.decision.positive_class)), probabilities.copy()
-        others[code] = -1
-        return np.where(probabilities[code] >= np.float32(self.decision.threshold), code, others.argmax(axis=0))
+        code = self.classes.index(str(self.decision.positive_class))
+        return flag(probabilities, code, probabilities[code] >= np.float32(self.decision.threshold))
 
     def output(self, log_probs: LogProbs) -> Output:
         return Output(self.choose(np.exp(log_probs)), log_probs)
@@ -78,6 +77,13 @@ class DecisionRule(BaseModel):
 
 
 DecisionRules = Mapping[PredictorName, DecisionRule]
+
+
+def flag(probabilities: NDArray[Any], code: int, is_flagged: NDArray[np.bool_]) -> Codes:
+    """The class `code` for the flagged rows, and the likeliest other class for the rest."""
+    others = probabilities.copy()
+    others[code] = -1
+    return np.where(is_flagged, code, others.argmax(axis=0))
 
 
 def with_decisions(outputs: Outputs, rules: DecisionRules) -> Outputs:

@@ -1,15 +1,17 @@
 """Applying a user's decision to an experiment's predictions. It needs no model, so it can be done after training."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lnt.data.splits import OUTER_FOLDS
 from lnt.errors import InputError
-from lnt.evaluation.decisions import DecisionRule
-from lnt.evaluation.precision_recall import precision_recall
-from lnt.evaluation.predictions import Output, Predictions, PredictorName
+from lnt.evaluation.decisions import DecisionRule, flag, resolved, with_decisions
+from lnt.evaluation.precision_recall import fit_threshold, precision_recall
+from lnt.evaluation.predictions import Predictions
 from lnt.experiment.scoring import HeldOut, score_fields
 from lnt.spec.decision import Decision
 from lnt.spec.metrics import Figures, Metrics, PrecisionRecall
@@ -17,90 +19,106 @@ from lnt.tasks.classification import Classification
 
 F = TypeVar("F", bound=Figures)
 
-_DECIDING: tuple[PredictorName, ...] = ("model", "baseline")
 _MOST_CURVES = 3
+_FEW_POSITIVES = 10
 
 
-def _has_tuning_rows(held_out: HeldOut) -> bool:
-    """A model that was trained with no labels has none."""
-    return bool(held_out.validation or (held_out.evaluated and held_out.evaluated_on == "out_of_fold"))
-
-
-def tuning_rows(held_out: HeldOut) -> Predictions:
-    """The validation and out-of-fold predictions of all seeds. They never include a test row."""
-    are_folds = held_out.evaluated_on == "out_of_fold"
-    folds = [seed.only(np.full(len(seed.rows), are_folds)) for seed in held_out.evaluated.values()]
-    in_folds = np.concatenate([seed.rows for seed in folds])
+def tuning_rows(held_out: HeldOut) -> Predictions | None:
+    """The model's validation and out-of-fold predictions over all seeds, if any. They never include a test row."""
+    folds = list(held_out.evaluated.values()) if held_out.evaluated_on == "out_of_fold" else []
+    in_folds = np.concatenate([seed.rows for seed in folds] or [[]])
     parts = folds + [seed.only(~np.isin(seed.rows, in_folds)) for seed in held_out.validation.values()]
-    return Predictions.concatenate([replace(part, outputs={n: part.outputs[n] for n in _DECIDING}) for part in parts])
-
-
-@dataclass(frozen=True)
-class _Fitter:
-    """Turns a decision into a rule for one predictor, by fitting its threshold if it needs one."""
-
-    decision: Decision
-    tuning: Predictions
-    predictor: PredictorName
-
-    def rule(self, tuning: Predictions) -> tuple[DecisionRule, str | None]:
-        log_probs = tuning.outputs[self.predictor].log_probs
-        assert log_probs is not None
-        return DecisionRule().with_decision(self.decision, tuning.classes, (log_probs, tuning.labels))
-
-    def out_of_fold(self, seeds: list[Predictions]) -> list[Output]:
-        """Each row gets a threshold that was fitted without its group, or else the figures would be flattered."""
-        groups = np.unique(self.tuning.groups)
-        folds = np.searchsorted(groups, self.tuning.groups) % OUTER_FOLDS
-        rules = [self.rule(self.tuning.only(folds != fold))[0] for fold in range(min(OUTER_FOLDS, len(groups)))]
-        outputs = []
-        for seed in seeds:
-            output, fold = seed.outputs[self.predictor], np.searchsorted(groups, seed.groups) % OUTER_FOLDS
-            outputs.append(replace(output, predicted=np.choose(fold, [rule.apply(output).predicted for rule in rules])))
-        return outputs
+    return Predictions.concatenate([replace(part, outputs={"model": part.model}) for part in parts]) if parts else None
 
 
 def decide(held_out: HeldOut, decision: Decision) -> tuple[HeldOut, Decision]:
     """The predictions under the decision, and the decision with the threshold that was fitted for the model."""
-    if decision.needs_labels and not _has_tuning_rows(held_out):
+    decision = resolved(decision, held_out.classes)
+    if decision.needs_labels:
+        return _with_fitted_threshold(held_out, decision)
+    rule = DecisionRule(decision=decision, classes=list(held_out.classes))
+    evaluated, validation = (
+        {
+            seed: replace(one, outputs=with_decisions(one.outputs, {"model": rule, "baseline": rule}))
+            for seed, one in part.items()
+        }
+        for part in (held_out.evaluated, held_out.validation)
+    )
+    return replace(held_out, evaluated=evaluated, validation=validation), decision
+
+
+def _with_fitted_threshold(held_out: HeldOut, decision: Decision) -> tuple[HeldOut, Decision]:
+    """`decide` for a least precision or recall."""
+    if (tuning := tuning_rows(held_out)) is None:
         raise InputError("a least precision or recall is fitted on labeled rows, and there are none", ("decision",))
-    if not _has_tuning_rows(held_out):
-        rule = DecisionRule().with_decision(decision, list(held_out.classes))[0]
-        decided = {
-            seed: replace(one, outputs={**one.outputs, **{name: rule.apply(one.outputs[name]) for name in _DECIDING}})
-            for seed, one in held_out.evaluated.items()
-        }
-        return replace(held_out, evaluated=decided), rule.decision or decision
-    tuning, evaluated, validation = tuning_rows(held_out), held_out.evaluated, held_out.validation
-    fitters = {name: _Fitter(decision, tuning, name) for name in _DECIDING}
-    fitted = {name: fitter.rule(tuning) for name, fitter in fitters.items()}
-    for name, (rule, _) in fitted.items():
-        if decision.needs_labels and held_out.evaluated_on == "out_of_fold":
-            outputs = fitters[name].out_of_fold(list(evaluated.values()))
-        else:
-            outputs = [rule.apply(seed.outputs[name]) for seed in evaluated.values()]
-        evaluated = {
-            seed: old.with_output(name, new) for (seed, old), new in zip(evaluated.items(), outputs, strict=True)
-        }
-        validation = {seed: old.with_output(name, rule.apply(old.outputs[name])) for seed, old in validation.items()}
-    rule, warning = fitted["model"]
-    assert rule.decision is not None
-    warnings = [warning, *held_out.warnings] if warning else held_out.warnings
-    return replace(held_out, evaluated=evaluated, validation=validation, warnings=warnings), rule.decision
+    code = tuning.classes.index(str(decision.positive_class))
+
+    def fit(rows: Predictions) -> tuple[float, str | None]:
+        assert rows.model.log_probs is not None
+        return fit_threshold(decision, rows.model.log_probs, rows.labels, code, held_out.class_shares)
+
+    threshold, warning = fit(tuning)
+    evaluated, validation = (
+        {seed: _flagged(one, code, [threshold]) for seed, one in part.items()}
+        for part in (held_out.evaluated, held_out.validation)
+    )
+    if held_out.evaluated_on == "out_of_fold":
+        # Each row gets a threshold that was fitted without its group, or else the figures would be too good.
+        groups = np.unique(tuning.groups)
+
+        def folds(rows: Predictions) -> NDArray[np.int64]:
+            return np.searchsorted(groups, rows.groups) % OUTER_FOLDS
+
+        by_fold = [fit(tuning.only(folds(tuning) != fold))[0] for fold in range(min(OUTER_FOLDS, len(groups)))]
+        evaluated = {seed: _flagged(one, code, by_fold, folds(one)) for seed, one in held_out.evaluated.items()}
+    warnings = [*filter(None, [warning, _few_positives_warning(tuning, code)]), *held_out.warnings]
+    fitted = Decision(positive_class=decision.positive_class, threshold=threshold)
+    return replace(held_out, evaluated=evaluated, validation=validation, warnings=warnings), fitted
+
+
+def _flagged(
+    predictions: Predictions, code: int, thresholds: Sequence[float], folds: NDArray[np.int64] | None = None
+) -> Predictions:
+    """The model flags the rows that reach their fold's threshold, and the baseline flags as many rows of each fold.
+
+    If each had a threshold of its own, fitted on a few positive rows, the luck of those two fits would decide the
+    verdict. With equally many flags, the one that finds more positive rows wins.
+    """
+    folds = np.zeros(len(predictions.rows), np.int64) if folds is None else folds
+    model, baseline = predictions.model, predictions.outputs["baseline"]
+    assert model.log_probs is not None
+    assert baseline.log_probs is not None
+    by_model, by_baseline = np.exp(model.log_probs), np.exp(baseline.log_probs)
+    flags = by_model[code] >= np.array(thresholds, np.float32)[folds]
+    baseline_flags = np.zeros_like(flags)
+    for fold, count in zip(*np.unique(folds[flags], return_counts=True), strict=True):
+        probabilities = by_baseline[code, folds == fold]
+        baseline_flags[folds == fold] = probabilities >= np.sort(probabilities)[-count]
+    predictions = predictions.with_output("model", replace(model, predicted=flag(by_model, code, flags)))
+    return predictions.with_output("baseline", replace(baseline, predicted=flag(by_baseline, code, baseline_flags)))
+
+
+def _few_positives_warning(tuning: Predictions, code: int) -> str | None:
+    if not 0 < (count := len(np.unique(tuning.rows[tuning.labels == code]))) < _FEW_POSITIVES:
+        return None
+    return (
+        f"The threshold was fitted on only {count} of the rows of the class {tuning.classes[code]!r}, so precision and "
+        "recall on new rows may be far from the goal. Label more rows of that class, or give data.validation."
+    )
 
 
 def curves(held_out: HeldOut, decision: Decision | None = None) -> list[PrecisionRecall]:
     """The precision-recall curves of the decision's class and of the rarest ones. `held_out` has no decision yet."""
-    if not _has_tuning_rows(held_out):
+    if (tuning := tuning_rows(held_out)) is None:
         return []
-    tuning = tuning_rows(held_out)
     if decision:
         rule = DecisionRule().with_decision(decision, tuning.classes)[0]
         tuning = tuning.with_output("model", rule.apply(tuning.model))
     sizes = np.bincount(tuning.labels[tuning.labels >= 0], minlength=len(tuning.classes))
     flagged = decision and decision.positive_class
     codes = sorted(np.flatnonzero(sizes).tolist(), key=lambda c: (tuning.classes[c] != flagged, sizes[c], -c))
-    return [precision_recall(tuning, code) for code in codes[: min(_MOST_CURVES, len(sizes) - 1)]]
+    shown = codes[: min(_MOST_CURVES, len(sizes) - 1)]
+    return [precision_recall(tuning, code, held_out.class_shares) for code in shown]
 
 
 def rescored(metrics: Metrics, held_out: HeldOut, decision: Decision | None) -> Metrics:

@@ -152,6 +152,7 @@ def _result(
         repeated=method.data.repeated,
         repeated_because=method.data.repeated_because,
         classes=method.task.classes,
+        class_shares=details.class_shares,
         slices=members,
         warnings=[*method.data.warnings, *details.warnings, *slice_warnings],
     )

@@ -34,6 +34,8 @@ class HeldOut:
     """Which test rows are copies of a labeled row, or share a group with one."""
     repeated_because: str = COPIES
     classes: Sequence[str] = ()
+    class_shares: Sequence[float] | None = None
+    """The classes' shares among the rows that the model will meet, if the labeled rows do not show them."""
     slices: Members = field(default_factory=dict)
     warnings: Sequence[str] = ()
     """The warnings that do not depend on the scores."""
@@ -73,8 +75,21 @@ def score_fields(
         "without_repeats": mean_figures(figures(fresh)) if leak and fresh else None,
         "seeds": [SeedFigures(seed=seed, **vars(one)) for seed, one in zip(held_out.evaluated, by_seed, strict=True)],
         "evaluated_on": held_out.evaluated_on,
-        "warnings": [*([leak] if leak else []), *held_out.warnings],
+        "warnings": [*filter(None, [leak]), *held_out.warnings, *filter(None, [_class_mix_warning(held_out)])],
     }
+
+
+def _class_mix_warning(held_out: HeldOut) -> str | None:
+    if held_out.evaluated_on == "test" or not (shares := held_out.class_shares):
+        return None
+    labels = np.concatenate([seed.labels for seed in held_out.evaluated.values()])
+    found = np.bincount(labels, minlength=len(shares)) / len(labels)
+    code = np.argmax(found - shares)
+    return (
+        f"Class {held_out.classes[code]!r} is {found[code]:.0%} of the evaluation rows, against {shares[code]:.0%} of "
+        "the rows that the model will meet. Recall and balanced accuracy do not depend on that, but precision, F1, "
+        "accuracy and log loss do. To measure those, give a test table of randomly picked rows."
+    )
 
 
 def _intervals(metric: Metric, seeds: Sequence[Predictions]) -> dict[str, Bounds]:

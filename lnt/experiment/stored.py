@@ -35,7 +35,7 @@ def to_parquet(held_out: HeldOut) -> bytes:
     table = pl.concat(parts, how="diagonal") if parts else pl.DataFrame(schema={"row": pl.Int64})
     rows = table["row"].to_numpy()
     table = table.with_columns(**{f"slice_{at}": inside[rows] for at, inside in enumerate(held_out.slices.values())})
-    about = {name: getattr(held_out, name) for name in ("evaluated_on", "repeated_because", "warnings")}
+    about = {name: getattr(held_out, name) for name in ("evaluated_on", "repeated_because", "class_shares", "warnings")}
     about |= {"classes": list(held_out.classes), "slices": list(held_out.slices)}
     table.write_parquet(file := io.BytesIO(), metadata={"lnt": json.dumps(about)})
     return file.getvalue()

@@ -116,6 +116,8 @@ class Details:
     """Fields of the metrics document, such as the table of rules."""
     warnings: Sequence[str] = ()
     exhibits: PlotData = field(default_factory=PlotData)
+    class_shares: Sequence[float] | None = None
+    """The classes' shares among the rows that the model will meet, if the labeled rows do not show them."""
 
 
 class Method(ABC, Generic[F]):

@@ -95,9 +95,10 @@ def slice_cells(figures: SliceFigures, metric: Metric) -> list[str | None]:
 def flags_and_misses(curve: PrecisionRecall, point: OperatingPoint) -> str:
     """What a point of a precision-recall curve does, as a clause that begins with its verb."""
     precision = "" if point.precision is None else f" ({point.precision:.0%} rightly)"
+    weighted = ", with the rows weighted to match the classes' true shares" if curve.reweighted else ""
     return (
         f"flags {point.flagged:,.0f} of {curve.rows:,} rows as {curve.name!r}{precision}, and misses "
-        f"{point.missed:,.0f} of the {curve.positives:,.0f} that are ({point.recall:.0%} recall)"
+        f"{point.missed:,.0f} of the {curve.positives:,.0f} that are ({point.recall:.0%} recall){weighted}"
     )
 
 

@@ -181,6 +181,7 @@ class PrecisionRecall(Document):
 
     name: str
     rows: int
+    reweighted: bool = Field(False, description="Whether the rows are weighted to match the classes' true shares.")
     positives: float = Field(description="The rows that have the class.")
     points: list[OperatingPoint] = Field(description="From the highest threshold to the lowest.")
     chosen: OperatingPoint = Field(description="The model's present decision. Its threshold is null.")

@@ -104,7 +104,7 @@ def five_rows(evaluated_on):
     risk, rows = np.float32([0.9, 0.7, 0.5, 0.3, 0.1]), np.arange(5)
     outputs = dict.fromkeys(["model", "baseline"], Output.likeliest(np.log([risk, 1 - risk])))
     seeds = {0: Predictions(["bad", "good"], rows, np.array([1, 0, 0, 1, 1]), rows, outputs)}
-    return HeldOut(evaluated=seeds, evaluated_on=evaluated_on, validation=seeds, repeated=None)
+    return HeldOut(evaluated=seeds, evaluated_on=evaluated_on, validation=seeds, repeated=None, classes=["bad", "good"])
 
 
 def test_the_curve_says_what_each_threshold_flags_and_misses():
@@ -125,6 +125,55 @@ def test_an_out_of_fold_row_is_judged_by_a_threshold_that_was_fitted_without_it(
     decided, fitted = decide(replace(held_out, evaluated=seeds, validation={}), Decision(**BAD, min_recall=1))
     assert fitted.threshold == pytest.approx(0.05)
     assert decided.evaluated[0].model.predicted.tolist() == [0, 0, 0, 0, 1]
+
+
+@pytest.mark.parametrize("evaluated_on", ["test", "out_of_fold"])
+def test_the_baseline_flags_as_many_rows_as_a_model_with_a_fitted_threshold(evaluated_on):
+    random, rows = np.random.default_rng(0), np.arange(200)
+    risk = random.random(200, np.float32)
+    labels = np.where(random.random(200) < risk**4, 0, 1)
+    # The baseline ranks the rows as the model does, but for one positive row, which would drag its own threshold down.
+    other = np.where(rows == np.flatnonzero(labels == 0)[0], np.float32(1e-4), risk / 2)
+    outputs = {name: Output.likeliest(np.log([p, 1 - p])) for name, p in (("model", risk), ("baseline", other))}
+    seeds = {0: Predictions(["bad", "good"], rows, labels, rows, outputs)}
+    held_out = replace(five_rows(evaluated_on), evaluated=seeds, validation=seeds)
+    decided = decide(held_out, Decision(**BAD, min_recall=1))[0].evaluated[0].outputs
+    by_model, by_baseline = (decided[name].predicted == 0 for name in ("model", "baseline"))
+    assert 0 < by_model.sum() == by_baseline.sum() < 200
+    assert (by_model != by_baseline).sum() == 2
+
+
+def test_a_threshold_from_few_positive_rows_gets_a_warning():
+    (warning,) = decide(five_rows("test"), Decision(**BAD, min_recall=1))[0].warnings
+    assert warning.startswith("The threshold was fitted on only 2 of the rows of the class 'bad'")
+
+
+def test_precision_is_that_of_the_true_class_shares():
+    # Two bad rows are a tenth of twenty, so each of the three good rows stands for six.
+    held_out = from_parquet(to_parquet(replace(five_rows("test"), class_shares=[0.1, 0.9])))
+    (curve,) = curves(held_out)
+    assert [point.precision for point in curve.points] == pytest.approx([1 / 7, 2 / 8])
+    assert (curve.reweighted, curve.positives, curve.points[1].flagged) == (True, 0.5, 2)
+    assert decide(held_out, Decision(**BAD, min_precision=0.5))[0].warnings[0].endswith("which gives 25.0%.")
+
+
+def test_a_least_precision_holds_on_new_rows_although_the_rare_class_was_labeled_on_purpose(result):
+    def table(rows, seed):
+        random = np.random.default_rng(seed)
+        is_bad = random.random(rows) < 0.1
+        return pl.DataFrame({"x": random.normal(2 * is_bad), "label": np.where(is_bad, "bad", "good")})
+
+    picked = table(2_000, 0).with_columns(pl.when(pl.int_range(pl.len()).over("label") < 150).then("label"))
+    data, new = {"dataset": picked, "class_prior": {"bad": 0.1, "good": 0.9}}, table(5_000, 1)
+    found = lnt.run({"data": data, "seeds": [0], "rules": [], "decision": BAD | {"min_precision": 0.6}})
+    assert precision_score(new["label"] == "bad", flags(found.model, new)) == pytest.approx(0.6, abs=0.12)
+    assert "Class 'bad' is 50% of the evaluation rows, against 10%" in found.metrics.warnings[-1]
+    assert not result.metrics.precision_recall[0].reweighted
+
+
+def test_a_class_may_be_given_as_a_numpy_scalar():
+    assert Decision(positive_class=np.int64(1), threshold=0.5).positive_class == "1"
+    assert Decision(costs={np.True_: 3}).costs == {"true": 3}
 
 
 def test_a_row_under_the_threshold_gets_the_likeliest_other_class():

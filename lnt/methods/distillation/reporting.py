@@ -5,7 +5,9 @@ from statistics import fmean
 from typing import Any
 
 import numpy as np
+from scipy.special import bdtrc
 
+from lnt.data.experiment_data import ExperimentData
 from lnt.evaluation.intervals import Interval
 from lnt.evaluation.predictions import Predictions
 from lnt.evaluation.rows import RowReview
@@ -18,6 +20,8 @@ from lnt.spec.distill import DistillExperiment
 from lnt.spec.metric_info import Metric
 from lnt.spec.metrics import RuleFigures, by_concern
 from lnt.spec.plot_data import Plane, PlotData
+
+_OVERSAMPLED_LEVEL = 0.01
 
 
 def details(
@@ -35,7 +39,22 @@ def details(
     fields = {"rules": table, **_notable_rows(encoded, rules, first, validation)}
     if "sensitivity" in spec.diagnostics:
         fields["sensitivity"] = sensitivity(rules, vary, metric)
-    return Details(fields, [*rules.warnings, *first.warnings], PlotData(plane=_plane(encoded, spec, first, table)))
+    plots = PlotData(plane=_plane(encoded, spec, first, table))
+    return Details(fields, [*rules.warnings, *first.warnings], plots, _class_shares(encoded.data, first))
+
+
+def _class_shares(data: ExperimentData, first: DistilledFit) -> list[float] | None:
+    """The user's class prior, or else the teacher's estimate, if the labels are clearly no random draw from it."""
+    split, shares = data.first_split, data.schema.class_prior
+    # A validation table is better evidence of the shares than the teacher's estimate is.
+    if not shares and not len(split.validation):
+        shares = list(first.chosen.get("class_prior", {}).values())
+    if not shares or not len(split.known):
+        return None
+    labels = data.labels[split.known]
+    counts = np.bincount(labels[labels >= 0], minlength=len(shares))
+    chance_of_so_many = bdtrc(counts - 1, counts.sum(), shares)
+    return shares if chance_of_so_many.min() * len(shares) < _OVERSAMPLED_LEVEL else None
 
 
 def _plane(
