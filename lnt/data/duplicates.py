@@ -1,6 +1,6 @@
 """Detecting duplicate rows, so that a model is not evaluated on copies of its training rows.
 
-Where features have few values, new rows repeat old ones all the time, and a model is rightly judged on such repeats.
+Where features have few values, new rows repeat old ones all the time, and a model is rightly evaluated on such repeats.
 So equal rows count as copies only if there are many more of them than chance explains.
 """
 
@@ -25,7 +25,7 @@ _FEWEST_GROUPS = 3
 
 
 def guard_against_copies(data: Data, features: pl.DataFrame, known: Rows) -> Data:
-    """Keep a model from being judged on copies of the `known` rows, which are those that it learns from.
+    """Keep a model from being evaluated on copies of the `known` rows, which are those that it learns from.
 
     Copies among the known rows get one group, so they share a fold. Validation rows that are copies are dropped, and
     test rows that are copies are marked in `repeated`. All seeds must have the same split.

@@ -120,12 +120,14 @@ class _Sample:
             if tracks_labeling[index]:
                 found = Leak(how="is filled in only on rows that have a label", certain=True)
             elif empties[index]:
-                found = self._judged(name, "is empty for some classes and no others", filled[index])
+                found = self._leak_unless_chance(name, "is empty for some classes and no others", filled[index])
             elif recodes[index]:
-                found = self._judged(name, "has one value for each class", self.labels[filled[index]])
+                found = self._leak_unless_chance(name, "has one value for each class", self.labels[filled[index]])
             elif zeros[index]:
                 # With several classes, a legitimate feature may belong to one alone, as feathers do to birds.
-                found = self._judged(name, "is 0 for some classes and no others", nonzero[index], len(counts) > 2)
+                found = self._leak_unless_chance(
+                    name, "is 0 for some classes and no others", nonzero[index], len(counts) > 2
+                )
             if found or predicts[index]:
                 yield name, found or Leak(how="alone predicts nearly every label", certain=False)
 
@@ -135,7 +137,9 @@ class _Sample:
         whole = np.all([marks.all(axis=1) | ~marks.any(axis=1) for marks in by_class], axis=0)
         return whole & marked.any(axis=1) & ~marked.all(axis=1)
 
-    def _judged(self, name: str, how: str, parts: NDArray[Any], may_be_legitimate: bool = False) -> Leak | None:
+    def _leak_unless_chance(
+        self, name: str, how: str, parts: NDArray[Any], may_be_legitimate: bool = False
+    ) -> Leak | None:
         """A column divides rows into the same `parts` as the label. It is a leak unless chance can explain that."""
         if (surprise := _surprise(np.bincount(parts))) < _SUSPECT / 2:
             return None

@@ -114,7 +114,7 @@ class Schema:
         values = self.profiles["dataset"].columns[name].values if self.profiles else None
         return None if values is None else dict.fromkeys(map(cells.plain, values)).keys()
 
-    def gives_label_away(self, name: str) -> bool:
+    def leaks_label(self, name: str) -> bool:
         found = self.profiles["dataset"].leaks(self.label).get(name) if self.profiles else None
         return found is not None and found.certain
 

@@ -75,7 +75,7 @@ def _unseen_tag_warnings(tested: Mapping[str, int] | None, classes: Classes) -> 
 
 @dataclass(frozen=True, kw_only=True)
 class Corpus(ExperimentData):
-    """The copies of a sentence form one group, so that no fold is judged on a sentence that it trained on."""
+    """The copies of a sentence form one group, so that no fold is evaluated on a sentence that it trained on."""
 
     sentences: NDArray[np.int64]
     """A number for the sentence of each row."""

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from lnt.errors import InputError
 
 OUTER_FOLDS = 5
-_NEVER_JUDGED = 1 / 3
+_NEVER_EVALUATED = 1 / 3
 """The share of labeled rows, earliest first, that only train. A model of fewer would say little of the final one."""
 _FEWEST_PERIODS, _MOST_PERIODS = 6, 20
 COPIES = "are copies of a labeled row, or share its group"
@@ -66,10 +66,10 @@ class Observations:
         """Neighbours in time are not independent, so each table's rows are merged into runs (batch means)."""
         assert self.times is not None
         split, units = self.first_split, self.groups.copy()
-        for rows, judged in ((split.labeled, 1 - _NEVER_JUDGED), (split.validation, 1), (split.test, 1)):
+        for rows, share in ((split.labeled, 1 - _NEVER_EVALUATED), (split.validation, 1), (split.test, 1)):
             rows = rows[np.argsort(self.times[rows], kind="stable")]
             _, first, member = np.unique(self.groups[rows], return_index=True, return_inverse=True)
-            shortest, longest = (len(rows) * judged / count for count in (_MOST_PERIODS, _FEWEST_PERIODS))
+            shortest, longest = (len(rows) * share / count for count in (_MOST_PERIODS, _FEWEST_PERIODS))
             length = max(int(np.clip(2 * _persistence(self.labels[rows]), shortest, longest)), 1)
             # A group joins the run of its first row, and a run takes the number of the row that it starts with.
             units[rows] = rows[first[member] // length * length]
@@ -119,7 +119,7 @@ def folds(data: Observations, rows: Rows, count: int, random: np.random.Generato
     """Divide the rows into up to `count` parts that keep each group whole and spread each class evenly.
 
     Rows that are ordered in time are cut into runs instead, latest first. A part's model may then have seen later rows,
-    so whatever can be judged on fewer than all the rows should use `held_out_folds`.
+    so whatever can be evaluated on fewer than all the rows should use `held_out_folds`.
 
     scikit-learn's splitters refuse a class with fewer rows than folds, which is common with few labels.
     """
@@ -144,14 +144,14 @@ def apart_from(data: Observations, rows: Rows, held_out: Rows) -> Rows:
 
 @dataclass(frozen=True)
 class Fold:
-    """Labeled rows that are held out to judge a model."""
+    """Labeled rows that are held out to evaluate a model."""
 
     data: Observations
     held_out: Rows
     is_after_training: bool = False
 
     def training(self, rows: Rows) -> Rows:
-        """Those of the rows, labeled or not, that the judged model may learn from."""
+        """Those of the rows, labeled or not, that the fold's model may learn from."""
         if self.is_after_training and self.data.times is not None:
             rows = rows[self.data.times[rows] < self.data.times[self.held_out].min()]
         return apart_from(self.data, rows, self.held_out)
@@ -163,7 +163,7 @@ def held_out_folds(data: Observations, rows: Rows, count: int, random: np.random
 
 
 def time_folds(data: Observations, rows: Rows, count: int) -> list[Fold]:
-    """Up to `count` blocks of time, latest first, each to be judged by a model of earlier rows.
+    """Up to `count` blocks of time, latest first, each to be evaluated with a model of earlier rows.
 
     Rows with the same time share a block. The earliest rows, and those without a time, are in none.
     """
@@ -171,7 +171,7 @@ def time_folds(data: Observations, rows: Rows, count: int) -> list[Fold]:
         return []
     in_order = np.sort(times[np.isfinite(times)])
     # Rounding a cut up to the next distinct time keeps ties together, and gives the first block something before it.
-    cuts = np.linspace(_NEVER_JUDGED * len(in_order), len(in_order), count, endpoint=False).astype(np.int64)
+    cuts = np.linspace(_NEVER_EVALUATED * len(in_order), len(in_order), count, endpoint=False).astype(np.int64)
     last_before = np.unique(np.minimum(in_order[cuts - 1], in_order[in_order < in_order[-1]].max(initial=0)))
     blocks = np.searchsorted(last_before, times) * np.isfinite(times)
     found = []
@@ -186,7 +186,8 @@ def time_folds(data: Observations, rows: Rows, count: int) -> list[Fold]:
 def _sparing_earlier_rows(data: Observations, block: Rows, earlier: Rows, seed: int) -> Rows:
     """The rows of a block that can be held out, given that the earlier rows of their groups can then not train.
 
-    Where groups span the blocks, as returning customers do, only so many are judged that half the earlier rows remain.
+    Where groups span the blocks, as returning customers do, only so many are held out that half the earlier rows
+    remain.
     """
     groups, member = np.unique(data.groups[block], return_inverse=True)
     lost = np.bincount(data.groups[earlier], minlength=data.groups.max() + 1)[groups]

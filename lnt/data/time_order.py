@@ -37,15 +37,15 @@ def order_in_time(data: Data, source: TableData, schema: Schema, read: Callable[
         if source.time is None:
             return data
         raise InputError(
-            f"data.time: too few labeled rows have different values of {column!r} to train on some and judge on later "
-            "ones; label rows from more times, or give a later test table",
+            f"data.time: too few labeled rows have different values of {column!r} to train on some and evaluate on "
+            "later ones; label rows from more times, or give a later test table",
             ("data", "time"),
         )
     if source.time is None:
         warnings.append(
             f"Rows that are close in {column!r} share labels more often than chance allows, so random folds would "
-            "flatter the model. Folds are therefore blocks of time, judged by models that trained on earlier rows. "
-            "Set data.time to false if that column does not order the rows."
+            "flatter the model. Folds are therefore blocks of time, evaluated with models that trained on earlier "
+            "rows. Set data.time to false if that column does not order the rows."
         )
     if not len(split.test):
         warnings += _fold_warnings(ordered, folds, schema)
@@ -82,13 +82,15 @@ def _fold_warnings(data: Observations, folds: list[Fold], schema: Schema) -> lis
     if undated := np.isinf(data.times[labeled]).sum():
         warnings.append(
             f"Column {data.time_column!r} is empty in {undated:,} of the labeled rows. Those train the final model, "
-            "and take no part in judging it."
+            "and take no part in evaluating it."
         )
-    judged = data.labels[np.concatenate([fold.held_out for fold in folds])]
+    evaluated = data.labels[np.concatenate([fold.held_out for fold in folds])]
     unseen = [np.setdiff1d(data.labels[fold.held_out], data.labels[fold.training(labeled)]) for fold in folds]
     for problem, codes in {
-        "no label before a block of time in which it is judged, so its figures understate the final model": unseen,
-        "labels only among the earliest rows, so it is never judged": [np.setdiff1d(data.labels[labeled], judged)],
+        "no label before a block of time in which it is evaluated, so its figures understate the final model": unseen,
+        "labels only among the earliest rows, so it is never evaluated": [
+            np.setdiff1d(data.labels[labeled], evaluated)
+        ],
     }.items():
         warnings += [
             f"Class {schema.classes.names[code]!r} has {problem}." for code in np.unique(np.concatenate(codes))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pydantic import TypeAdapter
 
 from lnt.errors import InputError
-from lnt.evaluation.rows import shown_cells
+from lnt.evaluation.notable_rows import shown_cells
 from lnt.evaluation.rule_check import AppliedRule, RuleChecker
 from lnt.rules.columns.firings import Firings
 from lnt.spec.base import validate

@@ -21,7 +21,7 @@ class Interval:
 
 
 class Clusters:
-    """The rows that several seeds were judged on. A group of rows is one observation however many seeds saw it."""
+    """The rows that several seeds were evaluated on. A group of rows is one observation however many seeds saw it."""
 
     def __init__(self, groups: Sequence[NDArray[np.int64]]) -> None:
         _, self.group, self.sizes = np.unique(np.concatenate(groups), return_inverse=True, return_counts=True)
@@ -55,7 +55,7 @@ def paired_interval(
 
     `step` is a difference that one row could have, even if none has it. The interval stays within `bound` of 0.
     """
-    # Seeds may be judged on folds of different sizes, yet each must weigh the same, as it does in the flat figures.
+    # Seeds may be evaluated on folds of different sizes, yet each must weigh the same, as it does in the flat figures.
     usual = np.mean(list(map(len, differences)))
     clusters, pooled = Clusters(groups), np.concatenate([seed * (usual / len(seed)) for seed in differences])
     gain = float(pooled.mean())

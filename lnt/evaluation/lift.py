@@ -81,7 +81,7 @@ class Lifts:
 
     @property
     def _coverage(self) -> Floats:
-        """It is 0 for a conclusion that cannot be judged, because its classes or the other classes have no label."""
+        """It is 0 for a conclusion that has no lift, because its classes or the other classes have no label."""
         coverage = self.base.share * self.named.share + (1 - self.base.share) * self.others.share
         return coverage * (self.named.rows > 0) * (self.others.rows > 0)
 

@@ -77,13 +77,13 @@ def _one_against_rest(
     assert output.log_probs is not None
     labels = predictions.labels
     sizes = np.bincount(labels[labels >= 0], minlength=len(output.log_probs))[: len(output.log_probs)]
-    judged = np.flatnonzero((sizes > 0) & (sizes < len(labels)))
-    if not len(judged):
+    codes = np.flatnonzero((sizes > 0) & (sizes < len(labels)))
+    if not len(codes):
         return Scores(np.full(len(labels), 0.5), predictions.groups, step=len(labels), is_defined=False)
-    if len(sizes) == len(judged) == 2:
-        judged = judged[[int(sizes[1] <= sizes[0])]]
-    values = sum(_pseudo_values(*metric(output.log_probs[code], labels == code)) for code in judged) / len(judged)
-    return Scores(np.asarray(values), predictions.groups, swing(len(judged)) * _step(len(labels), sizes[judged]))
+    if len(sizes) == len(codes) == 2:
+        codes = codes[[int(sizes[1] <= sizes[0])]]
+    values = sum(_pseudo_values(*metric(output.log_probs[code], labels == code)) for code in codes) / len(codes)
+    return Scores(np.asarray(values), predictions.groups, swing(len(codes)) * _step(len(labels), sizes[codes]))
 
 
 def _log_loss(predictions: Predictions, output: Output) -> Scores:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from lnt.evaluation.figures import counted
+from lnt.evaluation.summary_statistics import counted
 from lnt.evaluation.tag_schemes import split_tags
 from lnt.spec.metrics import ClassFigures
 

@@ -1,4 +1,4 @@
-"""Running experiments of any kind: plan the trials, have the method fit them, predict the judging rows, and score."""
+"""Running experiments of any kind: plan the trials, have a method fit them, predict the evaluation rows, and score."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
@@ -101,10 +101,11 @@ class _Collector:
     def add(self, fit: Fit[Any]) -> None:
         trial, method = fit.trial, self._method
         self.fit_count += 1
-        rules = {} if method.keeps_likeliest_class(self._experiment) else method.task.decision_rules(trial, fit.predict)
+        keeps_likeliest = method.keeps_likeliest_class(self._experiment)
+        decision_rules = {} if keeps_likeliest else method.task.decision_rules(trial, fit.predict)
 
         def decided(rows: Rows, outputs: Outputs) -> Predictions:
-            return method.task.predictions(method.data, rows, with_decisions(outputs, rules))
+            return method.task.predictions(method.data, rows, with_decisions(outputs, decision_rules))
 
         if trial.is_evaluated:
             rows = evaluation_rows(method.data, trial)
@@ -112,8 +113,8 @@ class _Collector:
         if len(trial.validated_on):
             self._validation[trial.seed].append(decided(trial.validated_on, fit.predict(trial.validated_on)))
         if fit.final:
-            model = fit.final.model.with_decision_rule(rules["model"]) if rules else fit.final.model
-            self._finals[trial.seed] = replace(fit.final, model=model, decision_rules=rules)
+            model = fit.final.model.with_decision_rule(decision_rules["model"]) if decision_rules else fit.final.model
+            self._finals[trial.seed] = replace(fit.final, model=model, decision_rules=decision_rules)
             if fit.final.validation:
                 self._validation[trial.seed].append(decided(*fit.final.validation))
 

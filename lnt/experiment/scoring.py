@@ -8,18 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lnt.data.splits import COPIES
-from lnt.evaluation.figures import FigureValues, mean_figures
 from lnt.evaluation.intervals import accuracy_intervals
 from lnt.evaluation.metrics import mean_of, mean_score, paired_gain, score_interval, scores
 from lnt.evaluation.predictions import Predictions
 from lnt.evaluation.slices import Members, hurt_slices, slice_figures
+from lnt.evaluation.summary_statistics import FigureValues, mean_figures
 from lnt.evaluation.verdict import never_predicted, verdict
 from lnt.methods.interface import BySeed
 from lnt.spec.metric_info import METRIC_INFO, Metric, measure_of
 from lnt.spec.metrics import Bounds, Figures, Score, SeedFigures, Verdict
 from lnt.tasks.task import Task
 
-_NOTHING_TO_JUDGE = "No row has a label, so the model is not scored. Label some rows, or give a test table."
+_NO_LABELS = "No row has a label, so the model is not scored. Label some rows, or give a test table."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +51,7 @@ def score_fields(
 
     evaluated, repeated = list(held_out.evaluated.values()), held_out.repeated
     if not evaluated:
-        return {"metric": task.metric, "warnings": [_NOTHING_TO_JUDGE, *held_out.warnings]}
+        return {"metric": task.metric, "warnings": [_NO_LABELS, *held_out.warnings]}
     by_seed = figures(evaluated)
     # The flat figures are those of the whole test table, so that predicting on it reproduces them. The verdict leaves
     # out the test rows that repeat a labeled row.
@@ -126,9 +126,7 @@ def _leak_warning(
 ) -> str:
     opening = f"{repeated.sum():,} of {len(repeated):,} test rows {reason}"
     if not fresh:
-        return (
-            f"{opening}, so the figures are flattered and nothing can be judged. Leave data.test out, or give new rows."
-        )
+        return f"{opening}, so the figures are too good and there is no verdict. Leave data.test out, or give new rows."
     info = METRIC_INFO[metric]
     on_others, on_all = (info.format(mean_score(metric, seeds)) for seeds in (fresh, evaluated))
     return (
@@ -143,7 +141,7 @@ def _verdict(metric: Metric, fresh: Sequence[Predictions], notes: Sequence[str])
         found = verdict(metric, paired_gain(metric, pairs))
     else:
         reason = (
-            f"There is no clear effect: {METRIC_INFO[metric].title} needs judged rows of more than one class."
+            f"There is no clear effect: {METRIC_INFO[metric].title} needs evaluation rows of more than one class."
             if fresh
             else ""
         )

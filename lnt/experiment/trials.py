@@ -1,4 +1,4 @@
-"""Deciding which rows train and which rows judge."""
+"""Deciding which rows each model is trained on, and which rows it is evaluated on."""
 
 import math
 from collections.abc import Sequence

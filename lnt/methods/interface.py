@@ -14,8 +14,8 @@ from lnt.data.splits import Observations, Rows, Trial
 from lnt.data.table import Table
 from lnt.errors import LntError
 from lnt.evaluation.decisions import DecisionRules
-from lnt.evaluation.figures import FigureValues
 from lnt.evaluation.predictions import Outputs, Predictions
+from lnt.evaluation.summary_statistics import FigureValues
 from lnt.spec.metrics import Epoch
 from lnt.spec.plot_data import PlotData
 from lnt.tasks.task import Task

@@ -20,6 +20,8 @@ from lnt.evaluation.decisions import DecisionRule
 
 _MANIFEST, _WEIGHTS = "model.json", "weights.safetensors"
 _ENCODER = re.compile(r"encoders/([0-9a-f]{64})\.safetensors")
+_BAD_HEADER_ERRORS = (EOFError, KeyError, OSError, OverflowError, RuntimeError, ValueError)
+"""zipfile and safetensors raise these on a wrong offset, flag or type, in place of errors of their own."""
 
 
 class Manifest(BaseModel):
@@ -66,7 +68,7 @@ class Archive:
             arrays = safetensors.numpy.load(weights)
         except InputError:
             raise
-        except (zipfile.BadZipFile, zlib.error, safetensors.SafetensorError, *_ODD_HEADERS) as error:
+        except (zipfile.BadZipFile, zlib.error, safetensors.SafetensorError, *_BAD_HEADER_ERRORS) as error:
             raise damaged(str(error) or "it ends too soon") from None
         for name, array in arrays.items():
             if not np.isfinite(array).all():
@@ -96,10 +98,6 @@ class Archive:
             for digest, packed in self.encoders.items():
                 contents.writestr(zipfile.ZipInfo(f"encoders/{digest}.safetensors"), packed)
         return file.getvalue()
-
-
-# What zipfile and safetensors raise on a wrong offset, flag or type, in place of errors of their own.
-_ODD_HEADERS = (EOFError, KeyError, OSError, OverflowError, RuntimeError, ValueError)
 
 
 def has_encoder(file: IO[bytes]) -> bool:

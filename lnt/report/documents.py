@@ -5,7 +5,7 @@ from typing import TypeAlias
 from pydantic import BaseModel
 
 from lnt.spec.comparison import Comparison
-from lnt.spec.experiment import Experiment, judging_metric
+from lnt.spec.experiment import Experiment, effective_metric
 from lnt.spec.metric_info import METRIC_INFO, MetricInfo
 from lnt.spec.metrics import Epoch, Metrics
 from lnt.spec.plot_data import PlotData
@@ -22,7 +22,7 @@ class ExperimentDocuments(BaseModel):
     exhibits: PlotData
 
     @property
-    def judged_on(self) -> str:
+    def evaluation_rows(self) -> str:
         return "test rows" if self.metrics.evaluated_on == "test" else "out-of-fold rows"
 
     @property
@@ -32,7 +32,7 @@ class ExperimentDocuments(BaseModel):
 
     @property
     def metric(self) -> MetricInfo:
-        return METRIC_INFO[judging_metric(self.spec)]
+        return METRIC_INFO[effective_metric(self.spec)]
 
 
 class ComparisonDocuments(BaseModel):

@@ -62,7 +62,7 @@ class Comparison(BaseModel):
     second: Side
     spec: list[Difference] = Field(description="Everything that differs but the rules.")
     rules: list[RuleChange]
-    paired: Paired | None = Field(description="Null unless both have succeeded and the same rows judged them.")
+    paired: Paired | None = Field(description="Null unless both have succeeded and have the same evaluation rows.")
     summary: str = Field(description="The interval in a sentence, or why there is none.")
 
 

@@ -121,8 +121,8 @@ class TableData(Datasets):
         | None
     ) = Field(
         None,
-        description="A column of dates or numbers. Rows are judged only by models of earlier rows. By default, a date "
-        "column is used if neighbours in time share labels; false turns that off.",
+        description="A column of dates or numbers. Each fold is evaluated with a model of earlier rows. By default, a "
+        "date column is used if neighbours in time share labels; false turns that off.",
         exclude_if=lambda time: time is None,
     )
     classes: list[ClassName] | None = Field(

@@ -32,7 +32,7 @@ Experiment: TypeAlias = Annotated[
 EXPERIMENT: TypeAdapter[Experiment] = TypeAdapter(Experiment)
 
 
-def judging_metric(spec: Experiment) -> Metric:
+def effective_metric(spec: Experiment) -> Metric:
     """The metric of the verdict. The accuracy of a solver layer is the share of rows that match exactly."""
     if isinstance(spec.data, TaggingData):
         return "span_f1"

@@ -224,7 +224,7 @@ class Sensitivity(Document):
 
 
 class SharePoint(Document):
-    """Both networks trained on part of the labels, and judged on the same rows as the verdict, in its measure."""
+    """Both networks trained on part of the labels, and evaluated on the same rows as the verdict, in its measure."""
 
     share: float
     labeled: int = Field(description="The rows, or sentences, that they trained on.")

@@ -7,7 +7,7 @@ from pydantic_core import to_json
 from sqlalchemy import ColumnElement, Connection, Row, bindparam, delete, func, insert, select, update
 
 from lnt.errors import NotFoundError
-from lnt.spec.experiment import Experiment, judging_metric
+from lnt.spec.experiment import Experiment, effective_metric
 from lnt.spec.listing import ExperimentQuery
 from lnt.spec.metrics import Metrics, Status
 from lnt.spec.records import Accepted, ExperimentRecord, ExperimentSummary, Page, Progress
@@ -46,7 +46,7 @@ def insert_experiment(connection: Connection, job: int, spec: Experiment, id: st
     id = id or new_id()
     names = {"name": spec.name, "folded_name": spec.name and spec.name.casefold()}
     connection.execute(
-        _INSERT, {"id": id, "job": job, "kind": spec.kind, "metric": judging_metric(spec), **names, **columns}
+        _INSERT, {"id": id, "job": job, "kind": spec.kind, "metric": effective_metric(spec), **names, **columns}
     )
     connection.execute(_INSERT_DOCUMENTS, {"experiment": id, "spec": spec.model_dump_json()})
     if used := set(spec.data.references.values()):

@@ -1,1 +1,1 @@
-"""Task types: what a target is, which metric judges predictions of it, and which other figures describe them."""
+"""Task types: what a target is, which metric scores predictions of it, and which other figures describe them."""

@@ -7,7 +7,8 @@ import numpy as np
 
 from lnt.data.splits import Rows, Trial
 from lnt.evaluation.decisions import DecisionRules, rule_for_metric
-from lnt.evaluation.figures import (
+from lnt.evaluation.predictions import Outputs, Predictions
+from lnt.evaluation.summary_statistics import (
     FigureValues,
     agreement,
     calibration,
@@ -16,7 +17,6 @@ from lnt.evaluation.figures import (
     entropy,
     share,
 )
-from lnt.evaluation.predictions import Outputs, Predictions
 from lnt.rules.columns.firings import ABSTAINS
 from lnt.spec.metric_info import RequestedMetric
 from lnt.tasks.task import Task

@@ -1,11 +1,11 @@
-"""One tag for each word of a sentence, judged by F1 over spans."""
+"""One tag for each word of a sentence, scored by F1 over spans."""
 
 from collections.abc import Sequence
 from typing import Any
 
-from lnt.evaluation.figures import FigureValues
 from lnt.evaluation.predictions import Predictions, PredictorName
 from lnt.evaluation.spans import SpanCounts, Tagset
+from lnt.evaluation.summary_statistics import FigureValues
 from lnt.tasks.classification import Classification
 from lnt.tasks.task import Task
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from lnt.data.splits import Observations, Rows, Trial
 from lnt.evaluation.decisions import DecisionRules
-from lnt.evaluation.figures import FigureValues, agreement
 from lnt.evaluation.metrics import mean_of, scores
 from lnt.evaluation.predictions import Outputs, Predictions
+from lnt.evaluation.summary_statistics import FigureValues, agreement
 from lnt.spec.metric_info import Metric
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lnt import limits
-from lnt.evaluation.figures import class_figures
 from lnt.evaluation.predictions import Codes, Predictions
+from lnt.evaluation.summary_statistics import class_figures
 from lnt.rules.theories.theory import Theory
 from lnt.tasks.task import Task
 

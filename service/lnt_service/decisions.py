@@ -2,7 +2,7 @@
 
 from lnt.errors import ConflictError
 from lnt.experiment.deciding import rescored
-from lnt.experiment.stored import from_parquet, has_predictions
+from lnt.experiment.predictions_file import from_parquet, has_predictions
 from lnt.spec.decision import Decision
 from lnt.spec.experiment import require_classifier
 from lnt.spec.metrics import Metrics

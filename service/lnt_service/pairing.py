@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from lnt.evaluation.metrics import paired_gain
-from lnt.experiment.stored import has_predictions, read_scores
+from lnt.experiment.predictions_file import has_predictions, read_scores
 from lnt.spec.comparison import Paired
 from lnt.spec.data import TaggingData, ToyData
 from lnt.spec.experiment import Experiment
@@ -16,7 +16,7 @@ from lnt.store import Store, models
 from lnt.store.dataset_files import read_tables
 from lnt.store.files import Files, predictions_path
 
-_OTHER_ROWS = "they were not judged on the same rows and labels"
+_OTHER_ROWS = "they were not evaluated on the same rows and labels"
 
 
 class UnpairedError(Exception):

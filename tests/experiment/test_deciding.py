@@ -10,8 +10,8 @@ import lnt
 from lnt.evaluation.decisions import DecisionRule
 from lnt.evaluation.predictions import Output, Predictions
 from lnt.experiment.deciding import curves, decide, rescored
+from lnt.experiment.predictions_file import from_parquet, to_parquet
 from lnt.experiment.scoring import HeldOut
-from lnt.experiment.stored import from_parquet, to_parquet
 from lnt.export import onnx_inputs, to_onnx
 from lnt.spec.decision import Decision
 

@@ -7,7 +7,7 @@ from sklearn.metrics import accuracy_score, f1_score
 
 import lnt
 from lnt.evaluation.metrics import gain
-from lnt.experiment.stored import from_parquet, read_scores, to_parquet
+from lnt.experiment.predictions_file import from_parquet, read_scores, to_parquet
 from tests.support import LOAN_RULES, loans
 from tests.theories import small_sums, small_sums_spec
 
@@ -69,4 +69,4 @@ def test_a_ranking_metric_on_test_rows_of_one_class_has_no_score_and_says_why():
         None,
         "inconclusive",
     )
-    assert "ROC AUC needs judged rows of more than one class" in metrics.verdict.summary
+    assert "ROC AUC needs evaluation rows of more than one class" in metrics.verdict.summary

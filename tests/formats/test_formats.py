@@ -13,8 +13,8 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from lnt import methods
+from lnt.experiment.predictions_file import read_scores
 from lnt.experiment.runner import run_experiments
-from lnt.experiment.stored import read_scores
 from lnt.models.archive import Archive, Manifest
 from lnt.models.loading import KINDS, read_model
 from lnt.spec.experiment import EXPERIMENT

@@ -17,9 +17,9 @@ from pydantic_core import to_json
 
 from lnt import methods
 from lnt.errors import LntError, UnavailableError
+from lnt.experiment.predictions_file import to_parquet
 from lnt.experiment.result import Result
 from lnt.experiment.runner import run_experiments
-from lnt.experiment.stored import to_parquet
 from lnt.rules.parsing import parser
 from lnt.spec.experiment import EXPERIMENT
 from lnt.spec.metrics import Epoch

@@ -9,8 +9,8 @@ from scipy.special import bdtrc
 
 from lnt.data.experiment_data import ExperimentData
 from lnt.evaluation.intervals import Interval
+from lnt.evaluation.notable_rows import RowReview
 from lnt.evaluation.predictions import Predictions
-from lnt.evaluation.rows import RowReview
 from lnt.evaluation.rule_table import followed
 from lnt.methods.distillation.auto.claims import DEFAULT_TEMPERATURE
 from lnt.methods.distillation.diagnostics import Vary, effects, sensitivity

@@ -11,7 +11,7 @@ from lnt.data.experiment_data import ExperimentData
 from lnt.data.features.featurizer import FeatureOptions, Featurizer
 from lnt.data.features.matrices import Matrix
 from lnt.data.splits import Rows, Trial
-from lnt.evaluation.plane import PlaneTracer, is_planar
+from lnt.evaluation.boundaries import PlaneTracer, is_planar
 from lnt.evaluation.predictions import Codes, LogProbs, Output, Outputs
 from lnt.evaluation.regions import RegionFinder
 from lnt.evaluation.rule_table import rule_table

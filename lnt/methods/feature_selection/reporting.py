@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lnt.evaluation.figures import share
+from lnt.evaluation.summary_statistics import share
 from lnt.methods.feature_selection.fitting import SelectionFit
 from lnt.methods.feature_selection.selector_training import Guidance
 from lnt.methods.feature_selection.setup import SelectionSetup

@@ -13,8 +13,8 @@ from lnt.data.sentences import Corpus
 from lnt.data.splits import Rows, Trial
 from lnt.data.table import Table
 from lnt.evaluation.decisions import with_decisions
-from lnt.evaluation.figures import FigureValues
 from lnt.evaluation.predictions import Output, Outputs, Predictions
+from lnt.evaluation.summary_statistics import FigureValues
 from lnt.methods.interface import Details, Evaluation, FinalFit, Fit, Method, Progress
 from lnt.methods.logic_layer.ablation import affordable_rules, effect
 from lnt.methods.logic_layer.learner import Learner

@@ -7,9 +7,9 @@ from statistics import fmean
 import numpy as np
 
 from lnt.data.splits import Trial
+from lnt.evaluation.boundaries import PlaneTracer, is_planar
 from lnt.evaluation.decisions import DecisionRules
 from lnt.evaluation.metrics import gain, mean_score
-from lnt.evaluation.plane import PlaneTracer, is_planar
 from lnt.evaluation.predictions import Predictions
 from lnt.methods.interface import BySeed
 from lnt.methods.logic_layer.learner import Learner

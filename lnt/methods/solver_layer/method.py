@@ -9,8 +9,8 @@ import torch
 from lnt.data.splits import Rows, Trial
 from lnt.data.table import Table
 from lnt.errors import InputError
-from lnt.evaluation.figures import FigureValues, share
 from lnt.evaluation.predictions import Output, Outputs, Predictions, PredictorName
+from lnt.evaluation.summary_statistics import FigureValues, share
 from lnt.methods.interface import Details, Evaluation, FinalFit, Fit, FoldPolicy, Method, Progress
 from lnt.methods.solver_layer.arrays import Arrays, concatenated
 from lnt.methods.solver_layer.checking import item_shapes, symbols_name

@@ -37,7 +37,7 @@ def verdict(run: ExperimentDocuments) -> Plot:
     ]
     return Plot(
         title="What the rules changed",
-        caption=f"The model against the baseline, on {run.judged_on}. A bar across zero is inconclusive.",
+        caption=f"The model against the baseline, on {run.evaluation_rows}. A bar across zero is inconclusive.",
         alt=found.summary,
         draw=lambda canvas: _gain(canvas, found, run.metric, ("rules hurt", "rules helped"), by_seed),
         height=_HEIGHT,
@@ -98,8 +98,8 @@ def accuracies(run: ExperimentDocuments) -> Plot:
     ]
     caption = "Means over seeds, with 95% intervals. Even where bars overlap, the row-by-row gain can be clear."
     if 0 < (metrics.rule_coverage or 0) < 1:
-        caption += f" The rules are judged only on the {percent(metrics.rule_coverage)} of rows where they fire."
-    return _plot(f"Accuracy on {run.judged_on}", caption, dots, METRIC_INFO["accuracy"])
+        caption += f" The rules are evaluated only on the {percent(metrics.rule_coverage)} of rows where they fire."
+    return _plot(f"Accuracy on {run.evaluation_rows}", caption, dots, METRIC_INFO["accuracy"])
 
 
 def compared_accuracies(pair: ComparisonDocuments) -> Plot:
@@ -128,6 +128,6 @@ def _dot(figures: Figures, intervals: Mapping[str, Bounds] | None, name: str, la
 
 def _plot(title: str, caption: str, rows: list[Dot], metric: MetricInfo) -> Plot:
     if all(row.value is None for row in rows):
-        raise NoPlotError("no labeled row has judged the model")
+        raise NoPlotError("the model was not evaluated on any labeled row")
     dots = Dots(rows, metric.heading, metric=metric)
     return Plot(title, caption, dots.alt, dots.draw, max(dots.height, _HEIGHT))

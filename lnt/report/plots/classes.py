@@ -27,7 +27,9 @@ def confusion(run: ExperimentDocuments) -> Plot:
     shown = np.sort(np.lexsort([-totals[:, 0], -errors.sum(axis=0) - errors.sum(axis=1)])[:_MOST_CLASSES])
     rows = columns = [names[index] for index in shown]
     cells = counts[np.ix_(shown, shown)]
-    caption = f"The share of each true class that was predicted as each class, on {run.judged_on}, over all seeds."
+    caption = (
+        f"The share of each true class that was predicted as each class, on {run.evaluation_rows}, over all seeds."
+    )
     if len(shown) < len(names):
         cells, columns = np.hstack([cells, totals[shown] - cells.sum(axis=1, keepdims=True)]), [*rows, "(other)"]
         caption += f" These are the {len(shown)} of {len(names)} classes with the most errors."

@@ -139,7 +139,7 @@ def shares(run: ExperimentDocuments) -> Plot:
         axes.set_xticks(range(len(curve)), [f"{point.share:.0%}" for point in curve])
 
     caption = (
-        f"The model against the baseline, on {run.judged_on}, with 95% intervals, when both have only some labels."
+        f"The model against the baseline, on {run.evaluation_rows}, with 95% intervals, when both have fewer labels."
     )
     alt = "; ".join(
         f"{metric.format_gain(point.gain)} {metric.gain_unit} with {point.share:.0%} of the labels" for point in curve

@@ -39,7 +39,7 @@ class ColumnScope:
         if name not in self.columns:
             self.schema.require([name])
             self.columns.append(name)
-        if self.schema.gives_label_away(name):
+        if self.schema.leaks_label(name):
             self.warnings.append(f"column {name!r} seems to give the label away, which flatters the rule.")
         type = self.schema.types[name]
         return Value(pl.col(name), "text" if type == "category" else type)

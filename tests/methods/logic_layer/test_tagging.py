@@ -177,7 +177,7 @@ def test_copies_of_training_sentences_are_left_out_of_the_verdict_which_says_so(
 def test_copies_of_training_sentences_give_no_verdict(spec, tmp_path):
     (tmp_path / "copies.conll").write_text(corpus(4, seed=0))
     metrics = lnt.run(changed(spec, test=tmp_path / "copies.conll") | {"rules": [], "hyperparameters": QUICK}).metrics
-    assert "nothing can be judged" in metrics.verdict.summary
+    assert "there is no verdict" in metrics.verdict.summary
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
-from lnt.evaluation.figures import calibration, class_figures
 from lnt.evaluation.predictions import Output, Predictions
 from lnt.evaluation.rule_table import rule_table
+from lnt.evaluation.summary_statistics import calibration, class_figures
 from lnt.rules.columns.firings import ABSTAINS
 from lnt.spec.metrics import Figures
 from lnt.tasks.classification import Classification
