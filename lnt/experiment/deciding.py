@@ -26,7 +26,7 @@ _FEW_POSITIVES = 10
 def tuning_rows(held_out: HeldOut) -> Predictions | None:
     """The model's validation and out-of-fold predictions over all seeds, if any. They never include a test row."""
     folds = list(held_out.evaluated.values()) if held_out.evaluated_on == "out_of_fold" else []
-    in_folds = np.concatenate([seed.rows for seed in folds] or [[]])
+    in_folds = np.concatenate([seed.rows for seed in folds]) if folds else np.empty(0, np.int64)
     parts = folds + [seed.only(~np.isin(seed.rows, in_folds)) for seed in held_out.validation.values()]
     return Predictions.concatenate([replace(part, outputs={"model": part.model}) for part in parts]) if parts else None
 

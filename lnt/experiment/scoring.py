@@ -84,7 +84,7 @@ def _class_mix_warning(held_out: HeldOut) -> str | None:
         return None
     labels = np.concatenate([seed.labels for seed in held_out.evaluated.values()])
     found = np.bincount(labels, minlength=len(shares)) / len(labels)
-    code = np.argmax(found - shares)
+    code = int(np.argmax(found - shares))
     return (
         f"Class {held_out.classes[code]!r} is {found[code]:.0%} of the evaluation rows, against {shares[code]:.0%} of "
         "the rows that the model will meet. Recall and balanced accuracy do not depend on that, but precision, F1, "

@@ -73,10 +73,8 @@ class Classifier(Predictor):
         return np.log(probabilities[codes != UNLABELED].T.clip(min=1e-30)), codes[codes != UNLABELED]
 
     def with_decision_rule(self, rule: DecisionRule) -> Self:
-        if (rule.class_weights and len(rule.class_weights) != len(self.classes)) or rule.classes not in (
-            [],
-            self.classes,
-        ):
+        weights_fit = not rule.class_weights or len(rule.class_weights) == len(self.classes)
+        if not weights_fit or rule.classes not in ([], self.classes):
             raise damaged("its decision rule does not fit its classes")
         changed = copy(self)
         # Some subclasses are frozen, and refuse a plain assignment.
