@@ -38,6 +38,7 @@ def list_all(
     sweeps: Annotated[bool, typer.Option("--sweeps", help="List sweeps in place of experiments.")] = False,
     status: Annotated[str | None, typer.Option(help="queued, running, succeeded, failed or cancelled.")] = None,
     search: Annotated[str | None, typer.Option(help="Part of the name.")] = None,
+    metric: Annotated[str | None, typer.Option(help="Only those with this metric, whose scores compare.")] = None,
     sort: Annotated[str | None, typer.Option(help="Such as -model_score, for the largest first.")] = None,
     limit: Annotated[int, typer.Option(min=1)] = 20,
     as_json: AsJson = False,
@@ -45,13 +46,13 @@ def list_all(
     """List experiments, newest first."""
     from lnt_service.cli import display, reports
 
-    if sweeps and (status or search or sort):
-        raise InputError("--status, --search and --sort are for experiments; leave them out with --sweeps")
+    if sweeps and (status or search or metric or sort):
+        raise InputError("--status, --search, --metric and --sort are for experiments; leave them out with --sweeps")
     with lnt.Client() as client:
         if sweeps:
             (display.print_json if as_json else reports.sweeps)(list(islice(client.sweeps(), limit)))
         else:
-            found = client.experiments(status=status, search=search, sort=sort)
+            found = client.experiments(status=status, search=search, metric=metric, sort=sort)
             (display.print_json if as_json else reports.experiments)(list(islice(found, limit)))
 
 

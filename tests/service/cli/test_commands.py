@@ -86,6 +86,8 @@ def test_an_experiment_is_submitted_watched_listed_shown_and_used(shell):
     accuracy = shell(f"watch {id} --json").json["model_accuracy"]
     assert shell("list --limit 1 --json").json[0]["id"] == id
     assert f"{accuracy:.1%}" in next(line for line in shell("list").out.splitlines() if id in line)
+    assert id in shell("list --metric macro_f1").out
+    assert id not in shell("list --metric log_loss").out
     assert shell(f"show {id} --json").json["metrics"]["model_accuracy"] == accuracy
     assert "[bold]stretched\ufffd[2J" in shell(f"show {id}").out
     shell(f"download {id} model.zip")
