@@ -54,6 +54,15 @@ def test_the_first_encoder_that_knows_the_language_is_chosen(tiny_encoder, tmp_p
     assert best_encoder([chinese]) is best_encoder([pl.Series(["1 2", None])]) is None
 
 
+def test_a_language_that_only_shares_words_with_the_first_encoder_gets_its_own(tiny_encoder, tmp_path, monkeypatch):
+    mixed = pl.Series(["something noodles " * 5 + "kuchen"] * 2 + ["pferd"])
+    german = TinyEncoder(tmp_path / "german", [*GERMAN, "something", "noodles"])
+    monkeypatch.setenv("LNT_ENCODERS", f"{tiny_encoder.name}, {german.name}")
+    assert best_encoder([mixed]) == german.name
+    monkeypatch.setenv("LNT_ENCODERS", f"{tiny_encoder.name}, {tmp_path / 'absent'}")
+    assert best_encoder([mixed]) == tiny_encoder.name
+
+
 def test_a_language_that_no_encoder_knows_trains_on_ngrams_and_says_so(tiny_encoder):
     table = sentences(GERMAN).with_columns(text=pl.col("text").str.reverse(), label=pl.int_range(12) % 2)
     result = lnt.run(spec(dataset=table, test=None))

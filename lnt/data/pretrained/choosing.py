@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+import numpy as np
 import polars as pl
 
-from lnt.data.pretrained.sources import folder_with, listed_encoders, unavailable_on_error
+from lnt.data.pretrained.sources import EncoderUnavailableError, folder_with, listed_encoders, unavailable_on_error
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
@@ -15,18 +16,33 @@ _SAMPLE_TEXTS, _SAMPLE_CHARACTERS = 300, 300
 _WORD = r"[\p{L}\p{M}]+"
 _SHORTEST_WORD_BYTES = 5
 """Shorter words are one or two tokens in any language."""
-_FEWEST_BYTES_IN_A_TOKEN = 3.5
-"""Languages that an encoder was trained on reach 3.7 to 10, and others stay between 0.5 and 3.3."""
+_KNOWN_TOKEN_BYTES, _CERTAIN_TOKEN_BYTES = 3.5, 5.0
+"""The mean size of a token is 3.7 to 10 bytes in a language that the encoder was trained on, and mostly less in others.
+
+Between these two values the language may only share many words with it, as French does with English.
+"""
+_CLEARLY_LONGER = 1.25
 
 
 def best_encoder(columns: Sequence[pl.Series]) -> str | None:
-    """The first listed encoder among those that know the language of most columns, or None if none knows any."""
-    samples, best, most = [_words(column) for column in columns], None, 0
+    """The listed encoder that knows the language of most columns, or None if none knows any.
+
+    Among those that know as many, the first wins unless a later one has clearly longer tokens.
+    """
+    samples, best, best_sizes = [_words(column) for column in columns], None, np.zeros(len(columns))
     for name in listed_encoders():
-        if most == len(columns):
+        if (best_sizes >= _CERTAIN_TOKEN_BYTES).all():
             break
-        if (known := sum(_knows(_tokenizer(name), words) for words in samples)) > most:
-            best, most = name, known
+        most = np.sum(best_sizes >= _KNOWN_TOKEN_BYTES)
+        try:
+            sizes = np.array([_token_bytes(_tokenizer(name), words) for words in samples])
+        except EncoderUnavailableError:
+            if most < len(columns):
+                raise
+            continue
+        known = np.sum(sizes >= _KNOWN_TOKEN_BYTES)
+        if known > most or (known == most > 0 and sizes.sum() > _CLEARLY_LONGER * best_sizes.sum()):
+            best, best_sizes = name, sizes
     return best
 
 
@@ -41,14 +57,14 @@ def _words(column: pl.Series) -> list[str]:
     ]
 
 
-def _knows(tokenizer: "Tokenizer", words: list[str]) -> bool:
-    """A tokenizer cuts the words of a foreign language into short pieces, or has no token for their letters."""
+def _token_bytes(tokenizer: "Tokenizer", words: list[str]) -> float:
+    """The mean size of a token. Words of a foreign language are cut into short pieces, or have unknown letters."""
     encoding = tokenizer.encode(" ".join(words), add_special_tokens=False)
     special = tokenizer.get_added_tokens_decoder()
     known = (token for id, token in zip(encoding.ids, encoding.tokens, strict=True) if id not in special)
     # These marks tell whether a token starts a word or continues one, and are not part of the text.
     size = sum(len(token.lstrip("#▁Ġ").encode()) for token in known)
-    return size >= _FEWEST_BYTES_IN_A_TOKEN * max(len(encoding), 1)
+    return size / max(len(encoding), 1)
 
 
 @lru_cache(maxsize=2)
