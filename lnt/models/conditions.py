@@ -31,9 +31,12 @@ class Conditions:
     def __len__(self) -> int:
         return len(self.formulas)
 
-    def encode(self, frame: pl.DataFrame) -> NDArray[np.float32]:
+    def hold(self, frame: pl.DataFrame) -> NDArray[np.bool_]:
         """Shape (rows, conditions)."""
-        return (truth_values(self._expressions, frame).T == 1) * np.float32(VALUE)
+        return np.ascontiguousarray(truth_values(self._expressions, frame).T == 1)
+
+    def encode(self, frame: pl.DataFrame) -> NDArray[np.float32]:
+        return self.hold(frame) * np.float32(VALUE)
 
     @cached_property
     def are_arithmetic(self) -> bool:

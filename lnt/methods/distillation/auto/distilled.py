@@ -89,7 +89,7 @@ class Distilled:
         return values
 
     def predict(self, seed: int, rows: Rows) -> LogProbs:
-        return self.calibration(self._check_finite(self._trainer.predict_for(seed, rows)))
+        return self.calibration(self._check_finite(self._trainer.predict(rows, seed)[0]))
 
     def predict_teacher(self, rows: Rows) -> LogProbs:
         return self._taught(rows.astype(np.int64).tobytes())

@@ -23,14 +23,14 @@ from lnt.methods.distillation.auto.student_features import StudentFeatures
 from lnt.methods.distillation.auto.teacher import Teacher, mean_of_folds
 from lnt.methods.distillation.epoch_length import auto_steps
 from lnt.spec.distill import Hyperparameters, auto_defaults
-from lnt.training.inputs import Dropout, Features
+from lnt.training.inputs import Dropout, Features, Inputs
 from lnt.training.loop import Batch, Trainer
 from lnt.training.sampling import Shuffler
 from lnt.training.stack import Stack, initial_layers
 
 _TEACHER_AS_LABELS = 5_000
 """In the loss, the teacher weighs as much as this many labels."""
-_STEPS_AT_ONCE = 10
+_STEPS_AT_ONCE, _ROWS_AT_ONCE = 10, 10_000
 _LEARNING_RATE = 0.04
 """For rows of unit length."""
 _TEXT_DROPOUT, _TABLE_DROPOUT, _NARROW = 0.5, 0.1, 30
@@ -46,18 +46,17 @@ class Student:
 
     @classmethod
     def of(cls, features: StudentFeatures, split: Folds, given: Hyperparameters) -> Self:
-        featurizer, matrix = features.featurizer, features.matrix
-        has_text, labels = "text" in featurizer.types.values(), len(split.labeled)
+        has_text, labels = "text" in features.featurizer.types.values(), len(split.labeled)
         settings = auto_defaults(has_text, len(split.sample.encoded.data.schema.classes))
         settings |= given.model_dump(
             exclude={"teacher", "device", "rule_strength", "rule_temperature"}, exclude_none=True
         )
-        length = max(math.sqrt(total_variance(matrix[split.sample.rows[:1_000]])), 1)
+        length = max(math.sqrt(total_variance(features.of_rows(split.sample.rows[:1_000]))), 1)
         rate = _LEARNING_RATE / length
         defaults = {
             "learning_rate": float(f"{rate:.2g}"),
             "max_distill_weight": round(_TEACHER_AS_LABELS / (_TEACHER_AS_LABELS + labels), 2),
-            "dropout": _TEXT_DROPOUT if has_text else _TABLE_DROPOUT * (featurizer.width >= _NARROW),
+            "dropout": _TEXT_DROPOUT if has_text else _TABLE_DROPOUT * (features.featurizer.width >= _NARROW),
             "self_training": has_text,
             "steps_per_epoch": auto_steps(labels, settings["batch_size_labeled"]),
         }
@@ -82,7 +81,8 @@ class StudentTrainer:
     def __init__(
         self, split: Folds, student: Student, teacher: Teacher, seeds: Sequence[int], device: torch.device
     ) -> None:
-        self._split, self._settings, self._features = split, student.settings, Features(student.features.matrix, device)
+        self._split, self._settings, self._features = split, student.settings, student.features
+        self._device = device
         hidden, classes = student.settings["hidden_dim"], len(teacher.shares)
         self.arm_of = {seed: len(split) + (index if hidden else 0) for index, seed in enumerate(seeds)}
         finals = len(seeds) if hidden else 1
@@ -106,7 +106,7 @@ class StudentTrainer:
         self._balance = 1.0 if student.settings["self_training"] else (-_BALANCE * self._log_shares).exp()
 
     def _tensor(self, values: ArrayLike) -> Tensor:
-        return torch.as_tensor(np.asarray(values, np.float32), device=self._features.device)
+        return torch.as_tensor(np.asarray(values, np.float32), device=self._device)
 
     def epochs(self) -> Iterator[tuple[float, float, float]]:
         """Train. After each epoch, yield the teacher's weight, the supervised loss and the distillation loss."""
@@ -129,17 +129,20 @@ class StudentTrainer:
         one_hot = data.labels[labeled][:, None, None] == np.arange(len(data.schema.classes))[:, None]
         labels = self._tensor(one_hot * self._label_weights * self._in_training(labeled))
         taught = self._targets[positions][:, :, self._folds[:, 0]].permute(0, 2, 3, 1).contiguous()
-        predicted = []
+        batches = np.hstack([labeled, rows])
+        features = Features(self._features.of_rows(batches.ravel()), self._device)
+        places, predicted = np.arange(batches.size).reshape(len(batches), 1, -1), []
 
         def targets(step: int, known: Tensor, included: Tensor, log_probs: Tensor) -> Tensor:
             predicted.append(log_probs)
-            soft = (
-                self._self_trained(taught[step], rows[step]) if self._settings["self_training"] else taught[step].exp()
-            )
+            if self._settings["self_training"]:
+                soft = self._self_trained(taught[step], features.batch(places[step, :, labeled.shape[1] :]))
+            else:
+                soft = taught[step].exp()
             return torch.cat([known, soft.mul_(included)], dim=2).mul_(self._balance)
 
         per_step = zip(
-            self._features.batches(np.hstack([labeled, rows])[:, None], self._dropout),
+            features.batches(places, self._dropout),
             labels * ((1 - weight) / max(labeled.shape[1], 1)),
             self._tensor(self._in_training(rows) * (weight / rows.shape[1])),
             strict=True,
@@ -150,12 +153,12 @@ class StudentTrainer:
         distill = formulas.distill_loss(seen[..., labeled.shape[1] :], taught[:, finals])
         return torch.stack([formulas.supervised_loss(seen, labels[:, finals]), distill]).mean(dim=2).sum(dim=1)
 
-    def _self_trained(self, taught: Tensor, rows: Rows) -> Tensor:
+    def _self_trained(self, taught: Tensor, whole_rows: Inputs) -> Tensor:
         """The teacher's answer combined with the student's own on the whole row, weighted by its confidence.
 
         A running shift keeps the classes at the teacher's shares, since the commonest would otherwise take over.
         """
-        student = self.stack.forward(self._features.batch(rows[None]))[-1]
+        student = self.stack.forward(whole_rows)[-1]
         soft = (student + _TEACHER_POWER * taught + self._shift).softmax(dim=1)
         gap = (self._log_shares - soft.mean(dim=2, keepdim=True).log()).clamp_(-1, 1)
         self._shift.mul_(0.9).add_(gap, alpha=0.5)
@@ -166,11 +169,11 @@ class StudentTrainer:
         """Shape (steps, arms, 1, rows)."""
         return (self._split.fold_of[rows][:, None] != self._folds)[:, :, None]
 
-    def predict(self, rows: Rows) -> Dense:
-        """Log-probabilities of shape (arms, classes, rows)."""
-        return self.stack.predict(self._features, rows[None])[0].cpu().numpy()
-
-    def predict_for(self, seed: int, rows: Rows) -> Dense:
-        """One seed's log-probabilities, in shape (classes, rows)."""
-        stack = Stack.of([self.stack.layers(0, self.arm_of[seed])], 1, self._features.device)
-        return stack.predict(self._features, rows[None])[0, 0].cpu().numpy()
+    def predict(self, rows: Rows, seed: int | None = None) -> Dense:
+        """Log-probabilities of shape (arms, classes, rows). Given a seed, the only arm is that seed's student."""
+        stack = self.stack if seed is None else Stack.of([self.stack.layers(0, self.arm_of[seed])], 1, self._device)
+        found = []
+        for part in np.array_split(rows, len(rows) // _ROWS_AT_ONCE + 1):
+            features = Features(self._features.of_rows(part), self._device)
+            found.append(stack.predict(features, np.arange(len(part))[None])[0].cpu().numpy())
+        return np.concatenate(found, axis=2)
