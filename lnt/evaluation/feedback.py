@@ -41,7 +41,7 @@ def feedback(checker: RuleChecker, drafts: Sequence[dict[str, Any]], focus: int 
         samples=_samples(checker, applied[focus], firings) if focus in applied else None,
         rows=len(checker.labels),
         labeled=(checker.labels >= 0).sum(),
-        coverage=(firings.votes.drawn.sum(axis=0) > 0).mean(),
+        coverage=(firings.votes.applies.sum(axis=0) > 0).mean(),
     )
 
 
@@ -77,11 +77,11 @@ def _samples(checker: RuleChecker, applied: AppliedRule, firings: Firings) -> Sa
     votes, clashes = firings.votes, np.zeros(len(firings.rules))
     labeled = checker.labels >= 0
     for truth, conclusion in applied.rule.sides:
-        drawn = applied.truth == truth
-        fires |= drawn
-        wrong |= drawn & labeled & ~conclusion.favoured[checker.labels]
+        applies = applied.truth == truth
+        fires |= applies
+        wrong |= applies & labeled & ~conclusion.favoured[checker.labels]
         opposed = ~(votes.favoured & conclusion.favoured).any(axis=1)
-        clashes += votes.by_rule(opposed * (votes.drawn @ drawn.astype(np.float64)))
+        clashes += votes.by_rule(opposed * (votes.applies @ applies.astype(np.float64)))
     worst = np.argsort(-clashes, kind="stable")[:_SHOWN]
     columns = list(dict.fromkeys([*applied.columns, *checker.frame.columns]))[:_MOST_COLUMNS]
     return Samples(

@@ -22,18 +22,18 @@ def followed(firings: Firings, classes: Floats) -> Floats:
     """For each rule, the sum of `classes`, of shape (classes, rows), over the classes and rows that it votes for."""
     parts = ((part.votes, classes[:, rows]) for rows, part in firings.parts())
     return np.sum(
-        [votes.by_rule(((votes.drawn @ part.T) * votes.favoured).sum(axis=1)) for votes, part in parts], axis=0
+        [votes.by_rule(((votes.applies @ part.T) * votes.favoured).sum(axis=1)) for votes, part in parts], axis=0
     )
 
 
 def _counts(firings: Firings, labels: NDArray[np.int64]) -> Floats:
     """For each conclusion, its rows: all, those shared with another rule, contested ones, and those of each class."""
     votes = firings.votes
-    places = [np.ones(len(labels)), votes.drawn.sum(axis=0) > 1]
+    places = [np.ones(len(labels)), votes.applies.sum(axis=0) > 1]
     labeled = np.flatnonzero(labels >= 0)
     classes = (labels[labeled, None] == np.arange(firings.class_count)).astype(np.float64)
-    fired, overlap = (votes.drawn @ where.astype(np.float64) for where in places)
-    return np.column_stack([fired, overlap, _conflicts(firings), votes.drawn[:, labeled] @ classes])
+    fired, overlap = (votes.applies @ where.astype(np.float64) for where in places)
+    return np.column_stack([fired, overlap, _conflicts(firings), votes.applies[:, labeled] @ classes])
 
 
 def rule_table(
@@ -88,11 +88,11 @@ def _similarity(firings: Firings) -> Floats:
     rows = firings.truth.shape[1]
     votes = (firings.take(np.arange(0, rows, rows // _COMPARED_ROWS + 1)) if rows > _COMPARED_ROWS else firings).votes
     # A sparse product costs the square of the density, and is the quicker one only while that is low.
-    drawn = votes.drawn if votes.drawn.nnz < _SPARSE * np.prod(votes.drawn.shape) else votes.drawn.toarray()
+    applies = votes.applies if votes.applies.nnz < _SPARSE * np.prod(votes.applies.shape) else votes.applies.toarray()
     signs = np.where(votes.favoured, 1, -1)
     relation = np.trunc(signs @ signs.T / firings.class_count)
     owns = (votes.rules == np.arange(len(firings.rules))[:, None]).astype(np.float64)
-    together = drawn @ drawn.T
+    together = applies @ applies.T
     both = owns @ together @ owns.T
     return owns @ (together * relation) @ owns.T / np.maximum(both.diagonal() + both.diagonal()[:, None] - both, 1)
 
@@ -110,5 +110,5 @@ def _conflicts(firings: Firings) -> Floats:
     for favoured in np.unique(votes.favoured, axis=0):
         opposed = ~(votes.favoured & favoured).any(axis=1)
         alike = (votes.favoured == favoured).all(axis=1)
-        conflicts[alike] = (votes.drawn @ (opposed @ votes.drawn > 0).astype(np.float64))[alike]
+        conflicts[alike] = (votes.applies @ (opposed @ votes.applies > 0).astype(np.float64))[alike]
     return conflicts

@@ -23,7 +23,7 @@ Encoder = Annotated[
 
 @dataclass(frozen=True)
 class FeatureOptions:
-    """Which optional encoders to use: word and character n-grams, deciles, embeddings, and distance from the mean."""
+    """Which optional encoders to use: word and character n-grams, embeddings, and distance from the mean."""
 
     words: bool = True
     letters: bool = True

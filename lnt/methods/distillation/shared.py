@@ -39,8 +39,8 @@ class EncodedData:
     @property
     def default_view(self) -> FeatureOptions:
         schema = self.data.schema
-        counts = not schema.encoder and any(schema.types[name] == "text" for name in schema.features)
-        return FeatureOptions(words=counts, letters=counts, encoder=schema.encoder)
+        ngrams = not schema.encoder and bool(schema.text_features)
+        return FeatureOptions(words=ngrams, letters=ngrams, encoder=schema.encoder)
 
     @property
     def featurizer(self) -> Featurizer:

@@ -106,14 +106,14 @@ class Firings:
 
     @cached_property
     def votes(self) -> "Votes":
-        sides = [(index, said, np.flatnonzero(drawn).astype(np.int32)) for index, said, drawn in self.sides()]
+        sides = [(index, side, np.flatnonzero(applies).astype(np.int32)) for index, side, applies in self.sides()]
         rows = np.concatenate([np.empty(0, np.int32), *(rows for *_, rows in sides)])
         # The row indices and the offsets need the same narrow type, or SciPy converts both to 64 bits.
         starts = np.cumsum(
             [0, *(len(rows) for *_, rows in sides)], dtype=scipy.sparse.get_index_dtype(maxval=len(rows))
         )
         return Votes(
-            drawn=scipy.sparse.csr_array(
+            applies=scipy.sparse.csr_array(
                 (np.ones(len(rows), np.float32), rows, starts), (len(sides), self.truth.shape[1])
             ),
             rules=np.array([index for index, *_ in sides], np.int64),
@@ -143,7 +143,7 @@ class Firings:
         soft = self.margins.keys() | self.probabilities.keys()
         weights = np.array([0 if i in soft else rule.weight for i, rule in enumerate(self.rules)])
         crisp = weights[self.votes.rules, None] * _log(self.votes.distributions)
-        total: Floats = np.ascontiguousarray((self.votes.drawn.T @ crisp).T)
+        total: Floats = np.ascontiguousarray((self.votes.applies.T @ crisp).T)
         for index in self.margins:
             total += self.rules[index].weight * _log(self.soft_distribution(index, temperature))
         for index, given in self.probabilities.items():
@@ -167,7 +167,7 @@ class Firings:
         """Shape (classes, rows). A rule that names several classes splits its vote, and one of weight 0 has none."""
         votes, enabled = self.votes, np.array([rule.weight > 0 for rule in self.rules], bool)
         shares = votes.favoured / votes.favoured.sum(axis=1, keepdims=True)
-        totals: Floats = (votes.drawn.T @ (shares * enabled[votes.rules, None])).T
+        totals: Floats = (votes.applies.T @ (shares * enabled[votes.rules, None])).T
         return totals
 
 
@@ -178,7 +178,7 @@ class Votes:
     A side is one conclusion: a rule has one, two if it is linear or has an `else`, and more if it reads guesses.
     """
 
-    drawn: "scipy.sparse.csr_array"
+    applies: "scipy.sparse.csr_array"
     """Shape (sides, rows): 1 where the side fires."""
     rules: NDArray[np.int64]
     """The rule that each side belongs to."""
