@@ -189,7 +189,7 @@ def _conditions(graph: _Graph, conditions: Conditions, inputs: Sequence[str], mo
             return graph.add("Where", result, np.float32(VALUE), np.float32(0))
         return graph.add("Where", graph.add("IsInf", result), np.nan, result)
 
-    return [value(parse(formula)) for formula in conditions.formulas]
+    return [value(parse(formula)) for formula in conditions.stated if isinstance(formula, str)]
 
 
 def _scaled(graph: _Graph, column: str, encoder: Scaled) -> str:

@@ -2,34 +2,66 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from pydantic import BaseModel, Field
 
+from lnt import limits
 from lnt.data.classes import Classes
 from lnt.data.schema import Schema
 from lnt.errors import InputError
 from lnt.rules import syntax
 from lnt.rules.columns.expressions import ColumnCompiler, truth_values
+from lnt.rules.columns.terms import compile_terms
 from lnt.rules.parsing import parse
 from lnt.rules.syntax import Node
 from lnt.rules.writing import formula
 from lnt.spec.data import ColumnType
+from lnt.spec.rules import ConditionalRule, TermRule
 
 VALUE = 2.0
 """The feature of a condition that holds. It is 0 where the condition is false or unknown."""
 
 
+class TermCondition(BaseModel, frozen=True):
+    """The fields of a rule with a list of terms that say where it holds."""
+
+    terms: tuple[str, ...] = Field(min_length=1, max_length=limits.TERMS)
+    column: str | None
+    match_case: bool
+    when: str
+
+
+Condition: TypeAlias = str | TermCondition
+"""A string is a formula."""
+
+
+def condition_of(rule: ConditionalRule) -> Condition:
+    if not isinstance(rule, TermRule):
+        return rule.when
+    terms = tuple(sorted(set(rule.terms)))
+    return TermCondition(terms=terms, column=rule.column, match_case=rule.match_case, when=rule.when)
+
+
+def columns_read(condition: Condition, text_columns: Sequence[str]) -> set[str]:
+    names = {part.name for part in _formula_tree(condition).walk() if isinstance(part, syntax.Name)}
+    if isinstance(condition, TermCondition):
+        names.update([condition.column] if condition.column else text_columns)
+    return names
+
+
 class Conditions:
-    def __init__(self, formulas: Sequence[str], types: Mapping[str, ColumnType]) -> None:
-        """Raises an InputError unless each formula is a condition on these columns."""
-        self.formulas, self._types = list(formulas), dict(types)
+    def __init__(self, stated: Sequence[Condition], types: Mapping[str, ColumnType]) -> None:
+        """Raises an InputError unless each is a condition on these columns."""
+        self.stated, self._types = list(stated), dict(types)
         compiler = ColumnCompiler(Schema("", Classes([]), self._types, list(types)))
-        self._expressions = [compiler.expect(parse(text), "condition") for text in formulas]
+        self._expressions = [_compile(condition, compiler) for condition in stated]
 
     def __len__(self) -> int:
-        return len(self.formulas)
+        return len(self.stated)
 
     def hold(self, frame: pl.DataFrame) -> NDArray[np.bool_]:
         """Shape (rows, conditions)."""
@@ -40,7 +72,18 @@ class Conditions:
 
     @cached_property
     def are_arithmetic(self) -> bool:
-        return all(is_arithmetic(parse(text), self._types) for text in self.formulas)
+        return all(isinstance(each, str) and is_arithmetic(parse(each), self._types) for each in self.stated)
+
+
+def _compile(condition: Condition, compiler: ColumnCompiler) -> pl.Expr:
+    holds = compiler.expect(_formula_tree(condition), "condition")
+    if isinstance(condition, str):
+        return holds
+    return holds & compile_terms(condition.terms, condition.column, condition.match_case, compiler)
+
+
+def _formula_tree(condition: Condition) -> Node:
+    return parse(condition if isinstance(condition, str) else condition.when)
 
 
 def is_arithmetic(node: Node, types: Mapping[str, ColumnType]) -> bool:
@@ -56,21 +99,23 @@ def is_arithmetic(node: Node, types: Mapping[str, ColumnType]) -> bool:
     return is_inequality and all(map(is_term, parts)) and any(isinstance(part, syntax.Name) for part in parts)
 
 
-def usable_conditions(rule_conditions: Iterable[str], types: Mapping[str, ColumnType]) -> list[str]:
+def usable_conditions(rule_conditions: Iterable[Condition], types: Mapping[str, ColumnType]) -> list[Condition]:
     """What a student with these columns can read of the rules' conditions.
 
     On a table, that is each inequality in them, so that all preprocessing still fits in an ONNX graph. Text needs
     preprocessing outside the graph anyway, so there it is each whole condition that reads only these columns.
     """
-    trees = [parse(text) for text in rule_conditions]
-    if "text" not in types.values():
-        trees = [part for tree in trees for part in tree.walk() if is_arithmetic(part, types)]
-    return [text for text in dict.fromkeys(map(formula, trees)) if _compiles(text, types)]
+    if "text" in types.values():
+        found = [formula(parse(each)) if isinstance(each, str) else each for each in rule_conditions]
+    else:
+        parts = (part for condition in rule_conditions for part in _formula_tree(condition).walk())
+        found = [formula(part) for part in parts if is_arithmetic(part, types)]
+    return [condition for condition in dict.fromkeys(found) if _compiles(condition, types)]
 
 
-def _compiles(text: str, types: Mapping[str, ColumnType]) -> bool:
+def _compiles(condition: Condition, types: Mapping[str, ColumnType]) -> bool:
     try:
-        Conditions([text], types)
+        Conditions([condition], types)
     except InputError:
         return False
     return True

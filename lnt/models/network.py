@@ -17,7 +17,7 @@ from lnt.data.features.matrices import Matrix, stack_columns
 from lnt.errors import InputError
 from lnt.models.archive import Archive, Manifest, damaged
 from lnt.models.classifier import Model
-from lnt.models.conditions import Conditions
+from lnt.models.conditions import Condition, Conditions
 from lnt.spec.base import each_once
 from lnt.training.devices import CPU, single_threaded
 from lnt.training.inputs import Features
@@ -28,7 +28,7 @@ class TableManifest(Manifest):
     kind: Literal["table", "per_row_selection"] = "table"
     classes: Annotated[list[str], Field(min_length=2), each_once("class")]
     featurizer: Featurizer
-    conditions: list[str] = Field([], max_length=limits.MODEL_CONDITIONS)
+    conditions: list[Condition] = Field([], max_length=limits.MODEL_CONDITIONS)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,8 +54,8 @@ class NetworkModel(Model):
         return Stack.of([self.layers], arms=1, device=CPU)
 
     def to_archive(self) -> Archive:
-        formulas = self.conditions.formulas if self.conditions else []
-        manifest = TableManifest(classes=self.classes, featurizer=self.featurizer, conditions=formulas)
+        stated = self.conditions.stated if self.conditions else []
+        manifest = TableManifest(classes=self.classes, featurizer=self.featurizer, conditions=stated)
         return Archive.of(manifest, as_arrays(self.layers))
 
     @classmethod

@@ -15,7 +15,7 @@ from lnt.rules.columns.expressions import ColumnCompiler, evaluate, truth_values
 from lnt.rules.columns.firings import BoundRule, Conclusion, Firings, check_conclusions
 from lnt.rules.columns.guesses import Guesses, Probabilities, compile_guesses, compile_probabilities
 from lnt.rules.columns.scope import ColumnScope
-from lnt.rules.columns.terms import has_term
+from lnt.rules.columns.terms import compile_terms
 from lnt.rules.parsing import parse
 from lnt.spec.rules import DEFAULT_CONFIDENCE, ConditionalRule, GuessRule, LinearRule, ProbabilityRule, Rule, TermRule
 
@@ -84,17 +84,9 @@ def _condition(rule: ConditionalRule, compiler: ColumnCompiler) -> tuple[pl.Expr
     if not isinstance(rule, TermRule):
         return condition, margin
     with located("column"):
-        text = compiler.expect(syntax.Name(rule.column or _only_text_column(compiler.schema)), "text")
-    found = has_term(text, rule.terms, rule.match_case)
+        found = compile_terms(rule.terms, rule.column, rule.match_case, compiler)
     condition &= found
     return condition, None if margin is None else pl.when(found).then(margin).when(~condition).then(-np.inf)
-
-
-def _only_text_column(schema: Schema) -> str:
-    texts = [name for name, type in schema.types.items() if type == "text"]
-    if len(texts) != 1:
-        raise InputError(f"the table has {len(texts)} text columns; give 'column' to say where to look for the terms")
-    return texts[0]
 
 
 def coefficients_read(rule: LinearRule, scope: ColumnScope) -> dict[str, float]:

@@ -38,3 +38,15 @@ def test_a_text_of_noise_beside_a_table_is_left_out():
     data = {"dataset": table(600, 40, 0), "test": table(300, 300, 1), "types": {"text": "text"}}
     result = lnt.run({"data": data, "seeds": [0], "hyperparameters": {"epochs": 8}})
     assert (list(result.model.columns), result.metrics.model_accuracy > 0.93) == (["x"], True)
+
+
+def test_the_model_knows_listed_terms_that_no_training_text_has(tmp_path):
+    rules = [{"terms": [chr(0x4E00 + 2 * word + topic) for word in range(300)], "then": topic} for topic in (0, 1)]
+    training = topics(60, 10, 0)
+    data = {"dataset": training, "types": {"text": "text"}}
+    result = lnt.run({"data": data, "rules": rules, "seeds": [0], "hyperparameters": {"epochs": 6}})
+    result.model.save(tmp_path / "model.zip")
+    seen = set("".join(training["text"]))
+    for topic, rule in enumerate(rules):
+        unseen = [{"text": term} for term in rule["terms"] if term not in seen]
+        assert set(lnt.load(tmp_path / "model.zip").predict(unseen)) == {str(topic)}

@@ -22,6 +22,7 @@ from lnt.methods.distillation.auto.student_features import StudentFeatures
 from lnt.methods.distillation.auto.teacher import Teacher, choose_strength
 from lnt.methods.distillation.shared import AppliedRules, Candidate, DistilledFit, EncodedData, Fits
 from lnt.methods.interface import Failure, Fit, Progress, part_of
+from lnt.models.conditions import Condition, condition_of
 from lnt.spec.distill import Hyperparameters
 from lnt.spec.metrics import Epoch
 from lnt.spec.rules import ConditionalRule
@@ -75,14 +76,14 @@ def _rule_model(sample: Sample, rules: AppliedRules, temperature: float | None) 
     return RuleModel(sample, Claims(rules.firings, sample.rows, temperature))
 
 
-def _conditions(candidate: Candidate, guided: Ensemble) -> list[str]:
+def _conditions(candidate: Candidate, guided: Ensemble) -> list[Condition]:
     """Those of the rules that are not silenced."""
     rules = (candidate.spec.rules[c.rules[0]] for c in compress(guided.rules.claims.claims, guided.claim_weights))
-    return [rule.when for rule in rules if isinstance(rule, ConditionalRule)]
+    return [condition_of(rule) for rule in rules if isinstance(rule, ConditionalRule)]
 
 
 def _distilled(
-    split: Folds, teacher: Teacher, conditions: list[str], given: Hyperparameters, trials: Sequence[Trial]
+    split: Folds, teacher: Teacher, conditions: list[Condition], given: Hyperparameters, trials: Sequence[Trial]
 ) -> Distilled:
     student = Student.of(StudentFeatures.of(split.sample, teacher.guided, conditions), split, given)
     return Distilled(split, teacher, student, [trial.seed for trial in trials], pick_device(given.device))

@@ -12,9 +12,7 @@ from lnt.data.features.matrices import Matrix, stack_columns
 from lnt.data.splits import Rows
 from lnt.methods.distillation.auto.ensemble import Ensemble
 from lnt.methods.distillation.auto.inputs import Sample
-from lnt.models.conditions import VALUE, Conditions, usable_conditions
-from lnt.rules import syntax
-from lnt.rules.parsing import parse
+from lnt.models.conditions import VALUE, Condition, Conditions, columns_read, usable_conditions
 
 _MOST_CONDITION_CELLS = 100_000_000
 
@@ -38,17 +36,17 @@ class StudentFeatures:
         return stack_columns([matrix, self._truth[rows] * np.float32(VALUE)]) if self.conditions else matrix
 
     @classmethod
-    def of(cls, sample: Sample, ensemble: Ensemble, rule_conditions: list[str]) -> Self:
+    def of(cls, sample: Sample, ensemble: Ensemble, rule_conditions: list[Condition]) -> Self:
         """It leaves out the texts, or the other columns, if they did not help the teacher and no rule reads them."""
-        frame = sample.encoded.data.frame
-        read = {part.name for text in rule_conditions for part in parse(text).walk() if isinstance(part, syntax.Name)}
+        frame, texts = sample.encoded.data.frame, sample.columns.get("text", [])
+        read = {name for condition in rule_conditions for name in columns_read(condition, texts)}
         parts = [part for part, names in sample.columns.items() if part in ensemble.useful_parts or read & {*names}]
         columns = [name for part in parts for name in sample.columns[part]]
         featurizer = sample.featurizer.only(columns)
-        formulas = sorted(usable_conditions(rule_conditions, featurizer.types))
+        usable = sorted(usable_conditions(rule_conditions, featurizer.types), key=str)
         # Conditions that agree on every row of the sample count once, and their order in the rules does not matter.
-        on_sample = Conditions(formulas, featurizer.types).hold(frame[sample.rows])
-        distinct = {holds.tobytes(): text for text, holds in zip(formulas, on_sample.T, strict=True) if holds.std()}
+        on_sample = Conditions(usable, featurizer.types).hold(frame[sample.rows])
+        distinct = {holds.tobytes(): each for each, holds in zip(usable, on_sample.T, strict=True) if holds.std()}
         most = min(limits.MODEL_CONDITIONS, _MOST_CONDITION_CELLS // len(frame))
         conditions = Conditions(list(distinct.values())[:most], featurizer.types)
         return cls(
