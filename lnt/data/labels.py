@@ -16,6 +16,7 @@ from lnt.spec.reading import setting
 _WORDS_FOR_NONE = {"none", "nil"}
 _COMMON_CLASSES = {*_WORDS_FOR_NONE, "-1", "unknown", "tbd", "todo"}
 """These are common names of classes. They are doubted only on most rows of a column that has no empty cell."""
+_WORD = re.compile(r"[^\W\d_]{2}")
 _DIGIT_OR_SINGLE_LETTER = re.compile(r"\d|(?<![^\W_])[^\W_](?![^\W_])")
 
 
@@ -163,8 +164,12 @@ def class_shares(data: TableData, classes: Classes) -> list[float] | None:
     return [shares[index] / sum(shares.values()) for index in range(len(classes))]
 
 
-def class_descriptions(data: TableData, classes: Classes) -> list[str]:
-    """The description of each class. A class that has none is described by its name."""
+def class_descriptions(data: TableData, classes: Classes, warnings: list[str]) -> list[str]:
+    """The description of each class, or else its name. It is empty if one of them, such as `0`, holds no word."""
     with located("class_descriptions", subject="data.class_descriptions"):
         given = {classes.index(name): text for name, text in data.class_descriptions.items()}
-    return [given.get(index, name.replace("_", " ")) for index, name in enumerate(classes.names)]
+    descriptions = [given.get(index, name.replace("_", " ")) for index, name in enumerate(classes.names)]
+    wordless = [name for name, text in zip(classes.names, descriptions, strict=True) if not _WORD.search(text)]
+    if wordless and given:
+        warnings.append(f"data.class_descriptions is not used until it also describes class {wordless[0]!r} in words.")
+    return [] if wordless else descriptions

@@ -43,7 +43,7 @@ class Schema:
     class_prior: list[float] | None = None
     label_sampling: LabelSampling | None = None
     class_descriptions: list[str] = field(default_factory=list)
-    """For each class, the user's description of it, or else its name."""
+    """For each class, the user's description of it, or else its name. It is empty if those are not all words."""
     encoder: str | None = None
     optional: frozenset[str] = frozenset()
     """The columns that only the training table must have."""
@@ -158,7 +158,7 @@ def resolve_schema(data: Data, profiles: Mapping[str, Profile], rules: Sequence[
             declared=frozenset(data.types),
             class_prior=class_shares(data, classes),
             label_sampling=data.label_sampling,
-            class_descriptions=class_descriptions(data, classes),
+            class_descriptions=class_descriptions(data, classes, warnings),
             encoder=None if data.encoder == "auto" else data.encoder,
             optional=frozenset(optional),
             warnings=warnings,

@@ -201,3 +201,11 @@ def test_a_probability_outweighs_a_contrary_rule_only_if_it_is_high(certainty, f
     rules = [{"probabilities": {"a": "p"}}, {"when": "x > 0", "then": "b", "else": "a"}]
     result = lnt.run({"data": {"dataset": rows}, "rules": rules, "seeds": [0], "hyperparameters": {"epochs": 6}})
     assert result.model.predict([{"x": 0.5}, {"x": -0.5}]) == (["a", "b"] if follows_the_probability else ["b", "a"])
+
+
+@pytest.mark.filterwarnings("error")
+def test_many_classes_with_few_labels_each_train_without_a_python_warning():
+    classes = np.arange(300) % 30
+    rows = pl.DataFrame({"x": classes + 0.5, "label": [f"c{each}" for each in classes[:40]] + [None] * 260})
+    data = {"dataset": rows, "test": rows.head(40)}
+    assert len(lnt.run({"data": data, "seeds": [0], "hyperparameters": {"epochs": 1}}).model.classes) == 30

@@ -66,6 +66,7 @@ def test_a_threshold_needs_no_labels_and_a_least_recall_does(data):
         ({"rules": [{"guess": "home"}]}, "the rules name no class"),
         ({"rules": [RULES[0], RULES[1] | {"then": "defalt"}]}, "other names look like misspellings"),
         ({"options": {"hyperparameters": {"max_distill_weight": 0}}}, "a max_distill_weight of 0 needs some"),
+        ({"rules": [rule | {"when": "income < 0"} for rule in RULES]}, "nothing to learn from"),
         ({"options": {"diagnostics": ["ablation"]}}, "a diagnostic needs some"),
         ({"dataset": TEST.rename({"label": "outcome"})}, "It seems to be 'outcome'"),
     ],
@@ -112,6 +113,17 @@ def test_descriptions_alone_name_the_classes_and_teach_them(tiny_encoder):
     estimator = lnt.RuleClassifier(class_descriptions=DESCRIPTIONS, epochs=6).fit(TEXTS, [None] * len(TEXTS))
     assert result.model.predict(TEXTS) == ["0"] * 36 + ["1"] * 36
     assert estimator.predict(TEXTS).tolist() == [0] * 36 + [1] * 36
+
+
+@pytest.mark.parametrize("data", [{"encoder": None}, {"classes": ["0", "1", "2"]}], ids=["no encoder", "incomplete"])
+def test_descriptions_that_cannot_be_used_give_no_model(tiny_encoder, data):
+    with pytest.raises(InputError, match="nothing to learn from"):
+        run(TEXTS, [], class_descriptions=DESCRIPTIONS, **data)
+
+
+def test_a_class_that_no_word_describes_gets_a_warning(tiny_encoder):
+    result = run(TEXTS, [{"terms": ["horse"], "then": 0, "else": 1}], class_descriptions={0: "horse tiger"})
+    assert any("also describes class '1'" in warning for warning in result.metrics.warnings)
 
 
 @pytest.mark.parametrize(("rules", "kind"), [(RULES, str), ([RULES[0] | {"then": 1}, RULES[1] | {"then": 0}], int)])

@@ -37,6 +37,11 @@ class Distilled:
         # Every seed is asked about the same rows.
         self._taught = lru_cache(2)(lambda rows: teacher.predict(np.frombuffer(rows, np.int64)).T)
 
+    @property
+    def has_nothing_to_learn(self) -> bool:
+        """Whether there are no labels, and the teacher gives every row the same answer."""
+        return not len(self._labels) and np.ptp(self.teacher.on_sample, axis=1).max() < 1e-4
+
     def train(self, with_accuracy: bool) -> Iterator[Epoch]:
         """Yield a point of the history after each epoch, and calibrate at the end."""
         for epoch, (weight, supervised, distill) in enumerate(self._trainer.epochs(), start=1):
@@ -67,8 +72,8 @@ class Distilled:
         known = np.diag(self.teacher.label_weights)[:, self._labels]
         targets = np.hstack([known, taught * (_CALIBRATION_WEIGHT / len(positions))])
         self.calibration = Calibration.fit(predicted, targets)
-        if np.ptp(self.teacher.on_sample, axis=1).max() < 1e-4 and not len(self._labels):
-            # With neither labels nor rules there is nothing to learn, and the initial weights would choose the class.
+        if self.has_nothing_to_learn:
+            # Otherwise the initial weights would choose the class.
             self.calibration = Calibration(0.0, np.log(self.teacher.shares).astype(np.float32))
         self.validation = self.calibration(predicted[:, : len(self._labels)])
 

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from lnt.data.splits import Rows, Trial
-from lnt.errors import DivergedError
+from lnt.errors import DivergedError, InputError
 from lnt.evaluation.predictions import Outputs
 from lnt.methods.distillation.auto.claims import DEFAULT_TEMPERATURE, Claims
 from lnt.methods.distillation.auto.distilled import Distilled
@@ -27,6 +27,11 @@ from lnt.spec.distill import Hyperparameters
 from lnt.spec.metrics import Epoch
 from lnt.spec.rules import ConditionalRule
 from lnt.training.devices import pick_device
+
+_NOTHING_TO_LEARN = (
+    "there is nothing to learn from: no row has a label, and no rule in use tells the rows apart; label some rows, "
+    "give rules that fire, or for texts, use an encoder and describe every class in data.class_descriptions"
+)
 
 
 @torch.inference_mode()
@@ -60,6 +65,9 @@ def fit_auto(encoded: EncodedData, trials: Sequence[Trial], cohort: Sequence[Can
                 if strength := given.rule_strength or choose_strength(guided, unguided):
                     teacher = Teacher(split, guided, unguided, strength)
                     model = _distilled(split, teacher, _conditions(candidate, guided), given, group)
+            if model.has_nothing_to_learn:
+                yield Failure(candidate.position, InputError(_NOTHING_TO_LEARN))
+                continue
             try:
                 for index, point in enumerate(baseline.history if model is baseline else model.train(is_final)):
                     if is_final:
@@ -123,7 +131,7 @@ def _fit(
             "rule_strength": teacher.strength,
             **model.student.described(),
             "class_prior": dict(zip(encoded.data.schema.classes.names, shares, strict=True)),
-            "calibration_temperature": 1 / model.calibration.factor if model.calibration.factor else None,
+            "calibration_temperature": 1 / model.calibration.factor,
             "baseline": baseline.student.described(),
         },
         validation=(held_out, validation) if len(held_out) else None,

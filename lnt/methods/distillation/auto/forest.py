@@ -1,5 +1,7 @@
 """Small forests, which find the thresholds and interactions that a kernel blurs."""
 
+import warnings
+
 import numpy as np
 import sklearn
 from numpy.typing import NDArray
@@ -22,7 +24,9 @@ class Forests:
     def __init__(self, training: Training, favoured: Dense, is_used: NDArray[np.bool_]) -> None:
         self._favoured, self._is_used, random = favoured, is_used, np.random.RandomState(0)
         # With few labels, scikit-learn's own forests and its checks would take most of the time.
-        with sklearn.config_context(skip_parameter_validation=True, assume_finite=True):
+        with sklearn.config_context(skip_parameter_validation=True, assume_finite=True), warnings.catch_warnings():
+            # It takes many classes with few labels each for a regression problem.
+            warnings.filterwarnings("ignore", "The number of unique classes")
             self._forests = [
                 _grow(self._features(inputs, fold), labels, random) for fold, (inputs, labels) in enumerate(training)
             ]

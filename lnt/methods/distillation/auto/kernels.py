@@ -1,6 +1,5 @@
 """How similar two rows are, judged by their texts or by their other columns. No label is used here."""
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
@@ -66,7 +65,7 @@ class TextKernel(Kernel):
     The averaging lets a label reach the other texts of its cluster.
     """
 
-    def __init__(self, sample: Matrix, labeled: int, featurizer: Featurizer, class_names: Sequence[str]) -> None:
+    def __init__(self, sample: Matrix, labeled: int, featurizer: Featurizer, descriptions: Sequence[str]) -> None:
         encoders = featurizer.encoders
         self._is_ngram = np.repeat([isinstance(e, TfIdf) for e in encoders], [e.width for e in encoders])
         graph = sample[-_GRAPH_ROWS:]
@@ -77,10 +76,8 @@ class TextKernel(Kernel):
         neighbours = self._neighbours(self._graph)
         for _ in range(_SMOOTHING_ROUNDS - 1):
             self._averaged = neighbours @ self._averaged
-        names = [e.encode(pl.Series(class_names)) for e in encoders if not isinstance(e, TfIdf)]
-        # Names such as `0` and `1` mean nothing to an encoder.
-        has_meaning = names and all(re.search(r"[^\W\d_]{2}", name) for name in class_names)
-        self._names = _unit(np.hstack(names) - np.hstack(names).mean(axis=0)) if has_meaning else None
+        names = [e.encode(pl.Series(descriptions)) for e in encoders if descriptions and not isinstance(e, TfIdf)]
+        self._names = _unit(np.hstack(names) - np.hstack(names).mean(axis=0)) if names else None
         super().__init__(sample, labeled)
 
     def _split(self, rows: Matrix) -> tuple[Matrix, Dense]:
