@@ -16,7 +16,9 @@ from lnt.data.features.text_encoders import TfIdf
 Dense = NDArray[np.float32]
 
 _LANDMARKS, _GRAPH_ROWS = 500, 4_000
+"""The most rows that a kernel compares others with, and the most texts among which neighbours are sought."""
 _TOPICS, _ITERATIONS = 128, 2
+"""Those of the latent semantic analysis."""
 _NEIGHBOURS, _SMOOTHING_ROUNDS = 12, 3
 _LINEAR, _GAUSSIAN = 1.0, 2.0
 _NGRAMS, _EMBEDDING, _SMOOTHED = 5.0, 4.0, 3.0

@@ -36,7 +36,9 @@ _LEARNING_RATE = 0.04
 _TEXT_DROPOUT, _TABLE_DROPOUT, _NARROW = 0.5, 0.1, 30
 """A table with fewer features than `_NARROW` has none to spare, and gets no dropout."""
 _TEACHER_POWER = 0.5
+"""In self-training, the power of the teacher's probabilities in their product with the student's."""
 _BALANCE = 0.5
+"""A class's weight in the loss is its share to the power of minus this."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,6 +11,7 @@ from lnt.methods.distillation.auto.shares import FEWEST_UNLABELED, estimate_shar
 _RULES_PRIOR = 3.0
 """The prior log-odds that the rules help."""
 _LEAST_STRENGTH = 0.2
+"""If the rules are less likely than this to help, they are not used."""
 _ROWS_AT_ONCE = 5_000
 
 
