@@ -48,7 +48,7 @@ def line(coefficients):
         ({"data": {"dataset": "unlabeled"}}, ["data", "dataset"], "no labeled rows"),
         ({"data": {"dataset": "one_class"}}, ["data", "label"], "every labeled row has the class 'repaid'"),
         ({"data": {"test": "narrow"}}, ["data"], "the test table has no column 'debt'"),
-        ({"data": {"test": "wordy"}}, ["data"], "the test table: column 'debt' must hold numbers"),
+        ({"data": {"test": "wordy"}}, ["data"], "the test table: line 2: column 'debt' must hold numbers"),
         ({"data": {"test": "good"}}, ["data", "test"], "the training table itself"),
         ({"data": {"label": "lable"}}, ["data", "label"], "did you mean 'label'?"),
         ({"data": {"dataset": "train.csv"}}, ["data", "dataset"], "upload the file"),
