@@ -6,6 +6,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias
 
+from threadpoolctl import threadpool_limits
+
 from lnt import methods
 from lnt.data.experiment_data import ExperimentData
 from lnt.data.splits import Observations, Rows, Trial
@@ -73,7 +75,8 @@ def _run_batch(
     trials = plan_trials(method.data, method.fold_policy)
     running = {index: _Collector(method, index) for index in range(len(specs))}
     outcomes: dict[int, Result | LntError] = {}
-    with single_threaded():
+    # The matrices are small, and BLAS threads that wait for a busy core make a run many times slower.
+    with single_threaded(), threadpool_limits(1, user_api="blas"):
         for fit in method.fit(trials, histories, progress):
             if (index := fit.experiment) in outcomes:
                 continue

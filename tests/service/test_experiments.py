@@ -27,8 +27,8 @@ def test_an_upload_describes_its_columns(service):
         ("home", "category", 0),
         ("label", "category", 20),
     ]
-    del record["columns"]
-    assert service.get("/datasets", params={"limit": 1}).json()["items"] == [record | {"column_count": 4}]
+    summary = {field: record[field] for field in ("id", "name", "created_at", "rows")}
+    assert service.get("/datasets", params={"limit": 1}).json()["items"] == [summary | {"column_count": 4}]
 
 
 def test_the_record_has_a_spec_that_can_be_posted_again(service):
