@@ -114,9 +114,14 @@ def release(database: Database, claim: Claim, failure: str | None = None) -> Non
             _requeue(connection, claim.job, failure)
 
 
-def requeue_expired(database: Database) -> int:
-    """Requeue the jobs whose leases have expired, and return how many there were."""
-    expired = select(jobs.c.id).where(jobs.c.status == "running", jobs.c.lease_expires_at < Now())
+def requeue_expired(database: Database, except_job: int | None = None) -> int:
+    """Requeue the jobs whose leases have expired, and return how many there were.
+
+    A worker leaves out the job that it is running, whose lease can expire while the database is slow to answer.
+    """
+    expired = select(jobs.c.id).where(
+        jobs.c.status == "running", jobs.c.lease_expires_at < Now(), jobs.c.id != except_job
+    )
     with database.read() as connection:
         if connection.scalar(expired) is None:
             return 0

@@ -59,13 +59,13 @@ class Worker:
                 return True
         return False
 
-    def heartbeat(self) -> None:
+    def heartbeat(self, running_job: int | None = None) -> None:
         """Mark this worker as alive and requeue jobs with expired leases. Acts at most five times per lease period."""
         if time.monotonic() >= self._next_heartbeat:
             self._postpone_heartbeat()
             with self.tolerating_outage():
                 workers.heartbeat(self.store.database, self.id, self._lease_seconds)
-                if requeued := jobs.requeue_expired(self.store.database):
+                if requeued := jobs.requeue_expired(self.store.database, except_job=running_job):
                     log.warning("requeued jobs whose leases had expired", extra={"jobs": requeued})
 
     @contextmanager
@@ -135,7 +135,7 @@ class Worker:
                 if not jobs.renew(self.store.database, claim, self._lease_seconds, latest.progress, curves):
                     break
             renewed = time.monotonic()
-            self.heartbeat()
+            self.heartbeat(claim.job)
         return ChildMessage()
 
     def _storage_works(self) -> bool:
