@@ -133,3 +133,10 @@ def test_pages_hold_each_experiment_once_with_nulls_last(store, sort, order, lim
     while pages[-1].next:
         pages.append(experiments.page(store, ExperimentQuery(sort=sort, limit=limit, cursor=pages[-1].next)))
     assert [item.id for page in pages for item in page.items] == [ids[index] for index in order]
+
+
+def test_a_worker_does_not_requeue_the_job_that_it_is_running(store):
+    queue(store)
+    claim = jobs.claim(store.database, EXPIRED)
+    assert jobs.requeue_expired(store.database, except_job=claim.job) == 0
+    assert jobs.renew(store.database, claim, 60, 0.5, {})
