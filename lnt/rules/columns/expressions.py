@@ -37,6 +37,8 @@ from lnt.rules.columns.patterns import Patterns
 from lnt.rules.columns.scope import ColumnScope
 from lnt.rules.syntax import Node
 
+_ROWS_AT_ONCE = 100_000
+
 _BOOLEAN_WORDS = {"true": True, "yes": True, "y": True, "t": True, "false": False, "no": False, "n": False, "f": False}
 _DAY = 86_400e6
 
@@ -49,8 +51,12 @@ def evaluate(expressions: Iterable[pl.Expr], frame: pl.DataFrame) -> list[NDArra
 
 def truth_values(conditions: Sequence[pl.Expr], frame: pl.DataFrame) -> NDArray[np.int8]:
     """Shape (conditions, rows): 1 where each holds, -1 where it does not, and 0 where it is unknown."""
-    signs = evaluate(((condition.cast(pl.Int8) * 2 - 1).fill_null(0) for condition in conditions), frame)
-    return np.array(signs, np.int8).reshape(len(conditions), frame.height)
+    signs = [(condition.cast(pl.Int8) * 2 - 1).fill_null(0) for condition in conditions]
+    truth = np.empty((len(conditions), frame.height), np.int8)
+    # On a large table, the intermediate results of all conditions at once would take hundreds of megabytes.
+    for start in range(0, frame.height if conditions else 0, _ROWS_AT_ONCE):
+        truth[:, start : start + _ROWS_AT_ONCE] = evaluate(signs, frame.slice(start, _ROWS_AT_ONCE))
+    return truth
 
 
 class ColumnCompiler(ColumnScope):
