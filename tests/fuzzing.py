@@ -54,7 +54,7 @@ def _configuration(service):
         sections.append(f"[[operations]]\ninclude-name-regex = '^{operations}'\nparameters = {{{values}}}\n")
 
     # What a DELETE removes must not be what the other routes read.
-    for method in ("DELETE", "(GET|POST)"):
+    for method in ("DELETE", "(GET|POST|PUT)"):
         experiment = service.submit(QUICK)
         sweep = service.post("/sweeps", json={"base": QUICK, "grid": GRID}).json()["id"]
         service.metrics(experiment)

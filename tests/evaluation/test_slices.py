@@ -1,7 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from bs4 import BeautifulSoup
+from selectolax.lexbor import LexborHTMLParser
 from sklearn.metrics import f1_score
 
 import lnt
@@ -56,11 +56,11 @@ def test_a_slice_that_is_hurt_is_named_beside_a_verdict_of_helped(result):
 
 def test_the_report_and_the_commands_show_each_slice(result, capsys):
     run, _ = result
-    south, page = run.metrics.slices[0], BeautifulSoup(run.report.fragment(str), "html.parser")
-    rows = [[cell.text.split()[0] for cell in row(["th", "td"])] for row in page.select("#slices tbody tr")]
+    south, page = run.metrics.slices[0], LexborHTMLParser(run.report.fragment(str))
+    rows = [[cell.text().split()[0] for cell in row.css("th, td")] for row in page.css("#slices tbody tr")]
     assert rows[0][:3] == ["south", str(south.rows), f"{south.model_score:.1%}"]
     assert rows[2] == ["nobody", "0", *"\u2013" * 4]
-    assert "hurt the slice 'south'" in page.select_one("#verdict").text
+    assert "hurt the slice 'south'" in page.css_first("#verdict").text()
     reports.metrics(run.metrics)
     lines = [line.split() for line in capsys.readouterr().out.splitlines()]
     assert [(line[:3], line[-1]) for line in lines if line[:1] == ["south"]] == [(rows[0][:3], "hurt")]
@@ -114,8 +114,8 @@ def test_a_slice_that_does_not_fit_is_refused_by_name(service, condition, cause)
 def test_the_page_of_an_experiment_lists_its_slices(service):
     id = service.submit(QUICK | {"slices": {"<b>left</b>": "x1 < 0"}})
     (left,) = service.metrics(id)["slices"]
-    row = BeautifulSoup(service.get(f"/ui/experiments/{id}").text, "html.parser").select_one("#slices tbody tr")
-    assert row.get_text(" ").split()[:6] == [
+    row = LexborHTMLParser(service.get(f"/ui/experiments/{id}").text).css_first("#slices tbody tr")
+    assert row.text(separator=" ").split()[:6] == [
         "<b>left</b>",
         "x1",
         "<",

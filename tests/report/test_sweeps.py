@@ -3,7 +3,7 @@ from itertools import product
 
 import numpy as np
 import pytest
-from bs4 import BeautifulSoup
+from selectolax.lexbor import LexborHTMLParser
 
 from lnt.errors import ConflictError
 from lnt.report.report import Report
@@ -92,6 +92,6 @@ def test_a_sweep_with_no_result_or_one_point_has_no_plots(grid, accuracy):
 def test_the_best_log_loss_is_the_lowest():
     report = swept({"a": [1, 2], "b": [1, 2]}, lambda a, b: a + b / 10, "log_loss")
     assert report.plots["heatmap"].alt == "Validation log loss runs from 2.200 to 1.100, where a is 1 and b is 1."
-    headings, cells, *_ = (line.find_all(["th", "td"]) for line in BeautifulSoup(report.html(), "html.parser")("tr"))
-    shown = {heading.text: cell.text for heading, cell in zip(headings, cells, strict=True)}
+    headings, cells, *_ = (line.css("th, td") for line in LexborHTMLParser(report.html()).css("tr"))
+    shown = {heading.text(): cell.text() for heading, cell in zip(headings, cells, strict=True)}
     assert (shown["Validation log loss"], shown["Model"]) == ("1.100", "0.010")

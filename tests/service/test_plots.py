@@ -1,8 +1,8 @@
 import io
 
 import pytest
-from bs4 import BeautifulSoup
 from PIL import Image
+from selectolax.lexbor import LexborHTMLParser
 
 import lnt
 from tests.support import ENDLESS, QUICK, eventually, svg_words
@@ -85,9 +85,9 @@ def test_a_sweep_and_a_comparison_have_plots_and_reports(service, client):
     assert {f"{100 * row.validation.model_score:.1f}" for row in sweep.results} <= set(cells)
 
     best, *_, worst = (row.experiment for row in sweep.results)
-    page = BeautifulSoup(service.get(f"/experiments/{best}/compare/{worst}/report.html").text, "html.parser")
-    assert page.select_one("#verdict .lead").text == client.compare(best, worst).summary
-    assert len(page.select("img")) == len(client.comparison_report(best, worst).plots) == 3
+    page = LexborHTMLParser(service.get(f"/experiments/{best}/compare/{worst}/report.html").text)
+    assert page.css_first("#verdict .lead").text() == client.compare(best, worst).summary
+    assert len(page.css("img")) == len(client.comparison_report(best, worst).plots) == 3
 
     before = service.get(f"/sweeps/{sweep.id}/plots/heatmap.svg").content
     client.delete(best)

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 import torch
-from bs4 import BeautifulSoup
+from selectolax.lexbor import LexborHTMLParser
 from torch import nn
 from torch.nn.utils.rnn import pack_sequence, unpack_sequence
 
@@ -225,14 +225,14 @@ def test_a_tagger_trains_on_cuda_and_predicts_on_the_cpu(spec):
 
 def test_the_report_shows_sentences_with_each_wrong_tag_struck_through(result):
     report, sentences = result.report, result.metrics.sentences
-    page = BeautifulSoup(report.fragment(str), "html.parser")
-    assert [word.text for word in page.select_one(".tagged").select("[scope=col]")] == sentences[0].words
+    page = LexborHTMLParser(report.fragment(str))
+    assert [word.text() for word in page.css_first(".tagged").css("[scope=col]")] == sentences[0].words
     tags = [
         pair
         for sentence in sentences
         for predicted in (sentence.baseline, sentence.model)
         for pair in zip(predicted, sentence.labels, strict=True)
     ]
-    assert [struck.text for struck in page("del")] == [tag for tag, label in tags if tag != label]
+    assert [struck.text() for struck in page.css("del")] == [tag for tag, label in tags if tag != label]
     assert any("F1" in word for word in svg_words(report.plot("verdict").encoded("svg")))
     assert {rule["name"] for rule in RULES} & set(svg_words(report.plot("violations").encoded("svg")))

@@ -1,4 +1,4 @@
-from bs4 import BeautifulSoup
+from selectolax.lexbor import LexborHTMLParser
 
 
 def read(service, address, status=200):
@@ -6,4 +6,4 @@ def read(service, address, status=200):
     response = service.get(address)
     assert (response.status_code, response.headers["content-type"]) == (status, "text/html; charset=utf-8")
     assert "default-src 'none'; script-src 'self';" in response.headers["content-security-policy"]
-    return BeautifulSoup(response.text, "html.parser")
+    return LexborHTMLParser(response.text)

@@ -228,7 +228,7 @@ def test_what_users_wrote_stays_text_on_every_page_and_in_downloads(page, servic
     here = f"/ui/experiments/{first}"
     for address in ("/", f"/ui/tables/{dataset}", "/ui/new", here, f"/ui/compare?id={first}&id={second}"):
         served = read(service, address)
-        assert (f"{TAG}&amp;" in served.main.text, served.select("[onerror]")) == (True, []), address
+        assert (f"{TAG}&amp;" in served.css_first("main").text(), served.css("[onerror]")) == (True, []), address
     page.goto(f"{here}/rules")
     button(page, "Rows").click()
     shows_it_as_text(".samples")
@@ -346,7 +346,9 @@ def test_a_tagger_is_begun_from_its_file_and_tags_a_typed_sentence(page, service
     assert (request["data"]["columns"], request["data"]["ignore"]) == (["word", "pos", "label"], ["pos"])
     quick = {"seeds": [0], "hyperparameters": {"epochs": 2, "hidden_dim": 4}}
     service.metrics(id := service.submit(request | quick))
-    page.goto(read(service, f"/ui/experiments/{id}").find("a", string="Try a prediction")["href"])
+    page.goto(
+        read(service, f"/ui/experiments/{id}").css_first('a:lexbor-contains("Try a prediction")').attributes["href"]
+    )
     words = text.split("\n\n")[0].split()[::3]
     expect(page.get_by_label("word")).to_have_value(" ".join(words))
     button(page, "Predict").click()
