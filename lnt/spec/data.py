@@ -74,16 +74,20 @@ class Datasets(ReadOptions):
         return self.overridden_by(next((options for key, options in self.options_for.items() if key == role), None))
 
     @property
+    def sources(self) -> dict[str, str]:
+        """The path or id of each table in use, by the field that names it."""
+        named = {"dataset": self.dataset, "validation": self.validation, "test": self.test}
+        return {role: source for role, source in named.items() if source}
+
+    @property
     def references(self) -> dict[str, str]:
         """A key for each table in use, by the field that names it.
 
         The key is the table's path or id. Two sheets of one workbook are told apart by their options.
         """
-        named = {"dataset": self.dataset, "validation": self.validation, "test": self.test}
         return {
             role: reference if role == "dataset" or role not in self.options_for else f"{reference} as {role}"
-            for role, reference in named.items()
-            if reference
+            for role, reference in self.sources.items()
         }
 
 

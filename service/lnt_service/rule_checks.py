@@ -28,7 +28,8 @@ def give_feedback(store: Store, request: FeedbackRequest) -> Feedback:
 
 
 def _require_datasets(store: Store, data: Data) -> None:
-    datasets.require(store, {role: getattr(data, role) for role in data.references})
+    if isinstance(data, Datasets):
+        datasets.require(store, data.sources)
 
 
 @cached(

@@ -93,7 +93,7 @@ def apply_read_options(store: Store, spec: Spec) -> Spec:
     data = spec.data
     if not isinstance(data, Datasets) or not (data.given() or data.options_for):
         return spec
-    ids = {role: getattr(data, role) for role in data.references}
+    ids = data.sources
     for role, id in ids.items():
         if options := _changed_options(store, id, data.read_options(role), role):
             with located("data", role):
