@@ -29,7 +29,7 @@ class Manifest(BaseModel):
 
     model_config = ConfigDict(allow_inf_nan=False)
 
-    format: Literal[1, 2] = 2
+    format: Literal[1, 2, 3] = 3
     kind: str
     decision_rule: DecisionRule = DecisionRule()
     """Format 1 has none, so its models predict the likeliest class."""
