@@ -53,7 +53,7 @@ def to_onnx(model: Model) -> bytes:
     values = graph.add("Concat", *blocks, axis=1)
     for depth, layer in enumerate(model.layers):
         values = graph.add("Tanh", values) if depth else values
-        values = graph.add("Gemm", values, layer.weight.numpy(), layer.bias.numpy(), transB=1)
+        values = graph.add("Gemm", values, layer.weight, layer.bias, transB=1)
     probabilities = graph.add("Softmax", values, axis=1, output="probabilities")
     graph.add("Gather", np.array(model.classes, object), _choose(graph, probabilities, model), output="label")
     outputs = [

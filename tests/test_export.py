@@ -12,7 +12,7 @@ from lnt.data.features.featurizer import FeatureOptions, Featurizer
 from lnt.data.rows import read_rows
 from lnt.export import onnx_inputs, to_onnx
 from lnt.models.conditions import Conditions, usable_conditions
-from lnt.models.network import NetworkModel
+from lnt.models.network import NetworkModel, from_torch
 from lnt.training.stack import initial_layers
 from tests.support import loans
 
@@ -42,7 +42,7 @@ def model_of(frame, hidden=(8, 8)):
     conditions = Conditions(usable_conditions(CONDITIONS, types), types)
     assert len(conditions) == 3
     layers = initial_layers([featurizer.width + len(conditions), *hidden, 2], seed=0)
-    return NetworkModel(["default", "repaid"], featurizer, layers, conditions=conditions)
+    return NetworkModel(["default", "repaid"], featurizer, from_torch(layers), conditions=conditions)
 
 
 def assert_alike(exported, feed, model, rows):

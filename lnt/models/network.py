@@ -1,13 +1,11 @@
-"""A student that is a linear model, or a perceptron with tanh between its layers."""
+"""A student that is a linear model, or a perceptron with tanh between its layers. It runs without torch."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import numpy as np
 import polars as pl
-import torch
 from numpy.typing import NDArray
 from pydantic import Field
 
@@ -19,9 +17,36 @@ from lnt.models.archive import Archive, Manifest, damaged
 from lnt.models.classifier import Model
 from lnt.models.conditions import Condition, Conditions
 from lnt.spec.base import each_once
-from lnt.training.devices import CPU, single_threaded
-from lnt.training.inputs import Features
-from lnt.training.stack import Layer, Stack
+
+if TYPE_CHECKING:
+    from lnt.training.stack import Layer
+
+
+@dataclass(frozen=True)
+class Linear:
+    """A trained layer, shaped as in `torch.nn.Linear`."""
+
+    weight: NDArray[np.float32]
+    bias: NDArray[np.float32]
+
+    def __post_init__(self) -> None:
+        # SciPy copies the transposed weights for each sparse product, unless they lie in this order.
+        vars(self)["weight"] = np.asfortranarray(self.weight)
+
+    def __call__(self, inputs: Matrix) -> NDArray[np.float32]:
+        return inputs @ self.weight.T + self.bias
+
+
+def from_torch(layers: Iterable["Layer"]) -> list[Linear]:
+    return [Linear(layer.weight.numpy(), layer.bias.numpy()) for layer in layers]
+
+
+def logits(layers: Sequence[Linear], features: Matrix) -> NDArray[np.float32]:
+    """From shape (rows, features) to shape (rows, classes)."""
+    values = layers[0](features)
+    for layer in layers[1:]:
+        values = layer(np.tanh(values))
+    return values
 
 
 class TableManifest(Manifest):
@@ -33,7 +58,7 @@ class TableManifest(Manifest):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class NetworkModel(Model):
-    layers: list[Layer]
+    layers: list[Linear]
     conditions: Conditions | None = field(default=None, kw_only=True)
     """Their features follow those of the featurizer."""
 
@@ -42,16 +67,10 @@ class NetworkModel(Model):
         return stack_columns([matrix, self.conditions.encode(frame)]) if self.conditions else matrix
 
     def _probabilities(self, matrix: Matrix) -> NDArray[np.float32]:
-        with torch.inference_mode(), single_threaded():
-            log_probs = self._stack.predict(self._features(matrix), np.arange(matrix.shape[0])[None])
-            return log_probs.exp().numpy()[0, 0].T
-
-    def _features(self, matrix: Matrix) -> Features:
-        return Features(matrix, CPU)
-
-    @cached_property
-    def _stack(self) -> Stack:
-        return Stack.of([self.layers], arms=1, device=CPU)
+        # With classes on the first axis, the maximum and the sum are many times faster.
+        scores = np.ascontiguousarray(logits(self.layers, matrix).T)
+        odds = np.exp(scores - scores.max(axis=0))
+        return (odds / odds.sum(axis=0)).T
 
     def to_archive(self) -> Archive:
         stated = self.conditions.stated if self.conditions else []
@@ -70,13 +89,11 @@ class NetworkModel(Model):
         return cls(manifest.classes, manifest.featurizer, layers, conditions=conditions)
 
 
-def as_arrays(layers: Sequence[Layer]) -> dict[str, NDArray[Any]]:
-    return {
-        f"{depth}.{part}": array.numpy() for depth, layer in enumerate(layers) for part, array in vars(layer).items()
-    }
+def as_arrays(layers: Sequence[Linear]) -> dict[str, NDArray[Any]]:
+    return {f"{depth}.{part}": array for depth, layer in enumerate(layers) for part, array in vars(layer).items()}
 
 
-def as_layers(arrays: Mapping[str, NDArray[Any]], features: int, classes: int) -> list[Layer]:
+def as_layers(arrays: Mapping[str, NDArray[Any]], features: int, classes: int) -> list[Linear]:
     """The arrays as layers, each of which takes what the one before it gives."""
     names = [(f"{depth}.weight", f"{depth}.bias") for depth in range(max(len(arrays) // 2, 1))]
     if strays := arrays.keys() ^ {name for pair in names for name in pair}:
@@ -87,4 +104,4 @@ def as_layers(arrays: Mapping[str, NDArray[Any]], features: int, classes: int) -
             found = arrays[name]
             if found.shape != shape or found.dtype != np.float32 or not len(found):
                 raise damaged(f"the array {name!r} is {found.dtype} {found.shape} where float32 {shape} belongs")
-    return [Layer(torch.tensor(arrays[weight]), torch.tensor(arrays[bias])) for weight, bias in names]
+    return [Linear(arrays[weight], arrays[bias]) for weight, bias in names]

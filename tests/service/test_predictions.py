@@ -9,7 +9,7 @@ import pytest
 
 import lnt
 from lnt.data.features.featurizer import Featurizer
-from lnt.models.network import NetworkModel
+from lnt.models.network import NetworkModel, from_torch
 from lnt.spec.prediction import PredictionRequest
 from lnt.training.stack import initial_layers
 from lnt_service.predictions import load_model
@@ -182,7 +182,7 @@ def test_only_an_experiment_that_succeeded_and_still_exists_has_a_model(service)
 
 def test_the_cache_drops_the_model_that_was_used_longest_ago(tmp_path):
     featurizer = Featurizer.fit(TEST, {"debt": "number"})
-    NetworkModel(["a", "b"], featurizer, initial_layers([1, 2], seed=0)).save(tmp_path / "model.zip")
+    NetworkModel(["a", "b"], featurizer, from_torch(initial_layers([1, 2], seed=0))).save(tmp_path / "model.zip")
     a, b, *others = (StoredModel(str(tmp_path), "model.zip", seed, None) for seed in range(65))
     first = {stored: load_model(stored) for stored in (a, b, a, *others)}
     assert load_model(a) is first[a]

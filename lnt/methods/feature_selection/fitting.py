@@ -20,7 +20,7 @@ from lnt.methods.feature_selection.selectors import Selectors
 from lnt.methods.feature_selection.setup import SelectionSetup
 from lnt.methods.feature_selection.teacher import Teacher
 from lnt.methods.interface import FinalFit, Fit
-from lnt.models.network import NetworkModel
+from lnt.models.network import NetworkModel, from_torch
 from lnt.spec.metrics import Epoch
 from lnt.training.stack import Layer
 
@@ -120,8 +120,8 @@ def _model(setup: SelectionSetup, selector: list[Layer], trainer: PredictorTrain
     classes, featurizer = setup.data.schema.classes.names, setup.featurizer
     if setup.settings.given.per_row:
         layers = trainer.layers(predictor, np.arange(featurizer.width))
-        return PerRowModel(classes, featurizer, layers, setup.family, selector)
+        return PerRowModel(classes, featurizer, from_torch(layers), setup.family, from_torch(selector))
     selectors = Selectors(setup.family, [selector], setup.features.device)
     chosen = selectors.gates(selectors.no_inputs, 1).ravel().bool().cpu().numpy()
     layers = trainer.layers(predictor, np.flatnonzero(chosen[featurizer.source_columns]))
-    return NetworkModel(classes, featurizer.only(set(compress(featurizer.types, chosen))), layers)
+    return NetworkModel(classes, featurizer.only(set(compress(featurizer.types, chosen))), from_torch(layers))

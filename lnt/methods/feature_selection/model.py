@@ -1,24 +1,23 @@
 """A model that selects columns separately for each row. With one selection for all rows, `NetworkModel` is used."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import compress
 from typing import Any, Self
 
 import numpy as np
+import polars as pl
 import torch
 from numpy.typing import NDArray
 from pydantic import model_validator
+from scipy import sparse
 
 from lnt.data.features.matrices import Matrix
 from lnt.data.rows import read_rows
-from lnt.methods.feature_selection.selectors import Family, Selectors
+from lnt.methods.feature_selection.selectors import Family
 from lnt.models.archive import Archive
-from lnt.models.network import NetworkModel, TableManifest, as_arrays, as_layers
+from lnt.models.network import Linear, NetworkModel, TableManifest, as_arrays, as_layers, logits
 from lnt.spec.prediction import Prediction
-from lnt.training.devices import CPU, single_threaded
-from lnt.training.inputs import Features, GatedFeatures
-from lnt.training.stack import Layer
+from lnt.training.devices import single_threaded
 
 _SELECTOR = "selector."
 _ROWS_AT_ONCE = 4_096
@@ -42,17 +41,13 @@ class PerRowModel(NetworkModel):
     """The selector reads every column, and the predictor sees only those that it selects."""
 
     family: Family
-    selector: list[Layer]
+    selector: list[Linear]
 
     def selected(self, rows: Any) -> NDArray[np.bool_]:
         """Shape (rows, columns), in the order of `columns`."""
         frame = read_rows(rows, self.columns, self.featurizer.notation)
-        found = [np.empty((0, self.family.width), bool)]
-        for part in frame.iter_slices(_ROWS_AT_ONCE):
-            inputs = Features(self.featurizer.encode(part), CPU).batch(np.arange(part.height)[None])
-            with torch.inference_mode(), single_threaded():
-                found.append(self._selectors.gates(inputs, part.height)[0].T.bool().numpy())
-        return np.concatenate(found)
+        found = [self._select(self.featurizer.encode(part)) for part in frame.iter_slices(_ROWS_AT_ONCE)]
+        return np.concatenate([np.empty((0, self.family.width), bool), *found])
 
     def predictions(self, rows: Any) -> list[Prediction]:
         predictions = super().predictions(rows)
@@ -60,12 +55,20 @@ class PerRowModel(NetworkModel):
             prediction["selected"] = list(compress(self.columns, selected))
         return predictions
 
-    @cached_property
-    def _selectors(self) -> Selectors:
-        return Selectors(self.family, [self.selector], CPU)
+    def _select(self, matrix: Matrix) -> NDArray[np.bool_]:
+        switches = torch.from_numpy(logits(self.selector, matrix).T[None])
+        with single_threaded():
+            return self.family.selection(switches)[0].T.bool().numpy()
 
-    def _features(self, matrix: Matrix) -> Features:
-        return GatedFeatures(Features(matrix, CPU), self._selectors.gates, torch.tensor(self.featurizer.source_columns))
+    def _encode(self, frame: pl.DataFrame) -> Matrix:
+        """The features of the columns that a row does not select are 0."""
+        matrix = super()._encode(frame)
+        selected, columns = self._select(matrix), np.asarray(self.featurizer.source_columns)
+        if not sparse.issparse(matrix):
+            return matrix * selected[:, columns]
+        rows = np.repeat(np.arange(frame.height), np.diff(matrix.indptr))
+        values = matrix.data * selected[rows, columns[matrix.indices]]
+        return sparse.csr_array((values, matrix.indices, matrix.indptr), matrix.shape)
 
     def to_archive(self) -> Archive:
         manifest = PerRowManifest(

@@ -13,7 +13,7 @@ from lnt.methods.distillation.auto.calibration import Calibration
 from lnt.methods.distillation.auto.ensemble import Folds
 from lnt.methods.distillation.auto.student import Student, StudentTrainer
 from lnt.methods.distillation.auto.teacher import Teacher
-from lnt.models.network import NetworkModel
+from lnt.models.network import NetworkModel, from_torch
 from lnt.spec.metrics import Epoch
 
 _VALIDATED_LABELS = 4_000
@@ -102,5 +102,5 @@ class Distilled:
     def model(self, seed: int) -> NetworkModel:
         *hidden, last = self._trainer.stack.layers(0, self._trainer.arm_of[seed])
         classes, features = self._split.sample.encoded.data.schema.classes.names, self.student.features
-        layers = [*hidden, self.calibration.folded_into(last)]
+        layers = from_torch([*hidden, self.calibration.folded_into(last)])
         return NetworkModel(classes, features.featurizer, layers, conditions=features.conditions or None)

@@ -15,7 +15,7 @@ from lnt.methods.distillation import teacher
 from lnt.methods.distillation.fixed.setup import LABELED_ORDER, UNLABELED_ORDER, CohortSetup, TrialRows
 from lnt.methods.distillation.shared import Candidate, DistilledFit
 from lnt.methods.interface import Fit
-from lnt.models.network import NetworkModel
+from lnt.models.network import NetworkModel, from_torch
 from lnt.spec.metric_info import METRIC_INFO, Metric
 from lnt.training.inputs import gather
 from lnt.training.loop import Batch, BestEpoch, Trainer
@@ -132,4 +132,6 @@ class TrainedArms:
 
     def _model(self, arm: int) -> NetworkModel:
         encoded = self._setup.encoded
-        return NetworkModel(encoded.data.schema.classes.names, encoded.featurizer, self._stack.layers(0, arm))
+        return NetworkModel(
+            encoded.data.schema.classes.names, encoded.featurizer, from_torch(self._stack.layers(0, arm))
+        )
