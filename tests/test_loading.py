@@ -78,7 +78,7 @@ def encoder(manifest, position):
 
 
 FAULTS = {
-    "upgrade lnt": lambda manifest, _: manifest.update(format=3),
+    "upgrade lnt": lambda manifest, _: manifest.update(format=99),
     "kind 'os:system'": lambda manifest, _: manifest.update(kind="os:system"),
     "featurizer: Field required": lambda manifest, _: manifest.pop("featurizer"),
     "a class appears twice": lambda manifest, _: manifest.update(classes=["a", "a"]),
