@@ -235,15 +235,26 @@ class Client:
         self._discard(local)
         return RuleCheckResult.model_validate_json(answer)
 
-    def save_rule_set(self, name: str, rules: Rules, description: str | None = None) -> RuleSetRecord:
-        """Save a list of rules, or those in a file, as the next version under a name."""
+    def save_rule_set(
+        self, name: str, rules: Rules, description: str | None = None, base_version: int | None = None
+    ) -> RuleSetRecord:
+        """Save a list of rules, or those in a file, as the next version under a name.
+
+        With `base_version`, nothing is saved if someone has saved a later version than that one.
+        """
         draft = {"rules": read_rules(Path(rules)) if isinstance(rules, str | PathLike) else rules}
-        answer = self._send("PUT", "rule-sets", name, body=draft | {"description": description})
+        answer = self._send(
+            "PUT", "rule-sets", name, body=draft | {"description": description, "base_version": base_version}
+        )
         return RuleSetRecord.model_validate_json(answer)
 
     def rule_set(self, reference: str) -> RuleSetRecord:
         """By `name`, or by `name@version`."""
         return self._read(RuleSetRecord, "rule-sets", reference)
+
+    def rule_set_versions(self, name: str) -> list[RuleSetSummary]:
+        """Newest first, each with its author and date."""
+        return self._read(Page[RuleSetSummary], "rule-sets", name, "versions").items
 
     def rule_set_diff(self, reference: str, against: str | None = None) -> RuleSetDiff:
         """What changed since the version before, or since `against`: a version's number, or another rule set."""

@@ -14,7 +14,7 @@ from lnt.evaluation.rule_check import AppliedRule, RuleChecker
 from lnt.rules.columns.firings import Firings
 from lnt.spec.base import validate
 from lnt.spec.feedback import Feedback, Mistake, RuleFeedback, Sample, SampleRow, Samples
-from lnt.spec.rules import Rule
+from lnt.spec.rules import Rule, with_defaults
 
 _SHOWN, _MOST_COLUMNS = 5, 8
 _RULE: TypeAdapter[Rule] = TypeAdapter(Rule)
@@ -48,9 +48,10 @@ def feedback(checker: RuleChecker, drafts: Sequence[dict[str, Any]], focus: int 
 def _read(drafts: Sequence[dict[str, Any]]) -> tuple[dict[int, Rule], dict[int, InputError]]:
     """By position: the drafts that have the shape of a rule, and what is wrong with the others."""
     rules, errors, names = {}, {}, set()
+    defaults = with_defaults([str(draft.get("name") or "") for draft in drafts])
     for index, draft in enumerate(drafts):
         try:
-            rule = validate(_RULE, draft | {"name": draft.get("name") or f"rule_{index + 1}"})
+            rule = validate(_RULE, draft | {"name": draft.get("name") or defaults[index]})
             if rule.name in names:
                 raise InputError(f"another rule is named {rule.name!r}; give each its own name", ("name",))
         except InputError as error:

@@ -81,7 +81,10 @@ class RowReview:
     def _reason(self, position: int, tests_a_rule: bool) -> str:
         if tests_a_rule:
             return "it would test a rule that has met no label"
-        return "model and rules differ" if self._contested[position] else "the model is unsure"
+        if self._contested[position]:
+            return "model and rules differ"
+        is_unsure = np.exp(self.log_probs[:, position].max()) < 0.75
+        return "the model is unsure" if is_unsure else "the model is surer of most other rows"
 
     def _describe(self, positions: NDArray[np.int64], reasons: list[str]) -> list[NotableRow]:
         data, rows, names = self.data, self.rows[positions], self.data.schema.classes.names

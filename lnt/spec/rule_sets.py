@@ -37,6 +37,9 @@ class RuleCheckResult(Document):
 class RuleSetDraft(Request):
     rules: Rules
     description: str | None = Field(None, max_length=10_000, pattern=r"^[^\x00]*$")
+    base_version: int | None = Field(
+        None, ge=0, description="The version that was edited, or 0 for a new set. It must still be the latest."
+    )
 
 
 DraftOrRules = Annotated[

@@ -21,7 +21,7 @@ ClassNames = Annotated[
 
 
 class NamedRule(Request):
-    name: Name | None = Field(None, description="Defaults to the rule's position, as in `rule_3`.")
+    name: Name | None = Field(None, description="Defaults to its position, as in `rule_3`, or the next free one.")
     description: str | None = Field(None, max_length=10_000)
     weight: float = Field(1.0, ge=0, le=1_000)
 
@@ -158,11 +158,23 @@ def named_classes(rules: Sequence[Rule] | str) -> list[str]:
     return list(dict.fromkeys(names))
 
 
+def with_defaults(names: Sequence[str | None]) -> list[str]:
+    """Replace each missing name by the rule's position, as in `rule_3`, or by the next number that no rule has."""
+    taken = set(names)
+    defaults = []
+    for number, name in enumerate(names, start=1):
+        while not name and f"rule_{number}" in taken:
+            number += 1
+        defaults.append(name or f"rule_{number}")
+        taken.add(defaults[-1])
+    return defaults
+
+
 def named(rules: list[R]) -> list[R]:
     """The rules with default names filled in. Two rules may not have the same name."""
     rules = [
-        rule if rule.name else rule.model_copy(update={"name": f"rule_{position}"})
-        for position, rule in enumerate(rules, start=1)
+        rule if rule.name else rule.model_copy(update={"name": name})
+        for rule, name in zip(rules, with_defaults([rule.name for rule in rules]), strict=True)
     ]
     for name, count in Counter(rule.name for rule in rules).items():
         if count > 1:

@@ -25,12 +25,23 @@ def save(store: Store, name: str, draft: RuleSetDraft, created_by: str | None) -
             last = connection.execute(latest).first()
             version = last.version if last else 0
             if last is None or content != {"rules": last.rules, "description": last.description}:
+                if draft.base_version not in (None, version):
+                    raise ConflictError(_outdated(name, version, last and last.created_by, draft.base_version))
                 version += 1
                 row = {"name": name, "version": version, "rule_count": len(draft.rules), "created_by": created_by}
                 connection.execute(insert(rule_sets).values(**row, **content, created_at=Now()))
     except IntegrityError:
         raise ConflictError(f"someone else saved {name!r} at the same moment; read it, and save again") from None
     return get(store, f"{name}@{version}")
+
+
+def _outdated(name: str, latest: int, author: str | None, base: int | None) -> str:
+    if not latest:
+        return f"the rule set {name!r} does not exist yet, so its base version is 0, not {base}"
+    return (
+        f"the latest version of {name!r} is {latest}{f', by {author}' if author else ''}, not {base}; "
+        "merge its changes into your rules, and save with it as the base version"
+    )
 
 
 def get(store: Store, reference: str) -> RuleSetRecord:

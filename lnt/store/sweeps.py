@@ -54,12 +54,24 @@ def add(
         insert_point = partial(insert_experiment, connection, sweep=identity["id"], created_by=created_by)
         grid_values = []
         for position, point in enumerate(points):
-            experiment = insert_point(job_of[position], point.spec, rule_set=point.rule_set)
+            experiment = insert_point(job_of[position], _named(point, name, position), rule_set=point.rule_set)
             grid_values.append({"id": experiment, "grid_values": json.dumps(point.values)})
         connection.execute(update(documents).where(documents.c.experiment == bindparam("id")), grid_values)
 
     id, is_new = enqueue(store, sweeps, len(points), idempotency, write)
     return Accepted(id=id, status="queued" if is_new else get(store, id, limit=0).status)
+
+
+def _named(point: Point, sweep: str | None, position: int) -> Experiment:
+    """Name a point after its sweep and its values, unless the grid names it. Its number stands for long values."""
+    if "name" in point.values:
+        return point.spec
+    values = ", ".join(
+        f"{path.removeprefix('hyperparameters.')} {json.dumps(value, ensure_ascii=False)}"
+        for path, value in point.values.items()
+    )
+    own = values if 0 < len(values) <= 100 else f"point {position + 1}"
+    return point.spec.model_copy(update={"name": f"{sweep[:150]}: {own}" if sweep else own})
 
 
 def has_ended(store: Store, id: str) -> bool:

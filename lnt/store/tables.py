@@ -142,6 +142,16 @@ rule_sets = Table(
     Column("rules", Text, nullable=False),
 )
 
+drafts = Table(
+    "drafts",
+    metadata,
+    Column("owner", Text, primary_key=True),
+    Column("page", Text, primary_key=True),
+    Column("revision", Integer, nullable=False),
+    Column("content", Text, nullable=False),
+    Column("updated_at", Double, nullable=False),
+)
+
 workers = Table(
     "workers",
     metadata,

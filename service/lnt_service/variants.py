@@ -103,7 +103,7 @@ class Variants:
     def _locate_error(self, error: InputError, values: Mapping[str, Any]) -> InputError:
         """Point the error at the changed field that caused it, or else at the base experiment."""
         setting = ", ".join(f"{path} = {brief(value) or 'null'}" for path, value in values.items())
-        message = f"with {setting}: {error}" if setting else str(error)
+        message = f"with {setting}: {error}" if self._field == "grid" and setting else str(error)
         for path in values:
             # An error's location has a rule's index where the path may have its name, so an index matches any step.
             if all(

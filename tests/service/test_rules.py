@@ -34,6 +34,22 @@ def test_saving_adds_a_version_and_an_experiment_pins_one(service):
     assert "its latest is 2" in service.get("/rule-sets/ends@3").json()["detail"]
 
 
+def test_a_save_is_refused_unless_its_base_is_the_latest_version_or_it_changes_nothing(service):
+    saves = [([HIGH], 1), ([HIGH], 0), ([LOW], 0), ([HIGH, LOW], 1), ([HIGH, LOW], 1), ([LOW], 1)]
+    answers = [service.put("/rule-sets/shared", json={"rules": rules, "base_version": base}) for rules, base in saves]
+    assert [answer.status_code for answer in answers] == [409, 200, 409, 200, 200, 409]
+    assert "the latest version of 'shared' is 2, not 1" in answers[-1].json()["detail"]
+    assert service.get("/rule-sets/shared").json()["rule_count"] == 2
+
+
+def test_an_unnamed_rule_takes_a_name_that_is_free(service):
+    rules = [HIGH | {"name": "rule_2"}, LOW | {"name": None}, LOW | {"name": None}]
+    saved = service.put("/rule-sets/unnamed", json=rules).json()["rules"]
+    feedback = service.post("/rules/feedback", json={"rules": rules}).json()["rules"]
+    assert [rule["name"] for rule in saved] == ["rule_2", "rule_3", "rule_4"]
+    assert [rule["figures"]["name"] for rule in feedback] == ["rule_2", "rule_3", "rule_4"]
+
+
 def test_a_diff_matches_rules_by_name(service):
     for rules in ([HIGH, LOW], [HIGH | {"weight": 2}, LOW | {"name": "lowest"}]):
         service.put("/rule-sets/changing", json=rules)

@@ -141,9 +141,15 @@ def rules(
 
 
 def rule_sets(records: Sequence[RuleSetSummary]) -> None:
-    listing = TextTable(["Name", "Description"], ["Rules"])
+    listing = TextTable(["Name", "Saved", "By", "Description"], ["Rules"])
     for one in records:
-        listing.add(one.reference, brief(one.description), one.rule_count)
+        listing.add(
+            one.reference,
+            one.created_at and _time(one.created_at),
+            one.created_by,
+            brief(one.description),
+            one.rule_count,
+        )
     listing.show()
 
 

@@ -45,19 +45,29 @@ def check(
 
 
 @rule_sets.command("save")
-def save_rule_set(name: str, file: Path, description: str | None = None) -> None:
+def save_rule_set(
+    name: str,
+    file: Path,
+    description: str | None = None,
+    base_version: Annotated[
+        int | None, typer.Option(help="The version that you edited, or 0. Refuses if it is no longer the latest.")
+    ] = None,
+) -> None:
     """Save a file's rules as the next version of a set, and print how a spec names that version."""
     with lnt.Client() as client:
-        print(client.save_rule_set(name, file, description).reference)
+        print(client.save_rule_set(name, file, description, base_version).reference)
 
 
 @rule_sets.command("list")
-def list_rule_sets(as_json: AsJson = False) -> None:
-    """List the latest version of each set."""
+def list_rule_sets(
+    name: Annotated[str | None, typer.Argument(help="List this set's versions.")] = None, as_json: AsJson = False
+) -> None:
+    """List the latest version of each set, or all versions of one."""
     from lnt_service.cli import display, reports
 
     with lnt.Client() as client:
-        (display.print_json if as_json else reports.rule_sets)(list(client.rule_sets()))
+        listed = client.rule_set_versions(name) if name else list(client.rule_sets())
+    (display.print_json if as_json else reports.rule_sets)(listed)
 
 
 @rule_sets.command("show")

@@ -1,8 +1,9 @@
-"""The web pages. Their routes only read; to change anything, a page's script calls the HTTP API."""
+"""The web pages. They store only sessions and drafts; to change anything else, a page's script calls the HTTP API."""
 
 from fastapi import APIRouter
 
 from lnt_service.web import (
+    drafts,
     experiment_forms,
     experiments,
     formulas,
@@ -18,6 +19,7 @@ router = APIRouter(include_in_schema=False)
 # `static_files` must come last, because it ends with the route that answers 404 for every other address.
 for _module in (
     sign_in,
+    drafts,
     tables,
     rule_editor,
     formulas,
