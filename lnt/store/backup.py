@@ -19,10 +19,12 @@ from lnt.errors import ConflictError, InputError
 from lnt.store import Store, jobs
 from lnt.store.files import FOLDERS, dataset_path, flush, model_path, predictions_path, upload_path
 from lnt.store.migrations import drop_schema, revision, revisions, upgrade
-from lnt.store.tables import datasets, documents, experiments, metadata, sessions, workers
+from lnt.store.named_models import version_paths
+from lnt.store.tables import datasets, documents, experiments, metadata, model_versions, sessions, workers
 from lnt.store.tables import jobs as job_table
 
 _TABLES = [table for table in metadata.sorted_tables if table not in (sessions, workers)]
+_FOLDERS = (*FOLDERS, "models")
 _ROWS_AT_ONCE = 100
 _BYTES_AT_ONCE = 8 << 20
 
@@ -32,6 +34,8 @@ class Manifest(BaseModel):
     deleted_experiments: list[str]
     """Deleted while the backup was being taken, so their rows are in it but their files may not be."""
     deleted_datasets: list[str]
+    deleted_models: list[str] = []
+    """The ids of the folders of their versions."""
 
 
 def required_files(connection: Connection) -> set[str]:
@@ -44,6 +48,7 @@ def required_files(connection: Connection) -> set[str]:
     for id, attempt, spec in connection.execute(succeeded):
         paths.add(predictions_path(id, attempt))
         paths.update(model_path(id, attempt, seed) for seed in from_json(spec)["seeds"])
+    paths.update(path for files in _version_folders(connection) for path in version_paths(files))
     return paths
 
 
@@ -60,8 +65,8 @@ def back_up(store: Store, path: Path) -> tuple[int, int]:
                     rows = snapshot.execute(select(table).execution_options(yield_per=_ROWS_AT_ONCE))
                     lines.writelines(to_json(row._asdict()) + b"\n" for row in rows)
             saved_experiments, saved_datasets = _ids(snapshot, experiments), _ids(snapshot, datasets)
-            required = required_files(snapshot)
-        for file in (file for folder in FOLDERS for file in store.files.under(folder)):
+            saved_models, required = _version_folders(snapshot), required_files(snapshot)
+        for file in (file for folder in _FOLDERS for file in store.files.under(folder)):
             with suppress(FileNotFoundError):
                 archive.writestr(f"files/{file}", store.files.read(file), ZIP_STORED)
         with store.database.snapshot() as snapshot:
@@ -70,6 +75,7 @@ def back_up(store: Store, path: Path) -> tuple[int, int]:
                 revision=str(revision(snapshot)),
                 deleted_experiments=sorted(saved_experiments - _ids(snapshot, experiments)),
                 deleted_datasets=sorted(saved_datasets - _ids(snapshot, datasets)),
+                deleted_models=sorted(saved_models - _version_folders(snapshot)),
             )
         archive.writestr("manifest.json", manifest.model_dump_json())
     return len(saved_experiments), len(saved_datasets)
@@ -109,7 +115,7 @@ def _require_complete(connection: Connection, required: set[str], saved: set[str
     if missing := (required - saved) & required_files(connection):
         raise ConflictError(
             f"no backup was written: the file storage lacks {_listed(missing)}. Set LNT_HOME and LNT_STORAGE_URL as "
-            "the service has them. If the files are lost, delete the datasets and experiments that they belong to"
+            "the service has them. If the files are lost, delete the datasets, experiments or models that own them"
         )
     unshared = [path for path in saved if not path.startswith("encoders/")]
     if unshared and not required and not _first_filled_table(connection):
@@ -143,6 +149,10 @@ def _ids(connection: Connection, table: Table) -> set[str]:
     return set(connection.scalars(select(table.c.id)))
 
 
+def _version_folders(connection: Connection) -> set[str]:
+    return set(connection.scalars(select(model_versions.c.files)))
+
+
 def _require_compatible(connection: Connection, manifest: Manifest) -> None:
     if manifest.revision not in revisions():
         raise ConflictError("a newer lnt wrote this backup; upgrade lnt to restore it")
@@ -160,7 +170,7 @@ def _first_filled_table(connection: Connection) -> str | None:
 
 def _stored_files(archive: ZipFile) -> list[str]:
     files = [name.removeprefix("files/") for name in archive.namelist() if name.startswith("files/")]
-    if any(file.partition("/")[0] not in FOLDERS or ".." in PurePosixPath(file).parts for file in files):
+    if any(file.partition("/")[0] not in _FOLDERS or ".." in PurePosixPath(file).parts for file in files):
         raise BadZipFile
     return files
 
@@ -212,3 +222,4 @@ def _forget_deleted(connection: Connection, manifest: Manifest) -> None:
         job = connection.execute(delete(experiments).where(experiments.c.id == id).returning(experiments.c.job))
         jobs.close_if_empty(connection, job.scalar_one())
     connection.execute(delete(datasets).where(datasets.c.id.in_(manifest.deleted_datasets)))
+    connection.execute(delete(model_versions).where(model_versions.c.files.in_(manifest.deleted_models)))

@@ -2,7 +2,7 @@
 
 import secrets
 
-from sqlalchemy import Column, Double, ForeignKey, Index, Integer, MetaData, Table, Text
+from sqlalchemy import BigInteger, Column, Double, ForeignKey, Index, Integer, MetaData, Table, Text
 
 metadata = MetaData(
     naming_convention={
@@ -176,4 +176,24 @@ sessions = Table(
     Column("digest", Text, primary_key=True),
     Column("token_digest", Text, nullable=False),
     Column("expires_at", Double, nullable=False),
+)
+
+model_versions = Table(
+    "model_versions",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("version", Integer, primary_key=True),
+    Column("published_at", Double, nullable=False),
+    Column("published_by", Text),
+    Column("note", Text),
+    Column("restores", Integer),
+    # This is not a foreign key, because a version outlives its experiment.
+    Column("experiment", Text, nullable=False),
+    Column("experiment_name", Text),
+    Column("seed", BigInteger, nullable=False),
+    Column("metric", Text, nullable=False),
+    Column("model_score", Double),
+    Column("summary", Text),
+    Column("files", Text, nullable=False),
+    Column("details", Text, nullable=False),
 )

@@ -12,7 +12,18 @@ from lnt.settings import Settings
 from lnt.store import Store
 from lnt.store.migrations import migrate
 from lnt_service import submission, web
-from lnt_service.api import datasets, events, experiments, health, models, monitoring, plots, rules, sweeps
+from lnt_service.api import (
+    datasets,
+    events,
+    experiments,
+    health,
+    models,
+    monitoring,
+    named_models,
+    plots,
+    rules,
+    sweeps,
+)
 from lnt_service.api.access import Access, describe_access
 from lnt_service.api.body_limit import BodyLimit
 from lnt_service.api.dependencies import Services
@@ -76,7 +87,7 @@ def create_app(settings: Settings, workers: int, exposed: bool = False) -> FastA
     app.add_middleware(Access, database=store.database, exposed=exposed)
     app.add_middleware(monitoring.RecordRequests)
     handle_errors(app)
-    for resource in (health, monitoring, datasets, rules, experiments, events, models, sweeps, plots):
+    for resource in (health, monitoring, datasets, rules, experiments, events, models, named_models, sweeps, plots):
         app.include_router(resource.router)
     app.include_router(web.router)
     return app

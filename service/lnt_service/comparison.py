@@ -3,20 +3,23 @@
 from lnt.report.formatting import some_names
 from lnt.spec.comparison import Comparison, Paired, Side, rule_changes, spec_differences
 from lnt.spec.metric_info import METRIC_INFO
-from lnt.spec.metrics import Metrics
-from lnt.spec.records import ExperimentRecord
-from lnt.store import Store, experiments
+from lnt.store import Store
+from lnt.store.files import Files
 from lnt_service.pairing import UnpairedError, pair
+from lnt_service.runs import Run, experiment_run
 
 
 def compare(store: Store, first_id: str, second_id: str) -> Comparison:
-    first, second = experiments.get(store, first_id), experiments.get(store, second_id)
+    return compare_runs(store.files, experiment_run(store, first_id), experiment_run(store, second_id))
+
+
+def compare_runs(files: Files, first: Run, second: Run) -> Comparison:
     try:
-        paired = pair(store, first, second)
+        paired = pair(files, first, second)
         summary = _summary(paired, max(len(first.spec.seeds), len(second.spec.seeds)))
     except UnpairedError as reason:
         paired, summary = None, f"There is no paired interval: {reason}."
-    sides = {"first": _side(store, first), "second": _side(store, second)}
+    sides = {"first": _side(first), "second": _side(second)}
     if paired and first.metric != second.metric:
         summary += " The two were trained for different metrics."
     for name, side in sides.items():
@@ -31,9 +34,8 @@ def compare(store: Store, first_id: str, second_id: str) -> Comparison:
     )
 
 
-def _side(store: Store, record: ExperimentRecord) -> Side:
-    metrics = Metrics.model_validate_json(experiments.metrics_json(store, record.id)[1])
-    return Side(id=record.id, name=record.name, **vars(metrics))
+def _side(run: Run) -> Side:
+    return Side(id=run.id, name=run.spec.name, **vars(run.metrics))
 
 
 def _summary(paired: Paired, seed_count: int) -> str:

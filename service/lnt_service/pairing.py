@@ -10,11 +10,11 @@ from lnt.spec.comparison import Paired
 from lnt.spec.data import TaggingData, ToyData
 from lnt.spec.experiment import Experiment
 from lnt.spec.metric_info import measure_of
-from lnt.spec.records import ExperimentRecord
 from lnt.spec.solver_layer import SolverLayerExperiment
-from lnt.store import Store, models
 from lnt.store.dataset_files import read_tables
-from lnt.store.files import Files, predictions_path
+from lnt.store.files import Files
+from lnt_service.runs import Run
+from lnt_service.stored_models import not_found_if_missing
 
 _OTHER_ROWS = "they were not evaluated on the same rows and labels"
 
@@ -23,22 +23,19 @@ class UnpairedError(Exception):
     """Says why two experiments have no paired interval."""
 
 
-def pair(store: Store, first: ExperimentRecord, second: ExperimentRecord) -> Paired:
-    for record in (first, second):
-        if record.status != "succeeded":
-            raise UnpairedError(f"the status of {record.id} is {record.status!r}")
-    if _prediction_task(first.spec) != _prediction_task(second.spec) or not _same_tables(
-        store.files, first.spec, second.spec
-    ):
+def pair(files: Files, first: Run, second: Run) -> Paired:
+    paths = []
+    for run in (first, second):
+        if run.predictions is None:
+            raise UnpairedError(f"the status of {run.id} is {run.metrics.status!r}")
+        paths.append(run.predictions)
+    if _prediction_task(first.spec) != _prediction_task(second.spec) or not _same_tables(files, first, second):
         raise UnpairedError(_OTHER_ROWS)
-    paths = [
-        predictions_path(record.id, models.successful_attempt(store, record.id).number) for record in (first, second)
-    ]
-    stored = [store.files.read(path) for path in paths]
+    with not_found_if_missing("file of predictions"):
+        stored = [files.read(path) for path in paths]
     metric = first.metric if all(map(has_predictions, stored)) or first.metric == "span_f1" else "accuracy"
     before, after = (
-        read_scores(content, metric, record.spec.decision)
-        for content, record in zip(stored, (first, second), strict=True)
+        read_scores(content, metric, run.spec.decision) for content, run in zip(stored, (first, second), strict=True)
     )
     if not before or not after:
         raise UnpairedError("one of them was not scored, since it has no labeled rows")
@@ -67,12 +64,15 @@ def _prediction_task(spec: Experiment) -> object:
     return bool(spec.data.test), spec.data.label
 
 
-def _same_tables(files: Files, *specs: Experiment) -> bool:
+def _same_tables(files: Files, *runs: Run) -> bool:
     """Whether the evaluation tables are equal. Contents are compared, since a file may have been uploaded twice."""
-    ids = {used.get("test") or used["dataset"] for spec in specs if (used := spec.data.references)}
+    ids = {used.get("test") or used["dataset"] for run in runs if (used := run.spec.data.references)}
     if len(ids) < 2:
         return True
-    one, other = read_tables(files, ids).values()
+    try:
+        one, other = read_tables(files, ids).values()
+    except FileNotFoundError:
+        raise UnpairedError("the table that one of them was evaluated on has been deleted") from None
     return one.frame.equals(other.frame)
 
 

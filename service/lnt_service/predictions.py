@@ -1,5 +1,6 @@
 """Answering requests for predictions. This runs in a process of its own, because models need torch."""
 
+from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any, NamedTuple, cast
 
@@ -18,12 +19,14 @@ from lnt.models.loading import Predictor, model_from
 from lnt.rules.columns.binding import bind_rules
 from lnt.rules.columns.explaining import fired_rules
 from lnt.spec.base import validate
-from lnt.spec.data import TableData, TaggingData
+from lnt.spec.data import Profile, TableData, TaggingData
 from lnt.spec.distill import DistillExperiment
 from lnt.spec.prediction import CSV, PARQUET, Prediction, PredictionRequest
 from lnt.spec.reading import NO_OPTIONS, ReadOptions
 from lnt.store import Store, datasets, experiments
+from lnt.store.named_models import Version
 from lnt_service.predictions_csv import predictions_csv, row_keys
+from lnt_service.runs import published_run
 from lnt_service.stored_models import StoredModel, find_model
 from lnt_service.uploads import read_table
 
@@ -49,12 +52,12 @@ def load_model(stored: StoredModel) -> _LoadedModel:
 
 
 def predict_as_json(
-    store: Store, id: str, seed: int | None, explain: bool, options: ReadOptions, body: bytes, media_type: str
+    store: Store, find: Callable[[], StoredModel], explain: bool, options: ReadOptions, body: bytes, media_type: str
 ) -> bytes:
     """The request and the response are bytes, which pass between processes far faster than objects do."""
     request = PredictionRequest(rows=[]) if media_type in (CSV, PARQUET) else _parse_request(body)
-    stored = find_model(store, id, seed)
-    spec = _spec_to_explain(store, id) if explain or request.explain else None
+    stored = find()
+    explained = _run_to_explain(store, stored) if explain or request.explain else None
     model = load_model(stored).model
     with located("dataset" if request.dataset else "rows"):
         table, rows = None, cast(Any, request.rows)
@@ -73,11 +76,12 @@ def predict_as_json(
             )
         with table.errors_with_lines() if table else nullcontext():
             predictions = model.predictions(rows)
-            if spec:
+            if explained:
                 with located(subject="to explain"):
-                    _add_fired_rules(store, spec, rows, predictions)
+                    _add_fired_rules(*explained, rows, predictions)
     notices = {"notices": table.profile.notices} if table and table.profile.notices else {}
-    return to_json({"seed": stored.seed, "predictions": predictions} | notices)
+    version = {"version": stored.origin.version} if isinstance(stored.origin, Version) else {}
+    return to_json(version | {"seed": stored.seed, "predictions": predictions} | notices)
 
 
 def predict_as_csv(store: Store, id: str, dataset: str) -> bytes:
@@ -119,18 +123,26 @@ def _read_dataset(store: Store, id: str, options: ReadOptions) -> Table:
     return table
 
 
-def _spec_to_explain(store: Store, id: str) -> DistillExperiment:
-    spec = experiments.get(store, id).spec
+def _run_to_explain(store: Store, stored: StoredModel) -> tuple[DistillExperiment, dict[str, Profile]]:
+    """The spec that trained the model, and the profiles of its datasets."""
+    if isinstance(stored.origin, Version):
+        run = published_run(store, stored.origin)
+        spec, profiles = run.spec, run.profiles
+    else:
+        spec = experiments.get(store, stored.origin).spec
+        profiles = datasets.profiles(store, spec.data.references)
     if not isinstance(spec, DistillExperiment):
         raise InputError("only the rules of a 'distill' experiment name classes; leave 'explain' out", ("explain",))
-    return spec
+    return spec, profiles
 
 
-def _add_fired_rules(store: Store, spec: DistillExperiment, rows: Any, predictions: list[Prediction]) -> None:
+def _add_fired_rules(
+    spec: DistillExperiment, profiles: dict[str, Profile], rows: Any, predictions: list[Prediction]
+) -> None:
     assert not isinstance(spec.rules, str), "a stored experiment holds its rules, not the name of a rule set"
     if len(spec.rules) * len(predictions) > limits.EXPLAINED_CELLS:
         raise InputError(f"rows times rules is past the limit of {limits.EXPLAINED_CELLS:,}; give fewer rows")
-    schema = resolve_schema(spec.data, datasets.profiles(store, spec.data.references), spec.rules)
+    schema = resolve_schema(spec.data, profiles, spec.rules)
     rules = bind_rules(spec.rules, schema)
     # A frame without columns has no rows, so one feature is read even if the rules use no column.
     types = {name: schema.types[name] for name in rules.columns or schema.features[:1]}

@@ -1,4 +1,4 @@
-"""Finding the stored model file for an experiment and a seed."""
+"""Finding the stored model file for an experiment and a seed, or for a published version."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,9 +11,10 @@ from pydantic_core import from_json
 from lnt.errors import NotFoundError
 from lnt.models.archive import Archive, Manifest, has_encoder
 from lnt.spec.decision import Decision
-from lnt.store import Store, experiments, models
+from lnt.store import Store, experiments, models, named_models
 from lnt.store.files import CHUNK_BYTES, Files, model_path
 from lnt.store.model_files import with_encoders
+from lnt.store.named_models import Version, version_paths
 
 _DECISION: TypeAdapter[Decision | None] = TypeAdapter(Decision | None)
 
@@ -24,6 +25,8 @@ class StoredModel:
     path: str
     seed: int
     changed_decision: str | None
+    origin: str | Version = ""
+    """The id of its experiment, or the version that it is."""
 
     def read(self) -> tuple[int, Archive]:
         """The size of the stored file, which leaves out any text encoder, and the whole model."""
@@ -65,7 +68,14 @@ def find_model(store: Store, id: str, seed: int | None) -> StoredModel:
     seed = seeds[0] if seed is None else seed
     if seed not in seeds:
         raise NotFoundError(f"the experiment has no seed {seed}; choose one of {seeds}")
-    return StoredModel(store.files.url, model_path(id, attempt.number, seed), seed, attempt.changed_decision)
+    return StoredModel(store.files.url, model_path(id, attempt.number, seed), seed, attempt.changed_decision, id)
+
+
+def find_named_model(store: Store, reference: str, seed: int | None) -> StoredModel:
+    version = named_models.find(store, reference)
+    if seed not in (None, version.seed):
+        raise NotFoundError(f"{version.reference} has only the seed {version.seed}; leave the seed out")
+    return StoredModel(store.files.url, version_paths(version.files).model, version.seed, None, version)
 
 
 @lru_cache(maxsize=1_024)

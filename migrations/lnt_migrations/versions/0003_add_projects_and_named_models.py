@@ -9,6 +9,7 @@ down_revision = "0002"
 
 def upgrade() -> None:
     """Each feature has a function of its own below."""
+    _add_named_models()
     _add_drafts()
 
 
@@ -21,4 +22,25 @@ def _add_drafts() -> None:
         sa.Column("content", sa.Text, nullable=False),
         sa.Column("updated_at", sa.Double, nullable=False),
         sa.PrimaryKeyConstraint("owner", "page", name="pk_drafts"),
+    )
+
+
+def _add_named_models() -> None:
+    op.create_table(
+        "model_versions",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("published_at", sa.Double(), nullable=False),
+        sa.Column("published_by", sa.Text()),
+        sa.Column("note", sa.Text()),
+        sa.Column("restores", sa.Integer()),
+        sa.Column("experiment", sa.Text(), nullable=False),
+        sa.Column("experiment_name", sa.Text()),
+        sa.Column("seed", sa.BigInteger(), nullable=False),
+        sa.Column("metric", sa.Text(), nullable=False),
+        sa.Column("model_score", sa.Double()),
+        sa.Column("summary", sa.Text()),
+        sa.Column("files", sa.Text(), nullable=False),
+        sa.Column("details", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("name", "version", name=op.f("pk_model_versions")),
     )

@@ -1,5 +1,7 @@
 """Routes for trained models."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
@@ -8,12 +10,14 @@ from pydantic import Field
 
 from lnt.spec.prediction import CSV, JSON, PARQUET, PredictionRequest, Predictions
 from lnt.spec.reading import TextOptions
-from lnt_service import stored_models
-from lnt_service.api.dependencies import Id, ServicesDep
+from lnt.store.named_models import Version
+from lnt_service.api.dependencies import Id, Services, ServicesDep
 from lnt_service.api.errors import error_responses
+from lnt_service.api.rules import Reference
 from lnt_service.predictions import predict_as_json
+from lnt_service.stored_models import StoredModel, find_model, find_named_model
 
-router = APIRouter(prefix="/experiments", tags=["models"])
+router = APIRouter(tags=["models"])
 
 Seed = Annotated[int | None, Query(description="The seed whose model is used. Defaults to the first.")]
 _ZIP: dict[int | str, dict[str, Any]] = {200: {"content": {"application/zip": {}}}}
@@ -33,8 +37,12 @@ class PredictionQuery(TextOptions):
     explain: bool = Field(False, description="The same as `explain` in a JSON body.")
 
 
+class VersionPredictions(Predictions):
+    version: int = Field(description="The version that answered.")
+
+
 @router.post(
-    "/{id}/predict",
+    "/experiments/{id}/predict",
     response_model=Predictions,
     responses=error_responses(404, 409, 413),
     openapi_extra=_PREDICTION_BODY,
@@ -43,19 +51,49 @@ async def predict(
     id: Id, request: Request, services: ServicesDep, query: Annotated[PredictionQuery, Query()]
 ) -> Response:
     """A label and probabilities for each of the rows, which may come as CSV or Parquet, or for a dataset's."""
+    return await _predict(partial(find_model, services.store, id, query.seed), request, services, query)
+
+
+@router.post(
+    "/models/{name}/predict",
+    response_model=VersionPredictions,
+    responses=error_responses(404, 413),
+    openapi_extra=_PREDICTION_BODY,
+)
+async def predict_by_name(
+    name: Reference, request: Request, services: ServicesDep, query: Annotated[PredictionQuery, Query()]
+) -> Response:
+    """The same from a published model. All the rows of a request are answered by one version."""
+    return await _predict(partial(find_named_model, services.store, name, query.seed), request, services, query)
+
+
+async def _predict(
+    find: Callable[[], StoredModel], request: Request, services: Services, query: PredictionQuery
+) -> Response:
     media_type = request.headers.get("content-type", JSON).partition(";")[0].strip().lower()
     body = await request.body()
     content = await services.prediction_pool.run(
-        predict_as_json, services.store, id, query.seed, query.explain, query.parsed(), body, media_type
+        predict_as_json, services.store, find, query.explain, query.parsed(), body, media_type
     )
     return Response(content, media_type=JSON)
 
 
-@router.get("/{id}/model", response_class=Response, responses=_ZIP | error_responses(404, 409))
+@router.get("/experiments/{id}/model", response_class=Response, responses=_ZIP | error_responses(404, 409))
 def download_model(id: Id, services: ServicesDep, seed: Seed = None) -> Response:
     """The model with its preprocessing, as a zip of JSON and safetensors that `lnt.load` opens."""
-    model = stored_models.find_model(services.store, id, seed)
-    disposition = f'attachment; filename="lnt-{id}-seed-{model.seed}.zip"'
+    model = find_model(services.store, id, seed)
+    return _download(model, f"lnt-{id}-seed-{model.seed}.zip")
+
+
+@router.get("/models/{name}/model", response_class=Response, responses=_ZIP | error_responses(404))
+def download_named_model(name: Reference, services: ServicesDep) -> Response:
+    """The file of a published model."""
+    model = find_named_model(services.store, name, None)
+    assert isinstance(model.origin, Version)
+    return _download(model, f"{model.origin.name}-{model.origin.version}.zip")
+
+
+def _download(model: StoredModel, file_name: str) -> Response:
     size, pieces = model.stream()
-    headers = {"Content-Disposition": disposition, "Content-Length": str(size)}
+    headers = {"Content-Disposition": f'attachment; filename="{file_name}"', "Content-Length": str(size)}
     return StreamingResponse(pieces, headers=headers, media_type="application/zip")
