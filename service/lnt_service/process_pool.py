@@ -1,14 +1,16 @@
 """Child processes that do the API's heavy work, so that the API keeps answering other requests meanwhile.
 
-When one process of a `ProcessPoolExecutor` dies, all of that executor's calls fail. So each process here has an
-executor to itself, and a process that is killed takes only its own call with it.
+`ProcessPoolExecutor` does not suit: it cannot stop one call, all of its calls fail when one process dies, and its two
+threads add more delay than a small prediction takes.
 """
 
 import asyncio
-import gc
-import multiprocessing
-from collections.abc import Callable
-from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+import os
+import pickle
+import socket
+import subprocess
+import sys
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import ParamSpec, Self, TypeVar
@@ -16,103 +18,180 @@ from typing import ParamSpec, Self, TypeVar
 import psutil
 
 from lnt.errors import InputError, UnavailableError
-from lnt_worker.child_lifetime import exit_with_parent
+from lnt_service import pool_process
+from lnt_service.pool_process import LENGTH, RECEIVED
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+_GRACE_SECONDS = 0.5
+"""How long a cancelled call may still run. If it ends in time, its process is kept, with all that it has cached."""
+
+
+class KilledError(UnavailableError):
+    """A pool process died during a call."""
 
 
 class ProcessPool:
     """Up to `size` processes. Each starts when it is first needed, runs one call at a time, and is replaced if it dies.
 
-    Python seldom returns memory to the system, so a process that a call leaves above `max_bytes` is replaced too.
+    A new process first calls `warm_up`, and meanwhile calls go to the others. Python seldom returns memory to the
+    system, so a process that a call leaves above `max_bytes` is replaced too. `environment` has defaults for the
+    processes' environment variables, and a positive `niceness` lowers their priority.
     """
 
-    def __init__(self, size: int, max_bytes: int | None = None) -> None:
-        self._processes = [_Process(max_bytes) for _ in range(size)]
-        self._slow_calls = asyncio.Semaphore(max(size - 1, 1))
+    def __init__(
+        self,
+        size: int,
+        max_bytes: int | None = None,
+        warm_up: Callable[[], object] = int,
+        environment: Mapping[str, str] | None = None,
+        niceness: int = 0,
+    ) -> None:
+        self._max_bytes, self._warm_up = max_bytes, warm_up
+        self._processes = [_Process(environment or {}, niceness) for _ in range(size)]
+        self._stopped = list(self._processes)
         # The process that was used last is used next, because its caches are the most likely to be warm.
         self._idle: asyncio.LifoQueue[_Process] = asyncio.LifoQueue()
-        for process in self._processes:
-            self._idle.put_nowait(process)
+        self._waiting = 0
+        self._starting: asyncio.Task[None] | None = None
+        self._calls: set[asyncio.Task[bytes]] = set()
+        self._slow_calls = asyncio.Semaphore(max(size - 1, 1))
 
     async def run(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        """Call a module-level function in a child process. Raises an UnavailableError if that process is killed."""
-        process = await self._idle.get()
+        """Call a module-level function in a child process. Raises a KilledError if that process dies meanwhile.
+
+        Cancelling this drops the call if it is waiting, and soon kills its process if it is running.
+        """
+        process = await self._take()
+        call = asyncio.create_task(self._call(process, partial(function, *args, **kwargs)))
+        self._calls.add(call)
+        call.add_done_callback(self._forget)
         try:
-            return await process.run(partial(function, *args, **kwargs))
-        except RecursionError:
-            # JSON can be nested more deeply than pickle is able to follow.
-            raise InputError("the body's JSON is nested too deeply") from None
-        finally:
-            self._idle.put_nowait(process)
+            outcome = await asyncio.shield(call)
+        except asyncio.CancelledError:
+            asyncio.get_running_loop().call_later(_GRACE_SECONDS, call.cancel)
+            raise
+        result: T
+        result, error = pickle.loads(outcome)  # noqa: S301  (Only our own child writes to this socket.)
+        if error:
+            raise error
+        return result
 
     async def run_slow(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Like `run`, for work on whole tables. Such calls leave one process free, so that quick ones do not wait."""
         async with self._slow_calls:
             return await self.run(function, *args, **kwargs)
 
+    async def _take(self) -> "_Process":
+        self._waiting += 1
+        try:
+            self._start_one_if_needed()
+            return await self._idle.get()
+        finally:
+            self._waiting -= 1
+
+    async def _call(self, process: "_Process", call: Callable[[], object]) -> bytes:
+        try:
+            return await process.run(call)
+        finally:
+            if self._max_bytes and process.memory() > self._max_bytes:
+                process.stop()
+            (self._idle.put_nowait if process.is_started else self._stopped.append)(process)
+            self._start_one_if_needed()
+
+    def _forget(self, call: asyncio.Task[bytes]) -> None:
+        self._calls.remove(call)
+        if not call.cancelled():
+            call.exception()  # Otherwise asyncio logs the error of a call that nobody waits for any more.
+
+    def _start_one_if_needed(self) -> None:
+        """Processes start one at a time, so that a short burst of calls does not start them all."""
+        if self._waiting > self._idle.qsize() and self._stopped and not self._starting:
+            self._starting = asyncio.create_task(self._start(self._stopped.pop()))
+
+    async def _start(self, process: "_Process") -> None:
+        # After a failure the next call starts the process again, and so its caller gets the error.
+        with suppress(KilledError):
+            await process.run(self._warm_up)
+        self._starting = None
+        self._idle.put_nowait(process)
+        self._start_one_if_needed()
+
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._waiting = 0
+        for task in filter(None, [self._starting, *self._calls]):
+            task.cancel()
         for process in self._processes:
             process.stop()
 
 
 class _Process:
-    def __init__(self, max_bytes: int | None) -> None:
-        self._max_bytes = max_bytes
-        self._executor: ProcessPoolExecutor | None = None
+    def __init__(self, environment: Mapping[str, str], niceness: int) -> None:
+        self._environment, self._niceness = environment, niceness
+        self._child: psutil.Popen | None = None
+        self._writer: asyncio.StreamWriter | None = None
 
-    async def run(self, call: Callable[[], T]) -> T:
+    @property
+    def is_started(self) -> bool:
+        return self._child is not None
+
+    async def run(self, call: Callable[[], object]) -> bytes:
         try:
-            if not await self._responds():
-                self._start()
-            return await asyncio.get_running_loop().run_in_executor(self._executor, call)
-        except BrokenProcessPool as error:
+            message = pickle.dumps(call)
+        except RecursionError:
+            # JSON can be nested more deeply than pickle is able to follow.
+            raise InputError("the body's JSON is nested too deeply") from None
+        try:
+            # A process that was killed while idle has not begun the call, so a new one can safely take it.
+            if not await self._deliver(message):
+                await self._start()
+                await self._deliver(message)
+            return await self._reader.readexactly(*LENGTH.unpack(await self._reader.readexactly(LENGTH.size)))
+        except (asyncio.IncompleteReadError, OSError, psutil.Error) as error:
             self.stop()
             summary = "the process for this request was killed, most likely for lack of memory"
-            raise UnavailableError(summary, str(error)) from None
+            raise KilledError(summary, str(error)) from None
         except asyncio.CancelledError:
-            self.stop()  # Otherwise the next call would wait for the abandoned one to finish.
+            self.stop()
             raise
-        finally:
-            if self._is_too_large():
-                self.stop()
 
-    async def _responds(self) -> bool:
-        """A process that was killed a moment ago can still look alive, so it is sent a call that does nothing."""
-        if self._executor:
-            with suppress(BrokenProcessPool):
-                await asyncio.wrap_future(self._executor.submit(int))
-                return True
+    async def _deliver(self, message: bytes) -> bool:
+        """Whether the process was alive to read it."""
+        if self._writer and not self._writer.is_closing():
+            with suppress(ConnectionError):
+                self._writer.writelines([LENGTH.pack(len(message)), message])
+                return await self._reader.read(1) == RECEIVED
         return False
 
-    def _start(self) -> None:
+    async def _start(self) -> None:
         self.stop()
-        executor = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), initializer=_set_up_child)
-        executor.submit(int)  # The executor starts its process at the first call.
-        # Before Python 3.14, an executor has no public way to kill its process.
-        (self._child,) = executor._processes.values()
-        # While this end of the pipe is open, the executor waits for ever if its process dies while sending a result.
-        executor._result_queue._writer.close()  # type: ignore[attr-defined]
-        self._executor = executor
+        ours, theirs = socket.socketpair()
+        with theirs:
+            self._reader, self._writer = await asyncio.open_connection(sock=ours, limit=1 << 20)
+            # -P keeps the current folder off the import path. In a process group of its own, it gets no Ctrl-C.
+            self._child = psutil.Popen(
+                [sys.executable, "-P", "-m", pool_process.__name__, str(theirs.fileno())],
+                stdin=subprocess.PIPE,
+                pass_fds=[theirs.fileno()],
+                env={**self._environment, **os.environ},
+                process_group=0,
+            )
+        self._child.nice(min(self._child.nice() + self._niceness, 19))
 
-    def _is_too_large(self) -> bool:
-        if self._max_bytes and self._executor:
-            with suppress(psutil.NoSuchProcess):
-                return psutil.Process(self._child.pid).memory_info().rss > self._max_bytes
-        return False
+    def memory(self) -> int:
+        with suppress(psutil.NoSuchProcess):
+            return self._child.memory_info().rss if self._child else 0
+        return 0
 
     def stop(self) -> None:
-        if self._executor:
-            self._child.kill()
-            self._executor.shutdown()
-            self._executor = None
-
-
-def _set_up_child() -> None:
-    exit_with_parent()
-    # Rows and predictions are many small objects, and by default every 700 new objects start a garbage collection.
-    gc.set_threshold(50_000)
+        if self._writer:
+            self._writer.transport.abort()
+        if self._child:
+            # Leaving this block closes the pipe and waits for the process.
+            with self._child, suppress(psutil.NoSuchProcess):
+                self._child.kill()
+        self._child = self._writer = None

@@ -4,14 +4,17 @@ import time
 
 import psutil
 import pytest
+from starlette.requests import ClientDisconnect, Request
 
 from lnt.errors import UnavailableError
+from lnt_service.api.disconnects import while_connected
 from lnt_service.process_pool import ProcessPool
 
 DIE_WHILE_SENDING_THE_RESULT = """
 import os
-from multiprocessing.connection import Connection
-Connection._send_bytes = lambda pipe, content: (pipe._send((1000).to_bytes(4)), os._exit(1))
+import sys
+os.write(int(sys.argv[1]), (1000).to_bytes(8))
+os._exit(1)
 """
 
 
@@ -30,7 +33,7 @@ def test_calls_made_at_once_each_get_their_own_result_or_error():
 
     large, error, number, process = with_pool(scenario)
     assert large == b"A" * 5_000_000
-    assert isinstance(error, ValueError)
+    assert "ValueError: invalid literal" in str(error)
     assert number == 3
     assert not psutil.pid_exists(process)
 
@@ -78,3 +81,34 @@ def test_a_cancelled_call_does_not_hold_up_the_next():
         return await pool.run(abs, -2)
 
     assert with_pool(scenario) == 2
+
+
+def test_a_cancelled_call_that_soon_ends_keeps_its_process(monkeypatch):
+    async def scenario(pool):
+        before = await pool.run(os.getpid)
+        call = asyncio.create_task(pool.run(time.sleep, 0.01))
+        await asyncio.sleep(0)
+        call.cancel()
+        return before == await pool.run(os.getpid)
+
+    monkeypatch.setattr("lnt_service.process_pool._GRACE_SECONDS", 600)
+    assert with_pool(scenario)
+
+
+def test_a_process_gets_its_environment_and_priority():
+    async def scenario(pool):
+        return await pool.run(os.getenv, "COLOUR"), await pool.run(os.nice, 0)
+
+    assert with_pool(scenario, environment={"COLOUR": "red"}, niceness=3) == ("red", min(os.nice(0) + 3, 19))
+
+
+def test_work_stops_when_its_client_has_gone():
+    async def scenario(pool):
+        messages, process = asyncio.Queue(), await pool.run(os.getpid)
+        messages.put_nowait({"type": "http.disconnect"})
+        with pytest.raises(ClientDisconnect):
+            async with while_connected(Request({"type": "http"}, messages.get)):
+                await pool.run(time.sleep, 600)
+        return await pool.run(psutil.pid_exists, process)
+
+    assert not with_pool(scenario)

@@ -30,11 +30,8 @@ def test_the_api_answers_while_a_pool_process_is_stuck_and_killing_it_fails_no_w
         return service.post(f"/experiments/{id}/predict", json={"rows": [{"x1": 0, "x2": 0}]})
 
     assert predict().status_code == 200
-    (predictor,) = [
-        child
-        for child in service.process.children()
-        if "--multiprocessing-fork" in child.cmdline() and any("libtorch" in part.path for part in child.memory_maps())
-    ]
+    pools = [child for child in service.process.children() if "lnt_service.pool_process" in child.cmdline()]
+    predictor = max(pools, key=lambda child: child.create_time())
     predictor.suspend()
     with ThreadPoolExecutor() as threads:
         try:

@@ -10,6 +10,7 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel
 from pydantic_core import to_json
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from lnt.errors import ConflictError, InputError, Location, NotFoundError, QueueFullError, UnavailableError
 from lnt.spec.base import describe_error
@@ -83,6 +84,11 @@ def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(UnavailableError)
     async def unavailable(_: Request, error: UnavailableError) -> Response:
         return outage(error)
+
+    @app.exception_handler(ClientDisconnect)
+    async def client_left(_: Request, error: ClientDisconnect) -> Response:
+        # Nobody receives this. The status is for the log, where 499 has this meaning by nginx's convention.
+        return error_response(499, "the client closed the connection")
 
     @app.exception_handler(OSError)
     async def disk_full(_: Request, error: OSError) -> Response:
