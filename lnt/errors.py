@@ -27,6 +27,10 @@ class NotFoundError(LntError):
     """Nothing is stored under the name or id that was asked for."""
 
 
+class MissingFileError(NotFoundError, FileNotFoundError):
+    """A stored file is gone, which usually means that its dataset or experiment was deleted a moment ago."""
+
+
 class ConflictError(LntError):
     """The request is well formed, but clashes with what is stored."""
 
@@ -41,12 +45,19 @@ class UnavailableError(LntError):
     `summary` is safe to show to any user. The full message may name hosts and paths, so it is for the operator.
     """
 
+    size = 0
+    """How many bytes could not be written, if that is known."""
+
     def __init__(self, summary: str, cause: str) -> None:
         super().__init__(summary, cause)
         self.summary = summary
 
     def __str__(self) -> str:
         return ": ".join(self.args)
+
+
+class DiskFullError(UnavailableError):
+    """A write failed for lack of space."""
 
 
 @contextmanager

@@ -10,6 +10,7 @@ import secrets
 import shutil
 import signal
 import socket
+import subprocess
 import tempfile
 import time
 from contextlib import closing, contextmanager, suppress
@@ -35,8 +36,9 @@ def missing(what):
 
 
 def program(name):
-    # Debian keeps Postgres's server programs off the PATH.
+    # Debian keeps the programs of Postgres and PgBouncer off the PATH.
     installed = sorted(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"))
+    installed += Path("/usr/sbin").glob(name)
     return shutil.which(name) or (installed and str(installed[-1])) or missing(f"the program {name}")
 
 
@@ -45,7 +47,7 @@ def unique_name():
 
 
 @contextmanager
-def postgres_database():
+def postgres_database(options=""):
     """The URL of a new database on the machine's server."""
     name = unique_name()
     try:
@@ -53,7 +55,7 @@ def postgres_database():
     except psycopg.OperationalError:
         missing("Postgres at TEST_POSTGRES_URL")
     with server:
-        server.execute(f"CREATE DATABASE {name}")
+        server.execute(f"CREATE DATABASE {name} {options}")
         try:
             yield make_url(POSTGRES_URL).set(database=name).render_as_string(hide_password=False)
         finally:
@@ -78,7 +80,7 @@ def redis_queue():
 
 
 class PrivateServer:
-    """A server with a folder and a port of its own. A subclass gives `prepare`, `command` and `answers`."""
+    """A server with a folder and a port of its own. A subclass gives `prepare` and `command`."""
 
     user = None
     stop_signal = signal.SIGKILL
@@ -114,9 +116,28 @@ class PrivateServer:
         eventually(lambda: self.process.poll() is not None or self.answers())
         assert self.process.poll() is None, (self.folder / "log").read_text()
 
+    def answers(self):
+        with suppress(OSError), socket.create_connection(("127.0.0.1", self.port)):
+            return True
+
     def stop(self):
         self.process.send_signal(self.stop_signal)
         self.process.wait(60)
+
+    @contextmanager
+    def frozen(self):
+        """The kernel goes on accepting connections, but nothing answers them."""
+        self.process.suspend()
+        family = self.process.children(recursive=True)
+        for child in family:
+            with suppress(psutil.NoSuchProcess):
+                child.suspend()
+        try:
+            yield
+        finally:
+            for process in (*family, self.process):
+                with suppress(psutil.NoSuchProcess):
+                    process.resume()
 
     def restart(self, seconds_away):
         self.stop()
@@ -151,6 +172,60 @@ class PrivatePostgres(PrivateServer):
             return True
 
 
+class PrivatePgBouncer(PrivateServer):
+    """In transaction mode, in front of the database at this URL. All its clients share one server connection."""
+
+    user = PrivatePostgres.user
+
+    def __init__(self, database_url):
+        self._target = make_url(database_url)
+
+    def prepare(self):
+        target = self._target
+        self.url = target.set(host="127.0.0.1", port=self.port).render_as_string(hide_password=False)
+        login = f"user={target.username}" + (f" password={target.password}" if target.password else "")
+        (self.folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host={target.host} port={target.port or 5432} {login}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            "auth_type = any\npool_mode = transaction\ndefault_pool_size = 1\n"
+        )
+
+    def command(self):
+        return [program("pgbouncer"), "pgbouncer.ini"]
+
+
+def set_read_only(database_url, read_only):
+    """As a failover does, this also ends the database's connections."""
+    with psycopg.connect(database_url, autocommit=True, options="-c default_transaction_read_only=off") as database:
+        database.execute(f"ALTER DATABASE {database.info.dbname} SET default_transaction_read_only = {read_only}")
+        others = "datname = current_database() AND pid <> pg_backend_pid()"
+        database.execute(f"SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity WHERE {others}")
+
+
+@contextmanager
+def small_disk(folder, megabytes):
+    """Mount a file system of this size on a new folder, so that filling it harms nothing else."""
+    folder.mkdir()
+    if subprocess.run(["mount", "-t", "tmpfs", f"-osize={megabytes}m", "lnt", folder], capture_output=True).returncode:
+        pytest.skip("needs the right to mount a tmpfs")
+    try:
+        yield folder
+    finally:
+        subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+@contextmanager
+def filled(disk, bytes_left=0):
+    """Take up the free space of a `small_disk`."""
+    assert disk.is_mount()
+    with tempfile.TemporaryFile(dir=disk, buffering=0) as filler:
+        with suppress(OSError):
+            while filler.write(bytes(1 << 20)):
+                pass
+        filler.truncate(max(filler.tell() - bytes_left, 0))
+        yield
+
+
 class PrivateRedis(PrivateServer):
     def __init__(self, *arguments):
         self._arguments = arguments or ("--save", "")
@@ -160,10 +235,6 @@ class PrivateRedis(PrivateServer):
 
     def command(self):
         return [program("redis-server"), *self._arguments, "--bind", "127.0.0.1", "--port", self.port]
-
-    def answers(self):
-        with suppress(OSError), socket.create_connection(("127.0.0.1", self.port)):
-            return True
 
     def client(self):
         return closing(redis.Redis.from_url(self.url))
@@ -202,10 +273,18 @@ class PrivateS3(PrivateServer):
             return httpx.get(self.environment["AWS_ENDPOINT_URL"], trust_env=False)
 
     def furnish(self):
-        with pytest.MonkeyPatch.context() as patch:
-            self.point_clients_here(patch)
-            s3fs.S3FileSystem(skip_instance_cache=True).mkdir("lnt")
+        self.client = s3fs.S3FileSystem(
+            endpoint_url=self.environment["AWS_ENDPOINT_URL"],
+            key=self.environment["AWS_ACCESS_KEY_ID"],
+            secret=self.environment["AWS_SECRET_ACCESS_KEY"],
+        )
+        self.client.mkdir("lnt")
+
+    def wait_for_writes(self):
+        """For its first seconds SeaweedFS holds writes up, for longer than lnt would wait."""
+        self.client.pipe_file("lnt/ready", b"1")
 
     def point_clients_here(self, monkeypatch):
+        self.wait_for_writes()
         for name, value in self.environment.items():
             monkeypatch.setenv(name, value)

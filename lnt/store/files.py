@@ -1,28 +1,33 @@
 """File storage for datasets and models, in a local folder or on S3."""
 
+import errno
+import fcntl
 import os
-import secrets
+import shutil
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
 
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
-from lnt.errors import InputError, UnavailableError
+from lnt.errors import DiskFullError, InputError, MissingFileError, UnavailableError
 
-_PROBE_BYTES = 1 << 20
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 CHUNK_BYTES = 2 << 20
 _FLUSHES_AT_ONCE = 32
+_BYTES_PER_FILE = 12 << 10
+"""What a file may need beyond its content: the rest of its last block, and its folders."""
 _REMOVAL_ATTEMPTS = 5
 
 
 class Files:
     """A file is written once, before the row that points to it, and never changes.
 
-    Reading a file that is not there raises FileNotFoundError. Any other failure raises an UnavailableError.
+    Reading a file that is not there raises a MissingFileError. Any other failure raises an UnavailableError.
     """
 
     def __init__(self, url: str) -> None:
@@ -34,40 +39,51 @@ class Files:
                 # Without keys, the S3 client would ask the cloud's metadata address for them. The operator must opt in.
                 os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
                 try:
-                    self._system, self._root = fsspec.url_to_fs(url.rstrip("/"), use_listings_cache=False)
+                    from lnt.store import s3
                 except ImportError:
                     raise InputError("LNT_STORAGE_URL: S3 needs the `s3` extra: pip install '.[s3]'") from None
+                self._system, self._root = s3.connect(), url.removeprefix("s3://").rstrip("/")
             case _:
                 raise InputError("LNT_STORAGE_URL: give a folder, or s3://BUCKET/PREFIX")
 
     def read(self, path: str) -> bytes:
-        with _as_unavailable("read", FileNotFoundError):
+        with _reading(path):
             content: bytes = self._system.cat_file(f"{self._root}/{path}")
         return content
 
     @contextmanager
     def open(self, path: str) -> Iterator[IO[bytes]]:
-        with _as_unavailable("read", FileNotFoundError), self._system.open(f"{self._root}/{path}") as file:
+        with _reading(path), self._system.open(f"{self._root}/{path}") as file:
             yield file
 
     def stream(self, path: str) -> tuple[int, Iterator[bytes]]:
-        """A file's size, and its content in chunks."""
-        full_path = f"{self._root}/{path}"
-        with _as_unavailable("read", FileNotFoundError):
-            size: int = self._system.size(full_path)
-        return size, (
-            self._system.cat_file(full_path, start=start, end=min(start + CHUNK_BYTES, size))
-            for start in range(0, size, CHUNK_BYTES)
-        )
+        """A file's size, and its content in chunks. Once this returns, a deletion or an outage cannot cut it short."""
+        size_and_chunks = self._size_and_chunks(path)
+        return cast(int, next(size_and_chunks)), cast(Iterator[bytes], size_and_chunks)
+
+    def _size_and_chunks(self, path: str) -> Iterator[int | bytes]:
+        """One generator yields both, so that it has started, and so closes its file, even if no chunk is read."""
+        with ExitStack() as opened:
+            file = opened.enter_context(self.open(path))
+            # An open local file stays readable after it is deleted, but an object on S3 does not.
+            if not self._is_local:
+                copy = opened.enter_context(tempfile.SpooledTemporaryFile(CHUNK_BYTES))
+                shutil.copyfileobj(file, copy, CHUNK_BYTES)
+                file = copy
+            yield file.seek(0, os.SEEK_END)
+            file.seek(0)
+            yield from iter(lambda: file.read(CHUNK_BYTES), b"")
 
     def write(self, contents: Mapping[str, bytes]) -> None:
-        """Write all of these files, or leave none. Once this returns, they will survive a power cut."""
+        """Write all of these files, or try to leave none. Once this returns, they will survive a power cut."""
         full_paths = {f"{self._root}/{path}": content for path, content in contents.items()}
-        with _as_unavailable("written"):
+        with _as_unavailable("written", size=sum(len(content) + _BYTES_PER_FILE for content in contents.values())):
             try:
                 self._system.pipe(full_paths)
                 if self._is_local:
                     flush(map(Path, full_paths), within=Path(self._root).parent)
+            except TimeoutError:
+                raise  # Removing the files would only time out too.
             except Exception:
                 with suppress(Exception):
                     for path in filter(self._system.exists, full_paths):
@@ -108,11 +124,21 @@ class Files:
         with _as_unavailable("listed"):
             return [path.removeprefix(f"{self._root}/") for path in self._system.find(f"{self._root}/{folder}")]
 
-    def probe(self) -> None:
-        """Raise an UnavailableError unless the storage answers and has some room."""
-        path = f"probe-{secrets.token_hex(8)}"
-        self.write({path: bytes(_PROBE_BYTES)})
-        self.remove(path)
+    def probe(self, size: int = 0) -> None:
+        """Raise an UnavailableError unless the storage can take a file of this size."""
+        size = max(size, _BYTES_PER_FILE)
+        with _as_unavailable("written"):
+            if not self._is_local:
+                # All probes use one name, so the next removes what an interrupted one left.
+                self._system.pipe_file(f"{self._root}/probe", bytes(size))
+                self._system.rm_file(f"{self._root}/probe")
+                return
+            Path(self._root).mkdir(parents=True, exist_ok=True)
+            # Filling the disk, even for a moment, could make other writes fail. But only a write reveals a quota.
+            if shutil.disk_usage(self._root).free < size:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            with tempfile.TemporaryFile(dir=self._root) as file:
+                file.write(bytes(size))
 
 
 def flush(files: Iterable[Path], within: Path) -> None:
@@ -124,25 +150,51 @@ def flush(files: Iterable[Path], within: Path) -> None:
 
 
 def _flush_one(path: Path) -> None:
-    # We may lack permission to open a folder above the storage, and Windows cannot open any folder this way.
+    # We may lack permission to open a folder above the storage.
     with suppress(*([PermissionError] if path.is_dir() else [])):
         descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
         try:
-            os.fsync(descriptor)
+            _flush_descriptor(descriptor)
         finally:
             os.close(descriptor)
 
 
+def _flush_descriptor(descriptor: int) -> None:
+    # On macOS, fsync leaves the data in the drive's own cache. Not every file system there has the stronger call.
+    if hasattr(fcntl, "F_FULLFSYNC"):
+        with suppress(OSError):
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+    os.fsync(descriptor)
+
+
 @contextmanager
-def _as_unavailable(verb: str, *expected: type[Exception]) -> Iterator[None]:
+def _reading(path: str) -> Iterator[None]:
+    try:
+        with _as_unavailable("read", FileNotFoundError):
+            yield
+    except FileNotFoundError:
+        raise MissingFileError(f"the file {path} is no longer in storage") from None
+
+
+@contextmanager
+def _as_unavailable(verb: str, *expected: type[Exception], size: int = 0) -> Iterator[None]:
     """Turn every error except the `expected` ones into an UnavailableError."""
     try:
         yield
     except expected:
         raise
     except Exception as error:  # An S3 client raises many classes that do not derive from OSError.
-        reason = (error.strerror or str(error)) if isinstance(error, OSError) else type(error).__name__
-        raise UnavailableError(f"files cannot be {verb} ({reason})", str(error)) from error
+        kind = DiskFullError if isinstance(error, OSError) and error.errno in DISK_FULL else UnavailableError
+        failure = kind(f"files cannot be {verb} ({_reason(error)})", str(error) or repr(error))
+        failure.size = size
+        raise failure from error
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, TimeoutError):
+        return "the storage is not answering"
+    return (error.strerror or str(error)) if isinstance(error, OSError) else type(error).__name__
 
 
 FOLDERS = ("datasets", "experiments", "encoders")

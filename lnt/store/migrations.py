@@ -15,7 +15,7 @@ SCRIPTS = "lnt_migrations:"
 
 def migrate(database: Database) -> None:
     """Apply the missing migrations, in one transaction. Any number of processes may call this at once."""
-    with database.write() as connection:
+    with database.write(slow=True) as connection:
         advisory_lock(connection, "schema")
         if (found := revision(connection)) and found not in revisions():
             raise LntError(f"a newer lnt wrote this database (its schema is {found!r}); upgrade lnt to open it")

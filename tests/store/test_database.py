@@ -96,7 +96,7 @@ def test_a_worker_frozen_in_a_transaction_loses_its_job_all_the_same(tmp_path, p
             connection.execute(update(tables.jobs).values(lease_expires_at=1e12))
             eventually(lambda: jobs.requeue_expired(store.database))
 
-    monkeypatch.setattr("lnt.store.database.IDLE_TRANSACTION_SECONDS", 1)
+    monkeypatch.setattr("lnt.store.deadlines.IDLE_TRANSACTION_SECONDS", 1)
     with opened_store(home=tmp_path, database_url=postgres_url) as store:
         id = experiments.add(store, DistillExperiment()).id
         jobs.claim(store.database, -1)
