@@ -1,13 +1,12 @@
 """Creating the FastAPI application, with its routes, process pools and local workers."""
 
 from collections.abc import AsyncIterator
-from contextlib import ExitStack, asynccontextmanager, closing, suppress
+from contextlib import ExitStack, asynccontextmanager, closing
 from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI
 
-from lnt.errors import UnavailableError
 from lnt.settings import Settings
 from lnt.store import Store
 from lnt.store.migrations import migrate
@@ -29,6 +28,7 @@ from lnt_service.api.body_limit import BodyLimit
 from lnt_service.api.dependencies import Services
 from lnt_service.api.errors import error_responses, handle_errors
 from lnt_service.plot_cache import PlotCache
+from lnt_service.prediction_pools import PredictionPools
 from lnt_service.process_pool import ProcessPool
 from lnt_worker.lease_reaper import LeaseReaper
 from lnt_worker.local_pool import LocalPool
@@ -61,17 +61,15 @@ def create_app(settings: Settings, workers: int, exposed: bool = False) -> FastA
             closing(store.database),
             # The memory limit leaves room for the tables that rule checks cache, and for a medium-sized upload.
             ProcessPool(3, max_bytes=1 << 30) as pool,
-            ProcessPool(1) as prediction_pool,
+            PredictionPools() as prediction_pools,
             ProcessPool(1) as plot_pool,
             LeaseReaper(store.database),
             ExitStack() as running,
         ):
             for dispatcher in dispatchers:
                 running.enter_context(dispatcher)
-            # Ctrl-C kills a pool process that is still starting, which is not a failure of the service.
-            with suppress(UnavailableError):
-                await pool.run(submission.warm_up)
-            app.state.services = Services(store, pool, prediction_pool, PlotCache(store, plot_pool), wake_workers)
+            await pool.run(submission.warm_up)
+            app.state.services = Services(store, pool, prediction_pools, PlotCache(store, plot_pool), wake_workers)
             yield
 
     # FastAPI's documentation pages are turned off, because they load their scripts from another host.

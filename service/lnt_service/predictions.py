@@ -1,7 +1,9 @@
-"""Answering requests for predictions. This runs in a process of its own, because models need torch."""
+"""Answering requests for predictions. This runs in the processes of `prediction_pools.py`."""
 
 from collections.abc import Callable
 from contextlib import nullcontext
+from functools import lru_cache
+from pkgutil import resolve_name
 from typing import Any, NamedTuple, cast
 
 from cachetools import LRUCache, cached
@@ -12,14 +14,14 @@ from lnt import limits
 from lnt.data.files.reading import read_file
 from lnt.data.loading import table_from_file
 from lnt.data.rows import read_rows
-from lnt.data.schema import resolve_schema
+from lnt.data.schema import Schema, resolve_schema
 from lnt.data.table import Table
-from lnt.errors import InputError, NotFoundError, located
-from lnt.models.loading import Predictor, model_from
-from lnt.rules.columns.binding import bind_rules
+from lnt.errors import InputError, LntError, NotFoundError, located
+from lnt.models.loading import KINDS, Predictor, model_from
+from lnt.rules.columns.binding import RuleSet, bind_rules
 from lnt.rules.columns.explaining import fired_rules
 from lnt.spec.base import validate
-from lnt.spec.data import Profile, TableData, TaggingData
+from lnt.spec.data import TableData, TaggingData
 from lnt.spec.distill import DistillExperiment
 from lnt.spec.prediction import CSV, PARQUET, Prediction, PredictionRequest
 from lnt.spec.reading import NO_OPTIONS, ReadOptions
@@ -33,6 +35,10 @@ from lnt_service.uploads import read_table
 _CACHE_MODELS = 64
 _CACHE_BYTES = 256 << 20
 _REQUEST = TypeAdapter(PredictionRequest)
+
+
+class TooManyRowsError(LntError):
+    """The request belongs in a process that takes larger ones."""
 
 
 class _LoadedModel(NamedTuple):
@@ -51,18 +57,29 @@ def load_model(stored: StoredModel) -> _LoadedModel:
     return _LoadedModel(model_from(archive), size)
 
 
+def warm_up() -> None:
+    """Import what most models need, so that no request waits for that."""
+    resolve_name(KINDS["table"])
+
+
 def predict_as_json(
-    store: Store, find: Callable[[], StoredModel], explain: bool, options: ReadOptions, body: bytes, media_type: str
+    store: Store,
+    find: Callable[[], StoredModel],
+    explain: bool,
+    options: ReadOptions,
+    body: bytes,
+    media_type: str,
+    most_rows: int | None = None,
 ) -> bytes:
     """The request and the response are bytes, which pass between processes far faster than objects do."""
     request = PredictionRequest(rows=[]) if media_type in (CSV, PARQUET) else _parse_request(body)
     stored = find()
-    explained = _run_to_explain(store, stored) if explain or request.explain else None
+    explained = _rules_to_explain(store, stored) if explain or request.explain else None
     model = load_model(stored).model
     with located("dataset" if request.dataset else "rows"):
         table, rows = None, cast(Any, request.rows)
         if request.dataset:
-            table = _read_dataset(store, request.dataset, options)
+            table = _read_dataset(store, request.dataset, options, most_rows)
         elif media_type == CSV:
             table = table_from_file(body, "rows.csv", options, profiled=False)
         elif media_type == PARQUET:
@@ -74,6 +91,8 @@ def predict_as_json(
             raise InputError(
                 f"there are {len(rows):,} rows, and the limit is {limits.PREDICTED_ROWS:,}; send them in parts"
             )
+        if most_rows and len(rows) > most_rows:
+            raise TooManyRowsError
         with table.errors_with_lines() if table else nullcontext():
             predictions = model.predictions(rows)
             if explained:
@@ -107,7 +126,7 @@ def _parse_request(body: bytes) -> PredictionRequest:
     return validate(_REQUEST, document)
 
 
-def _read_dataset(store: Store, id: str, options: ReadOptions) -> Table:
+def _read_dataset(store: Store, id: str, options: ReadOptions, most_rows: int | None = None) -> Table:
     try:
         rows = datasets.summary(store, id).rows
     except NotFoundError as error:
@@ -117,14 +136,16 @@ def _read_dataset(store: Store, id: str, options: ReadOptions) -> Table:
             f"the dataset has {rows:,} rows, and the limit is {limits.PREDICTED_DATASET_ROWS:,}; "
             "download the model and predict with lnt.load"
         )
+    if most_rows and rows > most_rows:
+        raise TooManyRowsError
     table = read_table(store, id, options)
     if (rows := table.profile.file_rows or 0) > 2 * limits.PREDICTED_DATASET_ROWS:
         raise InputError(f"the dataset's file has {rows:,} rows, most of them empty; remove those")
     return table
 
 
-def _run_to_explain(store: Store, stored: StoredModel) -> tuple[DistillExperiment, dict[str, Profile]]:
-    """The spec that trained the model, and the profiles of its datasets."""
+@lru_cache(_CACHE_MODELS)
+def _rules_to_explain(store: Store, stored: StoredModel) -> tuple[RuleSet, Schema]:
     if isinstance(stored.origin, Version):
         run = published_run(store, stored.origin)
         spec, profiles = run.spec, run.profiles
@@ -133,17 +154,14 @@ def _run_to_explain(store: Store, stored: StoredModel) -> tuple[DistillExperimen
         profiles = datasets.profiles(store, spec.data.references)
     if not isinstance(spec, DistillExperiment):
         raise InputError("only the rules of a 'distill' experiment name classes; leave 'explain' out", ("explain",))
-    return spec, profiles
-
-
-def _add_fired_rules(
-    spec: DistillExperiment, profiles: dict[str, Profile], rows: Any, predictions: list[Prediction]
-) -> None:
     assert not isinstance(spec.rules, str), "a stored experiment holds its rules, not the name of a rule set"
-    if len(spec.rules) * len(predictions) > limits.EXPLAINED_CELLS:
-        raise InputError(f"rows times rules is past the limit of {limits.EXPLAINED_CELLS:,}; give fewer rows")
     schema = resolve_schema(spec.data, profiles, spec.rules)
-    rules = bind_rules(spec.rules, schema)
+    return bind_rules(spec.rules, schema), schema
+
+
+def _add_fired_rules(rules: RuleSet, schema: Schema, rows: Any, predictions: list[Prediction]) -> None:
+    if len(rules.rules) * len(predictions) > limits.EXPLAINED_CELLS:
+        raise InputError(f"rows times rules is past the limit of {limits.EXPLAINED_CELLS:,}; give fewer rows")
     # A frame without columns has no rows, so one feature is read even if the rules use no column.
     types = {name: schema.types[name] for name in rules.columns or schema.features[:1]}
     frame = read_rows(rows, types, schema.notation, schema.optional)

@@ -1,7 +1,6 @@
 import os
 import signal
 import sys
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -20,29 +19,6 @@ def test_the_api_never_imports_torch(service):
     for path in (f"/experiments/{id}/compare/{id}", f"/experiments/{id}/plots", f"/ui/experiments/{id}"):
         service.get(path).raise_for_status()
     assert not any("libtorch" in region.path for region in service.process.memory_maps())
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="reads the process's memory maps")
-def test_the_api_answers_while_a_pool_process_is_stuck_and_killing_it_fails_no_waiting_request(service):
-    service.metrics(id := service.submit(QUICK))
-
-    def predict():
-        return service.post(f"/experiments/{id}/predict", json={"rows": [{"x1": 0, "x2": 0}]})
-
-    assert predict().status_code == 200
-    pools = [child for child in service.process.children() if "lnt_service.pool_process" in child.cmdline()]
-    predictor = max(pools, key=lambda child: child.create_time())
-    predictor.suspend()
-    with ThreadPoolExecutor() as threads:
-        try:
-            stuck = [threads.submit(predict) for _ in range(2)]
-            assert service.get("/health").status_code == 200
-            assert service.metrics(service.submit(QUICK))["status"] == "succeeded"
-            assert not any(request.done() for request in stuck)
-        finally:
-            predictor.kill()
-        # Neither request had reached the suspended process, so the one that replaces it answers both.
-        assert [request.result().status_code for request in stuck] == [200, 200]
 
 
 def test_the_service_listens_on_loopback_alone(service):

@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 
 import numpy as np
-import psutil
 from numpy.typing import NDArray
 
+from lnt.cores import usable_cores
 from lnt.data.pretrained.sentence_encoder import SentenceEncoder
 from lnt.data.pretrained.sources import load_encoder
 from lnt.settings import Settings
@@ -51,9 +51,8 @@ def embed(
 @contextmanager
 def _thread_pool() -> Iterator[ThreadPoolExecutor]:
     """A thread for each core that this process may use. They end with the call, so the process can fork afterwards."""
-    process, limit = psutil.Process(), os.environ.get("OMP_NUM_THREADS", "")
-    cores = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count()
-    threads = ThreadPoolExecutor((int(limit) if limit.isdecimal() else 0) or cores)
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    threads = ThreadPoolExecutor((int(limit) if limit.isdecimal() else 0) or usable_cores())
     try:
         yield threads
     finally:

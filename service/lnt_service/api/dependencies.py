@@ -9,6 +9,7 @@ from fastapi import Depends, Header, Path, Request
 from lnt.spec.base import Name
 from lnt.store import Store
 from lnt_service.plot_cache import PlotCache
+from lnt_service.prediction_pools import PredictionPools
 from lnt_service.process_pool import ProcessPool
 
 
@@ -17,8 +18,7 @@ class Services:
     store: Store
     pool: ProcessPool
     """Checks requests, reads tables and applies rules."""
-    prediction_pool: ProcessPool
-    """Its one process imports torch and keeps models loaded."""
+    prediction_pools: PredictionPools
     plot_cache: PlotCache
     wake_workers: Callable[[], None]
 

@@ -12,6 +12,7 @@ from lnt.spec.prediction import CSV, JSON, PARQUET, PredictionRequest, Predictio
 from lnt.spec.reading import TextOptions
 from lnt.store.named_models import Version
 from lnt_service.api.dependencies import Id, Services, ServicesDep
+from lnt_service.api.disconnects import while_connected
 from lnt_service.api.errors import error_responses
 from lnt_service.api.rules import Reference
 from lnt_service.predictions import predict_as_json
@@ -72,9 +73,9 @@ async def _predict(
 ) -> Response:
     media_type = request.headers.get("content-type", JSON).partition(";")[0].strip().lower()
     body = await request.body()
-    content = await services.prediction_pool.run(
-        predict_as_json, services.store, find, query.explain, query.parsed(), body, media_type
-    )
+    call = partial(predict_as_json, services.store, find, query.explain, query.parsed(), body, media_type)
+    async with while_connected(request):
+        content = await services.prediction_pools.run(call, len(body))
     return Response(content, media_type=JSON)
 
 

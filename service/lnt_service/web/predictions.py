@@ -12,6 +12,7 @@ from lnt.spec.experiment import Experiment
 from lnt.store import experiments
 from lnt_service import previews, stored_models
 from lnt_service.api.dependencies import Id, Services, ServicesDep
+from lnt_service.api.disconnects import while_connected
 from lnt_service.predictions import predict_as_csv
 from lnt_service.web.rendering import page_router, render
 
@@ -67,8 +68,9 @@ async def _form_fields(services: Services, spec: Experiment) -> list[Field]:
     ]
 
 
-async def download_predictions(id: Id, dataset: Name, services: ServicesDep) -> Response:
-    content = await services.prediction_pool.run(predict_as_csv, services.store, id, dataset)
+async def download_predictions(id: Id, dataset: Name, request: Request, services: ServicesDep) -> Response:
+    async with while_connected(request):
+        content = await services.prediction_pools.large.run_slow(predict_as_csv, services.store, id, dataset)
     return Response(content, media_type="text/csv")
 
 

@@ -1,0 +1,68 @@
+"""How predictions share the service's processes. A suspended process stands in for one that is busy for long."""
+
+import json
+import socket
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.support import QUICK, eventually, is_running
+
+ROW = {"x1": 0, "x2": 0}
+
+
+@pytest.fixture(scope="module")
+def route(service):
+    service.metrics(id := service.submit(QUICK))
+    return f"/experiments/{id}/predict"
+
+
+def predict(service, route, rows):
+    return len(service.post(route, json={"rows": [ROW] * rows}).raise_for_status().json()["predictions"])
+
+
+def pool_processes(service):
+    return [
+        child
+        for child in service.process.children()
+        if is_running(child) and "lnt_service.pool_process" in child.cmdline()
+    ]
+
+
+def test_a_small_request_passes_a_large_one_which_is_dropped_when_its_client_leaves(service, route):
+    assert predict(service, route, 3_000) == 3_000
+    large = [process for process in pool_processes(service) if process.nice() > service.process.nice()]
+    body = json.dumps({"rows": [ROW] * 3_000})
+    try:
+        for process in large:
+            process.suspend()
+        with socket.create_connection(("127.0.0.1", service.base_url.port)) as client:
+            client.sendall(
+                f"POST {route} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode()
+            )
+            assert predict(service, route, 1) == 1
+            assert all(map(is_running, large))
+        eventually(lambda: not all(map(is_running, large)))
+    finally:
+        for process in filter(is_running, large):
+            process.resume()
+
+
+def test_the_api_answers_while_its_predictors_are_stuck_and_killing_them_fails_no_request(service, route):
+    predict(service, route, 1)
+    small = [
+        process
+        for process in pool_processes(service)
+        if process.nice() == service.process.nice() and process.environ().get("POLARS_MAX_THREADS") == "1"
+    ]
+    for process in small:
+        process.suspend()
+    with ThreadPoolExecutor() as threads:
+        try:
+            stuck = threads.submit(predict, service, route, 1)
+            assert service.metrics(service.submit(QUICK))["status"] == "succeeded"
+            assert not stuck.done()
+        finally:
+            for process in small:
+                process.kill()
+        assert stuck.result() == 1
