@@ -41,7 +41,7 @@ def heat_map(grid: Grid) -> Plot:
         frame = [x, x + 1, x + 1, x, x], [y, y, y + 1, y + 1, y]
         axes.plot(*frame, color="#f0a020", linewidth=2.5, clip_on=False, scalex=False, scaley=False)
 
-    opening = f"{'Lighter' if grid.metric.is_loss else 'Darker'} is better, and the best is outlined."
+    opening = f"A {'fainter' if grid.metric.is_loss else 'stronger'} shade is better, and the best is outlined."
     if np.isnan(scores).any():
         opening += " A cell with no shade has no result, and ✕ marks a failure."
     height = min(max(280, 130 + 28 * len(rows)), 480)

@@ -23,7 +23,8 @@ class ColumnChoices(BaseModel):
     labeled: int | None = None
     classes: list[Name] = []
     class_list: str = ""
-    """The classes of a table with no labels, separated by commas."""
+    """Classes that may have no labeled row yet, separated by commas."""
+    encoder: Name | None = None
     ignore: list[FormColumn] = []
     include: list[FormColumn] = []
     type: list[FormColumn] = []
@@ -38,8 +39,8 @@ class ColumnChoices(BaseModel):
         given = self.model_dump(
             include=ColumnChoices.model_fields.keys() - {"type", "random_folds", "class_list"}, exclude_defaults=True
         )
-        if self.label == "label" and self.class_list.strip():
-            given["classes"] = [name.strip() for name in self.class_list.split(",") if name.strip()]
+        if listed := [name.strip() for name in self.class_list.split(",") if name.strip()]:
+            given["classes"] = list(dict.fromkeys([*listed, *self.classes]))
         if self.random_folds:
             given.setdefault("time", False)
         return given | ({"types": types} if types else {})

@@ -11,6 +11,7 @@ from fastapi import Request, Response
 from lnt.errors import NotFoundError, unknown
 from lnt.spec.base import Name
 from lnt.spec.changes import as_requested
+from lnt.spec.data import TableData, ToyData
 from lnt.spec.experiment import Experiment
 from lnt.store import Store, datasets, experiments, sweeps
 from lnt_service.api.dependencies import Id, ServicesDep
@@ -86,4 +87,6 @@ def _json_page(request: Request, store: Store, document: dict[str, Any], kind: s
     text = _NUMBER_LIST.sub(
         lambda found: " ".join(found[0].split()), json.dumps(document, indent=2, ensure_ascii=False)
     )
-    return render(request, "json.html", text=text, kind=kind, tables=datasets.page(store, _RECENT_TABLES, None).items)
+    tables = datasets.page(store, _RECENT_TABLES, None).items
+    toy_fields = sorted(ToyData.model_fields.keys() - TableData.model_fields.keys())
+    return render(request, "json.html", text=text, kind=kind, tables=tables, toy_fields=toy_fields)

@@ -6,7 +6,7 @@ from fastapi import Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from lnt.errors import InputError
-from lnt.report.formatting import flags_and_misses
+from lnt.report.formatting import brief, flags_and_misses
 from lnt.spec.base import Name
 from lnt.spec.changes import leaves
 from lnt.spec.metrics import Metrics
@@ -28,10 +28,19 @@ async def show_experiment(id: Id, request: Request, services: ServicesDep) -> Re
         "experiment.html",
         experiment=experiment,
         settings=[(path, value) for path, value in leaves(given) if value != []],
+        chosen=_chosen(experiment.chosen or []),
         no_workers=await _queued_without_workers(services, experiment.status),
         curves=await run_in_threadpool(_curves, services.store, id),
         results=await services.plot_cache.html_fragment(await services.plot_cache.experiment(id)),
     )
+
+
+def _chosen(seeds: list[dict[str, Any]]) -> dict[str, list[str]]:
+    """What training chose for each setting: one value if all seeds agree, or else one for each seed."""
+    values: dict[str, list[str]] = {}
+    for path, value in (leaf for seed in seeds for leaf in leaves(seed)):
+        values.setdefault(path, []).append(f"{value:.3g}" if isinstance(value, float) else brief(value) or "none")
+    return {path: each[:1] if len(set(each)) == 1 else each for path, each in values.items() if path != "seed"}
 
 
 def _curves(store: Store, id: str) -> list[dict[str, Any]]:

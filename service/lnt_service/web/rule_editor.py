@@ -60,9 +60,18 @@ async def _editor(
         columns=outline.columns,
         diagnostics=diagnostics(spec),
         start={
-            "experiment": document | {"rules": rules},
-            "ruleSet": rule_set,
+            "experiment": document,
+            "base": {"rules": rules} | _version(rule_set),
+            # The other data settings are left out, so the draft survives a change of column types or of the test table.
+            "draft": f"{request.url.path} {dataset or ''} {outline.label}"[:256],
             "classes": outline.classes,
             "features": outline.features,
         },
     )
+
+
+def _version(rule_set: str | None) -> dict[str, Any]:
+    if rule_set is None:
+        return {}
+    name, _, version = rule_set.partition("@")
+    return {"name": name, "version": int(version or 1), "builtin": not version}

@@ -1,6 +1,9 @@
 // The behaviour of elements that have one of these attributes: data-post, data-delete, data-upload and data-drop.
 import { launch, send, upload } from "./api.js";
 import { $, $$, attempt } from "./dom.js";
+import { inPageWords } from "./wording.js";
+
+for (const message of $$(".note:not(:has(*)), .message:not(:has(*)), .verdict li")) message.textContent = inPageWords(message.textContent);
 
 for (const button of $$("[data-post]")) {
   const { post, body, opens } = button.dataset;

@@ -1,14 +1,17 @@
-/** Call the service with the session's cookie. A failure becomes an Error whose message is for the user. */
+import { inPageWords } from "./wording.js";
+
+/** Call the service with the session's cookie. A failure becomes an Error whose message is for the user, with the HTTP `status`. */
 export async function send(method, address, body) {
   const json = body !== undefined && !(body instanceof FormData);
   const content = json ? { body: JSON.stringify(body), headers: { "Content-Type": "application/json" } } : { body };
   const response = await fetch(address, { method, ...content }).catch(() => {
     throw new Error("The service does not answer. Check that it is running, and try again.");
   });
-  if (response.status === 401) throw new Error("You are signed out. Reload the page to sign in again.");
+  if (response.status === 401 || response.url.includes("/ui/sign-in")) throw new Error("You are signed out. Reload the page to sign in again.");
   if (response.ok) return response;
   const { detail } = await response.json().catch(() => ({ detail: `The service answered ${response.status}.` }));
-  throw new Error(Array.isArray(detail) ? detail.map((entry) => entry.msg).join("\n") : detail);
+  const message = Array.isArray(detail) ? detail.map((entry) => entry.msg).join("\n") : detail;
+  throw Object.assign(new Error(inPageWords(message)), { status: response.status });
 }
 
 export const call = async (method, address, body) => (await send(method, address, body)).json();

@@ -1,64 +1,67 @@
-// The editor's dialogs: opening a saved rule set, saving a version, and rules as JSON.
+// The editor's dialogs: opening a version of a rule set, saving one, and rules as JSON.
 import { call } from "./api.js";
-import { $, $$, attempt, counted, download, onSubmit, parseJson } from "./dom.js";
+import { $, attempt, counted, dialog, download, parseJson } from "./dom.js";
+import { changesView, saveVersion, versionText } from "./versions.js";
 
 const address = (name) => `/rule-sets/${encodeURIComponent(name)}`;
-const reference = ({ name, version, builtin }) => (builtin ? name : `${name}@${version}`);
+export const reference = ({ name, version, builtin }) => (builtin ? name : `${name}@${version}`);
 
-function dialog(id, { prepare, submit }) {
-  const box = $(`#${id}`);
-  const form = $("form", box);
-  $(`[data-dialog=${id}]`)?.addEventListener("click", () => {
-    box.showModal();
-    attempt(form, () => prepare(form.elements));
-  });
-  onSubmit(form, async () => {
-    await submit(form.elements);
-    box.close();
-  });
-  return form.elements;
+function history(name, description) {
+  const read = (version) => call("GET", address(version ? `${name}@${version}` : name));
+  return {
+    read,
+    name: reference,
+    rulesAt: async (version) => (version ? (await read(version)).rules : []),
+    save: (rules, base_version) => call("PUT", address(name), { rules, base_version, description }),
+  };
 }
 
-export function setUpDialogs(editor) {
-  for (const button of $$("[data-close]")) button.addEventListener("click", () => button.closest("dialog").close());
-
-  async function listVersions({ set, version }) {
-    version.replaceChildren();
-    const name = set.value;
-    const { items } = await call("GET", `${address(name)}/versions`);
-    const text = (one) => [`Version ${one.version}`, counted(one.rule_count, "rule"), one.description].filter(Boolean).join(" · ");
-    if (name === set.value) version.replaceChildren(...items.map((one) => new Option(text(one), reference(one))));
+export function setUpOpening(editor, { builtins, open }) {
+  async function showChanges({ set, version }) {
+    const [name, number] = [set.value, Number(version.value)];
+    const rules = await Promise.all([number - 1, number].map(history(name).rulesAt));
+    if (name === set.value && number === Number(version.value)) $("#open-changes").replaceChildren(changesView(...rules));
   }
 
-  const opening = dialog("open", {
-    async prepare(fields) {
-      const sets = (await call("GET", "/rule-sets")).items.filter((set) => editor.isToy || !set.builtin);
-      if (!sets.length) throw new Error("No rule set has been saved yet. Write some rules, and choose Save.");
-      fields.set.replaceChildren(...sets.map((set) => new Option(set.name, set.name)));
+  async function listVersions(fields) {
+    const name = fields.set.value;
+    fields.version.replaceChildren();
+    const { items } = await call("GET", `${address(name)}/versions`);
+    if (name !== fields.set.value) return;
+    fields.version.replaceChildren(...items.map((one) => new Option(versionText(one), one.version)));
+    await showChanges(fields);
+  }
+
+  const fields = dialog("open", {
+    async prepare({ set }) {
+      const sets = (await call("GET", "/rule-sets")).items.filter((one) => builtins || !one.builtin);
+      if (!sets.length) throw new Error("No rule set has been saved yet.");
+      set.replaceChildren(...sets.map(({ name }) => new Option(name, name, false, name === editor.base.name)));
       await listVersions(fields);
     },
-    async submit({ version }) {
-      const set = await call("GET", address(version.value));
-      editor.replace(set.rules, `Opened ${reference(set)}.`, reference(set));
-    },
+    submit: async ({ set, version }) => open(await history(set.value).read(version.value)),
   });
-  opening.set.addEventListener("change", () => attempt(opening.version, () => listVersions(opening)));
+  fields.set.addEventListener("change", () => attempt(fields.set, () => listVersions(fields)));
+  fields.version.addEventListener("change", () => attempt(fields.version, () => showChanges(fields)));
+}
 
+export function setUpSaving(editor) {
   dialog("save", {
     prepare({ set, description }) {
-      set.value = editor.version()?.includes("@") ? editor.version().split("@")[0] : set.value;
+      if (editor.base.name && !editor.base.builtin) set.value = editor.base.name;
       description.value = "";
     },
     async submit({ set, description }) {
       const name = set.value.trim();
       if (!/^[\p{L}\p{N}_][\p{L}\p{M}\p{N}_. -]*$/u.test(name)) throw new Error("Use letters, digits, spaces and _ . - in the name.");
-      const saved = await call("PUT", address(name), { rules: editor.rules(), description: description.value || null });
-      editor.saved(reference(saved));
+      await saveVersion(editor, history(name, description.value || null), name === editor.base.name ? editor.base.version : 0);
     },
   });
+}
 
-  const json = dialog("json", {
-    prepare: ({ text }) => (text.value = JSON.stringify(editor.rules(), null, 2)),
+export function setUpJson(editor) {
+  const fields = dialog("json", {
+    prepare: ({ text }) => (text.value = JSON.stringify(editor.rules, null, 2)),
     submit({ text }) {
       const given = parseJson(text.value);
       const rules = given?.rules ?? given;
@@ -68,9 +71,9 @@ export function setUpDialogs(editor) {
       editor.replace(rules, `Imported ${counted(rules.length, "rule")}.`);
     },
   });
-  json.file.addEventListener("change", async () => {
-    json.text.value = await json.file.files[0].text();
-    json.file.value = "";
+  fields.file.addEventListener("change", async () => {
+    fields.text.value = await fields.file.files[0].text();
+    fields.file.value = "";
   });
-  json.download.addEventListener("click", () => download("rules.json", new Blob([json.text.value])));
+  fields.download.addEventListener("click", () => download("rules.json", new Blob([fields.text.value])));
 }

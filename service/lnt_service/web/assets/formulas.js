@@ -1,5 +1,6 @@
 import { launch } from "./api.js";
 import { $, $$, onSubmit } from "./dom.js";
+import { keepForm } from "./draft.js";
 import { setUpPalette } from "./palette.js";
 
 const form = $("#request");
@@ -30,3 +31,5 @@ onSubmit(form, () => {
   const knowledge = kind === "solver_layer" ? { theory: theory(rules.map((rule) => rule.formula)), seeds: [0] } : { rules };
   return launch("/experiments", { kind, name: title.value.trim() || title.placeholder, data: { ...data, ...namedColumns() }, ...knowledge });
 });
+
+await keepForm(`${kind} ${data.dataset} ${data.label ?? ""}`.slice(0, 256), form);

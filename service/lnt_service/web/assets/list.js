@@ -1,4 +1,5 @@
 // Choosing two experiments to compare. The choice is kept when the page, order or filter changes.
+import { send } from "./api.js";
 import { $, $$ } from "./dom.js";
 
 const list = $("#list");
@@ -19,7 +20,16 @@ list?.addEventListener("change", ({ target }) => {
   show();
 });
 
-list?.addEventListener("refreshed", show);
+/** A ticked experiment that is not in the list may be on another page, or may have been deleted. */
+async function forgetDeleted() {
+  for (const id of ticked.filter((id) => !$$("[name=id]").some((box) => box.value === id))) {
+    const isGone = await send("GET", `/experiments/${encodeURIComponent(id)}`).then(() => false, (error) => error.status === 404);
+    if (isGone) ticked = ticked.filter((other) => other !== id);
+  }
+  show();
+}
+
+list?.addEventListener("refreshed", () => (show(), forgetDeleted()));
 
 list?.addEventListener("formdata", ({ formData }) => {
   formData.delete("id");
@@ -28,3 +38,4 @@ list?.addEventListener("formdata", ({ formData }) => {
 });
 
 show();
+await forgetDeleted();

@@ -5,6 +5,7 @@ import { $, $$, pause } from "./dom.js";
 const PAUSE = 1500;
 const results = $("#results");
 let stale = false;
+let connected = true;
 
 function show({ status, progress }) {
   if (!["queued", "running"].includes(status)) return location.reload();
@@ -26,11 +27,13 @@ async function redraw() {
   if (!results.contains(document.activeElement)) results.replaceChildren(...fresh.children);
 }
 
-const { events, poll } = results.dataset;
+const { events, poll, record } = results.dataset;
 if (events) {
   const source = new EventSource(events);
   source.addEventListener("epoch", () => (stale = true));
   source.addEventListener("progress", (event) => show(JSON.parse(event.data)));
+  source.addEventListener("open", () => (connected = true));
+  source.addEventListener("error", () => (connected = false));
   // The stream reconnects after an outage. It closes only if the experiment was deleted or the user is signed out.
   source.addEventListener("error", () => source.readyState === EventSource.CLOSED && pause(PAUSE).then(() => location.reload()));
 }
@@ -38,10 +41,12 @@ if (events) {
 for (;;) {
   await pause(PAUSE);
   try {
-    if (poll) show(await call("GET", poll));
+    if (poll || !connected) show(await call("GET", poll ?? record));
     if (stale && !document.hidden) await redraw();
     $("#progress .problem").textContent = "";
   } catch (error) {
-    if (error.name !== "EncodingError") $("#progress .problem").textContent = error.message;
+    if (error.name === "EncodingError") continue;
+    $("#phase").textContent = "Progress unknown";
+    $("#progress .problem").textContent = `${error.message} This page keeps trying.`;
   }
 }

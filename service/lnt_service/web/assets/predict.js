@@ -32,6 +32,7 @@ function showSentence(words, { label, probabilities }) {
 
 if ($("#row")) {
   onSubmit($("#row"), async () => {
+    show();
     const isSentence = "sentence" in $("#row").dataset;
     const read = (text) => (isSentence ? (text.match(/\S+/g) ?? []) : text.trim() || null);
     const cells = $$("[data-column]").map((field) => [field.dataset.column, read(field.value)]);
@@ -61,6 +62,7 @@ function summary(headings, cells) {
 }
 
 for (const input of $$("[data-upload]")) {
+  input.addEventListener("change", () => show());
   onUpload(input, async ({ id, name, notices }) => {
     try {
       const csv = await (await send("GET", `/ui/experiments/${experiment}/predictions.csv?dataset=${id}`)).blob();

@@ -1,5 +1,6 @@
 // One rule's controls. They change the rule's JSON in place, so fields that have no control here are kept.
 import { $, counted, el } from "./dom.js";
+import { isDefaultName } from "./merge.js";
 
 const KEYWORD = /^(and|or|not|in|true|false|forall|exists)$/i;
 const BARE_NAME = /^[\p{L}_][\p{L}\p{N}_]*$/u;
@@ -14,12 +15,13 @@ export const quoted = (name) => (BARE_NAME.test(name) && !KEYWORD.test(name) ? n
 let rowCount = 0;
 
 export class RuleRow {
-  constructor(rule, { classes, features }) {
+  /** `unusedName()` gives the name to use if the user clears the rule's own. */
+  constructor(rule, { classes, features }, unusedName) {
     Object.assign(this, { rule, classes, features });
     this.element = $("#rule").content.firstElementChild.cloneNode(true);
     this.feedback = Object.assign($(".feedback", this.element), { id: `feedback-${rowCount++}` });
     this.samples = $(".samples", this.element);
-    this.#bind(this.control("name"), "name");
+    this.#bindName(unusedName);
     this.control("when").setAttribute("aria-describedby", this.feedback.id);
     if (readsGuesses(rule)) this.#showGuessRule();
     else {
@@ -44,6 +46,16 @@ export class RuleRow {
       else this.rule[field] = control.type === "number" ? control.valueAsNumber : control[property];
     });
     return control;
+  }
+
+  /** A default name is shown as a placeholder, so that the user can simply type another. */
+  #bindName(unusedName) {
+    const control = this.control("name");
+    control[isDefaultName(this.rule.name) ? "placeholder" : "value"] = this.element.ariaLabel = this.rule.name;
+    control.addEventListener("input", () => {
+      if (!control.value) control.placeholder = unusedName();
+      this.rule.name = this.element.ariaLabel = control.value || control.placeholder;
+    });
   }
 
   #fillThenMenu() {

@@ -1,6 +1,7 @@
 import { onUpload } from "./actions.js";
 import { call } from "./api.js";
 import { $, $$, counted, onSubmit } from "./dom.js";
+import { keepForm } from "./draft.js";
 
 const label = $("#label");
 
@@ -20,12 +21,16 @@ function markLabel() {
 if (label) {
   label.addEventListener("change", markLabel);
   addEventListener("pageshow", markLabel);
+  $("#choices").addEventListener("restored", markLabel);
   markLabel();
 }
 
 for (const input of $$("[data-upload]")) {
   const select = $("select", input.closest(".field"));
-  onUpload(input, (table) => select.add(new Option(`${table.name} (${counted(table.rows, "row")})`, table.id, true, true)));
+  onUpload(input, (table) => {
+    select.add(new Option(`${table.name} (${counted(table.rows, "row")})`, table.id, true, true));
+    select.dispatchEvent(new Event("input", { bubbles: true }));
+  });
 }
 
 // Leave empty fields out of the query string.
@@ -44,4 +49,10 @@ if (reread) {
     choices.delete("dataset");
     location.assign(`/ui/tables/${table.id}?${choices}`);
   });
+}
+
+// Choices in the address were made a moment ago, so they come before those of the draft.
+await keepForm(location.pathname, $("#choices"), { restore: !location.search });
+for (const control of $$("#choices details :is(select, input)")) {
+  if (control.type === "checkbox" ? control.checked : control.value) control.closest("details").open = true;
 }
