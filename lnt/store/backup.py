@@ -3,7 +3,6 @@
 It holds `manifest.json`, each table as `tables/NAME.jsonl`, and the stored files under `files/`.
 """
 
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import islice
@@ -13,29 +12,28 @@ from zlib import error as DeflateError  # noqa: N812
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json, to_json
-from sqlalchemy import Connection, MetaData, Table, delete, func, insert, select
+from sqlalchemy import Connection, MetaData, Table, delete, exists, func, insert, select
 
 from lnt.errors import ConflictError, InputError
 from lnt.store import Store, jobs
 from lnt.store.files import FOLDERS, dataset_path, flush, model_path, predictions_path, upload_path
 from lnt.store.migrations import drop_schema, revision, revisions, upgrade
 from lnt.store.named_models import version_paths
-from lnt.store.tables import datasets, documents, experiments, metadata, model_versions, sessions, workers
+from lnt.store.scratch import remove_abandoned, scratch_folder
+from lnt.store.tables import datasets, documents, experiments, metadata, model_versions, pending_removals, sweeps
 from lnt.store.tables import jobs as job_table
 
-_TABLES = [table for table in metadata.sorted_tables if table not in (sessions, workers)]
-_FOLDERS = (*FOLDERS, "models")
+_NOT_SAVED = ("sessions", "workers", "pending_removals", "counters")
+_TABLES = [table for table in metadata.sorted_tables if table.name not in _NOT_SAVED]
 _ROWS_AT_ONCE = 100
 _BYTES_AT_ONCE = 8 << 20
 
 
 class Manifest(BaseModel):
     revision: str
-    deleted_experiments: list[str]
-    """Deleted while the backup was being taken, so their rows are in it but their files may not be."""
-    deleted_datasets: list[str]
-    deleted_models: list[str] = []
-    """The ids of the folders of their versions."""
+    deleted_experiments: list[str] = []
+    """Up to schema 0002: deleted while the backup was being taken, so their rows are in it but not their files."""
+    deleted_datasets: list[str] = []
 
 
 def required_files(connection: Connection) -> set[str]:
@@ -48,37 +46,54 @@ def required_files(connection: Connection) -> set[str]:
     for id, attempt, spec in connection.execute(succeeded):
         paths.add(predictions_path(id, attempt))
         paths.update(model_path(id, attempt, seed) for seed in from_json(spec)["seeds"])
-    paths.update(path for files in _version_folders(connection) for path in version_paths(files))
+    paths.update(path for files in connection.scalars(select(model_versions.c.files)) for path in version_paths(files))
     return paths
 
 
 def back_up(store: Store, path: Path) -> tuple[int, int]:
     """Write the backup, and return how many experiments and datasets it saved.
 
-    The rows are read before the files. A file is written before its row and removed after it, so a file that is
-    missing while its row still exists has been lost, and the backup fails.
+    The files are copied first. The rows then come from a snapshot for which no file is missing, so the backup holds
+    the store as it was at one moment. A file is written before its row and removed after it, so one that was missing
+    while its row still exists has been lost, and the backup fails.
     """
     with _new_archive(path) as archive:
         with store.database.snapshot() as snapshot:
-            for table in _TABLES:
-                with archive.open(f"tables/{table.name}.jsonl", "w", force_zip64=True) as lines:
-                    rows = snapshot.execute(select(table).execution_options(yield_per=_ROWS_AT_ONCE))
-                    lines.writelines(to_json(row._asdict()) + b"\n" for row in rows)
-            saved_experiments, saved_datasets = _ids(snapshot, experiments), _ids(snapshot, datasets)
-            saved_models, required = _version_folders(snapshot), required_files(snapshot)
-        for file in (file for folder in _FOLDERS for file in store.files.under(folder)):
+            required = required_files(snapshot)
+            if not required:
+                _require_no_other_files(store, snapshot)
+        missing = _copy_files(store, archive, required)
+        while True:
+            with store.database.snapshot() as snapshot:
+                required = required_files(snapshot)
+                if lost := missing & required:
+                    raise ConflictError(
+                        f"no backup was written: the file storage lacks {_listed(lost)}. Set LNT_HOME and "
+                        "LNT_STORAGE_URL as the service has them. If the files are lost, delete the datasets, "
+                        "experiments or models that own them"
+                    )
+                if not (missing := _copy_files(store, archive, required)):
+                    _copy_rows(snapshot, archive)
+                    return _count(snapshot, experiments), _count(snapshot, datasets)
+
+
+def _copy_files(store: Store, archive: ZipFile, required: set[str]) -> set[str]:
+    """Add the encoders, and those required files that the archive lacks. Returns the ones that are not there."""
+    saved = set(_stored_files(archive))
+    for file in [*store.files.under("encoders"), *sorted(required)]:
+        if file not in saved:
             with suppress(FileNotFoundError):
                 archive.writestr(f"files/{file}", store.files.read(file), ZIP_STORED)
-        with store.database.snapshot() as snapshot:
-            _require_complete(snapshot, required, saved=set(_stored_files(archive)))
-            manifest = Manifest(
-                revision=str(revision(snapshot)),
-                deleted_experiments=sorted(saved_experiments - _ids(snapshot, experiments)),
-                deleted_datasets=sorted(saved_datasets - _ids(snapshot, datasets)),
-                deleted_models=sorted(saved_models - _version_folders(snapshot)),
-            )
-        archive.writestr("manifest.json", manifest.model_dump_json())
-    return len(saved_experiments), len(saved_datasets)
+                saved.add(file)
+    return required - saved
+
+
+def _copy_rows(snapshot: Connection, archive: ZipFile) -> None:
+    for table in _TABLES:
+        with archive.open(f"tables/{table.name}.jsonl", "w", force_zip64=True) as lines:
+            rows = snapshot.execute(select(table).execution_options(yield_per=_ROWS_AT_ONCE))
+            lines.writelines(to_json(row._asdict()) + b"\n" for row in rows)
+    archive.writestr("manifest.json", Manifest(revision=str(revision(snapshot))).model_dump_json())
 
 
 def restore(store: Store, path: Path) -> None:
@@ -94,15 +109,19 @@ def restore(store: Store, path: Path) -> None:
             if archive.testzip():
                 raise BadZipFile
             # The required files are known only once the rows are loaded and migrated, so this is a trial run.
-            with store.database.write() as connection:
+            with store.database.write(slow=True) as connection:
                 _load_rows(connection, archive, manifest)
-                missing = required_files(connection) - set(_stored_files(archive))
+                required = required_files(connection)
                 connection.rollback()
-            if missing:
+            if missing := required - set(_stored_files(archive)):
                 raise InputError(f"{str(path)!r} is incomplete: it lacks {_listed(missing)}; restore another backup")
-            for batch in _batches(archive):
-                store.files.write(batch)
+            # This store may be about to remove these very files, if their rows were deleted from it a moment ago.
             with store.database.write() as connection:
+                connection.execute(delete(pending_removals))
+            encoders = [file for file in _stored_files(archive) if file.startswith("encoders/")]
+            for batch in _batches(archive, [*encoders, *required]):
+                store.files.write(batch)
+            with store.database.write(slow=True) as connection:
                 _load_rows(connection, archive, manifest)
     except OSError as error:
         raise InputError(f"cannot read {str(path)!r}: {error.strerror}") from None
@@ -110,15 +129,10 @@ def restore(store: Store, path: Path) -> None:
         raise InputError(f"{str(path)!r} is damaged, or `lnt backup` did not write it") from None
 
 
-def _require_complete(connection: Connection, required: set[str], saved: set[str]) -> None:
-    """Fail if the database and the file storage do not belong together. Files of rows deleted since are excused."""
-    if missing := (required - saved) & required_files(connection):
-        raise ConflictError(
-            f"no backup was written: the file storage lacks {_listed(missing)}. Set LNT_HOME and LNT_STORAGE_URL as "
-            "the service has them. If the files are lost, delete the datasets, experiments or models that own them"
-        )
-    unshared = [path for path in saved if not path.startswith("encoders/")]
-    if unshared and not required and not _first_filled_table(connection):
+def _require_no_other_files(store: Store, connection: Connection) -> None:
+    """Fail if the file storage belongs to another database."""
+    is_unused = not _first_filled_table(connection) and not _count(connection, pending_removals)
+    if is_unused and any(store.files.under(folder) for folder in FOLDERS if folder != "encoders"):
         raise ConflictError(
             "no backup was written: the file storage holds files, but the database is empty. "
             "Set LNT_HOME and LNT_DATABASE_URL as the service has them"
@@ -134,8 +148,9 @@ def _listed(paths: set[str]) -> str:
 def _new_archive(path: Path) -> Iterator[ZipFile]:
     """A zip file that replaces `path` only once it is complete. Only its owner can read it, since it holds tokens."""
     try:
-        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            (draft := Path(folder, "backup.zip")).touch(0o600)
+        remove_abandoned(path.parent)
+        with scratch_folder(path.parent) as folder:
+            (draft := folder / "backup.zip").touch(0o600)
             with ZipFile(draft, "w", ZIP_DEFLATED, compresslevel=1) as archive:
                 yield archive
             flush([draft], within=draft)
@@ -145,12 +160,8 @@ def _new_archive(path: Path) -> Iterator[ZipFile]:
         raise InputError(f"cannot write {str(path)!r}: {error.strerror}") from None
 
 
-def _ids(connection: Connection, table: Table) -> set[str]:
-    return set(connection.scalars(select(table.c.id)))
-
-
-def _version_folders(connection: Connection) -> set[str]:
-    return set(connection.scalars(select(model_versions.c.files)))
+def _count(connection: Connection, table: Table) -> int:
+    return connection.execute(select(func.count()).select_from(table)).scalar_one()
 
 
 def _require_compatible(connection: Connection, manifest: Manifest) -> None:
@@ -170,16 +181,16 @@ def _first_filled_table(connection: Connection) -> str | None:
 
 def _stored_files(archive: ZipFile) -> list[str]:
     files = [name.removeprefix("files/") for name in archive.namelist() if name.startswith("files/")]
-    if any(file.partition("/")[0] not in _FOLDERS or ".." in PurePosixPath(file).parts for file in files):
+    if any(file.partition("/")[0] not in FOLDERS or ".." in PurePosixPath(file).parts for file in files):
         raise BadZipFile
     return files
 
 
-def _batches(archive: ZipFile) -> Iterator[dict[str, bytes]]:
-    """The stored files in batches. Each write waits for the disk, so small files are written together."""
+def _batches(archive: ZipFile, files: list[str]) -> Iterator[dict[str, bytes]]:
+    """These files in batches. Each write waits for the disk, so small files are written together."""
     batch: dict[str, bytes] = {}
     size = 0
-    for file in _stored_files(archive):
+    for file in files:
         batch[file] = archive.read(f"files/{file}")
         size += len(batch[file])
         if size >= _BYTES_AT_ONCE:
@@ -219,7 +230,8 @@ def _load(connection: Connection, archive: ZipFile, table: Table) -> None:
 
 def _forget_deleted(connection: Connection, manifest: Manifest) -> None:
     for id in manifest.deleted_experiments:
-        job = connection.execute(delete(experiments).where(experiments.c.id == id).returning(experiments.c.job))
-        jobs.close_if_empty(connection, job.scalar_one())
+        removal = delete(experiments).where(experiments.c.id == id).returning(experiments.c.job, experiments.c.sweep)
+        job, sweep = connection.execute(removal).one()
+        jobs.close_if_empty(connection, job)
+        connection.execute(delete(sweeps).where(sweeps.c.id == sweep, ~exists().where(experiments.c.sweep == sweep)))
     connection.execute(delete(datasets).where(datasets.c.id.in_(manifest.deleted_datasets)))
-    connection.execute(delete(model_versions).where(model_versions.c.files.in_(manifest.deleted_models)))

@@ -6,8 +6,9 @@ from lnt.data.table import Table
 from lnt.store.files import Files, dataset_path, upload_path
 
 
-def write_table(files: Files, id: str, table: Table, upload: bytes | None = None) -> None:
-    files.write({dataset_path(id): table.to_bytes()} | ({upload_path(id): upload} if upload else {}))
+def table_files(id: str, table: Table, upload: bytes | None = None) -> dict[str, bytes]:
+    """The contents of a new dataset's files, by path."""
+    return {dataset_path(id): table.to_bytes()} | ({upload_path(id): upload} if upload else {})
 
 
 def read_tables(files: Files, ids: Iterable[str]) -> dict[str, Table]:

@@ -10,7 +10,7 @@ from sqlalchemy.exc import IntegrityError
 from lnt.errors import ConflictError, InputError, NotFoundError
 from lnt.spec.data import Column, Profile
 from lnt.spec.records import DatasetRecord, DatasetSummary, Page
-from lnt.store import Store, paging
+from lnt.store import Store, cleanup, paging
 from lnt.store.database import Now
 from lnt.store.files import dataset_path, upload_path
 from lnt.store.tables import datasets
@@ -27,20 +27,21 @@ class _ShownProfile(BaseModel):
     used: dict[str, Any] = {}
 
 
-def add(store: Store, id: str, name: str, profile: Profile, request_digest: str | None = None) -> DatasetRecord:
-    """Record a table whose file is already written. If the same request was stored first, return that dataset."""
+def add(
+    store: Store, id: str, name: str, profile: Profile, contents: Mapping[str, bytes], request_digest: str | None = None
+) -> DatasetRecord:
+    """Store a table, given its `dataset_files.table_files`. If the same request was stored first, return that one."""
     values = {"id": id, "name": name, "created_at": Now(), "profile": profile.model_dump_json()}
     size = {"rows": profile.rows, "column_count": len(profile.columns)}
     statement = insert(datasets).values(request_digest=request_digest, **values, **size).returning(datasets)
+    cleanup.begin_writing(store, contents, sum(map(len, contents.values())))
+    store.files.write(contents)
     try:
         with store.database.write() as connection:
+            cleanup.keep(connection, contents)
             return _record(connection.execute(statement).one())
-    except Exception:
-        # If the connection broke, the insert may still have committed. In that case the file must stay.
-        try:
-            summary(store, id)
-        except NotFoundError:
-            _remove_files(store, id)
+    except IntegrityError:
+        cleanup.remove_now(store, contents)
         if request_digest and (earlier := find_by_digest(store, request_digest)):
             return earlier
         raise
@@ -99,18 +100,15 @@ def _read_column(store: Store, references: Mapping[str, str], column: ColumnElem
 
 
 def remove(store: Store, id: str) -> None:
+    paths = [dataset_path(id), upload_path(id)]
     try:
         with store.database.write() as connection:
             if not connection.execute(delete(datasets).where(datasets.c.id == id)).rowcount:
                 raise NotFoundError(f"no dataset {id!r}")
+            cleanup.schedule(connection, paths)
     except IntegrityError:
         raise ConflictError(f"experiments use this dataset; delete those at /experiments?dataset={id} first") from None
-    _remove_files(store, id)
-
-
-def _remove_files(store: Store, id: str) -> None:
-    store.files.remove(dataset_path(id))
-    store.files.remove(upload_path(id))
+    cleanup.remove_now(store, paths)
 
 
 def _record(row: Row[Any]) -> DatasetRecord:

@@ -11,7 +11,7 @@ from lnt.spec.experiment import Experiment, effective_metric
 from lnt.spec.listing import ExperimentQuery
 from lnt.spec.metrics import Metrics, Status
 from lnt.spec.records import Accepted, ExperimentRecord, ExperimentSummary, Page, Progress
-from lnt.store import Store, jobs, paging, tables
+from lnt.store import Store, cleanup, jobs, paging, tables
 from lnt.store.database import Now
 from lnt.store.enqueue import Idempotency, enqueue
 from lnt.store.files import experiment_folder
@@ -156,7 +156,8 @@ def cancel(store: Store, id: str) -> Accepted:
     with store.database.write() as connection:
         job = _lock_job(connection, id)
         unfinished = update(experiments).where(experiments.c.id == id, experiments.c.status.in_(UNFINISHED))
-        connection.execute(unfinished.values(status="cancelled", finished_at=Now()))
+        if connection.execute(unfinished.values(status="cancelled", finished_at=Now())).rowcount:
+            cleanup.schedule(connection, [experiment_folder(id)])
         jobs.close_if_empty(connection, job)
         return Accepted(id=id, status=connection.scalar(select(experiments.c.status).where(experiments.c.id == id)))
 
@@ -166,12 +167,14 @@ def remove(store: Store, id: str) -> None:
         job = _lock_job(connection, id)
         connection.execute(delete(experiments).where(experiments.c.id == id))
         jobs.close_if_empty(connection, job)
-    store.files.remove(experiment_folder(id))
+        cleanup.schedule(connection, [experiment_folder(id)])
+    cleanup.remove_now(store, [experiment_folder(id)])
 
 
 def _lock_job(connection: Connection, id: str) -> int:
     query = select(tables.jobs.c.id).join(experiments).where(_HAS_ID).with_for_update(of=tables.jobs)
     job: int | None = connection.scalar(query, {"id": id})
-    if job is None:
+    # The experiment may have been deleted by the transaction whose lock this one waited for.
+    if job is None or connection.scalar(select(experiments.c.id).where(_HAS_ID), {"id": id}) is None:
         raise NotFoundError(f"no experiment {id!r}")
     return job

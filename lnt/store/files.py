@@ -197,7 +197,7 @@ def _reason(error: Exception) -> str:
     return (error.strerror or str(error)) if isinstance(error, OSError) else type(error).__name__
 
 
-FOLDERS = ("datasets", "experiments", "encoders")
+FOLDERS = ("datasets", "experiments", "encoders", "models")
 
 
 def dataset_path(dataset: str) -> str:
@@ -210,7 +210,7 @@ def upload_path(dataset: str) -> str:
 
 
 def encoder_path(digest: str) -> str:
-    """All models that use a text encoder share this file, so it stays when they are deleted."""
+    """All models that use a text encoder share this file, so it stays until the last model is deleted."""
     return f"encoders/{digest}.safetensors"
 
 

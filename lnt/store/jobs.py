@@ -11,9 +11,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, exists, func, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, exists, func, insert, select, update
 
+from lnt.store import cleanup, statistics
 from lnt.store.database import Database, Now
+from lnt.store.files import experiment_folder
 from lnt.store.tables import UNFINISHED, documents, experiments, jobs
 
 MAX_FAILURES = 3
@@ -107,6 +109,11 @@ def succeeded_experiments(database: Database, claim: Claim) -> set[str]:
         return set(connection.scalars(of_attempt.where(experiments.c.status == "succeeded")))
 
 
+def is_unfinished(database: Database, job: int) -> bool:
+    with database.read() as connection:
+        return connection.scalar(select(jobs.c.status).where(jobs.c.id == job)) in UNFINISHED
+
+
 def release(database: Database, claim: Claim, failure: str | None = None) -> None:
     """Requeue a claimed job. A `failure` counts towards MAX_FAILURES; a worker that is shutting down passes none."""
     with database.write() as connection:
@@ -129,17 +136,22 @@ def requeue_expired(database: Database, except_job: int | None = None) -> int:
         abandoned = connection.scalars(expired.with_for_update(skip_locked=True)).all()
         for job in abandoned:
             _requeue(connection, job, "its worker stopped answering")
+            members = select(experiments.c.id, jobs.c.attempt).join(jobs).where(jobs.c.id == job)
+            cleanup.schedule(connection, (experiment_folder(*row) for row in connection.execute(members)))
         return len(abandoned)
 
 
 def close_if_empty(connection: Connection, job: int) -> None:
-    """Mark a job as finished if all its experiments have ended. The caller must hold the lock on the job's row."""
+    """Finish a job whose experiments have all ended, and delete one that has none. The caller must lock its row."""
+    connection.execute(delete(jobs).where(jobs.c.id == job, ~exists().where(experiments.c.job == job)))
     waiting = exists().where(experiments.c.job == job, experiments.c.status.in_(UNFINISHED))
     connection.execute(update(jobs).where(jobs.c.id == job, ~waiting).values(status="finished"))
 
 
 def _requeue(connection: Connection, job: int, failure: str | None) -> None:
     """The job has already waited once, so it gets rank 0, where its low id puts it at the front of the queue."""
+    if failure:
+        statistics.count_failed_attempt(connection)
     failures = jobs.c.failures + (1 if failure else 0)
     counted = update(jobs).where(jobs.c.id == job).values(status="queued", rank=0, failures=failures)
     if connection.execute(counted.returning(jobs.c.failures)).scalar_one() < MAX_FAILURES:

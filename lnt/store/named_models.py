@@ -11,7 +11,7 @@ from sqlalchemy import Row, Select, bindparam, delete, func, insert, select
 
 from lnt.errors import ConflictError, NotFoundError, unknown
 from lnt.spec.named_models import ModelRecord, ModelVersion
-from lnt.store import Store
+from lnt.store import Store, cleanup
 from lnt.store.database import Now, advisory_lock
 from lnt.store.tables import model_versions
 
@@ -110,6 +110,8 @@ def add(store: Store, record: ModelRecord, files: str, replaced: Version | None)
         latest = connection.execute(_FIND[False], {"name": record.name}).first()
         if latest != replaced:
             return False
+        if record.restores is None:
+            cleanup.keep(connection, [version_folder(files)])
         connection.execute(insert(model_versions).values(**columns, published_at=Now(), files=files, details=details))
         return True
 
@@ -121,8 +123,8 @@ def remove(store: Store, name: str) -> None:
     with store.database.write() as connection:
         advisory_lock(connection, f"model {name}")
         of_name = delete(model_versions).where(model_versions.c.name == name)
-        folders = set(connection.scalars(of_name.returning(model_versions.c.files)))
+        folders = set(map(version_folder, connection.scalars(of_name.returning(model_versions.c.files))))
+        cleanup.schedule(connection, folders)
     if not folders:
         raise _not_found(store, name)
-    for files in folders:
-        store.files.remove(version_folder(files))
+    cleanup.remove_now(store, folders)

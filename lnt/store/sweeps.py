@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, case, delete, exists, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, case, delete, exists, func, insert, select, update
 
 from lnt.errors import NotFoundError
 from lnt.spec.experiment import Experiment
@@ -15,7 +15,7 @@ from lnt.spec.metric_info import METRIC_INFO, Metric
 from lnt.spec.metrics import Status
 from lnt.spec.records import Accepted, Page
 from lnt.spec.sweeps import Counts, SweepRecord, SweepRequest, SweepRow, SweepSummary
-from lnt.store import Store, jobs, paging, tables
+from lnt.store import Store, cleanup, jobs, paging, tables
 from lnt.store.database import Now
 from lnt.store.enqueue import Idempotency, enqueue
 from lnt.store.experiments import insert_experiment
@@ -100,9 +100,11 @@ def page(store: Store, limit: int, cursor: str | None) -> Page[SweepSummary]:
 def cancel(store: Store, id: str) -> Accepted:
     """Stop the points that have not ended. The others keep their results."""
     with store.database.write() as connection:
-        open_jobs = _lock_jobs(connection, id)
+        open_jobs = _lock_jobs(connection, id, _IS_UNFINISHED)
         stop = update(experiments).where(experiments.c.sweep == id, _IS_UNFINISHED)
-        if connection.execute(stop.values(status="cancelled", finished_at=Now())).rowcount:
+        stop = stop.values(status="cancelled", finished_at=Now())
+        if stopped := connection.scalars(stop.returning(experiments.c.id)).all():
+            cleanup.schedule(connection, map(experiment_folder, stopped))
             connection.execute(update(sweeps).where(sweeps.c.id == id).values(cancelled_at=Now()))
         for job in open_jobs:
             jobs.close_if_empty(connection, job)
@@ -111,15 +113,15 @@ def cancel(store: Store, id: str) -> Accepted:
 
 def remove(store: Store, id: str) -> None:
     with store.database.write() as connection:
+        its_jobs = _lock_jobs(connection, id)
         _read_row(connection, id)
-        open_jobs = _lock_jobs(connection, id)
         gone = connection.scalars(delete(experiments).where(experiments.c.sweep == id).returning(experiments.c.id))
         folders = [experiment_folder(experiment) for experiment in gone]
         connection.execute(delete(sweeps).where(sweeps.c.id == id))
-        for job in open_jobs:
+        for job in its_jobs:
             jobs.close_if_empty(connection, job)
-    for folder in folders:
-        store.files.remove(folder)
+        cleanup.schedule(connection, folders)
+    cleanup.remove_now(store, folders)
 
 
 def _read_row(connection: Connection, id: str) -> Row[Any]:
@@ -129,10 +131,10 @@ def _read_row(connection: Connection, id: str) -> Row[Any]:
     return row
 
 
-def _lock_jobs(connection: Connection, id: str) -> Sequence[int]:
-    """Lock the sweep's unfinished jobs and return their ids. Locking in order of id prevents deadlock."""
+def _lock_jobs(connection: Connection, id: str, *conditions: ColumnElement[bool]) -> Sequence[int]:
+    """Lock the jobs of the points that meet the conditions, and return their ids. Their order prevents deadlock."""
     job = tables.jobs.c.id
-    query = select(job).where(job.in_(select(experiments.c.job).where(experiments.c.sweep == id, _IS_UNFINISHED)))
+    query = select(job).where(job.in_(select(experiments.c.job).where(experiments.c.sweep == id, *conditions)))
     return connection.scalars(query.order_by(job).with_for_update()).all()
 
 

@@ -2,7 +2,7 @@
 
 import secrets
 
-from sqlalchemy import BigInteger, Column, Double, ForeignKey, Index, Integer, MetaData, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, Double, ForeignKey, Index, Integer, MetaData, Table, Text
 
 metadata = MetaData(
     naming_convention={
@@ -158,6 +158,25 @@ workers = Table(
     Column("id", Text, primary_key=True),
     Column("host", Text, nullable=False),
     Column("alive_until", Double, nullable=False),
+    Column("gpus", Integer),
+)
+
+# `cleanup` explains this table.
+pending_removals = Table(
+    "pending_removals",
+    metadata,
+    Column("number", Integer, primary_key=True),
+    Column("path", Text, nullable=False),
+    Column("due_at", Double, nullable=False),
+    Column("being_written", Boolean, nullable=False),
+)
+
+# Totals for monitoring, which must not fall when the rows that they count are deleted.
+counters = Table(
+    "counters",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("value", Integer, nullable=False),
 )
 
 tokens = Table(

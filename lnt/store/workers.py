@@ -8,14 +8,15 @@ from lnt.store.database import Database, Now
 from lnt.store.tables import workers
 
 
-def heartbeat(database: Database, id: str, seconds: float) -> None:
+def heartbeat(database: Database, id: str, seconds: float, gpus: int = 0) -> None:
     """Mark a worker on this machine as alive for this many seconds. A worker that is stopping passes 0."""
     with database.write() as connection:
         if connection.execute(update(workers).where(workers.c.id == id).values(alive_until=Now() + seconds)).rowcount:
             return
         long_gone = select(workers.c.id).where(workers.c.alive_until < Now() - 3_600)
         connection.execute(delete(workers).where(workers.c.id.in_(long_gone.with_for_update(skip_locked=True))))
-        connection.execute(insert(workers).values(id=id, host=socket.gethostname(), alive_until=Now() + seconds))
+        row = {"id": id, "host": socket.gethostname(), "alive_until": Now() + seconds, "gpus": gpus}
+        connection.execute(insert(workers).values(row))
 
 
 def count_alive(database: Database, *, on_this_machine: bool = False) -> int:
@@ -24,3 +25,9 @@ def count_alive(database: Database, *, on_this_machine: bool = False) -> int:
         query = query.where(workers.c.host == socket.gethostname())
     with database.read() as connection:
         return connection.execute(query).scalar_one()
+
+
+def most_gpus(database: Database) -> int | None:
+    """The largest number of GPUs that a living worker can use, or None if no worker is alive."""
+    with database.read() as connection:
+        return connection.scalar(select(func.max(workers.c.gpus)).where(workers.c.alive_until > Now()))

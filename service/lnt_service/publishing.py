@@ -8,7 +8,7 @@ from lnt.models.archive import Archive
 from lnt.models.loading import model_from
 from lnt.spec.named_models import Candidate, ModelRecord, Publication, Replacement, Signature
 from lnt.spec.solver_layer import SolverLayerExperiment
-from lnt.store import Store, datasets, named_models
+from lnt.store import Store, cleanup, datasets, named_models
 from lnt.store.model_files import store_encoders_apart
 from lnt.store.named_models import Version, version_folder, version_paths
 from lnt.store.tables import new_id
@@ -46,7 +46,7 @@ def publish(store: Store, name: str, request: Publication, published_by: str | N
         if named_models.add(store, record, files, latest):
             return named_models.get(store, record.reference)
         if not isinstance(model.source, Version):
-            store.files.remove(version_folder(files))
+            cleanup.remove_now(store, [version_folder(files)])
 
 
 def _latest(store: Store, name: str) -> Version | None:
@@ -110,6 +110,7 @@ def _copy_files(store: Store, model: _Model) -> str:
     with not_found_if_missing("file of predictions"):
         predictions = store.files.read(model.run.predictions)
     run = PublishedRun(**dict(model.run), profiles=datasets.profiles(store, model.run.spec.data.references))
+    cleanup.begin_writing(store, [version_folder(files)], len(model.source.to_bytes()) + len(predictions))
     content = store_encoders_apart(store.files, model.source, paths.model)
     store.files.write({paths.model: content, paths.predictions: predictions, paths.run: run.model_dump_json().encode()})
     return files

@@ -2,7 +2,6 @@
 
 import hashlib
 import shutil
-import tempfile
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
@@ -16,8 +15,9 @@ from lnt.spec.experiment import Experiment
 from lnt.spec.reading import ReadOptions
 from lnt.spec.records import DatasetRecord
 from lnt.store import Store, datasets
-from lnt.store.dataset_files import read_tables, write_table
+from lnt.store.dataset_files import read_tables, table_files
 from lnt.store.files import upload_path
+from lnt.store.scratch import scratch_folder
 from lnt.store.tables import new_id
 from lnt_service.process_pool import ProcessPool
 from lnt_service.stored_models import not_found_if_missing
@@ -35,10 +35,10 @@ async def store_upload(
         if earlier := await to_thread.run_sync(datasets.find_by_digest, store, digest):
             return earlier
     # The web framework's own temporary file has no name, so another process could not open it.
-    with tempfile.NamedTemporaryFile() as copy, located("file"):
-        await to_thread.run_sync(shutil.copyfileobj, upload, copy)
-        copy.flush()
-        return await pool.run_slow(_ingest, store, Path(copy.name), name, options, digest)
+    with scratch_folder() as folder, located("file"):
+        with (folder / "upload").open("wb") as copy:
+            await to_thread.run_sync(shutil.copyfileobj, upload, copy)
+        return await pool.run_slow(_ingest, store, folder / "upload", name, options, digest)
 
 
 def _request_digest(upload: BinaryIO, fields: tuple[object, ...]) -> str:
@@ -54,8 +54,8 @@ def _ingest(store: Store, file: Path | bytes, name: str, options: ReadOptions, d
     id, table = new_id(), table_from_file(content, name, options)
     # No option changes how arrays are read, so their file is not kept.
     table.profile.upload_is_kept = not table.profile.holds_arrays
-    write_table(store.files, id, table, content if table.profile.upload_is_kept else None)
-    return datasets.add(store, id, name, table.profile, digest)
+    contents = table_files(id, table, content if table.profile.upload_is_kept else None)
+    return datasets.add(store, id, name, table.profile, contents, digest)
 
 
 def reread(store: Store, id: str, options: ReadOptions) -> DatasetRecord:

@@ -27,7 +27,7 @@ def test_more_seeds_are_checked_again_as_they_may_pass_the_limit_on_weights(stor
     table = table_from_frame(
         pl.DataFrame({f"x{at}": np.sin(np.arange(20)) for at in range(1_000)} | {"label": [0, 1] * 10})
     )
-    data = {"dataset": datasets.add(store, "wide", "wide.csv", table.profile).id}
+    data = {"dataset": datasets.add(store, "wide", "wide.csv", table.profile, {}).id}
     spec = {"kind": "logic_layer", "data": data, "rules": [], "hyperparameters": {"hidden_dim": 2_048}}
     submitted(store, spec | {"seeds": [0]})
     with pytest.raises(InputError, match="weights"):

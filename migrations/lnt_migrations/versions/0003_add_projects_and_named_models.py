@@ -9,6 +9,7 @@ down_revision = "0002"
 
 def upgrade() -> None:
     """Each feature has a function of its own below."""
+    _add_cleanup_and_gpus()
     _add_named_models()
     _add_drafts()
 
@@ -44,3 +45,22 @@ def _add_named_models() -> None:
         sa.Column("details", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("name", "version", name=op.f("pk_model_versions")),
     )
+
+
+def _add_cleanup_and_gpus() -> None:
+    op.add_column("workers", sa.Column("gpus", sa.Integer))
+    op.create_table(
+        "pending_removals",
+        sa.Column("number", sa.Integer, nullable=False),
+        sa.Column("path", sa.Text, nullable=False),
+        sa.Column("due_at", sa.Double, nullable=False),
+        sa.Column("being_written", sa.Boolean, nullable=False),
+        sa.PrimaryKeyConstraint("number", name="pk_pending_removals"),
+    )
+    op.create_table(
+        "counters",
+        sa.Column("name", sa.Text, nullable=False),
+        sa.Column("value", sa.Integer, nullable=False),
+        sa.PrimaryKeyConstraint("name", name="pk_counters"),
+    )
+    op.execute("DELETE FROM jobs WHERE NOT EXISTS (SELECT 1 FROM experiments WHERE experiments.job = jobs.id)")
