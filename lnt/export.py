@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 from scipy import sparse
 
+from lnt.data.categories import KnownCategories
 from lnt.data.features.encoders import DAY, FARTHEST, Cycles, Folded, OneHot, Scaled, Steps, floats
 from lnt.data.features.featurizer import Encoder
-from lnt.data.rows import read_rows
 from lnt.errors import InputError
 from lnt.evaluation.decisions import cost_matrix
 from lnt.models.classifier import Model
@@ -72,7 +72,7 @@ def to_onnx(model: Model) -> bytes:
 
 def onnx_inputs(model: NetworkModel, rows: Any) -> dict[str, NDArray[Any]]:
     """What to feed the graph for these rows, which may be as untidy as `model.predict` allows."""
-    frame, feed = read_rows(rows, model.columns, model.featurizer.notation), {}
+    frame, feed = model.input_check().read(rows, model.columns, model.featurizer.notation), {}
     for name, encoder in zip(_input_names(model), model.featurizer.encoders, strict=True):
         column = frame[encoder.column]
         if isinstance(encoder, OneHot):
@@ -168,7 +168,7 @@ def _encode(graph: _Graph, name: str, encoder: Encoder, model: Model) -> str:
         case Cycles():
             return _cycles(graph, column, encoder)
         case OneHot():
-            return _one_hot(graph, column, encoder)
+            return _one_hot(graph, column, encoder, model.training.statistics.categories.get(encoder.column))
 
 
 def _conditions(graph: _Graph, conditions: Conditions, inputs: Sequence[str], model: NetworkModel) -> list[str]:
@@ -213,7 +213,11 @@ def _cycles(graph: _Graph, column: str, encoder: Cycles) -> str:
     return graph.add("Where", graph.add("IsNaN", column), np.float32(0), circle)
 
 
-def _one_hot(graph: _Graph, column: str, encoder: OneHot) -> str:
-    table: dict[str, Any] = {"keys_strings": list(encoder.places), "values_int64s": list(encoder.places.values())}
+def _one_hot(graph: _Graph, column: str, encoder: OneHot, known: KnownCategories | None) -> str:
+    """ONNX has no portable way to fold case or spacing, so the table lists the usual other spellings of each value."""
+    exact = encoder.places
+    others = known.usual_spellings() if known else {}
+    spellings = {other: exact[value] for other, value in others.items() if value in exact} | exact
+    table: dict[str, Any] = {"keys_strings": list(spellings), "values_int64s": list(spellings.values())}
     places = graph.add("LabelEncoder", column, domain="ai.onnx.ml", default_int64=-1, **table)
     return graph.add("Cast", graph.add("Equal", places, np.arange(encoder.width)), to=TensorProto.FLOAT)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from lnt.data import toy
+from lnt.data.categories import KnownCategories
+from lnt.data.checks.statistics import TrainingStatistics
 from lnt.data.classes import UNLABELED, UNSEEN, labels_in
 from lnt.data.columns import cells
 from lnt.data.duplicates import guard_against_copies
@@ -19,6 +22,8 @@ from lnt.data.splits import Observations, Rows, Split
 from lnt.data.table import Table
 from lnt.data.time_order import order_in_time
 from lnt.spec.data import Data, TableData, ToyData
+
+_SAMPLE_ROWS = 1_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +38,16 @@ class ExperimentData(Observations):
     def fit_featurizer(self, options: FeatureOptions) -> Featurizer:
         types = {name: self.schema.types[name] for name in self.schema.features}
         return Featurizer.fit(self.reference, types, options, self.schema.notation)
+
+    @cached_property
+    def statistics(self) -> TrainingStatistics:
+        return TrainingStatistics.of(self.reference, {name: self.schema.types[name] for name in self.reference.columns})
+
+    @cached_property
+    def sample(self) -> pl.DataFrame:
+        """Some of the training rows, in a random order."""
+        height = self.reference.height
+        return self.reference[np.random.default_rng(0).choice(height, min(height, _SAMPLE_ROWS), replace=False)]
 
     def with_columns(self, names: Iterable[str]) -> pl.DataFrame:
         """`frame`, with any of these columns that neither the model nor a rule reads."""
@@ -117,8 +132,13 @@ def _table_data(
 
 def _read_columns(tables: Mapping[str, Table], schema: Schema, names: Iterable[str]) -> pl.DataFrame:
     types, (training, *others) = {name: schema.types[name] for name in names}, tables.values()
-    later = (read_rows(table.new_rows(types), types, schema.notation, schema.optional) for table in others)
-    return pl.concat([training.typed(types), *later])
+    first = training.typed(types)
+    if not others:
+        return first
+    later = pl.concat(read_rows(table.new_rows(types), types, schema.notation, schema.optional) for table in others)
+    # The other tables are read as the trained model will read new rows.
+    categories = (name for name in types if types[name] == "category")
+    return pl.concat([first, later.with_columns(KnownCategories.of(first[c]).respell(later[c]) for c in categories)])
 
 
 def stratified_order(rows: Rows, labels: NDArray[np.int64]) -> Rows:

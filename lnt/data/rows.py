@@ -26,6 +26,7 @@ class _Columns(NamedTuple):
     texts: list[pl.Series]
     others: list[pl.Series]
     """Those that are yet to be read as numbers or dates."""
+    percent_signs: dict[str, pl.Series]
 
 
 def read_rows(
@@ -37,13 +38,20 @@ def read_rows(
     of its cells is read on its own. The `usual` conventions, those of the training table, settle any doubt.
     An error in a cell has the position of its row as its location. An `optional` column that is absent is empty.
     """
+    return read_rows_and_percent_signs(rows, types, usual, optional)[0]
+
+
+def read_rows_and_percent_signs(
+    rows: Any, types: Mapping[str, ColumnType], usual: Collection[Convention] = (), optional: Collection[str] = ()
+) -> tuple[pl.DataFrame, dict[str, pl.Series]]:
+    """As `read_rows`. It also tells which cells had a percent sign, for each column that had none in training."""
     to_columns = _from_list if isinstance(rows, list | tuple) else _from_frame
-    texts, others = to_columns(rows, types, usual, optional)
+    texts, others, percent_signs = to_columns(rows, types, usual, optional)
     read = {column.name: column for column in texts}
     for type in CONVENTIONS:
         columns = without_units([column for column in others if types[column.name] == type], usual)
         read |= {column.name: column for column in _read_each(columns, type, usual)}
-    return pl.DataFrame([read[name] for name in types])
+    return pl.DataFrame([read[name] for name in types]), percent_signs
 
 
 def empty_rows(rows: Any) -> list[int]:
@@ -73,15 +81,22 @@ def _read_each(columns: list[pl.Series], type: ColumnType, usual: Collection[Con
 
 def _prepared(columns: Iterable[pl.Series], types: Mapping[str, ColumnType], usual: Collection[Convention]) -> _Columns:
     """The columns with tidy cells, and without the words that the training table declared missing."""
-    texts, others = _Columns([], [])
+    texts, others = list[pl.Series](), list[pl.Series]()
     for column in columns:
         (others if types[column.name] in CONVENTIONS else texts).append(column)
-    parts = _Columns(list(bulk.each(_read_text, texts)), list(bulk.each(cells.tidy, others)))
+    texts, others = list(bulk.each(_read_text, texts)), list(bulk.each(cells.tidy, others))
     for words in (each.missing for each in usual if isinstance(each, MissingWords)):
-        parts = _Columns(*(list(bulk.each(partial(cells.without_words, words=words), part)) for part in parts))
-    _refuse_other_signs(parts.others, signs_of(usual))
-    _refuse_bare_percentages(parts.others, largest_shares(usual))
-    return parts
+        texts, others = (list(bulk.each(partial(cells.without_words, words=words), part)) for part in (texts, others))
+    signs = signs_of(usual)
+    _refuse_other_signs(others, signs)
+    _refuse_bare_percentages(others, largest_shares(usual))
+    unsigned = [column for column in others if column.dtype == pl.String and column.name not in signs]
+    percentages = bulk.named(bulk.with_any(_has_percent_sign, unsigned), unsigned)
+    return _Columns(texts, others, {column.name: _has_percent_sign(column) for column in percentages})
+
+
+def _has_percent_sign(column: pl.Series) -> pl.Series:
+    return column.str.contains("[%\uff05]")
 
 
 def _refuse_other_signs(columns: list[pl.Series], signs: Mapping[str, str]) -> None:
@@ -114,13 +129,13 @@ def _from_frame(
         columns = {name: pl.repeat(None, height, dtype=pl.String, eager=True) for name in optional} | columns
         _require_columns(types, columns)
         frame = pl.DataFrame({name: columns[name] for name in types})
-    texts, others = _prepared(frame, types, usual)
+    texts, others, percent_signs = _prepared(frame, types, usual)
     candidates = pl.DataFrame([column for column in others if _may_need_parsing(column, types[column.name])])
     read = notation.standardise(candidates, usual)
     for name, doubt in read.doubts.items():
         if doubt.type == types[name]:
             raise doubt.error(read.columns[name])
-    return _Columns(texts, [read.columns.get(column.name, column) for column in others])
+    return _Columns(texts, [read.columns.get(column.name, column) for column in others], percent_signs)
 
 
 def _read_text(column: pl.Series) -> pl.Series:

@@ -17,6 +17,7 @@ from pydantic_core import from_json, to_json
 from lnt import limits
 from lnt.errors import InputError
 from lnt.evaluation.decisions import DecisionRule
+from lnt.models.training_summary import TrainingSummary
 
 _MANIFEST, _WEIGHTS = "model.json", "weights.safetensors"
 _ENCODER = re.compile(r"encoders/([0-9a-f]{64})\.safetensors")
@@ -33,6 +34,7 @@ class Manifest(BaseModel):
     kind: str
     decision_rule: DecisionRule = DecisionRule()
     """Format 1 has none, so its models predict the likeliest class."""
+    training: TrainingSummary = TrainingSummary()
 
 
 M = TypeVar("M", bound=Manifest)
@@ -86,7 +88,11 @@ class Archive:
         raise damaged(f"{place}: {first['msg'].removeprefix('Value error, ')}")
 
     def with_decision_rule(self, rule: DecisionRule) -> Self:
-        changes = {"format": Manifest.model_fields["format"].default, "decision_rule": rule}
+        return self.with_fields(decision_rule=rule)
+
+    def with_fields(self, **fields: Any) -> Self:
+        """A copy whose manifest has these fields, and so the present format."""
+        changes = {"format": Manifest.model_fields["format"].default, **fields}
         return replace(self, document=to_json(from_json(self.document) | changes))
 
     def to_bytes(self) -> bytes:

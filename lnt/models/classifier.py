@@ -2,7 +2,8 @@
 
 import reprlib
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass
 from typing import Any, Self
@@ -13,22 +14,27 @@ import polars as pl
 from numpy.typing import NDArray
 
 from lnt import limits
+from lnt.data.checks.input_check import InputCheck, InputWarning
+from lnt.data.checks.statistics import TrainingStatistics
 from lnt.data.classes import UNLABELED, Classes
 from lnt.data.columns.cells import to_text
 from lnt.data.features.featurizer import Featurizer
 from lnt.data.features.matrices import Matrix
-from lnt.data.rows import empty_rows, read_rows
+from lnt.data.rows import empty_rows
 from lnt.errors import InputError
 from lnt.evaluation.decisions import DecisionRule
 from lnt.evaluation.predictions import Codes, LogProbs
 from lnt.models.archive import Archive, damaged
+from lnt.models.explanation.explainer import Explainer, by_column
 from lnt.models.loading import Predictor
+from lnt.models.training_summary import TrainingSummary
 from lnt.spec.base import validate
 from lnt.spec.data import ColumnType
 from lnt.spec.decision import DECISION, Decision
 from lnt.spec.prediction import Prediction
 
 _ROWS_AT_ONCE = 20_000
+_ROWS_TO_RANK, _FEWEST_ROWS_TO_RANK, _CELLS_TO_RANK = 200, 20, 20_000
 
 
 class Classifier(Predictor):
@@ -76,13 +82,16 @@ class Classifier(Predictor):
         weights_fit = not rule.class_weights or len(rule.class_weights) == len(self.classes)
         if not weights_fit or rule.classes not in ([], self.classes):
             raise damaged("its decision rule does not fit its classes")
+        return self._with(decision_rule=rule)
+
+    def _with(self, **attributes: Any) -> Self:
         changed = copy(self)
         # Some subclasses are frozen, and refuse a plain assignment.
-        vars(changed)["decision_rule"] = rule
+        vars(changed).update(attributes)
         return changed
 
     def file_contents(self) -> Archive:
-        return self.to_archive().with_decision_rule(self.decision_rule)
+        return self.to_archive().with_fields(decision_rule=self.decision_rule, training=self.training)
 
     def _answers(self, probabilities: NDArray[np.float32], empty: list[int]) -> list[Prediction]:
         if probabilities.size > limits.PROBABILITIES:
@@ -101,8 +110,89 @@ class Classifier(Predictor):
         return labels.tolist()
 
 
+class TableClassifier(Classifier):
+    """It checks new rows against its training rows, and can explain its predictions."""
+
+    featurizer: Featurizer
+
+    @property
+    def importances(self) -> dict[str, float]:
+        """`rank_columns` of a sample of the training rows. It is empty for a file of format 1 or 2."""
+        return self.training.importances
+
+    def predict_proba(self, rows: Any) -> NDArray[np.float32]:
+        with self._check_that_warns() as check:
+            return self._probabilities_of(self._read_rows(rows, check))
+
+    def predictions(self, rows: Any, explain: bool = False) -> list[Prediction]:
+        """With `explain`, each answer has a `score`, which is its `base_score` plus its `contributions`."""
+        with self._check_that_warns() as check:
+            return self.checked_predictions(rows, check, explain)
+
+    def checked_predictions(self, rows: Any, check: InputCheck, explain: bool = False) -> list[Prediction]:
+        frame = self._read_rows(rows, check)
+        probabilities = self._probabilities_of(frame)
+        answers = self._answers(probabilities, empty_rows(rows))
+        self._add_details(frame, answers)
+        if explain:
+            explanations = self._explainer().explain(frame, self.decision_rule.choose(probabilities.T))
+            for answer, (score, base_score, contributions) in zip(answers, explanations, strict=True):
+                if answer["label"] is not None:
+                    answer.update({"score": score, "base_score": base_score, "contributions": contributions})
+        return answers
+
+    def rank_columns(self, rows: Any) -> dict[str, float]:
+        """Each column's share of the absolute contributions on these rows, from the largest to the smallest."""
+        return self._ranked(self._read_rows(rows, self.input_check()))
+
+    def summarising(self, statistics: TrainingStatistics, sample: pl.DataFrame) -> Self:
+        """A copy with a summary of its training rows, from their statistics and a random sample of them."""
+        own = TrainingStatistics(columns={name: statistics.columns[name] for name in self.columns})
+        tabular = self.featurizer.only([name for name, type in self.columns.items() if type != "text"])
+        means = tabular.encode(sample).mean(axis=0, dtype=float).round(5).tolist() if tabular.encoders else []
+        summary = TrainingSummary(statistics=own, average_features=means)
+        rows = min(_ROWS_TO_RANK, max(_CELLS_TO_RANK // max(len(self.columns), 1), _FEWEST_ROWS_TO_RANK))
+        importances = self._with(training=summary)._ranked(sample.head(rows))
+        return self._with(training=summary.model_copy(update={"importances": importances}))
+
+    def with_training(self, training: TrainingSummary) -> Self:
+        types = {name: column.type for name, column in training.statistics.columns.items()}
+        width = sum(each.width for each in self.featurizer.encoders if self.featurizer.types[each.column] != "text")
+        if types not in ({}, self.columns) or len(training.average_features) not in (0, width):
+            raise damaged("its summary of the training rows does not fit its columns")
+        return self._with(training=training)
+
+    def _ranked(self, frame: pl.DataFrame) -> dict[str, float]:
+        if len(self.columns) < 2 or frame.is_empty():
+            return dict.fromkeys(self.columns, float(not frame.is_empty()))
+        # The likeliest class is explained, so that the ranking does not depend on the decision.
+        explainer, codes = self._explainer(), self._probabilities_of(frame).argmax(axis=1)
+        values = by_column(explainer.sources, explainer.rough_values(frame, codes))
+        sizes = {name: float(np.abs(values[name]).sum()) for name in self.columns}
+        total = sum(sizes.values()) or 1
+        return {name: round(sizes[name] / total, 4) for name in sorted(sizes, key=lambda name: -sizes[name])}
+
+    def _read_rows(self, rows: Any, check: InputCheck) -> pl.DataFrame:
+        return check.read(rows, self.columns, self.featurizer.notation)
+
+    @contextmanager
+    def _check_that_warns(self) -> Iterator[InputCheck]:
+        yield (check := self.input_check())
+        for message in check.warnings:
+            warn(message, InputWarning, stacklevel=4)
+
+    def _add_details(self, frame: pl.DataFrame, answers: list[Prediction]) -> None:
+        """Add whatever else this kind of model says of each row."""
+
+    @abstractmethod
+    def _probabilities_of(self, frame: pl.DataFrame) -> NDArray[np.float32]: ...
+
+    @abstractmethod
+    def _explainer(self) -> Explainer: ...
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class Model(Classifier):
+class Model(TableClassifier):
     """A trained student with its preprocessing. Each kind of student is a subclass that is named in `loading.KINDS`."""
 
     classes: list[str]
@@ -116,8 +206,7 @@ class Model(Classifier):
         """The columns that it reads. Any others are ignored."""
         return self.featurizer.types
 
-    def predict_proba(self, rows: Any) -> NDArray[np.float32]:
-        frame = read_rows(rows, self.columns, self.featurizer.notation)
+    def _probabilities_of(self, frame: pl.DataFrame) -> NDArray[np.float32]:
         probabilities = np.empty((frame.height, len(self.classes)), np.float32)
         for start in range(0, frame.height, _ROWS_AT_ONCE):
             part = frame.slice(start, _ROWS_AT_ONCE)

@@ -24,6 +24,7 @@ from lnt.spec.rules import ConditionalRule, TermRule
 
 VALUE = 2.0
 """The feature of a condition that holds. It is 0 where the condition is false or unknown."""
+_TERMS_SHOWN = 5
 
 
 class TermCondition(BaseModel, frozen=True):
@@ -51,6 +52,15 @@ def columns_read(condition: Condition, text_columns: Sequence[str]) -> set[str]:
     if isinstance(condition, TermCondition):
         names.update([condition.column] if condition.column else text_columns)
     return names
+
+
+def described(condition: Condition) -> str:
+    if isinstance(condition, str):
+        return condition
+    terms = ", ".join(map(repr, condition.terms[:_TERMS_SHOWN]))
+    more = f" and {rest:,} more" if (rest := len(condition.terms) - _TERMS_SHOWN) > 0 else ""
+    further = "" if condition.when == "true" else f", and {condition.when}"
+    return f"{condition.column or 'the text'} has one of {terms}{more}{further}"
 
 
 class Conditions:

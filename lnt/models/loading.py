@@ -7,9 +7,11 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import IO, Any, Self
 
+from lnt.data.checks.input_check import InputCheck
 from lnt.errors import InputError, located
 from lnt.evaluation.decisions import DecisionRule
 from lnt.models.archive import Archive, Manifest
+from lnt.models.training_summary import TrainingSummary
 from lnt.spec.data import ColumnType
 from lnt.spec.prediction import Prediction
 
@@ -25,6 +27,8 @@ KINDS = {
 class Predictor(ABC):
     """All that the service and `load` ask of a model."""
 
+    training = TrainingSummary()
+
     @property
     def columns(self) -> Mapping[str, ColumnType]:
         """The columns of a table that it reads, with their types."""
@@ -33,6 +37,16 @@ class Predictor(ABC):
     @abstractmethod
     def predictions(self, rows: Any) -> list[Prediction]:
         """An answer for each row, as the service gives it. `rows` is a list of objects, or a dataset's contents."""
+
+    def input_check(self) -> InputCheck:
+        """A new check of rows against the training rows, to give to `checked_predictions`."""
+        return InputCheck(self.training.statistics)
+
+    def checked_predictions(self, rows: Any, check: InputCheck, explain: bool = False) -> list[Prediction]:
+        """As `predictions`, but the rows are added to `check`, which holds any warnings. Only tables are checked."""
+        if explain:
+            raise InputError("only a model of table rows gives contributions; leave 'explain' out")
+        return self.predictions(rows)
 
     @abstractmethod
     def to_archive(self) -> Archive: ...
@@ -44,6 +58,10 @@ class Predictor(ABC):
 
     def with_decision_rule(self, rule: DecisionRule) -> Self:
         """A copy that chooses its class by this rule. A model without probabilities has no choice to make."""
+        return self
+
+    def with_training(self, training: TrainingSummary) -> Self:
+        """A copy that checks rows against this summary. Only a model of table rows keeps one."""
         return self
 
     def file_contents(self) -> Archive:
@@ -66,7 +84,7 @@ def model_from(archive: Archive) -> Predictor:
     if (kind := manifest.kind) not in KINDS:
         raise InputError(f"this version of lnt knows no model of the kind {kind[:80]!r}; upgrade lnt")
     model_class: type[Predictor] = resolve_name(KINDS[kind])
-    return model_class.from_archive(archive).with_decision_rule(manifest.decision_rule)
+    return model_class.from_archive(archive).with_decision_rule(manifest.decision_rule).with_training(manifest.training)
 
 
 def load(path: str | PathLike[str]) -> Any:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from lnt.errors import InputError
 from lnt.models.archive import Archive, Manifest, damaged
 from lnt.models.classifier import Model
 from lnt.models.conditions import Condition, Conditions
+from lnt.models.explanation.explainer import Explainer
 from lnt.spec.base import each_once
 
 if TYPE_CHECKING:
@@ -43,8 +45,11 @@ def from_torch(layers: Iterable["Layer"]) -> list[Linear]:
 
 def logits(layers: Sequence[Linear], features: Matrix) -> NDArray[np.float32]:
     """From shape (rows, features) to shape (rows, classes)."""
-    values = layers[0](features)
-    for layer in layers[1:]:
+    return _through_tanh(layers[1:], layers[0](features))
+
+
+def _through_tanh(layers: Sequence[Linear], values: NDArray[Any]) -> NDArray[np.float32]:
+    for layer in layers:
         values = layer(np.tanh(values))
     return values
 
@@ -71,6 +76,12 @@ class NetworkModel(Model):
         scores = np.ascontiguousarray(logits(self.layers, matrix).T)
         odds = np.exp(scores - scores.max(axis=0))
         return (odds / odds.sum(axis=0)).T
+
+    def _explainer(self) -> Explainer:
+        first, *later = self.layers
+        head = partial(_through_tanh, later) if later else None
+        means = self.training.average_features
+        return Explainer(self.featurizer, first.weight, first.bias, head, means, self.conditions)
 
     def to_archive(self) -> Archive:
         stated = self.conditions.stated if self.conditions else []

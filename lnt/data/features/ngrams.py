@@ -19,6 +19,8 @@ from lnt.data.columns.scripts import UNSPACED
 
 Analyzer = Literal["words", "unspaced_words", "letters"]
 """`unspaced_words` is `words`, except that each letter of a script without spaces, such as Chinese, is a word."""
+Span = tuple[int, int]
+"""Where a part of a text starts and ends, in characters."""
 Lookup = Callable[[list[str]], list[int]]
 """Maps terms to their indices in a vocabulary. It may leave out terms that are not in it."""
 
@@ -58,13 +60,39 @@ def count_terms(texts: Iterable[str | None], analyzer: Analyzer, lookup: Lookup)
     """The counts of the texts' n-grams, in chunks of bounded size. There is always at least one chunk."""
     read = _letters if analyzer == "letters" else partial(_words, _TOKENS[analyzer].findall)
     found, lengths = array("i"), list[int]()
-    for indices in read((normalize("NFKC", text or "").lower() for text in texts), lookup):
+    for indices in read((normalised(text or "") for text in texts), lookup):
         if len(found) > _TERMS_AT_ONCE:
             yield TermCounts.of(found, lengths)
             found, lengths = array("i"), []
         found += indices
         lengths.append(len(indices))
     yield TermCounts.of(found, lengths)
+
+
+def normalised(text: str) -> str:
+    return normalize("NFKC", text).lower()
+
+
+def token_spans(text: str, analyzer: Analyzer) -> list[Span]:
+    return [found.span() for found in _TOKENS[analyzer].finditer(text)]
+
+
+def occurrences(text: str, analyzer: Analyzer) -> Iterator[tuple[str, Span]]:
+    """Each n-gram that `count_terms` counts in a normalised text, and where it stands."""
+    if analyzer == "letters":
+        for word in regex.finditer(rf"\S{{1,{_LONGEST_WORD}}}", text):
+            padded, before = f" {word[0]} ", word.start() - 1
+            for start, end in _letter_runs(len(padded)):
+                yield padded[start:end], (before + max(start, 1), before + min(end, len(padded) - 1))
+        return
+    for (start_before, end_before), (start, end) in pairwise([(0, 0), *token_spans(text, analyzer)]):
+        yield text[start:end], (start, end)
+        yield f"{text[start_before:end_before]} {text[start:end]}", (start_before, end)
+
+
+@cache
+def _letter_runs(length: int) -> list[Span]:
+    return [(start, start + size) for size in (2, 3, 4) for start in range(length - size + 1)]
 
 
 def _words(tokenize: Callable[[str], list[str]], texts: Iterable[str], lookup: Lookup) -> Iterator["array[int]"]:
@@ -81,7 +109,6 @@ def _letters(texts: Iterable[str], lookup: Lookup) -> Iterator["array[int]"]:
         if len(word) > _LONGEST_WORD:
             return b"".join(indices(word[at : at + _LONGEST_WORD]) for at in range(0, len(word), _LONGEST_WORD))
         padded = f" {word} "
-        runs = [padded[start : start + size] for size in (2, 3, 4) for start in range(len(padded) - size + 1)]
-        return array("i", lookup(runs)).tobytes()
+        return array("i", lookup([padded[start:end] for start, end in _letter_runs(len(padded))])).tobytes()
 
     return (array("i", b"".join(map(indices, text.split()))) for text in texts)

@@ -60,7 +60,7 @@ class TfIdf(ColumnEncoder):
         return len(self.terms)
 
     @cached_property
-    def _indices(self) -> dict[str, int]:
+    def indices(self) -> dict[str, int]:
         return {term: index for index, term in enumerate(self.terms)}
 
     @cached_property
@@ -68,7 +68,7 @@ class TfIdf(ColumnEncoder):
         return np.array(self.idf, np.float32)
 
     def encode(self, column: pl.Series) -> Matrix:
-        indices = self._indices
+        indices = self.indices
         found = ngrams.count_terms(
             column.to_list(), self.analyzer, lambda terms: [indices[t] for t in terms if t in indices]
         )
@@ -81,7 +81,7 @@ class TfIdf(ColumnEncoder):
         return sparse.csr_array((weights, counts.indices, ends), (counts.texts, self.width))
 
 
-class _CentredEmbedding(ColumnEncoder):
+class CentredEmbedding(ColumnEncoder):
     """A pretrained model's vector for the text, centred and scaled. A missing cell counts as the empty text."""
 
     reads = ("text",)
@@ -104,8 +104,13 @@ class _CentredEmbedding(ColumnEncoder):
         vectors = embeddings.embed(self.pretrained(), column.fill_null("").to_list())
         return (vectors - self._mean) * np.float32(self.scale)
 
+    def token_features(self, text: str) -> tuple[list[ngrams.Span], NDArray[np.float32]]:
+        """Where each token stands in the text, and its part of the text's features, in shape (tokens, width)."""
+        spans, vectors = self.pretrained().embed_tokens(text)
+        return spans, (vectors - self._mean / max(len(spans), 1)) * np.float32(self.scale)
 
-class Embedding(_CentredEmbedding):
+
+class Embedding(CentredEmbedding):
     """Its encoder travels in the model file, beside the manifest.
 
     The context of pydantic's validation and serialization maps the digest of each such encoder to its bytes.
@@ -147,7 +152,7 @@ class Embedding(_CentredEmbedding):
         return self._pretrained
 
 
-class NamedEmbedding(_CentredEmbedding):
+class NamedEmbedding(CentredEmbedding):
     """What version 0.1.0 stored. The file holds only the encoder's name."""
 
     encoding: Literal["embedding"] = "embedding"

@@ -1,6 +1,6 @@
 """A model that selects columns separately for each row. With one selection for all rows, `NetworkModel` is used."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Any, Self
 
@@ -12,9 +12,9 @@ from pydantic import model_validator
 from scipy import sparse
 
 from lnt.data.features.matrices import Matrix
-from lnt.data.rows import read_rows
 from lnt.methods.feature_selection.selectors import Family
 from lnt.models.archive import Archive
+from lnt.models.explanation.explainer import Explainer
 from lnt.models.network import Linear, NetworkModel, TableManifest, as_arrays, as_layers, logits
 from lnt.spec.prediction import Prediction
 from lnt.training.devices import single_threaded
@@ -45,15 +45,18 @@ class PerRowModel(NetworkModel):
 
     def selected(self, rows: Any) -> NDArray[np.bool_]:
         """Shape (rows, columns), in the order of `columns`."""
-        frame = read_rows(rows, self.columns, self.featurizer.notation)
+        return self._selected(self._read_rows(rows, self.input_check()))
+
+    def _selected(self, frame: pl.DataFrame) -> NDArray[np.bool_]:
         found = [self._select(self.featurizer.encode(part)) for part in frame.iter_slices(_ROWS_AT_ONCE)]
         return np.concatenate([np.empty((0, self.family.width), bool), *found])
 
-    def predictions(self, rows: Any) -> list[Prediction]:
-        predictions = super().predictions(rows)
-        for prediction, selected in zip(predictions, self.selected(rows).tolist(), strict=True):
-            prediction["selected"] = list(compress(self.columns, selected))
-        return predictions
+    def _add_details(self, frame: pl.DataFrame, answers: list[Prediction]) -> None:
+        for answer, selected in zip(answers, self._selected(frame).tolist(), strict=True):
+            answer["selected"] = list(compress(self.columns, selected))
+
+    def _explainer(self) -> Explainer:
+        return replace(super()._explainer(), select=self._select)
 
     def _select(self, matrix: Matrix) -> NDArray[np.bool_]:
         switches = torch.from_numpy(logits(self.selector, matrix).T[None])

@@ -1,0 +1,221 @@
+"""Checking a batch of rows against the training rows, one part at a time."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from datetime import datetime, timedelta
+from itertools import islice
+from math import log
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from lnt.data.categories import respelled
+from lnt.data.checks.statistics import (
+    RANGE_SYMPTOMS,
+    ColumnStatistics,
+    Share,
+    Symptom,
+    TrainingStatistics,
+    count_range_symptoms,
+    shares_of,
+)
+from lnt.data.features.encoders import floats
+from lnt.data.rows import empty_rows, read_rows_and_percent_signs
+from lnt.spec.data import ColumnType, Convention
+
+_FAULTS: tuple[Symptom, ...] = ("missing", "unseen", "outside")
+"""The model cannot use such a cell. The other symptoms may only show that the batch is another population."""
+_LEAST_EXCESS_OF_FAULTS, _LEAST_EXCESS = 0.1, 0.45
+_LEAST_LOG_RATIO = 10.0
+"""Chance gives so large a log-likelihood ratio about once in 100,000 tests."""
+_RARELY = 0.005
+_FEWEST_ROWS_TO_REFUSE = 10
+_EXAMPLES = 3
+
+
+class InputWarning(UserWarning):
+    """The rows that a model was asked about are unlike its training rows."""
+
+
+class _Finding(NamedTuple):
+    column: str
+    message: str
+    is_broken: bool
+
+
+class InputCheck:
+    """Compares rows with a model's training rows. Get one from `model.input_check()`.
+
+    Give the same one to `model.checked_predictions` for each part of a long file, and it judges all the parts together.
+    Its memory does not grow with the number of rows.
+    """
+
+    def __init__(self, statistics: TrainingStatistics) -> None:
+        self._statistics, self._rows = statistics, 0
+        self._counts: dict[str, Counter[str]] = defaultdict(Counter)
+        self._examples: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
+
+    @property
+    def warnings(self) -> list[str]:
+        """A sentence for each way in which the rows so far differ from the training rows. Each names its column."""
+        return [finding.message for finding in self._findings()]
+
+    @property
+    def broken_columns(self) -> list[str]:
+        """The columns that are so unlike those of training that the predictions should not be used."""
+        return list(dict.fromkeys(finding.column for finding in self._findings() if finding.is_broken))
+
+    def read(self, rows: Any, types: Mapping[str, ColumnType], notation: Collection[Convention]) -> pl.DataFrame:
+        """Read and count more rows. A category that differs from a known one only in case or spacing becomes that."""
+        frame, percent_signs = read_rows_and_percent_signs(rows, types, notation)
+        if not self._statistics.columns:
+            return frame
+        columns = dict(zip(types, frame.get_columns(), strict=True))
+        missing = {name: column.null_count() for name, column in columns.items()}
+        # An empty row gets no answer, so it does not count.
+        empty = len(empty_rows(rows)) if all(missing.values()) else 0
+        self._rows += frame.height - empty
+        for name, count in missing.items():
+            self._count(name, "missing", count - empty)
+        self._count_numbers(columns)
+        for name in percent_signs.keys() & self._statistics.ranges.keys():
+            self._count_percentages(columns[name].filter(percent_signs[name]))
+        changed = list(self._count_categories(columns))
+        return frame.with_columns(changed) if changed else frame
+
+    def _count(self, column: str, symptom: str, cells: int, examples: Collection[str] = ()) -> None:
+        if cells > 0:
+            self._counts[column][symptom] += cells
+            kept = self._examples[column, symptom]
+            kept |= dict.fromkeys(islice(examples, _EXAMPLES - len(kept)))
+
+    def _count_numbers(self, columns: Mapping[str, pl.Series]) -> None:
+        if names := list(self._statistics.ranges):
+            counts = count_range_symptoms(np.array([floats(columns[name]) for name in names]), self._statistics.bounds)
+            for symptom, at in zip(*counts.nonzero(), strict=True):
+                self._counts[names[at]][RANGE_SYMPTOMS[symptom]] += int(counts[symptom, at])
+
+    def _count_percentages(self, column: pl.Series) -> None:
+        """`13.5%` is read as 0.135. That is wrong if 13.5 is the nearer of the two to the training values, by ratio."""
+        values = floats(column)
+        values = values[values != 0]
+        wrong = values[np.abs(values) < self._statistics.ranges[column.name].typical / 10]
+        self._count(column.name, "percent", len(values))
+        self._count(
+            column.name, "wrong_percent", len(wrong), [f"{100 * each:g}% is read as {each:g}" for each in wrong[:1]]
+        )
+
+    def _count_categories(self, columns: Mapping[str, pl.Series]) -> Iterator[pl.Series]:
+        """Yield the columns in which some value gets its known spelling."""
+        for name, known in self._statistics.categories.items():
+            if matches := known.match(columns[name]):
+                cells = Counter(columns[name].to_list())
+                unseen = {_quoted(value): cells[value] for value, match in matches.items() if match is None}
+                read = {f"{_quoted(value)} as {_quoted(to)}": cells[value] for value, to in matches.items() if to}
+                self._count(name, "unseen", sum(cells[value] for value, to in matches.items() if not to), unseen)
+                self._count(name, "respelled", sum(cells[value] for value, to in matches.items() if to), read)
+                if read:
+                    yield respelled(columns[name], matches)
+
+    def _findings(self) -> Iterator[_Finding]:
+        for name, column in self._statistics.columns.items():
+            if name in self._counts:
+                for problem, is_broken in self._problems(name, column):
+                    yield _Finding(name, f"Column {name!r} {problem}.", is_broken)
+
+    def _problems(self, name: str, column: ColumnStatistics) -> Iterator[tuple[str, bool]]:
+        counts = self._counts[name]
+        if counts["respelled"]:
+            where = _in_rows(counts["respelled"], self._rows)
+            yield (
+                f"differs from training in letter case or spacing {where}; read {self._some(name, 'respelled')}",
+                False,
+            )
+        has_wrong_unit = 2 * counts["wrong_percent"] > counts["percent"]
+        if has_wrong_unit and column.range:
+            problem = (
+                f"has a percent sign {_in_rows(counts['percent'], self._rows)}, but had none in training, where it ran "
+                f"{_range_of(column)}; {next(iter(self._examples[name, 'wrong_percent']))}"
+            )
+            # Where training held shares, a few small percentages may be right.
+            yield problem, column.range.typical > 1 or counts["wrong_percent"] >= _FEWEST_ROWS_TO_REFUSE
+        for symptom, share in shares_of({each: counts[each] for each in column.shares}, self._rows).items():
+            usual = column.shares[symptom]
+            if share.cells and _is_unusual(symptom, share, usual) and not (has_wrong_unit and symptom != "missing"):
+                where = f"{_in_rows(share.cells, self._rows)}, against {_percent(usual)} of the training rows"
+                yield self._describe(name, column, symptom, share, where), _is_broken(column, symptom, share)
+                # Values that are outside the range are also low or high, which needs no second warning.
+                if symptom == "outside":
+                    return
+
+    def _describe(self, name: str, column: ColumnStatistics, symptom: Symptom, share: Share, where: str) -> str:
+        if symptom == "missing":
+            return f"is missing {where}"
+        if symptom == "zero":
+            return f"is 0 {where}"
+        where = _in_rows(share.cells, self._rows)
+        if symptom == "unseen":
+            return f"has a value that training did not have {where}: {self._some(name, 'unseen')}"
+        if symptom == "outside":
+            return f"is far outside its range in training, {_range_of(column)}, {where}"
+        assert column.range
+        side, bound = ("below", column.range.low) if symptom == "low" else ("above", column.range.high)
+        return f"is {side} {_written(bound, column.type)} {where}, which at most 5% of the training rows were"
+
+    def _some(self, name: str, symptom: str) -> str:
+        return ", ".join(self._examples[name, symptom])
+
+
+def _is_unusual(symptom: Symptom, share: Share, usual: Share) -> bool:
+    """Whether the batch has far more such cells than training had, and more than chance would give."""
+    is_fault = symptom in _FAULTS
+    is_far_more = share.value - usual.value >= (_LEAST_EXCESS_OF_FAULTS if is_fault else _LEAST_EXCESS)
+    # A few rows can never pass the test of chance, so for them it is enough that such a cell was very rare.
+    if is_fault and is_far_more and usual.value * share.among < _RARELY:
+        return True
+    # In a large batch, a fault matters even if it is in a small share of the rows, or was common already.
+    is_far_more |= is_fault and (share.value > 10 * usual.value or 1 - share.value < (1 - usual.value) / 2)
+    return is_far_more and _log_likelihood_ratio(share, usual) > _LEAST_LOG_RATIO
+
+
+def _log_likelihood_ratio(one: Share, other: Share) -> float:
+    """How much better two rates explain the counts than one rate does. It is half the statistic of a G-test."""
+
+    def log_likelihood(cells: int, among: int) -> float:
+        return sum(count * log(count / among) for count in (cells, among - cells) if count > 0)
+
+    pooled = log_likelihood(one.cells + other.cells, one.among + other.among)
+    return log_likelihood(*one) + log_likelihood(*other) - pooled
+
+
+def _is_broken(column: ColumnStatistics, symptom: Symptom, share: Share) -> bool:
+    """Whether a fault has taken half or more of the cells that would have been sound."""
+    if symptom not in _FAULTS or (symptom == "outside" and column.range and column.range.grows):
+        return False
+    return share.among >= _FEWEST_ROWS_TO_REFUSE and 1 - share.value <= (1 - column.shares[symptom].value) / 2
+
+
+def _in_rows(cells: int, rows: int) -> str:
+    return "in this row" if rows == 1 else f"in {cells:,} of {rows:,} rows"
+
+
+def _percent(share: Share) -> str:
+    return "none" if not share.cells else "under 1%" if share.value < 0.01 else f"{share.value:.0%}"
+
+
+def _quoted(value: str) -> str:
+    return repr(value[:40] + "..." * (len(value) > 40))
+
+
+def _range_of(column: ColumnStatistics) -> str:
+    assert column.range
+    return f"from {_written(column.range.least, column.type)} to {_written(column.range.most, column.type)}"
+
+
+def _written(value: float, type: ColumnType) -> str:
+    if type == "date":
+        with suppress(OverflowError):
+            return (datetime(1970, 1, 1) + timedelta(microseconds=value)).date().isoformat()
+    return f"{value:,.10g}"

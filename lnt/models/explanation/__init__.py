@@ -1,0 +1,1 @@
+"""Which columns, conditions and words moved a prediction, and by how much."""

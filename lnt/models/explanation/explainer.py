@@ -1,0 +1,187 @@
+"""Explaining a network whose first layer is linear.
+
+Each column, condition and word adds a vector of its own to that layer's output. So leaving some of them out only
+takes a sum, and Shapley values need no further pass through the encoders.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Literal, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from lnt.data.features.featurizer import Encoder, Featurizer
+from lnt.data.features.matrices import Matrix
+from lnt.evaluation.predictions import Codes
+from lnt.models.conditions import Conditions, columns_read, described
+from lnt.models.explanation.shapley import Floats, shapley_values
+from lnt.models.explanation.words import WordsOfText
+from lnt.spec.explanation import Contribution
+
+_ORDERS, _ORDERS_TO_RANK = 64, 2
+_NUMBERS_AT_ONCE = 4_000_000
+
+
+class Source(NamedTuple):
+    """Something that can contribute to a score, and the columns that it reads."""
+
+    kind: Literal["column", "condition", "rule"]
+    name: str
+    columns: Sequence[str]
+
+
+class Explained(NamedTuple):
+    score: float
+    base_score: float
+    contributions: list[Contribution]
+
+
+def score_of(codes: Codes, logits: Floats) -> Floats:
+    """The logit of each row's class, less the mean logit of the other classes. With two classes it is the log-odds.
+
+    `logits` has shape (rows, points, classes), and the result (rows, points).
+    """
+    classes = logits.shape[2]
+    weights = np.where(codes[:, None] == np.arange(classes), 1, -1 / (classes - 1))
+    return (logits @ weights[:, :, None])[:, :, 0]
+
+
+def by_column(sources: Sequence[Source], values: Floats) -> dict[str, Floats]:
+    """Add up values of shape (rows, sources) by column. A condition's is divided equally among its columns."""
+    totals: dict[str, Floats] = defaultdict(lambda: np.zeros(len(values)))
+    for source, of_source in zip(sources, values.T, strict=True):
+        for name in source.columns:
+            totals[name] += of_source / len(source.columns)
+    return totals
+
+
+def largest_first(contributions: Sequence[Contribution]) -> list[Contribution]:
+    return sorted(contributions, key=lambda each: -abs(each["contribution"]))
+
+
+@dataclass(frozen=True, eq=False)
+class Explainer:
+    featurizer: Featurizer
+    weight: Floats
+    """Of the first layer, in shape (units, features)."""
+    bias: Floats
+    head: Callable[[Floats], Floats] | None
+    """From the first layer's output to logits, in shape (points, classes). A linear model has none."""
+    average_features: Sequence[float]
+    """The mean of each feature that does not come from text. If it is empty, they count as 0."""
+    conditions: Conditions | None = None
+    select: Callable[[Matrix], NDArray[np.bool_]] | None = None
+    """Which columns the network sees in each row, if that is not all of them."""
+
+    @cached_property
+    def sources(self) -> list[Source]:
+        stated = self.conditions.stated if self.conditions else []
+        return [Source("column", name, [name]) for name in self.featurizer.types] + [
+            Source("condition", described(each), sorted(columns_read(each, list(self._text_encoders))))
+            for each in stated
+        ]
+
+    def explain(self, frame: pl.DataFrame, codes: Codes) -> Iterator[Explained]:
+        """The explanation of each row's score for the class that `codes` gives it."""
+        texts = {name: frame[name].to_list() for name in self._text_encoders}
+        for rows, starts, parts in self._in_blocks(frame):
+            for row, start, of_row in zip(rows, starts, parts, strict=True):
+                cells = {name: column[row] for name, column in texts.items()}
+                yield self._explain_row(start, of_row, cells, codes[row : row + 1])
+
+    def rough_values(self, frame: pl.DataFrame, codes: Codes) -> Floats:
+        """Contributions in shape (rows, sources), from few orders. That is enough for a mean over many rows."""
+        return np.concatenate([
+            shapley_values(partial(self._score, codes[rows]), starts, parts, _ORDERS_TO_RANK)
+            for rows, starts, parts in self._in_blocks(frame)
+        ])  # fmt: skip
+
+    def _explain_row(self, start: Floats, parts: Floats, texts: Mapping[str, str | None], code: Codes) -> Explained:
+        score, moving = partial(self._score, code), np.flatnonzero(parts.any(axis=1)).tolist()
+        words: dict[int, list[str]] = {}
+        vectors = []
+        for at in moving:
+            source = self.sources[at]
+            if source.kind == "column" and (text := texts.get(source.name)):
+                words[at], of_words = self._word_vectors(source.name, text)
+                # What rounding leaves over is spread over the words, so that they add up to the column.
+                vectors.append(of_words + (parts[at] - of_words.sum(axis=0)) / len(of_words))
+            else:
+                vectors.append(parts[at : at + 1])
+        orders = _ORDERS if self.head else 2
+        values = iter(shapley_values(score, start[None], np.vstack([parts[:0], *vectors])[None], orders)[0].tolist())
+        contributions: list[Contribution] = []
+        for at, of_source in zip(moving, vectors, strict=True):
+            kind, name, _ = self.sources[at]
+            amounts = [next(values) for _ in range(len(of_source))]
+            contributions.append({"kind": kind, "name": name, "contribution": sum(amounts)})
+            if at in words:
+                pairs = zip(words[at], amounts, strict=True)
+                contributions[-1]["words"] = [{"word": word, "contribution": amount} for word, amount in pairs]
+        base = score(start[None, None]).item()
+        total = base + sum(each["contribution"] for each in contributions)
+        return Explained(total, base, largest_first(contributions))
+
+    def _score(self, codes: Codes, points: Floats) -> Floats:
+        logits = self.head(points.reshape(-1, points.shape[2])) if self.head else points
+        return score_of(codes, logits.reshape(*points.shape[:2], -1))
+
+    def _word_vectors(self, column: str, text: str) -> tuple[list[str], Floats]:
+        of_text = WordsOfText(text)
+        if not of_text.words:
+            return [text], np.zeros((1, len(self.bias)), np.float32)
+        projected = [of_text.features(encoder) @ weight for encoder, weight in self._text_encoders[column]]
+        return of_text.words, np.sum(projected, axis=0)
+
+    def _in_blocks(self, frame: pl.DataFrame) -> Iterator[tuple[range, Floats, Floats]]:
+        """For some rows at a time, the first layer's output for the reference row and what each source adds to it."""
+        size = max(_NUMBERS_AT_ONCE // (len(self.sources) * len(self.bias)), 1)
+        columns = len(self.featurizer.types)
+        for first in range(0, frame.height, size):
+            block = frame.slice(first, size)
+            matrix = self.featurizer.encode(block)
+            parts = np.zeros((block.height, len(self.sources), len(self.bias)), np.float32)
+            for _, column, features in self._encoders:
+                parts[:, column] += matrix[:, features] @ self.weight[:, features].T
+            seen = self.select(matrix) if self.select else np.ones((block.height, columns), bool)
+            parts[:, :columns] = (parts[:, :columns] - self._reference) * seen[:, :, None]
+            if self.conditions:
+                parts[:, columns:] = self.conditions.encode(block)[:, :, None] * self.weight[:, matrix.shape[1] :].T
+            starts = self.bias + (seen[:, :, None] * self._reference).sum(axis=1)
+            yield range(first, first + block.height), starts, parts
+
+    @cached_property
+    def _encoders(self) -> list[tuple[Encoder, int, slice]]:
+        """Each encoder, the position of its column, and the positions of its features."""
+        positions = {name: position for position, name in enumerate(self.featurizer.types)}
+        ends = np.cumsum([encoder.width for encoder in self.featurizer.encoders]).tolist()
+        return [
+            (encoder, positions[encoder.column], slice(end - encoder.width, end))
+            for encoder, end in zip(self.featurizer.encoders, ends, strict=True)
+        ]
+
+    @cached_property
+    def _text_encoders(self) -> dict[str, list[tuple[Encoder, Floats]]]:
+        """By column of text: its encoders, each with its weights in shape (features, units)."""
+        found: dict[str, list[tuple[Encoder, Floats]]] = {
+            name: [] for name, type in self.featurizer.types.items() if type == "text"
+        }
+        for encoder, _, features in self._encoders:
+            if encoder.column in found:
+                found[encoder.column].append((encoder, self.weight[:, features].T))
+        return found
+
+    @cached_property
+    def _reference(self) -> Floats:
+        """What each column adds to the first layer's output in the reference row, in shape (columns, units)."""
+        means = np.zeros(self.featurizer.width, np.float32)
+        if self.average_features:
+            means[~self.featurizer.features_of(self._text_encoders)] = self.average_features
+        vectors = np.zeros((len(self.featurizer.types), len(self.bias)), np.float32)
+        for _, column, features in self._encoders:
+            vectors[column] += self.weight[:, features] @ means[features]
+        return vectors

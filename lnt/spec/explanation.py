@@ -1,0 +1,27 @@
+"""The reasons for a prediction."""
+
+from typing import Literal, NotRequired
+
+from typing_extensions import TypedDict
+
+
+class WordContribution(TypedDict):
+    word: str
+    contribution: float
+
+
+class Contribution(TypedDict):
+    """How far a column, a rule's condition or a logic layer's rule moved a score. A text lists all its words."""
+
+    kind: Literal["column", "condition", "rule"]
+    name: str
+    contribution: float
+    words: NotRequired[list[WordContribution]]
+
+
+class Explanation(TypedDict, total=False):
+    """`score` is the log-odds of the label. It is `base_score`, that of an average row, plus the contributions."""
+
+    score: float
+    base_score: float
+    contributions: list[Contribution]
