@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 from lnt.errors import DivergedError, InputError, LntError
 
 if TYPE_CHECKING:
+    from lnt.batch.prediction_files import predict_file
     from lnt.client import Client
+    from lnt.data.sql import read_sql
     from lnt.estimator import RuleClassifier
     from lnt.experiment.result import Result
     from lnt.methods.solver_layer.layer import SolverLayer
@@ -31,6 +33,8 @@ __all__ = [
     "Theory",
     "labeled_scorer",
     "load",
+    "predict_file",
+    "read_sql",
     "run",
 ]
 
@@ -46,6 +50,8 @@ _HOMES = {
     "Theory": "lnt.rules.theories.theory",
     "labeled_scorer": "lnt.model_selection",
     "load": "lnt.models.loading",
+    "predict_file": "lnt.batch.prediction_files",
+    "read_sql": "lnt.data.sql",
     "run": "lnt.running",
 }
 

@@ -16,6 +16,7 @@ from lnt.spec.common import BaseExperiment
 from lnt.spec.data import Datasets, naming_the_table
 from lnt.spec.experiment import EXPERIMENT, Experiment
 from lnt.spec.files import read_document, with_rules
+from lnt.spec.queries import query_in
 from lnt.spec.reading import log_notices, with_read_options
 
 Spec = Mapping[str, Any] | Experiment | str | PathLike[str]
@@ -24,8 +25,8 @@ Spec = Mapping[str, Any] | Experiment | str | PathLike[str]
 def run(spec: Spec, *, watch: Watcher = unwatched, **read_options: Any) -> Result:
     """Train and evaluate one experiment, given as a mapping or as the path of a spec file.
 
-    Where a request to the service takes a dataset's id, this takes a path, a data frame or a mapping of arrays,
-    and `rules` may be a path too. Paths are relative to the spec file, or else to the current folder.
+    Where a request to the service takes a dataset's id, this takes a path, a SQL query, a data frame or a mapping of
+    arrays, and `rules` may be a path too. Paths are relative to the spec file, or else to the current folder.
     Options such as `sheet` or `decimal` may stand in the spec's `data`, or be given here.
     """
     experiment, tables = load_experiment(spec, **read_options)
@@ -45,7 +46,7 @@ def load_experiment(spec: Spec, **read_options: Any) -> tuple[Experiment, dict[s
     if not isinstance(document, Mapping):
         raise InputError('a spec is an object, such as {"rules": "multi_good"}')
     document = with_rules(with_read_options(document, read_options), folder)
-    frames = _take_frames(document)
+    frames = _take_frames(document, folder)
     experiment = validate(EXPERIMENT, document)
     tables = {}
     for role, reference in experiment.data.references.items():
@@ -63,8 +64,11 @@ def load_experiment(spec: Spec, **read_options: Any) -> tuple[Experiment, dict[s
     return experiment, tables
 
 
-def _take_frames(document: dict[str, Any]) -> dict[str, Any]:
-    """Leave only text where the document names its tables, and return the frames that stood there."""
+def _take_frames(document: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Leave only text where the document names its tables, and return the frames that stood there.
+
+    A SQL query counts as the frame that it gives.
+    """
     if not isinstance(document.get("data"), Mapping):
         return {}
     data = document["data"] = dict(document["data"])
@@ -72,6 +76,12 @@ def _take_frames(document: dict[str, Any]) -> dict[str, Any]:
     frames = {}
     for role in ("dataset", "validation", "test"):
         source = data.get(role)
+        with located("data", role):
+            if query := query_in(source, folder):
+                # SQLAlchemy is slow to import.
+                from lnt.data.sql import read_sql
+
+                source = read_sql(query)
         if isinstance(source, PathLike):
             data[role] = str(Path(source))
         elif hasattr(source, "columns") or isinstance(source, list | Mapping):

@@ -3,24 +3,27 @@
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import IO, TYPE_CHECKING, Any, Self, TypeVar
 
 from pydantic import BaseModel
 from pydantic_core import from_json
 
 from lnt.client.batches import row_batches
-from lnt.client.local_files import LocalFiles, document_and_folder, open_table, read_table
+from lnt.client.local_files import LocalFiles, document_and_folder, open_table
 from lnt.client.transport import Transport
 from lnt.errors import InputError, LntError
 from lnt.report.documents import ComparisonDocuments, Documents, ExperimentDocuments
+from lnt.spec.batches import BatchRecord
 from lnt.spec.comparison import Comparison
 from lnt.spec.decision import Decision
 from lnt.spec.experiment import Experiment
 from lnt.spec.files import read_rules
 from lnt.spec.metrics import Metrics
+from lnt.spec.named_models import ModelRecord, ModelVersion, Replacement, is_experiment_id
+from lnt.spec.output_files import replacing
 from lnt.spec.plot_data import PlotData
 from lnt.spec.prediction import JSON
 from lnt.spec.reading import log_notices, read_options, with_read_options
@@ -42,7 +45,7 @@ _PROGRESS_SECONDS = 0.5
 
 
 class UnsuccessfulError(LntError):
-    """The experiment that was waited for failed, or was cancelled."""
+    """The experiment or batch that was waited for failed, or was cancelled."""
 
 
 class Client:
@@ -63,7 +66,7 @@ class Client:
         self._transport.close()
 
     def upload(self, table: Any, idempotency_key: str | None = None, **options: Any) -> DatasetRecord:
-        """Store a file, or a Polars or pandas frame, or a mapping of arrays such as images.
+        """Store a file, the rows of a SQL query, a Polars or pandas frame, or a mapping of arrays such as images.
 
         `options` say how to read it, as in `sheet="Loans"`. Its notices are logged, and are in the record too.
         """
@@ -147,14 +150,12 @@ class Client:
         self._send("DELETE", "experiments", id)
 
     def predict(self, id: str, rows: Any, seed: int | None = None, explain: bool = False, **options: Any) -> list[Any]:
-        """An answer for each row of a frame, a list, a file, or the dataset that `upload` returned.
+        """An answer for each row of a frame, a list, a file, a SQL query, or the dataset that `upload` returned.
 
-        `options` say how to read a file or a dataset.
+        `id` is an experiment's, or the name of a published model. `options` say how to read a file or a dataset.
         """
         if isinstance(rows, str | PathLike):
-            table = read_table(Path(rows), read_options(options))
-            with table.errors_with_lines():
-                return self.predict(id, table.to_predict({}), seed, explain)
+            return self._predict_file(self.pinned(id), rows, seed, explain, options)
         query: dict[str, Any] = {"seed": seed, "explain": explain} | read_options(options).as_text()
         media_type, bodies = (JSON, [{"dataset": rows.id}]) if isinstance(rows, DatasetRecord) else row_batches(rows)
         if options and not isinstance(rows, DatasetRecord):
@@ -162,18 +163,130 @@ class Client:
         predictions: list[Any] = []
         for body in bodies:
             try:
-                answer = self._send("POST", "experiments", id, "predict", body=body, media_type=media_type, **query)
+                content = self._send("POST", *_model_route(id), "predict", body=body, media_type=media_type, **query)
             except InputError as error:
                 # The service counts the rows of each request from 0.
                 location = (part + len(predictions) if isinstance(part, int) else part for part in error.location)
                 raise InputError(str(error), tuple(location)) from None
-            predictions += from_json(answer)["predictions"]
+            answer = from_json(content)
+            predictions += answer["predictions"]
+            # If a new version is published meanwhile, the remaining rows still go to the one that answered.
+            id = f"{id.partition('@')[0]}@{answer['version']}" if "version" in answer else id
+        return predictions
+
+    def _predict_file(self, id: str, source: Any, seed: int | None, explain: bool, options: Any) -> list[Any]:
+        from lnt.data.parts import read_parts, source_name
+
+        predictions = []
+        for part in read_parts(Path(source) if isinstance(source, PathLike) else source, read_options(options)):
+            log_notices(source_name(source), part.table.profile.notices)
+            with part.errors_with_lines(0):
+                predictions += self.predict(id, part.to_predict({}), seed, explain)
         return predictions
 
     def download(self, id: str, path: str | PathLike[str], seed: int | None = None) -> Path:
-        """Save the model where `lnt.load` can open it."""
-        Path(path).write_bytes(self._send("GET", "experiments", id, "model", seed=seed))
+        """Save an experiment's model, or a published one, where `lnt.load` can open it."""
+        with replacing(Path(path)) as file:
+            self._transport.download(file, *_model_route(id), "model", seed=seed)
         return Path(path)
+
+    def publish(
+        self,
+        name: str,
+        experiment: str | None = None,
+        *,
+        seed: int | None = None,
+        version: int | None = None,
+        note: str | None = None,
+        accept_changes: bool = False,
+        base_version: int | None = None,
+    ) -> ModelRecord:
+        """Make an experiment's model, or an earlier `version`, the next version of a name.
+
+        Raises a ConflictError if its columns or classes differ from the latest version's, unless `accept_changes`.
+        """
+        body = {"experiment": experiment, "seed": seed, "version": version, "note": note}
+        conditions = {"accept_changes": accept_changes, "base_version": base_version}
+        return ModelRecord.model_validate_json(self._send("PUT", "models", name, body=body | conditions))
+
+    def preview_model(
+        self, name: str, experiment: str | None = None, *, seed: int | None = None, version: int | None = None
+    ) -> Replacement:
+        """What `publish` would change."""
+        return self._read(Replacement, "models", name, "preview", experiment=experiment, seed=seed, version=version)
+
+    def model(self, reference: str) -> ModelRecord:
+        """A published model, by `name` or `name@version`, with the name's history."""
+        return self._read(ModelRecord, "models", reference)
+
+    def pinned(self, model: str) -> str:
+        """`name@version` for the version that a name now stands for. An experiment's id comes back as it is."""
+        return model if is_experiment_id(model) else self.model(model).reference
+
+    def models(self) -> Iterator[ModelVersion]:
+        """The latest version of each name."""
+        return self._listing(Page[ModelVersion], "models", {})
+
+    def delete_model(self, name: str) -> None:
+        self._send("DELETE", "models", name)
+
+    def submit_batch(
+        self,
+        model: str,
+        table: Any,
+        seed: int | None = None,
+        explain: bool = False,
+        keep: Sequence[str] = (),
+        **options: Any,
+    ) -> str:
+        """Queue a job that predicts for a file, a query, a frame or a dataset, and return the job's id.
+
+        `model` is a name or an experiment's id. `keep` names columns to copy beside the answers.
+        """
+        given = {"model": model, "seed": seed, "explain": explain} | read_options(options).as_text()
+        fields: list[tuple[str, Any]] = [
+            (name, (None, str(value))) for name, value in given.items() if value is not None
+        ]
+        fields += [("keep", (None, name)) for name in ([keep] if isinstance(keep, str) else keep)]
+        with ExitStack() as files:
+            if isinstance(table, DatasetRecord):
+                fields.append(("dataset", (None, table.id)))
+            else:
+                file = files.enter_context(open_table(table))
+                fields.append(("file", (Path(file.name).name, file)))
+            return Accepted.model_validate_json(self._send("POST", "batches", files=fields)).id
+
+    def batch(self, id: str, wait: float = 0) -> BatchRecord:
+        return self._read(BatchRecord, "batches", id, wait=wait)
+
+    def batches(self) -> Iterator[BatchRecord]:
+        """Newest first."""
+        return self._listing(Page[BatchRecord], "batches", {})
+
+    def wait_for_batch(
+        self, id: str, timeout: float | None = None, on_progress: OnProgress | None = None
+    ) -> BatchRecord:
+        """The job's record once it has succeeded. Raises UnsuccessfulError or TimeoutError otherwise."""
+        for seconds in self._poll_times(id, timeout, on_progress):
+            batch = self.batch(id, wait=seconds)
+            if batch.status not in _UNFINISHED:
+                break
+            if on_progress:
+                on_progress(batch.progress)
+        if batch.status != "succeeded":
+            raise UnsuccessfulError(f"batch {id} " + (f"failed: {batch.error}" if batch.error else "was cancelled"))
+        return batch
+
+    def download_batch(self, id: str, path: str | PathLike[str] | IO[bytes]) -> None:
+        """Save the job's predictions as CSV, to a path or to an open file."""
+        with replacing(Path(path)) if isinstance(path, str | PathLike) else nullcontext(path) as file:
+            self._transport.download(file, "batches", id, "predictions.csv")
+
+    def cancel_batch(self, id: str) -> Accepted:
+        return Accepted.model_validate_json(self._send("POST", "batches", id, "cancel"))
+
+    def delete_batch(self, id: str) -> None:
+        self._send("DELETE", "batches", id)
 
     def sweep(
         self,
@@ -298,6 +411,10 @@ class Client:
         for dataset in local.uploaded.values():
             with suppress(LntError):
                 self._send("DELETE", "datasets", dataset)
+
+
+def _model_route(model: str) -> tuple[str, str]:
+    return "experiments" if is_experiment_id(model) else "models", model
 
 
 def _report(subject: Documents) -> "Report":

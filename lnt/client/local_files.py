@@ -4,7 +4,7 @@ import io
 from collections.abc import Callable, Iterable, Mapping
 from os import PathLike
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 
 from pydantic import TypeAdapter
 
@@ -12,10 +12,8 @@ from lnt.errors import InputError, located
 from lnt.spec.base import validate
 from lnt.spec.data import Datasets
 from lnt.spec.files import names_a_file, read_document, read_rules
+from lnt.spec.queries import is_query, query_in
 from lnt.spec.reading import ReadOptions
-
-if TYPE_CHECKING:
-    from lnt.data.table import Table
 
 _TABLES = ("data.dataset", "data.validation", "data.test")
 _OPTIONS = {f"data.{name}": name for name in (*ReadOptions.model_fields, "options_for")}
@@ -23,7 +21,11 @@ _DATASETS = TypeAdapter(Datasets)
 
 
 def open_table(source: Any) -> IO[bytes]:
-    """A file as it is, a frame as Parquet, or arrays with several axes as .npz. The result has a `name`."""
+    """A file as it is, a frame or a query as Parquet, or arrays with several axes as .npz. The result has a `name`."""
+    if query := query_in(source):
+        from lnt.data.sql import read_sql
+
+        source = read_sql(query)
     if isinstance(source, str | PathLike):
         try:
             return Path(source).open("rb")
@@ -62,7 +64,7 @@ class LocalFiles:
 
     def __init__(self, upload: Callable[[Any, ReadOptions], str], folder: Path) -> None:
         self._upload, self._folder = upload, folder
-        self.uploaded: dict[tuple[Path | int, str], str] = {}
+        self.uploaded: dict[tuple[Path | str | int, str], str] = {}
         self._options: dict[str, Any] = {}
         """The reading options that the request's `data` has."""
         self._sources: list[Any] = []
@@ -86,8 +88,10 @@ class LocalFiles:
         return [self.resolve(value, path) for value in list(values)]
 
     def _dataset(self, source: Any, role: str) -> Any:
-        origin: Path | int = id(source)
-        if isinstance(source, PathLike) or (isinstance(source, str) and Path(source).suffix):
+        origin: Path | str | int = id(source)
+        if is_query(source):
+            origin = source
+        elif isinstance(source, PathLike) or (isinstance(source, str) and Path(source).suffix):
             origin = source = (self._folder / source).absolute()
         elif not (hasattr(source, "columns") or isinstance(source, list | Mapping)):
             return source
@@ -97,10 +101,3 @@ class LocalFiles:
             self.uploaded[key] = self._upload(source, options)
             self._sources.append(source)
         return self.uploaded[key]
-
-
-def read_table(path: Path, options: ReadOptions) -> "Table":
-    """Read a file of rows to predict."""
-    from lnt.data.loading import table_from_path
-
-    return table_from_path(path, options, profiled=False)

@@ -2,7 +2,9 @@
 
 import os
 import time
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import IO, Any
 from urllib.parse import quote
 
 import httpx
@@ -57,8 +59,7 @@ class Transport:
         if body is not None:
             headers["Content-Type"] = media_type
             body = body if isinstance(body, bytes) else to_json(body, fallback=_plain)
-        path = "/".join(quote(part, safe="") for part in route)
-        given = {name: value for name, value in query.items() if value is not None}
+        path, given = _path(route), _given(query)
         request = self._http.build_request(method, path, content=body, files=files, params=given, headers=headers)
         # A GET is retried while the service restarts. If it has never answered, the address is probably wrong.
         retry_for, first_failure = (_RETRY_FOR_SECONDS if method == "GET" and self._has_answered else 0), None
@@ -71,18 +72,39 @@ class Transport:
                     raise
             time.sleep(_RETRY_SECONDS)
 
+    def download(self, file: IO[bytes], *route: str, **query: Any) -> None:
+        """Write a response to a file as it arrives."""
+        with self._reaching_service(), self._http.stream("GET", _path(route), params=_given(query)) as response:
+            if not response.is_success:
+                response.read()
+                raise _as_exception(response)
+            file.writelines(response.iter_bytes())
+
     def _exchange(self, request: httpx.Request) -> bytes:
-        try:
+        with self._reaching_service():
             response = self._http.send(request)
+        self._has_answered = True
+        if not response.is_success:
+            raise _as_exception(response)
+        return response.content
+
+    @contextmanager
+    def _reaching_service(self) -> Iterator[None]:
+        try:
+            yield
         except httpx.TransportError as error:
             raise ServiceError(
                 f"no answer from {self._http.base_url.copy_with(userinfo=b'')} ({str(error) or type(error).__name__}); "
                 "start the service with `lnt serve`, or set LNT_URL"
             ) from None
-        self._has_answered = True
-        if not response.is_success:
-            raise _as_exception(response)
-        return response.content
+
+
+def _path(route: Iterable[str]) -> str:
+    return "/".join(quote(part, safe="") for part in route)
+
+
+def _given(query: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in query.items() if value is not None}
 
 
 def _plain(value: Any) -> Any:

@@ -1,5 +1,6 @@
 """Publishing a model under a name, and the record of that name's versions."""
 
+import re
 from datetime import datetime
 from typing import Annotated, Self
 
@@ -12,6 +13,12 @@ from lnt.spec.metric_info import Metric
 
 NAME = r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}"
 """A name has only characters that need no quoting in a URL, a header or a command."""
+
+
+def is_experiment_id(model: str) -> bool:
+    """Wherever a model is asked for, 16 hexadecimal digits are an experiment's id, and anything else is a name."""
+    return bool(re.fullmatch("[0-9a-f]{16}", model))
+
 
 VersionNumber = Annotated[int, Field(ge=1, lt=1_000_000_000)]
 

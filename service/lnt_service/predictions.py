@@ -1,5 +1,6 @@
 """Answering requests for predictions. This runs in the processes of `prediction_pools.py`."""
 
+import io
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import lru_cache
@@ -11,8 +12,11 @@ from pydantic import TypeAdapter
 from pydantic_core import from_json, to_json
 
 from lnt import limits
+from lnt.batch.row_keys import RowKeys
+from lnt.batch.scoring import Scoring
 from lnt.data.files.reading import read_file
 from lnt.data.loading import table_from_file
+from lnt.data.parts import Part
 from lnt.data.rows import read_rows
 from lnt.data.schema import Schema, resolve_schema
 from lnt.data.table import Table
@@ -21,13 +25,12 @@ from lnt.models.loading import KINDS, Predictor, model_from
 from lnt.rules.columns.binding import RuleSet, bind_rules
 from lnt.rules.columns.explaining import fired_rules
 from lnt.spec.base import validate
-from lnt.spec.data import TableData, TaggingData
+from lnt.spec.data import SENTENCE, TableData, TaggingData
 from lnt.spec.distill import DistillExperiment
 from lnt.spec.prediction import CSV, PARQUET, Prediction, PredictionRequest
 from lnt.spec.reading import NO_OPTIONS, ReadOptions
 from lnt.store import Store, datasets, experiments
 from lnt.store.named_models import Version
-from lnt_service.predictions_csv import predictions_csv, row_keys
 from lnt_service.runs import published_run
 from lnt_service.stored_models import StoredModel, find_model
 from lnt_service.uploads import read_table
@@ -110,12 +113,13 @@ def predict_as_csv(store: Store, id: str, dataset: str) -> bytes:
     identifier = None
     if isinstance(data, TableData):
         identifier = datasets.profiles(store, {"dataset": data.dataset})[data.dataset].identifier
+    words = [SENTENCE, *list(model.columns)[:1]] if isinstance(data, TaggingData) else []
     with located("dataset"):
         table = _read_dataset(store, dataset, NO_OPTIONS)
-        with table.errors_with_lines():
-            predictions = model.predictions(table.to_predict(model.columns))
-    words = list(model.columns)[:1] if isinstance(data, TaggingData) else []
-    return predictions_csv(predictions, row_keys(table, identifier, words)).encode()
+        identifier = identifier if identifier in table.frame.columns else table.profile.identifier
+        keys = RowKeys(optional=[*filter(None, [identifier]), *words], numbered=True)
+        Scoring([Part(table)], model.columns, model.predictions, keys).write_csv(file := io.BytesIO())
+    return file.getvalue()
 
 
 def _parse_request(body: bytes) -> PredictionRequest:

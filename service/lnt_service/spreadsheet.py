@@ -1,20 +1,13 @@
-"""Writing results as CSV, with text escaped so that a spreadsheet does not run it as a formula."""
+"""Writing the results of sweeps and lists of experiments as CSV."""
 
-import csv
-import io
-import json
-import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
 
+from lnt.report.csv_text import csv_lines
 from lnt.spec.changes import leaves
 from lnt.spec.metrics import Figures
 from lnt.spec.records import ExperimentSummary
 from lnt.spec.sweeps import SweepRecord
 
-# A spreadsheet reads a class name such as -1 as a number, so that needs no escaping.
-_FORMULA = re.compile(r"(?![-+][0-9.]+\Z)\s*[-+=@]")
-_WRITTEN_AS_JSON = (list, dict, bool)
 _FIGURES = [
     *(f"validation.{name}" for name in Figures.model_fields),
     "evaluated_on",
@@ -38,15 +31,3 @@ def experiments_csv(pages: Iterable[Sequence[ExperimentSummary]]) -> Iterator[st
     yield csv_lines([ExperimentSummary.model_fields])
     for page in pages:
         yield csv_lines(experiment.model_dump(mode="json").values() for experiment in page)
-
-
-def csv_lines(rows: Iterable[Iterable[Any]]) -> str:
-    file = io.StringIO()
-    csv.writer(file).writerows(map(safe_cell, row) for row in rows)
-    return file.getvalue()
-
-
-def safe_cell(value: Any) -> Any:
-    if isinstance(value, str):
-        return f"'{value}" if _FORMULA.match(value) else value
-    return json.dumps(value, ensure_ascii=False) if isinstance(value, _WRITTEN_AS_JSON) else value

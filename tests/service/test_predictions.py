@@ -8,12 +8,12 @@ import polars as pl
 import pytest
 
 import lnt
+from lnt.batch.predictions_csv import predictions_csv
 from lnt.data.features.featurizer import Featurizer
 from lnt.models.network import NetworkModel, from_torch
 from lnt.spec.prediction import PredictionRequest
 from lnt.training.stack import initial_layers
 from lnt_service.predictions import load_model
-from lnt_service.predictions_csv import predictions_csv
 from lnt_service.stored_models import StoredModel
 from tests.support import ENDLESS, LOAN_RULES, QUICK, loans
 

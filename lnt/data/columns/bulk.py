@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import polars as pl
 
 _CELLS_AT_ONCE = 100_000
+SAMPLE_CELLS = 200
 FIRST_CELLS = 10
 """Most columns that fail a test do so within this many cells."""
 
@@ -73,6 +74,6 @@ def present(column: pl.Series) -> pl.Series:
     return column.drop_nulls() if column.null_count() else column
 
 
-def samples(columns: Iterable[pl.Series], size: int = 200) -> Iterator[pl.Series]:
+def samples(columns: Iterable[pl.Series], size: int = SAMPLE_CELLS) -> Iterator[pl.Series]:
     """The first cells that are filled in."""
     return (present(column).slice(0, size) for column in columns)

@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -23,16 +24,24 @@ _SUMMARY = re.compile(
 
 
 def under_header(
-    header: Header, body: pl.DataFrame, lines: NDArray[np.int64], options: ReadOptions, **detected: Any
+    header: Header,
+    body: pl.DataFrame,
+    lines: NDArray[np.int64],
+    options: ReadOptions,
+    earlier: Iterable[pl.DataFrame] | None = (),
+    **detected: Any,
 ) -> RawTable:
-    """`body` has every row below the header as text, and `lines` the line on which each starts."""
+    """`body` has every row below the header as text, and `lines` the line on which each starts.
+
+    Where it is the last part of a file, `earlier` has the parts before it. For any other part that is None.
+    """
     notices = list(header.notices)
     if options.last_row and (count := int((lines > options.last_row).sum())):
         notices.append(f"Skipped {count:,} row{'s' * (count > 1)} below line {options.last_row}.")
         body, lines = body.head(-count), lines[:-count]
     if repeats := _repeated_headers(header.names, body):
         notices.append(f"Skipped the header where it comes again, on {listed('line', lines[repeats])}.")
-    footer = [] if options.last_row else list(_footer(body, lines, notices))
+    footer = [] if options.last_row or earlier is None else list(_footer(body, lines, earlier, notices))
     frame = _named(body, header, notices)
     return RawTable(frame, lines, [*repeats, *footer], notices, detected | {"header_row": header.header_row})
 
@@ -67,18 +76,21 @@ def _repeated_headers(names: Row, body: pl.DataFrame) -> list[int]:
     return pl.select(pl.all_horizontal(column == name for column, name in named)).to_series().arg_true().to_list()
 
 
-def _footer(body: pl.DataFrame, lines: NDArray[np.int64], notices: list[str]) -> Iterator[int]:
+def _footer(
+    body: pl.DataFrame, lines: NDArray[np.int64], earlier: Iterable[pl.DataFrame], notices: list[str]
+) -> Iterator[int]:
     """The last rows that cannot be data: words in a column of numbers, or a row that says `Total` and holds a sum."""
     start = max(body.height - SAMPLE_ROWS, 0)
     rows = dict(enumerate(body.slice(start).rows(), start))
     captions = _trailing_captions(rows)
     above = [row for at, row in rows.items() if at not in captions]
+    earlier_sums = cache(lambda: sum(map(_sums, earlier), np.zeros(body.width)))
     for at, caption in sorted(captions.items()):
         is_summary = _SUMMARY.fullmatch(caption)
         is_out_of_place = words_among_numbers(rows[at], above) and (is_summary or " " in caption)
         follows_empty_row = at - 1 in rows and not filled(rows[at - 1])
         described = f"line {lines[at]} ({quoted(', '.join(filled(rows[at])))})"
-        if is_out_of_place or (is_summary and _ends_in_a_sum(body.head(at + 1))):
+        if is_out_of_place or (is_summary and _ends_in_a_sum(body.head(at + 1), earlier_sums())):
             notices.append(f"Skipped {described} as {'totals' if is_summary else 'a footnote'}.")
             yield at
         elif at and body.width > 2 and (is_summary or follows_empty_row):
@@ -97,8 +109,19 @@ def _trailing_captions(rows: Mapping[int, Row]) -> dict[int, str]:
     return captions
 
 
-def _ends_in_a_sum(body: pl.DataFrame) -> bool:
-    figures = standardise(pl.DataFrame([cells.tidy(column) for column in body if looks_numeric(column[-1])])).frame
-    columns = (cells.parse(column, "number") for column in figures)
+def _ends_in_a_sum(body: pl.DataFrame, earlier_sums: NDArray[np.float64]) -> bool:
+    at = [at for at, column in enumerate(body) if looks_numeric(column[-1])]
     # The terms may have been rounded for display.
-    return any(column[-1] and math.isclose(column[:-1].sum(), column[-1], rel_tol=1e-3) for column in columns)
+    return any(
+        column[-1] and math.isclose(earlier + column[:-1].sum(), column[-1], rel_tol=1e-3)
+        for column, earlier in zip(_as_numbers(body[:, at]), earlier_sums[at], strict=True)
+    )
+
+
+def _sums(body: pl.DataFrame) -> NDArray[np.float64]:
+    return np.array([column.sum() for column in _as_numbers(body)], float)
+
+
+def _as_numbers(body: pl.DataFrame) -> list[pl.Series]:
+    figures = standardise(pl.DataFrame([cells.tidy(column) for column in body])).frame
+    return [cells.parse(column, "number") for column in figures]

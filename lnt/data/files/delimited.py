@@ -3,10 +3,11 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import dropwhile, islice
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 from lnt import limits
 from lnt.data.files.body import under_header
 from lnt.data.files.contrasts import all_cells_are_new, looks_numeric, new_among_categories, words_among_numbers
-from lnt.data.files.headers import HEAD_ROWS, SAMPLE_ROWS, find_header
+from lnt.data.files.headers import HEAD_ROWS, SAMPLE_ROWS, Header, find_header
 from lnt.data.files.raw import RawTable, listed, quoted
 from lnt.data.files.sizes import check_size, collect_within_limits
 from lnt.errors import InputError
@@ -26,25 +27,51 @@ _UNUSED_CHARACTER = "\x1f"
 """The separator that a file of one column is read with."""
 
 
+class Layout(NamedTuple):
+    """What the first rows of a file show."""
+
+    option: str
+    """The value of the option `separator`."""
+    header: Header
+    first_line: int
+    """The line of the column names."""
+    notices: list[str]
+
+    @property
+    def separator(self) -> str:
+        return _character(self.option)
+
+    @property
+    def width(self) -> int:
+        return len(self.header.names)
+
+
 def read_delimited(text: str, options: ReadOptions) -> RawTable:
     """The csv module reads the first rows, to find the header. Polars then splits the whole file."""
-    csv.field_size_limit(limits.UNPACKED_BYTES - 1)
     text, notices = _up_to_line(text, options.last_row)
     # A table that was copied from a chat may end in the fence of its code block.
     text = text.rstrip("\n ").removesuffix("\n```")
+    layout = find_layout(text, options)
+    text = text.split("\n", layout.first_line - 1)[-1]
+    cells, lines = split(text, layout, layout.first_line)
+    body = slice(layout.header.end - layout.header.start, None)
+    table = under_header(layout.header, cells[body], lines[body], options, separator=layout.option)
+    return replace(table, notices=table.notices + notices + layout.notices)
+
+
+def find_layout(text: str, options: ReadOptions) -> Layout:
+    csv.field_size_limit(limits.UNPACKED_BYTES - 1)
     option = options.separator or _detect_separator(text, options)
-    separator = _UNUSED_CHARACTER if option == NO_SEPARATOR else option
-    head, head_lines = _head(text, separator)
-    header = find_header(head, head_lines, options)
-    first_line, width = head_lines[header.start], len(header.names)
-    check_size(0, width)
+    head, lines = _head(text, _character(option))
+    header = find_header(head, lines, options)
+    check_size(0, len(header.names))
     # The last row of the head may have been cut off.
-    notices += _short_row_notices(head[header.end : -1], head_lines[header.end :], width)
-    cells = _split(text, separator, first_line, width)
-    lines = first_line + _lines_before(cells, has_breaks=text.count("\n") - first_line + 1 >= cells.height)
-    body = slice(header.end - header.start, None)
-    table = under_header(header, cells[body], lines[body], options, separator=option)
-    return replace(table, notices=table.notices + notices)
+    notices = _short_row_notices(head[header.end : -1], lines[header.end :], len(header.names))
+    return Layout(option, header, lines[header.start], notices)
+
+
+def _character(option: str) -> str:
+    return _UNUSED_CHARACTER if option == NO_SEPARATOR else option
 
 
 def _up_to_line(text: str, last_line: int | None) -> tuple[str, list[str]]:
@@ -63,23 +90,28 @@ def _short_row_notices(rows: list[list[str]], lines: list[int], width: int) -> l
     return [f"Found fewer cells than the header has on {listed('line', short)}, and left the last ones empty."]
 
 
-def _split(text: str, separator: str, first_line: int, width: int) -> pl.DataFrame:
-    """Polars needs standard quoting and rows of at most the header's length. Other files are first rewritten so."""
+def split(
+    text: str, layout: Layout, first_line: int, is_unquoted: bool | None = None
+) -> tuple[pl.DataFrame, NDArray[np.int64]]:
+    """The cells of a text that starts with a full row on `first_line`, and the line on which each row starts.
 
-    def scan(text: str, skipped_lines: int) -> pl.DataFrame:
+    Polars needs standard quoting and rows of at most the header's length. Other texts are first rewritten so.
+    `is_unquoted` says whether quotes are ordinary characters. By default the text shows that.
+    """
+
+    def scan(standard: str) -> tuple[pl.DataFrame, NDArray[np.int64]]:
         # Polars takes content that starts with `x^` for compressed data, so an empty line goes in front.
-        content = b"\n" + text.encode()
-        rows = pl.scan_csv(
-            content, has_header=False, skip_lines=skipped_lines + 1, separator=separator, infer_schema=False
-        )
-        return collect_within_limits(rows, header_rows=1)
+        content = b"\n" + standard.encode()
+        rows = pl.scan_csv(content, has_header=False, skip_lines=1, separator=layout.separator, infer_schema=False)
+        cells = collect_within_limits(rows, header_rows=1)
+        return cells, first_line + _lines_before(cells, has_breaks=text.count("\n") >= cells.height)
 
-    if _is_well_quoted(text, separator):
+    if not is_unquoted and is_well_quoted(text, layout.separator):
         with suppress(pl.exceptions.PolarsError):
-            return scan(text, first_line - 1)
-    rows = islice(_rows(text, separator, first_line, width), limits.ROWS + 2)
-    csv.writer(rewritten := io.StringIO(), delimiter=separator).writerows(rows)
-    return scan(rewritten.getvalue(), 0)
+            return scan(text)
+    rows = islice(_rows(text, layout, first_line, is_unquoted), limits.ROWS + 2)
+    csv.writer(rewritten := io.StringIO(), delimiter=layout.separator).writerows(rows)
+    return scan(rewritten.getvalue())
 
 
 def _lines_before(cells: pl.DataFrame, has_breaks: bool) -> NDArray[np.int64]:
@@ -150,32 +182,43 @@ def _is_one_column(rows: list[list[str]], lines: list[int], sample: str, separat
     )
 
 
-def _is_well_quoted(text: str, separator: str) -> bool:
+def is_well_quoted(text: str, separator: str) -> bool:
     # Between tabs, `"Well` and a later `so"` are more likely two texts than one that holds a tab and a line break.
     within, between = r'[^"\t]' if separator == "\t" else '[^"]', rf"\x{ord(separator):02x}\n"
     cell = rf'(?:"(?:{within}|"")*"|[^"{between}]*)'
     return '"' not in text or pl.Series([text]).str.contains(rf"^{cell}(?:[{between}]{cell})*$").item()
 
 
-def _quotes_are_text(lines: list[str], width: int) -> bool:
+def quotes_are_text(parts: Iterable[str], width: int) -> bool:
     """Programs that write tabs often use no quoting at all. Then each line has all its tabs, and stray quotes."""
-    if any(line.count("\t") != width - 1 for line in lines if line.strip()):
-        return False
-    return not _is_well_quoted(re.sub(r'(?m)(^|\t) +"', r'\1"', "".join(lines)), "\t")
+    has_stray_quotes = False
+    for text in parts:
+        if any(line.count("\t") != width - 1 for line in io.StringIO(text) if line.strip()):
+            return False
+        has_stray_quotes |= not is_well_quoted(re.sub(r'(?m)(^|\t) +"', r'\1"', _unpadded(text, "\t")), "\t")
+    return has_stray_quotes
 
 
-def _rows(text: str, separator: str, line: int, width: int) -> Iterator[list[str]]:
-    """The rows from `line` on. Spaces may stand round a quoted cell, and a quote within an unquoted cell is text."""
-    unpadded = re.sub(f'"(?<!"") +(?=[{re.escape(separator)}\n]|$)', '"', text) if separator != " " else text
-    lines, first_line = list(islice(io.StringIO(unpadded), line - 1, None)), line
-    is_unquoted = separator == "\t" and _quotes_are_text(lines, width)
+def _unpadded(text: str, separator: str) -> str:
+    """Without the spaces that follow quoted cells."""
+    return re.sub(f'"(?<!"") +(?=[{re.escape(separator)}\n]|$)', '"', text) if separator != " " else text
+
+
+def _rows(text: str, layout: Layout, first_line: int, is_unquoted: bool | None) -> Iterator[list[str]]:
+    """Spaces may stand round a quoted cell, and a quote within an unquoted cell is text."""
+    separator, width, line = layout.separator, layout.width, first_line
+    if is_unquoted is None:
+        is_unquoted = separator == "\t" and quotes_are_text([text], width)
+    lines = io.StringIO(_unpadded(text, separator))
     reader = csv.reader(
         lines, delimiter=separator, quotechar=None if is_unquoted else '"', skipinitialspace=True, strict=True
     )
     try:
         for row in reader:
             if any(row[width:]):
-                advice = f", or if the table ends above it, {setting('last_row', line - 1)}" * (line > first_line + 1)
+                advice = f", or if the table ends above it, {setting('last_row', line - 1)}" * (
+                    line > layout.first_line + 1
+                )
                 raise InputError(
                     f"line {line} has {len(row)} cells but the header has {width}; name every column, and put quotes "
                     f"round any cell that holds {separator!r}{advice}"

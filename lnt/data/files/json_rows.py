@@ -17,7 +17,11 @@ def read_json_lines(text: str, options: ReadOptions) -> RawTable:
     """An empty line is an empty row, so that rows keep the positions of their lines."""
     if text.startswith("["):
         return read_json(text, options)
-    lines = [_without_nan(line) if "NaN" in line else line.strip() or "{}" for line in text.rstrip().split("\n")]
+    return json_lines(text.rstrip(), first_line=1)
+
+
+def json_lines(text: str, first_line: int) -> RawTable:
+    lines = [_without_nan(line) if "NaN" in line else line.strip() or "{}" for line in text.split("\n")]
     content = "\n".join(lines).encode()
     try:
         # Gathering the keys slows with their number, so rows that keep bringing new ones are caught early.
@@ -25,10 +29,10 @@ def read_json_lines(text: str, options: ReadOptions) -> RawTable:
             check_size(len(lines), len(pl.scan_ndjson(content, infer_schema_length=10**power).collect_schema()))
         frame = collect_within_limits(pl.scan_ndjson(content, infer_schema_length=None))
     except (pl.exceptions.PolarsError, OSError):
-        if number := next((number for number, line in enumerate(lines, start=1) if not _is_object(line)), None):
+        if number := next((number for number, line in enumerate(lines, first_line) if not _is_object(line)), None):
             raise InputError(f"line {number} is not one JSON object") from None
         raise
-    return RawTable(frame.with_columns(map(with_fourth_decimal, frame)), np.arange(frame.height) + 1)
+    return RawTable(frame.with_columns(map(with_fourth_decimal, frame)), np.arange(frame.height) + first_line)
 
 
 def _without_nan(text: str) -> str:

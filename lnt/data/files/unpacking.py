@@ -27,7 +27,7 @@ def unpack(content: bytes, name: str) -> tuple[bytes, str]:
 
 
 def _gunzip(content: bytes) -> bytes:
-    with _refusing_damage(".gz"), gzip.open(io.BytesIO(content)) as stream:
+    with refusing_damage(".gz"), gzip.open(io.BytesIO(content)) as stream:
         # The size is known only by unpacking, so a first pass measures it and keeps nothing.
         while stream.read(_CHUNK_BYTES):
             check_unpacked(stream.tell())
@@ -37,23 +37,31 @@ def _gunzip(content: bytes) -> bytes:
 
 def _unzip(content: bytes) -> tuple[bytes, str]:
     with open_zip(content, ".zip") as archive:
-        # macOS adds a hidden metadata file for each file.
-        names = [name for name in archive.namelist() if name[-1:] != "/" and PurePath(name).name[:1] != "."]
-        if len(names) != 1:
-            raise InputError(f"it holds {len(names):,} files; zip one table alone")
-        return read_member(archive, names[0]), names[0]
+        name = only_member(archive)
+        return read_member(archive, name), name
+
+
+def only_member(archive: zipfile.ZipFile) -> str:
+    # macOS adds a hidden metadata file for each file.
+    names = [name for name in archive.namelist() if name[-1:] != "/" and PurePath(name).name[:1] != "."]
+    if len(names) != 1:
+        raise InputError(f"it holds {len(names):,} files; zip one table alone")
+    return names[0]
 
 
 @contextmanager
 def open_zip(content: bytes, ending: str) -> Iterator[zipfile.ZipFile]:
     """Open a zip whose declared sizes are within the limit. `read_member` reads no more than a declared size."""
-    with _refusing_damage(ending), zipfile.ZipFile(io.BytesIO(content)) as archive:
-        members = archive.infolist()
-        check_unpacked(sum(member.file_size for member in members))
-        # With any other method, zipfile unpacks a whole member however few bytes are asked for.
-        if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
-            raise InputError("it is compressed in an unusual way; save it again with the usual one, deflate")
+    with refusing_damage(ending), zipfile.ZipFile(io.BytesIO(content)) as archive:
+        check_unpacked(sum(member.file_size for member in archive.infolist()))
+        require_deflate(archive)
         yield archive
+
+
+def require_deflate(archive: zipfile.ZipFile) -> None:
+    """With any other method, zipfile unpacks a whole member however few bytes are asked for."""
+    if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in archive.infolist()):
+        raise InputError("it is compressed in an unusual way; save it again with the usual one, deflate")
 
 
 def read_member(archive: zipfile.ZipFile, name: str) -> bytes:
@@ -62,7 +70,7 @@ def read_member(archive: zipfile.ZipFile, name: str) -> bytes:
 
 
 @contextmanager
-def _refusing_damage(ending: str) -> Iterator[None]:
+def refusing_damage(ending: str) -> Iterator[None]:
     try:
         yield
     except InputError:

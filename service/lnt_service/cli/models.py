@@ -1,14 +1,19 @@
 """Commands that use a trained model."""
 
+import shutil
 import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import IO, Annotated, Any
 
 import typer
 
 import lnt
-from lnt.errors import InputError, unknown
-from lnt_service.cli.options import LOCAL, REMOTE, AsJson, Seed, TableFile
+from lnt.errors import InputError
+from lnt_service.cli.options import LOCAL, REMOTE, AsJson, Keep, Output, Seed
 from lnt_service.cli.read_options import takes_read_options
 
 commands = typer.Typer()
@@ -17,41 +22,58 @@ commands = typer.Typer()
 @commands.command(rich_help_panel=LOCAL)
 @takes_read_options
 def predict(
-    model: Annotated[str, typer.Argument(help="A model file, or the id of an experiment on the service.")],
-    table: TableFile,
+    model: Annotated[str, typer.Argument(help="A model file, or a model's name or an experiment's id on the service.")],
+    table: Annotated[str, typer.Argument(help="A file of any length, a SQL query, or - for standard input.")] = "-",
     seed: Seed = None,
     explain: Annotated[bool, typer.Option("--explain", help="Say which rules agree and disagree on each row.")] = False,
-    keep: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN", help="Copy a column, such as an id. May be repeated.")
-    ] = None,
+    keep: Keep = None,
+    output: Output = None,
     as_json: AsJson = False,
     **read_options: Any,
 ) -> None:
     """Print a label and probabilities for each row of a table, as CSV."""
-    from lnt.client.local_files import read_table
-    from lnt.spec.reading import ReadOptions
-    from lnt_service.cli import display
-    from lnt_service.predictions_csv import kept_cells, predictions_csv, row_keys
+    from lnt.batch.row_keys import RowKeys
+    from lnt.batch.scoring import Scoring
+    from lnt.data.parts import read_parts, source_name
+    from lnt.spec.reading import ReadOptions, log_notices
 
-    is_file = Path(model).suffix or Path(model).exists()
-    if is_file and (explain or seed is not None):
-        raise InputError("a model file holds one seed and no rules; give an experiment's id to use --seed or --explain")
-    rows = read_table(table, ReadOptions(**read_options))
-    for name in keep or []:
-        if name not in rows.frame:
-            raise InputError(f"--keep: {unknown('column', name, rows.frame.columns)}")
-    kept = kept_cells(rows, keep) if keep else row_keys(rows) if rows.profile.longest_sentence else None
-    with rows.errors_with_lines():
-        if is_file:
+    if table == "-" and sys.stdin.isatty():
+        raise InputError("name a table, or send one to standard input")
+    source = sys.stdin.buffer if table == "-" else table
+    parts, keys = read_parts(source, ReadOptions(**read_options)), RowKeys(keep or ())
+    with ExitStack() as resources:
+        if _names_a_file(model):
+            if explain or seed is not None:
+                raise InputError(
+                    "a model file holds one seed and no rules; give an experiment's id to use --seed or --explain"
+                )
             loaded = lnt.load(_model_file(Path(model)))
-            predictions = loaded.predictions(rows.to_predict(loaded.columns))
+            scoring = Scoring(parts, loaded.columns, loaded.predictions, keys)
         else:
-            with lnt.Client() as client:
-                predictions = client.predict(model, rows.to_predict({}), seed, explain)
-    if as_json:
-        display.print_json({"predictions": predictions} | ({"rows": kept} if kept else {}))
-    else:
-        sys.stdout.buffer.write(predictions_csv(predictions, kept).encode())
+            client = resources.enter_context(lnt.Client())
+            scoring = Scoring(
+                parts, {}, partial(client.predict, client.pinned(model), seed=seed, explain=explain), keys
+            )
+        file = resources.enter_context(whole_output(output))
+        (scoring.write_json if as_json else scoring.write_csv)(file)
+        log_notices(source_name(source), scoring.notices)
+
+
+@contextmanager
+def whole_output(path: Path | None) -> Iterator[IO[bytes]]:
+    """What is written reaches the file, or else standard output, only if the block ends without an error."""
+    from lnt.spec.output_files import replacing
+
+    with replacing(path) if path else tempfile.SpooledTemporaryFile(1 << 20) as file:
+        yield file
+        if not path:
+            file.seek(0)
+            shutil.copyfileobj(file, sys.stdout.buffer)
+
+
+def _names_a_file(model: str) -> bool:
+    """A model's name may have a dot, but no slash."""
+    return "/" in model or model.lower().endswith(".zip") or _model_file(Path(model)).exists()
 
 
 def _model_file(path: Path) -> Path:
@@ -85,7 +107,7 @@ def decide(
 
 @commands.command(rich_help_panel=REMOTE)
 def download(id: str, path: Annotated[Path, typer.Argument(help="Such as model.zip.")], seed: Seed = None) -> None:
-    """Save an experiment's model, to predict with no service."""
+    """Save an experiment's model or a published one, to predict with no service."""
     with lnt.Client() as client:
         client.download(id, path, seed)
 

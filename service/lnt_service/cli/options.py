@@ -14,7 +14,11 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document, a
 Wait = Annotated[bool, typer.Option("--wait", help="Follow it to its end, and show the result.")]
 AnyId = Annotated[str, typer.Argument(metavar="ID", help="An experiment or a sweep.")]
 SpecFile = Annotated[Path, typer.Argument(help="A JSON or YAML file. Paths in it are relative to it.")]
-TableFile = Annotated[Path, typer.Argument(help="A CSV, TSV, Excel, Parquet or JSON file.")]
+TableFile = Annotated[str, typer.Argument(help="A CSV, TSV, Excel, Parquet or JSON file, or a SQL query.")]
+Keep = Annotated[
+    list[str] | None, typer.Option(metavar="COLUMN", help="Copy a column, such as an id. May be repeated.")
+]
+Output = Annotated[Path | None, typer.Option("--output", "-o", help="Write to this file, and not to standard output.")]
 Label = Annotated[str, typer.Option(help="The column of classes. A row where it is empty is unlabeled.")]
 Seed = Annotated[int | None, typer.Option(help="The seed whose model is used. Defaults to the first.")]
 Changes = Annotated[

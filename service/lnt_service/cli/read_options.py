@@ -1,6 +1,7 @@
 """The options that say how to read a table's file, which every command that takes a file has."""
 
 import inspect
+import os
 from collections.abc import Callable
 from functools import wraps
 from typing import Annotated, Any
@@ -17,6 +18,7 @@ _HELP = {
     "date_order": "What comes first in a date: day, month or year.",
     "latest_year": "The latest year that two digits can stand for.",
     "missing": "A word that stands for an empty cell. May be repeated.",
+    "sql_url": "The database for a query or a .sql file. To keep a password off the command line, set LNT_SQL_URL.",
 }
 
 
@@ -28,6 +30,8 @@ def takes_read_options(command: Callable[..., None]) -> Callable[..., None]:
         from lnt.spec.reading import TextOptions
 
         given = {name: value for name in _HELP if (value := arguments.pop(name))}
+        if url := given.pop("sql_url", None):
+            os.environ["LNT_SQL_URL"] = url
         command(**arguments, **TextOptions(**given).parsed().given())
 
     *parameters, _ = inspect.signature(command).parameters.values()

@@ -22,7 +22,7 @@ def check(
     table: TableFile,
     rules: Annotated[Path, typer.Option(help="A JSON or YAML file of rules.")],
     label: Label = "label",
-    validation: Annotated[Path | None, typer.Option(help="More labeled rows.")] = None,
+    validation: Annotated[str | None, typer.Option(help="More labeled rows.")] = None,
     settings: Changes = None,
     as_json: AsJson = False,
     **read_options: Any,

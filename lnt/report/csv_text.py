@@ -1,0 +1,24 @@
+"""Writing CSV, with text escaped so that a spreadsheet does not run it as a formula."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterable
+from typing import Any
+
+# A spreadsheet reads a class name such as -1 as a number, so that needs no escaping.
+_FORMULA = re.compile(r"(?![-+][0-9.]+\Z)\s*[-+=@]")
+_WRITTEN_AS_JSON = (list, dict, bool)
+
+
+def csv_lines(rows: Iterable[Iterable[Any]]) -> str:
+    file = io.StringIO()
+    csv.writer(file).writerows(map(safe_cell, row) for row in rows)
+    return file.getvalue()
+
+
+def safe_cell(value: Any) -> Any:
+    if isinstance(value, str):
+        return f"'{value}" if _FORMULA.match(value) else value
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, _WRITTEN_AS_JSON) else value
