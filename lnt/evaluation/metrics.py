@@ -32,7 +32,7 @@ from lnt.rules.columns.firings import Floats
 from lnt.spec.metric_info import METRIC_INFO, Metric
 from lnt.spec.metrics import Bounds
 
-_LEAST_LOG_PROB = float(np.log(np.finfo(np.float32).eps))
+LEAST_LOG_PROB = float(np.log(np.finfo(np.float32).eps))
 """Smaller probabilities are clipped, as in scikit-learn, so that one row cannot make the log loss infinite."""
 
 
@@ -91,7 +91,7 @@ def _log_loss(predictions: Predictions, output: Output) -> Scores:
     labels = predictions.labels
     known = (labels >= 0) & (labels < len(output.log_probs))
     log_probs = np.where(known, output.log_probs[labels * known, np.arange(len(labels))], -np.inf)
-    return Scores(-log_probs.astype(np.float64).clip(_LEAST_LOG_PROB, 0), predictions.groups, step=2.0)
+    return Scores(-log_probs.astype(np.float64).clip(LEAST_LOG_PROB, 0), predictions.groups, step=2.0)
 
 
 def _span_f1(predictions: Predictions, output: Output) -> Scores:

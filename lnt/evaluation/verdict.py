@@ -11,14 +11,17 @@ from lnt.spec.metric_info import METRIC_INFO, Metric, measure_of
 from lnt.spec.metrics import SMALLEST_GAIN, Outcome, Verdict
 
 
-def verdict(metric: Metric, interval: Interval) -> Verdict:
+def verdict(metric: Metric, interval: Interval, of_two_runs: bool = False) -> Verdict:
+    """With `of_two_runs`, another experiment's model stands in the baseline's place."""
     outcome: Outcome = "inconclusive"
     if interval.low > 0 and interval.gain >= SMALLEST_GAIN:
         outcome = "helped"
     elif interval.high < 0 and interval.gain <= -SMALLEST_GAIN:
         outcome = "hurt"
-    opening = "There is no clear effect" if outcome == "inconclusive" else f"The rules {outcome}"
-    change = METRIC_INFO[metric].describe_gain(**vars(interval), against="against no rules")
+    found = f"This model is {'better' if outcome == 'helped' else 'worse'}" if of_two_runs else f"The rules {outcome}"
+    opening = "There is no clear effect" if outcome == "inconclusive" else found
+    against = "against the other model" if of_two_runs else "against no rules"
+    change = METRIC_INFO[metric].describe_gain(**vars(interval), against=against)
     return Verdict(outcome=outcome, measure=measure_of(metric), summary=f"{opening}: {change}.", **vars(interval))
 
 

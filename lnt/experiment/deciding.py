@@ -1,6 +1,6 @@
 """Applying a user's decision to an experiment's predictions. It needs no model, so it can be done after training."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from lnt.data.splits import OUTER_FOLDS
 from lnt.errors import InputError
-from lnt.evaluation.decisions import DecisionRule, flag, resolved, with_decisions
+from lnt.evaluation.decisions import DecisionRule, DecisionRules, flag, resolved, with_decisions
 from lnt.evaluation.precision_recall import fit_threshold, precision_recall
 from lnt.evaluation.predictions import Predictions
 from lnt.experiment.scoring import HeldOut, score_fields
@@ -37,14 +37,16 @@ def decide(held_out: HeldOut, decision: Decision) -> tuple[HeldOut, Decision]:
     if decision.needs_labels:
         return _with_fitted_threshold(held_out, decision)
     rule = DecisionRule(decision=decision, classes=list(held_out.classes))
+    rules: DecisionRules = {"model": rule, "baseline": rule}
+    return _changed(held_out, lambda one: replace(one, outputs=with_decisions(one.outputs, rules))), decision
+
+
+def _changed(held_out: HeldOut, change: Callable[[Predictions], Predictions]) -> HeldOut:
     evaluated, validation = (
-        {
-            seed: replace(one, outputs=with_decisions(one.outputs, {"model": rule, "baseline": rule}))
-            for seed, one in part.items()
-        }
-        for part in (held_out.evaluated, held_out.validation)
+        {seed: change(one) for seed, one in part.items()} for part in (held_out.evaluated, held_out.validation)
     )
-    return replace(held_out, evaluated=evaluated, validation=validation), decision
+    unlabeled = held_out.unlabeled and change(held_out.unlabeled)
+    return replace(held_out, evaluated=evaluated, validation=validation, unlabeled=unlabeled)
 
 
 def _with_fitted_threshold(held_out: HeldOut, decision: Decision) -> tuple[HeldOut, Decision]:
@@ -58,10 +60,7 @@ def _with_fitted_threshold(held_out: HeldOut, decision: Decision) -> tuple[HeldO
         return fit_threshold(decision, rows.model.log_probs, rows.labels, code, held_out.class_shares)
 
     threshold, warning = fit(tuning)
-    evaluated, validation = (
-        {seed: _flagged(one, code, [threshold]) for seed, one in part.items()}
-        for part in (held_out.evaluated, held_out.validation)
-    )
+    decided = _changed(held_out, lambda one: _flagged(one, code, [threshold]))
     if held_out.evaluated_on == "out_of_fold":
         # Each row gets a threshold that was fitted without its group, or else the figures would be too good.
         groups = np.unique(tuning.groups)
@@ -71,9 +70,10 @@ def _with_fitted_threshold(held_out: HeldOut, decision: Decision) -> tuple[HeldO
 
         by_fold = [fit(tuning.only(folds(tuning) != fold))[0] for fold in range(min(OUTER_FOLDS, len(groups)))]
         evaluated = {seed: _flagged(one, code, by_fold, folds(one)) for seed, one in held_out.evaluated.items()}
+        decided = replace(decided, evaluated=evaluated)
     warnings = [*filter(None, [warning, _few_positives_warning(tuning, code)]), *held_out.warnings]
     fitted = Decision(positive_class=decision.positive_class, threshold=threshold)
-    return replace(held_out, evaluated=evaluated, validation=validation, warnings=warnings), fitted
+    return replace(decided, warnings=warnings), fitted
 
 
 def _flagged(

@@ -3,6 +3,7 @@
 It is a Parquet table with a line for each seed and each evaluated or validation row. Its columns are `is_evaluated`,
 `seed`, `row`, `group`, `label`, and the class and log-probabilities of each predictor, as far as the method gives them.
 The classes are those of the default decision. Further columns mark repeated rows and the members of each slice.
+The lines where `is_evaluated` is null are unlabeled rows, which audits draw from.
 """
 
 import io
@@ -25,13 +26,15 @@ _STORED: tuple[PredictorName, ...] = ("model", "baseline", "rule")
 
 def to_parquet(held_out: HeldOut) -> bytes:
     evaluated, validation = (
-        [_frame(seed, predictions) for seed, predictions in part.items()]
+        [predictions_frame(one).with_columns(seed=pl.lit(seed, pl.Int64)) for seed, one in part.items()]
         for part in (held_out.evaluated, held_out.validation)
     )
     if held_out.repeated is not None:
         evaluated = [frame.with_columns(repeated=held_out.repeated) for frame in evaluated]
     parts = [frame.with_columns(is_evaluated=True) for frame in evaluated]
     parts += [frame.with_columns(is_evaluated=False) for frame in validation]
+    if held_out.unlabeled:
+        parts.append(predictions_frame(held_out.unlabeled).with_columns(is_evaluated=pl.lit(None, pl.Boolean)))
     table = pl.concat(parts, how="diagonal") if parts else pl.DataFrame(schema={"row": pl.Int64})
     rows = table["row"].to_numpy()
     table = table.with_columns(**{f"slice_{at}": inside[rows] for at, inside in enumerate(held_out.slices.values())})
@@ -41,18 +44,22 @@ def to_parquet(held_out: HeldOut) -> bytes:
     return file.getvalue()
 
 
-def _frame(seed: int, predictions: Predictions) -> pl.DataFrame:
+def predictions_frame(predictions: Predictions) -> pl.DataFrame:
     columns: dict[str, Any] = {"row": predictions.rows, "group": predictions.groups, "label": predictions.labels}
     for name in filter(predictions.outputs.__contains__, _STORED):
         columns[name] = predictions.outputs[name].predicted
         if (log_probs := predictions.outputs[name].log_probs) is not None:
             columns[f"{name}_log_probs"] = log_probs.T
-    return pl.DataFrame(columns).with_columns(seed=pl.lit(seed, pl.Int64))
+    return pl.DataFrame(columns)
 
 
 def from_parquet(content: bytes) -> HeldOut:
     about, table = json.loads(pl.read_parquet_metadata(io.BytesIO(content))["lnt"]), pl.read_parquet(content)
-    classes, rows, slices = about.pop("classes"), table["row"].to_numpy(), {}
+    classes, slices = about.pop("classes"), {}
+    if "is_evaluated" in table and table["is_evaluated"].has_nulls():
+        about["unlabeled"] = frame_predictions(table.filter(pl.col("is_evaluated").is_null()), classes)
+        table = table.drop_nulls("is_evaluated")
+    rows = table["row"].to_numpy()
     if table.is_empty():
         return HeldOut(evaluated={}, validation={}, repeated=None, classes=classes, **about | {"slices": {}})
     evaluated, validation = (_by_seed(table.filter(is_evaluated=part), classes) for part in (True, False))
@@ -67,12 +74,13 @@ def from_parquet(content: bytes) -> HeldOut:
 
 
 def _by_seed(table: pl.DataFrame, classes: list[str]) -> BySeed:
-    seeds = {}
-    for (seed,), part in table.group_by("seed", maintain_order=True):
-        columns = {column.name: column.to_numpy().T for column in part if not column.null_count()}
-        outputs = {name: Output(columns[name], columns.get(f"{name}_log_probs")) for name in _STORED if name in columns}
-        seeds[seed] = Predictions(classes, columns["row"], columns["label"], columns["group"], outputs)
-    return seeds
+    return {seed: frame_predictions(part, classes) for (seed,), part in table.group_by("seed", maintain_order=True)}
+
+
+def frame_predictions(frame: pl.DataFrame, classes: list[str]) -> Predictions:
+    columns = {column.name: column.to_numpy().T for column in frame if not column.null_count()}
+    outputs = {name: Output(columns[name], columns.get(f"{name}_log_probs")) for name in _STORED if name in columns}
+    return Predictions(classes, columns["row"], columns["label"], columns["group"], outputs)
 
 
 def has_predictions(content: bytes) -> bool:

@@ -7,11 +7,16 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from pydantic import TypeAdapter
 from pydantic_core import to_json
 
+from lnt.data.table import Table
 from lnt.evaluation.predictions import Predictions
+from lnt.experiment.audit import Audit
+from lnt.experiment.audited_run import AuditedRun
 from lnt.experiment.deciding import decide, rescored
 from lnt.experiment.scoring import HeldOut
+from lnt.spec.audits import AuditOptions
 from lnt.spec.base import validate
 from lnt.spec.decision import DECISION, Decision
 from lnt.spec.experiment import Experiment, require_classifier
@@ -36,6 +41,8 @@ class Result:
     held_out: HeldOut
     """The predictions for the rows that took no part in training, under the default decision."""
     exhibits: PlotData
+    table: Table | None = None
+    """The training table, from which an audit shows rows."""
 
     def __repr__(self) -> str:
         metrics, verdict = self.metrics, self.metrics.verdict
@@ -60,6 +67,17 @@ class Result:
         metrics = rescored(self.metrics, self.held_out, checked)
         models = {seed: model.with_decision(metrics.decision) for seed, model in self.models.items()}
         return replace(self, spec=self.spec.model_copy(update={"decision": checked}), metrics=metrics, models=models)
+
+    def audit(self, count: int = 40, against: "Result | None" = None, **options: Any) -> Audit:
+        """Draw unlabeled rows whose labels will show whether the model beats its baseline, or the model of `against`.
+
+        The options are `metric`, which defaults to the experiment's, and the `seed` of the draw.
+        """
+        request = validate(TypeAdapter(AuditOptions), {"count": count, **options})
+        return Audit(self._audited(), against and against._audited(), request)
+
+    def _audited(self) -> AuditedRun:
+        return AuditedRun.of(self.spec, self.table, self.held_out)
 
     @property
     def report(self) -> "Report":

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias
 
+from cachetools import cached
 from threadpoolctl import threadpool_limits
 
 from lnt import methods
@@ -24,7 +25,7 @@ from lnt.methods.interface import BySeed, Evaluation, Failure, FinalFit, Fit, Me
 from lnt.spec.data import TableData
 from lnt.spec.experiment import Experiment
 from lnt.spec.metrics import Epoch, Metrics
-from lnt.tasks.classification import Classification
+from lnt.tasks.classification import Classification, capped
 
 Watcher: TypeAlias = Callable[[float, Sequence[list[Epoch]]], None]
 """Is called now and then with the share of the work that is done, and each experiment's training curve so far."""
@@ -85,8 +86,7 @@ def _run_batch(
                     raise fit.error
                 running[index].add(fit)
                 if running[index].fit_count == len(trials):
-                    evaluation = running.pop(index).evaluation(trials)
-                    outcomes[index] = _result(method, index, specs[index], histories[index], evaluation)
+                    outcomes[index] = _result(method, index, specs[index], histories[index], running.pop(index), trials)
             except LntError as error:
                 outcomes[index] = error
     return [outcomes[index] for index in range(len(specs))]
@@ -100,12 +100,15 @@ class _Collector:
         self._finals: dict[int, FinalFit] = {}
         self._evaluated: dict[int, list[Predictions]] = defaultdict(list)
         self._validation: dict[int, list[Predictions]] = defaultdict(list)
+        self.unlabeled: Predictions | None = None
 
     def add(self, fit: Fit[Any]) -> None:
         trial, method = fit.trial, self._method
         self.fit_count += 1
         keeps_likeliest = method.keeps_likeliest_class(self._experiment)
-        decision_rules = {} if keeps_likeliest else method.task.decision_rules(trial, fit.predict)
+        # The decision rules are usually fitted on the same rows that are kept for audits.
+        predict = cached({}, key=lambda rows: rows.tobytes())(fit.predict)
+        decision_rules = {} if keeps_likeliest else method.task.decision_rules(trial, predict)
 
         def decided(rows: Rows, outputs: Outputs) -> Predictions:
             return method.task.predictions(method.data, rows, with_decisions(outputs, decision_rules))
@@ -120,6 +123,8 @@ class _Collector:
             self._finals[trial.seed] = replace(fit.final, model=model, decision_rules=decision_rules)
             if fit.final.validation:
                 self._validation[trial.seed].append(decided(*fit.final.validation))
+            if len(rows := _rows_to_audit(method, trial)) and "baseline" in (outputs := predict(rows)):
+                self.unlabeled = decided(rows, {"model": outputs["model"], "baseline": outputs["baseline"]})
 
     def evaluation(self, trials: Sequence[Trial]) -> Evaluation[Any]:
         finals = [self._finals[seed] for seed in self._method.data.splits]
@@ -135,6 +140,20 @@ class _Collector:
         return {seed: Predictions.concatenate(folds[seed]) for seed in self._method.data.splits if seed in folds}
 
 
+def _training_table(method: Method[Any]) -> Table | None:
+    """The user's table, if the experiment gives each of its rows one class."""
+    if isinstance(method.task, Classification) and isinstance(method.data, ExperimentData):
+        return method.data.tables.get("dataset")
+    return None
+
+
+def _rows_to_audit(method: Method[Any], trial: Trial) -> Rows:
+    """Only the first seed's model is audited, since that is the one that the user gets."""
+    if (table := _training_table(method)) is None or trial.seed != next(iter(method.data.splits)):
+        return trial.unlabeled[:0]
+    return capped(trial.unlabeled[trial.unlabeled < table.frame.height])
+
+
 def _slices(data: Observations, spec: Experiment) -> tuple[Members, list[str]]:
     if not spec.slices:
         return {}, []
@@ -144,8 +163,9 @@ def _slices(data: Observations, spec: Experiment) -> tuple[Members, list[str]]:
 
 
 def _result(
-    method: Method[Any], index: int, spec: Experiment, history: list[Epoch], evaluation: Evaluation[Any]
+    method: Method[Any], index: int, spec: Experiment, history: list[Epoch], fits: _Collector, trials: Sequence[Trial]
 ) -> Result:
+    evaluation = fits.evaluation(trials)
     details = method.describe(index, evaluation)
     finals = dict(zip(spec.seeds, evaluation.finals, strict=True))
     members, slice_warnings = _slices(method.data, spec)
@@ -159,6 +179,7 @@ def _result(
         class_shares=details.class_shares,
         slices=members,
         warnings=[*method.data.warnings, *details.warnings, *slice_warnings],
+        unlabeled=fits.unlabeled,
     )
     fields = score_fields(method.task, held_out, method.figures) | details.fields
     if isinstance(method.task, Classification):
@@ -171,5 +192,6 @@ def _result(
         models={seed: final.model for seed, final in finals.items()},
         held_out=held_out,
         exhibits=details.exhibits,
+        table=_training_table(method),
     )
     return result.with_decision(spec.decision) if spec.decision else result

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lnt.data.splits import COPIES
+from lnt.evaluation.audits.estimation import rows_needed
 from lnt.evaluation.intervals import accuracy_intervals
 from lnt.evaluation.metrics import mean_of, mean_score, paired_gain, score_interval, scores
 from lnt.evaluation.predictions import Predictions
@@ -15,6 +16,7 @@ from lnt.evaluation.slices import Members, hurt_slices, slice_figures
 from lnt.evaluation.summary_statistics import FigureValues, mean_figures
 from lnt.evaluation.verdict import never_predicted, verdict
 from lnt.methods.interface import BySeed
+from lnt.report.formatting import plural
 from lnt.spec.metric_info import METRIC_INFO, Metric, measure_of
 from lnt.spec.metrics import Bounds, Figures, Score, SeedFigures, Verdict
 from lnt.tasks.task import Task
@@ -39,6 +41,8 @@ class HeldOut:
     slices: Members = field(default_factory=dict)
     warnings: Sequence[str] = ()
     """The warnings that do not depend on the scores."""
+    unlabeled: Predictions | None = None
+    """What the first seed's model and baseline say of unlabeled rows of the training table. Audits draw from it."""
 
 
 def score_fields(
@@ -67,7 +71,7 @@ def score_fields(
         **task.tables(evaluated),
         "metric": task.metric,
         "scores": {metric: _score(metric, evaluated) for metric in task.reported_metrics},
-        "verdict": _verdict(task.metric, fresh, notes) if "baseline" in evaluated[0].outputs else None,
+        "verdict": _verdict(task.metric, fresh, held_out, notes) if "baseline" in evaluated[0].outputs else None,
         "never_predicted": missed,
         "slices": slices or None,
         "intervals": _intervals(task.metric, evaluated),
@@ -135,7 +139,7 @@ def _leak_warning(
     )
 
 
-def _verdict(metric: Metric, fresh: Sequence[Predictions], notes: Sequence[str]) -> Verdict:
+def _verdict(metric: Metric, fresh: Sequence[Predictions], held_out: HeldOut, notes: Sequence[str]) -> Verdict:
     pairs = [(scores(metric, seed), scores(metric, seed, "baseline")) for seed in fresh]
     if pairs and all(model.is_defined for model, _ in pairs):
         found = verdict(metric, paired_gain(metric, pairs))
@@ -146,5 +150,10 @@ def _verdict(metric: Metric, fresh: Sequence[Predictions], notes: Sequence[str])
             else ""
         )
         found = Verdict(outcome="inconclusive", measure=measure_of(metric), gain=0, low=-1, high=1, summary=reason)
+    if found.outcome == "inconclusive" and held_out.unlabeled and metric != "span_f1":
+        # The gain is known only to lie in a wide interval, so the audit is sized for half of it.
+        found.audit_rows = rows_needed(metric, held_out.unlabeled, found.gain / 2)
+    if found.audit_rows:
+        notes = [f"An audit of about {plural(found.audit_rows, 'row')} is likely to show any real gain.", *notes]
     found.summary = " ".join([found.summary, *notes]).strip()
     return found

@@ -77,6 +77,9 @@ class Verdict(Document):
     low: float = Field(description="The lower end of a 95% interval over rows and seeds.")
     high: float
     summary: str
+    audit_rows: int | None = Field(
+        None, description="If it is inconclusive: about how many more labels an audit needs to settle it."
+    )
 
 
 class SliceFigures(Document):

@@ -16,11 +16,21 @@ from sqlalchemy import Connection, MetaData, Table, delete, exists, func, insert
 
 from lnt.errors import ConflictError, InputError
 from lnt.store import Store, jobs
+from lnt.store.audits import sample_path
 from lnt.store.files import FOLDERS, dataset_path, flush, model_path, predictions_path, upload_path
 from lnt.store.migrations import drop_schema, revision, revisions, upgrade
 from lnt.store.named_models import version_paths
 from lnt.store.scratch import remove_abandoned, scratch_folder
-from lnt.store.tables import datasets, documents, experiments, metadata, model_versions, pending_removals, sweeps
+from lnt.store.tables import (
+    audits,
+    datasets,
+    documents,
+    experiments,
+    metadata,
+    model_versions,
+    pending_removals,
+    sweeps,
+)
 from lnt.store.tables import jobs as job_table
 
 _NOT_SAVED = ("sessions", "workers", "pending_removals", "counters")
@@ -46,6 +56,7 @@ def required_files(connection: Connection) -> set[str]:
     for id, attempt, spec in connection.execute(succeeded):
         paths.add(predictions_path(id, attempt))
         paths.update(model_path(id, attempt, seed) for seed in from_json(spec)["seeds"])
+    paths.update(sample_path(*ids) for ids in connection.execute(select(audits.c.experiment, audits.c.id)))
     paths.update(path for files in connection.scalars(select(model_versions.c.files)) for path in version_paths(files))
     return paths
 

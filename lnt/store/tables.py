@@ -216,3 +216,30 @@ model_versions = Table(
     Column("files", Text, nullable=False),
     Column("details", Text, nullable=False),
 )
+
+audits = Table(
+    "audits",
+    metadata,
+    Column("number", Integer, primary_key=True),
+    Column("id", Text, nullable=False, unique=True),
+    Column("experiment", Text, ForeignKey("experiments.id", ondelete="CASCADE"), nullable=False, index=True),
+    # This is not a foreign key, because the audit's file has all that it needs of the other experiment.
+    Column("against", Text),
+    Column("created_at", Double, nullable=False),
+    Column("created_by", Text),
+)
+
+audit_rows = Table(
+    "audit_rows",
+    metadata,
+    Column("audit", Text, ForeignKey("audits.id", ondelete="CASCADE"), primary_key=True),
+    Column("row", Integer, primary_key=True),
+    # The row's place in the draw, which is its line in the audit's file.
+    Column("position", Integer, nullable=False),
+    Column("round", Integer, nullable=False),
+    Column("cells", Text, nullable=False),
+    Column("label", Text),
+    Column("skipped", Boolean, nullable=False),
+    Column("labeled_by", Text),
+    Column("labeled_at", Double),
+)

@@ -21,7 +21,15 @@ from lnt.rules.columns.firings import ABSTAINS
 from lnt.spec.metric_info import RequestedMetric
 from lnt.tasks.task import Task
 
-_FEW_UNLABELED, _MOST_DECISION_ROWS = 200, 5_000
+_FEW_UNLABELED, _MOST_ROWS = 200, 5_000
+
+
+def capped(rows: Rows) -> Rows:
+    """A sample of the rows, if there are many. Runs with different labels on one table get nearly the same sample."""
+    if len(rows) <= _MOST_ROWS:
+        return rows
+    keys = np.random.default_rng(0).random(rows.max() + 1)[rows]
+    return np.sort(rows[np.argpartition(keys, _MOST_ROWS)[:_MOST_ROWS]])
 
 
 class Classification(Task):
@@ -34,9 +42,7 @@ class Classification(Task):
         rows = trial.unlabeled
         if len(rows) < _FEW_UNLABELED:
             rows = np.concatenate([rows, trial.validation, trial.labeled])
-        if len(rows) > _MOST_DECISION_ROWS:
-            rows = np.sort(np.random.default_rng(0).choice(rows, _MOST_DECISION_ROWS, replace=False))
-        log_probs = {name: output.log_probs for name, output in predict(rows).items()}
+        log_probs = {name: output.log_probs for name, output in predict(capped(rows)).items()}
         return {name: rule_for_metric(self.metric, found) for name, found in log_probs.items() if found is not None}
 
     def figures(self, predictions: Predictions) -> FigureValues:

@@ -12,6 +12,7 @@ from lnt.store import Store
 from lnt.store.migrations import migrate
 from lnt_service import submission, web
 from lnt_service.api import (
+    audits,
     datasets,
     events,
     experiments,
@@ -87,5 +88,6 @@ def create_app(settings: Settings, workers: int, exposed: bool = False) -> FastA
     handle_errors(app)
     for resource in (health, monitoring, datasets, rules, experiments, events, models, named_models, sweeps, plots):
         app.include_router(resource.router)
+    app.include_router(audits.router)
     app.include_router(web.router)
     return app

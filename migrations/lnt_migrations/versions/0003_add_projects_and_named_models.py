@@ -12,6 +12,7 @@ def upgrade() -> None:
     _add_cleanup_and_gpus()
     _add_named_models()
     _add_drafts()
+    _add_audits()
 
 
 def _add_drafts() -> None:
@@ -64,3 +65,33 @@ def _add_cleanup_and_gpus() -> None:
         sa.PrimaryKeyConstraint("name", name="pk_counters"),
     )
     op.execute("DELETE FROM jobs WHERE NOT EXISTS (SELECT 1 FROM experiments WHERE experiments.job = jobs.id)")
+
+
+def _add_audits() -> None:
+    op.create_table(
+        "audits",
+        sa.Column("number", sa.Integer, nullable=False),
+        sa.Column("id", sa.Text, nullable=False),
+        sa.Column("experiment", sa.Text, nullable=False),
+        sa.Column("against", sa.Text),
+        sa.Column("created_at", sa.Double, nullable=False),
+        sa.Column("created_by", sa.Text),
+        sa.PrimaryKeyConstraint("number", name="pk_audits"),
+        sa.UniqueConstraint("id", name="uq_audits_id"),
+        sa.ForeignKeyConstraint(["experiment"], ["experiments.id"], name="fk_audits_experiment", ondelete="CASCADE"),
+    )
+    op.create_index("ix_audits_experiment", "audits", ["experiment"])
+    op.create_table(
+        "audit_rows",
+        sa.Column("audit", sa.Text, nullable=False),
+        sa.Column("row", sa.Integer, nullable=False),
+        sa.Column("position", sa.Integer, nullable=False),
+        sa.Column("round", sa.Integer, nullable=False),
+        sa.Column("cells", sa.Text, nullable=False),
+        sa.Column("label", sa.Text),
+        sa.Column("skipped", sa.Boolean, nullable=False),
+        sa.Column("labeled_by", sa.Text),
+        sa.Column("labeled_at", sa.Double),
+        sa.PrimaryKeyConstraint("audit", "row", name="pk_audit_rows"),
+        sa.ForeignKeyConstraint(["audit"], ["audits.id"], name="fk_audit_rows_audit", ondelete="CASCADE"),
+    )

@@ -1,0 +1,115 @@
+"""Metrics on rows whose labels are uncertain, and how much each row's label would move them.
+
+`belief` has shape (classes, rows), and holds each row's probability of each class. Where it holds only zeros and ones,
+the metrics equal those of `lnt.evaluation.metrics`.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lnt.evaluation.class_counts import ClassCounts, Terms, from_counts
+from lnt.evaluation.metrics import LEAST_LOG_PROB, METRICS
+from lnt.evaluation.predictions import Codes, Output, Predictions
+from lnt.rules.columns.firings import Floats
+from lnt.spec.metric_info import METRIC_INFO, RequestedMetric
+
+_STEP, _ROUNDING = 1e-3, 1e-5
+
+
+class Linearized(NamedTuple):
+    value: float
+    gradient: Floats
+    """The derivative of the value by each entry of the belief."""
+
+
+class Influence(NamedTuple):
+    gain: float
+    """How much better the model is than the baseline, if the belief is right."""
+    expected: Floats
+    """What each row is expected to add to the gain."""
+    residuals: Floats
+    """In shape (classes, rows): how much more than that the row adds if it has the class."""
+
+    def variances(self, belief: Floats) -> Floats:
+        """The mean square of each row's residual."""
+        variances: Floats = (belief * self.residuals**2).sum(axis=0)
+        return variances
+
+    @property
+    def variance_between_rows(self) -> float:
+        return float(len(self.expected) * self.expected.var())
+
+
+def influence(metric: RequestedMetric, belief: Floats, pair: Predictions) -> Influence:
+    model, baseline = (linearized(metric, belief, output) for output in (pair.model, pair.outputs["baseline"]))
+    sign = METRIC_INFO[metric].sign
+    gradient = sign * (model.gradient - baseline.gradient)
+    expected = (belief * gradient).sum(axis=0)
+    residuals = gradient - expected
+    residuals[np.abs(residuals) * len(expected) < _ROUNDING] = 0
+    return Influence(sign * (model.value - baseline.value), expected, residuals)
+
+
+def linearized(metric: RequestedMetric, belief: Floats, output: Output) -> Linearized:
+    if terms := METRICS[metric].terms:
+        return _from_counts(terms, belief, output.predicted)
+    assert output.log_probs is not None
+    if metric == "log_loss":
+        losses = -output.log_probs.astype(np.float64).clip(LEAST_LOG_PROB, 0)
+        value = float((belief * losses).sum() / belief.sum())
+        return Linearized(value, (losses - value) / belief.sum())
+    return _one_against_rest(_roc_auc if metric == "roc_auc" else _average_precision, belief, output.log_probs)
+
+
+def _from_counts(terms: Terms, belief: Floats, predicted: Codes) -> Linearized:
+    size, rows = len(belief), np.arange(len(predicted))
+    right, chosen = (np.bincount(predicted, mass, size) for mass in (belief[predicted, rows], belief.sum(axis=0)))
+    counts = np.array([right, chosen, belief.sum(axis=1)])
+    # Central differences by each of the three counts of each class.
+    step = _STEP * counts[2].min()
+    steps = step * np.eye(3 * size).reshape(-1, 3, size).swapaxes(0, 1)
+    above, below = (from_counts(terms, ClassCounts(*counts[:, None] + side * steps)) for side in (1, -1))
+    by_right, by_chosen, by_true = (above - below).reshape(3, size) / (2 * step)
+    gradient = by_true[:, None] + by_chosen[predicted]
+    gradient[predicted, rows] += by_right[predicted]
+    return Linearized(float(from_counts(terms, ClassCounts(*counts))), gradient)
+
+
+_Ranking = Callable[[Floats, Floats], tuple[float, Floats, Floats]]
+"""From the positive and the negative mass at each distinct score, lowest first, to a metric and its two gradients."""
+
+
+def _one_against_rest(metric: _Ranking, belief: Floats, scores: NDArray[Any]) -> Linearized:
+    """With two classes, the metric of the rarer one. With more, the mean over the classes."""
+    sizes, mass = belief.sum(axis=1), belief.sum(axis=0)
+    codes = [int(sizes[1] <= sizes[0])] if len(sizes) == 2 else list(range(len(sizes)))
+    total, gradient, by_mass = 0.0, np.zeros_like(belief), np.zeros_like(mass)
+    for code in codes:
+        rank = np.unique(scores[code], return_inverse=True)[1]
+        value, by_positive, by_negative = metric(
+            np.bincount(rank, belief[code]), np.bincount(rank, mass - belief[code])
+        )
+        total += value
+        by_mass += by_negative[rank]
+        gradient[code] = (by_positive - by_negative)[rank]
+    return Linearized(total / len(codes), (gradient + by_mass) / len(codes))
+
+
+def _roc_auc(positive: Floats, negative: Floats) -> tuple[float, Floats, Floats]:
+    negatives_below = (negative.cumsum() - negative / 2) / negative.sum()
+    positives_above = 1 - (positive.cumsum() - positive / 2) / positive.sum()
+    value = float(positive @ negatives_below / positive.sum())
+    return value, (negatives_below - value) / positive.sum(), (positives_above - value) / negative.sum()
+
+
+def _average_precision(positive: Floats, negative: Floats) -> tuple[float, Floats, Floats]:
+    found, flagged = (mass[::-1].cumsum()[::-1] for mass in (positive, positive + negative))
+    precision = found / flagged
+    value = float(positive @ precision / positive.sum())
+    # A row changes the precision at every threshold that it passes.
+    by_negative = -(positive * precision / flagged).cumsum()
+    by_positive = precision - value + (positive / flagged).cumsum() + by_negative
+    return value, by_positive / positive.sum(), by_negative / positive.sum()

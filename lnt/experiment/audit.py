@@ -1,0 +1,161 @@
+"""The steps of an audit, and `Audit`, which runs them in this process. The service runs the same steps on its store.
+
+A list of an audit's rows is in the order of the draw, which tells their strata. Only `shown_order` is for people.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from lnt.data.classes import UNLABELED, Classes
+from lnt.data.columns import cells
+from lnt.data.table import Table
+from lnt.errors import ConflictError, InputError, located, unknown
+from lnt.evaluation.audits.estimation import audit_interval, rows_needed
+from lnt.evaluation.audits.sampling import Sample
+from lnt.evaluation.intervals import Interval
+from lnt.evaluation.verdict import verdict
+from lnt.experiment.audited_run import AuditedRun
+from lnt.report.formatting import plural
+from lnt.spec.audits import (
+    AUDIT_ROUNDS,
+    AUDIT_ROWS,
+    AuditExtension,
+    AuditLabel,
+    AuditLabels,
+    AuditOptions,
+    AuditRow,
+)
+from lnt.spec.base import validate
+from lnt.spec.metrics import Verdict
+
+
+def draw_sample(run: AuditedRun, other: AuditedRun | None, options: AuditOptions) -> Sample:
+    with located("against"):
+        pair = run.against(other) if other else run.unlabeled
+    return Sample.draw(options.metric or run.metric, pair, options.count, np.random.default_rng(options.seed))
+
+
+def available_rows(sample: Sample, rows: Sequence[AuditRow]) -> int:
+    """How many more rows an extension can draw."""
+    has_rounds_left = not rows or rows[-1].round < AUDIT_ROUNDS
+    return min(sample.size, AUDIT_ROWS) - len(rows) if has_rounds_left else 0
+
+
+def next_round(sample: Sample, table: Table, label: str, rows: Sequence[AuditRow], count: int | None) -> list[AuditRow]:
+    """Up to `count` rows that follow `rows` in the draw. By default it is as many again."""
+    available = available_rows(sample, rows)
+    if rows and not available:
+        if len(rows) == sample.size:
+            raise ConflictError("the audit already has every row whose label can change the gain")
+        most = f"{AUDIT_ROWS:,} rows and {AUDIT_ROUNDS} rounds"
+        raise ConflictError(f"an audit has at most {most}; for more, label a test table")
+    drawn = sample.pair.rows[len(rows) :][: min(count or len(rows), available)]
+    # The label column stays hidden, since it has the answers of any rows that `data.labeled` left unlabeled.
+    columns = {
+        name: cells.as_written(table.column(name, "category").gather(drawn)).to_list()
+        for name in table.frame.columns
+        if name != label
+    }
+    number = rows[-1].round + 1 if rows else 1
+    return [
+        AuditRow(row=table.places.file_row(row), cells={name: each[at] for name, each in columns.items()}, round=number)
+        for at, row in enumerate(drawn.tolist())
+    ]
+
+
+def shown_order(rows: Iterable[AuditRow]) -> list[AuditRow]:
+    """An order that says nothing about either model's answer."""
+    return sorted(rows, key=lambda row: (row.round, row.row))
+
+
+def checked_labels(labels: Sequence[AuditLabel], rows: Iterable[AuditRow], names: Sequence[str]) -> list[AuditLabel]:
+    """The labels, with each class spelled as in `names`. Raises an InputError for the first that cannot be used."""
+    drawn, classes, checked = {row.row for row in rows}, Classes(names), dict[int, AuditLabel]()
+    for at, given in enumerate(labels):
+        if given.row not in drawn:
+            raise InputError(f"row {given.row} is not one of the audit's rows", ("labels", at, "row"))
+        if given.row in checked:
+            raise InputError(f"row {given.row} is given twice; keep one", ("labels", at, "row"))
+        if given.label is not None and given.label not in classes:
+            raise InputError(f"row {given.row}: {unknown('class', given.label, names)}", ("labels", at, "label"))
+        checked[given.row] = given.model_copy(update={"label": given.label and names[classes.index(given.label)]})
+    return list(checked.values())
+
+
+def audit_verdict(sample: Sample, rows: Sequence[AuditRow], of_two_runs: bool) -> Verdict:
+    """The verdict of the finished rounds.
+
+    The labels of an unfinished round do not count. If they did, a person could stop when the interval happened to look
+    good, and could tell each model's answer from the way that a label moved it.
+    """
+    if not rows:
+        found = verdict(sample.metric, Interval(0, 0, 0), of_two_runs)
+        summary = f"There is no clear effect: the two models agree on all {len(sample.strata):,} unlabeled rows."
+        return found.model_copy(update={"summary": summary})
+    rounds, counted = list[int](), list[AuditRow]()
+    for members in (list(group) for _, group in groupby(rows, lambda row: row.round)):
+        if not all(row.is_answered for row in members):
+            break
+        counted += members
+        rounds.append(len(counted))
+    codes = {name: code for code, name in enumerate(sample.pair.classes)}
+    labels = np.array([UNLABELED if row.label is None else codes[row.label] for row in counted], np.int64)
+    found = verdict(sample.metric, audit_interval(sample, labels, rounds), of_two_runs)
+    sentences = [found.summary if rounds else "There is no verdict yet."]
+    if skipped := sum(row.skipped for row in counted):
+        sentences.append(f"The interval allows for any label on {plural(skipped, 'skipped row')}.")
+    if remaining := sum(not row.is_answered for row in rows):
+        sentences.append(f"Label or skip the remaining {plural(remaining, 'row')}{' to update it' * bool(rounds)}.")
+    elif found.outcome == "inconclusive" and (available := available_rows(sample, rows)):
+        # A small extension narrows the interval too little to be worth a round.
+        more = max((rows_needed(sample.metric, sample.pair, found.gain) or 0) - len(rows), len(rows))
+        found.audit_rows = min(more, available)
+        sentences.append(f"To narrow the interval, extend the audit by about {plural(found.audit_rows, 'row')}.")
+    return found.model_copy(update={"summary": " ".join(sentences)})
+
+
+class Audit:
+    """A few rows to label, whose labels give a verdict on two models. `Result.audit` makes one."""
+
+    def __init__(self, run: AuditedRun, other: AuditedRun | None, options: AuditOptions) -> None:
+        self._run, self._of_two_runs, self._sample = run, other is not None, draw_sample(run, other, options)
+        self._rows = next_round(self._sample, run.table, run.label, [], options.count)
+
+    def __repr__(self) -> str:
+        return f"<lnt.Audit rows={len(self._rows)} remaining={len(self.remaining)} verdict={self.verdict.outcome}>"
+
+    @property
+    def classes(self) -> list[str]:
+        return list(self._sample.pair.classes)
+
+    @property
+    def rows(self) -> list[AuditRow]:
+        return shown_order(self._rows)
+
+    @property
+    def remaining(self) -> list[AuditRow]:
+        """The rows that are neither labeled nor skipped."""
+        return [row for row in self.rows if not row.is_answered]
+
+    @property
+    def verdict(self) -> Verdict:
+        return audit_verdict(self._sample, self._rows, self._of_two_runs)
+
+    def label(self, labels: Mapping[int, Any] | None = None, skip: Iterable[int] = ()) -> Verdict:
+        """Set the classes of some rows, where None clears one, and skip those that cannot be labeled."""
+        by_row = {row.row: row for row in self._rows}
+        for given in checked_labels(AuditLabels.of(labels, skip).labels, self._rows, self.classes):
+            by_row[given.row] = by_row[given.row].model_copy(update={"label": given.label, "skipped": given.skip})
+        self._rows = list(by_row.values())
+        return self.verdict
+
+    def extend(self, count: int | None = None) -> list[AuditRow]:
+        """Draw more rows, by default as many again, and return them."""
+        request = validate(TypeAdapter(AuditExtension), {"count": count})
+        added = next_round(self._sample, self._run.table, self._run.label, self._rows, request.count)
+        self._rows += added
+        return shown_order(added)

@@ -1,0 +1,97 @@
+"""Audits and their rows. An audit belongs to its experiment, and is deleted with it."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel
+from pydantic_core import from_json, to_json
+from sqlalchemy import Connection, bindparam, func, insert, select, update
+
+from lnt.errors import ConflictError, NotFoundError
+from lnt.spec.audits import AuditLabel, AuditRow
+from lnt.store import Store
+from lnt.store.database import Now
+from lnt.store.files import experiment_folder
+from lnt.store.tables import audit_rows, audits, experiments, new_id
+
+
+class StoredAudit(BaseModel):
+    id: str
+    experiment: str
+    against: str | None
+    created_at: datetime
+    created_by: str | None
+    rows: list[AuditRow]
+    """In the order of the draw."""
+
+
+def sample_path(experiment: str, audit: str) -> str:
+    return f"{experiment_folder(experiment)}/audits/{audit}.parquet"
+
+
+def add(
+    store: Store, experiment: str, against: str | None, sample: bytes, rows: Sequence[AuditRow], created_by: str | None
+) -> str:
+    id = new_id()
+    store.files.write({sample_path(experiment, id): sample})
+    with store.database.write() as connection:
+        if exists := connection.scalar(select(experiments.c.id).filter_by(id=experiment).with_for_update(read=True)):
+            audit = {"id": id, "experiment": experiment, "against": against, "created_by": created_by}
+            connection.execute(insert(audits).values(**audit, created_at=Now()))
+            _insert_rows(connection, id, 0, rows)
+    if not exists:
+        store.files.remove(experiment_folder(experiment))
+        raise NotFoundError(f"no experiment {experiment!r}")
+    return id
+
+
+def extend(store: Store, id: str, before: int, rows: Sequence[AuditRow]) -> None:
+    """Add a round to an audit that had `before` rows when the round was drawn."""
+    with store.database.write() as connection:
+        _lock(connection, id)
+        if connection.scalar(select(func.count()).where(audit_rows.c.audit == id)) != before:
+            raise ConflictError("someone else extended the audit at the same moment; read it again")
+        _insert_rows(connection, id, before, rows)
+
+
+def _insert_rows(connection: Connection, id: str, start: int, rows: Sequence[AuditRow]) -> None:
+    values = [
+        {"audit": id, "row": row.row, "position": at, "round": row.round, "cells": to_json(row.cells).decode()}
+        for at, row in enumerate(rows, start)
+    ]
+    if values:
+        connection.execute(insert(audit_rows).values(skipped=False), values)
+
+
+def set_labels(store: Store, id: str, labels: Sequence[AuditLabel], labeled_by: str | None) -> None:
+    """Store all of these checked labels, or none."""
+    is_the_row = (audit_rows.c.audit == id) & (audit_rows.c.row == bindparam("number"))
+    statement = update(audit_rows).where(is_the_row).values(labeled_by=labeled_by, labeled_at=Now())
+    with store.database.write() as connection:
+        _lock(connection, id)
+        if labels:
+            connection.execute(statement, [{"number": e.row, "label": e.label, "skipped": e.skip} for e in labels])
+
+
+def get(store: Store, id: str) -> StoredAudit:
+    query = select(audit_rows).filter_by(audit=id).order_by(audit_rows.c.position)
+    with store.database.read() as connection:
+        # The rows are read first, so that an audit which is deleted meanwhile is not taken for an empty one.
+        rows: list[Any] = [row._asdict() | {"cells": from_json(row.cells)} for row in connection.execute(query)]
+        audit = connection.execute(select(audits).filter_by(id=id)).first()
+    if audit is None:
+        raise NotFoundError(f"no audit {id!r}")
+    return StoredAudit(**audit._asdict(), rows=rows)
+
+
+def of_experiment(store: Store, experiment: str) -> list[str]:
+    """The ids of an experiment's audits, newest first."""
+    query = select(audits.c.id).filter_by(experiment=experiment).order_by(audits.c.number.desc())
+    with store.database.read() as connection:
+        return list(connection.scalars(query))
+
+
+def _lock(connection: Connection, id: str) -> None:
+    if connection.scalar(select(audits.c.id).filter_by(id=id).with_for_update()) is None:
+        raise NotFoundError(f"no audit {id!r}")

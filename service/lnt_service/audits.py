@@ -1,0 +1,91 @@
+"""Drawing, labeling and reading stored audits. This runs in a process pool, since it works on many rows' results."""
+
+from functools import lru_cache
+
+from lnt.data.table import Table
+from lnt.errors import ConflictError, InputError, NotFoundError, located
+from lnt.evaluation.audits.sampling import Sample
+from lnt.experiment import audit_file, predictions_file
+from lnt.experiment.audit import audit_verdict, available_rows, checked_labels, draw_sample, next_round, shown_order
+from lnt.experiment.audited_run import AuditedRun, require_auditable
+from lnt.spec.audits import AUDITS, AuditLabels, AuditRecord, AuditRequest, AuditSummary
+from lnt.spec.experiment import Experiment
+from lnt.spec.reading import NO_OPTIONS
+from lnt.store import Store, audits, experiments, models
+from lnt.store.files import predictions_path
+from lnt_service.stored_models import not_found_if_missing
+from lnt_service.uploads import read_table
+
+
+def create(store: Store, experiment: str, request: AuditRequest, created_by: str | None) -> AuditRecord:
+    run, other = _audited_run(store, experiment), None
+    if len(audits.of_experiment(store, experiment)) >= AUDITS:
+        raise ConflictError(f"an experiment has at most {AUDITS} audits; extend one of them")
+    if request.against:
+        with located("against", subject="against"):
+            if request.against == experiment:
+                raise InputError("name another experiment, or leave it out to compare with the baseline")
+            try:
+                other = _audited_run(store, request.against)
+            except NotFoundError as error:
+                raise InputError(str(error)) from None
+            except ConflictError as error:
+                raise ConflictError(f"against: {error}") from None
+    sample = draw_sample(run, other, request)
+    rows = next_round(sample, run.table, run.label, [], request.count)
+    return read(store, audits.add(store, experiment, request.against, audit_file.to_parquet(sample), rows, created_by))
+
+
+def _audited_run(store: Store, id: str) -> AuditedRun:
+    spec = experiments.get(store, id).spec
+    require_auditable(spec)
+    with not_found_if_missing("file of predictions"):
+        content = store.files.read(predictions_path(id, models.successful_attempt(store, id).number))
+    held_out = predictions_file.from_parquet(content) if predictions_file.has_predictions(content) else None
+    return AuditedRun.of(spec, _training_table(store, spec), held_out)
+
+
+def _training_table(store: Store, spec: Experiment) -> Table:
+    return read_table(store, require_auditable(spec).dataset, NO_OPTIONS)
+
+
+def extend(store: Store, id: str, count: int | None) -> AuditRecord:
+    audit = audits.get(store, id)
+    spec = experiments.get(store, audit.experiment).spec
+    table = _training_table(store, spec)
+    label = table.profile.label(require_auditable(spec).label)
+    added = next_round(_sample(store, audit.experiment, id), table, label, audit.rows, count)
+    audits.extend(store, id, len(audit.rows), added)
+    return read(store, id)
+
+
+def label(store: Store, id: str, request: AuditLabels, labeled_by: str | None) -> AuditRecord:
+    audit = audits.get(store, id)
+    labels = checked_labels(request.labels, audit.rows, _sample(store, audit.experiment, id).pair.classes)
+    audits.set_labels(store, id, labels, labeled_by)
+    return read(store, id)
+
+
+def read(store: Store, id: str) -> AuditRecord:
+    audit = audits.get(store, id)
+    sample = _sample(store, audit.experiment, id)
+    return AuditRecord(
+        **vars(audit) | {"rows": shown_order(audit.rows)},
+        metric=sample.metric,
+        classes=list(sample.pair.classes),
+        count=len(audit.rows),
+        remaining=sum(not row.is_answered for row in audit.rows),
+        available=available_rows(sample, audit.rows),
+        verdict=audit_verdict(sample, audit.rows, of_two_runs=audit.against is not None),
+    )
+
+
+def summaries(store: Store, experiment: str) -> list[AuditSummary]:
+    experiments.progress(store, experiment)
+    return [AuditSummary(**vars(read(store, id))) for id in audits.of_experiment(store, experiment)]
+
+
+@lru_cache(maxsize=8)
+def _sample(store: Store, experiment: str, id: str) -> Sample:
+    with not_found_if_missing("audit"):
+        return audit_file.from_parquet(store.files.read(audits.sample_path(experiment, id)))

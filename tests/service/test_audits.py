@@ -1,0 +1,94 @@
+import polars as pl
+import pytest
+
+import lnt
+from lnt.store import backup
+from lnt_service import audits
+from tests.support import QUICK, loans, opened_store
+
+TRUTH = loans(400)["label"]
+BRIEF = {"rules": [], "seeds": [0], "hyperparameters": {"teacher": "fixed", "epochs": 15}}
+
+
+@pytest.fixture(scope="module")
+def runs(service):
+    """A good and a bad experiment, on a file whose row 20 is empty."""
+    right = pl.concat([loans(400, 20)[:20], loans(1).clear(1), loans(400, 20)[20:]])
+    wrong = right.with_columns(pl.col("label").replace({"default": "repaid", "repaid": "default"}))
+    ids = [service.submit({"data": {"dataset": service.upload(table)}, **BRIEF}) for table in (right, wrong)]
+    assert [service.metrics(id)["status"] for id in ids] == ["succeeded"] * 2
+    return ids
+
+
+@pytest.fixture
+def audit(service, runs):
+    response = service.post(f"/experiments/{runs[0]}/audits", json={"count": 20, "against": runs[1], "seed": 0})
+    assert response.status_code == 201, response.text
+    return response.json()
+
+
+def true_labels(rows):
+    return [{"row": row["row"], "label": TRUTH[row["row"] - (row["row"] > 20)].upper()} for row in rows]
+
+
+def test_an_audit_is_drawn_labeled_and_extended(service, runs, audit):
+    route = f"/audits/{audit['id']}"
+    assert (audit["count"], audit["remaining"], audit["verdict"]["outcome"]) == (20, 20, "inconclusive")
+    assert all(
+        float(row["cells"]["debt"]) == loans(400)["debt"][row["row"] - (row["row"] > 20)] for row in audit["rows"]
+    )
+    labeled = service.put(f"{route}/labels", json={"labels": true_labels(audit["rows"])}).json()
+    assert labeled == service.get(route).json()
+    assert labeled["verdict"]["outcome"] == "helped"
+    assert {row["label"] for row in labeled["rows"]} <= {"default", "repaid"}
+    extended = service.post(f"{route}/extend").json()
+    assert [row["round"] for row in extended["rows"]] == [1] * 20 + [2] * 20
+    assert extended["verdict"]["low"] == labeled["verdict"]["low"]
+    listed = service.get(f"/experiments/{runs[0]}/audits").json()["items"]
+    assert listed[0] == {name: value for name, value in extended.items() if name != "rows"}
+
+
+def test_a_bad_row_or_class_is_refused_and_nothing_is_stored(service, audit):
+    good, other = true_labels(audit["rows"][:2])
+    bad = [{"row": 0}, {"row": -1}, {"row": 2**70}, {"row": True}, {"label": "repayed"}, {"skip": True}, good]
+    for labels in [*([good, other | change] for change in bad), [good, {"row": other["row"]}]]:
+        assert service.put(f"/audits/{audit['id']}/labels", json={"labels": labels}).status_code == 422
+    assert service.get(f"/audits/{audit['id']}").json() == audit
+
+
+def test_requests_that_make_no_sense_are_refused(service, runs):
+    toy = service.submit(QUICK)
+    for id, body, status, reason in [
+        (toy, {}, 422, "toy task"),
+        (runs[0], {"against": toy}, 422, "against: the toy task"),
+        (runs[0], {"against": runs[0]}, 422, "another experiment"),
+        (runs[0], {"against": "nothing"}, 422, "no experiment 'nothing'"),
+        (runs[0], {"count": 1_001}, 422, "count"),
+        ("nothing", {}, 404, "no experiment"),
+    ]:
+        response = service.post(f"/experiments/{id}/audits", json=body)
+        assert (response.status_code, reason in response.text) == (status, True), response.text
+
+
+def test_an_audit_outlives_a_new_decision_and_the_other_run_but_not_its_own(service, runs):
+    with lnt.Client(str(service.base_url)) as client:
+        first, second = (client.rerun(id) for id in runs)
+        client.wait(first), client.wait(second)
+        audit = client.audit(first, 20, against=second)
+        labels = {each["row"]: each["label"] for each in true_labels(audit.rows[1:])}
+        before = client.label_audit(audit.id, labels, skip=[audit.rows[0].row])
+        client.set_decision(first, {"positive_class": "default", "threshold": 0})
+        client.delete(second)
+        assert client.audit_record(audit.id) == before
+        assert client.extend_audit(audit.id, 5).count == client.audits(first)[0].count == 25
+        client.delete(first)
+    assert service.get(f"/audits/{audit.id}").status_code == 404
+
+
+def test_a_backup_holds_audits(service, audit, store, tmp_path):
+    labeled = service.put(f"/audits/{audit['id']}/labels", json={"labels": true_labels(audit["rows"])}).json()
+    with opened_store(home=service.home) as source:
+        backup.back_up(source, tmp_path / "backup.zip")
+    backup.restore(store, tmp_path / "backup.zip")
+    assert audits.read(store, audit["id"]).model_dump(mode="json") == labeled
+    assert audits.extend(store, audit["id"], 3).count == 23
