@@ -40,13 +40,13 @@ def show_rerun_form(id: Id, request: Request, services: ServicesDep) -> Response
     earlier = experiments.get(services.store, id)
     document = as_requested(earlier.spec)
     settings = _settings(earlier.spec, document["hyperparameters"])
-    offered = diagnostics(earlier.spec)
+    offered = diagnostics(type(earlier.spec))
     return render(request, "rerun.html", experiment=earlier, document=document, settings=settings, diagnostics=offered)
 
 
-def diagnostics(spec: Experiment) -> tuple[str, ...]:
+def diagnostics(kind: type[Experiment]) -> tuple[str, ...]:
     """The names of the diagnostics that this kind of experiment supports."""
-    field = type(spec).model_fields.get("diagnostics")
+    field = kind.model_fields.get("diagnostics")
     return get_args(get_args(field.annotation)[0]) if field else ()
 
 

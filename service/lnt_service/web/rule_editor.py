@@ -1,4 +1,4 @@
-"""The page where a user writes rules for rule distillation, and sees their statistics while typing."""
+"""The rule editor outside a project: on the toy task, for a viewer, or with the rules of an earlier experiment."""
 
 from typing import Any
 
@@ -52,13 +52,13 @@ async def _editor(
     rules = spec.model_dump(mode="json", exclude_defaults=True).get("rules", [])
     return render(
         request,
-        "editor.html",
+        "experiment_rules.html",
         spec=spec,
         table=await run_in_threadpool(datasets.summary, services.store, dataset) if dataset else None,
         query=request.url.query,
         outline=outline,
         columns=outline.columns,
-        diagnostics=diagnostics(spec),
+        diagnostics=diagnostics(type(spec)),
         start={
             "experiment": document,
             "base": {"rules": rules} | _version(rule_set),

@@ -29,7 +29,7 @@ export function upload(file, form) {
   return call("POST", "/datasets", form);
 }
 
-/** Queue an experiment or a sweep, and go to its page. */
+/** Create a project, an experiment, a sweep or an audit, and go to its page. */
 export async function launch(address, body) {
   const accepted = await send("POST", address, body);
   location.assign(`/ui${accepted.headers.get("Location")}`);

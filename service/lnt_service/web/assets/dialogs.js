@@ -6,7 +6,7 @@ import { changesView, saveVersion, versionText } from "./versions.js";
 const address = (name) => `/rule-sets/${encodeURIComponent(name)}`;
 export const reference = ({ name, version, builtin }) => (builtin ? name : `${name}@${version}`);
 
-function history(name, description) {
+export function history(name, description) {
   const read = (version) => call("GET", address(version ? `${name}@${version}` : name));
   return {
     read,
@@ -16,7 +16,8 @@ function history(name, description) {
   };
 }
 
-export function setUpOpening(editor, { builtins, open }) {
+/** `own` is an option to offer before the saved rule sets. */
+export function setUpOpening(editor, { builtins, own, open }) {
   async function showChanges({ set, version }) {
     const [name, number] = [set.value, Number(version.value)];
     const rules = await Promise.all([number - 1, number].map(history(name).rulesAt));
@@ -35,14 +36,33 @@ export function setUpOpening(editor, { builtins, open }) {
   const fields = dialog("open", {
     async prepare({ set }) {
       const sets = (await call("GET", "/rule-sets")).items.filter((one) => builtins || !one.builtin);
-      if (!sets.length) throw new Error("No rule set has been saved yet.");
-      set.replaceChildren(...sets.map(({ name }) => new Option(name, name, false, name === editor.base.name)));
+      if (!sets.length && !own) throw new Error("No rule set has been saved yet.");
+      set.replaceChildren(...(own ? [own] : []), ...sets.map(({ name }) => new Option(name, name, false, name === editor.base.name)));
       await listVersions(fields);
     },
     submit: async ({ set, version }) => open(await history(set.value).read(version.value)),
   });
   fields.set.addEventListener("change", () => attempt(fields.set, () => listVersions(fields)));
   fields.version.addEventListener("change", () => attempt(fields.version, () => showChanges(fields)));
+}
+
+function checkedName(control) {
+  const name = control.value.trim();
+  if (!/^[\p{L}\p{N}_][\p{L}\p{M}\p{N}_. -]*$/u.test(name)) throw new Error("Use letters, digits, spaces and _ . - in the name.");
+  return name;
+}
+
+/** Save a copy of a project's rules, for other projects and for experiments. */
+export function setUpCopying(editor) {
+  dialog("save", {
+    async submit({ set, description }) {
+      const name = checkedName(set);
+      const latest = (await call("GET", "/rule-sets")).items.find((one) => one.name === name && !one.builtin);
+      if (latest && !confirm(`${name} exists. ${versionText(latest)}. Make these rules its next version?`)) return;
+      const saved = await history(name, description.value || null).save(editor.rules, latest?.version ?? 0);
+      editor.changed(`Copied to ${reference(saved)}.`);
+    },
+  });
 }
 
 export function setUpSaving(editor) {
@@ -52,8 +72,7 @@ export function setUpSaving(editor) {
       description.value = "";
     },
     async submit({ set, description }) {
-      const name = set.value.trim();
-      if (!/^[\p{L}\p{N}_][\p{L}\p{M}\p{N}_. -]*$/u.test(name)) throw new Error("Use letters, digits, spaces and _ . - in the name.");
+      const name = checkedName(set);
       await saveVersion(editor, history(name, description.value || null), name === editor.base.name ? editor.base.version : 0);
     },
   });

@@ -6,7 +6,7 @@ const WRITE_PAUSE = 200;
 const RETRY_PAUSE = 1500;
 
 /**
- * Show the person's draft of `page`, and return a function to call after each edit.
+ * Show the person's draft of `page`, and return a function to call after each edit, which resolves once that is stored.
  *
  * `read()` gives the page's content as JSON, and `show(content)` replaces it. If another tab has changed the draft,
  * `merge(base, mine, theirs)` combines the two, given the content that both started from.
@@ -21,7 +21,7 @@ export async function keepDraft(page, { read, show, merge }) {
   const unsent = JSON.parse(sessionStorage[unsentKey] ?? "null");
   const writer = unsent?.writer ?? Math.random();
   const isStored = () => same(read(), base);
-  let writing = false;
+  let writing = null;
 
   function adopt(newer) {
     stored = newer;
@@ -40,10 +40,13 @@ export async function keepDraft(page, { read, show, merge }) {
     }
   }
 
-  async function edited() {
+  function edited() {
     noteUnsent();
-    if (writing) return;
-    writing = true;
+    if (!isStored()) writing ??= write().finally(() => (writing = null));
+    return writing;
+  }
+
+  async function write() {
     while (!isStored()) {
       try {
         const draft = { owner, page, revision: stored.revision, content: { writer, value: read() } };
@@ -57,7 +60,6 @@ export async function keepDraft(page, { read, show, merge }) {
       }
     }
     showNotice("draft", "");
-    writing = false;
   }
 
   if (unsent) {
@@ -103,4 +105,5 @@ export async function keepForm(page, form, { restore = true } = {}) {
   const edited = await keepDraft(page, { read, show, merge });
   restore = true;
   form.addEventListener("input", edited);
+  return edited;
 }

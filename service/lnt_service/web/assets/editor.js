@@ -36,9 +36,13 @@ export class Editor {
 
   async restoreDraft(page) {
     const started = copy(this.rules);
-    const read = () => ({ rules: this.#typed(), base: this.base, setAside: this.#setAside });
+    const read = () => ({ rules: this.#typed(), base: this.base, setAside: this.#setAside, unsaved: !this.isSaved });
     this.#storeDraft = await keepDraft(page, { read, show: (draft) => this.#show(draft), merge: mergeDrafts });
     if (!same(started, this.rules) && !this.isSaved) this.changed("Your draft is as you left it.");
+  }
+
+  draftStored() {
+    return this.#storeDraft();
   }
 
   get rules() {
@@ -70,10 +74,10 @@ export class Editor {
     this.changed(notice);
   }
 
-  add(rule = {}) {
-    const row = this.#newRow({ when: undefined, then: this.#task.classes[0], ...rule }, this.#rows);
-    this.#rows = [...this.#rows.filter((other) => !rule.when || !isUntouched(other.rule)), row];
-    this.#arrange();
+  add() {
+    const row = this.#newRow(this.#blankRule(), this.#rows);
+    this.#rows.push(row);
+    $("#rules").append(row.element);
     this.#sampled = null;
     this.changed();
     row.control("when").focus();
@@ -91,6 +95,10 @@ export class Editor {
     this.#storeDraft();
   }
 
+  #blankRule() {
+    return { name: undefined, when: undefined, then: this.#task.classes[0] };
+  }
+
   #written() {
     return this.#rows.filter((row) => !isBlank(row.rule));
   }
@@ -104,7 +112,7 @@ export class Editor {
     // A rule that is unchanged keeps its controls, and with them the cursor.
     const earlier = new Map(this.#rows.map((row) => [JSON.stringify(row.rule), row]));
     const others = rules.map((rule) => ({ rule }));
-    this.#rows = (rules.length ? rules : [{ when: undefined, then: this.#task.classes[0] }]).map((rule) => {
+    this.#rows = (rules.length ? rules : [this.#blankRule()]).map((rule) => {
       const row = earlier.get(JSON.stringify(rule));
       earlier.delete(JSON.stringify(rule));
       return row ?? this.#newRow(rule, others);
