@@ -1,0 +1,132 @@
+"""Choosing the rows to label next, and the labels to look at again.
+
+Every row has a fixed place in a random order, and the model never chooses from the first fifth of that order. Random
+rows are taken from its start. So they stay a fair sample of the table, however many hard rows the model has taken.
+"""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lnt.data.splits import Rows
+from lnt.evaluation.predictions import LogProbs
+from lnt.projects.quick_model import QuickModel
+from lnt.projects.state import State
+from lnt.spec.projects import Picked
+
+_RANDOM_SHARE = 0.2
+_FIRST_EVALUATED = 20
+"""Until this many labels can evaluate a model, half of the rows are random."""
+_SHORTLIST = 6
+"""The model chooses among this many times as many rows as it needs."""
+_DOUBTED = 0.25
+"""A label is doubted if it has less than this share of the likeliest class's probability."""
+_MOST_REVIEWED = 3_000
+
+RANDOM = "picked at random, to measure the model"
+
+
+class Pick(NamedTuple):
+    position: int
+    picked: Picked
+    reason: str
+
+
+def next_rows(state: State, count: int, taken: Mapping[int, Picked]) -> list[Pick]:
+    """Up to `count` unlabeled rows. `taken` has the numbers of the rows that others are labeling, and their `picked`."""
+    taken = dict(zip(state.table.positions(list(taken)).tolist(), taken.values(), strict=True))
+    is_free = state.codes < 0
+    waiting = [how for position, how in taken.items() if is_free[position]]
+    is_free[list(taken)] = False
+    order, is_reserved = _random_order(len(is_free))
+    # Only so many rows can be labeled or taken, so the rest of a long order need not be read.
+    order = order[: len(state.labeled) + len(taken) + count]
+    order = order[is_free[order]]
+    random = order[is_reserved[order]][: _random_count(state, count, waiting)]
+    chosen = _chosen(state, count - len(random), is_free & ~is_reserved)
+    others = order[~np.isin(order, [pick.position for pick in chosen])][: count - len(chosen)]
+    is_fair = not chosen and "model" not in {*waiting, *state.labels["picked"].unique()}
+    picks = chosen + [
+        Pick(position, "random", RANDOM) if is_fair or is_reserved[position] else Pick(position, "model", "few are left")
+        for position in others.tolist()
+    ]
+    # Someone who stops half way must have labeled rows of both kinds.
+    turns = np.concatenate([(np.arange(size) + 0.5) / max(size, 1) for size in (len(chosen), len(others))])
+    return [picks[index] for index in np.argsort(turns, kind="stable")]
+
+
+@lru_cache(4)
+def _random_order(rows: int) -> tuple[Rows, NDArray[np.bool_]]:
+    """The order, and whether each row is kept for random picks. Appended rows leave the others' order as it was."""
+    places = np.random.default_rng(1_000).random(rows)
+    return np.argsort(places), places < _RANDOM_SHARE
+
+
+def _random_count(state: State, count: int, waiting: list[Picked]) -> int:
+    """How many of the next rows must be random to keep up their share of all that were handed out."""
+    picked = state.labels["picked"]
+    random, model = ((picked == how).sum() + waiting.count(how) for how in ("random", "model"))
+    missing = _FIRST_EVALUATED - (~state.is_chosen).sum() - waiting.count("random")
+    handed = random + model + count
+    due = max(_RANDOM_SHARE * handed - random, min(handed / 2 - random, missing), count // 10)
+    return min(round(due), count)
+
+
+def _chosen(state: State, count: int, is_candidate: NDArray[np.bool_]) -> list[Pick]:
+    """Rows on which the two likeliest classes are close, and that are unlike each other."""
+    if not count or len(state.definition.classes.names) < 2:
+        return []
+    has_classes = state.labels["code"].n_unique() > 1
+    if not (has_classes or state.definition.rules or state.schema.text_features):
+        return []
+    model = QuickModel(state)
+    teacher, rows = model.teacher, model.teacher.rows
+    if not (has_classes or teacher.knows_without_labels):
+        return []
+    probabilities = _balanced(model.predict(state.labeled))
+    runner_up, best = np.partition(probabilities, -2, axis=0)[-2:]
+    candidates = np.flatnonzero(is_candidate[rows])
+    candidates = candidates[np.argsort((best - runner_up)[candidates], kind="stable")][: 4 * _SHORTLIST * count]
+    # A copy of a labeled row, or of a better candidate, would teach nothing new.
+    known = state.labeled[-_MOST_REVIEWED:]
+    firsts = np.unique(model.copy_keys(np.append(known, rows[candidates])), return_index=True)[1] - len(known)
+    shortlist = candidates[np.sort(firsts[firsts >= 0])][: _SHORTLIST * count]
+    chosen, names = shortlist[_spread(teacher.coordinates(shortlist), count)], state.definition.classes.names
+    return [
+        Pick(int(row), "model", "the model is unsure between {!r} and {!r}".format(*(names[code] for code in sorted(pair))))
+        for row, pair in zip(rows[chosen], np.argsort(probabilities[:, chosen], axis=0)[-2:].T, strict=True)
+    ]
+
+
+def _balanced(log_probs: LogProbs) -> LogProbs:
+    """Probabilities divided by the square root of the class shares, so that rare classes get their turn."""
+    probabilities = np.exp(log_probs)
+    probabilities /= np.sqrt(probabilities.mean(axis=1, keepdims=True))
+    return probabilities / probabilities.sum(axis=0)
+
+
+def _spread(points: NDArray[np.float32], count: int) -> list[int]:
+    """Up to `count` points such that every other is close to one of them (greedy k-medoids)."""
+    squares = (points**2).sum(axis=1)
+    distances = squares[:, None] + squares - 2 * points @ points.T
+    nearest, chosen = np.full(len(points), np.inf, np.float32), list[int]()
+    for _ in range(min(count, len(points))):
+        totals = np.minimum(distances, nearest).sum(axis=1)
+        totals[chosen] = np.inf
+        chosen.append(int(totals.argmin()))
+        nearest = np.minimum(nearest, distances[chosen[-1]])
+    return chosen
+
+
+def doubted_labels(state: State, count: int) -> dict[int, int]:
+    """The positions of the labels that are most likely wrong, each with a likelier class."""
+    rows = state.labeled[~state.labels["reviewed"].to_numpy()][-_MOST_REVIEWED:]
+    if state.labels["code"].n_unique() < 2 or not len(rows):
+        return {}
+    log_probs = QuickModel(state).cross_predict(state.labeled, rows)[1]
+    odds = np.exp(log_probs[state.codes[rows], np.arange(len(rows))] - log_probs.max(axis=0))
+    worst = np.argsort(odds, kind="stable")[: min(count, (odds < _DOUBTED).sum())]
+    return dict(zip(rows[worst].tolist(), log_probs.argmax(axis=0)[worst].tolist(), strict=True))

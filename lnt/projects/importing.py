@@ -1,0 +1,61 @@
+"""Reading labels from a table, such as an export that was filled in in a spreadsheet."""
+
+from typing import get_args
+
+import polars as pl
+
+from lnt import limits
+from lnt.data.columns import cells
+from lnt.data.table import Table
+from lnt.errors import InputError, located, unknown
+from lnt.projects.state import State
+from lnt.projects.tables import uploaded_labels
+from lnt.spec.data import spelled_as_in
+from lnt.spec.projects import LabelEdit, Picked
+
+
+def imported_edits(state: State, source: Table, on: str | None) -> list[LabelEdit]:
+    """An edit for each label that differs from the project's. An empty cell changes nothing."""
+    data, classes, columns = state.definition.data, state.definition.classes, source.profile.columns
+    label = next((name for name in map(source.profile.label, (data.label, "label")) if name in columns), None)
+    if label is None:
+        raise InputError(f"the labels' table has {unknown('column', data.label, columns)}", ("dataset",))
+    labels = uploaded_labels(source, data.model_copy(update={"label": label, "classes": classes.spellings.names}))
+    filled = labels.is_not_null().arg_true()
+    keys, key_name, rows_by_key = _keys(state, source, on)
+    picked = _text(source, "picked") if "picked" in columns else labels.clear(len(labels))
+    codes, edits = dict(state.labels.select("row", "code").rows()), dict[int, LabelEdit]()
+    for line, key, name, how in zip(filled, keys[filled], labels[filled], picked[filled], strict=True):
+        with located("dataset", subject=source.places.describe(line)):
+            # An export puts an apostrophe before text that a spreadsheet would run as a formula.
+            rows = rows_by_key.get(key) or rows_by_key.get((key or "").removeprefix("'"), [])
+            if len(rows) != 1:
+                raise InputError(f"{len(rows) or 'no'} rows of the project have {key or ''!r} as their {key_name!r}")
+            code = classes.code(name if name in classes.spellings else name.removeprefix("'"))
+            edit = LabelEdit(row=rows[0], label=classes.label(code), picked=how if how in get_args(Picked) else None)
+            if edits.setdefault(edit.row, edit).label != edit.label:
+                raise InputError(f"an earlier line gives {key!r} another label; keep one")
+    changed = [edit for edit in edits.values() if codes.get(edit.row) != classes.code(str(edit.label))]
+    if len(changed) > limits.LABELS_AT_ONCE:
+        raise InputError(f"it has {len(changed):,} new labels, and the limit is {limits.LABELS_AT_ONCE:,}", ("dataset",))
+    return changed
+
+
+def _keys(state: State, source: Table, on: str | None) -> tuple[pl.Series, str, dict[str, list[int]]]:
+    """The source's identifying column, its name, and the numbers of the project's rows that have each of its values."""
+    table, columns = state.table.table, source.profile.columns
+    wanted = [on] if on else [name for name in (table.profile.identifier, "row") if name]
+    name = next((name for name in wanted if spelled_as_in(columns, name) in columns), None)
+    if name is None:
+        raise InputError(f"the labels' table needs a column {' or '.join(map(repr, wanted))} to tell its rows", ("on",))
+    if name not in table.frame and name != "row":
+        raise InputError(f"the project's table has {unknown('column', name, table.frame.columns)}", ("on",))
+    numbers, keys = pl.Series(state.table.numbers), _text(source, spelled_as_in(columns, name))
+    is_cell = name in table.frame and (name != "row" or on or table.profile.identifier == "row")
+    own = pl.DataFrame({"key": _text(table, name) if is_cell else numbers.cast(pl.String), "row": numbers})
+    named = own.filter(pl.col("key").is_in(pl.concat([keys, keys.str.strip_prefix("'")]).implode()))
+    return keys, name, dict(named.group_by("key").agg("row").rows())
+
+
+def _text(table: Table, name: str) -> pl.Series:
+    return cells.as_written(table.column(name, "category"))

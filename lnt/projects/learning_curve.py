@@ -1,0 +1,84 @@
+"""How the quick model's score grew with the labels. Every point is estimated from the same rows, and none is chosen."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from lnt.data.splits import Rows
+from lnt.evaluation.decisions import rule_for_metric
+from lnt.evaluation.label_posterior import draw_labels
+from lnt.evaluation.metrics import stack_scores
+from lnt.evaluation.predictions import Codes, Output
+from lnt.projects.quick_model import QuickModel
+from lnt.projects.state import State
+from lnt.rules.columns.firings import Floats
+from lnt.spec.metric_info import METRIC_INFO, Metric
+from lnt.spec.projects import CurvePoint, Estimate, LearningCurve
+
+_FEWEST_EVALUATED, _MOST_EVALUATED = 10, 2_000
+_FEWEST_LABELS, _MOST_POINTS = 10, 6
+_DRAWS, _ROWS = 200, 2_000
+_SMALL_GAIN = 0.02
+"""Labels have stopped paying once doubling them clearly added less than this."""
+
+
+def learning_curve(state: State) -> LearningCurve:
+    metric, evaluated = state.definition.metric, _evaluation_rows(state)
+    common = {"metric": metric, "evaluated_rows": len(evaluated)}
+    if len(evaluated) < _FEWEST_EVALUATED or len(state.definition.classes.names) < 2:
+        summary = f"A learning curve needs two classes, and labels on {_FEWEST_EVALUATED} random rows. Label more."
+        return LearningCurve(**common, points=[], gain=None, outcome="unclear", summary=summary)
+    model, labels = QuickModel(state), state.codes[evaluated]
+    sizes = [size for step in reversed(range(_MOST_POINTS)) if (size := len(state.labeled) >> step) >= _FEWEST_LABELS]
+    fits = [outputs_after(model, state, size, evaluated) for size in sizes]
+    points = [
+        CurvePoint(labels=size, **vars(_estimate(drawn_scores(metric, [fit], labels)[0])))
+        for size, fit in zip(sizes, fits, strict=True)
+    ]
+    if len(fits) < 2:
+        return LearningCurve(**common, points=points, gain=None, outcome="unclear", summary="Label more to see a trend.")
+    before, after = drawn_scores(metric, fits[-2:], labels)
+    gain = _estimate(METRIC_INFO[metric].sign * (after - before))
+    change = METRIC_INFO[metric].describe_gain(
+        gain.value, gain.low, gain.high, f"from {sizes[-2]:,} to {sizes[-1]:,} labels", "changes"
+    )
+    if gain.high < _SMALL_GAIN:
+        outcome, finding = "flat", "More labels have stopped paying"
+    elif gain.low > 0:
+        outcome, finding = "rising", "More labels still pay"
+    else:
+        outcome, finding = "unclear", "It is not yet clear whether more labels pay"
+    return LearningCurve(**common, points=points, gain=gain, outcome=outcome, summary=f"{finding}: {change}.")
+
+
+def _evaluation_rows(state: State) -> Rows:
+    """Labels that the user picked by class are no fair sample either."""
+    is_fair = ~state.is_chosen
+    if state.definition.data.label_sampling == "by_class":
+        is_fair = (state.labels["picked"] == "random").to_numpy()
+    return state.labeled[is_fair][-_MOST_EVALUATED:]
+
+
+def outputs_after(model: QuickModel, state: State, size: int, evaluated: Rows) -> tuple[Output, Output]:
+    """What the model of the first so many labels says of a sample of the table, and of the evaluation rows."""
+    on_sample, held_out = model.cross_predict(state.labeled[:size], evaluated)
+    decision_rule = rule_for_metric(state.definition.metric, on_sample)
+    # The model has seen the labeled rows of the sample, so it would seem too sure of them.
+    on_sample = np.hstack([on_sample[:, ~np.isin(model.teacher.rows, evaluated)], held_out])
+    shown = np.random.default_rng(0).permutation(on_sample.shape[1])[:_ROWS]
+    return decision_rule.output(on_sample[:, shown]), decision_rule.output(held_out)
+
+
+def drawn_scores(metric: Metric, fits: Sequence[tuple[Output, Output]], labels: Codes) -> list[Floats]:
+    """For each fit, its score on the table under each of many plausible sets of labels."""
+    unlabeled, held_out = zip(*fits, strict=True)
+    drawn = draw_labels(unlabeled, held_out, labels, _DRAWS)
+    return [
+        stack_scores(metric, drawn, *(np.broadcast_to(a, (_DRAWS, *a.shape)) for a in (one.predicted, one.log_probs)))
+        for one in unlabeled
+    ]
+
+
+def _estimate(draws: Floats) -> Estimate:
+    low, value, high = np.quantile(draws, [0.025, 0.5, 0.975])
+    return Estimate(value=value, low=low, high=high)

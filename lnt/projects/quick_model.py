@@ -1,0 +1,82 @@
+"""The quick teacher of a project. A process keeps those that it used last, since the first fit takes seconds."""
+
+from dataclasses import dataclass, field, replace
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
+
+import numpy as np
+from cachetools import LRUCache, cached
+from numpy.typing import NDArray
+
+from lnt.data.default_encoder import with_default_encoder
+from lnt.data.experiment_data import ExperimentData, load_data
+from lnt.data.splits import OUTER_FOLDS, Rows, folds
+from lnt.evaluation.predictions import LogProbs
+from lnt.projects.state import State
+from lnt.rules.columns.binding import bind_rules
+
+if TYPE_CHECKING:
+    from lnt.methods.distillation.auto.quick import QuickFeatures, QuickTeacher
+
+_QUICK = "lnt.methods.distillation.auto.quick"
+"""It is imported by name, because the API's process must not load what it needs."""
+_SAMPLE = 6_000
+_LABELS_FOR_A_SAMPLE = 1_000
+"""After this many labels a sample has few good rows left, and a large table gives a new one."""
+_PROJECTS_KEPT = 4
+
+
+@dataclass
+class _Prepared:
+    data: ExperimentData
+    features: "QuickFeatures"
+    teachers: LRUCache[str, "QuickTeacher"] = field(default_factory=lambda: LRUCache(1))
+
+
+class QuickModel:
+    def __init__(self, state: State) -> None:
+        prepared, definition = _prepare(state), state.definition
+        self._data = replace(prepared.data, labels=state.codes)
+        if (key := definition.model_dump_json(include={"rules"})) not in prepared.teachers:
+            rules = bind_rules(definition.rules, state.schema)
+            firings = rules.apply(prepared.data.with_columns(rules.columns))
+            prepared.teachers[key] = resolve_name(f"{_QUICK}:QuickTeacher")(prepared.features, firings)
+        self.teacher = prepared.teachers[key]
+
+    def predict(self, labeled: Rows) -> LogProbs:
+        """The log-probabilities of the teacher's sample, after a fit on these rows."""
+        return self.teacher.fit(labeled, self._data.labels[labeled])[0]
+
+    def cross_predict(self, labeled: Rows, rows: Rows) -> tuple[LogProbs, LogProbs]:
+        """As `predict`, and the log-probabilities of `rows` from fits that saw no label of a row's group."""
+        groups = self._data.groups
+        related = np.union1d(rows, labeled[np.isin(groups[labeled], groups[rows])])
+        parts = [related]
+        if len(np.unique(groups[related])) > 1:
+            parts = folds(self._data, related, OUTER_FOLDS, np.random.default_rng(0))
+        on_sample, held_out = self.teacher.fit(labeled, self._data.labels[labeled], parts)
+        return on_sample, held_out[:, np.argsort(np.concatenate(parts))[np.searchsorted(related, rows)]]
+
+    def copy_keys(self, rows: Rows) -> NDArray[np.uint64]:
+        """A number for each row, which is the same for rows that the model cannot tell apart."""
+        return self._data.frame[rows].hash_rows().to_numpy()
+
+
+def _draw(state: State) -> int:
+    return int(state.is_chosen.sum()) // _LABELS_FOR_A_SAMPLE if len(state.codes) > _SAMPLE else 0
+
+
+@cached(
+    LRUCache(_PROJECTS_KEPT),
+    key=lambda state: (
+        state.definition.model_dump_json(include={"parts", "data", "classes"}),
+        *state.schema.features,
+        _draw(state),
+    ),
+)
+def _prepare(state: State) -> _Prepared:
+    source = state.table.unlabeled_data(state.definition).model_copy(update={"time": False})
+    data = load_data(source, state.schema, {source.dataset: state.table.table}, [0])
+    data = with_default_encoder(data) if source.encoder == "auto" else data
+    rows = np.random.default_rng(_draw(state)).permutation(len(state.codes))[:_SAMPLE]
+    return _Prepared(data, resolve_name(f"{_QUICK}:QuickFeatures")(data, rows))

@@ -1,0 +1,58 @@
+"""Rows as a person sees them, with whole cells and the words that rules match, and finding rows by a condition."""
+
+from datetime import datetime
+
+import numpy as np
+import polars as pl
+
+from lnt.data.splits import Rows
+from lnt.errors import InputError, located
+from lnt.projects.state import State
+from lnt.rules import syntax
+from lnt.rules.columns.expressions import ColumnCompiler, truth_values
+from lnt.rules.columns.spans import condition_spans, rule_spans
+from lnt.rules.mistakes import check_formula
+from lnt.rules.parsing import parse
+from lnt.spec.projects import FoundRows, Match, ProjectRow, RowQuery
+
+
+def shown_rows(state: State, positions: Rows, condition: str | None = None) -> list[ProjectRow]:
+    frame = state.table.table.take(positions).typed(state.schema.types)
+    matches: list[list[Match]] = [[] for _ in positions]
+    spans = [(rule.name, rule_spans(rule, frame, state.schema)) for rule in state.definition.rules]
+    for rule, found in [*spans, (None, condition_spans(condition or "true", frame))]:
+        for row, column, start, end in sorted(set(found)):
+            matches[row].append(Match(rule=rule, column=column, start=start, end=end))
+    return [
+        ProjectRow(**vars(record), cells={name: _cell(value) for name, value in cells.items()}, matches=marked)
+        for record, cells, marked in zip(state.records(positions), frame.to_dicts(), matches, strict=True)
+    ]
+
+
+def _cell(value: str | float | datetime | None) -> str | float | None:
+    return value.isoformat().removesuffix("T00:00:00") if isinstance(value, datetime) else value
+
+
+def search(state: State, query: RowQuery) -> FoundRows:
+    is_found = np.ones(len(state.codes), bool)
+    if query.where:
+        with located("where", subject="where"):
+            is_found &= _holds(state, query.where)
+    if query.labeled is not None:
+        is_found &= (state.codes >= 0) == query.labeled
+    if query.label is not None:
+        with located("label"):
+            is_found &= state.codes == state.definition.classes.code(query.label)
+    found = np.flatnonzero(is_found)
+    rows = shown_rows(state, found[query.offset :][: query.limit], query.where)
+    return FoundRows(rows=rows, count=len(found), by_class=state.count_by_class(found))
+
+
+def _holds(state: State, condition: str) -> Rows:
+    schema, compiler = state.schema, ColumnCompiler(state.schema)
+    check_formula(condition, schema.types)
+    if any(isinstance(node, syntax.Name) and node.name == schema.label for node in parse(condition).walk()):
+        raise InputError(f"a condition cannot read the label column {schema.label!r}; give `label` beside it")
+    expression = compiler.expect(parse(condition), "condition")
+    columns = state.table.table.typed({name: schema.types[name] for name in compiler.columns})
+    return truth_values([expression], columns if columns.width else pl.DataFrame({"": state.codes}))[0] > 0

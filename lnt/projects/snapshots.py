@@ -1,0 +1,90 @@
+"""Turning a project into an ordinary experiment, on a copy of its table that holds the labels as they stand."""
+
+import hashlib
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from lnt import methods
+from lnt.data.table import Table
+from lnt.projects.state import State
+from lnt.projects.tables import uploaded_labels, with_columns
+from lnt.spec.base import validate
+from lnt.spec.data import LabelChecks, TableData
+from lnt.spec.experiment import EXPERIMENT, Experiment
+from lnt.spec.projects import RunRequest
+from lnt.store import Store, datasets, projects
+from lnt.store.dataset_files import read_tables, write_table
+from lnt.store.tables import new_id
+
+_CHOSEN_COLUMN = "lnt.chosen"
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A checked experiment, and its tables by the ids of the uploads that they were made from."""
+
+    spec: Experiment
+    tables: dict[str, Table]
+
+
+def labeled_table(state: State) -> tuple[TableData, Table]:
+    """The project's table with its labels and a column that marks the chosen rows, and the `data` that reads it."""
+    label, names, base = state.definition.data.label, state.definition.classes.names, state.table.table
+    empty = base.frame[label]
+    labels = empty.clone().scatter(state.labeled, pl.Series(names, dtype=pl.String).gather(state.labels["code"]))
+    chosen = empty.clone().scatter(state.labeled[state.is_chosen], state.labels["picked"].filter(state.is_chosen))
+    table = with_columns(base, {label: labels, _CHOSEN_COLUMN: chosen})
+    # A column that leaked the uploaded labels still does, and the new labels may show another.
+    table = replace(table, profile=table.profile.model_copy(update={"as_label": {}})).with_label(label)
+    checks = table.profile.as_label.setdefault(label, LabelChecks())
+    checks.giveaways |= base.profile.leaks(label)
+    return state.definition.data.model_copy(update={"classes": names, "chosen": _CHOSEN_COLUMN}), table
+
+
+def snapshot(store: Store, state: State, request: RunRequest) -> Snapshot:
+    """Raises an InputError if the experiment could not run."""
+    definition, (data, table) = state.definition, labeled_table(state)
+    others = read_tables(store.files, [id for role, id in data.sources.items() if role != "dataset"])
+    tables = {data.dataset: table} | {id: _with_current_names(other, state) for id, other in others.items()}
+    fixed = {"name": definition.name, "metric": definition.metric, "data": data, "rules": definition.rules}
+    spec = validate(EXPERIMENT, fixed | {field: value for field, value in request if value is not None})
+    methods.check(spec, {id: table.profile for id, table in tables.items()})
+    return Snapshot(spec, tables)
+
+
+def _with_current_names(table: Table, state: State) -> Table:
+    classes, labels = state.definition.classes, uploaded_labels(table, state.definition.data)
+    if not classes.former:
+        return table
+    known = (name for name in labels.drop_nulls().unique() if name in classes.spellings)
+    renamed = labels.replace({name: classes.label(classes.code(name)) for name in known})
+    return with_columns(table, {table.profile.label(labels.name): renamed})
+
+
+def stored_snapshot(store: Store, state: State, request: RunRequest) -> Experiment:
+    """The experiment, naming datasets that never change. Runs on the same labels share them."""
+    definition, id, taken = state.definition, state.stored.summary.id, snapshot(store, state, request)
+    data, labels = taken.spec.data, state.labels.select("row", "code", "picked")
+    assert isinstance(data, TableData)
+    content = _digest(id, definition.model_dump_json(include={"parts", "data", "classes"}), labels.sort("row").write_csv())
+    name = f"{definition.name[:200]}, with {len(labels):,} labels"
+    ids = {"dataset": _stored(store, taken.tables[data.dataset], name, content)}
+    for role in data.sources.keys() - {"dataset"} if definition.classes.former else ():
+        digest = _digest(source := data.sources[role], data.label, definition.classes.model_dump_json())
+        ids[role] = _stored(store, taken.tables[source], f"{definition.name[:200]}, {role} table", digest)
+    evaluated = labels.filter(np.logical_not(state.is_chosen)).select("row", "code").sort("row")
+    projects.add_snapshot(store, id, ids["dataset"], len(labels), data.test or _digest(evaluated.write_csv())[:16])
+    return taken.spec.model_copy(update={"data": data.model_copy(update=ids)})
+
+
+def _stored(store: Store, table: Table, name: str, digest: str) -> str:
+    if earlier := datasets.find_by_digest(store, digest):
+        return earlier.id
+    write_table(store.files, id := new_id(), table)
+    return datasets.add(store, id, name, table.profile, digest).id
+
+
+def _digest(*parts: str) -> str:
+    return hashlib.sha256("\0".join(parts).encode()).hexdigest()
