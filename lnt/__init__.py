@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from lnt.model_selection import LabeledKFold, labeled_scorer
     from lnt.models.classifier import Model
     from lnt.models.loading import load
+    from lnt.projects.local_project import Project
     from lnt.rules.smt.solving import Solver
     from lnt.rules.theories.theory import Theory
     from lnt.running import run
@@ -26,6 +27,7 @@ __all__ = [
     "LabeledKFold",
     "LntError",
     "Model",
+    "Project",
     "Result",
     "RuleClassifier",
     "Solver",
@@ -43,6 +45,7 @@ _HOMES = {
     "Client": "lnt.client",
     "LabeledKFold": "lnt.model_selection",
     "Model": "lnt.models.classifier",
+    "Project": "lnt.projects.local_project",
     "Result": "lnt.experiment.result",
     "RuleClassifier": "lnt.estimator",
     "Solver": "lnt.rules.smt.solving",

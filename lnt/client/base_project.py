@@ -121,7 +121,9 @@ class BaseProject(ABC):
     def import_labels(self, table: Any, on: str | None = None, **options: Any) -> Batch:
         """Take the labels in a file or a frame. Its column `on` identifies the rows. `options` say how to read it."""
         with self._uploading(keep=False) as files:
-            return self._call("import_labels", Batch, request(LabelImport, dataset=_stored(files, table, options), on=on))
+            return self._call(
+                "import_labels", Batch, request(LabelImport, dataset=_stored(files, table, options), on=on)
+            )
 
     def append(self, table: Any, **options: Any) -> ProjectRecord:
         """Add the rows of a file or a frame, with any labels that they have."""
@@ -131,7 +133,9 @@ class BaseProject(ABC):
     def set_rules(self, rules: Sequence[Any] | str | PathLike[str], base_version: int | None = None) -> ProjectRecord:
         """Replace the rules. Raises a ConflictError if someone else has changed them since this object read them."""
         with self._uploading(keep=False) as files:
-            change = request(RulesChange, rules=files.resolve(rules, "rules"), base_version=base_version or self._rules_version)
+            change = request(
+                RulesChange, rules=files.resolve(rules, "rules"), base_version=base_version or self._rules_version
+            )
         record = self._call("set_rules", ProjectRecord, change)
         self._rules_version = record.rules_version
         return record

@@ -13,6 +13,7 @@ from pydantic_core import from_json
 
 from lnt.client.batches import row_batches
 from lnt.client.local_files import LocalFiles, document_and_folder, open_table
+from lnt.client.remote_project import RemoteProject
 from lnt.client.transport import Transport
 from lnt.errors import InputError, LntError
 from lnt.report.documents import ComparisonDocuments, Documents, ExperimentDocuments
@@ -26,6 +27,7 @@ from lnt.spec.named_models import ModelRecord, ModelVersion, Replacement, is_exp
 from lnt.spec.output_files import replacing
 from lnt.spec.plot_data import PlotData
 from lnt.spec.prediction import JSON
+from lnt.spec.projects import ProjectRecord, ProjectSummary, id_of
 from lnt.spec.reading import log_notices, read_options, with_read_options
 from lnt.spec.records import Accepted, DatasetRecord, ExperimentRecord, ExperimentSummary, History, Page
 from lnt.spec.rule_sets import RuleCheckResult, RuleSetDiff, RuleSetRecord, RuleSetSummary
@@ -375,6 +377,29 @@ class Client:
 
     def rule_sets(self) -> Iterator[RuleSetSummary]:
         return self._listing(Page[RuleSetSummary], "rule-sets", {})
+
+    def create_project(self, spec: Spec, labeler: str | None = None) -> RemoteProject:
+        """Start a project. `spec` has `name`, `data`, `rules` and `metric`, and may name files as in `submit`."""
+        document, folder = document_and_folder(spec)
+        with self._local_files(folder) as local:
+            record = ProjectRecord.model_validate_json(self._send("POST", "projects", body=local.resolve(document)))
+        return RemoteProject(record, labeler, self._transport, self._project_files)
+
+    def project(self, name: str, labeler: str | None = None) -> RemoteProject:
+        """By its id or its name. `labeler` tells apart people who have no token, or share one."""
+        record = self._read(ProjectRecord, "projects", id_of(name, list(self.projects())))
+        return RemoteProject(record, labeler, self._transport, self._project_files)
+
+    def projects(self) -> Iterator[ProjectSummary]:
+        """Newest first."""
+        return self._listing(Page[ProjectSummary], "projects", {})
+
+    @contextmanager
+    def _project_files(self, keep: bool) -> Iterator[LocalFiles]:
+        with self._local_files(Path()) as local:
+            yield local
+        if not keep:
+            self._discard(local)
 
     def _read(self, model: type[T], *route: str, **query: Any) -> T:
         return model.model_validate_json(self._send("GET", *route, **query))

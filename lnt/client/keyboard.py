@@ -34,7 +34,8 @@ def label_by_keyboard(project: "BaseProject", count: int | None, review: bool) -
         if answer == _QUIT:
             break
         if answer == _SKIP:
-            skipped.append(waiting.pop(0).row)
+            skipped.append(row.row)
+            waiting = _more_rows(project, review, skipped)
         elif answer == _UNDO and done:
             earlier, batch = done.pop()
             project.undo(batch)
@@ -44,14 +45,16 @@ def label_by_keyboard(project: "BaseProject", count: int | None, review: bool) -
         elif label := _class_meant(answer, classes):
             done.append((waiting.pop(0), project.label({row.row: label}).batch))
         else:
-            console.print("There is nothing to undo." if answer == _UNDO else "That is none of the choices.", style="red")
+            console.print(
+                "There is nothing to undo." if answer == _UNDO else "That is none of the choices.", style="red"
+            )
     return len(done)
 
 
 def _more_rows(project: "BaseProject", review: bool, skipped: list[int]) -> list[ProjectRow]:
     if review:
         return [row for row in project.review(_ROWS_AT_ONCE + len(skipped)) if row.row not in skipped]
-    return project.next(_ROWS_AT_ONCE, skip=skipped[-_ROWS_AT_ONCE:])
+    return project.next(_ROWS_AT_ONCE, skip=skipped[-1:])
 
 
 def _described(row: ProjectRow, classes: Sequence[str]) -> Text:

@@ -56,7 +56,7 @@ class RemoteProject(BaseProject):
         self._send("DELETE", "projects", self.id)
 
     def submit(self, **settings: Any) -> str:
-        """Queue an experiment on the labels and rules as they stand, and return its id. It takes `seeds` and the like."""
+        """Queue an experiment on the current labels and rules, and return its id. It takes `seeds` and the like."""
         return self._call("submit", Accepted, request(RunRequest, **settings)).id
 
     def experiments(self) -> Iterator[ProjectRun]:

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from lnt import limits
 from lnt.data.classes import Classes, in_natural_order, merged_spellings
 from lnt.data.columns.cells import NO_LABEL
+from lnt.data.splits import FEWEST_TO_EVALUATE
 from lnt.errors import InputError, located, nearest, unknown
 from lnt.spec.data import ColumnProfile, Profile, TableData, TaggingData
 from lnt.spec.reading import setting
@@ -98,7 +99,7 @@ def resolve_classes(
             "or declare it in data.classes",
             ("label",),
         )
-    if known.total() < 4 or counts["dataset"].total() < 2:
+    if from_rules is None and (known.total() < FEWEST_TO_EVALUATE or counts["dataset"].total() < 2):
         raise InputError("there are too few labeled rows to train on some and check on others; label 4", ("label",))
     warnings += _class_warnings(classes, labeled, data.classes or [])
     merged = merged_spellings(data.label, (name for name, _ in known.most_common()))

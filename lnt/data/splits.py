@@ -7,12 +7,15 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from lnt.data.classes import UNLABELED
 from lnt.errors import InputError
 
 OUTER_FOLDS = 5
 _NEVER_EVALUATED = 1 / 3
 """The share of labeled rows, earliest first, that only train. A model of fewer would say little of the final one."""
 _FEWEST_PERIODS, _MOST_PERIODS = 6, 20
+FEWEST_TO_EVALUATE = 4
+"""It takes this many labels to train on some and check on others."""
 COPIES = "are copies of a labeled row, or share its group"
 
 Rows = NDArray[np.int64]
@@ -50,6 +53,17 @@ class Observations:
     """With `data.time`, test rows that are too early count as `repeated` too, and this says so."""
     times: Times | None = None
     time_column: str | None = None
+    chosen: NDArray[np.bool_] | None = None
+    """Which rows were chosen for labeling, and so are not typical of the rest. It is None if no row was."""
+
+    def can_evaluate(self, rows: Rows) -> NDArray[np.bool_]:
+        """Which of these labeled rows may evaluate a model. Chosen rows only train it."""
+        return np.ones(len(rows), bool) if self.chosen is None else ~self.chosen[rows]
+
+    @property
+    def typical_labels(self) -> NDArray[np.int64]:
+        """The labels of `non_test_rows`, without those of chosen rows, on which any rule would look poor."""
+        return np.where(self.can_evaluate(self.non_test_rows), self.labels[self.non_test_rows], UNLABELED)
 
     @property
     def first_split(self) -> Split:

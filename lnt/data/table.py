@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from lnt.data.columns import bulk, cells, dates
 from lnt.data.columns.notation import is_unambiguous
@@ -56,6 +57,10 @@ class Table:
     def column(self, name: str, type: ColumnType) -> pl.Series:
         """The cells to read as this type."""
         return self.frame[name] if type in ("number", "date") else self.written.get(name, self.frame[name])
+
+    def take(self, rows: NDArray[np.int64]) -> Self:
+        """The cells of some rows. The profile still describes the whole table."""
+        return type(self)(self.frame[rows], self.profile, {name: text[rows] for name, text in self.written.items()})
 
     def typed(self, types: Mapping[str, ColumnType]) -> pl.DataFrame:
         """These columns of a training table, whose profile has shown that each can be read as its type."""

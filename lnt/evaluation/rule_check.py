@@ -90,7 +90,7 @@ class RuleChecker:
         return Firings([one.rule for one in applied], len(self.schema.classes), truth, {})
 
     def table(self, firings: Firings) -> list[RuleFigures]:
-        return rule_table(firings, self.labels, self.schema.class_prior)
+        return rule_table(firings, self.data.typical_labels, self.schema.class_prior)
 
     def report(self, rules: Sequence[Rule] | str) -> RuleCheckResult:
         """Raises an InputError that names the first rule that does not fit the data."""

@@ -121,8 +121,8 @@ class _Collector:
         if fit.final:
             model = fit.final.model.with_decision_rule(decision_rules["model"]) if decision_rules else fit.final.model
             self._finals[trial.seed] = replace(fit.final, model=model, decision_rules=decision_rules)
-            if fit.final.validation:
-                self._validation[trial.seed].append(decided(*fit.final.validation))
+            if fit.final.validation and (typical := method.data.can_evaluate(fit.final.validation[0])).any():
+                self._validation[trial.seed].append(decided(*fit.final.validation).only(typical))
             if len(rows := _rows_to_audit(method, trial)) and "baseline" in (outputs := predict(rows)):
                 self.unlabeled = decided(rows, {"model": outputs["model"], "baseline": outputs["baseline"]})
 

@@ -21,7 +21,7 @@ from lnt.spec.metric_info import METRIC_INFO, Metric, measure_of
 from lnt.spec.metrics import Bounds, Figures, Score, SeedFigures, Verdict
 from lnt.tasks.task import Task
 
-_NO_LABELS = "No row has a label, so the model is not scored. Label some rows, or give a test table."
+_NO_LABELS = "Too few labeled rows can evaluate the model, so it is not scored. Label more, or give a test table."
 
 
 @dataclass(frozen=True, kw_only=True)

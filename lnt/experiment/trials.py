@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lnt.data.splits import OUTER_FOLDS, Fold, Observations, Rows, Split, Trial, held_out_folds
+from lnt.data.splits import FEWEST_TO_EVALUATE, OUTER_FOLDS, Fold, Observations, Rows, Split, Trial, held_out_folds
 from lnt.methods.interface import FoldPolicy
 
 _MOST_HELD_OUT = 50_000
@@ -33,7 +33,10 @@ def plan_trials(data: Observations, policy: FoldPolicy) -> list[Trial]:
         return Trial(seed, number, labeled, validation, unlabeled, held_out, validated_on, is_evaluated, is_final)
 
     trials = [trial(seed, split) for seed, split in data.splits.items() if has_test or policy.refit]
-    if not len(data.first_split.known) or (has_test and (has_validation or not policy.for_validation)):
+    if has_test and (has_validation or not policy.for_validation):
+        return trials
+    evaluable = data.can_evaluate(data.first_split.labeled).sum()
+    if policy.validates_itself and evaluable < (2 if has_validation else FEWEST_TO_EVALUATE):
         return trials
     divided = {seed: _outer_folds(data, split, policy.stratified) for seed, split in data.splits.items()}
     held_out = [fold.held_out for fold in next(iter(divided.values()))[1]]
@@ -53,7 +56,7 @@ def _outer_folds(data: Observations, split: Split, stratified: bool) -> tuple[Sp
     # The random stream ignores the seed, so that seeds with the same labels can share what is chosen on a fold.
     random = np.random.default_rng(0)
     if stratified:
-        folds = held_out_folds(data, split.labeled, OUTER_FOLDS, random)
+        folds = held_out_folds(data, split.labeled[data.can_evaluate(split.labeled)], OUTER_FOLDS, random)
         return split, folds[: np.searchsorted(np.cumsum([len(fold.held_out) for fold in folds]), _MOST_HELD_OUT) + 1]
     # The groups are shuffled and cut into equal runs.
     groups, member = np.unique(data.groups[split.labeled], return_inverse=True)

@@ -36,7 +36,7 @@ class Pick(NamedTuple):
 
 
 def next_rows(state: State, count: int, taken: Mapping[int, Picked]) -> list[Pick]:
-    """Up to `count` unlabeled rows. `taken` has the numbers of the rows that others are labeling, and their `picked`."""
+    """Up to `count` unlabeled rows. `taken` has the rows that others are labeling, by number."""
     taken = dict(zip(state.table.positions(list(taken)).tolist(), taken.values(), strict=True))
     is_free = state.codes < 0
     waiting = [how for position, how in taken.items() if is_free[position]]
@@ -50,7 +50,9 @@ def next_rows(state: State, count: int, taken: Mapping[int, Picked]) -> list[Pic
     others = order[~np.isin(order, [pick.position for pick in chosen])][: count - len(chosen)]
     is_fair = not chosen and "model" not in {*waiting, *state.labels["picked"].unique()}
     picks = chosen + [
-        Pick(position, "random", RANDOM) if is_fair or is_reserved[position] else Pick(position, "model", "few are left")
+        Pick(position, "random", RANDOM)
+        if is_fair or is_reserved[position]
+        else Pick(position, "model", "few are left")
         for position in others.tolist()
     ]
     # Someone who stops half way must have labeled rows of both kinds.
@@ -96,7 +98,11 @@ def _chosen(state: State, count: int, is_candidate: NDArray[np.bool_]) -> list[P
     shortlist = candidates[np.sort(firsts[firsts >= 0])][: _SHORTLIST * count]
     chosen, names = shortlist[_spread(teacher.coordinates(shortlist), count)], state.definition.classes.names
     return [
-        Pick(int(row), "model", "the model is unsure between {!r} and {!r}".format(*(names[code] for code in sorted(pair))))
+        Pick(
+            int(row),
+            "model",
+            "the model is unsure between {!r} and {!r}".format(*(names[code] for code in sorted(pair))),
+        )
         for row, pair in zip(rows[chosen], np.argsort(probabilities[:, chosen], axis=0)[-2:].T, strict=True)
     ]
 

@@ -14,7 +14,7 @@ from lnt.rules.columns.binding import bind_rules
 from lnt.rules.mistakes import check_rules
 from lnt.spec.data import Profile, TableData
 from lnt.spec.projects import ClassChanges, ProjectChanges, ProjectRequest, RulesChange
-from lnt.spec.rules import Rule, named_classes, with_class_names
+from lnt.spec.rules import Rule, named_classes
 from lnt.store import Store, datasets, rule_sets
 from lnt.store.dataset_files import read_tables
 from lnt.store.project_definition import Definition, ProjectClasses
@@ -41,9 +41,11 @@ def new_definition(store: Store, request: ProjectRequest) -> Definition:
 def checked(store: Store, definition: Definition) -> Definition:
     """Raises an InputError unless the column choices and the rules fit the project's table."""
     data = definition.data
-    for option in ("labeled", "chosen"):
+    for option in ("labeled",):
         if getattr(data, option):
-            raise InputError(f"data.{option}: a project keeps track of its labels itself; leave it out", ("data", option))
+            raise InputError(
+                f"data.{option}: a project keeps track of its labels itself; leave it out", ("data", option)
+            )
     profiles, table = datasets.profiles(store, data.references), load_table(store, definition)
     schema = table.schema(definition)
     check_rules(definition.rules, schema.types)
@@ -51,7 +53,9 @@ def checked(store: Store, definition: Definition) -> Definition:
     if data.test or data.validation:
         # These tables know the classes by the names that they had at first.
         declared = {"classes": definition.classes.spellings.names, "class_prior": None}
-        resolve_schema(data.model_copy(update=declared), profiles | {data.dataset: table.table.profile}, definition.rules)
+        resolve_schema(
+            data.model_copy(update=declared), profiles | {data.dataset: table.table.profile}, definition.rules
+        )
     return definition
 
 
@@ -86,7 +90,9 @@ def with_classes(definition: Definition, changes: ClassChanges) -> Definition:
     with located("add"):
         for name in changes.add:
             if name in classes.spellings and name not in Classes(classes.names):
-                raise InputError(f"{name!r} was the name of the class {classes.label(classes.code(name))!r}; choose another")
+                raise InputError(
+                    f"{name!r} was the name of the class {classes.label(classes.code(name))!r}; choose another"
+                )
         classes = classes.with_added(changes.add)
     rules, data = _renamed(definition.rules, classes), definition.data
     by_class: Mapping[str, Any] = {"class_prior": data.class_prior, "class_descriptions": data.class_descriptions}
@@ -111,7 +117,9 @@ def with_rows(store: Store, definition: Definition, dataset: str) -> Definition:
     table = read_dataset(store, dataset, "dataset")
     parts = [*definition.parts, part_of(dataset, table)]
     if len(parts) > limits.PROJECT_TABLES or sum(part.file_rows for part in parts) > limits.ROWS:
-        raise InputError(f"a project holds at most {limits.PROJECT_TABLES:,} tables and {limits.ROWS:,} rows", ("dataset",))
+        raise InputError(
+            f"a project holds at most {limits.PROJECT_TABLES:,} tables and {limits.ROWS:,} rows", ("dataset",)
+        )
     classes = _with_classes_in(table.profile, definition.data, definition.classes)
     return definition.model_copy(update={"parts": parts, "classes": classes})
 
@@ -151,3 +159,20 @@ def _resolved(store: Store, rules: list[Rule] | str) -> list[Rule]:
         return rule_sets.get(store, rules).rules if isinstance(rules, str) else rules
     except NotFoundError as error:
         raise InputError(str(error), ("rules",)) from None
+
+
+_CLASS_FIELDS = "then", "otherwise", "then_not", "positive_class", "probabilities"
+
+
+def with_class_names(rules: Sequence[Rule], new_names: Mapping[str, str]) -> list[Rule]:
+    """The rules, with these classes renamed."""
+
+    def renamed(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {renamed(name): column for name, column in value.items()}
+        return list(map(renamed, value)) if isinstance(value, list) else new_names.get(value, value)
+
+    return [
+        rule.model_copy(update={field: renamed(value) for field, value in rule if field in _CLASS_FIELDS and value})
+        for rule in rules
+    ]

@@ -37,7 +37,9 @@ def imported_edits(state: State, source: Table, on: str | None) -> list[LabelEdi
                 raise InputError(f"an earlier line gives {key!r} another label; keep one")
     changed = [edit for edit in edits.values() if codes.get(edit.row) != classes.code(str(edit.label))]
     if len(changed) > limits.LABELS_AT_ONCE:
-        raise InputError(f"it has {len(changed):,} new labels, and the limit is {limits.LABELS_AT_ONCE:,}", ("dataset",))
+        raise InputError(
+            f"it has {len(changed):,} new labels, and the limit is {limits.LABELS_AT_ONCE:,}", ("dataset",)
+        )
     return changed
 
 

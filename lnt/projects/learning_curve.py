@@ -36,7 +36,9 @@ def learning_curve(state: State) -> LearningCurve:
         for size, fit in zip(sizes, fits, strict=True)
     ]
     if len(fits) < 2:
-        return LearningCurve(**common, points=points, gain=None, outcome="unclear", summary="Label more to see a trend.")
+        return LearningCurve(
+            **common, points=points, gain=None, outcome="unclear", summary="Label more to see a trend."
+        )
     before, after = drawn_scores(metric, fits[-2:], labels)
     gain = _estimate(METRIC_INFO[metric].sign * (after - before))
     change = METRIC_INFO[metric].describe_gain(

@@ -22,7 +22,7 @@ from lnt.settings import Settings
 from lnt.spec.projects import ProjectRequest, ProjectSummary, RunRequest
 from lnt.spec.reading import ReadOptions, log_notices
 from lnt.store import Store, datasets, projects
-from lnt.store.dataset_files import write_table
+from lnt.store.dataset_files import table_files
 from lnt.store.migrations import migrate
 from lnt.store.tables import new_id
 
@@ -47,7 +47,7 @@ class Project(BaseProject):
         store, (document, folder) = _open(home), document_and_folder(spec)
         with _stored_files(store, folder, keep=True) as files:
             checked = request(ProjectRequest, **files.resolve(document))
-            checked.data = checked.data.without_read_options()
+            checked.data = checked.data.model_copy(update=dict.fromkeys(ReadOptions.model_fields))
             return cls(operations.create(store, checked, labeler or _user()).id, store, labeler)
 
     @staticmethod
@@ -103,8 +103,7 @@ def _stored_files(store: Store, folder: Path, keep: bool) -> Iterator[LocalFiles
             id, name = new_id(), Path(file.name).name
             table = table_from_file(file.read(), name, options)
         log_notices(name, table.profile.notices)
-        write_table(store.files, id, table)
-        return datasets.add(store, id, name, table.profile).id
+        return datasets.add(store, id, name, table.profile, table_files(id, table)).id
 
     files, is_kept = LocalFiles(upload, folder), False
     try:

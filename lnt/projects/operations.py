@@ -168,9 +168,7 @@ class Operations:
         return State.load(self.store, self.id)
 
 
-@cached(
-    LRUCache(1), key=lambda state: (state.stored.summary.id, state.stored.version, state.labels.hash_rows().sum())
-)
+@cached(LRUCache(1), key=lambda state: (state.stored.summary.id, state.stored.version, state.labels.hash_rows().sum()))
 def _rule_checker(state: State) -> RuleChecker:
     data, table = snapshots.labeled_table(state)
     return RuleChecker(data.model_copy(update={"validation": None, "test": None}), {data.dataset: table})

@@ -15,7 +15,7 @@ from lnt.spec.data import LabelChecks, TableData
 from lnt.spec.experiment import EXPERIMENT, Experiment
 from lnt.spec.projects import RunRequest
 from lnt.store import Store, datasets, projects
-from lnt.store.dataset_files import read_tables, write_table
+from lnt.store.dataset_files import read_tables, table_files
 from lnt.store.tables import new_id
 
 _CHOSEN_COLUMN = "lnt.chosen"
@@ -68,7 +68,9 @@ def stored_snapshot(store: Store, state: State, request: RunRequest) -> Experime
     definition, id, taken = state.definition, state.stored.summary.id, snapshot(store, state, request)
     data, labels = taken.spec.data, state.labels.select("row", "code", "picked")
     assert isinstance(data, TableData)
-    content = _digest(id, definition.model_dump_json(include={"parts", "data", "classes"}), labels.sort("row").write_csv())
+    content = _digest(
+        id, definition.model_dump_json(include={"parts", "data", "classes"}), labels.sort("row").write_csv()
+    )
     name = f"{definition.name[:200]}, with {len(labels):,} labels"
     ids = {"dataset": _stored(store, taken.tables[data.dataset], name, content)}
     for role in data.sources.keys() - {"dataset"} if definition.classes.former else ():
@@ -82,8 +84,8 @@ def stored_snapshot(store: Store, state: State, request: RunRequest) -> Experime
 def _stored(store: Store, table: Table, name: str, digest: str) -> str:
     if earlier := datasets.find_by_digest(store, digest):
         return earlier.id
-    write_table(store.files, id := new_id(), table)
-    return datasets.add(store, id, name, table.profile, digest).id
+    id = new_id()
+    return datasets.add(store, id, name, table.profile, table_files(id, table), digest).id
 
 
 def _digest(*parts: str) -> str:

@@ -20,7 +20,13 @@ from lnt.store.project_definition import Definition
 from lnt.store.projects import StoredProject
 
 _EDITS = pl.Schema(
-    {"row": pl.Int64(), "code": pl.Int64(), "picked": pl.String(), "labeled_by": pl.String(), "labeled_at": pl.Float64()}
+    {
+        "row": pl.Int64(),
+        "code": pl.Int64(),
+        "picked": pl.String(),
+        "labeled_by": pl.String(),
+        "labeled_at": pl.Float64(),
+    }
 )
 
 

@@ -28,7 +28,9 @@ class Reservation(NamedTuple):
     picked: Picked
 
 
-def save(store: Store, id: str, labels: Sequence[LabelEdit], created_by: str | None, picked: Picked = "manual") -> Batch:
+def save(
+    store: Store, id: str, labels: Sequence[LabelEdit], created_by: str | None, picked: Picked = "manual"
+) -> Batch:
     """Store all of these edits, or raise an InputError and store none.
 
     `picked` is how their rows were picked, unless the project knows better because it handed a row out or has
@@ -55,7 +57,8 @@ def save(store: Store, id: str, labels: Sequence[LabelEdit], created_by: str | N
         batch = (connection.scalar(select(func.max(edits.c.batch)).where(edits.c.project == id)) or 0) + 1
         common = {"project": id, "batch": batch, "created_by": created_by, "created_at": _now(connection)}
         connection.execute(
-            insert(edits), [common | {"row": row, "label": codes[row], "picked": known.get(row, picked)} for row in rows]
+            insert(edits),
+            [common | {"row": row, "label": codes[row], "picked": known.get(row, picked)} for row in rows],
         )
     return Batch(batch=batch, rows=rows)
 
@@ -65,7 +68,9 @@ def undo(store: Store, id: str, caller: str | None, batch: int | None) -> Batch:
     standing = (edits.c.project == id) & edits.c.undone_at.is_(None)
     with store.database.write() as connection:
         projects.read(connection, id, lock=True)
-        batch = batch or connection.scalar(select(func.max(edits.c.batch)).where(standing, edits.c.created_by == caller))
+        batch = batch or connection.scalar(
+            select(func.max(edits.c.batch)).where(standing, edits.c.created_by == caller)
+        )
         undone = update(edits).where(standing, edits.c.batch == batch).values(undone_at=Now())
         rows = sorted(connection.scalars(undone.returning(edits.c.row)))
     if not rows:
@@ -149,4 +154,6 @@ def _now(connection: Connection) -> float:
 def _of_rows(connection: Connection, query: Select[int, Any], rows: Sequence[int]) -> Iterator[Row[int, Any]]:
     """A query's results for these rows. A statement can hold only so many numbers."""
     for start in range(0, len(rows), _ROWS_IN_A_QUERY):
-        yield from connection.execute(query.where(query.selected_columns.row.in_(rows[start : start + _ROWS_IN_A_QUERY])))
+        yield from connection.execute(
+            query.where(query.selected_columns.row.in_(rows[start : start + _ROWS_IN_A_QUERY]))
+        )

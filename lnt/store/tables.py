@@ -243,3 +243,61 @@ audit_rows = Table(
     Column("labeled_by", Text),
     Column("labeled_at", Double),
 )
+
+projects = Table(
+    "projects",
+    metadata,
+    Column("number", Integer, primary_key=True),
+    Column("id", Text, nullable=False, unique=True),
+    Column("name", Text, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("created_by", Text),
+    Column("version", Integer, nullable=False),
+    Column("definition", Text, nullable=False),
+)
+
+# The uploads that a project reads, which cannot be deleted while it exists.
+project_datasets = Table(
+    "project_datasets",
+    metadata,
+    Column("project", Text, ForeignKey("projects.id", ondelete="CASCADE"), primary_key=True),
+    Column("dataset", Text, ForeignKey("datasets.id"), primary_key=True, index=True),
+)
+
+# The datasets that hold a project's table with its labels at the time of some run.
+project_snapshots = Table(
+    "project_snapshots",
+    metadata,
+    Column("dataset", Text, ForeignKey("datasets.id", ondelete="CASCADE"), primary_key=True),
+    Column("project", Text, ForeignKey("projects.id", ondelete="CASCADE"), nullable=False, index=True),
+    Column("labeled", Integer, nullable=False),
+    Column("evaluation_rows", Text, nullable=False),
+)
+
+project_edits = Table(
+    "project_edits",
+    metadata,
+    Column("number", Integer, primary_key=True),
+    Column("project", Text, ForeignKey("projects.id", ondelete="CASCADE"), nullable=False),
+    Column("batch", Integer, nullable=False),
+    Column("row", Integer, nullable=False),
+    # The position of the class in the project's list. It is null where the edit clears a label.
+    Column("label", Integer),
+    Column("picked", Text, nullable=False),
+    Column("created_by", Text),
+    Column("created_at", Double, nullable=False),
+    Column("undone_at", Double),
+    Index(None, "project", "batch"),
+    Index(None, "project", "row"),
+)
+
+# A line outlives its reservation, since it says how the row was picked.
+project_handouts = Table(
+    "project_handouts",
+    metadata,
+    Column("project", Text, ForeignKey("projects.id", ondelete="CASCADE"), primary_key=True),
+    Column("row", Integer, primary_key=True),
+    Column("picked", Text, nullable=False),
+    Column("holder", Text, nullable=False),
+    Column("expires_at", Double, nullable=False),
+)

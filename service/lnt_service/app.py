@@ -21,6 +21,7 @@ from lnt_service.api import (
     monitoring,
     named_models,
     plots,
+    projects,
     rules,
     sweeps,
 )
@@ -64,13 +65,16 @@ def create_app(settings: Settings, workers: int, exposed: bool = False) -> FastA
             ProcessPool(3, max_bytes=1 << 30) as pool,
             PredictionPools() as prediction_pools,
             ProcessPool(1) as plot_pool,
+            ProcessPool(1) as labeling_pool,
             LeaseReaper(store.database),
             ExitStack() as running,
         ):
             for dispatcher in dispatchers:
                 running.enter_context(dispatcher)
             await pool.run(submission.warm_up)
-            app.state.services = Services(store, pool, prediction_pools, PlotCache(store, plot_pool), wake_workers)
+            app.state.services = Services(
+                store, pool, prediction_pools, PlotCache(store, plot_pool), wake_workers, labeling_pool
+            )
             yield
 
     # FastAPI's documentation pages are turned off, because they load their scripts from another host.
@@ -86,7 +90,19 @@ def create_app(settings: Settings, workers: int, exposed: bool = False) -> FastA
     app.add_middleware(Access, database=store.database, exposed=exposed)
     app.add_middleware(monitoring.RecordRequests)
     handle_errors(app)
-    for resource in (health, monitoring, datasets, rules, experiments, events, models, named_models, sweeps, plots):
+    for resource in (
+        health,
+        monitoring,
+        datasets,
+        projects,
+        rules,
+        experiments,
+        events,
+        models,
+        named_models,
+        sweeps,
+        plots,
+    ):
         app.include_router(resource.router)
     app.include_router(audits.router)
     app.include_router(web.router)

@@ -2,9 +2,9 @@
 
 from lnt.projects import operations
 from lnt.projects.operations import Operations
+from lnt.report.labels_csv import labels_csv
 from lnt.spec.projects import ProjectChanges, ProjectRecord, ProjectRequest
 from lnt.store import Store
-from lnt_service.spreadsheet import labels_csv
 from lnt_service.uploads import apply_read_options
 
 

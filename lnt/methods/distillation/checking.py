@@ -6,6 +6,7 @@ from lnt.data.classes import Classes
 from lnt.data.features.model_size import check_model_size
 from lnt.data.labels import count_labels
 from lnt.data.schema import Schema, resolve_schema
+from lnt.data.splits import FEWEST_TO_EVALUATE
 from lnt.errors import InputError
 from lnt.rules.columns.binding import RuleSet, bind_rules
 from lnt.rules.mistakes import check_rules
@@ -22,8 +23,13 @@ VARIANTS_AT_ONCE = 16
 def check(spec: DistillExperiment, profiles: Mapping[str, Profile]) -> tuple[Schema, RuleSet]:
     assert not isinstance(spec.rules, str), "a rule set's name is resolved before an experiment is checked"
     schema = resolve_schema(spec.data, profiles, spec.rules)
-    if isinstance(spec.data, TableData) and not count_labels(spec.data, profiles[spec.data.dataset]):
-        _check_without_labels(spec, schema)
+    if isinstance(spec.data, TableData):
+        counts = {role: count_labels(spec.data, profiles[key]) for role, key in spec.data.references.items()}
+        training, known = counts["dataset"], counts["dataset"] + counts.get("validation", 0)
+        if not training:
+            _check_without_labels(spec, schema)
+        if training < 2 or known < FEWEST_TO_EVALUATE:
+            _check_with_few_labels(spec, training)
     _check_size(spec, schema)
     check_rules(spec.rules, schema.types)
     return schema, bind_rules(spec.rules, schema)
@@ -39,6 +45,10 @@ def _check_without_labels(spec: DistillExperiment, schema: Schema) -> None:
         if len(Classes(named_classes(spec.rules))) > 1:
             named += ", since the other names look like misspellings of it"
         raise InputError(f"{opening}, and the rules name {named}; list all in data.classes", ("data", "classes"))
+
+
+def _check_with_few_labels(spec: DistillExperiment, count: int) -> None:
+    opening = f"the training table has {count or 'no'} labeled row{'s' * (count != 1)}"
     needs_labels = {
         "the fixed teacher": spec.hyperparameters.teacher == "fixed",
         "a max_distill_weight of 0": spec.hyperparameters.max_distill_weight == 0,
@@ -47,7 +57,9 @@ def _check_without_labels(spec: DistillExperiment, schema: Schema) -> None:
     }
     for what, is_asked_for in needs_labels.items():
         if is_asked_for:
-            raise InputError(f"{opening}, and {what} needs some; label rows, or do without it", ("data", "dataset"))
+            raise InputError(
+                f"{opening}, and {what} needs {FEWEST_TO_EVALUATE}; label rows, or do without it", ("data", "dataset")
+            )
 
 
 def _check_size(spec: DistillExperiment, schema: Schema) -> None:

@@ -49,9 +49,9 @@ def _class_shares(data: ExperimentData, first: DistilledFit) -> list[float] | No
     # A validation table is better evidence of the shares than the teacher's estimate is.
     if not shares and not len(split.validation):
         shares = list(first.chosen.get("class_prior", {}).values())
-    if not shares or not len(split.known):
+    labels = data.labels[split.known[data.can_evaluate(split.known)]]
+    if not shares or not len(labels):
         return None
-    labels = data.labels[split.known]
     counts = np.bincount(labels[labels >= 0], minlength=len(shares))
     chance_of_so_many = bdtrc(counts - 1, counts.sum(), shares)
     return shares if chance_of_so_many.min() * len(shares) < _OVERSAMPLED_LEVEL else None

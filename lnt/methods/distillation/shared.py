@@ -81,9 +81,7 @@ class AppliedRules:
 
     @cached_property
     def table(self) -> list[RuleFigures]:
-        return rule_table(
-            self.non_test_firings, self.data.labels[self.data.non_test_rows], self.data.schema.class_prior
-        )
+        return rule_table(self.non_test_firings, self.data.typical_labels, self.data.schema.class_prior)
 
     @cached_property
     def majority(self) -> NDArray[np.int64]:

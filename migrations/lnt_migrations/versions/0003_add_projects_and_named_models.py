@@ -12,6 +12,7 @@ def upgrade() -> None:
     _add_cleanup_and_gpus()
     _add_named_models()
     _add_drafts()
+    _add_projects()
     _add_audits()
 
 
@@ -94,4 +95,57 @@ def _add_audits() -> None:
         sa.Column("labeled_at", sa.Double),
         sa.PrimaryKeyConstraint("audit", "row", name="pk_audit_rows"),
         sa.ForeignKeyConstraint(["audit"], ["audits.id"], name="fk_audit_rows_audit", ondelete="CASCADE"),
+    )
+
+
+def _add_projects() -> None:
+    def of_project() -> sa.Column[str]:
+        return sa.Column("project", sa.Text, sa.ForeignKey("projects.id", ondelete="CASCADE"), nullable=False)
+
+    op.create_table(
+        "projects",
+        sa.Column("number", sa.Integer, primary_key=True),
+        sa.Column("id", sa.Text, nullable=False, unique=True),
+        sa.Column("name", sa.Text, nullable=False),
+        sa.Column("created_at", sa.Double, nullable=False),
+        sa.Column("created_by", sa.Text),
+        sa.Column("version", sa.Integer, nullable=False),
+        sa.Column("definition", sa.Text, nullable=False),
+    )
+    op.create_table(
+        "project_datasets",
+        of_project(),
+        sa.Column("dataset", sa.Text, sa.ForeignKey("datasets.id"), nullable=False, index=True),
+        sa.PrimaryKeyConstraint("project", "dataset"),
+    )
+    op.create_table(
+        "project_snapshots",
+        sa.Column("dataset", sa.Text, sa.ForeignKey("datasets.id", ondelete="CASCADE"), primary_key=True),
+        of_project(),
+        sa.Column("labeled", sa.Integer, nullable=False),
+        sa.Column("evaluation_rows", sa.Text, nullable=False),
+        sa.Index("ix_project_snapshots_project", "project"),
+    )
+    op.create_table(
+        "project_edits",
+        sa.Column("number", sa.Integer, primary_key=True),
+        of_project(),
+        sa.Column("batch", sa.Integer, nullable=False),
+        sa.Column("row", sa.Integer, nullable=False),
+        sa.Column("label", sa.Integer),
+        sa.Column("picked", sa.Text, nullable=False),
+        sa.Column("created_by", sa.Text),
+        sa.Column("created_at", sa.Double, nullable=False),
+        sa.Column("undone_at", sa.Double),
+        sa.Index("ix_project_edits_project_batch", "project", "batch"),
+        sa.Index("ix_project_edits_project_row", "project", "row"),
+    )
+    op.create_table(
+        "project_handouts",
+        of_project(),
+        sa.Column("row", sa.Integer, nullable=False),
+        sa.Column("picked", sa.Text, nullable=False),
+        sa.Column("holder", sa.Text, nullable=False),
+        sa.Column("expires_at", sa.Double, nullable=False),
+        sa.PrimaryKeyConstraint("project", "row"),
     )

@@ -21,6 +21,8 @@ class Services:
     prediction_pools: PredictionPools
     plot_cache: PlotCache
     wake_workers: Callable[[], None]
+    labeling_pool: ProcessPool
+    """Its one process keeps the quick models of the projects in use."""
 
 
 async def _services(request: Request) -> Services:

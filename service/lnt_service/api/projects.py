@@ -50,7 +50,9 @@ Project = Annotated[Operations, Depends(_operations)]
 
 
 @router.post("", status_code=201, responses=error_responses(400, 409, 413))
-async def create_project(request: ProjectRequest, services: ServicesDep, caller: Caller, response: Response) -> ProjectRecord:
+async def create_project(
+    request: ProjectRequest, services: ServicesDep, caller: Caller, response: Response
+) -> ProjectRecord:
     """The table needs no labels, and no label column."""
     record = await services.pool.run_slow(project_requests.create, services.store, request, caller)
     response.headers["Location"] = f"/projects/{record.id}"
@@ -143,7 +145,9 @@ async def list_labels(project: Project, services: ServicesDep) -> ProjectLabels:
 async def export_labels(project: Project, services: ServicesDep) -> Response:
     """The labels with the table's identifier, in a form that `/labels/import` reads."""
     content = await services.pool.run_slow(project_requests.export, project)
-    return Response(content, media_type="text/csv", headers={"Content-Disposition": 'attachment; filename="labels.csv"'})
+    return Response(
+        content, media_type="text/csv", headers={"Content-Disposition": 'attachment; filename="labels.csv"'}
+    )
 
 
 @router.post("/{id}/labels/import", responses=_WRITES)

@@ -58,7 +58,8 @@ def list_projects(as_json: AsJson = False) -> None:
 
     listed = list(lnt.Client().projects() if _is_remote() else lnt.Project.all())
     if as_json:
-        return display.print_json(listed)
+        display.print_json(listed)
+        return
     listing = display.TextTable(["Id", "Name", "Created", "By"])
     for project in listed:
         listing.add(project.id, project.name, f"{project.created_at.astimezone():%Y-%m-%d %H:%M}", project.created_by)
@@ -88,7 +89,9 @@ def next_rows(name: Name, count: int = 20, as_json: AsJson = False) -> None:
 
 
 @projects.command("set")
-def set_labels(name: Name, labels: Annotated[list[str], typer.Argument(help="Such as 17=spam. 17= clears one.")]) -> None:
+def set_labels(
+    name: Name, labels: Annotated[list[str], typer.Argument(help="Such as 17=spam. 17= clears one.")]
+) -> None:
     """Give rows their labels."""
     pairs = [assignment.partition("=") for assignment in labels]
     if not all(row.isdecimal() and equals for row, equals, _ in pairs):
@@ -109,7 +112,8 @@ def search(name: Name, condition: str, limit: int = 20, as_json: AsJson = False)
 
     found = _open(name).search(condition, limit=limit)
     if as_json:
-        return display.print_json(found)
+        display.print_json(found)
+        return
     _show_rows(found.rows, as_json=False)
     labels = ", ".join(f"{count:,} {label}" for label, count in found.by_class.items() if count)
     display.print_text(f"Rows found: {found.count:,}. Labels among them: {labels or 'none'}.")
@@ -118,7 +122,9 @@ def search(name: Name, condition: str, limit: int = 20, as_json: AsJson = False)
 @projects.command("rules")
 def project_rules(
     name: Name,
-    file: Annotated[Path | None, typer.Argument(help="The new rules. Without it, the current ones are printed.")] = None,
+    file: Annotated[
+        Path | None, typer.Argument(help="The new rules. Without it, the current ones are printed.")
+    ] = None,
     base_version: Annotated[int | None, typer.Option(help="The version that you edited. Refuses if it is old.")] = None,
 ) -> None:
     """Print the rules, or replace them and show their statistics."""
@@ -128,7 +134,9 @@ def project_rules(
     record = project.set_rules(file, base_version) if file else project.read()
     if file:
         checked = project.check_rules().rules
-        reports.rules([one.figures for one in checked if one.figures], [text for one in checked for text in one.warnings])
+        reports.rules(
+            [one.figures for one in checked if one.figures], [text for one in checked for text in one.warnings]
+        )
     else:
         print(json.dumps([rule.model_dump(exclude_defaults=True) for rule in record.rules], indent=2))
     display.print_text(f"The rules are at version {record.rules_version}.", "dim", stderr=True)
@@ -166,7 +174,7 @@ def import_labels(
 @projects.command()
 def export(name: Name) -> None:
     """Print the labels as CSV, with the table's identifier."""
-    from lnt_service.spreadsheet import labels_csv
+    from lnt.report.labels_csv import labels_csv
 
     typer.echo(labels_csv(_open(name).labels()).encode(), nl=False)
 
@@ -179,11 +187,14 @@ def curve(name: Name, as_json: AsJson = False) -> None:
 
     found = _open(name).curve()
     if as_json:
-        return display.print_json(found)
+        display.print_json(found)
+        return
     info = METRIC_INFO[found.metric]
     listing = display.TextTable([], ["Labels", info.heading, "95% interval"])
     for point in found.points:
-        listing.add(f"{point.labels:,}", info.format(point.value), f"{info.format(point.low)} to {info.format(point.high)}")
+        listing.add(
+            f"{point.labels:,}", info.format(point.value), f"{info.format(point.low)} to {info.format(point.high)}"
+        )
     if found.points:
         listing.show()
     display.print_text(found.summary, "bold")
@@ -231,7 +242,8 @@ def _show(record: "ProjectRecord", as_json: bool) -> None:
     from lnt_service.cli import display
 
     if as_json:
-        return display.print_json(record)
+        display.print_json(record)
+        return
     counts = f"{record.rows:,} rows, {record.labeled:,} labeled. Rules: {len(record.rules):,}."
     display.print_text(f"Project {record.name} ({record.id}): {counts}")
     listing = display.TextTable(["Class"], ["Labels"])
@@ -246,7 +258,8 @@ def _show_rows(rows: "list[ProjectRow]", as_json: bool) -> None:
     from lnt_service.cli import display
 
     if as_json:
-        return display.print_json(rows)
+        display.print_json(rows)
+        return
     listing = display.TextTable(["Row", *(rows[0].cells if rows else ()), "Label or reason"])
     for row in rows:
         cells = (f"{cell:.15g}" if isinstance(cell, float) else cell for cell in row.cells.values())

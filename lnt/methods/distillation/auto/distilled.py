@@ -40,7 +40,7 @@ class Distilled:
     @property
     def has_nothing_to_learn(self) -> bool:
         """Whether there are no labels, and the teacher gives every row the same answer."""
-        return not len(self._labels) and np.ptp(self.teacher.on_sample, axis=1).max() < 1e-4
+        return not len(self._split.labeled) and np.ptp(self.teacher.on_sample, axis=1).max() < 1e-4
 
     def train(self, with_accuracy: bool) -> Iterator[Epoch]:
         """Yield a point of the history after each epoch, and calibrate at the end."""

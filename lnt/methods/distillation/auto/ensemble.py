@@ -25,8 +25,9 @@ class Folds:
     def __init__(self, sample: Sample, trial: Trial) -> None:
         self.sample, data = sample, sample.encoded.data
         self.labeled = np.concatenate([trial.labeled, trial.validation])
+        can_hold_out = len(np.unique(data.groups[self.labeled])) > 1
         self.held_out = (
-            folds(data, self.labeled, FOLDS, np.random.default_rng(0)) if len(self.labeled) else [self.labeled]
+            folds(data, self.labeled, FOLDS, np.random.default_rng(0)) if can_hold_out else [self.labeled[:0]]
         )
         fold_of_group = np.full(data.groups.max() + 1, -1, np.int8)
         for fold, rows in enumerate(self.held_out):

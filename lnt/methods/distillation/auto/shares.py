@@ -6,7 +6,7 @@ for the shares needs no assumption about how the labels were picked, but it is n
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import erfcx, expit, logit, softmax
+from scipy.special import erfcx, expit, log_softmax, logit, softmax
 
 from lnt.data.schema import Schema
 from lnt.methods.distillation.auto.kernels import Dense
@@ -18,6 +18,8 @@ FEWEST_UNLABELED = 20
 _LARGE_GAP = 0.15
 _MARGIN = 1.5
 """A share may be this many standard errors below its estimate."""
+_PULLS, _USUAL_PULL = np.linspace(0, 4, 17), 1.0
+"""The multiples of the chosen labels' log-ratio of shares that are tried, and the mean of their exponential prior."""
 
 
 def estimate_shares(
@@ -88,6 +90,26 @@ def _solve(
 
     shares, errors, fit = posterior(np.ones(len(counts)))
     return shares, errors, fit - posterior(np.ones(len(counts)) + counts)[2]
+
+
+def shares_beside_chosen(
+    all_labels: NDArray[np.int64], labels: NDArray[np.int64], held_out: Dense, unlabeled: Dense
+) -> Floats | None:
+    """The shares where some labeled rows were chosen. `labels` and `held_out` are those of the other labeled rows.
+
+    Chosen rows pull the predictions towards their own mix of classes. How far they do is read from the other labels:
+    each candidate takes back some part of that pull, and is weighted by how likely it makes those labels.
+    """
+    if len(unlabeled) < FEWEST_UNLABELED:
+        return None
+    predicted = np.exp(unlabeled).mean(axis=0, dtype=np.float64)
+    mix = (np.bincount(all_labels, minlength=len(predicted)) + len(predicted) * predicted) / (
+        len(all_labels) + len(predicted)
+    )
+    offsets = _PULLS[:, None, None] * np.log(predicted / mix)
+    fits = log_softmax(held_out + offsets, axis=2)[:, np.arange(len(labels)), labels].sum(axis=1)
+    candidates = np.array([softmax(unlabeled + offset, axis=1).mean(axis=0) for offset in offsets])
+    return softmax(fits - _PULLS / _USUAL_PULL) @ candidates
 
 
 def voted_shares(totals: Dense, has_text: bool) -> Floats:

@@ -6,7 +6,13 @@ from scipy.special import expit, log_softmax
 from lnt.data.splits import Rows
 from lnt.methods.distillation.auto.ensemble import Ensemble, Folds
 from lnt.methods.distillation.auto.kernels import Dense
-from lnt.methods.distillation.auto.shares import FEWEST_UNLABELED, estimate_shares, offsets_for, voted_shares
+from lnt.methods.distillation.auto.shares import (
+    FEWEST_UNLABELED,
+    estimate_shares,
+    offsets_for,
+    shares_beside_chosen,
+    voted_shares,
+)
 
 _RULES_PRIOR = 3.0
 """The prior log-odds that the rules help."""
@@ -32,7 +38,11 @@ class Teacher:
             log_probs[:, split.sample_unlabeled],
             split.out_of_fold(log_probs[:, split.sample_labeled]),
         )
-        shares, self.warnings = estimate_shares(schema, split.sample_labels, held_out, mean_of_folds(unlabeled))
+        typical = split.sample.encoded.data.can_evaluate(split.sample.rows[split.sample_labeled])
+        evidence = split.sample_labels[typical], held_out[typical], mean_of_folds(unlabeled)
+        shares, self.warnings = estimate_shares(schema, *evidence)
+        if not typical.all() and not schema.class_prior and schema.label_sampling != "by_class":
+            shares, self.warnings = shares_beside_chosen(split.sample_labels, *evidence), []
         if shares is None and not len(split.labeled):
             shares = voted_shares(guided.vote_totals, bool(schema.text_features))
         population = mean_of_folds(unlabeled if unlabeled.shape[1] >= FEWEST_UNLABELED else log_probs)

@@ -1,0 +1,67 @@
+import os
+import signal
+
+import polars as pl
+import pytest
+
+import lnt
+from lnt.errors import InputError
+from tests.projects.conftest import LOANS, answer
+from tests.support import LOAN_RULES, Service, run_lnt
+
+QUICK = {"seeds": [0], "hyperparameters": {"epochs": 2}}
+
+
+def test_the_loop_runs_through_the_client_and_each_run_keeps_what_it_saw(service):
+    client = lnt.Client(str(service.base_url))
+    project = client.create_project({"name": "loop", "data": {"dataset": LOANS.drop("label")}, "rules": LOAN_RULES})
+    mine, theirs = project.next(20), client.project("loop").next(20)
+    assert not {row.row for row in mine} & {row.row for row in theirs}
+    answer(project, mine)
+    first = project.submit(**QUICK)
+    answer(project, theirs)
+    project.set_rules(LOAN_RULES[:2])
+    second = project.submit(**QUICK)
+    assert [len(client.wait(id).rules) for id in (first, second)] == [3, 2]
+    runs = list(project.experiments())
+    assert [(run.id, run.labeled) for run in runs] == [(second, 40), (first, 20)]
+    assert runs[0].evaluation_rows != runs[1].evaluation_rows
+
+    comparison = client.compare(first, second)
+    assert not comparison.same_rows
+    assert comparison.paired.rows == sum(row.picked == "random" for row in mine)
+    assert "Side by side" not in service.get("/ui/compare", params={"first": first, "second": second}).text
+
+    assert project.curve().points[-1].labels == 40
+    assert project.check_rules().labeled == 40
+    exported = pl.read_csv(service.get(f"/projects/{project.id}/labels.csv").content)
+    assert exported.columns == ["row", "loan_id", "label", "picked", "labeled_by", "labeled_at"]
+    project.undo()
+    assert len(project.import_labels(exported).rows) == 20
+    with pytest.raises(InputError, match="no column 'dept'"):
+        project.search("dept > 1")
+    shown = run_lnt("project", "show", "loop", url=service.base_url)
+    assert "300 rows, 40 labeled" in shown.stdout
+    project.delete()
+    assert client.metrics(first).status == "succeeded"
+
+
+def test_bad_labels_get_422_and_acknowledged_ones_survive_kill_9(tmp_path):
+    with Service(tmp_path, workers=0) as service:
+        created = service.post(
+            "/projects", json={"data": {"dataset": service.upload(LOANS.drop("label"))}, "rules": LOAN_RULES}
+        )
+        route = f"/projects/{created.json()['id']}"
+        for bad in (
+            {"row": 300, "label": "repaid"},
+            {"row": 1, "label": "lost"},
+            {"row": 0, "label": "default"},
+            {"row": 1},
+        ):
+            refused = service.put(f"{route}/labels", json={"labels": [{"row": 0, "label": "repaid"}, bad]})
+            assert refused.status_code == 422
+        assert service.put(f"{route}/rules", json={"rules": [], "base_version": 0}).status_code == 409
+        assert service.put(f"{route}/labels", json={"labels": [{"row": 7, "label": "repaid"}]}).status_code == 200
+        os.kill(service.process.pid, signal.SIGKILL)
+    project = lnt.Project(created.json()["id"], tmp_path)
+    assert [(label.row, label.label) for label in project.labels()] == [(7, "repaid")]
