@@ -1,8 +1,10 @@
 """Chunking CoNLL-2000 with and without rules: the gain over shares of the data, and what rules add to a step."""
 
+import argparse
 import json
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,27 +12,50 @@ import numpy as np
 
 import lnt
 from benchmarks.harness import options
+from lnt.data.sentences import first_sentences
 from lnt.experiment.trials import plan_trials
 from lnt.methods.logic_layer.learner import Learner
 from lnt.methods.logic_layer.setup import LogicSetup
+from lnt.report.formatting import effect, effect_range, percent
 from lnt.running import load_experiment
 from lnt.spec.logic_layer import LogicLayerExperiment
 from lnt.training.devices import single_threaded
 from tests.support import ROOT
 
 RULES = json.loads((ROOT / "examples/logic_layer/chunking_rules.json").read_text())
+PLAIN_RULES = [
+    {"name": "nouns", "when": "pos[t] in ('NN', 'NNS', 'NNP', 'NNPS')", "then": ["B-NP", "I-NP"]},
+    {"name": "verbs", "when": "pos[t] in ('VB', 'VBD', 'VBG', 'VBN', 'VBP', 'VBZ')", "then": ["B-VP", "I-VP"]},
+    {"name": "order", "formula": "forall t: label[t-1] == 'O' -> label[t] != 'I-NP'"},
+]
+POOR_RULES = [
+    {"name": "wrong", "when": "pos[t] in ('NN', 'NNS')", "then": ["B-VP", "I-VP"]},
+    {"name": "too_strong", "when": "pos[t] in ('NN', 'NNS', 'NNP', 'JJ')", "then": "B-NP"},
+    {"name": "irrelevant", "when": "length(word[t]) % 2 == 0", "then": "I-NP"},
+    {"name": "rare_and_wrong", "when": "pos[t] in ('UH', 'FW', 'SYM', 'WP$')", "then": "B-PP"},
+    {"name": "wrong_order", "formula": "forall t: label[t-1] == 'B-NP' -> label[t] != 'I-NP'"},
+    {"name": "half_true_order", "formula": "forall t: label[t-1] == 'I-NP' -> label[t] == 'I-NP'"},
+]
+RULE_SETS = {"tuned": RULES, "plain": PLAIN_RULES, "poor": POOR_RULES, "none": []}
 FIVE_PERCENT = 447
 
 
-def experiment(source: Path, folder: Path, design: bool, **data: Any) -> dict[str, Any]:
+def experiment(given: argparse.Namespace, folder: Path, labeled: int | None) -> dict[str, Any]:
     """For design, a tenth of the training sentences stands in for the test file."""
-    sentences = (source / "train.txt").read_text().strip().split("\n\n")
-    aside = set(np.random.default_rng(1).permutation(len(sentences))[: design * len(sentences) // 10].tolist())
+    source = given.shared / "data/conll2000"
+    sentences = np.array((source / "train.txt").read_text().strip().split("\n\n"), object)
+    aside = np.sort(np.random.default_rng(1).permutation(len(sentences))[: given.design * len(sentences) // 10])
+    training = np.delete(sentences, aside)
+    if labeled and given.no_unlabeled:
+        numbers = np.arange(len(training))
+        training = training[first_sentences(numbers, numbers, labeled)]
     train, test = folder / "train.conll", folder / "test.conll"
-    train.write_text("\n\n".join(own for at, own in enumerate(sentences) if at not in aside))
-    test.write_text("\n\n".join(sentences[at] for at in sorted(aside)) or (source / "test.txt").read_text())
-    files = {"dataset": train, "test": test, "columns": ["word", "pos", "label"], "ignore": ["pos"]}
-    return {"kind": "logic_layer", "data": files | data, "rules": RULES, "seeds": [0, 1, 2]}
+    train.write_text("\n\n".join(training))
+    test.write_text("\n\n".join(sentences[aside]) or (source / "test.txt").read_text())
+    data = {"dataset": train, "test": test, "columns": ["word", "pos", "label"], "labeled": labeled}
+    data |= {"ignore": [] if given.with_pos else ["pos"], "encoder": given.encoder}
+    seeds = [100 * given.design + seed for seed in range(given.seeds)]
+    return {"kind": "logic_layer", "data": data, "rules": RULE_SETS[given.rules], "seeds": seeds}
 
 
 def curve(spec: dict[str, Any]) -> None:
@@ -43,14 +68,15 @@ def curve(spec: dict[str, Any]) -> None:
 
 
 def report(spec: dict[str, Any]) -> None:
-    metrics = lnt.run(spec | {"diagnostics": ["ablation"]}).metrics
+    metrics = lnt.run(spec).metrics
     for seed in metrics.seeds or []:
         print(f"seed {seed.seed}: {seed.baseline_f1:.2%} without rules, {seed.model_f1:.2%} with")
     print(f"mean: {metrics.baseline_f1:.2%} without rules, {metrics.model_f1:.2%} with")
     print(metrics.verdict and metrics.verdict.summary)
-    print(*(f"{name} violations {metrics[f'{name}_violations']:.2%}" for name in ("baseline", "model", "label")))
+    print(*(f"{name} violations {percent(metrics[f'{name}_violations'])}" for name in ("baseline", "model", "label")))
     for rule in metrics.rules or []:
-        print(f"{rule.name:20} holds {rule.accuracy:.1%}, rho {rule.learned_weight:.1f}, effect {rule.effect:+.2%}")
+        shown = f"{effect(rule, 'span_f1')} ({effect_range(rule, 'span_f1')})"
+        print(f"{rule.name:20} holds {percent(rule.accuracy)}, rho {rule.learned_weight:.1f}, effect {shown}")
 
 
 def step(spec: dict[str, Any]) -> None:
@@ -82,24 +108,24 @@ def step(spec: dict[str, Any]) -> None:
 
 def main() -> None:
     parser = options(__doc__)
-    parser.add_argument("what", choices=["curve", "few", "few-with-pos", "step"])
+    parser.add_argument("what", choices=["curve", "few", "step"])
+    parser.add_argument("--rules", choices=RULE_SETS, default="tuned")
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--no-unlabeled", action="store_true", help="drop the sentences that have no labels")
+    parser.add_argument("--with-pos", action="store_true", help="the network sees the parts of speech")
+    parser.add_argument("--encoder", help="for pretrained word vectors")
     parser.add_argument("--design", action="store_true", help="judge on a tenth of the training file")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-
-        def spec(**data: Any) -> dict[str, Any]:
-            return experiment(given.shared / "data/conll2000", Path(folder), given.design, **data)
-
+        spec = partial(experiment, given, Path(folder))
         match given.what:
             case "curve":
-                curve(spec())
+                curve(spec(None))
             case "few":
-                report(spec(labeled=FIVE_PERCENT))
-            case "few-with-pos":
-                report(spec(labeled=FIVE_PERCENT, ignore=[]))
+                report(spec(FIVE_PERCENT))
             case "step":
-                step(spec(labeled=FIVE_PERCENT))
-                step(spec())
+                step(spec(FIVE_PERCENT))
+                step(spec(None))
 
 
 if __name__ == "__main__":

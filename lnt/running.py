@@ -74,7 +74,7 @@ def _take_frames(document: dict[str, Any], folder: Path) -> dict[str, Any]:
     data = document["data"] = dict(document["data"])
     names: dict[int, str] = {}
     frames = {}
-    for role in ("dataset", "validation", "test"):
+    for role in ("dataset", "validation", "test", "unlabeled"):
         source = data.get(role)
         with located("data", role):
             if query := query_in(source, folder):

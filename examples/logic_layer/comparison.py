@@ -16,6 +16,7 @@ Rows = tuple[Tensor, Tensor, Tensor]
 """Two padded texts, and the targets."""
 
 CANDIDATES = (0, 2, 8)
+SEARCH_SEEDS = (100, 101, 102)
 
 
 def options(description: str | None, data: str) -> argparse.ArgumentParser:
@@ -48,45 +49,49 @@ class Task:
     learning_rate: float
 
     @torch.no_grad()
-    def score(self, model: nn.Module, rows: Rows) -> float:
+    def score_rows(self, model: nn.Module, rows: Rows) -> Tensor:
         model.eval()
-        return (
-            100 * torch.cat([self.row_scores(model(*batch[:2]), batch) for batch in batches(rows, 128)]).mean().item()
-        )
+        return 100 * torch.cat([self.row_scores(model(*batch[:2]), batch) for batch in batches(rows, 128)])
 
-    def fit(self, model: nn.Module, seed: int) -> float:
-        """Keeps the epoch that does best on the validation rows, and returns its score."""
+    def fit(self, model: nn.Module, seed: int) -> Tensor:
+        """Keeps the epoch that does best on the validation rows, and returns its score on each of them."""
         torch.manual_seed(seed)
         optimizer = torch.optim.AdamW(model.parameters(), self.learning_rate, fused=True)
-        best, kept = -1.0, {}
+        best, kept = torch.tensor(-1.0), {}
         for _ in range(self.epochs):
             model.train()
             for first, second, targets in batches(self.train, 32, shuffled=True):
                 optimizer.zero_grad()
                 nn.functional.cross_entropy(model(first, second), targets).backward()
                 optimizer.step()
-            if (score := self.score(model, self.validation)) > best:
+            if (score := self.score_rows(model, self.validation)).mean() > best.mean():
                 best, kept = score, deepcopy(model.state_dict())
         model.load_state_dict(kept)
         return best
 
-    def initialised(self, seed: int) -> Constrained:
+    def trained(self, rho: Mapping[str, float], seed: int) -> tuple[nn.Module, Tensor]:
+        """A new network with these strengths, and its score on each validation row."""
         torch.manual_seed(seed)
-        return self.build()
+        constrained = self.build()
+        constrained.set_rho(rho)
+        model = constrained if any(rho.values()) else constrained.network
+        return model, self.fit(model, seed)
 
     def compare(self, seeds: int, groups: Mapping[str, Collection[str]]) -> None:
         """Chooses rho on the validation rows, and then tests each group of rules alone, and all of them together."""
-        chosen = self.initialised(0)
-        chosen.choose_rho(lambda trial: self.fit(trial, 0), CANDIDATES)
+        chosen = self.build()
+
+        # One run's score varies as much with its seed as with rho, so each row's score is a mean over several.
+        def validated(trial: Constrained) -> Tensor:
+            return torch.stack([self.trained(trial.rho, seed)[1] for seed in SEARCH_SEEDS]).mean(dim=0)
+
+        chosen.choose_rho(validated, CANDIDATES)
         print("rho:", ", ".join(f"{name} {value:g}" for name, value in chosen.rho.items()))
 
         @cache
         def tested(rho: tuple[float, ...], seed: int) -> float:
-            constrained = self.initialised(seed)
-            constrained.set_rho(dict(zip(chosen.rho, rho, strict=True)))
-            model = constrained if any(rho) else constrained.network
-            self.fit(model, seed)
-            return self.score(model, self.test)
+            model, _ = self.trained(dict(zip(chosen.rho, rho, strict=True)), seed)
+            return self.score_rows(model, self.test).mean().item()
 
         def scores(names: Collection[str]) -> Tensor:
             rho = tuple(value * (name in names) for name, value in chosen.rho.items())

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from lnt.data.files.conll import words_of
 from lnt.data.parts import Part
 from lnt.errors import InputError, unknown
 from lnt.spec.data import SENTENCE
@@ -24,7 +25,7 @@ class RowKeys:
         if absent := [name for name in self.required if name not in frame]:
             raise InputError(f"keep: {unknown('column', absent[0], frame.columns)}")
         if part.table.profile.longest_sentence and not self.required:
-            return frame.select(pl.col(SENTENCE) + 1, word=pl.nth(1))
+            return frame.select(pl.col(SENTENCE) + 1, word=words_of(frame))
         names = list(dict.fromkeys(name for name in (*self.required, *self.optional) if name in frame))
         if not (names or self.numbered):
             return pl.DataFrame()

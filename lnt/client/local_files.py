@@ -15,7 +15,7 @@ from lnt.spec.files import names_a_file, read_document, read_rules
 from lnt.spec.queries import is_query, query_in
 from lnt.spec.reading import ReadOptions
 
-_TABLES = ("data.dataset", "data.validation", "data.test")
+_TABLES = ("data.dataset", "data.validation", "data.test", "data.unlabeled")
 _OPTIONS = {f"data.{name}": name for name in (*ReadOptions.model_fields, "options_for")}
 _DATASETS = TypeAdapter(Datasets)
 

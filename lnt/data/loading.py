@@ -12,7 +12,7 @@ from lnt.data.columns.notation import CONVENTIONS, standardise
 from lnt.data.columns.profiling import profile_columns
 from lnt.data.columns.units import units_in
 from lnt.data.files import arrays
-from lnt.data.files.conll import read_conll
+from lnt.data.files.conll import read_conll, read_sentences
 from lnt.data.files.frames import as_frame, by_column
 from lnt.data.files.nested import flattened
 from lnt.data.files.raw import RawTable, listed, quoted
@@ -44,8 +44,8 @@ def table_from_file(content: bytes, name: str, options: ReadOptions = NO_OPTIONS
         content, name = unpack(content, name)
         if name.lower().endswith(".npz"):
             return table_from_arrays(arrays.read_npz(content))
-        if name.lower().endswith(".conll"):
-            return _conll_table(content, options)
+        if name.lower().endswith((".conll", ".sentences")):
+            return _table_of_words(content, name, options)
         return _table(read_file(content, name, options), options, profiled)
 
 
@@ -57,9 +57,9 @@ def table_from_frame(rows: Any, options: ReadOptions = NO_OPTIONS) -> Table:
     return _table(RawTable(as_frame(rows)), options, profiled=True)
 
 
-def _conll_table(content: bytes, options: ReadOptions) -> Table:
+def _table_of_words(content: bytes, name: str, options: ReadOptions) -> Table:
     text, encoding = decode(content, options.encoding)
-    frame, profile = read_conll(text)
+    frame, profile = read_conll(text) if name.lower().endswith(".conll") else read_sentences(text)
     how_read = {"notices": encoding_notices(text, encoding), "options": options, "used": ReadOptions(encoding=encoding)}
     return Table(frame, profile.model_copy(update=how_read))
 

@@ -1,20 +1,22 @@
 """Tagged sentences as the data of an experiment. Each word is a row."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from lnt.data.classes import Classes
+from lnt.data.classes import UNLABELED, Classes
 from lnt.data.columns import cells
 from lnt.data.experiment_data import ExperimentData
+from lnt.data.pretrained.sources import check_encoder
 from lnt.data.rows import read_rows
 from lnt.data.schema import Schema, resolve_schema
 from lnt.data.splits import Rows, Split
 from lnt.data.table import Table
+from lnt.data.words import column_names
 from lnt.errors import InputError, located
 from lnt.spec.data import SENTENCE, LabelChecks, Profile, TaggingData, by_position
 
@@ -25,6 +27,11 @@ _USUAL_REPEATS = 0.02
 
 def tagging_schema(source: TaggingData, profiles: Mapping[str, Profile]) -> Schema:
     """`profiles` holds those of the files that `data` names, by reference."""
+    encoder = None if source.encoder == "auto" else source.encoder
+    if encoder:
+        with located("data", "encoder", subject="data.encoder"):
+            check_encoder(encoder)
+    source = source.model_copy(update={"unlabeled": None, "encoder": None})
     with located("data"):
         named = {id: _named(profiles[id], source.columns, role) for role, id in source.references.items()}
         if (count := profiles[source.dataset].columns[SENTENCE].distinct) < _FEWEST_SENTENCES:
@@ -37,7 +44,7 @@ def tagging_schema(source: TaggingData, profiles: Mapping[str, Profile]) -> Sche
     untested = (
         source.model_copy(update={"test": None}) if source.test not in (source.dataset, source.validation) else source
     )
-    schema = resolve_schema(untested, named)
+    schema = replace(resolve_schema(untested, named), encoder=encoder)
     if source.test:
         schema = replace(schema, profiles={**schema.profiles, "test": named[source.test]})
         with located("data", "test"):
@@ -46,6 +53,19 @@ def tagging_schema(source: TaggingData, profiles: Mapping[str, Profile]) -> Sche
                 _unseen_tag_warnings(named[source.test].columns[schema.label].values, schema.classes)
             )
     return schema
+
+
+def word_column(schema: Schema) -> str:
+    """The feature with the most distinct values is taken to hold the words."""
+    return max(schema.features, key=lambda name: schema.profiles["dataset"].columns[name].distinct)
+
+
+def unlabeled_columns(source: TaggingData, profile: Profile, schema: Schema, read: Collection[str]) -> Sequence[str]:
+    """The names of the columns of `data.unlabeled`. It needs the features, and the columns that rules `read`."""
+    with located("data", "unlabeled", subject="data.unlabeled"):
+        if profile.longest_sentence is None:
+            raise InputError("it is a table; name a CoNLL file *.conll, and one with a sentence to a line *.sentences")
+        return column_names(len(profile.columns) - 1, source.columns, {*schema.features, *read}, schema.label)
 
 
 def _named(profile: Profile, names: Sequence[str], role: str) -> Profile:
@@ -91,23 +111,33 @@ def load_corpus(
     source: TaggingData, schema: Schema, tables: Mapping[str, Table], seeds: Sequence[int], columns: Iterable[str]
 ) -> Corpus:
     """Gather the features, and any other `columns` that rules read."""
-    parts = {role: tables[id].frame.rename(by_position(source.columns)) for role, id in source.references.items()}
-    if source.labeled:
-        numbers = parts["dataset"][SENTENCE].to_numpy()
-        parts["dataset"] = parts["dataset"][first_sentences(np.arange(len(numbers)), numbers, source.labeled)]
-    whole = pl.concat(part.with_columns(pl.struct(SENTENCE, role=pl.lit(role))) for role, part in parts.items())
+    types, parts = {name: schema.types[name] for name in (*schema.features, *columns)}, {}
+    for role, id in source.references.items():
+        if role == "unlabeled":
+            names = unlabeled_columns(source, tables[id].profile, schema, types)
+            parts[role] = tables[id].frame.rename(by_position(names)).select(SENTENCE, *types)
+        else:
+            parts[role] = tables[id].frame.rename(by_position(source.columns))
+    tagged = (part.with_columns(pl.struct(SENTENCE, role=pl.lit(role))) for role, part in parts.items())
+    whole = pl.concat(tagged, how="diagonal")
     sentences = whole[SENTENCE].rle_id().cast(pl.Int64).to_numpy()
     roles = np.repeat(list(parts), [part.height for part in parts.values()])
-    split = Split(*(np.flatnonzero(roles == role) for role in ("dataset", "unlabeled", "validation", "test")))
-    tags = Classes([*schema.classes.names, *cells.parse(whole[schema.label], "category").unique(maintain_order=True)])
-    frame = read_rows(whole, {name: schema.types[name] for name in (*schema.features, *columns)})
+    labeled, unlabeled, validation, test = (
+        np.flatnonzero(roles == role) for role in ("dataset", "unlabeled", "validation", "test")
+    )
+    kept = first_sentences(labeled, sentences, source.labeled) if source.labeled else labeled
+    split = Split(kept, np.union1d(unlabeled, np.setdiff1d(labeled, kept)), validation, test)
+    written = cells.parse(whole[schema.label], "category").drop_nulls().unique(maintain_order=True)
+    tags = Classes([*schema.classes.names, *written])
+    labels, frame = tags.encode(whole[schema.label]).copy(), read_rows(whole, types)
+    labels[split.unlabeled] = UNLABELED
     groups = _first_copies(frame[schema.features], sentences)
     repeated = np.isin(groups[split.test], groups[split.known])
     return Corpus(
         schema=schema,
         frame=frame,
-        reference=frame.head(len(split.labeled)),
-        labels=tags.encode(whole[schema.label]),
+        reference=frame[np.union1d(labeled, unlabeled)],
+        labels=labels,
         groups=groups,
         splits=dict.fromkeys(seeds, split),
         warnings=list(schema.warnings),

@@ -122,20 +122,23 @@ class Constrained(nn.Module):
                 raise InputError(f"rule {name!r}: rho must be a number from 0 up, not {value}")
         self.strengths.set({names.index(name): value for name, value in values.items()})
 
-    def choose_rho(self, score: Callable[[Self], float], candidates: Sequence[float] = (0, 1, 2, 4, 8)) -> None:
+    def choose_rho(
+        self, score: Callable[[Self], float | Tensor], candidates: Sequence[float] = (0, 1, 2, 4, 8)
+    ) -> None:
         """Give each rule whose rho is `auto` the candidate that does best. Score on validation data; higher is better.
 
-        `score` gets a copy of this module for each trial, which it may train first.
+        `score` gets a copy of this module for each trial, which it may train first. It should return a score for
+        each row, so that a rule whose gain is within the noise of those rows can be turned off.
         """
         free = [index for index, rule in enumerate(self._rules) if rule.rho == "auto"]
 
         def named(values: Sequence[float]) -> dict[str, float]:
             return {self.logic.plan.rules[index]: values[index] for index in free}
 
-        def trial(values: list[float]) -> float:
+        def trial(values: list[float]) -> float | Tensor:
             copy = deepcopy(self)
             copy.set_rho(named(values))
-            return float(score(copy))
+            return score(copy)
 
         self.set_rho(named(choose_strengths(trial, list(self.rho.values()), free, candidates)))
 

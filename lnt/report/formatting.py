@@ -27,6 +27,18 @@ def gain(value: float | None, metric: Metric) -> str | None:
     return METRIC_INFO[metric].format_gain(value)
 
 
+def effect(rule: RuleFigures, metric: Metric) -> str | None:
+    """Where the interval spans zero, the estimate's sign says nothing, so a word stands in its place."""
+    low, high = rule.effect_low or 0, rule.effect_high or 0
+    return "unclear" if low <= 0 <= high and low < high else gain(rule.effect, metric)
+
+
+def effect_range(rule: RuleFigures, metric: Metric) -> str | None:
+    if rule.effect_low == rule.effect_high:
+        return None
+    return f"{gain(rule.effect_low, metric)} to {gain(rule.effect_high, metric)}"
+
+
 def some_names(names: Sequence[str]) -> str:
     """The first few names, and the number of the others."""
     more = f" or {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""

@@ -170,13 +170,19 @@ class TaggingData(TableData):
     """The user's own CoNLL files. `labeled` counts sentences."""
 
     columns: list[Name] = Field(min_length=2, max_length=limits.COLUMNS, examples=[["word", "pos", "label"]])
+    unlabeled: Reference | None = Field(
+        None, description="More sentences, in a .conll or .sentences file.", exclude_if=lambda file: file is None
+    )
+
+    @property
+    def sources(self) -> dict[str, str]:
+        return super().sources | ({"unlabeled": self.unlabeled} if self.unlabeled else {})
 
     @model_validator(mode="after")
     def _suits_sentences(self) -> Self:
         if len(set(self.columns)) < len(self.columns) or SENTENCE in self.columns:
             raise ValueError("give each of the columns a name of its own, other than 'sentence'")
-        unsuitable = {"group": self.group, "time": self.time, "encoder": self.encoder not in (None, "auto")}
-        for option, given in unsuitable.items():
+        for option, given in {"group": self.group, "time": self.time}.items():
             if given:
                 raise ValueError(f"tagging takes no {option}; leave it out")
         return self

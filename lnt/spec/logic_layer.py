@@ -1,58 +1,117 @@
 """A request to put rules inside a network, for a table or for tagging."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from lnt import limits
-from lnt.spec.base import Device, Formula, Name, Request
+from lnt.spec.base import ColumnName, Device, Formula, Name, Request
 from lnt.spec.common import BaseExperiment
 from lnt.spec.data import TableData, TaggingData, ToyData, source
-from lnt.spec.rules import BaseRule, ConditionalRule, LinearRule, NamedRule, form, named, refuse_distillation_forms
+from lnt.spec.rules import (
+    BaseRule,
+    ConditionalRule,
+    LinearRule,
+    NamedRule,
+    TermRule,
+    Terms,
+    form,
+    named,
+    refuse_distillation_forms,
+)
 
-Rho = Annotated[
-    Annotated[float, Field(ge=0, le=1_000), Tag("<given>")] | Annotated[Literal["auto", "learned"], Tag("<found>")],
-    Discriminator(lambda value: "<found>" if isinstance(value, str) else "<given>"),
-]
+HARD_RHO = 1_000.0
+"""The rho that `hard` stands for. It is also the largest, and no network's logits differ by as much."""
+
+_NUMBER = Annotated[float, Field(ge=0, le=HARD_RHO), Tag("<given>")]
+_WORD_OR_NUMBER = Discriminator(lambda value: "<word>" if isinstance(value, str) else "<given>")
+Rho = Annotated[_NUMBER | Annotated[Literal["auto", "learned"], Tag("<word>")], _WORD_OR_NUMBER]
+LayerRho = Annotated[_NUMBER | Annotated[Literal["auto", "learned", "hard"], Tag("<word>")], _WORD_OR_NUMBER]
 
 
-class LogicRule(NamedRule):
-    """Where its condition holds, it adds `weight` times `rho` to the logits of its conclusion."""
-
+class FormulaRule(NamedRule):
     formula: Formula = Field(
         examples=["forall t: pos[t] in ('NN', 'NNS') -> label[t] in ('B-NP', 'I-NP')", "age < 21 -> label != '>50K'"],
     )
-    rho: Rho = Field("auto", description="A number, `auto` to choose it on validation data, or `learned`.")
+
+
+class LogicRule(FormulaRule):
+    """A rule for a user's own network."""
+
+    rho: Rho = "auto"
 
 
 LogicRules = Annotated[list[LogicRule], Field(max_length=limits.RULES), AfterValidator(named)]
 
 
+class WordPredicate(Request):
+    """True on the words that belong to one of the `terms`, or that match the `pattern` as a whole."""
+
+    terms: Terms | None = None
+    pattern: Formula | None = None
+    column: ColumnName | None = Field(None, description="Where to look. Defaults to the column of words.")
+    match_case: bool = False
+
+    @model_validator(mode="after")
+    def _has_one_test(self) -> Self:
+        if (self.terms is None) == (self.pattern is None):
+            raise ValueError("give either 'terms' or 'pattern'")
+        return self
+
+
+Predicates = Annotated[
+    dict[Name, WordPredicate],
+    Field(
+        max_length=limits.RULES,
+        description="For tagging: word lists and patterns, which any of the formulas may read as in `city[t]`.",
+        exclude_if=lambda predicates: not predicates,
+    ),
+]
+
+
+class FormulaLayerRule(FormulaRule):
+    """Where its condition holds, it adds `weight` times `rho` to the logits of its conclusion."""
+
+    rho: LayerRho = Field("auto", description="A number, `auto` to choose it on held-out labels, `learned` or `hard`.")
+    predicates: Predicates = Field({})
+
+
+class TermLayerRule(TermRule):
+    """For tagging. It fires on each word of its terms."""
+
+    rho: LayerRho = "auto"
+
+
 class ConditionalLayerRule(ConditionalRule):
     """Stands for the formula `when -> label in then`."""
 
-    rho: Rho = "auto"
+    rho: LayerRho = "auto"
 
 
 class LinearLayerRule(LinearRule):
     """Concludes `positive_class` on one side of its line, and any other class on the other."""
 
-    rho: Rho = "auto"
+    rho: LayerRho = "auto"
 
 
 def _form(rule: Any) -> str:
-    formula = not rule.keys() & {"when", "coefficients"} if isinstance(rule, dict) else isinstance(rule, LogicRule)
-    return "<formula>" if formula else form(rule)
+    has_other_form = isinstance(rule, BaseRule) or (isinstance(rule, dict) and rule.keys() & {"when", "coefficients"})
+    return form(rule) if has_other_form or form(rule) == "<terms>" else "<formula>"
+
+
+def _refuse_guesses(rule: Any) -> Any:
+    return rule if form(rule) == "<terms>" else refuse_distillation_forms(rule)
 
 
 LayerRule = Annotated[
-    Annotated[LogicRule, Tag("<formula>")]
+    Annotated[FormulaLayerRule, Tag("<formula>")]
     | Annotated[ConditionalLayerRule, Tag("<conditional>")]
+    | Annotated[TermLayerRule, Tag("<terms>")]
     | Annotated[LinearLayerRule, Tag("<linear>")],
     Discriminator(_form),
     # The rules of a saved set have no rho yet.
-    BeforeValidator(lambda rule: rule.model_dump() if isinstance(rule, BaseRule) else rule),
-    BeforeValidator(refuse_distillation_forms),
+    BeforeValidator(lambda rule: rule.model_dump() if isinstance(rule, NamedRule) else rule),
+    BeforeValidator(_refuse_guesses),
 ]
 
 

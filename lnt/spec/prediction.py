@@ -55,6 +55,8 @@ class Prediction(TypedDict):
 class SentencePrediction(TypedDict):
     """A tagger's answer for a row that is a whole sentence: an entry for each word."""
 
+    words: NotRequired[list[str]]
+    """Only where the sentence was given as plain text."""
     label: list[str | None]
     probabilities: list[dict[str, float]]
 

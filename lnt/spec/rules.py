@@ -80,11 +80,14 @@ def _not_blank(term: str) -> str:
     return term
 
 
+Terms = Annotated[list[Annotated[ClassName, AfterValidator(_not_blank)]], Field(min_length=1, max_length=limits.TERMS)]
+
+
 class TermRule(ConditionalRule):
     """A conditional rule that also needs one of its terms to be in the text, as whole words."""
 
     when: Formula = Field("true", description="A further condition.")
-    terms: list[Annotated[ClassName, AfterValidator(_not_blank)]] = Field(min_length=1, max_length=limits.TERMS)
+    terms: Terms
     column: ColumnName | None = Field(None, description="Where to look. Defaults to the table's only text column.")
     match_case: bool = False
 

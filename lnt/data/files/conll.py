@@ -9,6 +9,7 @@ import polars as pl
 from lnt import limits
 from lnt.data.columns import cells
 from lnt.data.columns.profiling import profile_codes
+from lnt.data.files.plain_text import words_by_line
 from lnt.data.files.sizes import check_size
 from lnt.data.leakage import check_as_labels, likely_labels
 from lnt.errors import InputError
@@ -42,19 +43,47 @@ def read_conll(text: str) -> tuple[pl.DataFrame, Profile]:
     lines = lines.with_columns(_TEXT.str.strip_chars())
     gap = (_TEXT == "") | _TEXT.str.starts_with("-DOCSTART-")
     words, width = _words(lines.with_columns(gap.cum_sum().alias(SENTENCE)).filter(~gap))
+    return _table(words, width, "put an empty line after each sentence")
+
+
+def read_sentences(text: str) -> tuple[pl.DataFrame, Profile]:
+    """Plain text with a sentence on each line, as a CoNLL file with one column would be read."""
+    check_size(text.count(" "), 0)
+    if (words := words_by_line(text)).is_empty():
+        raise InputError("the file has no words; write one sentence to a line")
+    words = words.select("line", pl.col("line").alias(SENTENCE), cells=pl.concat_list("word"))
+    return _table(words, 1, "put each sentence on a line of its own")
+
+
+def _table(words: pl.DataFrame, width: int, how_to_shorten: str) -> tuple[pl.DataFrame, Profile]:
     check_size(words.height, width)
     line, longest = words.group_by(SENTENCE).agg(pl.first("line"), pl.len()).sort("len").select("line", "len").row(-1)
     if longest > limits.SENTENCE_WORDS:
         raise InputError(
             f"the sentence at line {line} has {longest:,} words, and the limit is {limits.SENTENCE_WORDS:,}; "
-            "put an empty line after each sentence"
+            f"{how_to_shorten}"
         )
     columns = words.select(_CELLS.list.get(at).alias(name) for name, at in by_position(range(width)).items())
     frame = pl.DataFrame([words[SENTENCE].rle_id(), *(cells.tidy(column).fill_null("_") for column in columns)])
     profiles = {column.name: profile_codes(column.cast(pl.String)) for column in frame}
     word_columns = {name: profile for name, profile in profiles.items() if name != SENTENCE}
+    for name, profile in word_columns.items():
+        profile.identifier = _numbers_the_words(frame, name)
     as_label = check_as_labels(likely_labels(word_columns), frame, {}, word_columns)
     return frame, Profile(rows=frame.height, columns=profiles, longest_sentence=longest, as_label=as_label)
+
+
+def words_of(frame: pl.DataFrame) -> pl.Series:
+    """The first column that could hold words. Some files start with a word's number, or with its document's name."""
+    columns = frame.drop(SENTENCE)
+    varying = (name for name in columns.columns if frame.n_unique([SENTENCE, name]) > frame[SENTENCE].n_unique())
+    return columns[next((name for name in varying if not _numbers_the_words(frame, name)), columns.columns[0])]
+
+
+def _numbers_the_words(frame: pl.DataFrame, name: str) -> bool:
+    """CoNLL-U also has ranges such as `1-2` among its numbers, so some steps may differ from 1."""
+    counts_up = (pl.col(name).cast(pl.Int64, strict=False).diff() == 1).fill_null(False)
+    return bool(frame.select(counts_up.filter(pl.col(SENTENCE).diff() == 0).mean() > 0.5).item())
 
 
 def _words(lines: pl.DataFrame) -> tuple[pl.DataFrame, int]:

@@ -24,7 +24,9 @@ from lnt.spec.reading import ReadOptions
 def read_file(content: bytes, name: str, options: ReadOptions) -> RawTable:
     ending = PurePath(name).suffix.lower()
     if ending not in (endings := [*_TEXT_READERS, *_BINARY_READERS]):
-        raise InputError(f"cannot tell the format from the name; end it in one of {', '.join(endings)}, .conll, .npz")
+        raise InputError(
+            f"cannot tell the format from the name; end it in one of {', '.join(endings)}, .conll, .sentences, .npz"
+        )
     if not content or content.isspace():
         raise InputError("the file is empty")
     try:

@@ -42,10 +42,17 @@ class Runtime:
         self._start_token, self._end_token = self._tokenizer.encode("").ids
         self._transformer = Transformer(self._config.architecture, arrays)
 
-    def embed(self, text: str) -> NDArray[np.float32]:
+    def _tokens(self, text: str) -> list[int]:
         text = text.lower() if self._config.lowercase else text
         # Unlike `encode_batch`, this starts no thread pool, which would hang in a forked process.
-        tokens = self._tokenizer.encode(text, add_special_tokens=False).ids
+        tokens: list[int] = self._tokenizer.encode(text, add_special_tokens=False).ids
+        return tokens
+
+    def word_vector(self, word: str) -> NDArray[np.float32]:
+        return self._transformer.embeddings(self._tokens(word) or [self._end_token]).mean(axis=0)
+
+    def embed(self, text: str) -> NDArray[np.float32]:
+        tokens = self._tokens(text)
         room = self._config.max_tokens - 2
         if self._config.truncates:
             tokens = tokens[:room]

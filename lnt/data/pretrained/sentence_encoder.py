@@ -22,6 +22,10 @@ class SentenceEncoder:
         """A vector of length 1."""
         return self._runtime.embed(text)
 
+    def word_vector(self, word: str) -> NDArray[np.float32]:
+        """The mean of the embeddings of a word's pieces."""
+        return self._runtime.word_vector(word)
+
     @cached_property
     def width(self) -> int:
         """Raises a ValueError if the encoder cannot run."""

@@ -62,16 +62,20 @@ class Transformer:
         graph = _Graph(architecture, weights).to_bytes()
         self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
+    def embeddings(self, tokens: list[int]) -> NDArray[np.float32]:
+        """The vector that each token has before any layer, whatever its context."""
+        vectors = self._weights[f"{_WORDS}.weight"][tokens].astype(np.float32)
+        if f"{_WORDS}.scale" in self._weights:
+            vectors *= self._weights[f"{_WORDS}.scale"][tokens, None]
+        return vectors
+
     def __call__(self, tokens: list[int]) -> NDArray[np.float32]:
         """A vector for each token of one text.
 
         Texts are never batched. The runtime quantizes a layer's whole input with one scale, so in a batch the vectors
         of a text would depend on the other texts.
         """
-        weights = self._weights
-        inputs = weights[f"{_WORDS}.weight"][tokens].astype(np.float32)
-        if f"{_WORDS}.scale" in weights:
-            inputs *= weights[f"{_WORDS}.scale"][tokens, None]
+        weights, inputs = self._weights, self.embeddings(tokens)
         inputs += weights[_POSITIONS][self._first_position :][: len(tokens)]
         if _TOKEN_TYPES in weights:
             inputs += weights[_TOKEN_TYPES][0]

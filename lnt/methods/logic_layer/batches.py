@@ -11,7 +11,7 @@ from torch import Tensor
 
 from lnt.data.splits import Rows
 
-_ROWS_AT_ONCE = 4_096
+ROWS_AT_ONCE = 4_096
 _LENGTH_NOISE = 4
 
 
@@ -52,11 +52,11 @@ class Examples:
         parts = np.array_split(order, self.batches(size))
         return (self._batch(parts[index]) for index in random.permutation(len(parts)))
 
-    def in_order(self) -> Iterator[Batch]:
+    def in_order(self, rows_at_once: int = ROWS_AT_ONCE) -> Iterator[Batch]:
         """Longest first, in batches of bounded size."""
         order = np.argsort(-self._lengths, kind="stable")
         while len(order):
-            part, order = np.split(order, [max(_ROWS_AT_ONCE // self._lengths[order[0]], 1)])
+            part, order = np.split(order, [max(rows_at_once // self._lengths[order[0]], 1)])
             yield self._batch(part)
 
     def _batch(self, members: NDArray[np.int64]) -> Batch:

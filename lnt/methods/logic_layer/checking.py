@@ -1,33 +1,34 @@
 """Validating a logic-layer request before it is queued."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from lnt import limits
 from lnt.data.classes import Classes
 from lnt.data.features.model_size import check_weights, most_features
 from lnt.data.schema import Schema, resolve_schema
-from lnt.data.sentences import tagging_schema
+from lnt.data.sentences import tagging_schema, unlabeled_columns, word_column
 from lnt.errors import InputError, located
 from lnt.evaluation.tag_schemes import split_tags
-from lnt.methods.logic_layer.formulas import as_formula
+from lnt.methods.logic_layer.formulas import as_formula, predicates_of
+from lnt.methods.logic_layer.layer_rules import LayerRules
 from lnt.methods.logic_layer.lexicon import MOST_ENTRIES
-from lnt.rules.logic.planning import Plan, compile_rules
-from lnt.rules.logic.vocabulary import Layer
+from lnt.methods.logic_layer.predicates import predicate_columns, with_predicates
+from lnt.methods.logic_layer.rule_features import features_of
+from lnt.rules.logic.planning import Plan
 from lnt.rules.mistakes import check_rules
 from lnt.spec.data import Profile, TaggingData
-from lnt.spec.logic_layer import LayerRule, LogicLayerExperiment
-
-WORDS = "word"
-"""The name of a sentence's one axis of positions."""
+from lnt.spec.logic_layer import LayerRule, LogicLayerExperiment, WordPredicate
 
 
 @dataclass(frozen=True)
 class Checked:
     schema: Schema
     rules: list[LayerRule]
-    formulas: dict[str, str]
-    plan: Plan
+    compiled: LayerRules
+    features: list[list[str]]
+    """For each rule, the features that it gives a tagger's network."""
 
 
 def check(spec: LogicLayerExperiment, profiles: Mapping[str, Profile]) -> Checked:
@@ -39,16 +40,55 @@ def check(spec: LogicLayerExperiment, profiles: Mapping[str, Profile]) -> Checke
     _check_size(spec, schema)
     if tagging:
         _check_tag_scheme(schema)
-    check_rules(spec.rules, schema.types)
-    formulas = {}
-    for index, rule in enumerate(spec.rules):
-        with located("rules", index, subject=f"rule {rule.name!r}"):
-            formulas[str(rule.name)] = as_formula(rule, schema, tagging)
-    plan = compile_layer(formulas, schema, tagging)
+    checked = _check_rules(spec.rules, schema, tagging)
+    if isinstance(data, TaggingData) and data.unlabeled:
+        unlabeled_columns(data, profiles[data.unlabeled], schema, checked.compiled.columns)
     for role, reference in data.references.items():
         with located("data", role, subject=f"data.{role}"):
-            check_length(plan, profiles[reference].longest_sentence or 1)
-    return Checked(schema, spec.rules, formulas, plan)
+            check_length(checked.compiled.plan, profiles[reference].longest_sentence or 1)
+    return checked
+
+
+def _check_rules(rules: list[LayerRule], schema: Schema, tagging: bool) -> Checked:
+    check_rules(rules, schema.types)
+    formulas, predicates = {}, dict[str, WordPredicate]()
+    for index, rule in enumerate(rules):
+        with located("rules", index, subject=f"rule {rule.name!r}"):
+            formulas[str(rule.name)] = as_formula(rule, schema, tagging)
+            predicates |= _checked_predicates(rule, predicates, schema, tagging)
+    columns = {*schema.types, *predicate_columns(predicates)} if tagging else set()
+    features = [features_of(formula, columns) for formula in formulas.values()]
+    distinct = list(dict.fromkeys(chain.from_iterable(features)))[: limits.MODEL_CONDITIONS]
+    compiled = LayerRules(formulas, schema, tagging=tagging, decodes=tagging, predicates=predicates, features=distinct)
+    _check_hard_rules(rules, compiled.plan)
+    return Checked(schema, rules, compiled, features)
+
+
+def _checked_predicates(
+    rule: LayerRule, earlier: Mapping[str, WordPredicate], schema: Schema, tagging: bool
+) -> dict[str, WordPredicate]:
+    """The rule's predicates, each with the column that it reads."""
+    if not (given := predicates_of(rule)):
+        return {}
+    if not tagging:
+        raise InputError("terms and predicates are for tagging and distillation; here, write contains() or matches()")
+    own = {name: one.model_copy(update={"column": one.column or word_column(schema)}) for name, one in given.items()}
+    with located("predicates" if hasattr(rule, "predicates") else "terms"):
+        for name in (name for name in own if earlier.get(name, own[name]) != own[name]):
+            raise InputError(f"an earlier rule defines the predicate {name!r} differently; rename one")
+        if len(earlier.keys() | own) > limits.RULES:
+            raise InputError(f"the rules have more than the limit of {limits.RULES:,} word lists and patterns")
+        with_predicates(schema, own)
+    return own
+
+
+def _check_hard_rules(rules: Sequence[LayerRule], plan: Plan) -> None:
+    for index in sorted(plan.several_positions - plan.transitions.keys()):
+        if rules[index].rho == "hard":
+            raise InputError(
+                f"rule {rules[index].name!r}: a hard rule may relate a tag only to the next one; give rho a number",
+                ("rules", index, "rho"),
+            )
 
 
 def _check_size(spec: LogicLayerExperiment, schema: Schema) -> None:
@@ -66,11 +106,6 @@ def _check_tag_scheme(schema: Schema) -> None:
     """The test file's tags are checked too, since its spans are counted as well."""
     tested = schema.profiles["test"].columns[schema.label].values if "test" in schema.profiles else None
     split_tags(Classes([*schema.classes.names, *(tested or ())]).names)
-
-
-def compile_layer(formulas: Mapping[str, str], schema: Schema, tagging: bool) -> Plan:
-    axes = (WORDS,) if tagging else ()
-    return compile_rules(formulas, [Layer(schema.label, axes, schema.classes)], schema=schema, column_axes=axes)
 
 
 def check_length(plan: Plan, words: int) -> None:

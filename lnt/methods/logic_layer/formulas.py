@@ -6,8 +6,18 @@ from lnt.rules import writing
 from lnt.rules.columns.binding import coefficients_read
 from lnt.rules.columns.scope import ColumnScope
 from lnt.rules.parsing import parse
-from lnt.spec.logic_layer import LayerRule
-from lnt.spec.rules import ConditionalRule, LinearRule
+from lnt.spec.logic_layer import FormulaLayerRule, LayerRule, WordPredicate
+from lnt.spec.rules import ConditionalRule, LinearRule, TermRule
+
+
+def predicates_of(rule: LayerRule) -> dict[str, WordPredicate]:
+    if isinstance(rule, TermRule):
+        return {_list_name(rule): WordPredicate(terms=rule.terms, column=rule.column, match_case=rule.match_case)}
+    return rule.predicates if isinstance(rule, FormulaLayerRule) else {}
+
+
+def _list_name(rule: TermRule) -> str:
+    return f"terms of {rule.name}"
 
 
 def as_formula(rule: LayerRule, schema: Schema, tagging: bool) -> str:
@@ -29,7 +39,10 @@ def as_formula(rule: LayerRule, schema: Schema, tagging: bool) -> str:
         return rule.formula
     with located("when"):
         parse(rule.when)
-    formula = f"({rule.when}) -> " + (among(rule.then) if rule.then else f"not {among(rule.then_not or [])}")
+    when = rule.when
+    if isinstance(rule, TermRule):
+        when = f"{writing.name(_list_name(rule))}[t]" + f" and ({when})" * (when != "true")
+    formula = f"({when}) -> " + (among(rule.then) if rule.then else f"not {among(rule.then_not or [])}")
     if rule.otherwise:
-        formula = f"({formula}) and (not ({rule.when}) -> {among(rule.otherwise)})"
+        formula = f"({formula}) and (not ({when}) -> {among(rule.otherwise)})"
     return "forall t: " * tagging + formula

@@ -9,10 +9,14 @@ import polars as pl
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
+from lnt.methods.logic_layer.word_vectors import WordVectors
+
 Aspect = Literal["value", "lower", "shape", "first_3", "last_1", "last_2", "last_3"]
 
 UNKNOWN = 0
 MOST_ENTRIES = 50_000
+_MANY_WORDS = 50_000
+"""Among more words than this, an entry that occurs once is left out. It would slow each step, and teach little."""
 _ASPECTS: dict[Aspect, Callable[[pl.Series], pl.Series]] = {
     "value": lambda cells: cells,
     "lower": lambda words: words.str.to_lowercase().str.replace_all(r"\d", "0"),
@@ -45,20 +49,21 @@ class Vocabulary(BaseModel):
 
 
 class Lexicon(BaseModel):
-    """The column with the most values is taken for the words. Their spelling features help with unseen words."""
+    """Spelling features, and any pretrained `vectors`, help with words that training never saw."""
 
     listings: list[Vocabulary] = Field(min_length=1)
+    vectors: WordVectors | None = None
 
     @classmethod
-    def fit(cls, frame: pl.DataFrame, columns: Sequence[str]) -> Self:
-        words = max(columns, key=lambda name: frame[name].n_unique())
+    def fit(cls, frame: pl.DataFrame, columns: Sequence[str], words: str, encoder: str | None) -> Self:
         read: list[tuple[str, Aspect]] = [(words, aspect) for aspect in _ASPECTS if aspect != "value"]
         read += [(name, "value") for name in columns if name != words]
         return cls(
             listings=[
                 Vocabulary(column=name, aspect=aspect, entries=_most_frequent(_aspect(frame[name], aspect)))
                 for name, aspect in read
-            ]
+            ],
+            vectors=WordVectors.fit(frame[words], encoder) if encoder else None,
         )
 
     @property
@@ -87,4 +92,4 @@ def _aspect(column: pl.Series, aspect: Aspect) -> pl.Series:
 
 def _most_frequent(values: pl.Series) -> list[str]:
     counts = values.alias("entry").value_counts().sort(["count", "entry"], descending=[True, False])
-    return counts["entry"].head(MOST_ENTRIES).to_list()
+    return counts.filter(pl.col("count") > int(len(values) > _MANY_WORDS))["entry"].head(MOST_ENTRIES).to_list()

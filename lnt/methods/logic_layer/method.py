@@ -114,7 +114,7 @@ class LogicLayer(Method[LogicFit]):
             fields["sentences"] = sample_sentences(setup, validation[0])
         if "shares" in self._spec.diagnostics:
             fields["shares"] = list(self._share_curve(evaluation))
-        warnings = list(setup.checked.plan.warnings)
+        warnings = list(setup.checked.compiled.plan.warnings)
         if unmeasured := len(rules) - len(effects):
             warnings.append(
                 f"The effect of {unmeasured} of the {len(rules)} rules was not measured, as each takes more training. "

@@ -18,15 +18,18 @@ from lnt.data.rows import read_rows
 from lnt.data.schema import Schema
 from lnt.data.words import Words, read_words
 from lnt.errors import InputError
-from lnt.methods.logic_layer.checking import check_length, compile_layer
+from lnt.evaluation.decisions import DecisionRule
+from lnt.evaluation.predictions import Codes
+from lnt.methods.logic_layer.checking import check_length
 from lnt.methods.logic_layer.encoded_frame import EncodedFrame
+from lnt.methods.logic_layer.layer_rules import LayerRules
 from lnt.methods.logic_layer.lexicon import Lexicon
 from lnt.methods.logic_layer.networks import new_network
 from lnt.models.archive import Archive, Manifest, damaged
 from lnt.models.classifier import Classifier
 from lnt.rules.logic.network import LogicNetwork
 from lnt.spec.data import ColumnProfile, ColumnType, Profile
-from lnt.spec.prediction import SentencePrediction
+from lnt.spec.logic_layer import WordPredicate
 from lnt.training.devices import single_threaded
 
 T = TypeVar("T")
@@ -50,6 +53,11 @@ class LogicManifest(Manifest):
     encoder: Annotated[Featurizer | Lexicon, Field(union_mode="left_to_right")]
     hidden_dim: int = Field(ge=1, le=limits.HIDDEN_DIM)
     rules: dict[str, StoredRule] = Field(max_length=limits.RULES)
+    decodes: bool = False
+    """Whether rules on neighbouring tags act when a sentence is decoded. Before format 3 they changed the logits."""
+    predicates: dict[str, WordPredicate] = Field({}, max_length=limits.RULES)
+    features: list[str] = Field([], max_length=limits.MODEL_CONDITIONS)
+    """The conditions from the rules that a tagger's network reads."""
 
     @field_validator("classes")
     @classmethod
@@ -75,7 +83,15 @@ class LogicModel(Classifier):
         self.classes, self.rho = manifest.classes, {name: rule.rho for name, rule in manifest.rules.items()}
         self._manifest, self._network = manifest, network
         formulas = {name: rule.formula for name, rule in manifest.rules.items()}
-        self._rules = LogicNetwork(compile_layer(formulas, manifest.rule_schema(), manifest.kind == "tagger"))
+        self._rules = LayerRules(
+            formulas,
+            manifest.rule_schema(),
+            tagging=manifest.kind == "tagger",
+            decodes=manifest.decodes,
+            predicates=manifest.predicates,
+            features=manifest.features,
+        )
+        self._circuit = LogicNetwork(self._rules.plan)
 
     @property
     def columns(self) -> Mapping[str, ColumnType]:
@@ -85,15 +101,17 @@ class LogicModel(Classifier):
     def predict_proba(self, rows: Any) -> NDArray[np.float32]:
         encoder = self._manifest.encoder
         assert isinstance(encoder, Featurizer)
-        return self._probabilities(read_rows(rows, self.columns, encoder.notation), None)
+        return self._run(read_rows(rows, self.columns, encoder.notation), None)[0]
 
-    def _probabilities(self, frame: pl.DataFrame, sentences: NDArray[np.int64] | None) -> NDArray[np.float32]:
+    def _run(self, frame: pl.DataFrame, sentences: NDArray[np.int64] | None) -> tuple[NDArray[np.float32], Codes]:
+        """Each row's probabilities, and its class in the likeliest answer as a whole."""
         if frame.is_empty():
-            return np.empty((0, len(self.classes)), np.float32)
+            return np.empty((0, len(self.classes)), np.float32), np.empty(0, np.int64)
         with single_threaded():
-            encoded = EncodedFrame(frame, sentences, self._manifest.encoder, self._rules)
+            encoded = EncodedFrame(frame, sentences, self._manifest.encoder, self._rules, self._circuit)
             examples, rho = encoded.examples(np.arange(frame.height)), torch.tensor(list(self.rho.values()))
-            return encoded.constrained(examples, encoded.logits(self._network, examples), rho).softmax(dim=1).numpy()
+            logits = encoded.logits(self._network, examples, rho)
+            return encoded.log_probs(examples, logits, rho).exp().numpy(), encoded.classes(examples, logits, rho)
 
     def to_archive(self) -> Archive:
         return Archive.of(self._manifest, {name: tensor.numpy() for name, tensor in self._network.state_dict().items()})
@@ -109,7 +127,7 @@ class LogicModel(Classifier):
         if not fits:
             raise damaged("its encoder does not fit its columns")
         with torch.device("meta"):
-            network = new_network(encoder, manifest.hidden_dim, len(manifest.classes))
+            network = new_network(encoder, manifest.hidden_dim, len(manifest.classes), len(manifest.features))
         weights = {name: torch.tensor(array, dtype=torch.float32) for name, array in archive.arrays.items()}
         try:
             network.load_state_dict(weights, assign=True)
@@ -119,32 +137,45 @@ class LogicModel(Classifier):
 
 
 class Tagger(LogicModel):
-    """A row is a sentence, with a list in each column, or else one word. `predict_proba` has a row for each word."""
+    """A row is a sentence, as plain text or with a list in each column, or else one word."""
 
     def predict_proba(self, rows: Any) -> NDArray[np.float32]:
-        return self._word_probabilities(self._read(rows))
+        """Shape (words, tags)."""
+        return self._tag(self._read(rows))[0]
 
     def predict(self, rows: Any) -> list[Any]:
         """The tag of each word, in a list for each row that is a sentence."""
         words = self._read(rows)
-        tags = self._labels(self._word_probabilities(words), words.empty)
+        _, tags = self._tag(words)
         return tags if words.lengths is None else _split(tags, words.lengths)
 
     def predictions(self, rows: Any) -> list[Any]:
         words = self._read(rows)
-        answers = self._answers(self._word_probabilities(words), words.empty)
+        probabilities, tags = self._tag(words)
+        answers = self._answers(probabilities, words.empty)
         if words.lengths is None:
-            return answers
-        tags = _split([answer["label"] for answer in answers], words.lengths)
-        scores = _split([answer["probabilities"] for answer in answers], words.lengths)
-        return [SentencePrediction(label=tag, probabilities=score) for tag, score in zip(tags, scores, strict=True)]
+            return [answer | {"label": tag} for answer, tag in zip(answers, tags, strict=True)]
+        by_word: dict[str, list[Any]] = {"words": words.frame[self._words].to_list()} if words.from_text else {}
+        by_word |= {"label": tags, "probabilities": [answer["probabilities"] for answer in answers]}
+        by_sentence = (_split(items, words.lengths) for items in by_word.values())
+        return [dict(zip(by_word, sentence, strict=True)) for sentence in zip(*by_sentence, strict=True)]
+
+    @property
+    def _words(self) -> str:
+        assert isinstance(self._manifest.encoder, Lexicon)
+        return self._manifest.encoder.words
 
     def _read(self, rows: Any) -> Words:
-        return read_words(rows, self.columns, self._manifest.file_columns, self._manifest.label)
+        return read_words(rows, self.columns, self._manifest.file_columns, self._manifest.label, self._words)
 
-    def _word_probabilities(self, words: Words) -> NDArray[np.float32]:
+    def _tag(self, words: Words) -> tuple[NDArray[np.float32], list[str | None]]:
         check_length(self._rules.plan, np.bincount(words.sentences).max(initial=0).item())
-        return self._probabilities(words.frame, words.sentences)
+        probabilities, codes = self._run(words.frame, words.sentences)
+        if self.decision_rule != DecisionRule():
+            return probabilities, self._labels(probabilities, words.empty)
+        tags = np.array(self.classes, object)[codes]
+        tags[words.empty] = None
+        return probabilities, tags.tolist()
 
 
 def _split(items: Sequence[T], lengths: Sequence[int]) -> list[list[T]]:

@@ -60,7 +60,7 @@ def sample_sentences(setup: LogicSetup, validation: Predictions) -> list[TaggedS
 def plane(setup: LogicSetup, first: Pair, decision_rules: DecisionRules, table: list[RuleFigures]) -> Plane | None:
     """The rules act at prediction, so the model has a boundary only if they read no third column."""
     schema = setup.data.schema
-    if setup.is_tagging or not is_planar(schema) or not set(setup.checked.plan.columns) <= set(schema.features):
+    if setup.is_tagging or not is_planar(schema) or not set(setup.checked.compiled.columns) <= set(schema.features):
         return None
     stated = {rule.name: rule for rule in setup.checked.rules if isinstance(rule, ConditionalRule | LinearRule)}
     return PlaneTracer(setup.data, first.trial.labeled).plane(
@@ -73,13 +73,13 @@ def plane(setup: LogicSetup, first: Pair, decision_rules: DecisionRules, table: 
 
 def stored_model(setup: LogicSetup, learner: Learner) -> LogicModel:
     """A trained network with its rules, as the user gets it."""
-    source, schema, checked = setup.spec.data, setup.data.schema, setup.checked
-    values = {name: list(schema.categories(name) or ()) for name in checked.plan.columns}
+    source, schema, rules = setup.spec.data, setup.data.schema, setup.checked.compiled
+    values = {name: list(schema.categories(name) or ()) for name in rules.columns}
     manifest = LogicManifest(
         kind="tagger" if setup.is_tagging else "logic_layer",
         label=schema.label,
         classes=schema.classes.names,
-        types={name: schema.types[name] for name in (*schema.features, *checked.plan.columns)},
+        types={name: schema.types[name] for name in (*schema.features, *rules.columns)},
         switches={name: levels for name, levels in values.items() if 0 < len(levels) <= _MOST_SWITCH_VALUES},
         file_columns=source.columns if isinstance(source, TaggingData) else [],
         encoder=setup.encoder,
@@ -87,7 +87,10 @@ def stored_model(setup: LogicSetup, learner: Learner) -> LogicModel:
         # The baseline has no rho, and so no rules.
         rules={
             name: StoredRule(formula=formula, rho=rho)
-            for (name, formula), rho in zip(checked.formulas.items(), learner.rho.tolist(), strict=False)
+            for (name, formula), rho in zip(rules.formulas.items(), learner.rho.tolist(), strict=False)
         },
+        decodes=rules.decodes,
+        predicates=dict(rules.predicates),
+        features=list(rules.features),
     )
     return (Tagger if setup.is_tagging else LogicModel)(manifest, deepcopy(learner.network).cpu())

@@ -7,7 +7,6 @@ import torch
 from numpy.typing import NDArray
 from scipy.optimize import Bounds, minimize
 from torch import Tensor
-from torch.nn.functional import cross_entropy
 
 from lnt.methods.logic_layer.batches import Examples
 from lnt.methods.logic_layer.setup import LogicSetup
@@ -27,8 +26,6 @@ def choose_rho(setup: LogicSetup, held_out: Sequence[HeldOutLogits], start: Floa
     A hierarchical prior pulls the values together, so a rule that few labels test gets about the rho of the others. A
     grid search for each rule would overfit those few labels, and take a pass over the rows for each rule and value.
     """
-    if not free.any():
-        return start
     encoded, weights = setup.encoded, np.array([rule.weight for rule in setup.checked.rules])
 
     def loss_and_gradient(values: Floats) -> tuple[float, Floats]:
@@ -38,9 +35,7 @@ def choose_rho(setup: LogicSetup, held_out: Sequence[HeldOutLogits], start: Floa
         gradient = free * of_set / (_SET_STD * free.sum()) + of_rules / _RULE_STD
         rho = torch.tensor(weights * values, dtype=torch.float32, device=encoded.device, requires_grad=True)
         for examples, baseline_logits in held_out:
-            for batch in examples.in_order():
-                logits = encoded.constrain(batch, baseline_logits[batch.indices], rho)[batch.mask]
-                batch_loss = cross_entropy(logits, batch.take(setup.data.labels)[batch.mask], reduction="sum")
+            for batch_loss in encoded.losses(examples, baseline_logits, setup.data.labels, rho):
                 loss += batch_loss.item()
                 gradient += weights * torch.autograd.grad(batch_loss, rho)[0].cpu().numpy()
         return loss, gradient

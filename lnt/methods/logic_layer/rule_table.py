@@ -36,14 +36,15 @@ def rule_table(
     unlabeled = encoded.examples(data.non_test_rows[labels < 0])
     true = encoded.count(known, data.labels[known.rows])
     # A condition may read the label, so the model's prediction is used where a row has none.
-    labels[labels < 0] = model.output(unlabeled).predicted
+    labels[labels < 0] = model.classes(unlabeled)
     overall = encoded.count(all_rows, labels)
     kept, evidence = true.fired - true.broken, lifts(setup, known.rows, overall)
     flags: dict[Flag, NDArray[np.bool_]] = {
         "never_fires": overall.fired == 0,
         "untested": (overall.fired > 0) & (true.fired == 0),
         "unreliable": evidence.worse_than_chance(),
-        "silenced": (rho < _SILENT_RHO) & np.array([isinstance(rule.rho, str) for rule in setup.checked.rules], bool),
+        "silenced": (rho < _SILENT_RHO)
+        & np.array([rule.rho in ("auto", "learned") for rule in setup.checked.rules], bool),
     }
 
     counts = [violation_counts(encoded, predictions) for predictions in validation]
@@ -53,7 +54,7 @@ def rule_table(
         return fmean(seed[network].broken[rule] for seed in counts) / fired if fired else None
 
     table = []
-    for rule, (name, lift) in enumerate(zip(setup.checked.formulas, evidence.figures(), strict=True)):
+    for rule, (name, lift) in enumerate(zip(setup.checked.compiled.formulas, evidence.figures(), strict=True)):
         effect = effects.get(rule)
         table.append(
             RuleFigures(

@@ -7,7 +7,7 @@ import numpy as np
 
 from lnt.data.experiment_data import ExperimentData, load_data, stratified_order
 from lnt.data.features.featurizer import FeatureOptions
-from lnt.data.sentences import first_sentences, load_corpus
+from lnt.data.sentences import first_sentences, load_corpus, word_column
 from lnt.data.splits import Trial
 from lnt.data.table import Table
 from lnt.methods.interface import FoldPolicy
@@ -30,15 +30,16 @@ class LogicSetup:
 
     def __init__(self, spec: LogicLayerExperiment, tables: Mapping[str, Table]) -> None:
         self.spec, self.checked = spec, check(spec, {reference: table.profile for reference, table in tables.items()})
-        schema, plan, sentences = self.checked.schema, self.checked.plan, None
-        rules = LogicNetwork(plan).to(pick_device(spec.hyperparameters.device))
+        schema, rules, sentences = self.checked.schema, self.checked.compiled, None
+        circuit = LogicNetwork(rules.plan).to(pick_device(spec.hyperparameters.device))
         if isinstance(spec.data, TaggingData):
-            self.data = corpus = load_corpus(spec.data, schema, tables, spec.seeds, plan.columns)
-            self.encoder, sentences = Lexicon.fit(corpus.reference, schema.features), corpus.sentences
+            self.data = corpus = load_corpus(spec.data, schema, tables, spec.seeds, rules.columns)
+            self.encoder = Lexicon.fit(corpus.reference, schema.features, word_column(schema), schema.encoder)
+            sentences = corpus.sentences
         else:
-            self.data = load_data(spec.data, schema, tables, spec.seeds, plan.columns)
+            self.data = load_data(spec.data, schema, tables, spec.seeds, rules.columns)
             self.encoder = self.data.fit_featurizer(FeatureOptions(encoder=schema.encoder))
-        self.encoded = EncodedFrame(self.data.frame, sentences, self.encoder, rules)
+        self.encoded = EncodedFrame(self.data.frame, sentences, self.encoder, rules, circuit)
 
     @property
     def is_tagging(self) -> bool:
@@ -55,6 +56,7 @@ class LogicSetup:
         """The trial with only the labels that `data.labeled` would leave it."""
         count = max(round(share * len(self.encoded.examples(trial.labeled))), 2)
         if self.is_tagging:
-            return replace(trial, labeled=first_sentences(trial.labeled, self.data.units, count))
-        kept, dropped = np.split(stratified_order(trial.labeled, self.data.labels), [count])
-        return replace(trial, labeled=np.sort(kept), unlabeled=np.union1d(trial.unlabeled, dropped))
+            kept = first_sentences(trial.labeled, self.data.units, count)
+        else:
+            kept = np.sort(stratified_order(trial.labeled, self.data.labels)[:count])
+        return replace(trial, labeled=kept, unlabeled=np.union1d(trial.unlabeled, np.setdiff1d(trial.labeled, kept)))

@@ -13,9 +13,10 @@ from lnt.errors import InputError, located
 from lnt.rules.columns.expressions import truth_values
 from lnt.rules.logic import formulas
 from lnt.rules.logic.conditions import ColumnConditions, within_sequences
-from lnt.rules.logic.formulas import Budget, all_of, negation
+from lnt.rules.logic.formulas import Budget, Formula, all_of, negation
 from lnt.rules.logic.graph import Graph
 from lnt.rules.logic.implications import CycleError, Implication, ImplicationBuilder
+from lnt.rules.logic.transitions import is_transition
 from lnt.rules.logic.translation import Statement, Translator
 from lnt.rules.logic.vocabulary import Axes, Layer, Vocabulary
 from lnt.rules.parsing import parse
@@ -35,6 +36,10 @@ class Plan:
     readers: Mapping[str, str]
     """For each layer and predicate, the first rule that reads it. Error messages name that rule."""
     warnings: list[str]
+    transitions: Mapping[int, Formula]
+    """The rules that are left to a decoder, each with the formula that says where it is broken."""
+    several_positions: set[int]
+    """The rules that read neurons at more than one position."""
 
     @property
     def most_positions(self) -> int:
@@ -61,23 +66,29 @@ def compile_rules(
     schema: Schema | None = None,
     column_axes: Axes = (),
     unpadded: Collection[str] = (),
+    decodes: bool = False,
 ) -> Plan:
     """`rules` gives each formula by its name, and `layers` are in the order in which the network computes them.
 
     Rules may also read `predicates`, which come as tensors, and the columns of `schema`. An axis may have a mask
-    at each run, unless it is listed as `unpadded`.
+    at each run, unless it is listed as `unpadded`. If the caller `decodes` whole sequences, rules on two neighbouring
+    positions change no logits.
     """
     names, budget = list(rules), Budget()
     vocabulary = Vocabulary(layers, predicates or {}, list(schema.types) if schema else [], column_axes)
     conditions, builder = ColumnConditions(schema), ImplicationBuilder(budget)
     statements, implications, warnings = list[Statement](), list[Implication](), list[str]()
     cycles: dict[int, list[int]] = {}
+    transitions = {}
     for rule, (name, text) in enumerate(rules.items()):
         with _errors_in_rule(rule, names):
             statements.append(statement := Translator(vocabulary, budget).statement(parse(text)))
             warnings += [
                 f"Rule {name!r}: {warning}" for warning in conditions.add(all_of([statement.broken, statement.fired]))
             ]
+            if decodes and is_transition(statement.broken):
+                transitions[rule] = statement.broken
+                continue
             try:
                 implications += _require_any(
                     list(builder.implications(rule, negation(statement.broken))), statement, layers
@@ -115,7 +126,15 @@ def compile_rules(
         contrapositives=contrapositives,
         readers=_readers(dict(zip(names, statements, strict=True)), layers),
         warnings=warnings,
+        transitions=transitions,
+        several_positions={rule for rule, statement in enumerate(statements) if _reads_several(statement.broken)},
     )
+
+
+def _reads_several(formula: Formula) -> bool:
+    places = {positions for _, positions in formulas.neurons(formula)}
+    quantified = {position.variable for place in places for position in place} - formulas.free_variables(formula)
+    return len(places) > 1 or bool(quantified)
 
 
 def _errors_in_rule(rule: int, names: Sequence[str]) -> AbstractContextManager[None]:

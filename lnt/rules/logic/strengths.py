@@ -31,18 +31,28 @@ class Strengths(nn.Module):
 
 
 def choose_strengths(
-    score: Callable[[list[float]], float], start: Sequence[float], free: Sequence[int], candidates: Sequence[float]
+    score: Callable[[list[float]], float | Tensor],
+    start: Sequence[float],
+    free: Sequence[int],
+    candidates: Sequence[float],
 ) -> list[float]:
     """Search for the strengths with the highest score, changing only the `free` rules.
 
     It first tries each candidate for all of them at once, and then for one rule at a time. No combination is scored
-    twice, and a tie keeps the earlier choice.
+    twice. If `score` gives a number for each row, a rule gets the lowest candidate that is within one standard error of
+    the best, since the best of several noisy scores is often luck.
     """
-    scored = cache(lambda values: score(list(values)))
-    best = tuple(start)
-    for step, rules in enumerate([free, *([rule] for rule in free)] if free else []):
+    scored = cache(lambda values: torch.as_tensor(score(list(values))).detach().double().flatten())
+    chosen = tuple(start)
+    for rules in [free, *([rule] for rule in free)] if free else []:
         trials = [
-            tuple(value if rule in rules else current for rule, current in enumerate(best)) for value in candidates
+            tuple(value if rule in rules else current for rule, current in enumerate(chosen))
+            for value in sorted(candidates)
         ]
-        best = max([best, *trials] if step else trials, key=scored)
-    return list(best)
+        best = max(trials, key=lambda values: scored(values).mean().nan_to_num(-torch.inf))
+        chosen = next(values for values in trials if values == best or _is_noise(scored(best) - scored(values)))
+    return list(chosen)
+
+
+def _is_noise(gains: Tensor) -> bool:
+    return len(gains) > 1 and bool(gains.mean() <= gains.std() / len(gains) ** 0.5)

@@ -7,6 +7,8 @@ from lnt.report.formatting import (
     brief,
     compared_scores,
     decision_text,
+    effect,
+    effect_range,
     flags_and_misses,
     gain,
     lift_range,
@@ -125,7 +127,7 @@ def rules(
         "Violations": [percent(rule.violations) for rule in shown],
         "Support": [rule.support for rule in shown],
         "Weight": [None if rule.learned_weight is None else f"{rule.learned_weight:.2f}" for rule in shown],
-        "Effect": [gain(rule.effect, metric) for rule in shown],
+        "Effect": [_effect(rule, metric) for rule in shown],
         "Flags": [", ".join(rule.flags) or None for rule in shown],
     }
     columns = {heading: cells for heading, cells in columns.items() if any(cell is not None for cell in cells)}
@@ -138,6 +140,11 @@ def rules(
         print_text(f"--json has all {len(figures)} rules.")
     for warning in warnings:
         print_text(warning, "yellow")
+
+
+def _effect(rule: RuleFigures, metric: Metric) -> str | None:
+    interval = effect_range(rule, metric)
+    return f"{effect(rule, metric)} ({interval})" if interval else effect(rule, metric)
 
 
 def rule_sets(records: Sequence[RuleSetSummary]) -> None:

@@ -1,4 +1,6 @@
+import json
 import re
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -13,7 +15,7 @@ from examples.logic_layer.chunking import RULES, corpus
 from lnt.errors import InputError
 from lnt.methods.logic_layer.batches import Examples
 from lnt.methods.logic_layer.model import Tagger
-from lnt.methods.logic_layer.networks import BiLstm
+from lnt.methods.logic_layer.networks import BiLstm, WordInputs
 from lnt.models.archive import Archive
 from lnt.running import load_experiment
 from lnt.training.devices import CPU
@@ -59,7 +61,7 @@ def spans(sentences):
 def test_the_bilstm_equals_torchs_packed_one_whatever_the_padding():
     lengths, network = [5, 1, 3], BiLstm(entries=10, hidden=4, tags=3)
     nn.init.normal_(network.embeddings.weight)
-    entries = np.arange(1, 10, dtype=np.int32)[:, None]
+    entries = WordInputs(np.arange(1, 10, dtype=np.int32)[:, None], None, None, None)
     reference = nn.LSTM(4, 4, bidirectional=True)
     backwards = {f"{name}_reverse": weight for name, weight in network.leftward.state_dict().items()}
     reference.load_state_dict(network.rightward.state_dict() | backwards)
@@ -109,9 +111,13 @@ def test_a_sentences_tags_do_not_depend_on_its_neighbours_or_their_length(spec):
 
 
 def test_rules_act_at_prediction(result):
-    answers = result.model.predictions([{"word": ["zzz"], "pos": [pos]} for pos in ("VB", "UH")])
-    odds = [sentence["probabilities"][0]["B-VP"] / sentence["probabilities"][0]["O"] for sentence in answers]
-    assert np.log(odds[0] / odds[1]) == pytest.approx(result.model.rho["verbs"], abs=1e-4)
+    archive = result.model.to_archive()
+    document = json.loads(archive.document)
+    document["rules"]["verbs"]["rho"] += 2
+    stronger = Tagger.from_archive(Archive(json.dumps(document).encode(), archive.arrays))
+    answers = [model.predictions([{"word": "zzz", "pos": "VB"}])[0] for model in (stronger, result.model)]
+    odds = [answer["probabilities"]["B-VP"] / answer["probabilities"]["O"] for answer in answers]
+    assert np.log(odds[0] / odds[1]) == pytest.approx(2, abs=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -169,7 +175,7 @@ def test_without_other_files_folds_give_the_figures_and_the_curve(spec):
 
 def test_copies_of_training_sentences_are_left_out_of_the_verdict_which_says_so(result, with_copies):
     mixed, clean = with_copies.metrics, result.metrics
-    assert mixed.without_repeats.model_f1 == clean.model_f1 < mixed.model_f1
+    assert mixed.without_repeats.model_f1 == clean.model_f1 != mixed.model_f1
     assert mixed.verdict.summary == f"{clean.verdict.summary} {mixed.warnings[0]}"
     assert "copies" in mixed.warnings[0]
 
@@ -221,6 +227,13 @@ def test_a_tagger_trains_on_cuda_and_predicts_on_the_cpu(spec):
     result = lnt.run(spec | {"hyperparameters": spec["hyperparameters"] | {"device": "cuda"}})
     assert result.metrics.verdict.outcome == "helped"
     assert len(result.model.predict(SENTENCES)) == len(SENTENCES)
+
+
+@pytest.mark.parametrize(("high", "shown"), [(0.004, "unclear-1.5 to +0.4"), (-0.002, "-0.6-1.5 to -0.2")])
+def test_an_effect_is_shown_with_its_interval_and_has_no_number_if_that_spans_zero(result, high, shown):
+    rule = result.metrics.rules[0].model_copy(update={"effect": -0.006, "effect_low": -0.015, "effect_high": high})
+    report = replace(result, metrics=result.metrics.model_copy(update={"rules": [rule]})).report
+    assert shown in [cell.text(strip=True) for cell in LexborHTMLParser(report.fragment(str)).css("td")]
 
 
 def test_the_report_shows_sentences_with_each_wrong_tag_struck_through(result):

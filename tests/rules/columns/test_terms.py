@@ -74,8 +74,15 @@ def test_a_diff_shows_only_the_terms_that_changed():
     assert [field.model_dump() for field in change.fields] == [{"path": "terms", "first": ["x"], "second": ["z"]}]
 
 
-@pytest.mark.parametrize("kind", ["logic_layer", "feature_selection"])
-@pytest.mark.parametrize("rule", [{"terms": ["x"], "then": "a"}, {"guess": "g"}, {"probabilities": {"a": "p"}}])
+@pytest.mark.parametrize(
+    ("kind", "rule"),
+    [
+        ("feature_selection", {"terms": ["x"], "then": "a"}),
+        ("feature_selection", {"guess": "g"}),
+        ("logic_layer", {"guess": "g"}),
+        ("logic_layer", {"probabilities": {"a": "p"}}),
+    ],
+)
 def test_other_kinds_refuse_terms_and_guesses(kind, rule):
     for rules in ([rule], validate(RULES, [rule])):
         with pytest.raises(InputError, match=f"a rule with '{next(iter(rule))}' goes only in .* 'distill'"):

@@ -181,6 +181,16 @@ def test_the_search_finds_each_free_rules_best_rho_and_scores_nothing_twice():
     assert len(tried) == len(set(tried))
 
 
+def test_a_gain_within_the_noise_of_the_rows_does_not_keep_a_rule():
+    noise = torch.tensor([1.0, -1.0] * 8)
+
+    def score(values):
+        """Each unit of rho gains 0.1 on average. The first rule's gain has a standard error of 0.26."""
+        return values[0] * (0.1 + noise) + values[1] * (0.1 + noise / 10)
+
+    assert choose_strengths(score, [1, 1], [0, 1], [0, 1, 4]) == [0, 4]
+
+
 def test_a_tally_needs_no_pass_through_the_layers():
     rules = ["forall t: (p[t] or p[t-1]) and (label[t-1] == 'a' or p[t]) -> label[t] == 'b'"]
     run = network(rules, LABEL, p=("token",)).start(predicates={"p": torch.tensor([[True, False, True]])})
