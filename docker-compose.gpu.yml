@@ -2,9 +2,8 @@
 services:
   worker:
     build:
-      context: .
       args:
-        TORCH_INDEX: https://download.pytorch.org/whl/cu130
+        TORCH_INDEX: ${LNT_TORCH_INDEX:-https://download.pytorch.org/whl/cu130}
     deploy:
       resources:
         reservations:

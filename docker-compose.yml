@@ -2,7 +2,10 @@
 name: lnt
 
 x-lnt: &lnt
-  build: .
+  build:
+    context: .
+    args:
+      EXTRAS: ${LNT_EXTRAS:-s3}
   init: true
   restart: unless-stopped
   stop_grace_period: 20s

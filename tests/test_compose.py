@@ -42,6 +42,13 @@ def test_the_override_gives_gpus_to_the_workers_alone(tmp_path):
     assert with_gpus == {"worker"}
 
 
+def test_every_image_is_built_with_the_chosen_extras_with_gpus_too(tmp_path):
+    (tmp_path / ".env").write_text("LNT_EXTRAS=s3,dev")
+    stack = services(tmp_path, *FILES)
+    assert [stack[name]["build"]["args"]["EXTRAS"] for name in ("api", "worker")] == ["s3,dev"] * 2
+    assert "/cu" in stack["worker"]["build"]["args"]["TORCH_INDEX"]
+
+
 def test_the_image_copies_what_exists_and_drops_root():
     dockerfile, admitted = (ROOT / "Dockerfile").read_text(), (ROOT / ".dockerignore").read_text().split()
     copied = [name for line in re.findall(r"^COPY (?!--from)(.*)", dockerfile, re.M) for name in line.split()[:-1]]
