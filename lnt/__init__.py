@@ -19,11 +19,13 @@ if TYPE_CHECKING:
     from lnt.rules.smt.solving import Solver
     from lnt.rules.theories.theory import Theory
     from lnt.running import run
+    from lnt.spec.findings import InputWarning
 
 __all__ = [
     "Client",
     "DivergedError",
     "InputError",
+    "InputWarning",
     "LabeledKFold",
     "LntError",
     "Model",
@@ -43,6 +45,7 @@ __all__ = [
 # Imported on first use, so that the command line and the API start without torch.
 _HOMES = {
     "Client": "lnt.client",
+    "InputWarning": "lnt.spec.findings",
     "LabeledKFold": "lnt.model_selection",
     "Model": "lnt.models.classifier",
     "Project": "lnt.projects.local_project",

@@ -1,6 +1,7 @@
 """Writing predictions as CSV that is safe to open in a spreadsheet, beside the cells that identify each row."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from heapq import nlargest
 from types import NoneType
 from typing import Any
 
@@ -8,6 +9,8 @@ import polars as pl
 
 from lnt.report.csv_text import csv_lines, safe_cell
 from lnt.spec.prediction import Prediction
+
+_CONTRIBUTIONS_SHOWN = 5
 
 
 def first_answer(predictions: Sequence[Prediction]) -> Prediction | None:
@@ -27,6 +30,11 @@ def predictions_csv(
     if not predictions:
         return csv_lines([[]])
     answers = dict(_columns(predictions, example or first_answer(predictions) or predictions[0]))
+    if explained := answers.pop("contributions", None):
+        answers["contributions"] = [_largest(row or [], "name") for row in explained]
+        # Every part of a file must have the same headings, so this one is there even for a model without text.
+        words = ([word for each in row or [] for word in each.get("words", ())] for row in explained)
+        answers["words"] = [_largest(row, "word") for row in words]
     if fired := answers.pop("rules", None):
         for heading, agrees in (("agreeing_rules", True), ("disagreeing_rules", False)):
             answers[heading] = [", ".join(rule["name"] for rule in row if rule["agrees"] == agrees) for row in fired]
@@ -35,6 +43,12 @@ def predictions_csv(
     # Polars writes floats many times faster than Python does.
     body = pl.DataFrame([_series(cells) for cells in columns.values()])
     return csv_lines([columns] * with_headings) + body.write_csv(include_header=False, line_terminator="\r\n")
+
+
+def _largest(entries: Sequence[Mapping[str, Any]], name: str) -> str | None:
+    """Such as `debt (+2.40); home (-0.60)`."""
+    largest = nlargest(_CONTRIBUTIONS_SHOWN, entries, key=lambda entry: abs(entry["contribution"]))
+    return "; ".join(f"{entry[name]} ({entry['contribution']:+.2f})" for entry in largest) or None
 
 
 def _columns(rows: Sequence[Any], example: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, list[Any]]]:

@@ -13,6 +13,7 @@ from lnt.batch.predictions_csv import first_answer, predictions_csv
 from lnt.batch.row_keys import RowKeys
 from lnt.data.parts import Part, last_sentence_start
 from lnt.spec.data import ColumnType
+from lnt.spec.explanation import EXPLAINED_AT_ONCE
 from lnt.spec.prediction import Prediction
 
 ROWS_AT_ONCE = 20_000
@@ -34,6 +35,8 @@ class Scoring:
     predict: Callable[[pl.DataFrame], list[Prediction]]
     keys: RowKeys
     on_progress: Callable[[float], object] = float
+    explains: bool = False
+    """Whether `predict` gives contributions. They take far more memory, so it then gets fewer rows at once."""
     rows: int = 0
     _notices: dict[str, str] = field(default_factory=dict)
 
@@ -72,7 +75,7 @@ class Scoring:
         for part in self.parts:
             self._note(part.table.profile.notices)
             frame, keys = part.to_predict(self.columns), self.keys.of(part)
-            for start, stop in _spans(frame):
+            for start, stop in _spans(frame, EXPLAINED_AT_ONCE if self.explains else ROWS_AT_ONCE):
                 with part.errors_with_lines(start):
                     predictions = self.predict(frame[start:stop])
                 self.rows += len(predictions)
@@ -87,12 +90,12 @@ class Scoring:
                 self._notices.setdefault(notice.partition(": '")[0], notice)
 
 
-def _spans(frame: pl.DataFrame) -> Iterator[tuple[int, int]]:
-    """Ranges of at most ROWS_AT_ONCE rows, which keep each sentence's words together."""
+def _spans(frame: pl.DataFrame, most: int) -> Iterator[tuple[int, int]]:
+    """Ranges of at most this many rows, which keep each sentence's words together."""
     start = 0
     while start < frame.height:
-        stop = min(start + ROWS_AT_ONCE, frame.height)
+        stop = min(start + most, frame.height)
         if stop < frame.height:
-            stop = start + (last_sentence_start(frame[start : stop + 1]) or ROWS_AT_ONCE)
+            stop = start + (last_sentence_start(frame[start : stop + 1]) or most)
         yield start, stop
         start = stop

@@ -19,15 +19,15 @@ if TYPE_CHECKING:
 _JSON_TYPES = frozenset({str, int, float, bool, NoneType})
 
 
-def row_batches(rows: Any) -> tuple[str, Iterator[bytes]]:
+def row_batches(rows: Any, most_rows: int) -> tuple[str, Iterator[bytes]]:
     """The media type and the bodies for a frame or a list of rows."""
     if isinstance(rows, list | tuple) and all(isinstance(row, Mapping) for row in rows):
-        return JSON, _halved_to_fit(list(map(_plain_row, rows)), lambda part: to_json({"rows": part}))
+        return JSON, _halved_to_fit(list(map(_plain_row, rows)), lambda part: to_json({"rows": part}), most_rows)
     frame = _as_frame(rows)
     # Parquet is far quicker to read, but the service takes it for a table, with one value in each cell.
     if frame.is_empty() or any(dtype.is_nested() for dtype in frame.dtypes):
-        return JSON, _halved_to_fit(frame, lambda part: f'{{"rows": {part.write_json()}}}'.encode())
-    return PARQUET, _halved_to_fit(frame, _as_parquet)
+        return JSON, _halved_to_fit(frame, lambda part: f'{{"rows": {part.write_json()}}}'.encode(), most_rows)
+    return PARQUET, _halved_to_fit(frame, _as_parquet, most_rows)
 
 
 def _as_frame(rows: Any) -> "pl.DataFrame":
@@ -66,13 +66,13 @@ def _as_parquet(frame: "pl.DataFrame") -> bytes:
     return file.getvalue()
 
 
-def _halved_to_fit(rows: Any, write: Callable[[Any], bytes]) -> Iterator[bytes]:
-    if len(rows) <= limits.PREDICTED_ROWS and (len(body := write(rows)) <= limits.PREDICTION_BYTES or len(rows) < 2):
+def _halved_to_fit(rows: Any, write: Callable[[Any], bytes], most_rows: int) -> Iterator[bytes]:
+    if len(rows) <= most_rows and (len(body := write(rows)) <= limits.PREDICTION_BYTES or len(rows) < 2):
         yield body
     else:
         middle = _middle(rows)
-        yield from _halved_to_fit(rows[:middle], write)
-        yield from _halved_to_fit(rows[middle:], write)
+        yield from _halved_to_fit(rows[:middle], write, most_rows)
+        yield from _halved_to_fit(rows[middle:], write, most_rows)
 
 
 def _middle(rows: Any) -> int:

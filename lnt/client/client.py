@@ -7,10 +7,12 @@ from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from os import PathLike
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Self, TypeVar
+from warnings import warn
 
 from pydantic import BaseModel
 from pydantic_core import from_json
 
+from lnt import limits
 from lnt.client.batches import row_batches
 from lnt.client.local_files import LocalFiles, document_and_folder, open_table
 from lnt.client.remote_project import RemoteProject
@@ -21,7 +23,9 @@ from lnt.spec.batches import BatchRecord
 from lnt.spec.comparison import Comparison
 from lnt.spec.decision import Decision
 from lnt.spec.experiment import Experiment
+from lnt.spec.explanation import EXPLAINED_AT_ONCE
 from lnt.spec.files import read_rules
+from lnt.spec.findings import Findings, InputWarning
 from lnt.spec.metrics import Metrics
 from lnt.spec.named_models import ModelRecord, ModelVersion, Replacement, is_experiment_id
 from lnt.spec.output_files import replacing
@@ -151,15 +155,35 @@ class Client:
     def delete(self, id: str) -> None:
         self._send("DELETE", "experiments", id)
 
-    def predict(self, id: str, rows: Any, seed: int | None = None, explain: bool = False, **options: Any) -> list[Any]:
+    def predict(
+        self,
+        id: str,
+        rows: Any,
+        seed: int | None = None,
+        explain: bool = False,
+        check: Findings | None = None,
+        **options: Any,
+    ) -> list[Any]:
         """An answer for each row of a frame, a list, a file, a SQL query, or the dataset that `upload` returned.
 
         `id` is an experiment's, or the name of a published model. `options` say how to read a file or a dataset.
+        What the input checks find is added to `check`, or else raised as Python warnings.
         """
-        if isinstance(rows, str | PathLike):
-            return self._predict_file(self.pinned(id), rows, seed, explain, options)
+        findings = check or Findings()
+        predict = self._predict_file if isinstance(rows, str | PathLike) else self._predict_rows
+        predictions = predict(id, rows, seed, explain, findings, options)
+        for message in [] if check else findings.warnings:
+            warn(message, InputWarning, stacklevel=2)
+        return predictions
+
+    def _predict_rows(
+        self, id: str, rows: Any, seed: int | None, explain: bool, findings: Findings, options: Any
+    ) -> list[Any]:
         query: dict[str, Any] = {"seed": seed, "explain": explain} | read_options(options).as_text()
-        media_type, bodies = (JSON, [{"dataset": rows.id}]) if isinstance(rows, DatasetRecord) else row_batches(rows)
+        at_once = EXPLAINED_AT_ONCE if explain else limits.PREDICTED_ROWS
+        media_type, bodies = (
+            (JSON, [{"dataset": rows.id}]) if isinstance(rows, DatasetRecord) else row_batches(rows, at_once)
+        )
         if options and not isinstance(rows, DatasetRecord):
             raise InputError("reading options apply to a file or a dataset, and these rows are neither")
         predictions: list[Any] = []
@@ -172,18 +196,21 @@ class Client:
                 raise InputError(str(error), tuple(location)) from None
             answer = from_json(content)
             predictions += answer["predictions"]
+            findings.add(answer)
             # If a new version is published meanwhile, the remaining rows still go to the one that answered.
             id = f"{id.partition('@')[0]}@{answer['version']}" if "version" in answer else id
         return predictions
 
-    def _predict_file(self, id: str, source: Any, seed: int | None, explain: bool, options: Any) -> list[Any]:
+    def _predict_file(
+        self, id: str, source: Any, seed: int | None, explain: bool, findings: Findings, options: Any
+    ) -> list[Any]:
         from lnt.data.parts import read_parts, source_name
 
-        predictions = []
+        id, predictions = self.pinned(id), []
         for part in read_parts(Path(source) if isinstance(source, PathLike) else source, read_options(options)):
             log_notices(source_name(source), part.table.profile.notices)
             with part.errors_with_lines(0):
-                predictions += self.predict(id, part.to_predict({}), seed, explain)
+                predictions += self._predict_rows(id, part.to_predict({}), seed, explain, findings, {})
         return predictions
 
     def download(self, id: str, path: str | PathLike[str], seed: int | None = None) -> Path:

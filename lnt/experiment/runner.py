@@ -22,6 +22,8 @@ from lnt.experiment.result import Result
 from lnt.experiment.scoring import HeldOut, score_fields
 from lnt.experiment.trials import evaluation_rows, plan_trials
 from lnt.methods.interface import BySeed, Evaluation, Failure, FinalFit, Fit, Method, Progress
+from lnt.models.classifier import TableClassifier
+from lnt.models.loading import Predictor
 from lnt.spec.data import TableData
 from lnt.spec.experiment import Experiment
 from lnt.spec.metrics import Epoch, Metrics
@@ -162,12 +164,20 @@ def _slices(data: Observations, spec: Experiment) -> tuple[Members, list[str]]:
     return slices.members(data), slices.warnings
 
 
+def _summarising(data: Observations, model: Predictor) -> Predictor:
+    """The model with what it needs to check new rows and to explain its predictions."""
+    if isinstance(model, TableClassifier) and isinstance(data, ExperimentData):
+        return model.summarising(data.statistics, data.sample)
+    return model
+
+
 def _result(
     method: Method[Any], index: int, spec: Experiment, history: list[Epoch], fits: _Collector, trials: Sequence[Trial]
 ) -> Result:
     evaluation = fits.evaluation(trials)
     details = method.describe(index, evaluation)
     finals = dict(zip(spec.seeds, evaluation.finals, strict=True))
+    models = {seed: _summarising(method.data, final.model) for seed, final in finals.items()}
     members, slice_warnings = _slices(method.data, spec)
     held_out = HeldOut(
         evaluated=evaluation.evaluated,
@@ -184,12 +194,13 @@ def _result(
     fields = score_fields(method.task, held_out, method.figures) | details.fields
     if isinstance(method.task, Classification):
         fields["precision_recall"] = curves(held_out)
+    fields["importances"] = models[spec.seeds[0]].training.importances or None
     result = Result(
         spec=spec,
         metrics=Metrics(**fields, status="succeeded", time=method.data.time_column),
         history=history,
         chosen=[{"seed": seed, **method.chosen, **final.chosen} for seed, final in finals.items()],
-        models={seed: final.model for seed, final in finals.items()},
+        models=models,
         held_out=held_out,
         exhibits=details.exhibits,
         table=_training_table(method),

@@ -14,7 +14,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from lnt import limits
-from lnt.data.checks.input_check import InputCheck, InputWarning
+from lnt.data.checks.input_check import InputCheck
 from lnt.data.checks.statistics import TrainingStatistics
 from lnt.data.classes import UNLABELED, Classes
 from lnt.data.columns.cells import to_text
@@ -31,6 +31,7 @@ from lnt.models.training_summary import TrainingSummary
 from lnt.spec.base import validate
 from lnt.spec.data import ColumnType
 from lnt.spec.decision import DECISION, Decision
+from lnt.spec.findings import InputWarning
 from lnt.spec.prediction import Prediction
 
 _ROWS_AT_ONCE = 20_000
@@ -123,6 +124,10 @@ class TableClassifier(Classifier):
     def predict_proba(self, rows: Any) -> NDArray[np.float32]:
         with self._check_that_warns() as check:
             return self._probabilities_of(self._read_rows(rows, check))
+
+    def predict(self, rows: Any) -> list[Any]:
+        with self._check_that_warns() as check:
+            return self._labels(self._probabilities_of(self._read_rows(rows, check)), empty_rows(rows))
 
     def predictions(self, rows: Any, explain: bool = False) -> list[Prediction]:
         """With `explain`, each answer has a `score`, which is its `base_score` plus its `contributions`."""

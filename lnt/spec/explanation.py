@@ -4,6 +4,9 @@ from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
+EXPLAINED_AT_ONCE = 1_000
+"""The rows in each part of a long table that is explained."""
+
 
 class WordContribution(TypedDict):
     word: str

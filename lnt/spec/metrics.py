@@ -265,6 +265,9 @@ class Metrics(Figures):
     slices: list[SliceFigures] | None = None
     rules: list[RuleFigures] | None = None
     features: list[FeatureFigures] | None = None
+    importances: dict[str, float] | None = Field(
+        None, description="Each column's share of the contributions in the first seed's model, the largest first."
+    )
     classes: list[ClassFigures] | None = None
     confusion: list[list[int]] | None = Field(
         None, description="Summed over seeds: a row per true class, a column per predicted one."

@@ -8,6 +8,7 @@ from typing_extensions import TypedDict
 from lnt import limits
 from lnt.spec.base import Request
 from lnt.spec.data import Reference
+from lnt.spec.explanation import Explanation
 
 JSON, CSV, PARQUET = "application/json", "text/csv", "application/vnd.apache.parquet"
 """The media types in which rows may be sent."""
@@ -19,7 +20,7 @@ class PredictionRequest(Request):
         None, max_length=limits.PREDICTED_ROWS, description="A null, or a key that a row lacks, is a missing cell."
     )
     dataset: Reference | None = Field(None, description="The id of an uploaded dataset, in place of `rows`.")
-    explain: bool = Field(False, description="Also say which rules fire on each row, and whether the model agrees.")
+    explain: bool = Field(False, description="Also give each row's contributions, and the rules that fire on it.")
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
@@ -36,7 +37,7 @@ class FiredRule(TypedDict):
     agrees: bool
 
 
-class Prediction(TypedDict):
+class Prediction(Explanation):
     """An empty row has no label and no probabilities. A per-row selector adds the columns that it selected.
 
     A solver layer adds its outputs, the symbols that it read, and its confidence that all of those are right.
@@ -64,6 +65,10 @@ class SentencePrediction(TypedDict):
 class Predictions(BaseModel):
     seed: int = Field(description="The seed whose model answered.")
     predictions: list[Prediction | SentencePrediction] = Field(description="One for each row, in order.")
+    warnings: list[str] = Field([], description="How the rows differ from the training rows. Each names a column.")
+    broken_columns: list[str] = Field(
+        [], description="The columns that are so unlike those of training that the predictions should not be used."
+    )
     notices: list[str] = Field(
         [], description="What was skipped or reinterpreted in a CSV body. Left out if nothing was."
     )

@@ -77,8 +77,8 @@ def predict_as_json(
     """The request and the response are bytes, which pass between processes far faster than objects do."""
     request = PredictionRequest(rows=[]) if media_type in (CSV, PARQUET) else _parse_request(body)
     stored = find()
-    explained = _rules_to_explain(store, stored) if explain or request.explain else None
-    model = load_model(stored).model
+    model, explain = load_model(stored).model, explain or request.explain
+    check, explained = model.input_check(), _rules_to_explain(store, stored) if explain else None
     with located("dataset" if request.dataset else "rows"):
         table, rows = None, cast(Any, request.rows)
         if request.dataset:
@@ -97,13 +97,14 @@ def predict_as_json(
         if most_rows and len(rows) > most_rows:
             raise TooManyRowsError
         with table.errors_with_lines() if table else nullcontext():
-            predictions = model.predictions(rows)
+            predictions = model.checked_predictions(rows, check, explain)
             if explained:
                 with located(subject="to explain"):
-                    _add_fired_rules(*explained, rows, predictions)
+                    _add_fired_rules(*explained, model, rows, predictions)
     notices = {"notices": table.profile.notices} if table and table.profile.notices else {}
     version = {"version": stored.origin.version} if isinstance(stored.origin, Version) else {}
-    return to_json(version | {"seed": stored.seed, "predictions": predictions} | notices)
+    findings = {"warnings": check.warnings, "broken_columns": check.broken_columns}
+    return to_json(version | {"seed": stored.seed, "predictions": predictions} | findings | notices)
 
 
 def predict_as_csv(store: Store, id: str, dataset: str) -> bytes:
@@ -149,7 +150,8 @@ def _read_dataset(store: Store, id: str, options: ReadOptions, most_rows: int | 
 
 
 @lru_cache(_CACHE_MODELS)
-def _rules_to_explain(store: Store, stored: StoredModel) -> tuple[RuleSet, Schema]:
+def _rules_to_explain(store: Store, stored: StoredModel) -> tuple[RuleSet, Schema] | None:
+    """Only the rules of a distillation name classes."""
     if isinstance(stored.origin, Version):
         run = published_run(store, stored.origin)
         spec, profiles = run.spec, run.profiles
@@ -157,18 +159,20 @@ def _rules_to_explain(store: Store, stored: StoredModel) -> tuple[RuleSet, Schem
         spec = experiments.get(store, stored.origin).spec
         profiles = datasets.profiles(store, spec.data.references)
     if not isinstance(spec, DistillExperiment):
-        raise InputError("only the rules of a 'distill' experiment name classes; leave 'explain' out", ("explain",))
+        return None
     assert not isinstance(spec.rules, str), "a stored experiment holds its rules, not the name of a rule set"
     schema = resolve_schema(spec.data, profiles, spec.rules)
     return bind_rules(spec.rules, schema), schema
 
 
-def _add_fired_rules(rules: RuleSet, schema: Schema, rows: Any, predictions: list[Prediction]) -> None:
+def _add_fired_rules(
+    rules: RuleSet, schema: Schema, model: Predictor, rows: Any, predictions: list[Prediction]
+) -> None:
     if len(rules.rules) * len(predictions) > limits.EXPLAINED_CELLS:
         raise InputError(f"rows times rules is past the limit of {limits.EXPLAINED_CELLS:,}; give fewer rows")
     # A frame without columns has no rows, so one feature is read even if the rules use no column.
     types = {name: schema.types[name] for name in rules.columns or schema.features[:1]}
-    frame = read_rows(rows, types, schema.notation, schema.optional)
+    frame = model.training.statistics.respell(read_rows(rows, types, schema.notation, schema.optional))
     fired = fired_rules(rules.apply(frame), schema.classes.names, [each["label"] for each in predictions])
     for prediction, row_rules in zip(predictions, fired, strict=True):
         prediction["rules"] = row_rules

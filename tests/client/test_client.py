@@ -87,7 +87,7 @@ def test_more_rows_than_a_request_holds_are_predicted_in_order(client, monkeypat
     id = client.submit(QUICK)
     client.wait(id)
     sides = np.where(np.arange(301) % 3, 1.5, -1.5)
-    assert len(list(row_batches({"x1": sides})[1])) == 4
+    assert len(list(row_batches({"x1": sides}, 100)[1])) == 4
     labels = [answer["label"] for answer in client.predict(id, {"x1": sides, "x2": -sides})]
     assert labels == np.where(sides > 0, "1", "0").tolist()
 

@@ -35,10 +35,6 @@ _FEWEST_ROWS_TO_REFUSE = 10
 _EXAMPLES = 3
 
 
-class InputWarning(UserWarning):
-    """The rows that a model was asked about are unlike its training rows."""
-
-
 class _Finding(NamedTuple):
     column: str
     message: str

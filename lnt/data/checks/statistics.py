@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, model_validator
 
-from lnt.data.categories import KnownCategories, category_counts
+from lnt.data.categories import KnownCategories, category_counts, respelled
 from lnt.data.features.encoders import floats
 from lnt.spec.data import ColumnType
 
@@ -138,6 +138,13 @@ class TrainingStatistics(BaseModel):
     def categories(self) -> dict[str, KnownCategories]:
         found = {name: column.categories for name, column in self.columns.items()}
         return {name: KnownCategories(values) for name, values in found.items() if values is not None}
+
+    def respell(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """The frame with the known spelling of each category that differs from one only in case or spacing."""
+        for name in self.categories.keys() & frame.columns:
+            if matches := self.categories[name].match(frame[name]):
+                frame = frame.with_columns(respelled(frame[name], matches))
+        return frame
 
     @cached_property
     def ranges(self) -> dict[str, Range]:

@@ -14,8 +14,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from lnt import limits
 from lnt.data.features.featurizer import Encoder, Featurizer
 from lnt.data.features.matrices import Matrix
+from lnt.errors import InputError
 from lnt.evaluation.predictions import Codes
 from lnt.models.conditions import Conditions, columns_read, described
 from lnt.models.explanation.shapley import Floats, shapley_values
@@ -88,6 +90,12 @@ class Explainer:
     def explain(self, frame: pl.DataFrame, codes: Codes) -> Iterator[Explained]:
         """The explanation of each row's score for the class that `codes` gives it."""
         texts = {name: frame[name].to_list() for name in self._text_encoders}
+        words = sum(len(text.split()) for column in texts.values() for text in column if text)
+        if (count := frame.height * len(self.sources) + words) > limits.CONTRIBUTIONS:
+            raise InputError(
+                f"the answer would hold {count:,} contributions, and the limit is {limits.CONTRIBUTIONS:,}; "
+                "give fewer rows"
+            )
         for rows, starts, parts in self._in_blocks(frame):
             for row, start, of_row in zip(rows, starts, parts, strict=True):
                 cells = {name: column[row] for name, column in texts.items()}

@@ -14,6 +14,7 @@ _EXPERIMENT_PLOTS: dict[str, Callable[[ExperimentDocuments], Plot]] = {
     "baseline-boundary": boundaries.baseline_boundary,
     "model-boundary": boundaries.model_boundary,
     "columns": columns.selected,
+    "importances": columns.importances,
     "symbols": symbols.read,
     "lift": rules.lifts,
     "rules": rules.accuracies,

@@ -1,4 +1,4 @@
-"""The plot of the columns that feature selection chose."""
+"""The plots of columns: those that feature selection chose, and those that move a model's predictions."""
 
 from lnt.report.documents import ExperimentDocuments
 from lnt.report.plot import BASELINE, MODEL, NoPlotError, Plot
@@ -22,6 +22,18 @@ def by_importance(features: list[FeatureFigures]) -> list[FeatureFigures]:
 
 def _highest_probability(column: FeatureFigures) -> float:
     return max(column.probability, column.baseline_probability)
+
+
+def importances(run: ExperimentDocuments) -> Plot:
+    if len(shares := run.metrics.importances or {}) < 2:
+        raise NoPlotError("only a model that reads two or more columns of a table ranks them")
+    shown = sorted(shares, key=lambda name: -shares[name])[:_MOST_COLUMNS]
+    dots = Dots([Dot(name, shares[name], MODEL) for name in shown], "Share of all contributions")
+    caption = "How far each column moves the first seed's model on training rows. It does not show what causes a class."
+    if len(shown) < len(shares):
+        caption += f" These are the first {len(shown)} of {len(shares):,} columns."
+    title = "The columns that move the predictions most"
+    return Plot(title, caption, dots.alt, lambda canvas: dots.draw(canvas).set_xlim(left=0), dots.height)
 
 
 def selected(run: ExperimentDocuments) -> Plot:

@@ -13,6 +13,7 @@ import typer
 
 import lnt
 from lnt.errors import InputError
+from lnt_service.cli.input_checks import AllowBroken, report_findings
 from lnt_service.cli.options import LOCAL, REMOTE, AsJson, Keep, Output, Seed
 from lnt_service.cli.read_options import takes_read_options
 
@@ -25,7 +26,10 @@ def predict(
     model: Annotated[str, typer.Argument(help="A model file, or a model's name or an experiment's id on the service.")],
     table: Annotated[str, typer.Argument(help="A file of any length, a SQL query, or - for standard input.")] = "-",
     seed: Seed = None,
-    explain: Annotated[bool, typer.Option("--explain", help="Say which rules agree and disagree on each row.")] = False,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Add what moved each prediction, and by how much.")
+    ] = False,
+    allow_broken: AllowBroken = False,
     keep: Keep = None,
     output: Output = None,
     as_json: AsJson = False,
@@ -35,6 +39,7 @@ def predict(
     from lnt.batch.row_keys import RowKeys
     from lnt.batch.scoring import Scoring
     from lnt.data.parts import read_parts, source_name
+    from lnt.spec.findings import Findings
     from lnt.spec.reading import ReadOptions, log_notices
 
     if table == "-" and sys.stdin.isatty():
@@ -43,20 +48,21 @@ def predict(
     parts, keys = read_parts(source, ReadOptions(**read_options)), RowKeys(keep or ())
     with ExitStack() as resources:
         if _names_a_file(model):
-            if explain or seed is not None:
-                raise InputError(
-                    "a model file holds one seed and no rules; give an experiment's id to use --seed or --explain"
-                )
+            if seed is not None:
+                raise InputError("a model file holds one seed; give an experiment's id to use --seed")
             loaded = lnt.load(_model_file(Path(model)))
-            scoring = Scoring(parts, loaded.columns, loaded.predictions, keys)
+            check, columns, answer = loaded.input_check(), loaded.columns, loaded.checked_predictions
         else:
             client = resources.enter_context(lnt.Client())
-            scoring = Scoring(
-                parts, {}, partial(client.predict, client.pinned(model), seed=seed, explain=explain), keys
-            )
+            check, columns, answer = Findings(), {}, partial(client.predict, client.pinned(model), seed=seed)
+        scoring = Scoring(parts, columns, partial(answer, check=check, explain=explain), keys, explains=explain)
         file = resources.enter_context(whole_output(output))
-        (scoring.write_json if as_json else scoring.write_csv)(file)
+        if as_json:
+            scoring.write_json(file, lambda: {"warnings": check.warnings, "broken_columns": check.broken_columns})
+        else:
+            scoring.write_csv(file)
         log_notices(source_name(source), scoring.notices)
+        report_findings(check.warnings, check.broken_columns, allow_broken)
 
 
 @contextmanager

@@ -51,6 +51,9 @@ def metrics(found: Metrics) -> None:
     _logic_layer(found, metric)
     if found.features:
         _features(found.features)
+    if len(shares := found.importances or {}) > 1:
+        largest = (f"{name} ({percent(shares[name])})" for name in sorted(shares, key=lambda name: -shares[name])[:5])
+        print_text(f"The columns that move the predictions most: {', '.join(largest)}.")
     rules(found.rules or [], found.warnings, _ROWS_SHOWN, metric)
     for region in (found.regions or [])[:1]:
         print_text(f"Where {region.when}, the model mostly says {region.model!r} and the rules {region.rules!r}.")

@@ -1,25 +1,30 @@
 import { onUpload } from "./actions.js";
 import { call, send } from "./api.js";
 import { $, $$, counted, download, el, meter, onSubmit, percent, table } from "./dom.js";
+import { reasons, warningNotes } from "./reasons.js";
 
 const SHOWN = 10;
 const PREVIEW_BYTES = 1_000_000;
-const { experiment, kind } = $("#predictor").dataset;
-const predict = async (body) => (await call("POST", `/experiments/${experiment}/predict`, body)).predictions;
+const { experiment } = $("#predictor").dataset;
+const predict = (body) => call("POST", `/experiments/${experiment}/predict`, body);
 
 function show(...parts) {
   $("#answer").replaceChildren(...parts.filter(Boolean));
   $("#answer").scrollIntoView({ block: "nearest" });
 }
 
-function showRow({ label, probabilities, rules, selected }) {
+function showRow(answer, cells) {
+  const [prediction] = answer.predictions;
+  const { label, probabilities, rules, selected } = prediction;
   if (label === null) return show(el("p.muted", "An empty row has no answer. Fill in at least one cell."));
   const likeliest = Object.entries(probabilities).sort(([, one], [, other]) => other - one).slice(0, SHOWN);
   const agreement = (rule) => (rule.agrees ? el("span.badge.good", "agrees") : el("span.badge.warn", "disagrees"));
   const fired = rules?.map((rule) => [rule.name, rule.classes.join(" or "), agreement(rule)]);
   show(
+    ...warningNotes(answer),
     el("p.answer", label),
     table("Probabilities", ["Class", "Probability"], likeliest.map(([name, share]) => [name, el("span.share", meter(share), percent(share))])),
+    ...reasons(prediction, cells),
     fired && (fired.length ? table("Rules", ["Rule that fires", "It says", "The model"], fired) : el("p.muted", "No rule fires on this row.")),
     selected && el("p", `Columns selected for this row: ${selected.join(", ") || "none"}.`),
   );
@@ -36,9 +41,10 @@ if ($("#row")) {
     const isSentence = "sentence" in $("#row").dataset;
     const read = (text) => (isSentence ? (text.match(/\S+/g) ?? []) : text.trim() || null);
     const cells = $$("[data-column]").map((field) => [field.dataset.column, read(field.value)]);
-    const [prediction] = await predict({ rows: [Object.fromEntries(cells)], explain: kind === "distill" });
-    if (isSentence) showSentence(cells[0][1], prediction);
-    else showRow(prediction);
+    const row = Object.fromEntries(cells);
+    const answer = await predict({ rows: [row], explain: !isSentence });
+    if (isSentence) showSentence(cells[0][1], answer.predictions[0]);
+    else showRow(answer, row);
   });
 }
 
