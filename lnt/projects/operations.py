@@ -92,7 +92,8 @@ class Operations:
         """A check can be slow, so it holds no lock. If someone else saves meanwhile, the change is made again."""
         while True:
             before = projects.get(self.store, self.id)
-            if projects.replace(self.store, before, defining.checked(self.store, change(before.definition))):
+            definition = defining.checked(self.store, change(before.definition))
+            if projects.replace(self.store, before, definition, self.caller):
                 return self.read()
 
     def delete(self) -> None:

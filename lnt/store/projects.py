@@ -10,7 +10,7 @@ from sqlalchemy.exc import IntegrityError
 from lnt.errors import ConflictError, NotFoundError
 from lnt.spec.projects import ProjectRun, ProjectSummary, id_of
 from lnt.spec.records import ExperimentSummary, Page
-from lnt.store import Store, datasets, paging
+from lnt.store import Store, datasets, paging, rule_sets
 from lnt.store.database import Now
 from lnt.store.project_definition import Definition
 from lnt.store.tables import dataset_uses, experiments, new_id, project_datasets, project_snapshots, projects
@@ -32,6 +32,7 @@ def add(store: Store, definition: Definition, created_by: str | None) -> str:
     with _writing_datasets(store) as connection:
         connection.execute(insert(projects).values(id=id, created_at=Now(), created_by=created_by, version=1, **values))
         _hold_datasets(connection, id, definition)
+        rule_sets.add_to_project(connection, id, definition.rules_version, definition.rules, created_by)
     return id
 
 
@@ -55,7 +56,7 @@ def read(connection: Connection, id: str, lock: bool = False) -> StoredProject:
     return StoredProject(ProjectSummary(**row._asdict()), Definition.model_validate_json(row.definition), row.version)
 
 
-def replace(store: Store, before: StoredProject, definition: Definition) -> bool:
+def replace(store: Store, before: StoredProject, definition: Definition, changed_by: str | None) -> bool:
     """Store a new definition, unless the project has changed since `before` was read. Returns whether it did."""
     id, values = before.summary.id, {"name": definition.name, "definition": definition.model_dump_json()}
     unchanged = update(projects).where(projects.c.id == id, projects.c.version == before.version)
@@ -64,6 +65,8 @@ def replace(store: Store, before: StoredProject, definition: Definition) -> bool
             return False
         connection.execute(delete(project_datasets).where(project_datasets.c.project == id))
         _hold_datasets(connection, id, definition)
+        if definition.rules_version != before.definition.rules_version:
+            rule_sets.add_to_project(connection, id, definition.rules_version, definition.rules, changed_by)
     return True
 
 
@@ -86,12 +89,20 @@ def page(store: Store, limit: int, cursor: str | None) -> Page[ProjectSummary]:
     return Page(items=[ProjectSummary(**row._asdict()) for row in rows], next=next_cursor)
 
 
+def on_dataset(store: Store, dataset: str) -> list[ProjectSummary]:
+    """The projects that use an uploaded table, newest first."""
+    query = _LISTING.join(project_datasets).where(project_datasets.c.dataset == dataset)
+    with store.database.read() as connection:
+        return [ProjectSummary(**row._asdict()) for row in connection.execute(query.order_by(projects.c.number.desc()))]
+
+
 def remove(store: Store, id: str) -> None:
     """Remove a project with its labels. Its uploads stay, and so do its experiments with the labels that they saw."""
     with store.database.write() as connection:
         read(connection, id, lock=True)
         snapshots = connection.scalars(select(project_snapshots.c.dataset).filter_by(project=id)).all()
         connection.execute(delete(projects).where(projects.c.id == id))
+        rule_sets.remove_of_project(connection, id)
     for snapshot in snapshots:
         with suppress(ConflictError, NotFoundError):
             datasets.remove(store, snapshot)

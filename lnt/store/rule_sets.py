@@ -1,12 +1,12 @@
 """Named rule sets. Saving one adds a version, and no version ever changes."""
 
-from sqlalchemy import func, insert, select
+from sqlalchemy import Connection, delete, func, insert, select
 from sqlalchemy.exc import IntegrityError
 
 from lnt.errors import ConflictError, NotFoundError, unknown
 from lnt.spec.comparison import rule_changes
 from lnt.spec.rule_sets import RuleSetDiff, RuleSetDraft, RuleSetRecord, RuleSetSummary
-from lnt.spec.rules import RULES, builtin_rule_sets
+from lnt.spec.rules import RULES, Rule, builtin_rule_sets
 from lnt.store import Store
 from lnt.store.database import Now
 from lnt.store.tables import rule_sets
@@ -44,6 +44,20 @@ def _outdated(name: str, latest: int, author: str | None, base: int | None) -> s
     )
 
 
+def of_project(id: str) -> str:
+    """The name under which the versions of a project's rules are kept. No user can save a name that has a colon."""
+    return f"project:{id}"
+
+
+def add_to_project(connection: Connection, id: str, version: int, rules: list[Rule], created_by: str | None) -> None:
+    row = {"name": of_project(id), "version": version, "rule_count": len(rules), "created_by": created_by}
+    connection.execute(insert(rule_sets).values(**row, rules=RULES.dump_json(rules).decode(), created_at=Now()))
+
+
+def remove_of_project(connection: Connection, id: str) -> None:
+    connection.execute(delete(rule_sets).filter_by(name=of_project(id)))
+
+
 def get(store: Store, reference: str) -> RuleSetRecord:
     """`reference` is `name` for the latest version, or `name@version`."""
     name, pinned, version = reference.partition("@")
@@ -65,11 +79,12 @@ def get(store: Store, reference: str) -> RuleSetRecord:
 
 
 def latest_versions(store: Store) -> list[RuleSetSummary]:
-    """The latest version of each saved set, in order of name, followed by the built-in sets."""
+    """The latest version of each saved set, in order of name, followed by the built-in sets. Projects' are left out."""
     newest = select(rule_sets.c.name, func.max(rule_sets.c.version).label("version")).group_by("name").subquery()
     same = (newest.c.name == rule_sets.c.name) & (newest.c.version == rule_sets.c.version)
     with store.database.read() as connection:
-        rows = connection.execute(select(*_SUMMARY).join(newest, same).order_by(rule_sets.c.name))
+        shared = select(*_SUMMARY).join(newest, same).where(~rule_sets.c.name.contains(":"))
+        rows = connection.execute(shared.order_by(rule_sets.c.name))
         saved = [RuleSetSummary(**row._asdict()) for row in rows]
     return [*saved, *(RuleSetSummary(**vars(_builtin(name))) for name in builtin_rule_sets())]
 

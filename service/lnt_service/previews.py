@@ -9,10 +9,13 @@ import polars as pl
 
 from lnt import limits
 from lnt.data.labels import doubtful_labels
-from lnt.data.schema import resolve_schema
+from lnt.data.schema import Schema, resolve_schema
+from lnt.projects.operations import Operations
+from lnt.projects.tables import load_table
 from lnt.spec.data import ColumnProfile, Data
+from lnt.spec.projects import ProjectRecord
 from lnt.spec.records import DatasetSummary
-from lnt.store import Store, datasets
+from lnt.store import Store, datasets, projects
 from lnt.store.dataset_files import read_tables
 
 _MAX_COLUMNS = 200
@@ -81,7 +84,15 @@ def preview(store: Store, id: str, chosen: Collection[str] = ()) -> Preview:
 
 
 def outline(store: Store, data: Data) -> Outline:
-    schema = resolve_schema(data, datasets.profiles(store, data.references), rules=())
+    return _outline(resolve_schema(data, datasets.profiles(store, data.references), rules=()))
+
+
+def project_outline(project: Operations) -> tuple[ProjectRecord, Outline]:
+    definition = projects.get(project.store, project.id).definition
+    return project.read(), _outline(load_table(project.store, definition).schema(definition))
+
+
+def _outline(schema: Schema) -> Outline:
     columns = [
         {"name": name, "type": type, "values": list(schema.categories(name) or ())}
         for name, type in list(schema.types.items())[:_MAX_COLUMNS]

@@ -3,12 +3,14 @@
 from fastapi import APIRouter
 
 from lnt_service.web import (
+    audits,
     drafts,
     experiment_forms,
     experiments,
     formulas,
     listing,
     predictions,
+    projects,
     rule_editor,
     sign_in,
     static_files,
@@ -21,6 +23,8 @@ for _module in (
     sign_in,
     drafts,
     tables,
+    projects,
+    audits,
     rule_editor,
     formulas,
     experiment_forms,

@@ -9,8 +9,11 @@ from lnt.errors import InputError
 from lnt.report.formatting import brief, flags_and_misses
 from lnt.spec.base import Name
 from lnt.spec.changes import leaves
+from lnt.spec.data import TableData
 from lnt.spec.metrics import Metrics
-from lnt.store import Store, experiments, sweeps, workers
+from lnt.spec.records import ExperimentRecord
+from lnt.store import experiments, projects, sweeps, workers
+from lnt_service import audits
 from lnt_service.api.dependencies import Id, Services, ServicesDep
 from lnt_service.web.rendering import page_router, render
 
@@ -22,17 +25,26 @@ _BEST_POINTS = 100
 @router.get("/ui/experiments/{id}")
 async def show_experiment(id: Id, request: Request, services: ServicesDep) -> Response:
     experiment = await run_in_threadpool(experiments.get, services.store, id)
+    metrics = Metrics.model_validate_json((await run_in_threadpool(experiments.metrics_json, services.store, id))[1])
     given = experiment.spec.model_dump(mode="json", exclude={"name", "kind", "rules"}, exclude_none=True)
     return render(
         request,
         "experiment.html",
         experiment=experiment,
         settings=[(path, value) for path, value in leaves(given) if value != []],
+        project_id=await run_in_threadpool(projects.of_experiment, services.store, id),
+        audits=await services.pool.run(audits.summaries, services.store, id) if _can_audit(experiment) else None,
+        verdict=metrics.verdict,
         chosen=_chosen(experiment.chosen or []),
         no_workers=await _queued_without_workers(services, experiment.status),
-        curves=await run_in_threadpool(_curves, services.store, id),
+        curves=_curves(metrics),
         results=await services.plot_cache.html_fragment(await services.plot_cache.experiment(id)),
     )
+
+
+def _can_audit(experiment: ExperimentRecord) -> bool:
+    """An audit asks for the classes of a table's rows, which the data of a tagger or the toy task is not."""
+    return experiment.status == "succeeded" and type(experiment.spec.data) is TableData
 
 
 def _chosen(seeds: list[dict[str, Any]]) -> dict[str, list[str]]:
@@ -43,16 +55,15 @@ def _chosen(seeds: list[dict[str, Any]]) -> dict[str, list[str]]:
     return {path: each[:1] if len(set(each)) == 1 else each for path, each in values.items() if path != "seed"}
 
 
-def _curves(store: Store, id: str) -> list[dict[str, Any]]:
+def _curves(metrics: Metrics) -> list[dict[str, Any]]:
     """The precision-recall curves for the form that changes the decision, with a sentence for each point."""
-    curves = Metrics.model_validate_json(experiments.metrics_json(store, id)[1]).precision_recall or []
     return [
         {
             "name": curve.name,
             "recall": curve.chosen.recall,
             "points": [vars(point) | {"text": flags_and_misses(curve, point)} for point in curve.points],
         }
-        for curve in curves
+        for curve in metrics.precision_recall or []
     ]
 
 
@@ -64,7 +75,16 @@ async def compare(
         raise InputError("a comparison takes two experiments; tick two in the list")
     first, second = [await run_in_threadpool(experiments.get, services.store, each) for each in id]
     results = await services.plot_cache.html_fragment(await services.plot_cache.comparison(first.id, second.id))
-    return render(request, "compare.html", first=first, second=second, results=results)
+    in_projects = {await run_in_threadpool(projects.of_experiment, services.store, each) for each in id}
+    project_id = in_projects.pop() if len(in_projects) == 1 else None
+    can_audit = (
+        _can_audit(first)
+        and _can_audit(second)
+        and (project_id or first.spec.data.references == second.spec.data.references)
+    )
+    return render(
+        request, "compare.html", first=first, second=second, results=results, project_id=project_id, can_audit=can_audit
+    )
 
 
 @router.get("/ui/sweeps/{id}")

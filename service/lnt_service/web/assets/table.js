@@ -1,9 +1,10 @@
 import { onUpload } from "./actions.js";
-import { call } from "./api.js";
-import { $, $$, counted, onSubmit } from "./dom.js";
+import { call, launch, send } from "./api.js";
+import { $, $$, attempt, counted, onSubmit } from "./dom.js";
 import { keepForm } from "./draft.js";
 
 const label = $("#label");
+let storeDraft;
 
 function markLabel() {
   $("#classes").textContent = label.selectedOptions[0].dataset.classes;
@@ -40,6 +41,20 @@ $("#choices").addEventListener("formdata", ({ formData }) => {
   for (const [name, value] of entries) if (value) formData.append(name, value);
 });
 
+$("#choices").addEventListener("submit", (event) => {
+  const choices = new URLSearchParams(new FormData(event.target));
+  if (event.submitter.id !== "to-project" || choices.has("labeled")) return;
+  event.preventDefault();
+  attempt(event.submitter, async () => {
+    const data = await call("GET", `/ui/data?${choices}`);
+    await storeDraft?.();
+    if (!choices.has("project")) return launch("/projects", { data });
+    const address = `/projects/${encodeURIComponent(choices.get("project"))}`;
+    await send("PATCH", address, { data });
+    location.assign(`/ui${address}`);
+  });
+});
+
 const reread = $("#reread");
 if (reread) {
   onSubmit(reread, async () => {
@@ -51,8 +66,8 @@ if (reread) {
   });
 }
 
-// Choices in the address were made a moment ago, so they come before those of the draft.
-await keepForm(location.pathname, $("#choices"), { restore: !location.search });
+// Choices in the address were made a moment ago, so they come before those of the draft. A project has its own.
+if (!$("[name=project]")) storeDraft = await keepForm(location.pathname, $("#choices"), { restore: !location.search });
 for (const control of $$("#choices details :is(select, input)")) {
   if (control.type === "checkbox" ? control.checked : control.value) control.closest("details").open = true;
 }
