@@ -46,7 +46,7 @@ def table_from_file(content: bytes, name: str, options: ReadOptions = NO_OPTIONS
             return table_from_arrays(arrays.read_npz(content))
         if name.lower().endswith((".conll", ".sentences")):
             return _table_of_words(content, name, options)
-        return _table(read_file(content, name, options), options, profiled)
+        return table_from_raw(read_file(content, name, options), options, profiled)
 
 
 def table_from_arrays(given: Any) -> Table:
@@ -54,7 +54,7 @@ def table_from_arrays(given: Any) -> Table:
 
 
 def table_from_frame(rows: Any, options: ReadOptions = NO_OPTIONS) -> Table:
-    return _table(RawTable(as_frame(rows)), options, profiled=True)
+    return table_from_raw(RawTable(as_frame(rows)), options, profiled=True)
 
 
 def _table_of_words(content: bytes, name: str, options: ReadOptions) -> Table:
@@ -64,10 +64,13 @@ def _table_of_words(content: bytes, name: str, options: ReadOptions) -> Table:
     return Table(frame, profile.model_copy(update=how_read))
 
 
-def _table(raw: RawTable, options: ReadOptions, profiled: bool) -> Table:
-    """Keep the rows that hold data, parse their numbers and dates, and profile the columns."""
+def table_from_raw(raw: RawTable, options: ReadOptions, profiled: bool, first_row: int = 0) -> Table:
+    """Keep the rows that hold data, parse their numbers and dates, and profile the columns.
+
+    Notices count rows from `first_row`.
+    """
     notices = list(raw.notices)
-    frame, places = _data_rows(raw, notices)
+    frame, places = _data_rows(raw, first_row, notices)
     if options.missing:
         frame = _without_words(frame, options.missing, notices)
 
@@ -119,7 +122,7 @@ def _given_conventions(options: ReadOptions) -> list[Convention]:
     return [convention for convention in given if convention]
 
 
-def _data_rows(raw: RawTable, notices: list[str]) -> tuple[pl.DataFrame, Places]:
+def _data_rows(raw: RawTable, first_row: int, notices: list[str]) -> tuple[pl.DataFrame, Places]:
     """The rows that hold data, with tidy cells."""
     check_size(*raw.frame.shape)
     plain, changes = flattened(raw.frame)
@@ -131,7 +134,11 @@ def _data_rows(raw: RawTable, notices: list[str]) -> tuple[pl.DataFrame, Places]
     is_empty = cells.is_empty_row(frame)
     if is_empty.any():
         empty = is_empty.arg_true()
-        where = listed("row", empty + 1) if lines is None else listed("line", lines.gather(empty))
+        where = (
+            listed("row", empty.cast(pl.Int64) + first_row + 1)
+            if lines is None
+            else listed("line", lines.gather(empty))
+        )
         notices.append(f"Found no data on {where}. Empty rows are skipped, and still count in row numbers.")
     kept = ~is_empty.scatter(raw.skipped, True) if raw.skipped else ~is_empty
     if not kept.any():

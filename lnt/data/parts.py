@@ -23,8 +23,7 @@ from lnt.data.files.raw import RawTable
 from lnt.data.files.raw_parts import RawParts, raw_parts
 from lnt.data.files.streams import guess_ending, open_stream, saved_to_disk
 from lnt.data.files.unpacking import unreadable
-from lnt.data.loading import _table as table_from_raw
-from lnt.data.loading import table_from_file
+from lnt.data.loading import table_from_file, table_from_raw
 from lnt.data.table import Table
 from lnt.errors import InputError, located
 from lnt.spec.data import SENTENCE, ColumnType
@@ -139,7 +138,7 @@ def _with_context(parts: RawParts, options: ReadOptions) -> Iterator[Part]:
             raw.notices + changes,
             raw.detected,
         )
-        table = table_from_raw(extended, options, profiled=False)
+        table = table_from_raw(extended, options, profiled=False, first_row=rows_before - context.height)
         yield Part(table, context.height, rows_before, progress)
         rows_before += raw.frame.height
 

@@ -17,7 +17,7 @@ class BatchOrder(BaseModel):
     options: ReadOptions
     explain: bool
     keep: list[str]
-    keep_if_present: list[str]
+    keep_if_present: list[str] = []
 
 
 class BatchResult(BaseModel):

@@ -17,12 +17,23 @@ from sqlalchemy import Connection, MetaData, Table, delete, exists, func, insert
 from lnt.errors import ConflictError, InputError
 from lnt.store import Store, jobs
 from lnt.store.audits import sample_path
-from lnt.store.files import FOLDERS, dataset_path, flush, model_path, predictions_path, upload_path
+from lnt.store.files import (
+    FOLDERS,
+    batch_input_paths,
+    batch_output_path,
+    dataset_path,
+    flush,
+    model_path,
+    predictions_path,
+    upload_path,
+)
 from lnt.store.migrations import drop_schema, revision, revisions, upgrade
 from lnt.store.named_models import version_paths
 from lnt.store.scratch import remove_abandoned, scratch_folder
 from lnt.store.tables import (
+    UNFINISHED,
     audits,
+    batches,
     datasets,
     documents,
     experiments,
@@ -58,6 +69,13 @@ def required_files(connection: Connection) -> set[str]:
         paths.update(model_path(id, attempt, seed) for seed in from_json(spec)["seeds"])
     paths.update(sample_path(*ids) for ids in connection.execute(select(audits.c.experiment, audits.c.id)))
     paths.update(path for files in connection.scalars(select(model_versions.c.files)) for path in version_paths(files))
+    predicted = select(batches.c.id, batches.c.status, batches.c.spec, job_table.c.attempt).join(job_table)
+    for id, status, order, attempt in connection.execute(predicted):
+        rows, model = batch_input_paths(id)
+        if status in UNFINISHED:
+            paths.update([model] if from_json(order)["dataset"] else [model, rows])
+        elif status == "succeeded":
+            paths.add(batch_output_path(id, attempt))
     return paths
 
 
@@ -81,7 +99,7 @@ def back_up(store: Store, path: Path) -> tuple[int, int]:
                     raise ConflictError(
                         f"no backup was written: the file storage lacks {_listed(lost)}. Set LNT_HOME and "
                         "LNT_STORAGE_URL as the service has them. If the files are lost, delete the datasets, "
-                        "experiments or models that own them"
+                        "experiments, models or batches that own them"
                     )
                 if not (missing := _copy_files(store, archive, required)):
                     _copy_rows(snapshot, archive)

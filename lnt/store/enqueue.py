@@ -11,9 +11,10 @@ from sqlalchemy.exc import IntegrityError
 from lnt.errors import ConflictError, QueueFullError
 from lnt.store import Store
 from lnt.store.database import advisory_lock
-from lnt.store.tables import experiments, new_id
+from lnt.store.tables import batches, experiments, new_id
 
-_COUNT_QUEUED = select(func.count()).where(experiments.c.status == "queued")
+_QUEUED = [select(func.count()).where(table.c.status == "queued").scalar_subquery() for table in (experiments, batches)]
+_COUNT_QUEUED = select(_QUEUED[0] + _QUEUED[1])
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def enqueue(
         identity |= {"idempotency_key": idempotency.key, "request_digest": idempotency.digest}
     try:
         with store.database.write() as connection:
-            _require_room(connection, count, store.settings.queue_limit)
+            require_room(connection, count, store.settings.queue_limit)
             write(connection, identity)
     except (IntegrityError, QueueFullError) as error:
         # A repeated key breaks a unique constraint, and a dataset that has gone breaks a foreign key.
@@ -57,7 +58,8 @@ def enqueue(
     return identity["id"], True
 
 
-def _require_room(connection: Connection, count: int, limit: int) -> None:
+def require_room(connection: Connection, count: int, limit: int) -> None:
+    """A batch counts as one experiment."""
     advisory_lock(connection, "queue")
     waiting = connection.execute(_COUNT_QUEUED).scalar_one()
     if waiting + count > limit:

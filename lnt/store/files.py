@@ -90,6 +90,16 @@ class Files:
                         self._system.rm_file(path)
                 raise
 
+    def write_from(self, path: str, source: IO[bytes]) -> None:
+        """Write a file that may not fit in memory. After an error, part of it may be left for the caller to remove."""
+        full_path = f"{self._root}/{path}"
+        with _as_unavailable("written", size=source.seek(0, os.SEEK_END)):
+            source.seek(0)
+            with self._system.open(full_path, "wb") as file:
+                shutil.copyfileobj(source, file, CHUNK_BYTES)
+            if self._is_local:
+                flush([Path(full_path)], within=Path(self._root).parent)
+
     def write_shared(self, path: str, content: bytes, draft: str) -> None:
         """Write a file that others may be writing too, unless it is there. It appears whole or not at all."""
         full_path = f"{self._root}/{path}"
@@ -197,7 +207,7 @@ def _reason(error: Exception) -> str:
     return (error.strerror or str(error)) if isinstance(error, OSError) else type(error).__name__
 
 
-FOLDERS = ("datasets", "experiments", "encoders", "models")
+FOLDERS = ("datasets", "experiments", "encoders", "models", "batches")
 
 
 def dataset_path(dataset: str) -> str:
@@ -226,3 +236,20 @@ def predictions_path(experiment: str, attempt: int) -> str:
 
 def model_path(experiment: str, attempt: int, seed: int) -> str:
     return f"{experiment_folder(experiment, attempt)}/seed-{seed}.zip"
+
+
+def batch_folder(batch: str, attempt: int | None = None) -> str:
+    return f"batches/{batch}" + ("" if attempt is None else f"/{attempt}")
+
+
+def batch_input_folder(batch: str) -> str:
+    return f"{batch_folder(batch)}/input"
+
+
+def batch_input_paths(batch: str) -> tuple[str, str]:
+    """The user's file, and the model."""
+    return f"{batch_input_folder(batch)}/rows", f"{batch_input_folder(batch)}/model.zip"
+
+
+def batch_output_path(batch: str, attempt: int) -> str:
+    return f"{batch_folder(batch, attempt)}/predictions.csv"

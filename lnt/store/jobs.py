@@ -1,25 +1,26 @@
 """The job queue. A job may be executed twice, but only one attempt commits its result.
 
-A job is one or more experiments that train together. A worker claims it, which increments `attempt` and starts a
-lease, and renews that lease while it works. Each of the worker's writes first updates the job's row, on the condition
-that its attempt is still the current one and still running. So a worker that was taken for dead, and wakes up after
-another has taken over, changes nothing. Any transaction that changes a job's experiments locks the job's row first,
-which rules out deadlock.
+A job is one or more experiments that train together, or one batch of rows to predict. Those are its members. A worker
+claims the job, which increments `attempt` and starts a lease, and renews that lease while it works. Each of the
+worker's writes first updates the job's row, on the condition that its attempt is still the current one and still
+running. So a worker that was taken for dead, and wakes up after another has taken over, changes nothing. Any
+transaction that changes a job's members locks the job's row first, which rules out deadlock.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, delete, exists, func, insert, select, update
+from sqlalchemy import Connection, Table, bindparam, delete, exists, func, insert, select, update
 
 from lnt.store import cleanup, statistics
 from lnt.store.database import Database, Now
-from lnt.store.files import experiment_folder
-from lnt.store.tables import UNFINISHED, documents, experiments, jobs
+from lnt.store.files import batch_folder, batch_input_folder, experiment_folder
+from lnt.store.tables import UNFINISHED, batches, documents, experiments, jobs
 
 MAX_FAILURES = 3
 
+_MEMBERS = (experiments, batches)
 _INSERT = insert(jobs).returning(jobs.c.id)
 
 
@@ -31,11 +32,21 @@ class Claim:
     attempt: int
     specs: dict[str, str]
     """Each experiment's spec as JSON, by id. Cancelled ones are included, so that a retry gives the same numbers."""
+    is_batch: bool = False
+    """Then `specs` has the one batch's order."""
+
+    @property
+    def table(self) -> Table:
+        return batches if self.is_batch else experiments
+
+    def folder(self, id: str, attempt: int) -> str:
+        """Where an attempt writes the files of this member."""
+        return (batch_folder if self.is_batch else experiment_folder)(id, attempt)
 
 
 @dataclass(frozen=True)
 class Completion:
-    """How one experiment ended: with an error, or with values for its rows in `experiments` and `documents`."""
+    """How one member ended: with an error, or with values for its row and, for an experiment, its `documents`."""
 
     error: str | None = None
     columns: dict[str, Any] = field(default_factory=dict)
@@ -72,7 +83,10 @@ def claim(database: Database, lease_seconds: float) -> Claim | None:
         _update_unfinished(connection, taken.id, status="running", started_at=Now())
         members = select(experiments.c.id, documents.c.spec).join(documents).where(experiments.c.job == taken.id)
         specs = {row.id: row.spec for row in connection.execute(members.order_by(experiments.c.number))}
-        return Claim(taken.id, taken.attempt, specs)
+        if specs:
+            return Claim(taken.id, taken.attempt, specs)
+        id, order = connection.execute(select(batches.c.id, batches.c.spec).where(batches.c.job == taken.id)).one()
+        return Claim(taken.id, taken.attempt, {id: order}, is_batch=True)
 
 
 def renew(
@@ -88,7 +102,7 @@ def renew(
 
 
 def finish(database: Database, claim: Claim, completions: Mapping[str, Completion]) -> None:
-    """Store the results of the job's unfinished experiments, unless this attempt has lost the job."""
+    """Store the results of the job's unfinished members, unless this attempt has lost the job."""
     with database.write() as connection:
         if not _update_if_current(connection, claim, status="finished", lease_expires_at=None):
             return
@@ -98,15 +112,17 @@ def finish(database: Database, claim: Claim, completions: Mapping[str, Completio
             # An error may quote the user's data, and Postgres cannot store a NUL character.
             error = completion.error and completion.error.replace("\0", "\ufffd")
             values = {"status": "failed", "error": error} if error else {"status": "succeeded", "progress": 1}
-            connection.execute(update(experiments).where(experiments.c.id == id), values | completion.columns)
+            connection.execute(update(claim.table).where(claim.table.c.id == id), values | completion.columns)
         _write_documents(connection, {id: completions[id].documents for id in unfinished if completions[id].documents})
+        if claim.is_batch:
+            cleanup.schedule(connection, map(batch_input_folder, unfinished))
 
 
-def succeeded_experiments(database: Database, claim: Claim) -> set[str]:
-    """The ids of the experiments that succeeded in this attempt, and so need the files that it wrote."""
-    of_attempt = select(experiments.c.id).join(jobs).where(jobs.c.id == claim.job, jobs.c.attempt == claim.attempt)
+def succeeded_members(database: Database, claim: Claim) -> set[str]:
+    """The ids of the members that succeeded in this attempt, and so need the files that it wrote."""
+    of_attempt = select(claim.table.c.id).join(jobs).where(jobs.c.id == claim.job, jobs.c.attempt == claim.attempt)
     with database.read() as connection:
-        return set(connection.scalars(of_attempt.where(experiments.c.status == "succeeded")))
+        return set(connection.scalars(of_attempt.where(claim.table.c.status == "succeeded")))
 
 
 def is_unfinished(database: Database, job: int) -> bool:
@@ -136,16 +152,18 @@ def requeue_expired(database: Database, except_job: int | None = None) -> int:
         abandoned = connection.scalars(expired.with_for_update(skip_locked=True)).all()
         for job in abandoned:
             _requeue(connection, job, "its worker stopped answering")
-            members = select(experiments.c.id, jobs.c.attempt).join(jobs).where(jobs.c.id == job)
-            cleanup.schedule(connection, (experiment_folder(*row) for row in connection.execute(members)))
+            for table, folder in zip(_MEMBERS, (experiment_folder, batch_folder), strict=True):
+                members = select(table.c.id, jobs.c.attempt).join(jobs).where(jobs.c.id == job)
+                cleanup.schedule(connection, (folder(*row) for row in connection.execute(members)))
         return len(abandoned)
 
 
 def close_if_empty(connection: Connection, job: int) -> None:
-    """Finish a job whose experiments have all ended, and delete one that has none. The caller must lock its row."""
-    connection.execute(delete(jobs).where(jobs.c.id == job, ~exists().where(experiments.c.job == job)))
-    waiting = exists().where(experiments.c.job == job, experiments.c.status.in_(UNFINISHED))
-    connection.execute(update(jobs).where(jobs.c.id == job, ~waiting).values(status="finished"))
+    """Finish a job whose members have all ended, and delete one that has none. The caller must lock its row."""
+    members = [exists().where(table.c.job == job) for table in _MEMBERS]
+    connection.execute(delete(jobs).where(jobs.c.id == job, *(~each for each in members)))
+    waiting = [each.where(table.c.status.in_(UNFINISHED)) for each, table in zip(members, _MEMBERS, strict=True)]
+    connection.execute(update(jobs).where(jobs.c.id == job, *(~each for each in waiting)).values(status="finished"))
 
 
 def _requeue(connection: Connection, job: int, failure: str | None) -> None:
@@ -160,6 +178,7 @@ def _requeue(connection: Connection, job: int, failure: str | None) -> None:
     else:
         error = f"gave up after {MAX_FAILURES} attempts; in the last, {failure}"
         _update_unfinished(connection, job, status="failed", error=error, finished_at=Now())
+        cleanup.schedule(connection, map(batch_folder, connection.scalars(select(batches.c.id).filter_by(job=job))))
     close_if_empty(connection, job)
 
 
@@ -170,9 +189,12 @@ def _update_if_current(connection: Connection, claim: Claim, **values: Any) -> b
 
 
 def _update_unfinished(connection: Connection, job: int, **values: Any) -> list[str]:
-    """Update the job's experiments that have not ended, and return their ids."""
-    members = update(experiments).where(experiments.c.job == job, experiments.c.status.in_(UNFINISHED))
-    return list(connection.scalars(members.values(values).returning(experiments.c.id)))
+    """Update the job's members that have not ended, and return their ids. They are all in one of the tables."""
+    for table in _MEMBERS:
+        members = update(table).where(table.c.job == job, table.c.status.in_(UNFINISHED))
+        if ids := list(connection.scalars(members.values(values).returning(table.c.id))):
+            return ids
+    return []
 
 
 def _write_documents(connection: Connection, by_experiment: Mapping[str, Mapping[str, str]]) -> None:

@@ -301,3 +301,23 @@ project_handouts = Table(
     Column("holder", Text, nullable=False),
     Column("expires_at", Double, nullable=False),
 )
+
+batches = Table(
+    "batches",
+    metadata,
+    Column("number", Integer, primary_key=True),
+    Column("id", Text, nullable=False, unique=True),
+    Column("job", Integer, ForeignKey("jobs.id"), nullable=False, index=True),
+    Column("status", Text, nullable=False, index=True),
+    Column("progress", Double, nullable=False, default=0.0),
+    Column("error", Text),
+    Column("model", Text, nullable=False),
+    Column("seed", BigInteger, nullable=False),
+    Column("file_name", Text, nullable=False),
+    Column("created_by", Text),
+    Column("created_at", Double, nullable=False),
+    Column("started_at", Double),
+    Column("finished_at", Double),
+    Column("spec", Text, nullable=False),
+    Column("result", Text),
+)

@@ -13,6 +13,7 @@ from lnt.store.migrations import migrate
 from lnt_service import submission, web
 from lnt_service.api import (
     audits,
+    batches,
     datasets,
     events,
     experiments,
@@ -99,6 +100,7 @@ def create_app(settings: Settings, workers: int, exposed: bool = False) -> FastA
         experiments,
         events,
         models,
+        batches,
         named_models,
         sweeps,
         plots,

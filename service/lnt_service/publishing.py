@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from lnt.errors import ConflictError, NotFoundError
+from lnt.errors import ConflictError, InputError, NotFoundError
 from lnt.models.archive import Archive
 from lnt.models.loading import model_from
-from lnt.spec.named_models import Candidate, ModelRecord, Publication, Replacement, Signature
+from lnt.spec.named_models import Candidate, ModelRecord, Publication, Replacement, Signature, is_experiment_id
 from lnt.spec.solver_layer import SolverLayerExperiment
 from lnt.store import Store, cleanup, datasets, named_models
 from lnt.store.model_files import store_encoders_apart
@@ -36,6 +36,8 @@ def preview(store: Store, name: str, candidate: Candidate) -> Replacement:
 
 def publish(store: Store, name: str, request: Publication, published_by: str | None) -> ModelRecord:
     """If someone else publishes meanwhile, the model is checked against their version and follows it."""
+    if is_experiment_id(name):
+        raise InputError(f"{name!r} has the form of an experiment's id; choose a name such as 'loans'")
     while True:
         latest = _latest(store, name)
         model = _find(store, name, request)

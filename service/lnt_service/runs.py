@@ -6,7 +6,7 @@ from lnt.spec.data import Profile
 from lnt.spec.experiment import Experiment
 from lnt.spec.metric_info import Metric
 from lnt.spec.metrics import Metrics
-from lnt.store import Store, experiments
+from lnt.store import Store, datasets, experiments
 from lnt.store.files import predictions_path
 from lnt.store.named_models import Version, version_paths
 from lnt_service.stored_models import not_found_if_missing
@@ -39,3 +39,12 @@ def published_run(store: Store, version: Version) -> PublishedRun:
     with not_found_if_missing("model"):
         run = PublishedRun.model_validate_json(store.files.read(paths.run))
     return run.model_copy(update={"predictions": paths.predictions})
+
+
+def training_record(store: Store, origin: str | Version) -> tuple[Experiment, dict[str, Profile]]:
+    """The spec of an experiment or of a published version, and the profiles of its datasets."""
+    if isinstance(origin, Version):
+        run = published_run(store, origin)
+        return run.spec, run.profiles
+    spec = experiments.get(store, origin).spec
+    return spec, datasets.profiles(store, spec.data.references)

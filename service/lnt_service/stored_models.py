@@ -11,6 +11,7 @@ from pydantic_core import from_json
 from lnt.errors import NotFoundError
 from lnt.models.archive import Archive, Manifest, has_encoder
 from lnt.spec.decision import Decision
+from lnt.spec.named_models import is_experiment_id
 from lnt.store import Store, experiments, models, named_models
 from lnt.store.files import CHUNK_BYTES, Files, model_path
 from lnt.store.model_files import with_encoders
@@ -76,6 +77,11 @@ def find_named_model(store: Store, reference: str, seed: int | None) -> StoredMo
     if seed not in (None, version.seed):
         raise NotFoundError(f"{version.reference} has only the seed {version.seed}; leave the seed out")
     return StoredModel(store.files.url, version_paths(version.files).model, version.seed, None, version)
+
+
+def find_any_model(store: Store, model: str, seed: int | None) -> StoredModel:
+    """By an experiment's id, or by a published model's name."""
+    return (find_model if is_experiment_id(model) else find_named_model)(store, model, seed)
 
 
 @lru_cache(maxsize=1_024)

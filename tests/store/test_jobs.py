@@ -20,7 +20,7 @@ def queue(store):
 
 def succeed(store, claim, accuracy=0.5):
     jobs.finish(store.database, claim, dict.fromkeys(claim.specs, Completion(columns={"model_accuracy": accuracy})))
-    return jobs.succeeded_experiments(store.database, claim)
+    return jobs.succeeded_members(store.database, claim)
 
 
 def test_racing_workers_claim_each_job_once(store):

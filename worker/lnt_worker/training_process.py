@@ -1,4 +1,4 @@
-"""The child process in which a worker trains one job.
+"""The child process in which a worker runs one job: training, or predicting for a batch.
 
 It reads and writes files but never uses the database, so it can be killed, or freeze, without holding a lock.
 """
@@ -28,6 +28,7 @@ from lnt.store.experiments import score_columns
 from lnt.store.files import Files, model_path, predictions_path
 from lnt.store.jobs import Claim, Completion
 from lnt.store.model_files import store_encoders_apart
+from lnt_worker.batch_prediction import predict_batch
 from lnt_worker.child_lifetime import exit_with_parent
 
 REPORT_SECONDS = 0.25
@@ -70,7 +71,8 @@ def _versions() -> str:
 def main(claim: Claim, storage_url: str, parent: socket) -> None:
     exit_with_parent()
     try:
-        message = ChildMessage(completions=_train(claim, Files(storage_url), parent))
+        run = _predict if claim.is_batch else _train
+        message = ChildMessage(completions=run(claim, Files(storage_url), parent))
     except UnavailableError as error:
         message = ChildMessage(failure=error.summary)
     except FileNotFoundError:
@@ -85,6 +87,10 @@ def main(claim: Claim, storage_url: str, parent: socket) -> None:
 
 def _send(parent: socket, message: ChildMessage) -> None:
     parent.sendall(to_json(message) + b"\n")
+
+
+def _predict(claim: Claim, files: Files, parent: socket) -> dict[str, Completion]:
+    return predict_batch(claim, files, lambda done: _send(parent, ChildMessage(progress=done)))
 
 
 def _train(claim: Claim, files: Files, parent: socket) -> dict[str, Completion]:

@@ -1,4 +1,4 @@
-"""The worker's loop: claim a job, renew its lease while it trains, and store the result, retrying through outages."""
+"""The worker's loop: claim a job, renew its lease while it runs, and store the result, retrying through outages."""
 
 import logging
 import time
@@ -9,7 +9,7 @@ from typing import Self, TypeVar
 from lnt.errors import UnavailableError
 from lnt.settings import Settings
 from lnt.store import Store, jobs, workers
-from lnt.store.files import experiment_folder
+from lnt.store.files import batch_input_folder
 from lnt.store.jobs import Claim
 from lnt.store.tables import new_id
 from lnt_worker import training_process
@@ -95,7 +95,12 @@ class Worker:
 
     def _run(self, claim: Claim) -> None:
         database, started = self.store.database, time.monotonic()
-        log_fields = {"worker": self.id, "job": claim.job, "attempt": claim.attempt, "experiments": list(claim.specs)}
+        log_fields = {
+            "worker": self.id,
+            "job": claim.job,
+            "attempt": claim.attempt,
+            claim.table.name: list(claim.specs),
+        }
         log.info("job started", extra=log_fields)
         with Attempt(claim, self.store.files.url, self._settings) as attempt:
             final = self._supervise(claim, attempt)
@@ -107,7 +112,7 @@ class Worker:
         if not final.completions:
             self.retry_through_outage(lambda: jobs.release(database, claim, None if storage_down else final.failure))
         # Read this from the database, because a commit that raised a connection error may still have succeeded.
-        succeeded = self.retry_through_outage(lambda: jobs.succeeded_experiments(database, claim))
+        succeeded = self.retry_through_outage(lambda: jobs.succeeded_members(database, claim))
         outcome = {"succeeded": sorted(succeeded), "failure": final.failure, "seconds": time.monotonic() - started}
         log.info("job ended" if final.completions else "job interrupted", extra=log_fields | outcome)
         while storage_down and not self.stopping() and not self._storage_works():
@@ -147,8 +152,10 @@ class Worker:
         return True
 
     def _discard_files(self, claim: Claim, succeeded: set[str]) -> None:
-        """Remove the files of earlier attempts, and this attempt's files for experiments that did not succeed."""
+        """Remove the files of earlier attempts, and this attempt's files for members that did not succeed."""
         for id in claim.specs:
             last_unused = claim.attempt - 1 if id in succeeded else claim.attempt
             for attempt in range(1, last_unused + 1):
-                self.store.files.remove(experiment_folder(id, attempt))
+                self.store.files.remove(claim.folder(id, attempt))
+            if claim.is_batch and not jobs.is_unfinished(self.store.database, claim.job):
+                self.store.files.remove(batch_input_folder(id))

@@ -11,6 +11,7 @@ def upgrade() -> None:
     """Each feature has a function of its own below."""
     _add_cleanup_and_gpus()
     _add_named_models()
+    _add_batches()
     _add_drafts()
     _add_projects()
     _add_audits()
@@ -149,3 +150,29 @@ def _add_projects() -> None:
         sa.Column("expires_at", sa.Double, nullable=False),
         sa.PrimaryKeyConstraint("project", "row"),
     )
+
+
+def _add_batches() -> None:
+    op.create_table(
+        "batches",
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("job", sa.Integer(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("progress", sa.Double(), nullable=False),
+        sa.Column("error", sa.Text()),
+        sa.Column("model", sa.Text(), nullable=False),
+        sa.Column("seed", sa.BigInteger(), nullable=False),
+        sa.Column("file_name", sa.Text(), nullable=False),
+        sa.Column("created_by", sa.Text()),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.Column("started_at", sa.Double()),
+        sa.Column("finished_at", sa.Double()),
+        sa.Column("spec", sa.Text(), nullable=False),
+        sa.Column("result", sa.Text()),
+        sa.PrimaryKeyConstraint("number", name=op.f("pk_batches")),
+        sa.UniqueConstraint("id", name=op.f("uq_batches_id")),
+        sa.ForeignKeyConstraint(["job"], ["jobs.id"], name=op.f("fk_batches_job")),
+    )
+    op.create_index(op.f("ix_batches_job"), "batches", ["job"])
+    op.create_index(op.f("ix_batches_status"), "batches", ["status"])

@@ -28,6 +28,6 @@ class BodyLimit:
 
 def _max_bytes(path: str) -> int:
     """Uploads and rows to predict are parsed in a process pool. Other bodies are parsed here, so they must be small."""
-    if path == "/datasets":
+    if path in ("/datasets", "/batches"):
         return limits.UPLOAD_BYTES
     return limits.PREDICTION_BYTES if path.endswith("/predict") else limits.REQUEST_BYTES
