@@ -1,14 +1,18 @@
 """`lnt.predict_file`, which does in Python what `lnt predict` does."""
 
 from collections.abc import Sequence
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import IO, Any
+from warnings import warn
 
 from lnt.batch.row_keys import RowKeys
 from lnt.batch.scoring import Scoring
 from lnt.data.parts import read_parts, source_name
+from lnt.errors import InputError
 from lnt.models.loading import Predictor
+from lnt.spec.findings import InputWarning
 from lnt.spec.output_files import replacing
 from lnt.spec.reading import log_notices, read_options
 
@@ -18,15 +22,24 @@ def predict_file(
     table: str | PathLike[str] | IO[bytes],
     output: str | PathLike[str],
     keep: Sequence[str] = (),
+    explain: bool = False,
+    allow_broken: bool = False,
     **options: Any,
 ) -> int:
     """Write the predictions for a file or a SQL query of any length as CSV, and return the number of rows.
 
     `keep` names columns to copy, and `options` say how to read the table. After an error, `output` is unchanged.
+    A column that is plainly unlike that of training raises an InputError, unless `allow_broken` is set.
     """
     parts = read_parts(Path(table) if isinstance(table, PathLike) else table, read_options(options))
-    scoring = Scoring(parts, model.columns, model.predictions, RowKeys([keep] if isinstance(keep, str) else keep))
+    check, keys = model.input_check(), RowKeys([keep] if isinstance(keep, str) else keep)
+    predict = partial(model.checked_predictions, check=check, explain=explain)
+    scoring = Scoring(parts, model.columns, predict, keys, explains=explain)
     with replacing(Path(output)) as file:
         scoring.write_csv(file)
+        if check.broken_columns and not allow_broken:
+            raise InputError(f"{' '.join(check.warnings)} Correct the rows, or give allow_broken=True")
+    for message in check.warnings:
+        warn(message, InputWarning, stacklevel=2)
     log_notices(source_name(table), scoring.notices)
     return scoring.rows

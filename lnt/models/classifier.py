@@ -25,7 +25,7 @@ from lnt.errors import InputError
 from lnt.evaluation.decisions import DecisionRule
 from lnt.evaluation.predictions import Codes, LogProbs
 from lnt.models.archive import Archive, damaged
-from lnt.models.explanation.explainer import Explainer, by_column
+from lnt.models.explanation.explainer import Explainer
 from lnt.models.loading import Predictor
 from lnt.models.training_summary import TrainingSummary
 from lnt.spec.base import validate
@@ -153,7 +153,7 @@ class TableClassifier(Classifier):
     def summarising(self, statistics: TrainingStatistics, sample: pl.DataFrame) -> Self:
         """A copy with a summary of its training rows, from their statistics and a random sample of them."""
         own = TrainingStatistics(columns={name: statistics.columns[name] for name in self.columns})
-        tabular = self.featurizer.only([name for name, type in self.columns.items() if type != "text"])
+        tabular = self.featurizer.only([name for name, type in self.featurizer.types.items() if type != "text"])
         means = tabular.encode(sample).mean(axis=0, dtype=float).round(5).tolist() if tabular.encoders else []
         summary = TrainingSummary(statistics=own, average_features=means)
         rows = min(_ROWS_TO_RANK, max(_CELLS_TO_RANK // max(len(self.columns), 1), _FEWEST_ROWS_TO_RANK))
@@ -171,11 +171,7 @@ class TableClassifier(Classifier):
         if len(self.columns) < 2 or frame.is_empty():
             return dict.fromkeys(self.columns, float(not frame.is_empty()))
         # The likeliest class is explained, so that the ranking does not depend on the decision.
-        explainer, codes = self._explainer(), self._probabilities_of(frame).argmax(axis=1)
-        values = by_column(explainer.sources, explainer.rough_values(frame, codes))
-        sizes = {name: float(np.abs(values[name]).sum()) for name in self.columns}
-        total = sum(sizes.values()) or 1
-        return {name: round(sizes[name] / total, 4) for name in sorted(sizes, key=lambda name: -sizes[name])}
+        return self._explainer().importances(frame, self._probabilities_of(frame).argmax(axis=1), self.columns)
 
     def _read_rows(self, rows: Any, check: InputCheck) -> pl.DataFrame:
         return check.read(rows, self.columns, self.featurizer.notation)

@@ -22,6 +22,10 @@ class SentenceEncoder:
         """A vector of length 1."""
         return self._runtime.embed(text)
 
+    def embed_tokens(self, text: str) -> tuple[list[tuple[int, int]], NDArray[np.float32]]:
+        """Where each token starts and ends in the text, and a vector for each. They add up to the text's vector."""
+        return self._runtime.embed_tokens(text)
+
     def word_vector(self, word: str) -> NDArray[np.float32]:
         """The mean of the embeddings of a word's pieces."""
         return self._runtime.word_vector(word)

@@ -4,8 +4,7 @@ Each column, condition and word adds a vector of its own to that layer's output.
 takes a sum, and Shapley values need no further pass through the encoders.
 """
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Literal, NamedTuple
@@ -52,15 +51,6 @@ def score_of(codes: Codes, logits: Floats) -> Floats:
     return (logits @ weights[:, :, None])[:, :, 0]
 
 
-def by_column(sources: Sequence[Source], values: Floats) -> dict[str, Floats]:
-    """Add up values of shape (rows, sources) by column. A condition's is divided equally among its columns."""
-    totals: dict[str, Floats] = defaultdict(lambda: np.zeros(len(values)))
-    for source, of_source in zip(sources, values.T, strict=True):
-        for name in source.columns:
-            totals[name] += of_source / len(source.columns)
-    return totals
-
-
 def largest_first(contributions: Sequence[Contribution]) -> list[Contribution]:
     return sorted(contributions, key=lambda each: -abs(each["contribution"]))
 
@@ -101,12 +91,23 @@ class Explainer:
                 cells = {name: column[row] for name, column in texts.items()}
                 yield self._explain_row(start, of_row, cells, codes[row : row + 1])
 
-    def rough_values(self, frame: pl.DataFrame, codes: Codes) -> Floats:
-        """Contributions in shape (rows, sources), from few orders. That is enough for a mean over many rows."""
-        return np.concatenate([
+    def importances(self, frame: pl.DataFrame, codes: Codes, columns: Iterable[str]) -> dict[str, float]:
+        """Each column's share of the absolute contributions. That of a condition is divided among its columns."""
+        totals = {name: np.zeros(frame.height) for name in columns}
+        for source, values in self.rough_values(frame, codes):
+            for name in source.columns:
+                totals[name] += values / len(source.columns)
+        sizes = {name: float(np.abs(total).sum()) for name, total in totals.items()}
+        whole = sum(sizes.values()) or 1
+        return {name: round(sizes[name] / whole, 4) for name in sorted(sizes, key=lambda name: -sizes[name])}
+
+    def rough_values(self, frame: pl.DataFrame, codes: Codes) -> Iterator[tuple[Source, Floats]]:
+        """Each source's contribution to each row, from few orders. That is enough for a mean over many rows."""
+        values = np.concatenate([
             shapley_values(partial(self._score, codes[rows]), starts, parts, _ORDERS_TO_RANK)
             for rows, starts, parts in self._in_blocks(frame)
         ])  # fmt: skip
+        return zip(self.sources, values.T, strict=True)
 
     def _explain_row(self, start: Floats, parts: Floats, texts: Mapping[str, str | None], code: Codes) -> Explained:
         score, moving = partial(self._score, code), np.flatnonzero(parts.any(axis=1)).tolist()
