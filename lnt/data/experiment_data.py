@@ -116,7 +116,11 @@ def _table_data(
         f"data.labeled leaves class {schema.classes.names[lost]!r} no labeled row, so only rules can teach it."
         for lost in np.setdiff1d(given[training & (given != UNLABELED)], labels[split.known])
     ]
+    chosen = np.zeros(len(labels), bool)
+    if source.chosen:
+        chosen[:height] = parts["dataset"].frame[source.chosen].is_not_null().to_numpy() & labeled[:height]
     data = ExperimentData(
+        chosen=chosen if chosen.any() else None,
         schema=schema,
         frame=frame,
         reference=frame.head(height),

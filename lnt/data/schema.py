@@ -13,6 +13,7 @@ from lnt.data.columns.notation import CONVENTIONS
 from lnt.data.columns.units import largest_shares, signs_of, units_of
 from lnt.data.labels import class_descriptions, class_shares, count_labels, resolve_classes, table_title
 from lnt.data.pretrained.sources import check_encoder
+from lnt.data.splits import FEWEST_TO_EVALUATE
 from lnt.errors import InputError, located, nearest, unknown
 from lnt.spec.data import (
     ColumnProfile,
@@ -143,12 +144,15 @@ def resolve_schema(data: Data, profiles: Mapping[str, Profile], rules: Sequence[
             from_rules += data.class_descriptions
         _check_label(data, by_role["dataset"], from_rules, guesses)
         _check_names(data, by_role["dataset"])
-        _check_groups(data, by_role["dataset"])
+        if rules is None or count_labels(data, by_role["dataset"]) >= FEWEST_TO_EVALUATE:
+            _check_groups(data, by_role["dataset"])
+        if rules is None and data.chosen:
+            raise InputError("data.chosen: only an experiment of the kind 'distill' takes it", ("chosen",))
         warnings: list[str] = []
         classes = resolve_classes(data, by_role, warnings, from_rules)
         columns = by_role["dataset"].columns
         optional = {spelled_as_in(columns, name) for name in guesses} - {*data.include, *(data.features or ())}
-        data = data.model_copy(update={"ignore": [*data.ignore, *optional]})
+        data = data.model_copy(update={"ignore": [*data.ignore, *optional, *filter(None, [data.chosen])]})
         schema = Schema(
             label=data.label,
             classes=classes,
@@ -228,12 +232,13 @@ def _check_names(data: TableData, training: Profile) -> None:
         "types": list(data.types),
         "group": [data.group] if data.group else [],
         "time": [data.time] if data.time else [],
+        "chosen": [data.chosen] if data.chosen else [],
     }
     for option, names in named.items():
         for name in names:
             if name not in training.columns:
                 raise InputError(f"data.{option}: {unknown('column', name, training.columns)}", (option,))
-            if name == data.label and option in ("features", "group", "time"):
+            if name == data.label and option in ("features", "group", "time", "chosen"):
                 raise InputError(f"data.{option}: {name!r} is the label column; remove it", (option,))
     for role in ("validation", "test"):
         if data.references.get(role) == data.dataset:

@@ -37,7 +37,7 @@ class Output:
         names = [name for name, array in vars(parts[0]).items() if array is not None]
         return cls(**{name: np.concatenate([vars(part)[name] for part in parts], axis=-1) for name in names})
 
-    def only(self, kept: NDArray[np.bool_]) -> Self:
+    def only(self, kept: NDArray[np.bool_] | Rows) -> Self:
         return type(self)(**{name: array[..., kept] for name, array in vars(self).items() if array is not None})
 
 
@@ -72,7 +72,7 @@ class Predictions:
             outputs={name: Output.concatenate([part.outputs[name] for part in parts]) for name in parts[0].outputs},
         )
 
-    def only(self, kept: NDArray[np.bool_]) -> Self:
+    def only(self, kept: NDArray[np.bool_] | Rows) -> Self:
         outputs = {name: output.only(kept) for name, output in self.outputs.items()}
         return type(self)(self.classes, self.rows[kept], self.labels[kept], self.groups[kept], outputs)
 

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from lnt.data.splits import Rows
 from lnt.evaluation.metrics import Scores, scores
 from lnt.evaluation.predictions import Output, Predictions, PredictorName
 from lnt.experiment.deciding import decide
@@ -88,8 +89,19 @@ def has_predictions(content: bytes) -> bool:
     return "right" not in pl.read_parquet_schema(io.BytesIO(content))
 
 
-def read_scores(content: bytes, metric: Metric, decision: Decision | None = None) -> dict[int, Scores]:
-    """By seed, the model's scores.
+def shared_rows(*contents: bytes) -> tuple[Rows, bool]:
+    """The evaluation rows that have the same label in two files, and whether those are all that either has."""
+    one, other = (
+        {pair for seed in from_parquet(content).evaluated.values() for pair in zip(seed.rows, seed.labels, strict=True)}
+        for content in contents
+    )
+    return np.array(sorted(row for row, _ in one & other), np.int64), one == other
+
+
+def read_scores(
+    content: bytes, metric: Metric, decision: Decision | None = None, rows: Rows | None = None
+) -> dict[int, Scores]:
+    """By seed, the model's scores. With `rows`, they are of those rows alone, in the order of the table.
 
     In a file of version 0.1.0, the column `right` holds the scores themselves. They are those of span F1 for a tagger,
     and of accuracy for any other model.
@@ -99,4 +111,8 @@ def read_scores(content: bytes, metric: Metric, decision: Decision | None = None
         return {seed: Scores(part["right"].to_numpy(), part["group"].to_numpy()) for (seed,), part in parts}
     held_out = from_parquet(content)
     evaluated = (decide(held_out, decision)[0] if decision else held_out).evaluated
+    if rows is not None:
+        evaluated = {
+            seed: one.only(np.intersect1d(one.rows, rows, return_indices=True)[1]) for seed, one in evaluated.items()
+        }
     return {seed: scores(metric, predictions) for seed, predictions in evaluated.items()}

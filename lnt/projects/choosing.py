@@ -20,8 +20,8 @@ from lnt.spec.projects import Picked
 _RANDOM_SHARE = 0.2
 _FIRST_EVALUATED = 20
 """Until this many labels can evaluate a model, half of the rows are random."""
-_SHORTLIST = 6
-"""The model chooses among this many times as many rows as it needs."""
+_SHORTLIST, _LONGEST_SHORTLIST = 15, 600
+"""The model chooses among this many times as many rows as it needs, up to a limit."""
 _DOUBTED = 0.25
 """A label is doubted if it has less than this share of the likeliest class's probability."""
 _MOST_REVIEWED = 3_000
@@ -90,12 +90,12 @@ def _chosen(state: State, count: int, is_candidate: NDArray[np.bool_]) -> list[P
         return []
     probabilities = _balanced(model.predict(state.labeled))
     runner_up, best = np.partition(probabilities, -2, axis=0)[-2:]
-    candidates = np.flatnonzero(is_candidate[rows])
-    candidates = candidates[np.argsort((best - runner_up)[candidates], kind="stable")][: 4 * _SHORTLIST * count]
+    candidates, length = np.flatnonzero(is_candidate[rows]), min(_SHORTLIST * count, _LONGEST_SHORTLIST)
+    candidates = candidates[np.argsort((best - runner_up)[candidates], kind="stable")][: 4 * length]
     # A copy of a labeled row, or of a better candidate, would teach nothing new.
     known = state.labeled[-_MOST_REVIEWED:]
     firsts = np.unique(model.copy_keys(np.append(known, rows[candidates])), return_index=True)[1] - len(known)
-    shortlist = candidates[np.sort(firsts[firsts >= 0])][: _SHORTLIST * count]
+    shortlist = candidates[np.sort(firsts[firsts >= 0])][:length]
     chosen, names = shortlist[_spread(teacher.coordinates(shortlist), count)], state.definition.classes.names
     return [
         Pick(

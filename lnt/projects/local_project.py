@@ -1,6 +1,7 @@
 """`lnt.Project`: a project on this machine, with no service."""
 
 import getpass
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from os import PathLike
@@ -85,6 +86,7 @@ def _open(home: Home) -> Store:
     if isinstance(home, Store):
         return home
     store = Store.open(Settings() if home is None else Settings(home=Path(home), database_url=None, storage_url=None))
+    weakref.finalize(store, store.database.close)
     migrate(store.database)
     return store
 

@@ -141,7 +141,10 @@ def sweep_figures(rows: Sequence[SweepRow]) -> dict[str, list[str | None]]:
 
 def compared_scores(comparison: Comparison) -> list[tuple[str, Metric, float | None, float | None]]:
     """The lines of a comparison's table: a title, a metric, and the score of each experiment."""
-    sides = comparison.first, comparison.second
+    sides, paired = (comparison.first, comparison.second), comparison.paired
+    if not comparison.same_rows:
+        title = paired and f"Model, on the rows that they share: {METRIC_INFO[paired.metric].title}"
+        return [(str(title), paired.metric, paired.first_score, paired.second_score)] if paired else []
     first, second = map(_titled_scores, sides)
     metrics = {side.metric for side in sides} | {"accuracy"}
     return [(*key, first.get(key), second.get(key)) for key in first | second if key[1] in metrics]

@@ -44,6 +44,8 @@ class Paired(BaseModel):
     low: float = Field(description="The lower end of a 95% interval over rows and seeds.")
     high: float
     rows: int = Field(description="The test or out-of-fold rows of each seed, or its sentences.")
+    first_score: float = Field(description="The first model's score on those rows.")
+    second_score: float
     seeds: list[tuple[int, int]] = Field(description="Which seed of the first was set against which of the second.")
 
     @property
@@ -62,7 +64,8 @@ class Comparison(BaseModel):
     second: Side
     spec: list[Difference] = Field(description="Everything that differs but the rules.")
     rules: list[RuleChange]
-    paired: Paired | None = Field(description="Null unless both have succeeded and have the same evaluation rows.")
+    paired: Paired | None = Field(description="Null unless both have succeeded and share evaluation rows.")
+    same_rows: bool = Field(description="False if the figures in `first` and `second` are of different rows.")
     summary: str = Field(description="The interval in a sentence, or why there is none.")
 
 

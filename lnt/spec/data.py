@@ -73,6 +73,10 @@ class Datasets(ReadOptions):
     def read_options(self, role: str) -> ReadOptions:
         return self.overridden_by(next((options for key, options in self.options_for.items() if key == role), None))
 
+    def without_read_options(self) -> Self:
+        """For tables that have been read with the options."""
+        return self.model_copy(update=dict.fromkeys(ReadOptions.model_fields) | {"options_for": {}})
+
     @property
     def sources(self) -> dict[str, str]:
         """The path or id of each table in use, by the field that names it."""
@@ -141,6 +145,12 @@ class TableData(Datasets):
     ) = Field(None, description="The classes' shares among the rows that the model will meet.")
     label_sampling: LabelSampling | None = Field(
         None, description="Whether the labeled rows were picked at random or by class. By default the data decide."
+    )
+    chosen: ColumnName | None = Field(
+        None,
+        description="A column that is filled in where a row was chosen for labeling, as by a model, and not drawn at "
+        "random. Such rows train the model, and neither evaluate it nor count for the class shares.",
+        exclude_if=lambda name: name is None,
     )
     class_descriptions: dict[ClassName, Annotated[str, Field(min_length=1, max_length=2_000)]] = Field(
         {}, max_length=limits.CLASSES, description="What each class means. A text encoder compares texts with these."

@@ -107,7 +107,8 @@ def remove(store: Store, id: str) -> None:
                 raise NotFoundError(f"no dataset {id!r}")
             cleanup.schedule(connection, paths)
     except IntegrityError:
-        raise ConflictError(f"experiments use this dataset; delete those at /experiments?dataset={id} first") from None
+        advice = f"delete the project, or the experiments at /experiments?dataset={id}, first"
+        raise ConflictError(f"a project or experiments use this dataset; {advice}") from None
     cleanup.remove_now(store, paths)
 
 

@@ -15,11 +15,16 @@ def compare(store: Store, first_id: str, second_id: str) -> Comparison:
 
 def compare_runs(files: Files, first: Run, second: Run) -> Comparison:
     try:
-        paired = pair(files, first, second)
+        paired, same_rows = pair(files, first, second)
         summary = _summary(paired, max(len(first.spec.seeds), len(second.spec.seeds)))
     except UnpairedError as reason:
         paired, summary = None, f"There is no paired interval: {reason}."
+        same_rows = first.metrics.model_score is None or second.metrics.model_score is None
     sides = {"first": _side(first), "second": _side(second)}
+    if paired and not same_rows:
+        summary += f" That is on the {paired.rows:,} evaluation rows that they share."
+    if not same_rows:
+        summary += " Their own scores are of different rows, and cannot be compared."
     if paired and first.metric != second.metric:
         summary += " The two were trained for different metrics."
     for name, side in sides.items():
@@ -30,6 +35,7 @@ def compare_runs(files: Files, first: Run, second: Run) -> Comparison:
         spec=spec_differences(first.spec, second.spec),
         rules=rule_changes(getattr(first.spec, "rules", []), getattr(second.spec, "rules", [])),
         paired=paired,
+        same_rows=same_rows,
         summary=summary,
     )
 

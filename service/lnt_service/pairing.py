@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from lnt.evaluation.metrics import paired_gain
-from lnt.experiment.predictions_file import has_predictions, read_scores
+from lnt.data.splits import FEWEST_TO_EVALUATE
+from lnt.evaluation.metrics import mean_of, paired_gain
+from lnt.experiment.predictions_file import has_predictions, read_scores, shared_rows
 from lnt.spec.comparison import Paired
-from lnt.spec.data import TaggingData, ToyData
+from lnt.spec.data import TableData, TaggingData, ToyData
 from lnt.spec.experiment import Experiment
 from lnt.spec.metric_info import measure_of
 from lnt.spec.solver_layer import SolverLayerExperiment
@@ -23,33 +24,46 @@ class UnpairedError(Exception):
     """Says why two experiments have no paired interval."""
 
 
-def pair(files: Files, first: Run, second: Run) -> Paired:
+def pair(files: Files, first: Run, second: Run) -> tuple[Paired, bool]:
+    """The interval, and whether it rests on all evaluation rows of both.
+
+    Runs on a table that has gained labels in between, as in a project, are compared on the rows that they share.
+    """
     paths = []
     for run in (first, second):
         if run.predictions is None:
             raise UnpairedError(f"the status of {run.id} is {run.metrics.status!r}")
         paths.append(run.predictions)
-    if _prediction_task(first.spec) != _prediction_task(second.spec) or not _same_tables(files, first, second):
+    if _prediction_task(first.spec) != _prediction_task(second.spec):
         raise UnpairedError(_OTHER_ROWS)
+    is_relabeled = _only_labels_differ(files, first, second)
     with not_found_if_missing("file of predictions"):
         stored = [files.read(path) for path in paths]
     metric = first.metric if all(map(has_predictions, stored)) or first.metric == "span_f1" else "accuracy"
+    if is_relabeled and not all(map(has_predictions, stored)):
+        raise UnpairedError(_OTHER_ROWS)
+    shared, same_rows = shared_rows(*stored) if is_relabeled else (None, True)
+    if shared is not None and len(shared) < FEWEST_TO_EVALUATE:
+        raise UnpairedError(_OTHER_ROWS)
     before, after = (
-        read_scores(content, metric, run.spec.decision) for content, run in zip(stored, (first, second), strict=True)
+        read_scores(content, metric, run.spec.decision, shared)
+        for content, run in zip(stored, (first, second), strict=True)
     )
     if not before or not after:
-        raise UnpairedError("one of them was not scored, since it has no labeled rows")
-    seeds, out_of_fold = _seed_pairs(first.spec, second.spec), not first.spec.data.test
+        raise UnpairedError("one of them was not scored, since it has too few labeled rows")
+    seeds, in_fold_order = _seed_pairs(first.spec, second.spec), not (first.spec.data.test or is_relabeled)
     pairs = []
     for one, other in seeds:
-        old, new = (side.by_group() if out_of_fold else side for side in (before[one], after[other]))
-        if len(old.values) != len(new.values) or (out_of_fold and not np.array_equal(old.groups, new.groups)):
+        old, new = (side.by_group() if in_fold_order else side for side in (before[one], after[other]))
+        if len(old.values) != len(new.values) or (in_fold_order and not np.array_equal(old.groups, new.groups)):
             raise UnpairedError(_OTHER_ROWS)
         # Rows that share a group in either experiment are not independent, so the coarser grouping is used.
         groups = min(old.groups, new.groups, key=lambda grouping: len(np.unique(grouping)))
         pairs.append((replace(new, groups=groups), old))
     interval, rows = paired_gain(metric, pairs), len(pairs[0][0].values)
-    return Paired(**vars(interval), metric=metric, measure=measure_of(metric), rows=rows, seeds=seeds)
+    second_score, first_score = (mean_of(metric, side) for side in zip(*pairs, strict=True))
+    figures = {"first_score": first_score, "second_score": second_score, **vars(interval)}
+    return Paired(**figures, metric=metric, measure=measure_of(metric), rows=rows, seeds=seeds), same_rows
 
 
 def _prediction_task(spec: Experiment) -> object:
@@ -64,16 +78,25 @@ def _prediction_task(spec: Experiment) -> object:
     return bool(spec.data.test), spec.data.label
 
 
-def _same_tables(files: Files, *runs: Run) -> bool:
-    """Whether the evaluation tables are equal. Contents are compared, since a file may have been uploaded twice."""
+def _only_labels_differ(files: Files, *runs: Run) -> bool:
+    """False if the evaluation tables are equal. Raises an UnpairedError if more differs than a training table's labels.
+
+    Contents are compared, since a file may have been uploaded twice.
+    """
     ids = {used.get("test") or used["dataset"] for run in runs if (used := run.spec.data.references)}
     if len(ids) < 2:
-        return True
+        return False
     try:
         one, other = read_tables(files, ids).values()
     except FileNotFoundError:
         raise UnpairedError("the table that one of them was evaluated on has been deleted") from None
-    return one.frame.equals(other.frame)
+    if one.frame.equals(other.frame):
+        return False
+    sources = [run.spec.data for run in runs if type(run.spec.data) is TableData and not run.spec.data.test]
+    labels = [name for data in sources for name in (one.profile.label(data.label), data.chosen) if name]
+    if not labels or not one.frame.drop(labels, strict=False).equals(other.frame.drop(labels, strict=False)):
+        raise UnpairedError(_OTHER_ROWS)
+    return True
 
 
 def _seed_pairs(first: Experiment, second: Experiment) -> list[tuple[int, int]]:

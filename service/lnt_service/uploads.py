@@ -12,6 +12,7 @@ from lnt.data.table import Table
 from lnt.errors import InputError, located
 from lnt.spec.data import Datasets
 from lnt.spec.experiment import Experiment
+from lnt.spec.projects import ProjectChanges, ProjectRequest
 from lnt.spec.reading import ReadOptions
 from lnt.spec.records import DatasetRecord
 from lnt.store import Store, datasets
@@ -22,7 +23,7 @@ from lnt.store.tables import new_id
 from lnt_service.process_pool import ProcessPool
 from lnt_service.stored_models import not_found_if_missing
 
-Spec = TypeVar("Spec", bound=Experiment)
+Spec = TypeVar("Spec", bound=Experiment | ProjectRequest | ProjectChanges)
 
 
 async def store_upload(
@@ -98,5 +99,4 @@ def apply_read_options(store: Store, spec: Spec) -> Spec:
         if options := _changed_options(store, id, data.read_options(role), role):
             with located("data", role):
                 ids[role] = reread(store, id, options).id
-    cleared: dict[str, object] = dict.fromkeys(ReadOptions.model_fields) | {"options_for": {}}
-    return spec.model_copy(update={"data": data.model_copy(update=ids | cleared)})  # type: ignore[return-value]
+    return spec.model_copy(update={"data": data.without_read_options().model_copy(update=ids)})  # type: ignore[return-value]

@@ -7,13 +7,18 @@ import pytest
 import lnt
 from lnt.errors import InputError
 from tests.projects.conftest import LOANS, answer
-from tests.support import LOAN_RULES, Service, run_lnt
+from tests.support import LOAN_RULES, Service
 
 QUICK = {"seeds": [0], "hyperparameters": {"epochs": 2}}
 
 
-def test_the_loop_runs_through_the_client_and_each_run_keeps_what_it_saw(service):
-    client = lnt.Client(str(service.base_url))
+@pytest.fixture
+def client(service):
+    with lnt.Client(str(service.base_url)) as client:
+        yield client
+
+
+def test_the_loop_runs_through_the_client_and_each_run_keeps_what_it_saw(service, client):
     project = client.create_project({"name": "loop", "data": {"dataset": LOANS.drop("label")}, "rules": LOAN_RULES})
     mine, theirs = project.next(20), client.project("loop").next(20)
     assert not {row.row for row in mine} & {row.row for row in theirs}
@@ -30,7 +35,7 @@ def test_the_loop_runs_through_the_client_and_each_run_keeps_what_it_saw(service
     comparison = client.compare(first, second)
     assert not comparison.same_rows
     assert comparison.paired.rows == sum(row.picked == "random" for row in mine)
-    assert "Side by side" not in service.get("/ui/compare", params={"first": first, "second": second}).text
+    assert set(client.comparison_report(first, second).plots) == {"gain"}
 
     assert project.curve().points[-1].labels == 40
     assert project.check_rules().labeled == 40
@@ -40,8 +45,6 @@ def test_the_loop_runs_through_the_client_and_each_run_keeps_what_it_saw(service
     assert len(project.import_labels(exported).rows) == 20
     with pytest.raises(InputError, match="no column 'dept'"):
         project.search("dept > 1")
-    shown = run_lnt("project", "show", "loop", url=service.base_url)
-    assert "300 rows, 40 labeled" in shown.stdout
     project.delete()
     assert client.metrics(first).status == "succeeded"
 

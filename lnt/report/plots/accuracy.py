@@ -103,6 +103,8 @@ def accuracies(run: ExperimentDocuments) -> Plot:
 
 
 def compared_accuracies(pair: ComparisonDocuments) -> Plot:
+    if not pair.comparison.same_rows:
+        raise NoPlotError("the two were evaluated on different rows")
     sides = {"First": pair.comparison.first, "Second": pair.comparison.second}
     # Scores in two different metrics cannot share an axis, whereas every experiment has an accuracy.
     metrics = {side.metric for side in sides.values() if side.metric}
@@ -116,9 +118,7 @@ def compared_accuracies(pair: ComparisonDocuments) -> Plot:
     ]
     if all(dot.value is None for dot in dots):
         raise NoPlotError("neither experiment has succeeded")
-    return _plot(
-        f"{metric.heading} of each", "On each one's own test or out-of-fold rows, with 95% intervals.", dots, metric
-    )
+    return _plot(f"{metric.heading} of each", "On the same test or out-of-fold rows, with 95% intervals.", dots, metric)
 
 
 def _dot(figures: Figures, intervals: Mapping[str, Bounds] | None, name: str, label: str, style: Style) -> Dot:

@@ -46,6 +46,8 @@ def loss(run: ExperimentDocuments) -> Plot:
 
 
 def compared_learning(pair: ComparisonDocuments) -> Plot:
+    if not pair.comparison.same_rows:
+        raise NoPlotError("the two were evaluated on different rows")
     sides = zip(("First", "Second"), (RULES, MODEL), pair.histories, strict=True)
     curves = [_curve(*side, "model_accuracy") for side in sides]
     caption = "Each model on its own validation or out-of-fold rows."

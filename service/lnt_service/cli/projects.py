@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -17,10 +18,22 @@ if TYPE_CHECKING:
     from lnt.spec.projects import ProjectRecord, ProjectRow
 
 commands = typer.Typer()
-projects = typer.Typer(help=f"Label rows, write rules and train, in a loop.\n\n{__doc__}", no_args_is_help=True)
+projects = typer.Typer(help="Label rows, write rules and train, in a loop.", epilog=__doc__, no_args_is_help=True)
 commands.add_typer(projects, name="project", rich_help_panel=LOCAL)
 
 Name = Annotated[str, typer.Argument(metavar="PROJECT", help="A project's name or id.")]
+
+
+_connections = ExitStack()
+
+
+@projects.callback()
+def _close_connections_at_the_end(context: typer.Context) -> None:
+    context.with_resource(_connections)
+
+
+def _client() -> "lnt.Client":
+    return _connections.enter_context(lnt.Client())
 
 
 def _is_remote() -> bool:
@@ -28,7 +41,7 @@ def _is_remote() -> bool:
 
 
 def _open(name: str) -> "lnt.Project | RemoteProject":
-    return lnt.Client().project(name) if _is_remote() else lnt.Project(name)
+    return _client().project(name) if _is_remote() else lnt.Project(name)
 
 
 @projects.command()
@@ -47,7 +60,7 @@ def create(
     """Start a project on a table, which needs no labels."""
     data = read_options | {"dataset": table, "label": label, "classes": classes.split(",") if classes else None}
     spec = {"name": name, "metric": metric} | table_spec(rules, settings, **data)
-    project = lnt.Client().create_project(spec) if _is_remote() else lnt.Project.create(spec)
+    project = _client().create_project(spec) if _is_remote() else lnt.Project.create(spec)
     _show(project.read(), as_json)
 
 
@@ -56,7 +69,7 @@ def list_projects(as_json: AsJson = False) -> None:
     """List the projects, newest first."""
     from lnt_service.cli import display
 
-    listed = list(lnt.Client().projects() if _is_remote() else lnt.Project.all())
+    listed = list(_client().projects() if _is_remote() else lnt.Project.all())
     if as_json:
         display.print_json(listed)
         return
@@ -217,7 +230,7 @@ def train_project(
         make_folders(out)
     with display.progress_bar() as watch:
         if isinstance(project, RemoteProject):
-            client, id = lnt.Client(), project.submit(**request)
+            client, id = _client(), project.submit(**request)
             display.print_text(f"Experiment {id}", "dim", stderr=True)
             metrics = client.wait(id, on_progress=watch)
             if out:
