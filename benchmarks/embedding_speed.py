@@ -14,18 +14,19 @@ import polars as pl
 
 from benchmarks.harness import options, run_peer
 from lnt.data.features.embeddings import embed
+from lnt.settings import DEFAULT_ENCODERS
 
-MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+ENCODER = DEFAULT_ENCODERS[0]
 
 
 def compare(peers: str, name: str, texts: list[str], scratch: Path) -> None:
     os.environ["LNT_HOME"] = str(scratch)
     texts_file, vectors_file = scratch / "texts.json", scratch / "vectors.npy"
     texts_file.write_text(json.dumps(texts))
-    theirs = float(run_peer(peers, Path(__file__).with_name("embedding_peer.py"), MINILM, texts_file, vectors_file))
-    embed(MINILM, texts[:1])
+    theirs = float(run_peer(peers, Path(__file__).with_name("embedding_peer.py"), ENCODER, texts_file, vectors_file))
+    embed(ENCODER, texts[:1])
     start = time.process_time()
-    vectors = embed(MINILM, texts)
+    vectors = embed(ENCODER, texts)
     ours = time.process_time() - start
     cosine = (vectors * np.load(vectors_file)).sum(axis=1).mean()
     print(

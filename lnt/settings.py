@@ -8,6 +8,12 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from lnt.errors import InputError
 
+DEFAULT_ENCODERS = (
+    "intfloat/e5-small-v2",
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    "sentence-transformers/all-MiniLM-L6-v2",
+)
+
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="LNT_", env_ignore_empty=True, ser_json_inf_nan="strings")
@@ -19,7 +25,7 @@ class Settings(BaseSettings):
     redis_url: str | None = None
     queue_name: str = "lnt"
     """The RQ queue. Services that share a Redis but not a database each need their own."""
-    encoders: str = "sentence-transformers/all-MiniLM-L6-v2,sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    encoders: str = ",".join(DEFAULT_ENCODERS)
     """The text encoders in order of preference: hub names or folders with commas between them, or `none`."""
     queue_limit: int = Field(25_000, ge=1)
     """How many experiments may be waiting."""
