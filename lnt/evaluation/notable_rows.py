@@ -108,10 +108,13 @@ class RowReview:
 
 def shown_cells(frame: pl.DataFrame) -> list[dict[str, str | float | None]]:
     """Each row's first cells, cut to a length that a person would read."""
-    return [{name: _cell(value) for name, value in row.items()} for row in frame[:, :_MOST_CELLS].to_dicts()]
+    return whole_cells(frame[:, :_MOST_CELLS].with_columns(pl.col(pl.String).str.head(_LONGEST_CELL)))
+
+
+def whole_cells(frame: pl.DataFrame) -> list[dict[str, str | float | None]]:
+    """Each row's cells, with dates as text."""
+    return [{name: _cell(value) for name, value in row.items()} for row in frame.to_dicts()]
 
 
 def _cell(value: str | float | datetime | None) -> str | float | None:
-    if isinstance(value, datetime):
-        return value.isoformat().removesuffix("T00:00:00")
-    return value[:_LONGEST_CELL] if isinstance(value, str) else value
+    return value.isoformat().removesuffix("T00:00:00") if isinstance(value, datetime) else value

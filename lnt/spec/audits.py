@@ -64,7 +64,7 @@ class AuditRow(Document):
     """It holds nothing that either model said."""
 
     row: int = Field(description="Counts the file's rows under the header from 0, empty ones included.")
-    cells: dict[str, str | None]
+    cells: dict[str, str | float | None]
     reason: str = Field("drawn for the audit", description="The same for every row.")
     round: int = Field(description="1 for the first rows, 2 for those of the first extension, and so on.")
     label: str | None = None

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, bindparam, func, insert, select, update
 
 from lnt.errors import ConflictError, NotFoundError
 from lnt.spec.audits import AuditLabel, AuditRow
-from lnt.store import Store
+from lnt.store import Store, cleanup
 from lnt.store.database import Now
 from lnt.store.files import experiment_folder
 from lnt.store.tables import audit_rows, audits, experiments, new_id
@@ -33,16 +33,16 @@ def sample_path(experiment: str, audit: str) -> str:
 def add(
     store: Store, experiment: str, against: str | None, sample: bytes, rows: Sequence[AuditRow], created_by: str | None
 ) -> str:
-    id = new_id()
-    store.files.write({sample_path(experiment, id): sample})
+    path = sample_path(experiment, id := new_id())
+    cleanup.begin_writing(store, [path], len(sample))
+    store.files.write({path: sample})
     with store.database.write() as connection:
-        if exists := connection.scalar(select(experiments.c.id).filter_by(id=experiment).with_for_update(read=True)):
-            audit = {"id": id, "experiment": experiment, "against": against, "created_by": created_by}
-            connection.execute(insert(audits).values(**audit, created_at=Now()))
-            _insert_rows(connection, id, 0, rows)
-    if not exists:
-        store.files.remove(experiment_folder(experiment))
-        raise NotFoundError(f"no experiment {experiment!r}")
+        if not connection.scalar(select(experiments.c.id).filter_by(id=experiment).with_for_update(read=True)):
+            raise NotFoundError(f"no experiment {experiment!r}")
+        cleanup.keep(connection, [path])
+        audit = {"id": id, "experiment": experiment, "against": against, "created_by": created_by}
+        connection.execute(insert(audits).values(**audit, created_at=Now()))
+        _insert_rows(connection, id, 0, rows)
     return id
 
 

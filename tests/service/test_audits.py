@@ -6,14 +6,14 @@ from lnt.store import backup
 from lnt_service import audits
 from tests.support import QUICK, loans, opened_store
 
-TRUTH = loans(400)["label"]
+TRUTH = pl.concat([loans(400)[:20], loans(1).clear(1), loans(400)[20:]])
 BRIEF = {"rules": [], "seeds": [0], "hyperparameters": {"teacher": "fixed", "epochs": 15}}
 
 
 @pytest.fixture(scope="module")
 def runs(service):
     """A good and a bad experiment, on a file whose row 20 is empty."""
-    right = pl.concat([loans(400, 20)[:20], loans(1).clear(1), loans(400, 20)[20:]])
+    right = TRUTH.with_columns(pl.when(pl.int_range(pl.len()) < 20).then("label"))
     wrong = right.with_columns(pl.col("label").replace({"default": "repaid", "repaid": "default"}))
     ids = [service.submit({"data": {"dataset": service.upload(table)}, **BRIEF}) for table in (right, wrong)]
     assert [service.metrics(id)["status"] for id in ids] == ["succeeded"] * 2
@@ -28,15 +28,13 @@ def audit(service, runs):
 
 
 def true_labels(rows):
-    return [{"row": row["row"], "label": TRUTH[row["row"] - (row["row"] > 20)].upper()} for row in rows]
+    return [{"row": row["row"], "label": TRUTH["label"][row["row"]].upper()} for row in rows]
 
 
 def test_an_audit_is_drawn_labeled_and_extended(service, runs, audit):
     route = f"/audits/{audit['id']}"
     assert (audit["count"], audit["remaining"], audit["verdict"]["outcome"]) == (20, 20, "inconclusive")
-    assert all(
-        float(row["cells"]["debt"]) == loans(400)["debt"][row["row"] - (row["row"] > 20)] for row in audit["rows"]
-    )
+    assert all(row["cells"] == TRUTH.drop("label").row(row["row"], named=True) for row in audit["rows"])
     labeled = service.put(f"{route}/labels", json={"labels": true_labels(audit["rows"])}).json()
     assert labeled == service.get(route).json()
     assert labeled["verdict"]["outcome"] == "helped"
