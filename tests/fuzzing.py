@@ -61,7 +61,12 @@ def _configuration(service):
         service.get(f"/sweeps/{sweep}", params={"wait": 100}).raise_for_status()
         give(f"{method} /datasets/", id=service.upload(loans(50)))
         give(f"{method} /sweeps/", id=sweep, name="heatmap")
-        give(f"{method} /experiments/", id=experiment, other=experiment, name="learning")
+        give(f"{method} /experiments/(?!.*audits)", id=experiment, other=experiment, name="learning")
+    audited = service.submit(QUICK | {"data": {"dataset": service.upload(loans(60, 20))}, "rules": LOAN_RULES})
+    service.metrics(audited)
+    audit = service.post(f"/experiments/{audited}/audits", json={"count": 2, "metric": "log_loss"}).json()["id"]
+    give("(GET|POST) /experiments/.*/audits", id=audited)
+    give("(GET|POST|PUT) /audits/", id=audit)
     service.put("/rule-sets/loans", json=LOAN_RULES).raise_for_status()
     give("(GET|PUT) /rule-sets/", name="loans")
     return "\n".join(sections)

@@ -3,26 +3,25 @@
 A list of an audit's rows is in the order of the draw, which tells their strata. Only `shown_order` is for people.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
 import numpy as np
 from pydantic import TypeAdapter
 
+from lnt import limits
 from lnt.data.classes import UNLABELED, Classes
-from lnt.data.columns import cells
 from lnt.data.table import Table
 from lnt.errors import ConflictError, InputError, located, unknown
 from lnt.evaluation.audits.estimation import audit_interval, rows_needed
 from lnt.evaluation.audits.sampling import Sample
 from lnt.evaluation.intervals import Interval
+from lnt.evaluation.notable_rows import whole_cells
 from lnt.evaluation.verdict import verdict
 from lnt.experiment.audited_run import AuditedRun
 from lnt.report.formatting import plural
 from lnt.spec.audits import (
-    AUDIT_ROUNDS,
-    AUDIT_ROWS,
     AuditExtension,
     AuditLabel,
     AuditLabels,
@@ -30,7 +29,10 @@ from lnt.spec.audits import (
     AuditRow,
 )
 from lnt.spec.base import validate
+from lnt.spec.data import ColumnType
 from lnt.spec.metrics import Verdict
+
+SaveLabels = Callable[[Sequence[AuditLabel]], None]
 
 
 def draw_sample(run: AuditedRun, other: AuditedRun | None, options: AuditOptions) -> Sample:
@@ -41,29 +43,31 @@ def draw_sample(run: AuditedRun, other: AuditedRun | None, options: AuditOptions
 
 def available_rows(sample: Sample, rows: Sequence[AuditRow]) -> int:
     """How many more rows an extension can draw."""
-    has_rounds_left = not rows or rows[-1].round < AUDIT_ROUNDS
-    return min(sample.size, AUDIT_ROWS) - len(rows) if has_rounds_left else 0
+    has_rounds_left = not rows or rows[-1].round < limits.AUDIT_ROUNDS
+    return min(sample.size, limits.AUDIT_ROWS) - len(rows) if has_rounds_left else 0
 
 
-def next_round(sample: Sample, table: Table, label: str, rows: Sequence[AuditRow], count: int | None) -> list[AuditRow]:
+def next_round(
+    sample: Sample, table: Table, hidden: set[str], rows: Sequence[AuditRow], count: int | None
+) -> list[AuditRow]:
     """Up to `count` rows that follow `rows` in the draw. By default it is as many again."""
     available = available_rows(sample, rows)
     if rows and not available:
         if len(rows) == sample.size:
             raise ConflictError("the audit already has every row whose label can change the gain")
-        most = f"{AUDIT_ROWS:,} rows and {AUDIT_ROUNDS} rounds"
+        most = f"{limits.AUDIT_ROWS:,} rows and {limits.AUDIT_ROUNDS} rounds"
         raise ConflictError(f"an audit has at most {most}; for more, label a test table")
     drawn = sample.pair.rows[len(rows) :][: min(count or len(rows), available)]
-    # The label column stays hidden, since it has the answers of any rows that `data.labeled` left unlabeled.
-    columns = {
-        name: cells.as_written(table.column(name, "category").gather(drawn)).to_list()
-        for name in table.frame.columns
-        if name != label
+    # Read as a number, a long identifier would lose digits, and a column in doubt would raise an error.
+    types: dict[str, ColumnType] = {
+        name: "category" if column.identifier or column.doubt else column.type
+        for name, column in table.profile.columns.items()
+        if name not in hidden
     }
     number = rows[-1].round + 1 if rows else 1
     return [
-        AuditRow(row=table.places.file_row(row), cells={name: each[at] for name, each in columns.items()}, round=number)
-        for at, row in enumerate(drawn.tolist())
+        AuditRow(row=table.places.file_row(row), cells=cells, round=number)
+        for row, cells in zip(drawn.tolist(), whole_cells(table.take(drawn).typed(types)), strict=True)
     ]
 
 
@@ -121,9 +125,12 @@ def audit_verdict(sample: Sample, rows: Sequence[AuditRow], of_two_runs: bool) -
 class Audit:
     """A few rows to label, whose labels give a verdict on two models. `Result.audit` makes one."""
 
-    def __init__(self, run: AuditedRun, other: AuditedRun | None, options: AuditOptions) -> None:
+    def __init__(
+        self, run: AuditedRun, other: AuditedRun | None, options: AuditOptions, save: SaveLabels | None
+    ) -> None:
+        self._save = save
         self._run, self._of_two_runs, self._sample = run, other is not None, draw_sample(run, other, options)
-        self._rows = next_round(self._sample, run.table, run.label, [], options.count)
+        self._rows = next_round(self._sample, run.table, run.hidden, [], options.count)
 
     def __repr__(self) -> str:
         return f"<lnt.Audit rows={len(self._rows)} remaining={len(self.remaining)} verdict={self.verdict.outcome}>"
@@ -148,14 +155,24 @@ class Audit:
     def label(self, labels: Mapping[int, Any] | None = None, skip: Iterable[int] = ()) -> Verdict:
         """Set the classes of some rows, where None clears one, and skip those that cannot be labeled."""
         by_row = {row.row: row for row in self._rows}
-        for given in checked_labels(AuditLabels.of(labels, skip).labels, self._rows, self.classes):
+        checked = checked_labels(AuditLabels.of(labels, skip).labels, self._rows, self.classes)
+        if self._save:
+            self._save(checked)
+        for given in checked:
             by_row[given.row] = by_row[given.row].model_copy(update={"label": given.label, "skipped": given.skip})
         self._rows = list(by_row.values())
+        return self.verdict
+
+    def ask(self) -> Verdict:
+        """Label the remaining rows from the keyboard, in a terminal or a notebook."""
+        from lnt.report.prompts import ask_audit_labels
+
+        ask_audit_labels(self.rows, self.classes, self.label)
         return self.verdict
 
     def extend(self, count: int | None = None) -> list[AuditRow]:
         """Draw more rows, by default as many again, and return them."""
         request = validate(TypeAdapter(AuditExtension), {"count": count})
-        added = next_round(self._sample, self._run.table, self._run.label, self._rows, request.count)
+        added = next_round(self._sample, self._run.table, self._run.hidden, self._rows, request.count)
         self._rows += added
         return shown_order(added)

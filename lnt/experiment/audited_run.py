@@ -28,6 +28,11 @@ def require_auditable(spec: Experiment) -> TableData:
     return spec.data
 
 
+def hidden_columns(data: TableData, table: Table) -> set[str]:
+    """The columns that are about labels. With `data.labeled`, they even hold the answers of unlabeled rows."""
+    return {table.profile.label(data.label), *filter(None, [data.chosen])}
+
+
 @dataclass(frozen=True)
 class AuditedRun:
     """What an audit needs of an experiment."""
@@ -35,7 +40,7 @@ class AuditedRun:
     metric: RequestedMetric
     table: Table
     label: str
-    """The training table's column of labels."""
+    hidden: set[str]
     unlabeled: Predictions
     """Under the experiment's present decision."""
 
@@ -49,7 +54,7 @@ class AuditedRun:
         if held_out and spec.decision:
             held_out = decide(held_out, spec.decision)[0]
         if held_out and held_out.unlabeled:
-            return cls(spec.metric, table, label, held_out.unlabeled)
+            return cls(spec.metric, table, label, hidden_columns(data, table), held_out.unlabeled)
         if label in table.frame and not table.frame[label].has_nulls() and not data.labeled:
             raise InputError("every row of the training table has a label, so there is none for an audit to ask for")
         raise ConflictError("an earlier lnt ran this experiment and kept no predictions for unlabeled rows; rerun it")
@@ -74,7 +79,7 @@ class AuditedRun:
 
     def _has_same_rows(self, other: Self, rows: Rows) -> bool:
         """Cells are compared, since a table may have been uploaded again with more labels, columns or rows."""
-        shared = [name for name in self.table.frame.columns if name in other.table.frame and name != self.label]
+        shared = [name for name in self.table.frame.columns if name in other.table.frame and name not in self.hidden]
         return bool(shared) and self.table.frame[shared][rows].equals(other.table.frame[shared][rows])
 
 

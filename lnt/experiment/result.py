@@ -12,7 +12,7 @@ from pydantic_core import to_json
 
 from lnt.data.table import Table
 from lnt.evaluation.predictions import Predictions
-from lnt.experiment.audit import Audit
+from lnt.experiment.audit import Audit, SaveLabels
 from lnt.experiment.audited_run import AuditedRun
 from lnt.experiment.deciding import decide, rescored
 from lnt.experiment.scoring import HeldOut
@@ -43,6 +43,8 @@ class Result:
     exhibits: PlotData
     table: Table | None = None
     """The training table, from which an audit shows rows."""
+    save_audited: SaveLabels | None = None
+    """For a project's run, it stores an audit's labels in the project."""
 
     def __repr__(self) -> str:
         metrics, verdict = self.metrics, self.metrics.verdict
@@ -74,7 +76,7 @@ class Result:
         The options are `metric`, which defaults to the experiment's, and the `seed` of the draw.
         """
         request = validate(TypeAdapter(AuditOptions), {"count": count, **options})
-        return Audit(self._audited(), against and against._audited(), request)
+        return Audit(self._audited(), against._audited() if against else None, request, self.save_audited)
 
     def _audited(self) -> AuditedRun:
         return AuditedRun.of(self.spec, self.table, self.held_out)

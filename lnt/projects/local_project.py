@@ -4,6 +4,8 @@ import getpass
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -22,7 +24,7 @@ from lnt.projects.state import State
 from lnt.settings import Settings
 from lnt.spec.projects import ProjectRequest, ProjectSummary, RunRequest
 from lnt.spec.reading import ReadOptions, log_notices
-from lnt.store import Store, datasets, projects
+from lnt.store import Store, datasets, project_labels, projects
 from lnt.store.dataset_files import table_files
 from lnt.store.migrations import migrate
 from lnt.store.tables import new_id
@@ -67,7 +69,8 @@ class Project(BaseProject):
         (outcome,) = run_experiments([taken.spec], taken.tables, watch)
         if isinstance(outcome, LntError):
             raise outcome
-        return outcome
+        save = partial(project_labels.save_audited, self._store, self.id, self._operations.caller)
+        return replace(outcome, save_audited=save)
 
     def delete(self) -> None:
         self._operations.delete()

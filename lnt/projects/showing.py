@@ -1,12 +1,11 @@
 """Rows as a person sees them, with whole cells and the words that rules match, and finding rows by a condition."""
 
-from datetime import datetime
-
 import numpy as np
 import polars as pl
 
 from lnt.data.splits import Rows
 from lnt.errors import InputError, located
+from lnt.evaluation.notable_rows import whole_cells
 from lnt.projects.state import State
 from lnt.rules import syntax
 from lnt.rules.columns.expressions import ColumnCompiler, truth_values
@@ -24,13 +23,9 @@ def shown_rows(state: State, positions: Rows, condition: str | None = None) -> l
         for row, column, start, end in sorted(set(found)):
             matches[row].append(Match(rule=rule, column=column, start=start, end=end))
     return [
-        ProjectRow(**vars(record), cells={name: _cell(value) for name, value in cells.items()}, matches=marked)
-        for record, cells, marked in zip(state.records(positions), frame.to_dicts(), matches, strict=True)
+        ProjectRow(**vars(record), cells=cells, matches=marked)
+        for record, cells, marked in zip(state.records(positions), whole_cells(frame), matches, strict=True)
     ]
-
-
-def _cell(value: str | float | datetime | None) -> str | float | None:
-    return value.isoformat().removesuffix("T00:00:00") if isinstance(value, datetime) else value
 
 
 def search(state: State, query: RowQuery) -> FoundRows:

@@ -6,11 +6,10 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, Field, TypeAdapter, model_validator
 
+from lnt import limits
 from lnt.spec.base import ClassName, Name, Request, validate
 from lnt.spec.metric_info import RequestedMetric
 from lnt.spec.metrics import Document, Verdict
-
-AUDIT_ROWS, AUDIT_ROUNDS, AUDITS = 1_000, 10, 100
 
 
 def _not_a_boolean(value: Any) -> Any:
@@ -19,7 +18,7 @@ def _not_a_boolean(value: Any) -> Any:
     return value
 
 
-Count = Annotated[int, Field(ge=1, le=AUDIT_ROWS), BeforeValidator(_not_a_boolean)]
+Count = Annotated[int, Field(ge=1, le=limits.AUDIT_ROWS), BeforeValidator(_not_a_boolean)]
 
 
 class AuditOptions(Request):
@@ -51,7 +50,7 @@ class AuditLabel(Request):
 
 
 class AuditLabels(Request):
-    labels: list[AuditLabel] = Field(max_length=AUDIT_ROWS)
+    labels: list[AuditLabel] = Field(max_length=limits.AUDIT_ROWS)
 
     @classmethod
     def of(cls, labels: Mapping[int, Any] | None, skip: Iterable[int]) -> Self:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, Row, Select, delete, func, insert, select, update
 
 from lnt.errors import ConflictError, located
+from lnt.spec.audits import AuditLabel
 from lnt.spec.projects import Batch, EditRecord, LabelEdit, Picked
 from lnt.spec.records import Page
 from lnt.store import Store, paging, projects
@@ -34,7 +35,8 @@ def save(
     """Store all of these edits, or raise an InputError and store none.
 
     `picked` is how their rows were picked, unless the project knows better because it handed a row out or has
-    labeled it before. A label may use a name that its class had earlier.
+    labeled it before. A label may use a name that its class had earlier. An audit's rows always count as picked
+    by the audit, and its labels replace none that were given in another way.
     """
     with store.database.write() as connection:
         definition, codes = projects.read(connection, id, lock=True).definition, {}
@@ -43,6 +45,9 @@ def save(
             for index, edit in enumerate(labels):
                 with located(index, "label", subject=f"row {edit.row}"):
                     codes[edit.row] = None if edit.label is None else definition.classes.code(edit.label)
+        if picked == "audit":
+            taken = _labeled_in_other_ways(connection, id, list(codes))
+            codes = {row: code for row, code in codes.items() if row not in taken}
         if not (rows := list(codes)):
             return Batch(batch=None, rows=[])
         handed = dict(_of_rows(connection, select(handouts.c.row, handouts.c.picked).filter_by(project=id), rows))
@@ -54,6 +59,7 @@ def save(
             | dict(_of_rows(connection, earlier, rows))
             | {row: how for row, how in handed.items() if how != "search"}
         )
+        known = {} if picked == "audit" else known
         batch = (connection.scalar(select(func.max(edits.c.batch)).where(edits.c.project == id)) or 0) + 1
         common = {"project": id, "batch": batch, "created_by": created_by, "created_at": _now(connection)}
         connection.execute(
@@ -61,6 +67,16 @@ def save(
             [common | {"row": row, "label": codes[row], "picked": known.get(row, picked)} for row in rows],
         )
     return Batch(batch=batch, rows=rows)
+
+
+def save_audited(store: Store, id: str, created_by: str | None, labels: Sequence[AuditLabel]) -> None:
+    save(store, id, [LabelEdit(row=given.row, label=given.label) for given in labels], created_by, "audit")
+
+
+def _labeled_in_other_ways(connection: Connection, id: str, rows: Sequence[int]) -> set[int]:
+    is_other = edits.c.label.is_not(None) & (edits.c.picked != "audit")
+    standing = select(edits.c.row, is_other).where(edits.c.project == id, edits.c.undone_at.is_(None))
+    return {row for row, other in dict(_of_rows(connection, standing.order_by(edits.c.number), rows)).items() if other}
 
 
 def undo(store: Store, id: str, caller: str | None, batch: int | None) -> Batch:

@@ -2,16 +2,17 @@
 
 from functools import lru_cache
 
+from lnt import limits
 from lnt.data.table import Table
 from lnt.errors import ConflictError, InputError, NotFoundError, located
 from lnt.evaluation.audits.sampling import Sample
 from lnt.experiment import audit_file, predictions_file
 from lnt.experiment.audit import audit_verdict, available_rows, checked_labels, draw_sample, next_round, shown_order
-from lnt.experiment.audited_run import AuditedRun, require_auditable
-from lnt.spec.audits import AUDITS, AuditLabels, AuditRecord, AuditRequest, AuditSummary
+from lnt.experiment.audited_run import AuditedRun, hidden_columns, require_auditable
+from lnt.spec.audits import AuditLabels, AuditRecord, AuditRequest, AuditSummary
 from lnt.spec.experiment import Experiment
 from lnt.spec.reading import NO_OPTIONS
-from lnt.store import Store, audits, experiments, models
+from lnt.store import Store, audits, experiments, models, project_labels, projects
 from lnt.store.files import predictions_path
 from lnt_service.stored_models import not_found_if_missing
 from lnt_service.uploads import read_table
@@ -19,8 +20,8 @@ from lnt_service.uploads import read_table
 
 def create(store: Store, experiment: str, request: AuditRequest, created_by: str | None) -> AuditRecord:
     run, other = _audited_run(store, experiment), None
-    if len(audits.of_experiment(store, experiment)) >= AUDITS:
-        raise ConflictError(f"an experiment has at most {AUDITS} audits; extend one of them")
+    if len(audits.of_experiment(store, experiment)) >= limits.AUDITS:
+        raise ConflictError(f"an experiment has at most {limits.AUDITS} audits; extend one of them")
     if request.against:
         with located("against", subject="against"):
             if request.against == experiment:
@@ -32,7 +33,7 @@ def create(store: Store, experiment: str, request: AuditRequest, created_by: str
             except ConflictError as error:
                 raise ConflictError(f"against: {error}") from None
     sample = draw_sample(run, other, request)
-    rows = next_round(sample, run.table, run.label, [], request.count)
+    rows = next_round(sample, run.table, run.hidden, [], request.count)
     return read(store, audits.add(store, experiment, request.against, audit_file.to_parquet(sample), rows, created_by))
 
 
@@ -53,8 +54,8 @@ def extend(store: Store, id: str, count: int | None) -> AuditRecord:
     audit = audits.get(store, id)
     spec = experiments.get(store, audit.experiment).spec
     table = _training_table(store, spec)
-    label = table.profile.label(require_auditable(spec).label)
-    added = next_round(_sample(store, audit.experiment, id), table, label, audit.rows, count)
+    hidden = hidden_columns(require_auditable(spec), table)
+    added = next_round(_sample(store, audit.experiment, id), table, hidden, audit.rows, count)
     audits.extend(store, id, len(audit.rows), added)
     return read(store, id)
 
@@ -62,6 +63,9 @@ def extend(store: Store, id: str, count: int | None) -> AuditRecord:
 def label(store: Store, id: str, request: AuditLabels, labeled_by: str | None) -> AuditRecord:
     audit = audits.get(store, id)
     labels = checked_labels(request.labels, audit.rows, _sample(store, audit.experiment, id).pair.classes)
+    # The project goes first, since it may refuse a class that only the other experiment has.
+    if project := projects.of_experiment(store, audit.experiment):
+        project_labels.save_audited(store, project, labeled_by, labels)
     audits.set_labels(store, id, labels, labeled_by)
     return read(store, id)
 

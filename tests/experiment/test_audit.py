@@ -1,3 +1,5 @@
+import io
+
 import polars as pl
 import pytest
 
@@ -53,7 +55,7 @@ def test_rows_show_neither_an_answer_nor_a_hidden_label(good, bad):
     assert [row.row for row in rows] == sorted({row.row for row in rows})
     assert len({row.reason for row in rows}) == 1
     assert all(row.cells.keys() == {"income", "debt", "home"} for row in rows)
-    assert [float(row.cells["debt"]) for row in rows] == [loans(600)["debt"][row.row] for row in rows]
+    assert [row.cells["debt"] for row in rows] == [loans(600)["debt"][row.row] for row in rows]
 
 
 def test_the_interval_stands_still_until_a_round_is_finished(good, bad):
@@ -70,6 +72,14 @@ def test_the_interval_stands_still_until_a_round_is_finished(good, bad):
     second = audit.label(true_labels(added))
     assert second.high - second.low < first.high - first.low
     assert audit.label({last.row: None}).low == -1
+
+
+def test_the_keyboard_labels_skips_undoes_and_resumes(good, monkeypatch):
+    audit = good.audit(4)
+    monkeypatch.setattr("sys.stdin", io.StringIO("1\nu\n2\nnonsense\ns\nq\nDEFAULT\n1\n"))
+    assert "remaining 2 rows" in audit.ask().summary
+    assert "1 skipped row" in audit.ask().summary
+    assert [row.label for row in audit.rows] == ["repaid", None, "default", "default"]
 
 
 def test_an_audit_follows_the_decision_and_ends_with_the_rows_that_matter(good):

@@ -80,11 +80,21 @@ def _use(service):
         paths += [f"/experiments/{id}{part}" for part in ("", "/metrics", "/history")]
         answer = service.post(f"/experiments/{id}/predict", json={"rows": rows}).raise_for_status()
         predictions[id] = {"rows": rows, "predictions": answer.json()["predictions"]}
+        if name == "distilled":
+            paths.append(_audit(service, id))
     toy = {"data": {"builtin": "toy", "unlabeled": 8, "validation": 8, "test": 8}}
     grid = {"hyperparameters.learning_rate": [0.01, 1e30], "hyperparameters.hidden_dim": [0]}
     sweep = service.post("/sweeps", json={"base": QUICK | toy, "grid": grid}).raise_for_status().json()["id"]
     service.get(f"/sweeps/{sweep}", params={"wait": 100})
     return [*paths, f"/sweeps/{sweep}"], predictions
+
+
+def _audit(service, experiment):
+    """The path of an audit with a finished round."""
+    audit = service.post(f"/experiments/{experiment}/audits", json={"count": 4, "metric": "log_loss", "seed": 0}).json()
+    labels = [{"row": row["row"], "label": "repaid"} for row in audit["rows"]]
+    service.put(f"/audits/{audit['id']}/labels", json={"labels": labels}).raise_for_status()
+    return f"/audits/{audit['id']}"
 
 
 def _essence(answer):

@@ -90,3 +90,14 @@ def test_a_backup_holds_audits(service, audit, store, tmp_path):
     backup.restore(store, tmp_path / "backup.zip")
     assert audits.read(store, audit["id"]).model_dump(mode="json") == labeled
     assert audits.extend(store, audit["id"], 3).count == 23
+
+
+def test_the_labels_of_a_projects_audit_join_the_project(service):
+    with lnt.Client(str(service.base_url)) as client:
+        project = client.create_project({"data": {"dataset": loans(100, 20)}})
+        client.wait(run := project.submit(seeds=[0], hyperparameters={"epochs": 2}))
+        other = client.submit({"data": {"dataset": loans(100, 30)}, **BRIEF})
+        client.wait(other)
+        audit = client.audit(run, 5, against=other, metric="log_loss")
+        client.label_audit(audit.id, {row.row: "repaid" for row in audit.rows})
+        assert [one.row for one in project.labels() if one.picked == "audit"] == [row.row for row in audit.rows]

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri, stdtrit
 
+from lnt import limits
 from lnt.evaluation.audits.belief import belief
 from lnt.evaluation.audits.influence import influence
 from lnt.evaluation.audits.sampling import Sample
@@ -13,7 +14,6 @@ from lnt.evaluation.intervals import Interval
 from lnt.evaluation.metrics import LEAST_LOG_PROB
 from lnt.evaluation.predictions import Codes, Predictions
 from lnt.rules.columns.firings import Floats
-from lnt.spec.audits import AUDIT_ROWS
 from lnt.spec.metric_info import METRIC_INFO, RequestedMetric
 
 _ERROR_RATE, _KEPT_FOR_EXTENSIONS = 0.05, 0.01
@@ -102,4 +102,4 @@ def rows_needed(metric: RequestedMetric, pair: Predictions, gain: float) -> int 
         return None
     errors = ndtri(1 - (_ERROR_RATE - _KEPT_FOR_EXTENSIONS) / 2) + ndtri(_POWER)
     rows = (errors * deviations.sum() / max(abs(gain), _GAIN_WORTH_FINDING)) ** 2
-    return min(max(10 * int(np.ceil(rows / 10)), _FEWEST_ROWS), size, AUDIT_ROWS)
+    return min(max(10 * int(np.ceil(rows / 10)), _FEWEST_ROWS), size, limits.AUDIT_ROWS)

@@ -42,4 +42,4 @@ async def label_audit(id: Id, request: AuditLabels, services: ServicesDep, calle
 @router.post("/audits/{id}/extend", responses=error_responses(400, 404, 409, 413))
 async def extend_audit(id: Id, services: ServicesDep, request: AuditExtension | None = None) -> AuditRecord:
     """Draw another round of rows. The interval stays valid, whatever the earlier rounds showed."""
-    return await services.pool.run_slow(audits.extend, services.store, id, request and request.count)
+    return await services.pool.run_slow(audits.extend, services.store, id, request.count if request else None)

@@ -177,3 +177,27 @@ def test_a_decision_is_changed_and_taken_back(shell, service):
     assert "never predicts the class '1'" in " ".join(shell(f"decide {id} --class 1 --threshold 1").out.split())
     assert shell(f"decide {id} --default --json").json == trained
     assert shell(f"decide {id}").code == 2
+
+
+def test_an_audit_is_labeled_from_a_spreadsheet_and_from_the_keyboard(shell, monkeypatch):
+    experiment = shell("submit spec.yaml").out.strip()
+    shell(f"watch {experiment}")
+    audit = shell(f"audit start {experiment} --count 4 --metric log_loss").out.strip()
+    lines = list(csv.reader(io.StringIO(shell(f"audit show {audit} --csv").out)))
+    assert lines[0] == ["row", "label", "income", "debt", "home"]
+    lines[1][1], lines[2][1] = "Repaid", "?"
+    Path("filled.csv").write_text("\n".join(map(",".join, lines)))
+    assert "remaining 2 rows" in shell(f"audit label {audit} --file filled.csv").out
+    assert "remaining 3 rows" in shell(f"audit extend {audit} --count 1").out
+    monkeypatch.setattr(sys, "stdin", io.StringIO("1\n1\n2\n"))
+    assert "the gain in log loss" in shell(f"audit label {audit}").out
+    rows = shell(f"audit show {audit} --json").json["rows"]
+    assert [row["label"] for row in rows] == ["repaid", None, "default", "default", "repaid"]
+    assert audit in shell(f"audit list {experiment}").out
+    assert shell(f"audit label {audit} --file train.csv").code == 2
+
+
+def test_an_audit_runs_with_no_service(shell, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.StringIO("2\n2\n"))
+    assert "95% interval" in shell("audit run spec.yaml --count 2 --metric log_loss --out labels.csv").out
+    assert [line["label"] for line in csv.DictReader(io.StringIO(Path("labels.csv").read_text()))] == ["repaid"] * 2
