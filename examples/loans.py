@@ -1,4 +1,4 @@
-"""Writes the made-up tables that the manual uses into the current folder: loans.csv, test.csv and new.csv.
+"""Writes the made-up tables that the manual uses into the current folder: loans.csv, test.csv and others.
 
 A loan tends to default once debt passes half of income, or 0.7 of it for a home owner. Income alone says nothing.
 """
@@ -20,4 +20,5 @@ def loans(rows, seed):
 loans(2_000, seed=0).with_columns(pl.when(pl.int_range(2_000) < 24).then("label")).write_csv("loans.csv")
 loans(1_000, seed=1).write_csv("test.csv")
 loans(3, seed=2).drop("label").write_csv("new.csv")
-print("Wrote loans.csv, with labels on 24 of its 2,000 rows, test.csv and new.csv.")
+loans(2_000, seed=3).drop("label").write_csv("unlabeled.csv")
+print("Wrote loans.csv, with labels on 24 of its 2,000 rows, unlabeled.csv, test.csv and new.csv.")

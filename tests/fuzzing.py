@@ -67,6 +67,11 @@ def _configuration(service):
     audit = service.post(f"/experiments/{audited}/audits", json={"count": 2, "metric": "log_loss"}).json()["id"]
     give("(GET|POST) /experiments/.*/audits", id=audited)
     give("(GET|POST|PUT) /audits/", id=audit)
+    for method in ("DELETE", "(GET|POST|PUT|PATCH)"):
+        request = {"data": {"dataset": service.upload(loans(50, labeled=20))}, "rules": LOAN_RULES}
+        project = service.post("/projects", json=request).json()["id"]
+        service.put(f"/projects/{project}/labels", json={"labels": [{"row": 30, "label": "repaid"}]}).raise_for_status()
+        give(f"{method} /projects/", id=project)
     service.put("/rule-sets/loans", json=LOAN_RULES).raise_for_status()
     give("(GET|PUT) /rule-sets/", name="loans")
     return "\n".join(sections)

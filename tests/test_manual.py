@@ -1,5 +1,6 @@
 """The README and the docs say only what works."""
 
+import io
 import json
 import os
 import re
@@ -48,13 +49,15 @@ def reader(service, trained, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples", ignore=shutil.ignore_patterns("data"))
     monkeypatch.chdir(tmp_path)
     runpy.run_path("examples/loans.py")
-    for table in (Path("loans.csv"), Path("test.csv")):
+    for table in (Path("loans.csv"), Path("test.csv"), Path("unlabeled.csv")):
         table.write_text("".join(table.read_text().splitlines(keepends=True)[:60]))
     shutil.copy("examples/rules.yaml", ".")
     Path("rules.json").write_text(json.dumps(LOAN_RULES))
     path = f"{Path(LNT).parent}{os.pathsep}{os.environ['PATH']}"
     for name, value in {"PATH": path, "LNT_URL": str(service.base_url), "id": trained}.items():
         monkeypatch.setenv(name, value)
+    monkeypatch.setenv("LNT_HOME", str(tmp_path / "home"))
+    monkeypatch.setattr("sys.stdin", io.StringIO("1\nq\n"))
 
 
 @pytest.fixture

@@ -86,7 +86,7 @@ def _use(service):
     grid = {"hyperparameters.learning_rate": [0.01, 1e30], "hyperparameters.hidden_dim": [0]}
     sweep = service.post("/sweeps", json={"base": QUICK | toy, "grid": grid}).raise_for_status().json()["id"]
     service.get(f"/sweeps/{sweep}", params={"wait": 100})
-    return [*paths, f"/sweeps/{sweep}"], predictions
+    return [*paths, *_project_paths(service), f"/sweeps/{sweep}"], predictions
 
 
 def _audit(service, experiment):
@@ -95,6 +95,16 @@ def _audit(service, experiment):
     labels = [{"row": row["row"], "label": "repaid"} for row in audit["rows"]]
     service.put(f"/audits/{audit['id']}/labels", json={"labels": labels}).raise_for_status()
     return f"/audits/{audit['id']}"
+
+
+def _project_paths(service):
+    request = {"data": {"dataset": service.upload(_table(12, 4))}, "rules": LOAN_RULES}
+    route = f"/projects/{service.post('/projects', json=request).raise_for_status().json()['id']}"
+    for row in service.get(f"{route}/next?count=3").json()["rows"]:
+        service.put(f"{route}/labels", json={"labels": [{"row": row["row"], "label": "default"}]}).raise_for_status()
+    service.post(f"{route}/labels/undo").raise_for_status()
+    service.patch(f"{route}/classes", json={"rename": {"default": "bad"}}).raise_for_status()
+    return [route, f"{route}/labels", f"{route}/edits"]
 
 
 def _essence(answer):
