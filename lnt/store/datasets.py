@@ -13,7 +13,7 @@ from lnt.spec.records import DatasetRecord, DatasetSummary, Page
 from lnt.store import Store, cleanup, paging
 from lnt.store.database import Now
 from lnt.store.files import dataset_path, upload_path
-from lnt.store.tables import datasets
+from lnt.store.tables import datasets, project_snapshots
 
 HOW_TO_UPLOAD = "upload the file to POST /datasets and give the id that it returns"
 _LISTING = select(*(datasets.c[field] for field in DatasetSummary.model_fields), datasets.c.number)
@@ -70,9 +70,11 @@ def _read_row(store: Store, id: str, query: Select[Any]) -> Row[Any]:
     return row
 
 
-def page(store: Store, limit: int, cursor: str | None) -> Page[DatasetSummary]:
+def page(store: Store, limit: int, cursor: str | None, snapshots: bool = True) -> Page[DatasetSummary]:
+    """`snapshots` are the copies of a project's table that hold the labels which its runs saw."""
+    query = _LISTING if snapshots else _LISTING.where(datasets.c.id.not_in(select(project_snapshots.c.dataset)))
     with store.database.read() as connection:
-        rows, next_cursor = paging.page(connection, _LISTING, limit=limit, cursor=cursor)
+        rows, next_cursor = paging.page(connection, query, limit=limit, cursor=cursor)
     return Page(items=[DatasetSummary(**row._asdict()) for row in rows], next=next_cursor)
 
 

@@ -8,7 +8,7 @@ const address = `/audits/${audit.id}`;
 
 function showProgress() {
   const { count, remaining, available, verdict } = audit;
-  Object.assign($("#audit progress"), { max: count, value: count - remaining });
+  Object.assign($("#audit progress"), { max: count || 1, value: count - remaining });
   $("#answered").textContent = `${count - remaining} of ${counted(count, "row")}`;
   const [finding, ...detail] = verdict.summary.split(": ");
   Object.assign($("#verdict"), { hidden: remaining > 0, className: `card verdict ${verdict.outcome}` });
@@ -31,7 +31,7 @@ const labeler = new Labeler({
 
 function showAudit() {
   showProgress();
-  labeler.show(audit.rows.map((row) => ({ ...row, reason: null })), "Every row has an answer. Go back with ↑ to correct one.");
+  labeler.show(audit.rows.map((row) => ({ ...row, reason: null })), audit.count ? "Every row has an answer. Go back with ↑ to correct one." : "There is nothing to label.");
 }
 
 $("#extend")?.addEventListener("click", ({ target }) =>

@@ -45,6 +45,8 @@ export class Labeler {
       const line = target.closest("tbody tr");
       if (line) this.#goTo(line.sectionRowIndex);
     });
+    // If a button kept the focus after a click of the mouse, Enter or the space bar would press it for the next row.
+    this.#element.addEventListener("click", ({ target, detail }) => detail && target.closest("button")?.blur());
     addEventListener("keydown", (event) => this.#onKey(event));
     addEventListener("beforeunload", (event) => this.#unsaved.length && event.preventDefault());
   }
@@ -144,7 +146,8 @@ export class Labeler {
 
   /** Answers are sent in order. One that the service cannot take just now is sent again until it can. */
   async #saveAll() {
-    $(".problem", this.#element).textContent = "";
+    const [problem, refused] = [$(".problem", this.#element), []];
+    problem.textContent = "";
     while (this.#unsaved.length) {
       const [edit] = this.#unsaved;
       try {
@@ -156,7 +159,9 @@ export class Labeler {
           continue;
         }
         Object.assign(edit.row, edit.before);
-        $(".problem", this.#element).textContent = `Row ${edit.row.row + 1} was not saved. ${error.message}`;
+        if (this.rows.includes(edit.row)) this.#position = this.rows.indexOf(edit.row);
+        refused.push(edit.row.row + 1);
+        problem.textContent = `Not saved: row ${refused.join(", ")}. ${error.message}`;
       }
       this.#unsaved.shift();
     }
@@ -181,7 +186,8 @@ export class Labeler {
     const row = this.#row;
     $("#no-row").hidden = Boolean(row);
     $("[data-action=view] span").textContent = this.#isGrid ? "One row" : "Grid";
-    $("#saving").textContent = this.#unsaved.length ? "Saving…" : this.#undoable.length ? "Saved" : "";
+    const isSaved = this.#undoable.length && !$(".problem", this.#element).textContent;
+    $("#saving").textContent = this.#unsaved.length ? "Saving…" : isSaved ? "Saved" : "";
     for (const button of $$("[data-action=undo]")) button.disabled = !this.#undoable.length;
     for (const button of $$("#class-buttons button")) {
       Object.assign(button, { disabled: !row, ariaPressed: String(button.value === row?.label) });

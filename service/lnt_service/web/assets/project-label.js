@@ -5,6 +5,7 @@ import { Labeler } from "./labeler.js";
 import { address, labelStore } from "./project.js";
 
 const BATCH = 10;
+const WAITING = "Choosing rows…";
 const RETRY_PAUSE = 1500;
 const isReview = $("#labeler").dataset.name === "review";
 // Two tabs get different rows, even if they share a token or there is none.
@@ -26,12 +27,12 @@ async function doubtedRows() {
 async function loadMore() {
   if (loading) return;
   loading = true;
-  labeler.say("Choosing rows…");
+  labeler.say(WAITING);
   for (;;) {
     try {
       const rows = await (isReview ? doubtedRows() : nextRows());
       const none = isReview ? "No label looks wrong to the model." : "No rows are left to label.";
-      labeler.append(rows, none);
+      labeler.append(rows, rows.length ? WAITING : none);
       break;
     } catch (error) {
       labeler.say(error.message);
