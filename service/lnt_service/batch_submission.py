@@ -4,11 +4,10 @@ from typing import IO
 
 from lnt.errors import InputError, NotFoundError
 from lnt.spec.batches import BatchOrder
-from lnt.spec.data import SENTENCE, TableData, TaggingData
 from lnt.spec.records import Accepted
 from lnt.store import Store, batches, datasets
 from lnt.store.named_models import Version
-from lnt_service.runs import training_record
+from lnt_service.runs import identifying_columns
 from lnt_service.stored_models import StoredModel
 
 
@@ -26,12 +25,3 @@ def submit_batch(
     reference = model.origin.reference if isinstance(model.origin, Version) else model.origin
     content = model.read()[1].to_bytes()
     return batches.add(store, order, content, rows, model=reference, seed=model.seed, created_by=created_by)
-
-
-def identifying_columns(store: Store, model: StoredModel) -> list[str]:
-    """Those of the training table, since a few new rows may not show which column identifies them."""
-    spec, profiles = training_record(store, model.origin)
-    if isinstance(spec.data, TaggingData):
-        return [SENTENCE, spec.data.columns[0]]
-    identifier = profiles[spec.data.dataset].identifier if isinstance(spec.data, TableData) else None
-    return [identifier] if identifier else []

@@ -3,7 +3,7 @@
 import io
 from collections.abc import Callable
 from contextlib import nullcontext
-from functools import lru_cache
+from functools import lru_cache, partial
 from pkgutil import resolve_name
 from typing import Any, NamedTuple, cast
 
@@ -25,13 +25,12 @@ from lnt.models.loading import KINDS, Predictor, model_from
 from lnt.rules.columns.binding import RuleSet, bind_rules
 from lnt.rules.columns.explaining import fired_rules
 from lnt.spec.base import validate
-from lnt.spec.data import SENTENCE, TableData, TaggingData
 from lnt.spec.distill import DistillExperiment
 from lnt.spec.prediction import CSV, PARQUET, Prediction, PredictionRequest
-from lnt.spec.reading import NO_OPTIONS, ReadOptions
-from lnt.store import Store, datasets, experiments
+from lnt.spec.reading import ReadOptions
+from lnt.store import Store, datasets
 from lnt.store.named_models import Version
-from lnt_service.runs import published_run
+from lnt_service.runs import identifying_columns, training_record
 from lnt_service.stored_models import StoredModel, find_model
 from lnt_service.uploads import read_table
 
@@ -107,20 +106,21 @@ def predict_as_json(
     return to_json(version | {"seed": stored.seed, "predictions": predictions} | findings | notices)
 
 
-def predict_as_csv(store: Store, id: str, dataset: str) -> bytes:
-    """The predictions of the first seed's model for a stored dataset, each beside the cells that identify its row."""
-    model = load_model(find_model(store, id, None)).model
-    data = experiments.get(store, id).spec.data
-    identifier = None
-    if isinstance(data, TableData):
-        identifier = datasets.profiles(store, {"dataset": data.dataset})[data.dataset].identifier
-    words = [SENTENCE, *list(model.columns)[:1]] if isinstance(data, TaggingData) else []
-    with located("dataset"):
-        table = _read_dataset(store, dataset, NO_OPTIONS)
-        identifier = identifier if identifier in table.frame.columns else table.profile.identifier
-        keys = RowKeys(optional=[*filter(None, [identifier]), *words], numbered=True)
-        Scoring([Part(table)], model.columns, model.predictions, keys).write_csv(file := io.BytesIO())
-    return file.getvalue()
+def predict_as_csv(store: Store, id: str, content: bytes, name: str, options: ReadOptions) -> bytes:
+    """For the page: JSON with the first seed's predictions for a file under `csv`, and any notices and warnings."""
+    stored = find_model(store, id, None)
+    model, table = load_model(stored).model, table_from_file(content, name, options)
+    if (rows := table.profile.file_rows or table.profile.rows) > limits.PREDICTED_DATASET_ROWS:
+        raise InputError(f"the file has {rows:,} rows; publish the model, and send the file from the model's page")
+    columns = [column for column in identifying_columns(store, stored) if column in table.frame]
+    check, keys = (
+        model.input_check(),
+        RowKeys((), columns or [*filter(None, [table.profile.identifier])], numbered=True),
+    )
+    scoring = Scoring([Part(table)], model.columns, partial(model.checked_predictions, check=check), keys)
+    scoring.write_csv(file := io.BytesIO())
+    findings = {"warnings": check.warnings, "broken_columns": check.broken_columns}
+    return to_json({"csv": file.getvalue().decode(), "notices": scoring.notices} | findings)
 
 
 def _parse_request(body: bytes) -> PredictionRequest:
@@ -152,12 +152,7 @@ def _read_dataset(store: Store, id: str, options: ReadOptions, most_rows: int | 
 @lru_cache(_CACHE_MODELS)
 def _rules_to_explain(store: Store, stored: StoredModel) -> tuple[RuleSet, Schema] | None:
     """Only the rules of a distillation name classes."""
-    if isinstance(stored.origin, Version):
-        run = published_run(store, stored.origin)
-        spec, profiles = run.spec, run.profiles
-    else:
-        spec = experiments.get(store, stored.origin).spec
-        profiles = datasets.profiles(store, spec.data.references)
+    spec, profiles = training_record(store, stored.origin)
     if not isinstance(spec, DistillExperiment):
         return None
     assert not isinstance(spec.rules, str), "a stored experiment holds its rules, not the name of a rule set"

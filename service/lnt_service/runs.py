@@ -2,14 +2,14 @@
 
 from pydantic import BaseModel, Field
 
-from lnt.spec.data import Profile
+from lnt.spec.data import SENTENCE, Profile, TableData, TaggingData
 from lnt.spec.experiment import Experiment
 from lnt.spec.metric_info import Metric
 from lnt.spec.metrics import Metrics
 from lnt.store import Store, datasets, experiments
 from lnt.store.files import predictions_path
 from lnt.store.named_models import Version, version_paths
-from lnt_service.stored_models import not_found_if_missing
+from lnt_service.stored_models import StoredModel, not_found_if_missing
 
 
 class Run(BaseModel):
@@ -48,3 +48,12 @@ def training_record(store: Store, origin: str | Version) -> tuple[Experiment, di
         return run.spec, run.profiles
     spec = experiments.get(store, origin).spec
     return spec, datasets.profiles(store, spec.data.references)
+
+
+def identifying_columns(store: Store, model: StoredModel) -> list[str]:
+    """Those of the training table, since a few new rows may not show which column identifies them."""
+    spec, profiles = training_record(store, model.origin)
+    if isinstance(spec.data, TaggingData):
+        return [SENTENCE, spec.data.columns[0]]
+    identifier = profiles[spec.data.dataset].identifier if isinstance(spec.data, TableData) else None
+    return [identifier] if identifier else []

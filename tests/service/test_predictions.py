@@ -60,9 +60,11 @@ def test_rows_a_dataset_and_the_download_reproduce_each_seeds_accuracy(service, 
             assert (TEST["label"] == pl.Series(labels)).mean() == pytest.approx(figures["model_accuracy"])
 
 
-def test_the_page_offers_a_datasets_answers_as_csv(service, trained):
-    dataset = service.record(trained)["spec"]["data"]["test"]
-    sheet = pl.read_csv(service.get(f"/ui/experiments/{trained}/predictions.csv", params={"dataset": dataset}).content)
+def test_the_page_offers_a_files_answers_as_csv_and_stores_nothing(service, trained):
+    dataset, tables = service.record(trained)["spec"]["data"]["test"], service.get("/datasets").json()
+    answer = service.post(f"/ui/experiments/{trained}/file/predict", files={"file": ("new.csv", TEST.write_csv())})
+    sheet = pl.read_csv(answer.json()["csv"].encode())
+    assert service.get("/datasets").json() == tables
     assert sheet.drop("row", "label").rows() == list(map(tuple, shares(predict(service, trained, dataset=dataset))))
 
 

@@ -72,7 +72,7 @@ def test_each_row_of_a_file_gets_one_answer_and_an_empty_row_an_empty_one(servic
     assert client.predict(trained, tmp_path / "new.csv") == client.predict(trained, dataset) == answers
     assert model.predictions(frame) == model.predictions(frame.to_dicts()) == answers
     assert model.predict(frame) == [answer["label"] for answer in answers]
-    sheet = service.get(f"/ui/experiments/{trained}/predictions.csv", params={"dataset": dataset.id}).text
+    sheet = service.post(f"/ui/experiments/{trained}/file/predict", files={"file": ("new.csv", NEW)}).json()["csv"]
     assert [row[:3] for row in csv.reader(io.StringIO(sheet))] == [
         ["row", "loan_id", "label"], ["1", "7", answers[0]["label"]], ["2", "", ""], ["3", "", ""],
         ["4", "9", answers[3]["label"]],
@@ -88,7 +88,7 @@ def test_a_bad_cell_to_predict_is_named_by_its_line_and_the_advice_works(
     assert service.post(
         route, content=content, headers={"Content-Type": "text/csv"}, params={"missing": "tbc"}
     ).is_success
-    sheet = service.get(f"/ui/experiments/{trained}/predictions.csv", params={"dataset": client.upload(path).id})
+    sheet = service.post(f"/ui/experiments/{trained}/file/predict", files={"file": ("new.csv", content)})
     assert "line 6: column 'income'" in sheet.json()["detail"][0]["msg"]
     monkeypatch.setattr("lnt.limits.PREDICTED_ROWS", 2)
     with pytest.raises(lnt.InputError, match=r"line 6: .*--missing tbc"):

@@ -25,7 +25,9 @@ def predict_batch(claim: Claim, files: Files, on_progress: Callable[[float], obj
     check, keys = model.input_check(), RowKeys(order.keep, order.keep_if_present, numbered=True)
     predict = partial(model.checked_predictions, check=check, explain=order.explain)
     with scratch_folder() as folder, (folder / "predictions").open("w+b") as output:
-        scoring = Scoring(_parts(order, files, rows_path, folder), model.columns, predict, keys, on_progress)
+        scoring = Scoring(
+            _parts(order, files, rows_path, folder), model.columns, predict, keys, on_progress, order.explain
+        )
         scoring.write_csv(output)
         files.write_from(batch_output_path(id, claim.attempt), output)
     result = BatchResult(

@@ -10,7 +10,19 @@ from typing import Annotated
 import typer
 
 from lnt.errors import InputError, LntError, NotFoundError
-from lnt_service.cli import admin, audits, jobs, models, named_models, projects, results, rules, serving, training
+from lnt_service.cli import (
+    admin,
+    audits,
+    batches,
+    jobs,
+    models,
+    named_models,
+    projects,
+    results,
+    rules,
+    serving,
+    training,
+)
 
 app = typer.Typer(
     help="Train a classifier from few labels, many unlabeled rows and the rules that you know.",
@@ -19,7 +31,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for module in (projects, audits, training, rules, models, named_models, jobs, results, serving, admin):
+for module in (projects, audits, training, rules, models, named_models, batches, jobs, results, serving, admin):
     app.add_typer(module.commands)
 
 

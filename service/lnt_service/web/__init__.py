@@ -9,6 +9,7 @@ from lnt_service.web import (
     experiments,
     formulas,
     listing,
+    named_models,
     predictions,
     projects,
     rule_editor,
@@ -30,6 +31,7 @@ for _module in (
     experiment_forms,
     listing,
     experiments,
+    named_models,
     predictions,
     static_files,
 ):

@@ -1,16 +1,17 @@
 """The page where a user gets a trained model's predictions for one row or for a whole file."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
-from fastapi import Request, Response
+from fastapi import File, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.routing import APIRoute
 
-from lnt.spec.base import Name
 from lnt.spec.data import SENTENCE, TableData, TaggingData, ToyData, by_position
 from lnt.spec.experiment import Experiment
 from lnt.store import experiments
 from lnt_service import previews, stored_models
+from lnt_service.api.datasets import Upload
 from lnt_service.api.dependencies import Id, Services, ServicesDep
 from lnt_service.api.disconnects import while_connected
 from lnt_service.predictions import predict_as_csv
@@ -68,11 +69,13 @@ async def _form_fields(services: Services, spec: Experiment) -> list[Field]:
     ]
 
 
-async def download_predictions(id: Id, dataset: Name, request: Request, services: ServicesDep) -> Response:
+async def predict_file(id: Id, form: Annotated[Upload, File()], request: Request, services: ServicesDep) -> Response:
+    """The file is never stored, so nothing is left behind if the user leaves meanwhile."""
+    file = await form.file.read(), form.file.filename or "", form.parsed()
     async with while_connected(request):
-        content = await services.prediction_pools.large.run_slow(predict_as_csv, services.store, id, dataset)
-    return Response(content, media_type="text/csv")
+        content = await services.prediction_pools.large.run_slow(predict_as_csv, services.store, id, *file)
+    return Response(content, media_type="application/json")
 
 
-# A script asks for this file, so its errors are JSON, as the API's are, and not a page.
-router.add_api_route("/ui/experiments/{id}/predictions.csv", download_predictions, route_class_override=APIRoute)
+# A script calls this, so its errors are JSON, as the API's are, and not a page.
+router.add_api_route("/ui/experiments/{id}/file/predict", predict_file, methods=["POST"], route_class_override=APIRoute)

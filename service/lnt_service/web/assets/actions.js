@@ -35,21 +35,21 @@ async function askForOptions(message, earlier) {
   return dialog.returnValue ? options : null;
 }
 
-async function uploadUntilSettled(file, action, options = new FormData()) {
+async function uploadUntilSettled(file, action, deliver, options = new FormData()) {
   try {
-    await action(await upload(file, options));
+    await action(await deliver(file, options));
   } catch (error) {
     const answer = NAMES_AN_OPTION.test(error.message) && (await askForOptions(error.message, options));
     if (!answer) throw error;
-    await uploadUntilSettled(file, action, answer);
+    await uploadUntilSettled(file, action, deliver, answer);
   }
 }
 
-/** Upload the file that is chosen in `input`, and pass its record on. */
-export function onUpload(input, action) {
+/** Upload the file that is chosen in `input`, and pass its record on. `deliver` may send it elsewhere than to the tables. */
+export function onUpload(input, action, deliver = upload) {
   input.addEventListener("change", async () => {
     const [file] = input.files;
-    if (file) await attempt(input.closest("label"), () => uploadUntilSettled(file, action));
+    if (file) await attempt(input.closest("label"), () => uploadUntilSettled(file, action, deliver));
     // Otherwise choosing the same file again, after correcting it, would fire no change event.
     input.value = "";
   });

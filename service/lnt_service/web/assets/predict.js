@@ -1,10 +1,10 @@
 import { onUpload } from "./actions.js";
-import { call, send } from "./api.js";
+import { call, launch } from "./api.js";
 import { $, $$, counted, download, el, meter, onSubmit, percent, table } from "./dom.js";
 import { reasons, warningNotes } from "./reasons.js";
 
 const SHOWN = 10;
-const PREVIEW_BYTES = 1_000_000;
+const SMALL_FILE_BYTES = 8 << 20;
 const { experiment } = $("#predictor").dataset;
 const predict = (body) => call("POST", `/experiments/${experiment}/predict`, body);
 
@@ -67,23 +67,31 @@ function summary(headings, cells) {
   return { ...Object.fromEntries(shown), ["confidence" in row ? "confidence" : "probability"]: share && percent(Number(share)) };
 }
 
+/** A small file is answered at once. A large one becomes a batch, and this page is left for that batch's. */
+async function predictFile(file, form) {
+  form.set("file", file);
+  if (file.size <= SMALL_FILE_BYTES) return { name: file.name, ...(await call("POST", `/ui/experiments/${experiment}/file/predict`, form)) };
+  form.set("model", experiment);
+  await launch("/batches", form);
+}
+
+function showFile(answer) {
+  if (!answer) return;
+  const { name, csv, notices } = answer;
+  const [headings, ...rows] = firstRows(csv, SHOWN + 2);
+  const first = rows.slice(0, SHOWN).map((cells) => summary(headings, cells));
+  const save = el("button.primary", "Download all as CSV");
+  save.addEventListener("click", () => download("predictions.csv", new Blob([csv], { type: "text/csv" })));
+  show(
+    el("p.muted", rows.length > SHOWN ? `The first ${SHOWN} answers for ${name}.` : `${counted(rows.length, "answer")} for ${name}.`),
+    ...warningNotes(answer),
+    ...notices.map((notice) => el("p.note.info.message", notice)),
+    first.length > 0 && table("Answers", Object.keys(first[0]), first.map(Object.values)),
+    el("p", save),
+  );
+}
+
 for (const input of $$("[data-upload]")) {
   input.addEventListener("change", () => show());
-  onUpload(input, async ({ id, name, notices }) => {
-    try {
-      const csv = await (await send("GET", `/ui/experiments/${experiment}/predictions.csv?dataset=${id}`)).blob();
-      const [headings, ...rows] = firstRows(await csv.slice(0, PREVIEW_BYTES).text(), SHOWN + 2);
-      const first = rows.slice(0, SHOWN).map((cells) => summary(headings, cells));
-      const save = el("button.primary", "Download all as CSV");
-      save.addEventListener("click", () => download("predictions.csv", csv));
-      show(
-        el("p.muted", rows.length > SHOWN ? `The first ${SHOWN} answers for ${name}.` : `${counted(rows.length, "answer")} for ${name}.`),
-        ...notices.map((notice) => el("p.note.info.message", notice)),
-        first.length > 0 && table("Answers", Object.keys(first[0]), first.map(Object.values)),
-        el("p", save),
-      );
-    } finally {
-      await send("DELETE", `/datasets/${id}`);
-    }
-  });
+  onUpload(input, showFile, predictFile);
 }
