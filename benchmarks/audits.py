@@ -17,17 +17,19 @@ import polars as pl
 import lnt
 from benchmarks.accuracy import with_labels
 from benchmarks.harness import markdown_table, options
-from lnt.evaluation.audits.estimation import audit_interval
+from lnt.evaluation.audits.estimation import round_intervals
 from lnt.evaluation.audits.sampling import Sample
+from lnt.evaluation.intervals import Interval
 from lnt.evaluation.metrics import gain
 from lnt.evaluation.predictions import Predictions
 from lnt.evaluation.verdict import verdict
 from lnt.experiment.predictions_file import from_parquet, to_parquet
 from lnt.experiment.scoring import HeldOut, score_fields
 from lnt.spec.metric_info import RequestedMetric
+from lnt.spec.metrics import Verdict
 from lnt.tasks.classification import Classification
 
-ROUNDS, REAL_GAIN = (40, 80, 160), 0.03
+ROUNDS, REAL_GAIN = [40, 80, 160], 0.03
 
 
 def trained(folder: Path, draw: int, kept: Path) -> HeldOut:
@@ -60,21 +62,23 @@ def audits(metric: RequestedMetric, held_out: HeldOut, repeats: int) -> Iterator
     own = score_fields(Classification(pair.classes, metric), held_out)["verdict"]
     right = "helped" if truth > 0 else "hurt"
 
-    def audited(rounds: list[int], random: np.random.Generator) -> list[Any]:
+    def audited(rounds: list[int], random: np.random.Generator) -> list[Verdict]:
         sample = Sample.draw(metric, pair, rounds[0], random)
-        ends = [sorted({min(end, sample.size) for end in rounds[: at + 1]} - {0}) for at in range(len(rounds))]
-        return [verdict(metric, audit_interval(sample, sample.pair.labels, each)) for each in ends]
+        ends = sorted({min(end, sample.size) for end in rounds} - {0})
+        return [
+            verdict(metric, each) for each in round_intervals(sample, sample.pair.labels, ends) or [Interval(0, 0, 0)]
+        ]
 
     for repeat in range(repeats):
         random = np.random.default_rng(repeat)
-        first, *later = audited(list(ROUNDS), random)
+        first = (rounds := audited(ROUNDS, random))[0]
         real = abs(truth) >= REAL_GAIN
         yield {
             "holds": first.low <= truth <= first.high,
-            "holds in every round": all(each.low <= truth <= each.high for each in (first, *later)),
+            "holds in every round": all(each.low <= truth <= each.high for each in rounds),
             "found without": own.outcome == right if real else None,
             "found": first.outcome == right if real else None,
-            "found by 160": later[-1].outcome == right if real else None,
+            "found by 160": min(rounds, key=lambda each: each.high - each.low).outcome == right if real else None,
             "found as offered": audited([own.audit_rows], random)[0].outcome == right
             if real and own.audit_rows
             else None,
@@ -89,7 +93,7 @@ def main() -> None:
     parser.add_argument("--tasks", nargs="+", help="the default is all of them")
     parser.add_argument("--metrics", nargs="+", default=get_args(RequestedMetric))
     parser.add_argument("--draws", type=int, nargs="+", default=[0, 1, 2])
-    parser.add_argument("--repeats", type=int, default=20)
+    parser.add_argument("--repeats", type=int, default=10)
     parser.add_argument("--keep", type=Path, help="a folder for the runs' predictions, so that they are trained once")
     given = parser.parse_args()
     suite = given.shared / "data/suite"

@@ -30,8 +30,12 @@ def audit_interval(sample: Sample, labels: Codes, rounds: Sequence[int]) -> Inte
     rows, negative where a row was skipped. With a probability of 95% the intervals of all rounds hold the truth at
     once, so the narrowest of them may be reported.
     """
-    intervals = [_interval(sample, labels[:n], z) for n, z in zip(rounds, critical_values(rounds), strict=True)]
+    intervals = round_intervals(sample, labels, rounds)
     return min(reversed(intervals), key=lambda interval: interval.high - interval.low, default=unknown(sample.metric))
+
+
+def round_intervals(sample: Sample, labels: Codes, rounds: Sequence[int]) -> list[Interval]:
+    return [_interval(sample, labels[:n], z) for n, z in zip(rounds, critical_values(rounds), strict=True)]
 
 
 def unknown(metric: RequestedMetric) -> Interval:
