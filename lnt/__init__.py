@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from lnt.client import Client
     from lnt.data.sql import read_sql
     from lnt.estimator import RuleClassifier
+    from lnt.experiment.audit import Audit
     from lnt.experiment.result import Result
     from lnt.methods.solver_layer.layer import SolverLayer
     from lnt.model_selection import LabeledKFold, labeled_scorer
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from lnt.spec.findings import InputWarning
 
 __all__ = [
+    "Audit",
     "Client",
     "DivergedError",
     "InputError",
@@ -44,6 +46,7 @@ __all__ = [
 
 # Imported on first use, so that the command line and the API start without torch.
 _HOMES = {
+    "Audit": "lnt.experiment.audit",
     "Client": "lnt.client",
     "InputWarning": "lnt.spec.findings",
     "LabeledKFold": "lnt.model_selection",

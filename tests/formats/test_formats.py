@@ -13,15 +13,18 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from lnt import methods
+from lnt.errors import ConflictError
 from lnt.experiment.predictions_file import read_scores
 from lnt.experiment.runner import run_experiments
 from lnt.models.archive import Archive, Manifest
 from lnt.models.loading import KINDS, read_model
+from lnt.spec.audits import AuditRequest
 from lnt.spec.experiment import EXPERIMENT
 from lnt.store import datasets, experiments, jobs, tables
 from lnt.store.backup import restore
 from lnt.store.dataset_files import read_tables
 from lnt.store.files import predictions_path
+from lnt_service import audits
 from tests.formats.write import CURRENT, TOKEN
 from tests.servers import postgres_database
 from tests.support import Service, opened_store
@@ -140,6 +143,15 @@ def test_its_experiments_can_be_compared_and_run_again(store, recorded):
         profiles = datasets.profiles(store, record.spec.data.references)
         assert {id: table.profile for id, table in read_tables(store.files, profiles).items()} == profiles
         methods.check(record.spec, profiles)
+
+
+def test_an_audit_of_a_run_from_before_audits_asks_for_a_rerun(store, folder, recorded):
+    id = next(iter(recorded["predictions"]))
+    if folder.name < "schema-0003":
+        with pytest.raises(ConflictError, match="rerun it"):
+            audits.create(store, id, AuditRequest(), None)
+    else:
+        assert audits.create(store, id, AuditRequest(count=2, metric="log_loss"), None).count == 2
 
 
 def test_its_queued_job_trains(store, recorded):
