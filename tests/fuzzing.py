@@ -72,6 +72,12 @@ def _configuration(service):
         project = service.post("/projects", json=request).json()["id"]
         service.put(f"/projects/{project}/labels", json={"labels": [{"row": 30, "label": "repaid"}]}).raise_for_status()
         give(f"{method} /projects/", id=project)
+    for method, name in (("DELETE", "doomed"), ("(GET|POST|PUT)", "loans")):
+        service.put(f"/models/{name}", json={"experiment": experiment}).raise_for_status()
+        batch = service.post("/batches", data={"model": name}, files={"file": ("a.csv", "x1,x2\n1,2")}).json()["id"]
+        service.get(f"/batches/{batch}", params={"wait": 100}).raise_for_status()
+        give(f"{method} /models/", name=name)
+        give(f"{method} /batches/", id=batch)
     service.put("/rule-sets/loans", json=LOAN_RULES).raise_for_status()
     give("(GET|PUT) /rule-sets/", name="loans")
     return "\n".join(sections)

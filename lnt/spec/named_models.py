@@ -4,7 +4,7 @@ import re
 from datetime import datetime
 from typing import Annotated, Self
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from lnt.spec.base import Name, Request
 from lnt.spec.comparison import Comparison
@@ -40,6 +40,8 @@ class Candidate(Request):
 
 
 class Publication(Candidate):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"version": 1}]})
+
     note: str | None = Field(None, max_length=1_000, pattern=r"^[^\x00]*$", description="Why, for the history.")
     accept_changes: bool = Field(False, description="Publish even if the columns or the classes change.")
     base_version: int | None = Field(

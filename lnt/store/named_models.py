@@ -58,7 +58,7 @@ _GET = _latest_and_pinned(select(model_versions))
 
 
 def find(store: Store, reference: str) -> Version:
-    """`reference` is `name` or `name@version`. Nothing is cached, so all processes see a new version at once."""
+    """`reference` is `name`, `name@latest` or `name@2`. Nothing is cached, so all processes see a new version at once."""
     return Version(*_read_row(store, reference, _FIND))
 
 
@@ -71,7 +71,9 @@ def _read_row(store: Store, reference: str, queries: tuple[Select[Any], Select[A
     name, pinned, version = reference.partition("@")
     number = int(version) if version.isdecimal() and len(version) < 10 else 0
     with store.database.read() as connection:
-        row = connection.execute(queries[bool(pinned)], {"name": name, "version": number}).first()
+        row = connection.execute(
+            queries[bool(pinned) and version != "latest"], {"name": name, "version": number}
+        ).first()
     if row is None:
         raise _not_found(store, name, version)
     return row

@@ -133,6 +133,16 @@ def test_its_models_predict_as_they_did(api, recorded):
         assert_holds(model.predictions(then["rows"]), then["predictions"], id)
 
 
+def test_its_published_models_and_batches_give_their_answers(api, recorded):
+    for version in recorded["answers"].get("/models", {"items": []})["items"]:
+        then = recorded["predictions"][version["experiment"]]
+        answer = api.post(f"/models/{version['name']}/predict", json={"rows": then["rows"]}).json()
+        assert_holds(answer["predictions"], then["predictions"])
+    for path, batch in recorded["answers"].items():
+        if path.startswith("/batches/"):
+            assert len(api.get(f"{path}/predictions.csv").text.splitlines()) == 1 + batch["rows"]
+
+
 def test_its_experiments_can_be_compared_and_run_again(store, recorded):
     for id in recorded["predictions"]:
         record = experiments.get(store, id)

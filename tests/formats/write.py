@@ -81,7 +81,7 @@ def _use(service):
         answer = service.post(f"/experiments/{id}/predict", json={"rows": rows}).raise_for_status()
         predictions[id] = {"rows": rows, "predictions": answer.json()["predictions"]}
         if name == "distilled":
-            paths.append(_audit(service, id))
+            paths += [_audit(service, id), *_shipping_paths(service, id)]
     toy = {"data": {"builtin": "toy", "unlabeled": 8, "validation": 8, "test": 8}}
     grid = {"hyperparameters.learning_rate": [0.01, 1e30], "hyperparameters.hidden_dim": [0]}
     sweep = service.post("/sweeps", json={"base": QUICK | toy, "grid": grid}).raise_for_status().json()["id"]
@@ -95,6 +95,16 @@ def _audit(service, experiment):
     labels = [{"row": row["row"], "label": "repaid"} for row in audit["rows"]]
     service.put(f"/audits/{audit['id']}/labels", json={"labels": labels}).raise_for_status()
     return f"/audits/{audit['id']}"
+
+
+def _shipping_paths(service, experiment):
+    """Those of a name with two versions, and of a batch that has succeeded."""
+    for publication in ({"experiment": experiment}, {"version": 1, "note": "Again"}):
+        service.put("/models/loans", json=publication).raise_for_status()
+    file = {"file": ("new.csv", _table(3, seed=2).write_csv())}
+    batch = f"/batches/{service.post('/batches', data={'model': 'loans'}, files=file).json()['id']}"
+    assert service.get(batch, params={"wait": 100}).json()["status"] == "succeeded"
+    return ["/models", "/models/loans", "/models/loans/preview?version=1", batch]
 
 
 def _project_paths(service):

@@ -27,7 +27,9 @@ _CSV: dict[int | str, dict[str, Any]] = {200: {"content": {"text/csv": {}}}}
 
 
 class BatchForm(TextOptions):
-    model: Name = Field(description="A published model's name, `name@version`, or an experiment's id.")
+    model: Name = Field(
+        description="A published model's name, `name@version`, or an experiment's id.", examples=["loans"]
+    )
     file: UploadFile | None = None
     dataset: Name | None = Field(None, description="The id of an uploaded dataset, in place of `file`.")
     seed: int | None = Field(None, description="The seed whose model is used. Defaults to the first.")

@@ -97,6 +97,39 @@ def test_an_experiment_is_submitted_watched_listed_shown_and_used(shell):
     }
 
 
+def test_a_model_is_published_rolled_back_and_used_by_name(shell, monkeypatch):
+    first = shell("submit spec.yaml").out.strip()
+    second = shell(f"rerun {first} --set data.ignore=[home]").out.strip()
+    shell(f"watch {first}"), shell(f"watch {second}")
+    assert "Published risk.eu@1." in shell(f"publish risk.eu {first}").out
+    assert "95% interval" in shell(f"publish risk.eu {second} --dry-run").out
+    refused = shell(f"publish risk.eu {second}")
+    assert (refused.code, "no longer reads the column 'home'" in refused.err) == (1, True)
+    shell(f"publish risk.eu {second} --accept-changes --note simpler")
+    assert shell("models rollback risk.eu --yes --json").json["restores"] == 1
+    assert "simpler" in shell("models show risk.eu").out
+    assert "risk.eu@3" in shell("models list").out
+    assert "did you mean 'risk.eu'?" in shell("predict risk.e test.csv").err
+
+    expected = shell(f"predict {first} test.csv --keep home").out
+    monkeypatch.setattr("lnt.batch.scoring.ROWS_AT_ONCE", 25)
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(Path("test.csv").read_bytes())))
+    piped = shell("predict risk.eu@latest - --keep home --json").json
+    lines = list(csv.DictReader(io.StringIO(expected)))
+    assert piped["rows"] == [{"home": line["home"]} for line in lines]
+    assert [each["label"] for each in piped["predictions"]] == [line["label"] for line in lines]
+    id = shell("batch submit risk.eu test.csv --keep home -o answers.csv").out.strip()
+    assert [line.partition(",")[2] for line in Path("answers.csv").read_text().splitlines()] == expected.splitlines()
+    assert id in shell("batch list").out
+
+    Path("test.csv").write_text("income,debt,home\n" + "50000,100,own\n" * 40 + "50000,much,own\n")
+    refused = shell("predict risk.eu test.csv -o answers.csv")
+    assert (refused.code, "line 42" in refused.err, len(Path("answers.csv").read_text().splitlines())) == (2, True, 61)
+    Path("test.csv").write_text("income,debt,home\n" + "50000,,own\n" * 40)
+    for line in ("predict risk.eu test.csv -o broken.csv", "batch submit risk.eu test.csv -o broken.csv"):
+        assert (shell(line).code, Path("broken.csv").exists()) == (4, False)
+
+
 def test_a_rerun_is_compared_with_its_original(shell):
     first = shell("submit spec.yaml").out.strip()
     second = shell(f"rerun {first} --set rules.light.weight=4 --json").json["id"]
