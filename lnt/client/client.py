@@ -395,10 +395,10 @@ class Client:
         """Remove a sweep with all its experiments."""
         self._send("DELETE", "sweeps", id)
 
-    def check_rules(self, data: Mapping[str, Any], rules: Rules) -> RuleCheckResult:
-        """Each rule's statistics, without training. `data` and `rules` are as in a spec."""
+    def check_rules(self, data: Mapping[str, Any], rules: Rules, **fields: Any) -> RuleCheckResult:
+        """Each rule's statistics, without training. The arguments, such as `kind`, are as in a spec."""
         with self._local_files(Path()) as local:
-            answer = self._send("POST", "rules", "check", body=local.resolve({"data": data, "rules": rules}))
+            answer = self._send("POST", "rules", "check", body=local.resolve({"data": data, "rules": rules} | fields))
         self._discard(local)
         return RuleCheckResult.model_validate_json(answer)
 

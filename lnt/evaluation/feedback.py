@@ -32,7 +32,7 @@ def feedback(checker: RuleChecker, drafts: Sequence[dict[str, Any]], focus: int 
         else:
             errors[index] = InputError(str(result).removeprefix(f"rule {rule.name!r}: "), result.location)
     firings = checker.firings(list(applied.values()))
-    answers = {index: RuleFeedback(mistake=_mistake(error, drafts[index])) for index, error in errors.items()}
+    answers = {index: RuleFeedback(mistake=as_mistake(error, drafts[index])) for index, error in errors.items()}
     for (index, one), figures in zip(applied.items(), checker.table(firings), strict=True):
         warnings = [warning.removeprefix(f"Rule {figures.name!r}: ") for warning in one.warnings]
         answers[index] = RuleFeedback(figures=figures, warnings=warnings)
@@ -62,14 +62,14 @@ def _read(drafts: Sequence[dict[str, Any]]) -> tuple[dict[int, Rule], dict[int, 
     return rules, errors
 
 
-def _mistake(error: InputError, draft: dict[str, Any]) -> Mistake:
-    field, message, when = str(error.location[0]) if error.location else None, str(error), draft.get("when")
+def as_mistake(error: InputError, draft: dict[str, Any]) -> Mistake:
+    field, message = str(error.location[0]) if error.location else None, str(error)
     found = None
-    if field == "when" and isinstance(when, str):
+    if field in ("when", "formula") and isinstance(text := draft.get(field), str):
         if position := _POSITION.match(message):
-            found = _WORD.match(when, int(position[1]) - 1)
+            found = _WORD.match(text, int(position[1]) - 1)
         elif name := _UNKNOWN.match(message):
-            found = re.search(rf"(?<![\w'\"]){re.escape(name[1])}(?!\w)", when)
+            found = re.search(rf"(?<![\w'\"]){re.escape(name[1])}(?!\w)", text)
     return Mistake(field=field, message=message, span=found.span() if found else None)
 
 

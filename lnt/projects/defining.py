@@ -12,9 +12,10 @@ from lnt.errors import ConflictError, InputError, NotFoundError, located, neares
 from lnt.projects.tables import load_table, part_of
 from lnt.rules.columns.binding import bind_rules
 from lnt.rules.mistakes import check_rules
+from lnt.spec.base import validate
 from lnt.spec.data import Profile, TableData
 from lnt.spec.projects import ClassChanges, ProjectChanges, ProjectRequest, RulesChange
-from lnt.spec.rules import Rule, named_classes
+from lnt.spec.rules import RULES, Rule, named_classes
 from lnt.store import Store, datasets, rule_sets
 from lnt.store.dataset_files import read_tables
 from lnt.store.project_definition import Definition, ProjectClasses
@@ -156,7 +157,8 @@ def _renamed(rules: Sequence[Rule], classes: ProjectClasses) -> list[Rule]:
 
 def _resolved(store: Store, rules: list[Rule] | str) -> list[Rule]:
     try:
-        return rule_sets.get(store, rules).rules if isinstance(rules, str) else rules
+        with located("rules"):
+            return validate(RULES, rule_sets.get(store, rules).as_written()) if isinstance(rules, str) else rules
     except NotFoundError as error:
         raise InputError(str(error), ("rules",)) from None
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 
 from lnt import limits
 from lnt.spec.base import ColumnName, Device, Formula, Name, Request
@@ -49,5 +49,9 @@ class FeatureSelectionExperiment(BaseExperiment):
     groups: dict[Name, list[ColumnName]] = Field(
         {}, max_length=limits.COLUMNS, description="Named lists of columns, for formulas and the `group` selector."
     )
-    rules: Annotated[list[SelectionRule], Field(max_length=limits.RULES), AfterValidator(named)] = Field([])
+    rules: Annotated[
+        Annotated[list[SelectionRule], Field(max_length=limits.RULES), AfterValidator(named), Tag("<list>")]
+        | Annotated[Name, Tag("<name>")],
+        Discriminator(lambda value: "<name>" if isinstance(value, str) else "<list>"),
+    ] = Field([], description="A list of rules, or the name of a rule set.")
     hyperparameters: SelectionHyperparameters = Field(default_factory=SelectionHyperparameters)

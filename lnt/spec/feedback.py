@@ -17,7 +17,9 @@ class FeedbackRequest(WithoutTestRows):
 class Mistake(BaseModel):
     field: str | None
     message: str
-    span: tuple[int, int] | None = Field(None, description="The characters of `when` at fault, as a slice.")
+    span: tuple[int, int] | None = Field(
+        None, description="The characters of `when` or `formula` at fault, as a slice."
+    )
 
 
 class RuleFeedback(BaseModel):

@@ -11,6 +11,7 @@ from lnt.spec.data import TableData, TaggingData, ToyData, source
 from lnt.spec.rules import (
     BaseRule,
     ConditionalRule,
+    FormulaRule,
     LinearRule,
     NamedRule,
     TermRule,
@@ -27,12 +28,6 @@ _NUMBER = Annotated[float, Field(ge=0, le=HARD_RHO), Tag("<given>")]
 _WORD_OR_NUMBER = Discriminator(lambda value: "<word>" if isinstance(value, str) else "<given>")
 Rho = Annotated[_NUMBER | Annotated[Literal["auto", "learned"], Tag("<word>")], _WORD_OR_NUMBER]
 LayerRho = Annotated[_NUMBER | Annotated[Literal["auto", "learned", "hard"], Tag("<word>")], _WORD_OR_NUMBER]
-
-
-class FormulaRule(NamedRule):
-    formula: Formula = Field(
-        examples=["forall t: pos[t] in ('NN', 'NNS') -> label[t] in ('B-NP', 'I-NP')", "age < 21 -> label != '>50K'"],
-    )
 
 
 class LogicRule(FormulaRule):

@@ -1,7 +1,7 @@
 """Saved rule sets, and checking rules without training."""
 
 from datetime import datetime
-from typing import Annotated, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Discriminator, Field, Tag, model_validator
 
@@ -9,12 +9,14 @@ from lnt.spec.base import Request
 from lnt.spec.comparison import RuleChange
 from lnt.spec.data import Data, TableData, ToyData
 from lnt.spec.metrics import Document, RuleFigures
-from lnt.spec.rules import Rule, Rules, RulesOrName
+from lnt.spec.rules import RulesOrName
+from lnt.spec.saved_rules import SavedRule, SavedRules
 
 
 class WithoutTestRows(Request):
     """A request that may read training and validation rows only. Any test table that it names is dropped."""
 
+    kind: Literal["distill"] = "distill"
     data: Data = Field(default_factory=ToyData)
 
     @model_validator(mode="after")
@@ -35,7 +37,7 @@ class RuleCheckResult(Document):
 
 
 class RuleSetDraft(Request):
-    rules: Rules
+    rules: SavedRules
     description: str | None = Field(None, max_length=10_000, pattern=r"^[^\x00]*$")
     base_version: int | None = Field(
         None, ge=0, description="The version that was edited, or 0 for a new set. It must still be the latest."
@@ -43,7 +45,7 @@ class RuleSetDraft(Request):
 
 
 DraftOrRules = Annotated[
-    Annotated[RuleSetDraft, Tag("<draft>")] | Annotated[Rules, Tag("<list>")],
+    Annotated[RuleSetDraft, Tag("<draft>")] | Annotated[SavedRules, Tag("<list>")],
     Discriminator(lambda body: "<list>" if isinstance(body, list) else "<draft>"),
 ]
 
@@ -64,7 +66,11 @@ class RuleSetSummary(BaseModel):
 
 
 class RuleSetRecord(RuleSetSummary):
-    rules: list[Rule]
+    rules: list[SavedRule]
+
+    def as_written(self) -> list[dict[str, Any]]:
+        """The rules without their default values, in which form any kind of experiment that suits them takes them."""
+        return [rule.model_dump(exclude_defaults=True) for rule in self.rules]
 
 
 class RuleSetDiff(BaseModel):

@@ -29,6 +29,12 @@ class NamedRule(Request):
 R = TypeVar("R", bound=NamedRule)
 
 
+class FormulaRule(NamedRule):
+    formula: Formula = Field(
+        examples=["forall t: pos[t] in ('NN', 'NNS') -> label[t] in ('B-NP', 'I-NP')", "age < 21 -> label != '>50K'"],
+    )
+
+
 class BaseRule(NamedRule):
     temperature_scale: float = Field(1.0, gt=0, le=1e9)
 
@@ -62,8 +68,8 @@ class ConditionalRule(BaseRule):
     def _is_no_formula(cls, given: Any) -> Any:
         if isinstance(given, dict) and "formula" in given and "when" not in given:
             raise ValueError(
-                "a formula goes only in the rules of an experiment whose kind is 'logic_layer' or "
-                "'feature_selection'; here, give 'when' and 'then'"
+                "a formula goes only in the rules of an experiment whose kind is 'logic_layer', "
+                "'feature_selection' or 'solver_layer'; name that kind, or here, give 'when' and 'then'"
             )
         return given
 

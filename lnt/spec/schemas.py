@@ -6,19 +6,19 @@ from pydantic import TypeAdapter
 
 from lnt.spec.base import Request
 from lnt.spec.experiment import EXPERIMENT
-from lnt.spec.rules import Rules
+from lnt.spec.saved_rules import SavedRules
 from lnt.spec.sweeps import SweepRequest
 
 
 class RulesFile(Request):
-    rules: Rules
+    rules: SavedRules
 
 
 def json_schemas() -> dict[str, dict[str, Any]]:
     """By the name of the file that each is published in."""
     shapes: dict[str, TypeAdapter[Any]] = {
         "experiment": EXPERIMENT,
-        "rules": TypeAdapter(Rules | RulesFile),
+        "rules": TypeAdapter(SavedRules | RulesFile),
         "sweep": TypeAdapter(SweepRequest),
     }
     return {f"{name}.schema.json": _for_editors(shape.json_schema()) for name, shape in shapes.items()}

@@ -1,13 +1,14 @@
 """A request for a solver-layer experiment, which learns symbols from labels that a logical theory derives from them."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Discriminator, Field, Tag, model_validator
 
 from lnt import limits
 from lnt.spec.base import Device, Formula, Name, Request
 from lnt.spec.common import BaseExperiment
 from lnt.spec.data import Datasets
+from lnt.spec.rules import FormulaRule
 
 SOLVER_SECONDS = 10.0
 
@@ -19,7 +20,7 @@ class TheorySpec(Request):
     inputs: Domains = Field(description="Read by a network from the images or vectors of the same name.")
     hidden: Domains = Field({}, description="Auxiliary variables, which have no array.")
     outputs: Domains = Field(description="Found by the solver, and labeled by the arrays of the same name.")
-    constraints: list[Formula] = Field(min_length=1, max_length=limits.RULES)
+    constraints: list[Formula] = Field([], max_length=limits.RULES)
 
 
 class SolverHyperparameters(Request):
@@ -41,4 +42,20 @@ class SolverLayerExperiment(BaseExperiment):
     kind: Literal["solver_layer"] = "solver_layer"
     data: Datasets = Field(description="Each is an .npz file with an array for every input and output.")
     theory: TheorySpec
+    rules: Annotated[
+        Annotated[list[FormulaRule], Field(max_length=limits.RULES), Tag("<list>")] | Annotated[Name, Tag("<name>")],
+        Discriminator(lambda value: "<name>" if isinstance(value, str) else "<list>"),
+    ] = Field([], description="More constraints: formulas, or a rule set's name.", exclude_if=lambda rules: not rules)
     hyperparameters: SolverHyperparameters = Field(default_factory=SolverHyperparameters)
+
+    @model_validator(mode="after")
+    def _move_rules_into_the_theory(self) -> Self:
+        if isinstance(self.rules, str):
+            return self
+        if any(rule.weight not in (0, 1) for rule in self.rules):
+            raise ValueError("a constraint always holds, so its weight is 1, or 0 to leave it out")
+        constraints = [*self.theory.constraints, *(rule.formula for rule in self.rules if rule.weight)]
+        if not 0 < len(constraints) <= limits.RULES:
+            raise ValueError(f"give from 1 to {limits.RULES:,} formulas in theory.constraints and rules together")
+        self.theory, self.rules = self.theory.model_copy(update={"constraints": constraints}), []
+        return self

@@ -6,7 +6,8 @@ from sqlalchemy.exc import IntegrityError
 from lnt.errors import ConflictError, NotFoundError, unknown
 from lnt.spec.comparison import rule_changes
 from lnt.spec.rule_sets import RuleSetDiff, RuleSetDraft, RuleSetRecord, RuleSetSummary
-from lnt.spec.rules import RULES, Rule, builtin_rule_sets
+from lnt.spec.rules import Rule, builtin_rule_sets
+from lnt.spec.saved_rules import SAVED_RULES
 from lnt.store import Store
 from lnt.store.database import Now
 from lnt.store.tables import rule_sets
@@ -18,7 +19,7 @@ def save(store: Store, name: str, draft: RuleSetDraft, created_by: str | None) -
     """Saving what the latest version already holds returns that version, so a repeated request is harmless."""
     if name in builtin_rule_sets():
         raise ConflictError(f"{name!r} is a built-in rule set; choose another name")
-    content = {"rules": RULES.dump_json(draft.rules).decode(), "description": draft.description}
+    content = {"rules": SAVED_RULES.dump_json(draft.rules).decode(), "description": draft.description}
     latest = select(rule_sets).where(rule_sets.c.name == name).order_by(rule_sets.c.version.desc()).limit(1)
     try:
         with store.database.write() as connection:
@@ -51,7 +52,9 @@ def of_project(id: str) -> str:
 
 def add_to_project(connection: Connection, id: str, version: int, rules: list[Rule], created_by: str | None) -> None:
     row = {"name": of_project(id), "version": version, "rule_count": len(rules), "created_by": created_by}
-    connection.execute(insert(rule_sets).values(**row, rules=RULES.dump_json(rules).decode(), created_at=Now()))
+    connection.execute(
+        insert(rule_sets).values(**row, rules=SAVED_RULES.dump_json(list(rules)).decode(), created_at=Now())
+    )
 
 
 def remove_of_project(connection: Connection, id: str) -> None:
@@ -75,7 +78,7 @@ def get(store: Store, reference: str) -> RuleSetRecord:
             if name in known
             else unknown("rule set", name, known)
         )
-    return RuleSetRecord(**row._asdict() | {"rules": RULES.validate_json(row.rules)})
+    return RuleSetRecord(**row._asdict() | {"rules": SAVED_RULES.validate_json(row.rules)})
 
 
 def latest_versions(store: Store) -> list[RuleSetSummary]:

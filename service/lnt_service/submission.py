@@ -1,9 +1,12 @@
 """Checking an experiment and putting it in the queue. This runs in the process pool, since a check can be slow."""
 
-from typing import TypeVar, cast
+from typing import TypeVar
+
+from pydantic import TypeAdapter
 
 from lnt import methods
-from lnt.errors import InputError, NotFoundError
+from lnt.errors import InputError, NotFoundError, located
+from lnt.spec.base import validate
 from lnt.spec.distill import DistillExperiment
 from lnt.spec.experiment import Experiment
 from lnt.spec.records import Accepted
@@ -33,7 +36,9 @@ def resolve_rules(store: Store, request: Request) -> tuple[Request, str | None]:
         rule_set = rule_sets.get(store, name)
     except NotFoundError as error:
         raise InputError(str(error), ("rules",)) from None
-    return cast(Request, request.model_validate(dict(request) | {"rules": rule_set.rules})), rule_set.reference
+    with located(subject=f"rule set {rule_set.reference!r}"):
+        resolved = validate(TypeAdapter(type(request)), dict(request) | {"rules": rule_set.as_written()})
+    return resolved, rule_set.reference
 
 
 def warm_up() -> None:

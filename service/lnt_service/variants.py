@@ -93,6 +93,9 @@ class Variants:
             resolved, rule_set = resolve_rules(self._store, spec)
             self._rule_sets[spec.kind, name] = dict(resolved)["rules"], rule_set
         rules, rule_set = self._rule_sets[spec.kind, name]
+        if spec.kind == "solver_layer":
+            # Its rules become part of its theory, which may differ from point to point.
+            return resolve_rules(self._store, spec.model_copy(update={"rules": rule_set}))
         return spec.model_copy(update={"rules": rules}), rule_set
 
     def _check(self, spec: Experiment) -> None:

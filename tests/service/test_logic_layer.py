@@ -67,9 +67,9 @@ def test_a_ragged_line_and_an_unknown_tag_are_refused_by_name(service, spec):
 
 
 def test_a_formula_outside_its_kinds_is_told_where_it_belongs(service):
-    for response in (service.post("/experiments", json={"rules": RULES}), service.put("/rule-sets/tags", json=RULES)):
-        assert response.status_code == 422
-        assert all("kind is 'logic_layer'" in problem["msg"] for problem in response.json()["detail"])
+    response = service.post("/experiments", json={"rules": RULES})
+    assert response.status_code == 422
+    assert all("kind is 'logic_layer'" in problem["msg"] for problem in response.json()["detail"])
 
 
 def test_a_sweep_runs_over_the_rho_of_a_saved_linear_rule(service):

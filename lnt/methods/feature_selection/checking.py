@@ -31,6 +31,7 @@ class Checked:
 
 
 def check(spec: FeatureSelectionExperiment, profiles: Mapping[str, Profile]) -> Checked:
+    assert not isinstance(spec.rules, str), "a rule set's name is resolved before an experiment is checked"
     schema, given = resolve_schema(spec.data, profiles), spec.hyperparameters
     if spec.data.class_prior is not None:
         raise InputError("feature selection takes no class_prior; leave it out", ("data", "class_prior"))

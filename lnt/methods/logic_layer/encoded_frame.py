@@ -1,7 +1,8 @@
-"""A frame encoded for a network and its rules, with the means to compute logits and count violations on its rows."""
+"""A frame encoded for the rules, with the means to compute logits and count violations on its rows."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -14,7 +15,6 @@ from lnt.data.splits import Rows
 from lnt.methods.logic_layer.batches import ROWS_AT_ONCE, Batch, Examples
 from lnt.methods.logic_layer.decoding import Chain
 from lnt.methods.logic_layer.layer_rules import WORDS, LayerRules
-from lnt.methods.logic_layer.networks import Encoder, network_inputs
 from lnt.rules.logic.network import LogicNetwork, Run
 from lnt.rules.logic.transitions import tabulate
 
@@ -40,16 +40,10 @@ class EncodedFrame:
     """`sentences` numbers the sentence of each row, and is None for a table."""
 
     def __init__(
-        self,
-        frame: pl.DataFrame,
-        sentences: NDArray[np.int64] | None,
-        encoder: Encoder,
-        rules: LayerRules,
-        circuit: LogicNetwork,
+        self, frame: pl.DataFrame, sentences: NDArray[np.int64] | None, rules: LayerRules, circuit: LogicNetwork
     ) -> None:
         self.device, self.sentences, self._rules = circuit.prototype.device, sentences, circuit
-        self._conditions, features = rules.evaluate(frame, sentences)
-        self.inputs = network_inputs(encoder, frame, features, self.device)
+        self._conditions, self.rule_features = rules.evaluate(frame, sentences)
         (self._layer,) = rules.plan.graph.layers
         self._classes, self._transitions = self._layer.width or 0, None
         if rules.plan.transitions and sentences is not None:
@@ -67,11 +61,11 @@ class EncodedFrame:
         masks = {} if self.sentences is None else {WORDS: batch.mask}
         return self._rules.start(conditions=batch.take(self._conditions), masks=masks, ignore_padding=True)
 
-    def logits(self, network: nn.Module, examples: Examples, rho: Tensor) -> Tensor:
+    def logits(self, network: nn.Module, inputs: Any, examples: Examples, rho: Tensor) -> Tensor:
         """The network's logits after the rules have added to them, in shape (rows, classes)."""
 
         def compute(batch: Batch) -> Tensor:
-            logits: Tensor = network(self.inputs, batch)
+            logits: Tensor = network(inputs, batch)
             return self.constrain(batch, logits, rho) if rho.any() else logits
 
         return self._for_each_row(examples, compute)

@@ -86,7 +86,7 @@ class Learner:
         keep = None
         if setup.is_tagging:
             rows = np.concatenate([trial.labeled, pseudo.rows]) if pseudo else trial.labeled
-            counts = np.bincount(encoded.inputs.entries[rows].ravel(), minlength=setup.encoder.width)
+            counts = np.bincount(setup.inputs.entries[rows].ravel(), minlength=setup.encoder.width)
             keep = (counts / (counts + _WORD_DROPOUT_COUNT)).astype(np.float32)
         of_active_rules = set(chain.from_iterable(compress(setup.checked.features, rho)))
         visible = np.array([feature in of_active_rules for feature in features], bool)
@@ -126,7 +126,7 @@ class Learner:
     def step(self, batch: Batch, pseudo: PseudoLabels | None = None) -> Tensor:
         encoded, labels = self._setup.encoded, pseudo.labels if pseudo else self._setup.data.labels
         noise = replace(self._noise, hidden_share=_HIDDEN_FEATURES) if pseudo else self._noise
-        logits = self.network(encoded.inputs, batch, noise)
+        logits = self.network(self._setup.inputs, batch, noise)
         if self._guided:
             logits = encoded.constrain(batch, logits, self._rho_for(len(logits)))
         targets = batch.take(labels).masked_fill(~batch.mask, -1).flatten()
@@ -154,7 +154,7 @@ class Learner:
 
     def logits(self, examples: Examples) -> Tensor:
         """The logits after the rules are applied, in shape (rows, classes)."""
-        return self._setup.encoded.logits(self.network, examples, self.rho)
+        return self._setup.encoded.logits(self.network, self._setup.inputs, examples, self.rho)
 
     def classes(self, examples: Examples) -> NDArray[np.int64]:
         return self._setup.encoded.classes(examples, self.logits(examples), self.rho)

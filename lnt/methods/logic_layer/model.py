@@ -24,7 +24,7 @@ from lnt.methods.logic_layer.checking import check_length
 from lnt.methods.logic_layer.encoded_frame import EncodedFrame
 from lnt.methods.logic_layer.layer_rules import LayerRules
 from lnt.methods.logic_layer.lexicon import Lexicon
-from lnt.methods.logic_layer.networks import new_network
+from lnt.methods.logic_layer.networks import network_inputs, new_network
 from lnt.models.archive import Archive, Manifest, damaged
 from lnt.models.classifier import Classifier
 from lnt.rules.logic.network import LogicNetwork
@@ -108,9 +108,10 @@ class LogicModel(Classifier):
         if frame.is_empty():
             return np.empty((0, len(self.classes)), np.float32), np.empty(0, np.int64)
         with single_threaded():
-            encoded = EncodedFrame(frame, sentences, self._manifest.encoder, self._rules, self._circuit)
+            encoded = EncodedFrame(frame, sentences, self._rules, self._circuit)
+            inputs = network_inputs(self._manifest.encoder, frame, encoded.rule_features, encoded.device)
             examples, rho = encoded.examples(np.arange(frame.height)), torch.tensor(list(self.rho.values()))
-            logits = encoded.logits(self._network, examples, rho)
+            logits = encoded.logits(self._network, inputs, examples, rho)
             return encoded.log_probs(examples, logits, rho).exp().numpy(), encoded.classes(examples, logits, rho)
 
     def to_archive(self) -> Archive:

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +16,7 @@ from lnt.methods.interface import FoldPolicy
 from lnt.methods.logic_layer.checking import check
 from lnt.methods.logic_layer.encoded_frame import EncodedFrame
 from lnt.methods.logic_layer.lexicon import Lexicon
-from lnt.methods.logic_layer.networks import Encoder
+from lnt.methods.logic_layer.networks import Encoder, network_inputs
 from lnt.rules.logic.network import LogicNetwork
 from lnt.spec.data import TaggingData
 from lnt.spec.logic_layer import LogicLayerExperiment
@@ -26,7 +28,6 @@ ENOUGH_HELD_OUT = 1_500
 
 class LogicSetup:
     data: ExperimentData
-    encoder: Encoder
 
     def __init__(self, spec: LogicLayerExperiment, tables: Mapping[str, Table]) -> None:
         self.spec, self.checked = spec, check(spec, {reference: table.profile for reference, table in tables.items()})
@@ -34,12 +35,22 @@ class LogicSetup:
         circuit = LogicNetwork(rules.plan).to(pick_device(spec.hyperparameters.device))
         if isinstance(spec.data, TaggingData):
             self.data = corpus = load_corpus(spec.data, schema, tables, spec.seeds, rules.columns)
-            self.encoder = Lexicon.fit(corpus.reference, schema.features, word_column(schema), schema.encoder)
             sentences = corpus.sentences
         else:
             self.data = load_data(spec.data, schema, tables, spec.seeds, rules.columns)
-            self.encoder = self.data.fit_featurizer(FeatureOptions(encoder=schema.encoder))
-        self.encoded = EncodedFrame(self.data.frame, sentences, self.encoder, rules, circuit)
+        self.encoded = EncodedFrame(self.data.frame, sentences, rules, circuit)
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        schema = self.data.schema
+        if self.is_tagging:
+            return Lexicon.fit(self.data.reference, schema.features, word_column(schema), schema.encoder)
+        return self.data.fit_featurizer(FeatureOptions(encoder=schema.encoder))
+
+    @cached_property
+    def inputs(self) -> Any:
+        """What the networks read. A check of the rules needs neither this nor the encoder."""
+        return network_inputs(self.encoder, self.data.frame, self.encoded.rule_features, self.encoded.device)
 
     @property
     def is_tagging(self) -> bool:

@@ -5,11 +5,11 @@ from typing import Annotated
 from fastapi import APIRouter, Body, Path
 
 from lnt.spec.base import Name
-from lnt.spec.feedback import Feedback, FeedbackRequest
+from lnt.spec.feedback import Feedback
+from lnt.spec.formula_checks import AnyFeedbackRequest, AnyRuleCheck, FormulaFeedback
 from lnt.spec.records import Page
 from lnt.spec.rule_sets import (
     DraftOrRules,
-    RuleCheck,
     RuleCheckResult,
     RuleSetDiff,
     RuleSetDraft,
@@ -29,13 +29,15 @@ Reference = Annotated[str, Path(pattern=r"^[^\x00]*$", description="A name, or `
 
 
 @router.post("/rules/check", responses=error_responses(400, 413))
-async def check_rules(request: RuleCheck, services: ServicesDep) -> RuleCheckResult:
+async def check_rules(request: Annotated[AnyRuleCheck, Body()], services: ServicesDep) -> RuleCheckResult:
     """Each rule's statistics on the training and validation rows, without training."""
     return await services.pool.run_slow(rule_checks.check_rules, services.store, request)
 
 
 @router.post("/rules/feedback", responses=error_responses(400, 413))
-async def give_feedback(request: FeedbackRequest, services: ServicesDep) -> Feedback:
+async def give_feedback(
+    request: Annotated[AnyFeedbackRequest, Body()], services: ServicesDep
+) -> Feedback | FormulaFeedback:
     """Like `/rules/check`, for editors: an invalid rule gets its error message, and one rule gets sample rows."""
     return await services.pool.run_slow(rule_checks.give_feedback, services.store, request)
 

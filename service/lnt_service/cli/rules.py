@@ -7,7 +7,6 @@ from typing import Annotated, Any
 import typer
 
 import lnt
-from lnt.errors import InputError
 from lnt_service.cli.options import LOCAL, REMOTE, AsJson, Changes, Label, TableFile, table_spec
 from lnt_service.cli.read_options import takes_read_options
 
@@ -29,15 +28,19 @@ def check(
 ) -> None:
     """Show each rule's coverage, conflict, accuracy and lift on a table, without training."""
     from lnt.evaluation.rule_check import rule_report
+    from lnt.experiment.formula_check import formula_report
     from lnt.running import load_experiment
+    from lnt.spec.files import with_rules
+    from lnt.spec.formula_checks import kind_to_check
     from lnt.spec.rule_sets import RuleCheck
     from lnt_service.cli import display, reports
 
-    document = table_spec(rules, settings, dataset=table, label=label, validation=validation)
-    spec, tables = load_experiment(document, **read_options)
-    if spec.kind != "distill":
-        raise InputError(f"the rules of the kind {spec.kind!r} get their statistics during training; use `lnt train`")
-    report = rule_report(RuleCheck(data=spec.data, rules=spec.rules), tables)
+    document = with_rules(table_spec(rules, settings, dataset=table, label=label, validation=validation), Path())
+    spec, tables = load_experiment(document | {"kind": kind_to_check(document)}, **read_options)
+    if spec.kind == "distill":
+        report = rule_report(RuleCheck(data=spec.data, rules=spec.rules), tables)
+    else:
+        report = formula_report(spec, lambda data: {key: tables[key] for key in data.references.values()})
     if as_json:
         display.print_json(report)
     else:
@@ -74,8 +77,7 @@ def list_rule_sets(
 def show_rule_set(name: Annotated[str, typer.Argument(help="A name, or name@version.")]) -> None:
     """Print a set's rules as a JSON file that can be edited and saved again."""
     with lnt.Client() as client:
-        rules = client.rule_set(name).rules
-    print(json.dumps([rule.model_dump(exclude_defaults=True) for rule in rules], indent=2))
+        print(json.dumps(client.rule_set(name).as_written(), indent=2))
 
 
 @rule_sets.command("diff")

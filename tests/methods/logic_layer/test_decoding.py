@@ -11,7 +11,6 @@ from lnt.data.classes import Classes
 from lnt.data.schema import Schema
 from lnt.methods.logic_layer.encoded_frame import EncodedFrame
 from lnt.methods.logic_layer.layer_rules import LayerRules
-from lnt.methods.logic_layer.lexicon import Lexicon
 from lnt.rules.logic.network import LogicNetwork
 
 SCHEMA = Schema("label", Classes(["O", "B", "I"]), {"word": "category"}, ["word"])
@@ -38,7 +37,7 @@ def compiled(formulas):
 def encoded(sentences):
     frame, rules = pl.DataFrame({"word": list("".join(sentences))}), compiled(NEIGHBOURS)
     numbers = np.repeat(np.arange(len(sentences)), list(map(len, sentences)))
-    result = EncodedFrame(frame, numbers, Lexicon.fit(frame, ["word"], "word", None), rules, LogicNetwork(rules.plan))
+    result = EncodedFrame(frame, numbers, rules, LogicNetwork(rules.plan))
     return result, result.examples(np.arange(frame.height))
 
 

@@ -99,6 +99,29 @@ def test_features_are_selected_by_formulas_and_a_mistake_names_its_line(page, se
     assert request["rules"][1] == {"name": "line 3", "formula": "prefer(`net debt` )"}
 
 
+def test_formulas_are_checked_as_they_are_typed_and_kept_in_a_rule_set(page, service):
+    rows = loans(40)
+    page.goto(f"/ui/formulas?kind=logic_layer&dataset={service.upload(rows)}")
+    formulas, lines = page.get_by_label("One formula on each line"), page.locator("#checked li")
+    good = "debt > 30000 -> label == 'default'"
+    formulas.fill(f"{good}\n\ndept > 5 -> label == 'repaid'")
+    labels = rows.filter(rows["debt"] > 30000)["label"]
+    expect(lines.first).to_contain_text(f"Right on {(labels == 'default').mean():.1%} of {len(labels)} labels")
+    expect(lines.last).to_contain_text(re.compile("line 3.*did you mean 'debt'"))
+    expect(lines.last.locator("mark")).to_have_text("dept")
+    formulas.fill(good)
+    button(page, "Save to a rule set…").click()
+    page.get_by_label("Name of the rule set").fill("typed")
+    button(page, "Save").click()
+    expect(page.locator("#notice")).to_contain_text("typed@1")
+    formulas.fill("income < 0 -> label == 'repaid'")
+    button(page, "Open a rule set…").click()
+    page.locator("#open [name=set]").select_option("typed")
+    expect(page.locator("#open-changes")).to_contain_text(good)
+    button(page, "Open").click()
+    expect(lines).to_contain_text(["never fires", "Right on"])
+
+
 def test_a_theory_is_stated_over_the_arrays_of_a_file(page, service):
     digits = np.random.default_rng(0).integers(0, 3, (2, 20))
     np.savez(file := io.BytesIO(), a=np.eye(3)[digits[0]] / 2, b=np.eye(3)[digits[1]] / 2, total=digits.sum(axis=0))

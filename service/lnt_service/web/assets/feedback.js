@@ -23,14 +23,14 @@ export function showFeedback(row, answer) {
   );
 }
 
-function mistakeView({ message, span }, when) {
+export function mistakeView({ message, span }, when) {
   // The service counts Unicode characters, while JavaScript's string indices count UTF-16 units.
   const part = (from, to) => [...when].slice(from, to).join("");
   const place = span && el("code", part(0, span[0]), el("mark", part(...span) || " "), part(span[1]));
   return el("div.note.bad.mistake", place, el("p.message", message));
 }
 
-function figuresView({ coverage, accuracy, support, lift, lift_low, lift_high, conflict, flags }) {
+export function figuresView({ coverage, accuracy, support, lift, lift_low, lift_high, conflict, flags }) {
   const figure = (name, share, rest) => el("span.figure", `${name} `, el("strong", percent(share)), rest, " ");
   const ratio = (value) => value.toFixed(value < 2 ? 2 : 1);
   return el(
