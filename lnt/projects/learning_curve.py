@@ -65,7 +65,7 @@ def outputs_after(model: QuickModel, state: State, size: int, evaluated: Rows) -
     """What the model of the first so many labels says of a sample of the table, and of the evaluation rows."""
     on_sample, held_out = model.cross_predict(state.labeled[:size], evaluated)
     decision_rule = rule_for_metric(state.definition.metric, on_sample)
-    # The model has seen the labeled rows of the sample, so it would seem too sure of them.
+    # The evaluation rows count with their held-out predictions, even if they are in the sample.
     on_sample = np.hstack([on_sample[:, ~np.isin(model.teacher.rows, evaluated)], held_out])
     shown = np.random.default_rng(0).permutation(on_sample.shape[1])[:_ROWS]
     return decision_rule.output(on_sample[:, shown]), decision_rule.output(held_out)

@@ -13,7 +13,6 @@ from lnt.data.experiment_data import ExperimentData, load_data
 from lnt.data.splits import OUTER_FOLDS, Rows, folds
 from lnt.evaluation.predictions import LogProbs
 from lnt.projects.state import State
-from lnt.rules.columns.binding import bind_rules
 
 if TYPE_CHECKING:
     from lnt.methods.distillation.auto.quick import QuickFeatures, QuickTeacher
@@ -38,9 +37,7 @@ class QuickModel:
         prepared, definition = _prepare(state), state.definition
         self._data = replace(prepared.data, labels=state.codes)
         if (key := definition.model_dump_json(include={"rules"})) not in prepared.teachers:
-            rules = bind_rules(definition.rules, state.schema)
-            firings = rules.apply(prepared.data.with_columns(rules.columns))
-            prepared.teachers[key] = resolve_name(f"{_QUICK}:QuickTeacher")(prepared.features, firings)
+            prepared.teachers[key] = resolve_name(f"{_QUICK}:QuickTeacher")(prepared.features, state.firings)
         self.teacher = prepared.teachers[key]
 
     def predict(self, labeled: Rows) -> LogProbs:

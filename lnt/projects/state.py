@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 import polars as pl
+from cachetools import LRUCache, cached
 from numpy.typing import NDArray
 
 from lnt.data.classes import UNLABELED
@@ -14,6 +15,8 @@ from lnt.data.schema import Schema
 from lnt.data.splits import Rows
 from lnt.evaluation.predictions import Codes
 from lnt.projects.tables import ProjectTable, codes_of, load_table
+from lnt.rules.columns.binding import bind_rules
+from lnt.rules.columns.firings import Firings
 from lnt.spec.projects import CHOSEN, LabelRecord
 from lnt.store import Store, project_labels, projects
 from lnt.store.project_definition import Definition
@@ -57,9 +60,7 @@ class State:
             .agg(
                 pl.col("code", "labeled_by", "labeled_at").last(),
                 # A corrected label from the upload is still one whose row came with the upload.
-                picked=pl.when(pl.col("picked").last().is_in(CHOSEN) & pl.col("code").has_nulls())
-                .then(pl.col("picked").last())
-                .when(pl.col("picked").first() == "upload")
+                picked=pl.when((pl.col("picked").first() == "upload") & ~pl.col("code").has_nulls())
                 .then(pl.col("picked").first())
                 .otherwise(pl.col("picked").last()),
                 reviewed=pl.col("code").count() > 1,
@@ -92,6 +93,11 @@ class State:
         """For each of `labeled`, whether it may only train."""
         return self.labels["picked"].is_in(CHOSEN).to_numpy()
 
+    @property
+    def firings(self) -> Firings:
+        """The project's rules on every position of the table."""
+        return _firings(self)
+
     def count_by_class(self, positions: Rows) -> dict[str, int]:
         names, codes = self.definition.classes.names, self.codes[positions]
         return dict(zip(names, np.bincount(codes[codes >= 0], minlength=len(names)).tolist(), strict=True))
@@ -112,3 +118,12 @@ class State:
             )
             for label, identifier in zip(found.iter_rows(named=True), identifiers, strict=True)
         ]
+
+
+@cached(LRUCache(4), key=lambda state: state.definition.model_dump_json(include={"parts", "data", "classes", "rules"}))
+def _firings(state: State) -> Firings:
+    rules, types = bind_rules(state.definition.rules, state.schema), state.schema.types
+    # A frame needs a column to have a height, even if no rule reads one.
+    return rules.apply(
+        state.table.table.typed({name: types[name] for name in rules.columns or state.schema.features[:1]})
+    )

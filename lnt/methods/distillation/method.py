@@ -9,9 +9,9 @@ import polars as pl
 from lnt.data.default_encoder import with_default_encoder
 from lnt.data.experiment_data import load_data
 from lnt.data.features.embeddings import embed
-from lnt.data.splits import Trial
+from lnt.data.splits import FEWEST_TO_EVALUATE, Trial
 from lnt.data.table import Table
-from lnt.errors import LntError
+from lnt.errors import InputError, LntError
 from lnt.evaluation.decisions import with_decisions
 from lnt.evaluation.predictions import Predictions
 from lnt.methods.distillation.auto.fitting import fit_auto
@@ -106,6 +106,8 @@ class Distillation(Method[DistilledFit]):
         self, experiment: int, trials: Sequence[Trial], variants: Sequence[Variant]
     ) -> list[list[Predictions]]:
         """For each variant, the validation predictions of each seed after a new fit on all labels."""
+        if self.data.can_evaluate(self.data.first_split.known).sum() < FEWEST_TO_EVALUATE:
+            raise InputError(f"a diagnostic needs labels on {FEWEST_TO_EVALUATE} rows that were not chosen; label more")
         spec, keeps_likeliest = self._specs[experiment], self.keeps_likeliest_class(experiment)
         teacher, finals = _TEACHERS[spec.hyperparameters.teacher], [trial for trial in trials if trial.is_final]
         candidates = [
@@ -123,7 +125,8 @@ class Distillation(Method[DistilledFit]):
                     rows, outputs = fit.final.validation
                     decision_rules = {} if keeps_likeliest else self.task.decision_rules(fit.trial, fit.predict)
                     outputs = with_decisions(outputs, decision_rules)
-                    found[fit.experiment].append(self.task.predictions(self.data, rows, outputs))
+                    predictions = self.task.predictions(self.data, rows, outputs)
+                    found[fit.experiment].append(predictions.only(self.data.can_evaluate(rows)))
         return found
 
 

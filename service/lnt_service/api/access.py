@@ -23,7 +23,8 @@ SESSION_COOKIE = "lnt_session"
 # All are matched against "METHOD /path".
 _FOR_ANYONE = re.compile(r"(GET|HEAD) /health|GET /ui/assets/[^/]+|(GET|POST) /ui/sign-in|POST /ui/sign-out")
 _FOR_VIEWERS = re.compile(
-    r"(GET|HEAD) .*|POST /(experiments|models)/[^/]+/predict|POST (/projects/[^/]+)?/rules/(check|feedback)"
+    r"(GET|HEAD) (?!/projects/[^/]+/next).*"
+    r"|POST /(experiments|models)/[^/]+/predict|POST (/projects/[^/]+)?/rules/(check|feedback)"
     r"|PUT /ui/draft",
     re.DOTALL,
 )

@@ -44,11 +44,12 @@ class Distilled:
 
     def train(self, with_accuracy: bool) -> Iterator[Epoch]:
         """Yield a point of the history after each epoch, and calibrate at the end."""
+        typical = np.flatnonzero(self._split.sample.encoded.data.can_evaluate(self.validation_rows))
+        some = typical[:: len(typical) // _HISTORY_LABELS + 1]
         for epoch, (weight, supervised, distill) in enumerate(self._trainer.epochs(), start=1):
             self._check_finite(np.array(supervised + distill))
             accuracy = None
-            if with_accuracy and len(self._labels):
-                some = slice(None, None, len(self._labels) // _HISTORY_LABELS + 1)
+            if with_accuracy and len(some):
                 predicted = self._out_of_fold(self.validation_rows[some]).argmax(axis=0)
                 accuracy = float(np.mean(predicted == self._labels[some]))
             point = Epoch(
