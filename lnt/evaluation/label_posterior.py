@@ -19,7 +19,7 @@ from scipy.special import log_softmax, softmax
 from lnt.evaluation.predictions import Codes, Output
 from lnt.rules.columns.firings import Floats
 
-_SLOPE_DEVIATION, _HIT_DEVIATION, _CLASS_HIT_DEVIATION, _CLASS_DEVIATION = 0.5, 0.7, 0.7, 0.7
+_SLOPE_DEVIATION, _HIT_DEVIATION, _CLASS_HIT_DEVIATION, _CLASS_DEVIATION = 0.7, 0.7, 0.7, 0.7
 """The prior standard deviations of a, b, b of a class, and c of a class."""
 _LEAST_LOG_PROB = -7.0
 

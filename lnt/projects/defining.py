@@ -15,7 +15,7 @@ from lnt.rules.mistakes import check_rules
 from lnt.spec.base import validate
 from lnt.spec.data import Profile, TableData
 from lnt.spec.projects import ClassChanges, ProjectChanges, ProjectRequest, RulesChange
-from lnt.spec.rules import RULES, Rule, named_classes
+from lnt.spec.rules import RULES, Rule, named_classes, with_class_names
 from lnt.store import Store, datasets, rule_sets
 from lnt.store.dataset_files import read_tables
 from lnt.store.project_definition import Definition, ProjectClasses
@@ -42,13 +42,15 @@ def new_definition(store: Store, request: ProjectRequest) -> Definition:
 def checked(store: Store, definition: Definition) -> Definition:
     """Raises an InputError unless the column choices and the rules fit the project's table."""
     data = definition.data
-    for option in ("labeled",):
+    for option in ("labeled", "chosen"):
         if getattr(data, option):
             raise InputError(
                 f"data.{option}: a project keeps track of its labels itself; leave it out", ("data", option)
             )
     profiles, table = datasets.profiles(store, data.references), load_table(store, definition)
     schema = table.schema(definition)
+    if definition.rules and len(schema.classes) < 2:
+        raise InputError("rules need two classes to tell apart; list all in data.classes, or add one", ("rules",))
     check_rules(definition.rules, schema.types)
     bind_rules(definition.rules, schema)
     if data.test or data.validation:
@@ -161,20 +163,3 @@ def _resolved(store: Store, rules: list[Rule] | str) -> list[Rule]:
             return validate(RULES, rule_sets.get(store, rules).as_written()) if isinstance(rules, str) else rules
     except NotFoundError as error:
         raise InputError(str(error), ("rules",)) from None
-
-
-_CLASS_FIELDS = "then", "otherwise", "then_not", "positive_class", "probabilities"
-
-
-def with_class_names(rules: Sequence[Rule], new_names: Mapping[str, str]) -> list[Rule]:
-    """The rules, with these classes renamed."""
-
-    def renamed(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {renamed(name): column for name, column in value.items()}
-        return list(map(renamed, value)) if isinstance(value, list) else new_names.get(value, value)
-
-    return [
-        rule.model_copy(update={field: renamed(value) for field, value in rule if field in _CLASS_FIELDS and value})
-        for rule in rules
-    ]

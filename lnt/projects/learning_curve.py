@@ -18,6 +18,8 @@ from lnt.spec.projects import CurvePoint, Estimate, LearningCurve
 _FEWEST_EVALUATED, _MOST_EVALUATED = 10, 2_000
 _FEWEST_LABELS, _MOST_POINTS = 10, 6
 _DRAWS, _ROWS = 200, 2_000
+_FULL_RUN_MARGIN = 0.02
+"""A point's interval is widened by this, as a full run scores somewhat differently from the quick model."""
 _SMALL_GAIN = 0.02
 """Labels have stopped paying once doubling them clearly added less than this."""
 
@@ -32,8 +34,7 @@ def learning_curve(state: State) -> LearningCurve:
     sizes = [size for step in reversed(range(_MOST_POINTS)) if (size := len(state.labeled) >> step) >= _FEWEST_LABELS]
     fits = [outputs_after(model, state, size, evaluated) for size in sizes]
     points = [
-        CurvePoint(labels=size, **vars(_estimate(drawn_scores(metric, [fit], labels)[0])))
-        for size, fit in zip(sizes, fits, strict=True)
+        _point(metric, size, drawn_scores(metric, [fit], labels)[0]) for size, fit in zip(sizes, fits, strict=True)
     ]
     if len(fits) < 2:
         return LearningCurve(
@@ -79,6 +80,12 @@ def drawn_scores(metric: Metric, fits: Sequence[tuple[Output, Output]], labels: 
         stack_scores(metric, drawn, *(np.broadcast_to(a, (_DRAWS, *a.shape)) for a in (one.predicted, one.log_probs)))
         for one in unlabeled
     ]
+
+
+def _point(metric: Metric, size: int, draws: Floats) -> CurvePoint:
+    found, highest = _estimate(draws), np.inf if METRIC_INFO[metric].is_loss else 1.0
+    low, high = np.clip([found.low - _FULL_RUN_MARGIN, found.high + _FULL_RUN_MARGIN], 0, highest)
+    return CurvePoint(labels=size, value=found.value, low=low, high=high)
 
 
 def _estimate(draws: Floats) -> Estimate:

@@ -50,7 +50,7 @@ class Project(BaseProject):
         store, (document, folder) = _open(home), document_and_folder(spec)
         with _stored_files(store, folder, keep=True) as files:
             checked = request(ProjectRequest, **files.resolve(document))
-            checked.data = checked.data.model_copy(update=dict.fromkeys(ReadOptions.model_fields))
+            checked.data = checked.data.without_read_options()
             return cls(operations.create(store, checked, labeler or _user()).id, store, labeler)
 
     @staticmethod

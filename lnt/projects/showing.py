@@ -1,7 +1,10 @@
 """Rows as a person sees them, with whole cells and the words that rules match, and finding rows by a condition."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from lnt.data.splits import Rows
 from lnt.errors import InputError, located
@@ -9,7 +12,7 @@ from lnt.evaluation.notable_rows import whole_cells
 from lnt.projects.state import State
 from lnt.rules import syntax
 from lnt.rules.columns.expressions import ColumnCompiler, truth_values
-from lnt.rules.columns.spans import condition_spans, rule_spans
+from lnt.rules.columns.spans import Span, condition_spans, rule_spans
 from lnt.rules.mistakes import check_formula
 from lnt.rules.parsing import parse
 from lnt.spec.projects import FoundRows, Match, ProjectRow, RowQuery
@@ -18,7 +21,12 @@ from lnt.spec.projects import FoundRows, Match, ProjectRow, RowQuery
 def shown_rows(state: State, positions: Rows, condition: str | None = None) -> list[ProjectRow]:
     frame = state.table.table.take(positions).typed(state.schema.types)
     matches: list[list[Match]] = [[] for _ in positions]
-    spans = [(rule.name, rule_spans(rule, frame, state.schema)) for rule in state.definition.rules]
+    holds = state.firings.truth[:, positions] > 0
+    spans: list[tuple[str | None, Iterable[Span]]] = [
+        (rule.name, [span for span in rule_spans(rule, frame, state.schema) if rows[span[0]]])
+        for rule, rows in zip(state.definition.rules, holds, strict=True)
+        if rows.any()
+    ]
     for rule, found in [*spans, (None, condition_spans(condition or "true", frame))]:
         for row, column, start, end in sorted(set(found)):
             matches[row].append(Match(rule=rule, column=column, start=start, end=end))
@@ -43,7 +51,7 @@ def search(state: State, query: RowQuery) -> FoundRows:
     return FoundRows(rows=rows, count=len(found), by_class=state.count_by_class(found))
 
 
-def _holds(state: State, condition: str) -> Rows:
+def _holds(state: State, condition: str) -> NDArray[np.bool_]:
     schema, compiler = state.schema, ColumnCompiler(state.schema)
     check_formula(condition, schema.types)
     if any(isinstance(node, syntax.Name) and node.name == schema.label for node in parse(condition).walk()):

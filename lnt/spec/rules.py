@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib import resources
 from typing import Annotated, Any, Self, TypeVar
@@ -157,11 +157,14 @@ def guess_columns(rules: Sequence[Rule] | str) -> frozenset[str]:
     ])  # fmt: skip
 
 
+_CLASS_FIELDS = "then", "otherwise", "then_not", "positive_class", "probabilities"
+
+
 def named_classes(rules: Sequence[Rule] | str) -> list[str]:
     """The classes that the rules name, in order of appearance."""
     names: list[str] = []
     for rule in rules:
-        for field in ("then", "otherwise", "then_not", "positive_class", "probabilities"):
+        for field in _CLASS_FIELDS:
             value = getattr(rule, field, None) or []
             names += [value] if isinstance(value, str) else value
     return list(dict.fromkeys(names))
@@ -177,6 +180,20 @@ def with_defaults(names: Sequence[str | None]) -> list[str]:
         defaults.append(name or f"rule_{number}")
         taken.add(defaults[-1])
     return defaults
+
+
+def with_class_names(rules: Sequence[Rule], new_names: Mapping[str, str]) -> list[Rule]:
+    """The rules, with these classes renamed."""
+
+    def renamed(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {renamed(name): column for name, column in value.items()}
+        return list(map(renamed, value)) if isinstance(value, list) else new_names.get(value, value)
+
+    return [
+        rule.model_copy(update={field: renamed(value) for field, value in rule if field in _CLASS_FIELDS and value})
+        for rule in rules
+    ]
 
 
 def named(rules: list[R]) -> list[R]:
