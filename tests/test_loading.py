@@ -1,3 +1,4 @@
+import hashlib
 import io
 import json
 import zipfile
@@ -5,6 +6,7 @@ from contextlib import suppress
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import safetensors.numpy
 from hypothesis import given, settings
@@ -12,7 +14,7 @@ from hypothesis import strategies as st
 
 import lnt
 from lnt.models.loading import read_model
-from tests.support import loans
+from tests.support import LOAN_RULES, QUICK, loans
 
 ROWS = loans(50, seed=1)
 
@@ -25,7 +27,7 @@ def model():
 
 def unpacked(model):
     with zipfile.ZipFile(io.BytesIO(model.to_bytes())) as archive:
-        assert archive.namelist() == ["model.json", "weights.safetensors"]
+        assert archive.namelist() == ["model.json", "weights.safetensors", "provenance.json"]
         return json.loads(archive.read("model.json")), safetensors.numpy.load(archive.read("weights.safetensors"))
 
 
@@ -120,3 +122,21 @@ def test_another_zip_is_named_as_no_model(tmp_path):
     np.savez(tmp_path / "arrays.npz", x=[1])
     with pytest.raises(lnt.InputError, match=r"arrays.npz.* not an lnt model file.* no model.json"):
         lnt.load(tmp_path / "arrays.npz")
+
+
+def test_a_model_file_says_where_it_came_from_and_holds_no_row_or_folder(tmp_path):
+    table = loans(80, 40).with_columns(customer=pl.format("person-{}", pl.int_range(80)))
+    table.write_csv(path := tmp_path / "loans.csv")
+    result = lnt.run(QUICK | {"name": "first", "data": {"dataset": path, "test": ROWS}, "rules": LOAN_RULES})
+    result.model.save(tmp_path / "model.zip")
+    origin = lnt.load(tmp_path / "model.zip").provenance
+    assert (origin.name, origin.experiment, origin.scores.model_score) == ("first", None, result.metrics.model_score)
+    assert [(each.file_name, each.sha256, each.rows) for each in origin.tables.values()] == [
+        ("loans.csv", hashlib.sha256(path.read_bytes()).hexdigest(), 80),
+        (None, None, 50),
+    ]
+    assert [rule["when"] for rule in origin.rules] == [rule["when"] for rule in LOAN_RULES]
+    for private in ("person-", str(tmp_path), *(f"{income:.0f}" + ".0" for income in table["income"])):
+        assert private not in origin.model_dump_json()
+    changed = result.with_decision({"positive_class": "default", "threshold": 0.01})
+    assert changed.model.provenance.scores.model_score == changed.metrics.model_score != origin.scores.model_score

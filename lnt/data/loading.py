@@ -1,5 +1,6 @@
 """From a file or a data frame to a table, with a notice of everything that was skipped or reinterpreted."""
 
+import hashlib
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -40,6 +41,13 @@ def table_from_path(path: Path, options: ReadOptions = NO_OPTIONS, profiled: boo
 
 def table_from_file(content: bytes, name: str, options: ReadOptions = NO_OPTIONS, profiled: bool = True) -> Table:
     """Rows to predict need not be `profiled`, as the model knows their types. The profile then has no columns."""
+    table = _table_from_bytes(content, name, options, profiled)
+    if profiled:
+        table.profile.file_name, table.profile.sha256 = Path(name).name, hashlib.sha256(content).hexdigest()
+    return table
+
+
+def _table_from_bytes(content: bytes, name: str, options: ReadOptions, profiled: bool) -> Table:
     with located(subject=f"file {name!r}"):
         content, name = unpack(content, name)
         if name.lower().endswith(".npz"):

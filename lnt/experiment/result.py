@@ -68,6 +68,9 @@ class Result:
         checked = None if decision is None else validate(DECISION, decision)
         metrics = rescored(self.metrics, self.held_out, checked)
         models = {seed: model.with_decision(metrics.decision) for seed, model in self.models.items()}
+        for seed, model in models.items():
+            if model.provenance:
+                models[seed] = model.with_provenance(to_json(model.provenance.with_scores(metrics)))
         return replace(self, spec=self.spec.model_copy(update={"decision": checked}), metrics=metrics, models=models)
 
     def audit(self, count: int = 40, against: "Result | None" = None, **options: Any) -> Audit:

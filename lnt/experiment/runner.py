@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, TypeAlias
 
 from cachetools import cached
+from pydantic_core import to_json
 from threadpoolctl import threadpool_limits
 
 from lnt import methods
@@ -27,6 +28,7 @@ from lnt.models.loading import Predictor
 from lnt.spec.data import TableData
 from lnt.spec.experiment import Experiment
 from lnt.spec.metrics import Epoch, Metrics
+from lnt.spec.provenance import Provenance
 from lnt.tasks.classification import Classification, capped
 
 Watcher: TypeAlias = Callable[[float, Sequence[list[Epoch]]], None]
@@ -66,7 +68,18 @@ def run_experiments(
         except LntError as error:
             results = [error] * len(batch)
         outcomes.update(zip(batch, results, strict=True))
-    return [outcomes[index] for index in range(len(specs))]
+    return [_with_provenance(outcomes[index], tables) for index in range(len(specs))]
+
+
+def _with_provenance(outcome: Result | LntError, tables: Mapping[str, Table]) -> Result | LntError:
+    if isinstance(outcome, LntError):
+        return outcome
+    profiles = {reference: table.profile for reference, table in tables.items()}
+    models = {
+        seed: model.with_provenance(to_json(Provenance.of(outcome.spec, outcome.metrics, seed, profiles)))
+        for seed, model in outcome.models.items()
+    }
+    return replace(outcome, models=models)
 
 
 def _run_batch(

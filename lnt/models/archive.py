@@ -1,4 +1,4 @@
-"""The container of every model file: a zip of one JSON manifest, one set of safetensors, and any text encoders."""
+"""The container of every model file: a zip of one JSON manifest, one set of safetensors, and optional members."""
 
 import io
 import re
@@ -19,7 +19,7 @@ from lnt.errors import InputError
 from lnt.evaluation.decisions import DecisionRule
 from lnt.models.training_summary import TrainingSummary
 
-_MANIFEST, _WEIGHTS = "model.json", "weights.safetensors"
+_MANIFEST, _WEIGHTS, _PROVENANCE = "model.json", "weights.safetensors", "provenance.json"
 _ENCODER = re.compile(r"encoders/([0-9a-f]{64})\.safetensors")
 _BAD_HEADER_ERRORS = (EOFError, KeyError, OSError, OverflowError, RuntimeError, ValueError)
 """zipfile and safetensors raise these on a wrong offset, flag or type, in place of errors of their own."""
@@ -51,6 +51,8 @@ class Archive:
     arrays: Mapping[str, NDArray[Any]]
     encoders: Mapping[str, bytes] = field(default_factory=dict)
     """The packed text encoders, by digest. The service's storage keeps each one once, and leaves these empty."""
+    provenance: bytes | None = None
+    """The JSON of a `Provenance`, which is parsed only if someone asks for it."""
 
     @classmethod
     def of(cls, manifest: Manifest, arrays: Mapping[str, NDArray[Any]]) -> Self:
@@ -64,6 +66,8 @@ class Archive:
             with zipfile.ZipFile(file) as contents:
                 document = _member(contents, _MANIFEST, limits.MODEL_JSON_BYTES)
                 weights = _member(contents, _WEIGHTS, limits.MODEL_WEIGHT_BYTES)
+                has_provenance = _PROVENANCE in contents.namelist()
+                provenance = _member(contents, _PROVENANCE, limits.MODEL_JSON_BYTES) if has_provenance else None
                 members = _encoder_members(contents)
                 limit = limits.MODEL_ENCODER_BYTES // max(len(members), 1)
                 encoders = {digest: _member(contents, name, limit) for digest, name in members.items()}
@@ -75,7 +79,7 @@ class Archive:
         for name, array in arrays.items():
             if not np.isfinite(array).all():
                 raise damaged(f"the array {name!r} holds a value that is not a finite number")
-        return cls(document, arrays, encoders)
+        return cls(document, arrays, encoders, provenance)
 
     def manifest(self, shape: type[M]) -> M:
         try:
@@ -101,6 +105,8 @@ class Archive:
         with zipfile.ZipFile(file, "w") as contents:
             contents.writestr(zipfile.ZipInfo(_MANIFEST), self.document)
             contents.writestr(zipfile.ZipInfo(_WEIGHTS), safetensors.numpy.save(dict(self.arrays)))
+            if self.provenance:
+                contents.writestr(zipfile.ZipInfo(_PROVENANCE), self.provenance)
             for digest, packed in self.encoders.items():
                 contents.writestr(zipfile.ZipInfo(f"encoders/{digest}.safetensors"), packed)
         return file.getvalue()

@@ -2,18 +2,25 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from copy import copy
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import IO, Any, Self
+from typing import IO, TYPE_CHECKING, Any, Self
+
+from pydantic import ValidationError
 
 from lnt.data.checks.input_check import InputCheck
 from lnt.errors import InputError, located
 from lnt.evaluation.decisions import DecisionRule
-from lnt.models.archive import Archive, Manifest
+from lnt.models.archive import Archive, Manifest, damaged
 from lnt.models.training_summary import TrainingSummary
 from lnt.spec.data import ColumnType
 from lnt.spec.prediction import Prediction
+
+if TYPE_CHECKING:
+    from lnt.spec.provenance import Provenance
 
 KINDS = {
     "table": "lnt.models.network:NetworkModel",
@@ -28,6 +35,7 @@ class Predictor(ABC):
     """All that the service and `load` ask of a model."""
 
     training = TrainingSummary()
+    _provenance: bytes | None = None
 
     @property
     def columns(self) -> Mapping[str, ColumnType]:
@@ -64,12 +72,29 @@ class Predictor(ABC):
         """A copy that checks rows against this summary. Only a model of table rows keeps one."""
         return self
 
+    @property
+    def provenance(self) -> "Provenance | None":
+        """The run, tables, rules and scores that the model came from. A file of format 1 or 2 has none."""
+        # This imports the specs of all experiments, which predicting does not need.
+        from lnt.spec.provenance import Provenance
+
+        try:
+            return Provenance.model_validate_json(self._provenance) if self._provenance else None
+        except ValidationError as invalid:
+            raise damaged(f"provenance.json: {invalid.errors()[0]['msg']}") from None
+
+    def with_provenance(self, document: bytes | None) -> Self:
+        """A copy whose file has this JSON of a `Provenance`."""
+        changed = copy(self)
+        vars(changed)["_provenance"] = document
+        return changed
+
     def file_contents(self) -> Archive:
-        """All that the model's file holds."""
+        """All that the model's file holds, apart from its provenance."""
         return self.to_archive()
 
     def to_bytes(self) -> bytes:
-        return self.file_contents().to_bytes()
+        return replace(self.file_contents(), provenance=self._provenance).to_bytes()
 
     def save(self, path: str | PathLike[str]) -> None:
         Path(path).write_bytes(self.to_bytes())
@@ -84,7 +109,8 @@ def model_from(archive: Archive) -> Predictor:
     if (kind := manifest.kind) not in KINDS:
         raise InputError(f"this version of lnt knows no model of the kind {kind[:80]!r}; upgrade lnt")
     model_class: type[Predictor] = resolve_name(KINDS[kind])
-    return model_class.from_archive(archive).with_decision_rule(manifest.decision_rule).with_training(manifest.training)
+    model = model_class.from_archive(archive).with_decision_rule(manifest.decision_rule)
+    return model.with_training(manifest.training).with_provenance(archive.provenance)
 
 
 def load(path: str | PathLike[str]) -> Any:

@@ -291,6 +291,9 @@ class Profile(BaseModel):
     used: ReadOptions = NO_OPTIONS
     """Those options, and the values that were worked out for the others."""
 
+    file_name: str | None = None
+    sha256: str | None = None
+    """Of the file that a training table was read from."""
     upload_is_kept: bool = False
     """Whether the service has the uploaded file, and so can read it again with other options."""
 

@@ -1,4 +1,4 @@
-"""What a model file says about where it came from. It holds no cell of any table, and no path or query."""
+"""What a model file says about where it came from. It holds no cell of any table, and no query."""
 
 from collections.abc import Mapping
 from functools import cache

@@ -58,7 +58,7 @@ _GET = _latest_and_pinned(select(model_versions))
 
 
 def find(store: Store, reference: str) -> Version:
-    """`reference` is `name`, `name@latest` or `name@2`. Nothing is cached, so all processes see a new version at once."""
+    """By `name`, `name@latest` or `name@2`. Nothing is cached, so all processes see a new version at once."""
     return Version(*_read_row(store, reference, _FIND))
 
 

@@ -14,7 +14,7 @@ from lnt.store.named_models import Version, version_folder, version_paths
 from lnt.store.tables import new_id
 from lnt_service.comparison import compare_runs
 from lnt_service.runs import PublishedRun, Run, experiment_run, published_run
-from lnt_service.stored_models import find_model, not_found_if_missing
+from lnt_service.stored_models import find_model, not_found_if_missing, with_scores
 
 _MOST_CHANGES_SHOWN = 10
 
@@ -70,7 +70,7 @@ def _find(store: Store, name: str, candidate: Candidate) -> _Model:
         if run == experiment_run(store, candidate.experiment):
             break
     _, archive = stored.read()
-    return _Model(run, stored.seed, _signature(archive, run), archive)
+    return _Model(run, stored.seed, _signature(archive, run), with_scores(archive, run.metrics))
 
 
 def _signature(archive: Archive, run: Run) -> Signature:

@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from pydantic import TypeAdapter
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from lnt.errors import NotFoundError
 from lnt.models.archive import Archive, Manifest, has_encoder
 from lnt.spec.decision import Decision
+from lnt.spec.metrics import Metrics
 from lnt.spec.named_models import is_experiment_id
+from lnt.spec.provenance import Provenance
 from lnt.store import Store, experiments, models, named_models
 from lnt.store.files import CHUNK_BYTES, Files, model_path
 from lnt.store.model_files import with_encoders
@@ -53,6 +55,13 @@ class StoredModel:
                 return files.stream(self.path)
         content = self.read()[1].to_bytes()
         return len(content), (content[start : start + CHUNK_BYTES] for start in range(0, len(content), CHUNK_BYTES))
+
+
+def with_scores(archive: Archive, metrics: Metrics) -> Archive:
+    """The stored file has the scores of the decision that it was trained with, which may have been changed since."""
+    if archive.provenance is None:
+        return archive
+    return replace(archive, provenance=to_json(Provenance.model_validate_json(archive.provenance).with_scores(metrics)))
 
 
 @contextmanager

@@ -82,7 +82,8 @@ def test_a_version_outlives_its_experiment_and_its_tables(service, two, name):
     data = tables(service)
     id = train(service, data)
     decision = {"positive_class": "default", "threshold": 0.01}
-    service.put(f"/experiments/{id}/decision", json=decision).raise_for_status()
+    metrics = service.put(f"/experiments/{id}/decision", json=decision).json()
+    downloaded = service.get(f"/experiments/{id}/model?seed=3").content
     expected = service.post(f"/experiments/{id}/predict?seed=3", json={"rows": ROWS, "explain": True}).json()
     assert {each["label"] for each in expected["predictions"]} == {"default"}
     assert publish(service, name, experiment=id, seed=3)["decision"].items() >= decision.items()
@@ -93,7 +94,12 @@ def test_a_version_outlives_its_experiment_and_its_tables(service, two, name):
     for dataset in data.values():
         service.delete(f"/datasets/{dataset}").raise_for_status()
     assert predict(service, f"models/{name}", explain=True) == expected | {"version": 1}
-    assert read_model(io.BytesIO(service.get(f"/models/{name}/model").content)).predict(ROWS) == ["default"] * len(ROWS)
+    assert service.get(f"/models/{name}/model").content == downloaded
+    model = read_model(io.BytesIO(downloaded))
+    assert model.predict(ROWS) == ["default"] * len(ROWS)
+    origin = model.provenance
+    assert (origin.experiment, origin.seed, origin.tables["test"].dataset) == (id, 3, data["test"])
+    assert (origin.scores.model_score, origin.scores.decision.threshold) == (metrics["seeds"][1]["model_score"], 0.01)
     assert publish(service, name, experiment=two[0])["comparison"]["first"]["id"] == id
 
 

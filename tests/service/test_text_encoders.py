@@ -20,11 +20,16 @@ def test_the_service_stores_an_encoder_once_and_adds_it_to_each_download(tiny_en
             id = service.submit({"data": data, "seeds": [0, 1], "hyperparameters": {"epochs": epochs}})
             assert service.metrics(id)["status"] == "succeeded"
         shutil.rmtree(tiny_encoder.name)
-        served = service.post(f"/experiments/{id}/predict", json={"rows": rows}).json()["predictions"]
-        model = read_model(io.BytesIO(service.get(f"/experiments/{id}/model").content))
+        service.put("/models/texts", json={"experiment": id}).raise_for_status()
+        downloaded = service.get(f"/experiments/{id}/model").content
+        for experiment in service.get("/experiments").json()["items"]:
+            service.delete(f"/experiments/{experiment['id']}").raise_for_status()
+        assert service.get("/models/texts/model").content == downloaded
+        served = service.post("/models/texts/predict", json={"rows": rows}).json()["predictions"]
+        model = read_model(io.BytesIO(downloaded))
     for mine, theirs in zip(model.predictions(rows), served, strict=True):
         assert mine["probabilities"] == pytest.approx(theirs["probabilities"])
-    assert model.to_bytes() == here.to_bytes()
+    assert model.file_contents().to_bytes() == here.file_contents().to_bytes()
     (packed,) = model.to_archive().encoders.values()
     with opened_store(home=tmp_path / "service") as store, opened_store(home=tmp_path / "restored") as restored:
         back_up(store, tmp_path / "backup.zip")

@@ -183,7 +183,7 @@ def test_test_rows_shape_no_choice_and_no_diagnostic():
     training, test = loans(300, labeled=30), loans(100, seed=1)
     warped = test.with_columns(pl.col("income") * 50, pl.col("label").reverse())
     (one,), (other,) = (together([LOAN_RULES], {"dataset": training, "test": rows}) for rows in (test, warped))
-    assert (one.chosen, one.model.to_bytes()) == (other.chosen, other.model.to_bytes())
+    assert (one.chosen, one.model.file_contents().to_bytes()) == (other.chosen, other.model.file_contents().to_bytes())
     for field in ("rules", "validation", "disagreements", "regions", "label_next"):
         assert one.metrics[field] == other.metrics[field]
     assert np.mean(np.array(one.model.predict(test)) == test["label"].to_numpy()) == one.metrics.model_accuracy

@@ -58,7 +58,7 @@ def test_test_rows_shape_neither_the_model_nor_the_table_of_rules():
     training, test = loans(200, labeled=40), loans(100, seed=1)
     warped = test.with_columns(pl.col("income") * 50, pl.col("label").reverse(), home=pl.lit("boat"))
     one, other = (lnt.run(spec(LOAN_RULES, data={"dataset": training, "test": rows})) for rows in (test, warped))
-    assert one.model.to_bytes() == other.model.to_bytes()
+    assert one.model.file_contents().to_bytes() == other.model.file_contents().to_bytes()
     assert (one.metrics.rules, one.metrics.validation) == (other.metrics.rules, other.metrics.validation)
     assert one.metrics.model_accuracy != other.metrics.model_accuracy
 

@@ -150,7 +150,7 @@ def with_copies(spec, tmp_path_factory):
 def test_the_test_file_shapes_nothing_that_rules_are_edited_by(result, with_copies):
     for field in ("rules", "sentences"):
         assert getattr(with_copies.metrics, field) == getattr(result.metrics, field)
-    assert with_copies.model.to_bytes() == result.model.to_bytes()
+    assert with_copies.model.file_contents().to_bytes() == result.model.file_contents().to_bytes()
 
 
 def test_without_other_files_folds_give_the_figures_and_the_curve(spec):

@@ -116,7 +116,7 @@ def test_tags_that_data_labeled_hides_are_never_learned(spec, tmp_path):
     (file := tmp_path / "swapped.conll").write_text("\n\n".join(swapped))
     quick = spec | {"hyperparameters": {"epochs": 2, "hidden_dim": 4}}
     models = [lnt.run(changed(quick, labeled=6, dataset=one)).model for one in (spec["data"]["dataset"], file)]
-    assert models[0].to_bytes() == models[1].to_bytes()
+    assert models[0].file_contents().to_bytes() == models[1].file_contents().to_bytes()
 
 
 def test_a_hard_rule_holds_against_the_labels_and_an_unbroken_automatic_one_becomes_hard(spec, tmp_path):

@@ -72,7 +72,10 @@ def test_a_model_file_whose_weights_do_not_fit_is_refused(result):
 
 def test_a_seed_gives_the_same_model_whatever_the_symbols_and_the_test_rows_say(result):
     misleading = small_sums(256) | {"a_symbols": np.zeros(256, int)}
-    assert run(misleading, small_sums(7, seed=5), baseline=False).model.to_bytes() == result.model.to_bytes()
+    assert (
+        run(misleading, small_sums(7, seed=5), baseline=False).model.file_contents().to_bytes()
+        == result.model.file_contents().to_bytes()
+    )
 
 
 def test_test_rows_that_were_trained_on_are_noticed():
