@@ -1,6 +1,6 @@
 """Trained logic-layer models and their files. The rules stay active at prediction."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -14,7 +14,6 @@ from torch import nn
 from lnt import limits
 from lnt.data.classes import Classes
 from lnt.data.features.featurizer import Featurizer
-from lnt.data.rows import read_rows
 from lnt.data.schema import Schema
 from lnt.data.words import Words, read_words
 from lnt.errors import InputError
@@ -22,11 +21,16 @@ from lnt.evaluation.decisions import DecisionRule
 from lnt.evaluation.predictions import Codes
 from lnt.methods.logic_layer.checking import check_length
 from lnt.methods.logic_layer.encoded_frame import EncodedFrame
+from lnt.methods.logic_layer.explaining import LogicExplainer
 from lnt.methods.logic_layer.layer_rules import LayerRules
 from lnt.methods.logic_layer.lexicon import Lexicon
 from lnt.methods.logic_layer.networks import network_inputs, new_network
 from lnt.models.archive import Archive, Manifest, damaged
-from lnt.models.classifier import Classifier
+from lnt.models.classifier import Classifier, TableClassifier
+from lnt.models.conditions import columns_read
+from lnt.models.explanation.explainer import Explainer, Source
+from lnt.models.explanation.shapley import Floats
+from lnt.models.network import Linear
 from lnt.rules.logic.network import LogicNetwork
 from lnt.spec.data import ColumnProfile, ColumnType, Profile
 from lnt.spec.logic_layer import WordPredicate
@@ -76,8 +80,8 @@ class LogicManifest(Manifest):
         return Schema(self.label, Classes(self.classes), self.types, [], {"dataset": Profile(rows=0, columns=columns)})
 
 
-class LogicModel(Classifier):
-    """A classifier of table rows. `rho` gives each rule's strength."""
+class NetworkWithRules(Classifier):
+    """`rho` gives each rule's strength."""
 
     def __init__(self, manifest: LogicManifest, network: nn.Module) -> None:
         self.classes, self.rho = manifest.classes, {name: rule.rho for name, rule in manifest.rules.items()}
@@ -97,11 +101,6 @@ class LogicModel(Classifier):
     def columns(self) -> Mapping[str, ColumnType]:
         """The columns that the network or the rules read. Any others are ignored."""
         return self._manifest.types
-
-    def predict_proba(self, rows: Any) -> NDArray[np.float32]:
-        encoder = self._manifest.encoder
-        assert isinstance(encoder, Featurizer)
-        return self._run(read_rows(rows, self.columns, encoder.notation), None)[0]
 
     def _run(self, frame: pl.DataFrame, sentences: NDArray[np.int64] | None) -> tuple[NDArray[np.float32], Codes]:
         """Each row's probabilities, and its class in the likeliest answer as a whole."""
@@ -137,7 +136,47 @@ class LogicModel(Classifier):
             raise damaged(str(error).splitlines()[-1].strip()[:200]) from None
 
 
-class Tagger(LogicModel):
+class LogicModel(NetworkWithRules, TableClassifier):
+    """A classifier of table rows."""
+
+    def __init__(self, manifest: LogicManifest, network: nn.Module) -> None:
+        super().__init__(manifest, network)
+        assert isinstance(manifest.encoder, Featurizer)
+        self.featurizer = manifest.encoder
+
+    def _probabilities_of(self, frame: pl.DataFrame) -> NDArray[np.float32]:
+        return self._run(frame, None)[0]
+
+    def _explainer(self) -> Explainer:
+        weights = {name: tensor.numpy() for name, tensor in self._network.state_dict().items()}
+        output = Linear(weights["output.weight"], weights["output.bias"])
+        return LogicExplainer(
+            self.featurizer,
+            weights["weight"][0].T,
+            weights["bias"],
+            lambda hidden: output(np.maximum(hidden, 0)),
+            self.training.average_features,
+            rules=[
+                Source("rule", name, sorted(columns_read(rule.formula, []) & self.columns.keys()))
+                for name, rule in self._manifest.rules.items()
+            ],
+            rho=np.array(list(self.rho.values()), np.float32),
+            logits_on=self._logits_on,
+        )
+
+    def _logits_on(self, frame: pl.DataFrame) -> Callable[[Floats], Floats]:
+        encoded = EncodedFrame(frame, None, self._rules, self._circuit)
+        inputs = network_inputs(self.featurizer, frame, encoded.rule_features, encoded.device)
+        examples = encoded.examples(np.arange(frame.height))
+
+        def logits(rho: Floats) -> Floats:
+            with single_threaded():
+                return encoded.logits(self._network, inputs, examples, torch.tensor(rho)).numpy()
+
+        return logits
+
+
+class Tagger(NetworkWithRules):
     """A row is a sentence, as plain text or with a list in each column, or else one word."""
 
     def predict_proba(self, rows: Any) -> NDArray[np.float32]:

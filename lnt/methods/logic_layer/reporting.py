@@ -71,7 +71,7 @@ def plane(setup: LogicSetup, first: Pair, decision_rules: DecisionRules, table: 
     )
 
 
-def stored_model(setup: LogicSetup, learner: Learner) -> LogicModel:
+def stored_model(setup: LogicSetup, learner: Learner) -> LogicModel | Tagger:
     """A trained network with its rules, as the user gets it."""
     source, schema, rules = setup.spec.data, setup.data.schema, setup.checked.compiled
     values = {name: list(schema.categories(name) or ()) for name in rules.columns}
