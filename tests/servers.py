@@ -7,11 +7,15 @@ server starts a private one.
 import json
 import os
 import secrets
+import select
 import shutil
 import signal
 import socket
+import socketserver
+import ssl
 import subprocess
 import tempfile
+import threading
 import time
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -224,6 +228,33 @@ def filled(disk, bytes_left=0):
                 pass
         filler.truncate(max(filler.tell() - bytes_left, 0))
         yield
+
+
+@contextmanager
+def tls_proxy(port, folder):
+    """The https URL of a proxy that passes plain HTTP on to this port, and adds no header to say that it did."""
+    key, certificate = folder / "key.pem", folder / "certificate.pem"
+    request = ["req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-subj", "/CN=lnt"]
+    subprocess.run([program("openssl"), *request, "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+
+    def forward(client, *_):
+        with (
+            suppress(OSError),
+            tls.wrap_socket(client, server_side=True) as outside,
+            socket.create_connection(("127.0.0.1", port)) as inside,
+        ):
+            while data := (source := select.select([outside, inside], [], [])[0][0]).recv(1 << 16):
+                (inside if source is outside else outside).sendall(data)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), forward) as server:
+        server.daemon_threads = True
+        threading.Thread(target=server.serve_forever, args=[0.05]).start()
+        try:
+            yield f"https://127.0.0.1:{server.server_address[1]}"
+        finally:
+            server.shutdown()
 
 
 class PrivateRedis(PrivateServer):

@@ -104,13 +104,10 @@ class Database:
                 # A file system that compresses would need no room for zeros.
                 file.write(os.urandom(max(RESERVE_BYTES - file.tell(), 0)))
 
-    def release_reserve(self) -> bool:
-        """Free the space that `keep_reserve` set aside, and return whether there was any."""
+    def release_reserve(self) -> None:
         if self.is_sqlite:
             with suppress(OSError):
                 self._reserve.unlink()
-                return True
-        return False
 
     @property
     def _reserve(self) -> Path:

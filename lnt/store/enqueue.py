@@ -5,13 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
-from sqlalchemy import Connection, Table, func, select
+from sqlalchemy import Connection, Table, func, insert, select
 from sqlalchemy.exc import IntegrityError
 
 from lnt.errors import ConflictError, QueueFullError
 from lnt.store import Store
 from lnt.store.database import advisory_lock
-from lnt.store.tables import batches, experiments, new_id
+from lnt.store.tables import batches, experiments, new_id, workers
 
 _QUEUED = [select(func.count()).where(table.c.status == "queued").scalar_subquery() for table in (experiments, batches)]
 _COUNT_QUEUED = select(_QUEUED[0] + _QUEUED[1])
@@ -50,12 +50,20 @@ def enqueue(
             write(connection, identity)
     except (IntegrityError, QueueFullError) as error:
         # A repeated key breaks a unique constraint, and a dataset that has gone breaks a foreign key.
-        if earlier := idempotency and _find_earlier(store, table, idempotency):
+        if earlier := find_earlier(store, table, idempotency):
             return earlier, False
         if isinstance(error, QueueFullError):
             raise
         raise ConflictError("a dataset was deleted while this request was being submitted") from None
     return identity["id"], True
+
+
+def probe_queue(store: Store) -> None:
+    """Raise the error that a submission would get from the database now, and change nothing."""
+    with store.database.write() as connection:
+        require_room(connection, 1, store.settings.queue_limit)
+        connection.execute(insert(workers).values(id=new_id(), host="", alive_until=0))
+        connection.rollback()
 
 
 def require_room(connection: Connection, count: int, limit: int) -> None:
@@ -69,7 +77,10 @@ def require_room(connection: Connection, count: int, limit: int) -> None:
         )
 
 
-def _find_earlier(store: Store, table: Table, request: Idempotency) -> str | None:
+def find_earlier(store: Store, table: Table, request: Idempotency | None) -> str | None:
+    """The id of the row that an earlier, equal request created."""
+    if request is None:
+        return None
     query = select(table.c.id, table.c.request_digest).where(table.c.idempotency_key == request.key)
     with store.database.read() as connection:
         row = connection.execute(query).first()

@@ -13,7 +13,7 @@ from lnt.spec.metrics import Metrics, Status
 from lnt.spec.records import Accepted, ExperimentRecord, ExperimentSummary, Page, Progress
 from lnt.store import Store, cleanup, jobs, paging, tables
 from lnt.store.database import Now
-from lnt.store.enqueue import Idempotency, enqueue
+from lnt.store.enqueue import Idempotency, enqueue, find_earlier
 from lnt.store.files import experiment_folder
 from lnt.store.tables import UNFINISHED, dataset_uses, documents, experiments, new_id
 
@@ -39,6 +39,11 @@ def add(
 
     id, is_new = enqueue(store, experiments, 1, idempotency, write)
     return Accepted(id=id, status="queued" if is_new else progress(store, id).status)
+
+
+def already_added(store: Store, idempotency: Idempotency | None) -> Accepted | None:
+    id = find_earlier(store, experiments, idempotency)
+    return Accepted(id=id, status=progress(store, id).status) if id else None
 
 
 def insert_experiment(connection: Connection, job: int, spec: Experiment, id: str | None = None, **columns: Any) -> str:

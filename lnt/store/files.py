@@ -18,6 +18,8 @@ from lnt.errors import DiskFullError, InputError, MissingFileError, UnavailableE
 
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 CHUNK_BYTES = 2 << 20
+_LARGEST_COPY_BYTES = 256 << 20
+"""A larger file on S3 is passed on as it arrives, since its reader would wait too long for a copy."""
 _FLUSHES_AT_ONCE = 32
 _BYTES_PER_FILE = 12 << 10
 """What a file may need beyond its content: the rest of its last block, and its folders."""
@@ -57,7 +59,7 @@ class Files:
             yield file
 
     def stream(self, path: str) -> tuple[int, Iterator[bytes]]:
-        """A file's size, and its content in chunks. Once this returns, a deletion or an outage cannot cut it short."""
+        """A file's size, and its content in chunks. Once this returns, deleting the file does not cut it short."""
         size_and_chunks = self._size_and_chunks(path)
         return cast(int, next(size_and_chunks)), cast(Iterator[bytes], size_and_chunks)
 
@@ -66,7 +68,7 @@ class Files:
         with ExitStack() as opened:
             file = opened.enter_context(self.open(path))
             # An open local file stays readable after it is deleted, but an object on S3 does not.
-            if not self._is_local:
+            if not self._is_local and self._system.size(f"{self._root}/{path}") <= _LARGEST_COPY_BYTES:
                 copy = opened.enter_context(tempfile.SpooledTemporaryFile(CHUNK_BYTES))
                 shutil.copyfileobj(file, copy, CHUNK_BYTES)
                 file = copy

@@ -17,7 +17,7 @@ from lnt.spec.records import Accepted, Page
 from lnt.spec.sweeps import Counts, SweepRecord, SweepRequest, SweepRow, SweepSummary
 from lnt.store import Store, cleanup, jobs, paging, tables
 from lnt.store.database import Now
-from lnt.store.enqueue import Idempotency, enqueue
+from lnt.store.enqueue import Idempotency, enqueue, find_earlier
 from lnt.store.experiments import insert_experiment
 from lnt.store.files import experiment_folder
 from lnt.store.tables import UNFINISHED, documents, experiments, sweeps
@@ -60,6 +60,11 @@ def add(
 
     id, is_new = enqueue(store, sweeps, len(points), idempotency, write)
     return Accepted(id=id, status="queued" if is_new else get(store, id, limit=0).status)
+
+
+def already_added(store: Store, idempotency: Idempotency | None) -> Accepted | None:
+    id = find_earlier(store, sweeps, idempotency)
+    return Accepted(id=id, status=get(store, id, limit=0).status) if id else None
 
 
 def _named(point: Point, sweep: str | None, position: int) -> Experiment:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 import torch
 
@@ -12,15 +13,28 @@ CPU = torch.device("cpu")
 
 def pick_device(name: str) -> torch.device:
     if name == "auto":
-        return torch.device("cuda") if torch.cuda.is_available() else CPU
+        return torch.device("cuda") if usable_gpus() else CPU
     device = torch.device(name)
-    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+    if device.type == "cuda" and (device.index or 0) >= (usable := usable_gpus()):
         raise InputError(
-            f"device {name!r} was asked for, but this machine has {torch.cuda.device_count()} CUDA devices; "
-            "use 'cpu' or 'auto'",
+            f"device {name!r} was asked for, but torch {torch.__version__} can use {usable} CUDA devices on this "
+            "machine; use 'cpu' or 'auto', or check the NVIDIA driver and torch's build",
             ("hyperparameters", "device"),
         )
     return device
+
+
+@cache
+def usable_gpus() -> int:
+    """torch also lists GPUs whose driver is too old, or for which it has no kernels, so the first is tried out."""
+    if not torch.cuda.is_available():
+        return 0
+    try:
+        torch.ones(1, device="cuda").add(1).item()
+    except RuntimeError as error:
+        if "out of memory" not in str(error):  # That GPU works, and is only busy for now.
+            return 0
+    return torch.cuda.device_count()
 
 
 @contextmanager

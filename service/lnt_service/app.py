@@ -29,7 +29,9 @@ from lnt_service.api import (
 from lnt_service.api.access import Access, describe_access
 from lnt_service.api.body_limit import BodyLimit
 from lnt_service.api.dependencies import Services
+from lnt_service.api.disk_reserve import UseDiskReserve
 from lnt_service.api.errors import error_responses, handle_errors
+from lnt_service.housekeeping import Housekeeping
 from lnt_service.plot_cache import PlotCache
 from lnt_service.prediction_pools import PredictionPools
 from lnt_service.process_pool import ProcessPool
@@ -68,6 +70,7 @@ def create_app(settings: Settings, workers: int, exposed: bool = False) -> FastA
             ProcessPool(1) as plot_pool,
             ProcessPool(1) as labeling_pool,
             LeaseReaper(store.database),
+            Housekeeping(store),
             ExitStack() as running,
         ):
             for dispatcher in dispatchers:
@@ -76,6 +79,7 @@ def create_app(settings: Settings, workers: int, exposed: bool = False) -> FastA
             app.state.services = Services(
                 store, pool, prediction_pools, PlotCache(store, plot_pool), wake_workers, labeling_pool
             )
+            app.state.health_check = health.HealthCheck(store)
             yield
 
     # FastAPI's documentation pages are turned off, because they load their scripts from another host.
@@ -87,6 +91,7 @@ def create_app(settings: Settings, workers: int, exposed: bool = False) -> FastA
         redoc_url=None,
         responses=error_responses(401, 403, 503),
     )
+    app.add_middleware(UseDiskReserve, database=store.database)
     app.add_middleware(BodyLimit)
     app.add_middleware(Access, database=store.database, exposed=exposed)
     app.add_middleware(monitoring.RecordRequests)

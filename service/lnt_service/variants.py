@@ -16,7 +16,7 @@ from lnt.store import Store, datasets, experiments, sweeps, workers
 from lnt.store.enqueue import Idempotency
 from lnt.store.sweeps import Point
 from lnt_service.job_planning import plan
-from lnt_service.submission import resolve_rules
+from lnt_service.submission import require_device, resolve_rules
 from lnt_service.uploads import apply_read_options
 
 
@@ -27,6 +27,9 @@ def submit_sweep(
     created_by: str | None = None,
 ) -> Accepted:
     """Raises an InputError, and stores nothing, if any point could not run."""
+    idempotency = Idempotency.of(idempotency_key, request.model_dump_json)
+    if accepted := sweeps.already_added(store, idempotency):
+        return accepted
     variants = Variants(store, request.base, field="grid")
     points = []
     for values in request.points():
@@ -38,9 +41,7 @@ def submit_sweep(
                 ("grid",),
             )
     jobs = plan([point.spec for point in points], variants.profiles, workers.count_alive(store.database))
-    return sweeps.add(
-        store, request, points, jobs, created_by, Idempotency.of(idempotency_key, request.model_dump_json)
-    )
+    return sweeps.add(store, request, points, jobs, created_by, idempotency)
 
 
 def rerun(
@@ -51,10 +52,12 @@ def rerun(
     created_by: str | None = None,
 ) -> Accepted:
     """Queue an experiment again. It keeps its rules, even if their rule set now has a newer version."""
+    idempotency = Idempotency.of(idempotency_key, lambda: id + request.model_dump_json())
+    if accepted := experiments.already_added(store, idempotency):
+        return accepted
     earlier = experiments.get(store, id)
     point = Variants(store, as_requested(earlier.spec), field="changes").make(request.changes)
     same_rules = not any(path.split(".")[0] == "rules" for path in request.changes)
-    idempotency = Idempotency.of(idempotency_key, lambda: id + request.model_dump_json())
     rule_set = earlier.rule_set if same_rules else point.rule_set
     return experiments.add(store, point.spec, rule_set, idempotency, created_by)
 
@@ -102,6 +105,7 @@ class Variants:
         unseen = {role: id for role, id in spec.data.references.items() if id not in self.profiles}
         self.profiles |= datasets.profiles(self._store, unseen)
         methods.check(spec, self.profiles)
+        require_device(self._store, spec)
 
     def _locate_error(self, error: InputError, values: Mapping[str, Any]) -> InputError:
         """Point the error at the changed field that caused it, or else at the base experiment."""

@@ -1,12 +1,20 @@
+import asyncio
 import resource
 import sqlite3
 import sys
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
-from tests.servers import PrivatePostgres
-from tests.support import A_SECOND, QUICK, Service, eventually, loans
+from lnt.errors import UnavailableError
+from lnt.spec.distill import DistillExperiment
+from lnt.store import experiments
+from lnt.store.database import RESERVE_BYTES
+from lnt.store.files import Files
+from lnt_service.api.health import HealthCheck
+from tests.servers import PrivatePostgres, filled, small_disk
+from tests.support import A_SECOND, QUICK, Service, eventually, loans, with_queue_limit
 
 
 def test_a_lost_database_gives_503_and_the_running_job_carries_on(tmp_path, undisturbed_metrics):
@@ -53,3 +61,34 @@ def test_a_full_disk_gives_503_and_damages_nothing(tmp_path):
     assert sorted(stored) == ["marks.parquet"] * 2 + ["seed-0.zip"] * 2
     with closing(sqlite3.connect(tmp_path / "lnt.db")) as database:
         assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+
+
+def test_a_job_waits_for_room_and_deleting_makes_room_on_a_disk_with_none(tmp_path):
+    wide = QUICK | {"hyperparameters": {"teacher": "fixed", "epochs": 1, "hidden_dim": 850}}
+    with small_disk(tmp_path / "disk", 20) as disk, Service(disk) as service:
+        service.metrics(first := service.submit(wide))
+        assert len(service.get(f"/experiments/{first}/model").content) > 2_500_000
+        with filled(disk, bytes_left=1_500_000):
+            blocked = service.submit(wide)
+            eventually(lambda: (record := service.record(blocked))["attempts"] and record["status"] == "queued")
+            with filled(disk):
+                eventually(lambda: service.get("/health").status_code == 503)
+                assert service.post("/experiments", json=QUICK).status_code == 503
+                assert service.delete(f"/experiments/{first}").status_code == 204
+            assert service.metrics(blocked)["status"] == "succeeded"
+        assert service.record(blocked)["attempts"] == 2
+        assert "lnt_failed_attempts_total 0.0" in service.get("/metrics").text
+        assert (disk / "lnt.db-reserve").stat().st_size == RESERVE_BYTES
+
+
+def test_health_fails_when_the_queue_is_full_or_files_cannot_be_written(store, tmp_path):
+    def health(store):
+        return asyncio.run(HealthCheck(store).result())
+
+    assert health(store).workers == 0
+    experiments.add(store, DistillExperiment())
+    with pytest.raises(UnavailableError, match="the queue is full"):
+        health(with_queue_limit(store, 1))
+    (tmp_path / "a file").touch()
+    with pytest.raises(UnavailableError, match="files cannot be written"):
+        health(replace(store, files=Files(str(tmp_path / "a file"))))

@@ -5,12 +5,17 @@ import numpy as np
 import polars as pl
 import pytest
 
-from lnt.data.loading import table_from_frame
+from lnt import Solver
+from lnt.data.loading import table_from_file, table_from_frame
 from lnt.errors import InputError
+from lnt.methods.solver_layer import checking
 from lnt.spec.experiment import EXPERIMENT
+from lnt.spec.sweeps import SweepRequest
 from lnt.store import datasets
+from lnt_service import variants
 from lnt_service.submission import submit
 from tests.support import opened_store
+from tests.theories import npz
 
 
 @pytest.fixture(scope="module")
@@ -36,3 +41,20 @@ def test_more_seeds_are_checked_again_as_they_may_pass_the_limit_on_weights(stor
 
 def test_a_store_with_no_limit_on_time_can_be_sent_to_another_process(store):
     assert ForkingPickler.loads(ForkingPickler.dumps(store)).settings.job_seconds == math.inf
+
+
+def test_a_theory_is_solved_once_for_a_whole_sweep_and_not_for_a_repeat(tmp_path, monkeypatch):
+    solved = []
+    monkeypatch.setattr(checking, "SOLVER_SECONDS", 0.05)
+    monkeypatch.setattr(checking, "Solver", lambda *arguments: solved.append(1) or Solver(*arguments))
+    table = table_from_file(npz(a=np.zeros((4, 2)), y=np.zeros(4, int)), "rows.npz")
+    # 21 pigeons do not fit in 20 holes, and no solver shows that quickly.
+    theory = {"inputs": {"a": "bool"}, "outputs": {"y": "bool"}, "hidden": {"hole": "1..20[21]"}}
+    base = {"kind": "solver_layer", "data": {"dataset": "rows"}, "theory": theory | {"constraints": ["distinct(hole)"]}}
+    with opened_store(home=tmp_path) as store:
+        datasets.add(store, "rows", "rows.npz", table.profile, {})
+        sweep = SweepRequest(base=base, grid={"hyperparameters.solver_seconds": [20, 30, 40]})
+        accepted = variants.submit_sweep(store, sweep, "key")
+        assert len(solved) == 1
+        checking._solver_refusal.cache_clear()
+        assert (variants.submit_sweep(store, sweep, "key"), len(solved)) == (accepted, 1)

@@ -10,6 +10,7 @@ from typing import Self
 
 import psutil
 from pydantic import ByteSize
+from pydantic_core import to_json
 
 from lnt.settings import Settings
 from lnt.store.jobs import Claim, Completion
@@ -17,33 +18,74 @@ from lnt_worker import training_process
 from lnt_worker.training_process import ChildMessage
 
 # Forking takes milliseconds where importing torch takes a second, but forking is safe only on Linux.
-_PROCESSES = multiprocessing.get_context("fork") if sys.platform == "linux" else multiprocessing.get_context("spawn")
+CAN_FORK = sys.platform == "linux"
 _LISTEN_SECONDS = 0.1
 
 
-class Attempt:
-    """The training process starts on entering the `with` block, and is killed on leaving it."""
+class Child:
+    """A training process, which waits to be sent its job."""
 
-    def __init__(self, claim: Claim, storage_url: str, settings: Settings) -> None:
+    def __init__(self, storage_url: str) -> None:
+        self.socket, theirs = socket.socketpair()
+        context = multiprocessing.get_context("fork") if CAN_FORK else multiprocessing.get_context("spawn")
+        self.process = context.Process(target=training_process.main, args=(storage_url, theirs))
+        with theirs:
+            self.process.start()
+
+    def close(self) -> None:
+        self.process.kill()
+        self.process.join()
+        self.process.close()
+        self.socket.close()
+
+
+class Children:
+    """Where a child cannot be forked, the next one is started ahead of its job, so that no job waits for imports."""
+
+    def __init__(self, storage_url: str) -> None:
+        self._storage_url = storage_url
+        self._next: Child | None = None
+
+    def prepare(self) -> None:
+        if self._next and not self._next.process.is_alive():
+            self.close()
+        if not CAN_FORK and not self._next:
+            self._next = Child(self._storage_url)
+
+    def take(self) -> Child:
+        self.prepare()
+        child, self._next = self._next or Child(self._storage_url), None
+        self.prepare()
+        return child
+
+    def close(self) -> None:
+        if self._next:
+            self._next.close()
+            self._next = None
+
+
+class Attempt:
+    """The child gets the job on entering the `with` block, and is killed on leaving it."""
+
+    def __init__(self, claim: Claim, child: Child, settings: Settings) -> None:
         self._claim = claim
         self._settings = settings
         self._max_memory = settings.job_memory or ByteSize(psutil.virtual_memory().total * 3 // 4)
-        self._receiver, self._sender = socket.socketpair()
+        self._child, self._process, self._receiver = child, child.process, child.socket
         self._unread = bytearray()
-        self._process = _PROCESSES.Process(target=training_process.main, args=(claim, storage_url, self._sender))
         self._started = self._last_seen_running = time.monotonic()
 
     def __enter__(self) -> Self:
-        with self._sender:
-            self._process.start()
+        self._receiver.settimeout(self._settings.lease_seconds)
+        try:
+            self._receiver.sendall(to_json(self._claim) + b"\n")
+        except OSError:
+            self._process.kill()  # It is dead or frozen. `poll` reports that.
         self._receiver.settimeout(_LISTEN_SECONDS)
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._process.kill()
-        self._process.join()
-        self._process.close()
-        self._receiver.close()
+        self._child.close()
 
     def poll(self) -> ChildMessage | None:
         """The child's newest message, if one arrives in a moment. If it died or passed a limit, the message says so."""
@@ -60,6 +102,8 @@ class Attempt:
             chunk = self._receiver.recv(1 << 20)
         except TimeoutError:
             return None
+        except ConnectionResetError:  # The child died before it had read its job.
+            chunk = b""
         if not chunk:
             self._process.join()
             return ChildMessage(failure=_cause_of_death(self._process.exitcode or 0))

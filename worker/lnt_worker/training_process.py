@@ -6,17 +6,21 @@ It reads and writes files but never uses the database, so it can be killed, or f
 import gc
 import logging
 import platform
+import shutil
+import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cache
 from importlib.metadata import version
+from pathlib import Path
 from socket import socket
 
 from pydantic import BaseModel
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
 from lnt import methods
-from lnt.errors import LntError, UnavailableError
+from lnt.errors import DiskFullError, LntError, UnavailableError
 from lnt.experiment.predictions_file import to_parquet
 from lnt.experiment.result import Result
 from lnt.experiment.runner import run_experiments
@@ -25,7 +29,7 @@ from lnt.spec.experiment import EXPERIMENT
 from lnt.spec.metrics import Epoch
 from lnt.store.dataset_files import read_tables
 from lnt.store.experiments import score_columns
-from lnt.store.files import Files, model_path, predictions_path
+from lnt.store.files import DISK_FULL, Files, model_path, predictions_path
 from lnt.store.jobs import Claim, Completion
 from lnt.store.model_files import store_encoders_apart
 from lnt_worker.batch_prediction import predict_batch
@@ -47,8 +51,11 @@ class ChildMessage(BaseModel):
 
     An experiment's own error, which a retry would only repeat, is in its completion.
     """
+    needs_storage: int | None = None
+    """Set if the failure is that the storage is down or full: the number of bytes that it must be able to take."""
 
 
+@cache
 def preload() -> None:
     """Import the training code in the worker, so that each forked child starts with it loaded.
 
@@ -68,13 +75,23 @@ def _versions() -> str:
     return to_json({**libraries, "python": platform.python_version()}).decode()
 
 
-def main(claim: Claim, storage_url: str, parent: socket) -> None:
+def main(storage_url: str, parent: socket) -> None:
+    """Get ready, wait for a claim from the parent, and run its job."""
     exit_with_parent()
+    preload()
+    files = Files(storage_url)
+    with parent.makefile("rb") as lines:
+        if not (line := lines.readline()):
+            return
+    claim = Claim(**from_json(line))
     try:
         run = _predict if claim.is_batch else _train
-        message = ChildMessage(completions=run(claim, Files(storage_url), parent))
+        with _full_disk_as_unavailable(files):
+            message = ChildMessage(completions=run(claim, files, parent))
     except UnavailableError as error:
-        message = ChildMessage(failure=error.summary)
+        # The child tries the storage, because the worker could not renew its lease while it waited for an answer.
+        is_outage = isinstance(error, DiskFullError) or storage_error(files, error.size)
+        message = ChildMessage(failure=error.summary, needs_storage=error.size if is_outage else None)
     except FileNotFoundError:
         message = ChildMessage(failure="the worker did not find a file; give it the same LNT_STORAGE_URL as the API")
     except Exception as error:
@@ -83,6 +100,30 @@ def main(claim: Claim, storage_url: str, parent: socket) -> None:
         reason = str(error) if isinstance(error, LntError) else f"internal error: {error!r}"
         message = ChildMessage(completions=dict.fromkeys(claim.specs, Completion(error=reason)))
     _send(parent, message)
+
+
+@contextmanager
+def _full_disk_as_unavailable(files: Files) -> Iterator[None]:
+    """A full temporary folder is no fault of the job's either."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in DISK_FULL:
+            raise
+        failure = UnavailableError("the worker's temporary folder is full", str(error))
+        # If the storage is on the same disk, the job waits until that has more room than was too little now.
+        if Path(files.url).exists() and Path(files.url).stat().st_dev == Path(tempfile.gettempdir()).stat().st_dev:
+            failure.size = shutil.disk_usage(files.url).free + (1 << 20)
+        raise failure from error
+
+
+def storage_error(files: Files, size: int) -> UnavailableError | None:
+    """Why the storage cannot take this many bytes, or None if it can."""
+    try:
+        files.probe(size)
+    except UnavailableError as error:
+        return error
+    return None
 
 
 def _send(parent: socket, message: ChildMessage) -> None:

@@ -8,13 +8,14 @@ from typing import Self, TypeVar
 
 from lnt.errors import UnavailableError
 from lnt.settings import Settings
-from lnt.store import Store, jobs, workers
+from lnt.store import Store, cleanup, jobs, scratch, workers
 from lnt.store.files import batch_input_folder
 from lnt.store.jobs import Claim
 from lnt.store.tables import new_id
 from lnt_worker import training_process
-from lnt_worker.attempt import Attempt
-from lnt_worker.training_process import ChildMessage
+from lnt_worker.attempt import Attempt, Children
+from lnt_worker.gpus import count_gpus
+from lnt_worker.training_process import ChildMessage, storage_error
 
 RENEW_SECONDS = 0.5
 """The interval between lease renewals, which is also how soon a worker notices that its job was cancelled."""
@@ -38,13 +39,17 @@ class Worker:
         self._lease_seconds = settings.lease_seconds
         self._next_heartbeat = 0.0
         self._next_warning = 0.0
+        self._children = Children(self.store.files.url)
+        self._gpus = count_gpus()
 
     def __enter__(self) -> Self:
+        self._children.prepare()
         training_process.preload()
         log.info("worker started", extra={"worker": self.id})
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._children.close()
         with self.tolerating_outage():
             workers.heartbeat(self.store.database, self.id, seconds=0)
         self.store.database.close()
@@ -64,7 +69,7 @@ class Worker:
         if time.monotonic() >= self._next_heartbeat:
             self._postpone_heartbeat()
             with self.tolerating_outage():
-                workers.heartbeat(self.store.database, self.id, self._lease_seconds)
+                workers.heartbeat(self.store.database, self.id, self._lease_seconds, self._gpus)
                 if requeued := jobs.requeue_expired(self.store.database, except_job=running_job):
                     log.warning("requeued jobs whose leases had expired", extra={"jobs": requeued})
 
@@ -102,23 +107,22 @@ class Worker:
             claim.table.name: list(claim.specs),
         }
         log.info("job started", extra=log_fields)
-        with Attempt(claim, self.store.files.url, self._settings) as attempt:
+        with Attempt(claim, self._children.take(), self._settings) as attempt:
             final = self._supervise(claim, attempt)
             # Commit before waiting for the child to exit, since a user may be waiting for the result.
             if completions := final.completions:
                 self.retry_through_outage(lambda: jobs.finish(database, claim, completions))
         # While the storage is down or full every job would fail, so that does not count as a failure of this job.
-        storage_down = bool(final.failure) and not self._storage_works()
+        failure = final.failure if final.needs_storage is None else None
         if not final.completions:
-            self.retry_through_outage(lambda: jobs.release(database, claim, None if storage_down else final.failure))
+            self.retry_through_outage(lambda: jobs.release(database, claim, failure))
         # Read this from the database, because a commit that raised a connection error may still have succeeded.
         succeeded = self.retry_through_outage(lambda: jobs.succeeded_members(database, claim))
         outcome = {"succeeded": sorted(succeeded), "failure": final.failure, "seconds": time.monotonic() - started}
         log.info("job ended" if final.completions else "job interrupted", extra=log_fields | outcome)
-        while storage_down and not self.stopping() and not self._storage_works():
-            self.heartbeat()
-            time.sleep(IDLE_SECONDS)
         self._discard_files(claim, succeeded)
+        if final.needs_storage is not None:
+            self._wait_for_storage(claim.job, final.needs_storage)
 
     def _supervise(self, claim: Claim, attempt: Attempt) -> ChildMessage:
         """Renew the lease until the child sends its last message, and return that message.
@@ -143,19 +147,29 @@ class Worker:
             self.heartbeat(claim.job)
         return ChildMessage()
 
-    def _storage_works(self) -> bool:
-        try:
-            self.store.files.probe()
-        except UnavailableError as error:
+    def _wait_for_storage(self, job: int, size: int) -> None:
+        """Take no work until the storage has room for this job's files, or the job has ended some other way."""
+        while not self.stopping() and (error := storage_error(self.store.files, size)):
             self._warn(error)
-            return False
-        return True
+            self.heartbeat()
+            with self.tolerating_outage():
+                if not jobs.is_unfinished(self.store.database, job):
+                    return
+            time.sleep(IDLE_SECONDS)
 
     def _discard_files(self, claim: Claim, succeeded: set[str]) -> None:
         """Remove the files of earlier attempts, and this attempt's files for members that did not succeed."""
-        for id in claim.specs:
-            last_unused = claim.attempt - 1 if id in succeeded else claim.attempt
-            for attempt in range(1, last_unused + 1):
-                self.store.files.remove(claim.folder(id, attempt))
-            if claim.is_batch and not jobs.is_unfinished(self.store.database, claim.job):
-                self.store.files.remove(batch_input_folder(id))
+        folders = [
+            claim.folder(id, attempt)
+            for id in claim.specs
+            for attempt in range(1, claim.attempt if id in succeeded else claim.attempt + 1)
+        ]
+        if folders:
+            # A write that timed out may still arrive, so the folders are removed again later.
+            with self.tolerating_outage(), self.store.database.write() as connection:
+                cleanup.schedule(connection, folders)
+        if claim.is_batch and not jobs.is_unfinished(self.store.database, claim.job):
+            folders += map(batch_input_folder, claim.specs)
+        if folders:
+            cleanup.remove_now(self.store, folders)
+            scratch.remove_abandoned()

@@ -1,6 +1,10 @@
 """Validating a solver-layer request before it is queued."""
 
+import json
 from collections.abc import Mapping
+from functools import lru_cache
+
+from cachetools import TTLCache, cached
 
 from lnt.errors import InputError, located, unknown
 from lnt.methods.solver_layer.item_shapes import Shape, channel_axis, reader_groups
@@ -22,19 +26,33 @@ def check(spec: SolverLayerExperiment, profiles: Mapping[str, Profile]) -> None:
         for index, constraint in enumerate(spec.theory.constraints):
             with located("constraints", index, subject=f"constraint {index + 1}"):
                 check_formula(constraint, [*spec.theory.inputs, *spec.theory.hidden, *spec.theory.outputs])
-        theory = Theory(**spec.theory.model_dump())
+        theory = _theory(spec.theory.model_dump_json())
     items = item_shapes(spec, theory, profiles)
     with located("theory", subject="theory"):
         reader_groups(theory, items)
-        try:
-            # A request must not hold the API for long, so a theory that is given more time is left to the worker.
-            Solver(theory, min(settings.solver_seconds, SOLVER_SECONDS))
-        except SolverTimeoutError:
-            if settings.solver_seconds <= SOLVER_SECONDS:
-                raise
+        # A request must not hold the API for long, so a theory that is given more time is left to the worker.
+        refusal = _solver_refusal(theory, min(settings.solver_seconds, SOLVER_SECONDS))
+        if refusal and not (isinstance(refusal, SolverTimeoutError) and settings.solver_seconds > SOLVER_SECONDS):
+            raise InputError(str(refusal), refusal.location)
     if settings.gradient == "exact":
         with located("hyperparameters", "gradient"):
             counting_plan(theory, settings.gradient)
+
+
+@lru_cache(maxsize=8)
+def _theory(document: str) -> Theory:
+    """The points of a sweep, and repeats of a request, share one theory."""
+    return Theory(**json.loads(document))
+
+
+# A timeout may have been due to a busy machine, so answers are not kept for long.
+@cached(TTLCache(maxsize=8, ttl=300))
+def _solver_refusal(theory: Theory, seconds: float) -> InputError | None:
+    try:
+        Solver(theory, seconds)
+    except InputError as error:
+        return error.with_traceback(None)
+    return None
 
 
 def counting_plan(theory: Theory, gradient: Gradient) -> Plan | None:

@@ -1,6 +1,5 @@
 """Turning exceptions into HTTP error responses."""
 
-import errno
 import logging
 from typing import Any
 
@@ -12,10 +11,17 @@ from pydantic_core import to_json
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from lnt.errors import ConflictError, InputError, Location, NotFoundError, QueueFullError, UnavailableError
+from lnt.errors import (
+    ConflictError,
+    DiskFullError,
+    InputError,
+    Location,
+    NotFoundError,
+    QueueFullError,
+    UnavailableError,
+)
 from lnt.spec.base import describe_error
-
-_DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+from lnt.store.files import DISK_FULL
 
 log = logging.getLogger(__name__)
 
@@ -82,7 +88,8 @@ def handle_errors(app: FastAPI) -> None:
         return error_response(429, str(error), {"Retry-After": "30"})
 
     @app.exception_handler(UnavailableError)
-    async def unavailable(_: Request, error: UnavailableError) -> Response:
+    async def unavailable(request: Request, error: UnavailableError) -> Response:
+        request.state.disk_is_full = isinstance(error, DiskFullError)  # For `UseDiskReserve`.
         return outage(error)
 
     @app.exception_handler(ClientDisconnect)
@@ -92,13 +99,15 @@ def handle_errors(app: FastAPI) -> None:
 
     @app.exception_handler(OSError)
     async def disk_full(_: Request, error: OSError) -> Response:
-        if error.errno not in _DISK_FULL:
+        if error.errno not in DISK_FULL:
             raise error
         return outage(UnavailableError(f"the service's disk is full ({error.strerror})", str(error)))
 
     @app.exception_handler(HTTPException)
     async def http_error(request: Request, error: HTTPException) -> Response:
         # FastAPI turns any error in reading the body into a 400, even a full disk while it saves an upload.
+        if isinstance(error.__cause__, ClientDisconnect):
+            return await client_left(request, error.__cause__)
         if isinstance(error.__cause__, OSError):
             return await disk_full(request, error.__cause__)
         if isinstance(error.__cause__, RecursionError):

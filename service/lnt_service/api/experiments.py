@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Query, Request, Response
 
 from lnt.spec.decision import Decision
 from lnt.spec.experiment import Experiment
@@ -12,6 +12,7 @@ from lnt.spec.metrics import Metrics
 from lnt.spec.records import Accepted, ExperimentRecord, ExperimentSummary, History, Page
 from lnt.store import experiments
 from lnt_service.api.dependencies import Caller, Id, IdempotencyKey, ServicesDep
+from lnt_service.api.disconnects import while_connected
 from lnt_service.api.errors import error_responses
 from lnt_service.api.waiting import Wait, poll_until_ended
 from lnt_service.decisions import change_decision
@@ -25,10 +26,14 @@ async def submit_experiment(
     experiment: Experiment,
     services: ServicesDep,
     caller: Caller,
+    request: Request,
     idempotency_key: IdempotencyKey = None,
 ) -> Response:
     """Check an experiment against its data, and queue it."""
-    accepted = await services.pool.run(submit, services.store, experiment, idempotency_key, caller)
+    # The solver may take many seconds to check a theory.
+    run = services.pool.run_slow if experiment.kind == "solver_layer" else services.pool.run
+    async with while_connected(request):
+        accepted = await run(submit, services.store, experiment, idempotency_key, caller)
     services.wake_workers()
     headers = {"Location": f"/experiments/{accepted.id}"}
     return Response(accepted.model_dump_json(), status_code=202, headers=headers, media_type="application/json")

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from lnt.spec.comparison import Comparison
@@ -12,6 +12,7 @@ from lnt.spec.sweeps import Rerun, SweepRecord, SweepRequest, SweepSummary
 from lnt.store import Store, sweeps
 from lnt_service import comparison, variants
 from lnt_service.api.dependencies import Caller, Id, IdempotencyKey, ServicesDep
+from lnt_service.api.disconnects import while_connected
 from lnt_service.api.errors import error_responses
 from lnt_service.api.waiting import Wait, poll_until_ended
 from lnt_service.spreadsheet import sweep_csv
@@ -32,11 +33,15 @@ async def submit_sweep(
     sweep: SweepRequest,
     services: ServicesDep,
     caller: Caller,
+    request: Request,
     response: Response,
     idempotency_key: IdempotencyKey = None,
 ) -> Accepted:
     """Check every point of a grid, and queue them all or none."""
-    accepted = await services.pool.run(variants.submit_sweep, services.store, sweep, idempotency_key, caller)
+    # The solver may take many seconds to check a theory.
+    run = services.pool.run_slow if "theory" in sweep.base | sweep.grid else services.pool.run
+    async with while_connected(request):
+        accepted = await run(variants.submit_sweep, services.store, sweep, idempotency_key, caller)
     services.wake_workers()
     response.headers["Location"] = f"/sweeps/{accepted.id}"
     return accepted
@@ -85,13 +90,15 @@ async def rerun_experiment(
     id: Id,
     services: ServicesDep,
     caller: Caller,
+    request: Request,
     response: Response,
     rerun: Rerun | None = None,
     idempotency_key: IdempotencyKey = None,
 ) -> Accepted:
     """Queue a copy of an experiment, with changes."""
     changes = rerun or Rerun()
-    accepted = await services.pool.run(variants.rerun, services.store, id, changes, idempotency_key, caller)
+    async with while_connected(request):
+        accepted = await services.pool.run(variants.rerun, services.store, id, changes, idempotency_key, caller)
     services.wake_workers()
     response.headers["Location"] = f"/experiments/{accepted.id}"
     return accepted

@@ -1,5 +1,7 @@
 """Administration commands: backups and tokens. They need no running service."""
 
+import signal
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -24,6 +26,8 @@ def backup(file: Annotated[Path, typer.Argument(help="The zip file to write.")])
     from lnt.report.formatting import plural
     from lnt.store.backup import back_up
 
+    # Exiting through an exception removes the half-written file.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     with opened_store() as store:
         experiments, datasets = back_up(store, file)
     # A wrong LNT_HOME opens a new, empty store, whose backup would otherwise look like any other.

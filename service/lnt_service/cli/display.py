@@ -1,9 +1,11 @@
 """Terminal output: text, tables and progress bars."""
 
 import re
+import shutil
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import IO, Any
 
 from pydantic_core import to_json
 from rich import box
@@ -32,7 +34,15 @@ def print_text(text: str, style: str | None = None, stderr: bool = False) -> Non
 
 
 def print_json(document: Any) -> None:
-    print(to_json(document).decode())
+    # JSON escapes the control characters below the space, but not those from DEL on.
+    print(re.sub(r"[\x7f-\x9f]", lambda found: f"\\u{ord(found[0]):04x}", to_json(document).decode()))
+
+
+def print_file(content: IO[bytes]) -> None:
+    """A file or a pipe gets these bytes exactly. A terminal gets their text without control characters."""
+    if not sys.stdout.isatty():
+        return shutil.copyfileobj(content, sys.stdout.buffer)
+    return sys.stdout.writelines(printable(line.decode(errors="replace").replace("\r\n", "\n")) for line in content)
 
 
 @contextmanager

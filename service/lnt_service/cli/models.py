@@ -1,6 +1,5 @@
 """Commands that use a trained model."""
 
-import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -69,12 +68,13 @@ def predict(
 def whole_output(path: Path | None) -> Iterator[IO[bytes]]:
     """What is written reaches the file, or else standard output, only if the block ends without an error."""
     from lnt.spec.output_files import replacing
+    from lnt_service.cli.display import print_file
 
     with replacing(path) if path else tempfile.SpooledTemporaryFile(1 << 20) as file:
         yield file
         if not path:
             file.seek(0)
-            shutil.copyfileobj(file, sys.stdout.buffer)
+            print_file(file)
 
 
 def _names_a_file(model: str) -> bool:

@@ -1,6 +1,6 @@
 """Commands that list, show and compare a service's experiments and sweeps."""
 
-import sys
+import io
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -70,7 +70,7 @@ def show(
         if out:
             _save((client.sweep_report if is_sweep(client, id) else client.report)(id), out)
         if as_csv:
-            sys.stdout.buffer.write(client.sweep_csv(id).encode())
+            display.print_file(io.BytesIO(client.sweep_csv(id).encode()))
         elif is_sweep(client, id):
             (display.print_json if as_json else reports.sweep)(client.sweep_results(id))
         elif as_json:
