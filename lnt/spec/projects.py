@@ -43,7 +43,7 @@ class ProjectChanges(Request):
 
 class RulesChange(Request):
     rules: RulesOrName
-    base_version: int = Field(description="The `rules_version` that these rules were edited from.")
+    base_version: int = Field(description="The `rules_version` that these rules were edited from.", examples=[1])
 
 
 class ClassChanges(Request):

@@ -43,6 +43,9 @@ def test_the_loop_runs_through_the_client_and_each_run_keeps_what_it_saw(service
     assert exported.columns == ["row", "loan_id", "label", "picked", "labeled_by", "labeled_at"]
     project.undo()
     assert len(project.import_labels(exported).rows) == 20
+    assert project.append(LOANS.head(2)).labeled == 42
+    assert project.change_classes(rename={"default": "bad"}).classes == ["bad", "repaid"]
+    assert project.set_rules(LOAN_RULES).rules[0].then == "bad"
     with pytest.raises(InputError, match="no column 'dept'"):
         project.search("dept > 1")
     project.delete()
