@@ -42,6 +42,8 @@ def test_from_a_table_by_a_mistyped_and_corrected_rule_to_the_verdict(page, serv
     follow(page, link(page, "Tables"))
     follow(page, link(page, "loans.csv").first)
     expect(page.get_by_label("Ignore home")).to_be_checked()
+    page.get_by_text("More options").click()
+    page.get_by_label("Use only this many labels").fill("30")
     follow(page, button(page, "Write rules"))
 
     rule = page.locator(".rule")
@@ -193,6 +195,7 @@ def test_a_file_is_settled_on_the_page_without_choosing_it_again(page):
     page.get_by_label("“N/A” is a class").check()
     page.get_by_label("Use id anyway").check()
     page.get_by_label("Type of Total").select_option("category")
-    follow(page, button(page, "Write rules"))
+    follow(page, button(page, "Start a project"))
+    follow(page, link(page, "Rules"))
     assert json.loads(page.locator("[data-start]").get_attribute("data-start"))["features"] == ["id", "Total\namount"]
     forgive(page, "422")

@@ -48,6 +48,11 @@ def test_what_users_wrote_stays_text_on_every_page_and_in_downloads(page, servic
     page.get_by_label(column).fill(MARKUP)
     button(page, "Predict").click()
     shows_it_as_text("#answer [aria-label=Rules]")
+    page.get_by_label("income").fill("much")
+    button(page, "Predict").click()
+    expect(page.locator("#row .problem")).to_contain_text("much")
+    expect(page.locator("#answer")).to_be_empty()
+    forgive(page, "422")
     page.get_by_label("Choose a file").set_input_files(csv_file(table))
     answers = list(csv.DictReader(downloaded(page, button(page, "Download all as CSV")).read_text().splitlines()))
     assert (len(answers), {answer["label"] for answer in answers}) == (60, {f"'{formula}", "repaid"})
@@ -62,9 +67,15 @@ def test_what_users_wrote_stays_text_on_every_page_and_in_downloads(page, servic
 
 
 def test_a_run_shows_its_curves_until_it_is_cancelled_and_is_then_swept(page, service):
-    page.goto(f"/ui/experiments/{service.submit(ENDLESS)}")
+    id = service.submit(ENDLESS)
+    unreachable = re.compile(rf"\d/experiments/{id}(/events)?$")
+    page.route(unreachable, lambda route: route.abort())
+    page.goto(f"/ui/experiments/{id}")
+    expect(page.locator("#phase")).to_have_text("Progress unknown")
+    page.unroute(unreachable)
     expect(page.locator("#phase")).to_have_text("Running")
     expect(page.locator("#results img").first).to_be_visible()
+    forgive(page, "net::ERR_")
     button(page, "Cancel").click()
     expect(page.locator("#ending")).to_contain_text("The run was cancelled")
 
@@ -79,6 +90,7 @@ def test_a_run_shows_its_curves_until_it_is_cancelled_and_is_then_swept(page, se
     expect(page.locator("img[src*=heatmap]")).to_be_visible()
 
     page.goto("/ui/experiments")
+    expect(link(page, "rule_strength 2, rule_temperature 3")).to_be_visible()
     for box in page.get_by_role("checkbox").all()[:2]:
         box.check()
     button(page, "Compare").click()
@@ -106,6 +118,8 @@ def test_one_click_shows_rules_that_help_and_the_one_that_hurts(page):
     button(page, "Run the toy task").click()
     expect(page.locator("#verdict h2")).to_have_text("The rules helped")
     expect(page.locator("#rules th:has(.badge.bad)")).to_contain_text("mistaken")
+    expect(page.locator("#figures")).to_contain_text("of rows they cover")
+    expect(page.locator("#chosen")).to_contain_text("Baseline epoch")
 
 
 def test_a_point_of_the_curve_says_what_it_flags_and_becomes_the_decision(page, service):

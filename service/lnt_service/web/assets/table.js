@@ -41,9 +41,16 @@ $("#choices").addEventListener("formdata", ({ formData }) => {
   for (const [name, value] of entries) if (value) formData.append(name, value);
 });
 
+// A project uses all its labels, so a limit on them leads to the rule editor alone.
+const toProject = $("#to-project");
+const projectText = toProject?.textContent;
+for (const type of toProject ? ["input", "restored"] : []) {
+  $("#choices").addEventListener(type, () => (toProject.textContent = $("[name=labeled]").value ? "Write rules" : projectText));
+}
+
 $("#choices").addEventListener("submit", (event) => {
   const choices = new URLSearchParams(new FormData(event.target));
-  if (event.submitter.id !== "to-project" || choices.has("labeled")) return;
+  if (event.submitter !== toProject || choices.has("labeled")) return;
   event.preventDefault();
   attempt(event.submitter, async () => {
     const data = await call("GET", `/ui/data?${choices}`);
