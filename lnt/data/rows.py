@@ -8,6 +8,7 @@ from itertools import compress
 from types import NoneType
 from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from lnt.data.columns import bulk, cells, notation, numbers
@@ -20,10 +21,11 @@ from lnt.spec.data import ColumnType, Convention, MissingWords, spelled_as_in
 
 _THOUSANDS = re.compile(r"\s*[-+]?[1-9]\d{0,2}\.\d{3}(?![\d.,]|[eE][-+]?\d).*")
 """The one shape of number that reads as it stands, and yet means another where the decimal mark is a comma."""
+_FEW_CELLS = 50
 
 
 class _Columns(NamedTuple):
-    texts: list[pl.Series]
+    done: list[pl.Series]
     others: list[pl.Series]
     """Those that are yet to be read as numbers or dates."""
     percent_signs: dict[str, pl.Series]
@@ -46,9 +48,10 @@ def read_rows_and_percent_signs(
 ) -> tuple[pl.DataFrame, dict[str, pl.Series]]:
     """As `read_rows`. It also tells which cells had a percent sign, for each column that had none in training."""
     to_columns = _from_list if isinstance(rows, list | tuple) else _from_frame
-    texts, others, percent_signs = to_columns(rows, types, usual, optional)
-    read = {column.name: column for column in texts}
-    for type in CONVENTIONS:
+    with cells.refusing_surrogates():
+        done, others, percent_signs = to_columns(rows, types, usual, optional)
+    read = {column.name: column for column in done}
+    for type in CONVENTIONS if others else ():
         columns = without_units([column for column in others if types[column.name] == type], usual)
         read |= {column.name: column for column in _read_each(columns, type, usual)}
     return pl.DataFrame([read[name] for name in types]), percent_signs
@@ -81,18 +84,22 @@ def _read_each(columns: list[pl.Series], type: ColumnType, usual: Collection[Con
 
 def _prepared(columns: Iterable[pl.Series], types: Mapping[str, ColumnType], usual: Collection[Convention]) -> _Columns:
     """The columns with tidy cells, and without the words that the training table declared missing."""
-    texts, others = list[pl.Series](), list[pl.Series]()
+    done, texts, others = list[pl.Series](), list[pl.Series](), list[pl.Series]()
     for column in columns:
-        (others if types[column.name] in CONVENTIONS else texts).append(column)
-    texts, others = list(bulk.each(_read_text, texts)), list(bulk.each(cells.tidy, others))
+        type = types[column.name]
+        (done if _is_read(column, type) else others if type in CONVENTIONS else texts).append(column)
+    if not (texts or others or usual):
+        return _Columns(done, [], {})
+    done, others = [*done, *bulk.each(_read_text, texts)], list(bulk.each(cells.tidy, others))
     for words in (each.missing for each in usual if isinstance(each, MissingWords)):
-        texts, others = (list(bulk.each(partial(cells.without_words, words=words), part)) for part in (texts, others))
+        done, others = (list(bulk.each(partial(cells.without_words, words=words), part)) for part in (done, others))
     signs = signs_of(usual)
     _refuse_other_signs(others, signs)
-    _refuse_bare_percentages(others, largest_shares(usual))
+    numeric = [column for column in done if types[column.name] in CONVENTIONS]
+    _refuse_bare_percentages([*numeric, *others], largest_shares(usual))
     unsigned = [column for column in others if column.dtype == pl.String and column.name not in signs]
     percentages = bulk.named(bulk.with_any(_has_percent_sign, unsigned), unsigned)
-    return _Columns(texts, others, {column.name: _has_percent_sign(column) for column in percentages})
+    return _Columns(done, others, {column.name: _has_percent_sign(column) for column in percentages})
 
 
 def _has_percent_sign(column: pl.Series) -> pl.Series:
@@ -129,19 +136,26 @@ def _from_frame(
         columns = {name: pl.repeat(None, height, dtype=pl.String, eager=True) for name in optional} | columns
         _require_columns(types, columns)
         frame = pl.DataFrame({name: columns[name] for name in types})
-    texts, others, percent_signs = _prepared(frame, types, usual)
+    done, others, percent_signs = _prepared(frame, types, usual)
     candidates = pl.DataFrame([column for column in others if _may_need_parsing(column, types[column.name])])
     read = notation.standardise(candidates, usual)
     for name, doubt in read.doubts.items():
         if doubt.type == types[name]:
             raise doubt.error(read.columns[name])
-    return _Columns(texts, [read.columns.get(column.name, column) for column in others], percent_signs)
+    return _Columns(done, [read.columns.get(column.name, column) for column in others], percent_signs)
+
+
+def _is_read(column: pl.Series, type: ColumnType) -> bool:
+    """Whether reading would change no cell. That is the usual case, and much quicker to see than the reading is."""
+    if type in CONVENTIONS:
+        return type == "number" and column.dtype == pl.Float64 and bool(np.isfinite(column.to_numpy()).all())
+    if column.dtype != pl.String:
+        return False
+    distinct = column.unique() if len(column) > _FEW_CELLS else column
+    return all(cells.to_text(cell) == cell for cell in distinct.to_list())
 
 
 def _read_text(column: pl.Series) -> pl.Series:
-    # Text is mostly tidy already, which its distinct values show at little cost.
-    if column.dtype == pl.String and all(cells.to_text(cell) == cell for cell in set(column.to_list())):
-        return column
     return cells.parse(cells.tidy(column), "text")
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy  # Its submodules load on first use, and loading a model needs none.
 from numpy.typing import NDArray
-from scipy.special import betaincinv, ndtri, stdtrit
 
 from lnt.evaluation.predictions import Predictions
 from lnt.rules.columns.firings import ABSTAINS, Floats
@@ -45,7 +45,7 @@ class Clusters:
         by_seeds = max(clustered(self._seed) * self._seeds / others - clustered(self.cell), 0.0)
         variance = by_rows + by_seeds
         uncertainty = by_rows**2 / max(len(self.sizes) - 1, 1) + by_seeds**2 / others
-        return variance, float(stdtrit(variance**2 / uncertainty if uncertainty else np.inf, 0.975))
+        return variance, float(scipy.special.stdtrit(variance**2 / uncertainty if uncertainty else np.inf, 0.975))
 
 
 def paired_interval(
@@ -71,7 +71,7 @@ def paired_interval(
 
 def share_interval(right: float, total: float) -> Bounds:
     """Jeffreys's 95% interval for a share of independent rows."""
-    low, high = betaincinv(right + 0.5, total - right + 0.5, [0.025, 0.975])
+    low, high = scipy.special.betaincinv(right + 0.5, total - right + 0.5, [0.025, 0.975])
     return Bounds(low=low if right else 0.0, high=high if right < total else 1.0)
 
 
@@ -93,5 +93,5 @@ def _clustered_share(clusters: Clusters, right: NDArray[np.bool_], counted: NDAr
     variance, errors = clusters.variance(counted * (right - share) / rows)
     if not variance:
         return share_interval(share * groups, groups)
-    worth = min(share * (1 - share) / variance, groups * rows / cells) * (ndtri(0.975) / errors) ** 2
+    worth = min(share * (1 - share) / variance, groups * rows / cells) * (scipy.special.ndtri(0.975) / errors) ** 2
     return share_interval(share * worth, worth)

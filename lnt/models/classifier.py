@@ -214,9 +214,9 @@ class Model(TableClassifier):
             probabilities[start : start + part.height] = self._probabilities(self._encode(part))
         return probabilities
 
-    def _encode(self, frame: pl.DataFrame) -> Matrix:
-        return self.featurizer.encode(frame)
+    def _encode(self, frame: pl.DataFrame) -> list[Matrix]:
+        return self.featurizer.blocks(frame)
 
     @abstractmethod
-    def _probabilities(self, matrix: Matrix) -> NDArray[np.float32]:
-        """From features of shape (rows, features) to probabilities of shape (rows, classes)."""
+    def _probabilities(self, blocks: list[Matrix]) -> NDArray[np.float32]:
+        """From the features, in blocks of columns, to probabilities of shape (rows, classes)."""

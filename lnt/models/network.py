@@ -12,7 +12,7 @@ from pydantic import Field
 
 from lnt import limits
 from lnt.data.features.featurizer import Featurizer
-from lnt.data.features.matrices import Matrix, stack_columns
+from lnt.data.features.matrices import Matrix, product
 from lnt.errors import InputError
 from lnt.models.archive import Archive, Manifest, damaged
 from lnt.models.classifier import Model
@@ -35,17 +35,18 @@ class Linear:
         # SciPy copies the transposed weights for each sparse product, unless they lie in this order.
         vars(self)["weight"] = np.asfortranarray(self.weight)
 
-    def __call__(self, inputs: Matrix) -> NDArray[np.float32]:
-        return inputs @ self.weight.T + self.bias
+    def __call__(self, *inputs: Matrix) -> NDArray[np.float32]:
+        """The inputs may come as several blocks of columns."""
+        return product(inputs, self.weight.T) + self.bias
 
 
 def from_torch(layers: Iterable["Layer"]) -> list[Linear]:
     return [Linear(layer.weight.numpy(), layer.bias.numpy()) for layer in layers]
 
 
-def logits(layers: Sequence[Linear], features: Matrix) -> NDArray[np.float32]:
+def logits(layers: Sequence[Linear], *features: Matrix) -> NDArray[np.float32]:
     """From shape (rows, features) to shape (rows, classes)."""
-    return _through_tanh(layers[1:], layers[0](features))
+    return _through_tanh(layers[1:], layers[0](*features))
 
 
 def _through_tanh(layers: Sequence[Linear], values: NDArray[Any]) -> NDArray[np.float32]:
@@ -67,13 +68,13 @@ class NetworkModel(Model):
     conditions: Conditions | None = field(default=None, kw_only=True)
     """Their features follow those of the featurizer."""
 
-    def _encode(self, frame: pl.DataFrame) -> Matrix:
-        matrix = super()._encode(frame)
-        return stack_columns([matrix, self.conditions.encode(frame)]) if self.conditions else matrix
+    def _encode(self, frame: pl.DataFrame) -> list[Matrix]:
+        blocks = super()._encode(frame)
+        return [*blocks, self.conditions.encode(frame)] if self.conditions else blocks
 
-    def _probabilities(self, matrix: Matrix) -> NDArray[np.float32]:
+    def _probabilities(self, blocks: list[Matrix]) -> NDArray[np.float32]:
         # With classes on the first axis, the maximum and the sum are many times faster.
-        scores = np.ascontiguousarray(logits(self.layers, matrix).T)
+        scores = np.ascontiguousarray(logits(self.layers, *blocks).T)
         odds = np.exp(scores - scores.max(axis=0))
         return (odds / odds.sum(axis=0)).T
 

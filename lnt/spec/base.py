@@ -32,7 +32,8 @@ class _UnknownField(NamedTuple):
 class Request(BaseModel):
     """Refuses unknown fields, NaN and infinity."""
 
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+    # A command uses few of these models, so each builds its validator when it is first used.
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
 
     @model_validator(mode="before")
     @classmethod

@@ -1,7 +1,8 @@
 """The program that each process of a `ProcessPool` runs: it answers the API's calls, one at a time.
 
-The two talk over a socket pair that nothing else can reach. A call is a pickled function with its arguments, after
-its length. The process sends one byte when it has read a call, and later the pickled outcome, after its length.
+The two talk over socket pairs that nothing else can reach. On one, a call is a pickled function with its arguments,
+and its answer is the pickled outcome, each after its length. On the other, which is standard input, the process writes
+a byte for each call that it begins. The API does not wait on that one, so the byte does not wake it.
 """
 
 import gc
@@ -13,11 +14,11 @@ import struct
 import sys
 import threading
 import traceback
+from contextlib import suppress
 
 from lnt.errors import LntError
 
 LENGTH = struct.Struct("!Q")
-RECEIVED = b"."
 
 
 def main() -> None:
@@ -29,7 +30,7 @@ def main() -> None:
     with socket.socket(fileno=int(sys.argv[1])) as api, api.makefile("rwb") as stream:
         while header := stream.read(LENGTH.size):
             call = stream.read(*LENGTH.unpack(header))
-            api.sendall(RECEIVED)
+            os.write(sys.stdin.fileno(), b".")
             outcome = _outcome(call)
             stream.writelines([LENGTH.pack(len(outcome)), outcome])
             stream.flush()
@@ -37,8 +38,9 @@ def main() -> None:
 
 
 def _exit_with_api() -> None:
-    """Standard input is a pipe from the API, which closes however the API ends."""
-    os.read(sys.stdin.fileno(), 1)
+    """The API writes nothing to standard input, which closes however the API ends."""
+    with suppress(ConnectionError):
+        os.read(sys.stdin.fileno(), 1)
     os._exit(0)
 
 

@@ -25,7 +25,7 @@ class PredictionPools(ExitStack):
         self._small = self.enter_context(ProcessPool(size, warm_up=predictions.warm_up, environment=thread_limits(1)))
         # BLAS gains nothing from threads on such small layers, and its idle threads keep their cores busy.
         self.large = self.enter_context(
-            ProcessPool(size + 1, 2 << 30, predictions.warm_up, {"OPENBLAS_NUM_THREADS": "1"}, niceness=10)
+            ProcessPool(size + 1, 2 << 30, predictions.warm_up, {"OPENBLAS_NUM_THREADS": "1"}, niceness=3)
         )
 
     async def run(self, predict: Callable[..., bytes], body_bytes: int) -> bytes:

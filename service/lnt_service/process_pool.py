@@ -8,10 +8,9 @@ import asyncio
 import os
 import pickle
 import socket
-import subprocess
 import sys
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import ParamSpec, Self, TypeVar
 
@@ -19,7 +18,7 @@ import psutil
 
 from lnt.errors import InputError, UnavailableError
 from lnt_service import pool_process
-from lnt_service.pool_process import LENGTH, RECEIVED
+from lnt_service.pool_process import LENGTH
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -133,7 +132,7 @@ class _Process:
     def __init__(self, environment: Mapping[str, str], niceness: int) -> None:
         self._environment, self._niceness = environment, niceness
         self._child: psutil.Popen | None = None
-        self._writer: asyncio.StreamWriter | None = None
+        self._sockets = ExitStack()
 
     @property
     def is_started(self) -> bool:
@@ -146,11 +145,15 @@ class _Process:
             # JSON can be nested more deeply than pickle is able to follow.
             raise InputError("the body's JSON is nested too deeply") from None
         try:
-            # A process that was killed while idle has not begun the call, so a new one can safely take it.
-            if not await self._deliver(message):
-                await self._start()
-                await self._deliver(message)
-            return await self._reader.readexactly(*LENGTH.unpack(await self._reader.readexactly(LENGTH.size)))
+            if self._child and not self._writer.is_closing():
+                try:
+                    return await self._exchange(message)
+                except (asyncio.IncompleteReadError, ConnectionError):
+                    # A process that was killed while idle has not begun the call, so a new one can safely take it.
+                    if self._has_begun():
+                        raise
+            await self._start()
+            return await self._exchange(message)
         except (asyncio.IncompleteReadError, OSError, psutil.Error) as error:
             self.stop()
             summary = "the process for this request was killed, most likely for lack of memory"
@@ -159,24 +162,30 @@ class _Process:
             self.stop()
             raise
 
-    async def _deliver(self, message: bytes) -> bool:
-        """Whether the process was alive to read it."""
-        if self._writer and not self._writer.is_closing():
-            with suppress(ConnectionError):
-                self._writer.writelines([LENGTH.pack(len(message)), message])
-                return await self._reader.read(1) == RECEIVED
+    async def _exchange(self, message: bytes) -> bytes:
+        self._writer.writelines([LENGTH.pack(len(message)), message])
+        outcome = await self._reader.readexactly(*LENGTH.unpack(await self._reader.readexactly(LENGTH.size)))
+        self._has_begun()  # This takes the call's byte away.
+        return outcome
+
+    def _has_begun(self) -> bool:
+        """Whether the process has begun a call since this was last asked."""
+        with suppress(BlockingIOError):
+            return bool(self._receipts.recv(1, socket.MSG_DONTWAIT))
         return False
 
     async def _start(self) -> None:
         self.stop()
-        ours, theirs = socket.socketpair()
-        with theirs:
-            self._reader, self._writer = await asyncio.open_connection(sock=ours, limit=1 << 20)
+        (calls, its_calls), (self._receipts, its_input) = socket.socketpair(), socket.socketpair()
+        self._sockets.enter_context(self._receipts)
+        with its_calls, its_input:
+            self._reader, self._writer = await asyncio.open_connection(sock=calls, limit=1 << 20)
+            self._sockets.callback(self._writer.transport.abort)
             # -P keeps the current folder off the import path. In a process group of its own, it gets no Ctrl-C.
             self._child = psutil.Popen(
-                [sys.executable, "-P", "-m", pool_process.__name__, str(theirs.fileno())],
-                stdin=subprocess.PIPE,
-                pass_fds=[theirs.fileno()],
+                [sys.executable, "-P", "-m", pool_process.__name__, str(its_calls.fileno())],
+                stdin=its_input,
+                pass_fds=[its_calls.fileno()],
                 env={**self._environment, **os.environ},
                 process_group=0,
             )
@@ -188,10 +197,9 @@ class _Process:
         return 0
 
     def stop(self) -> None:
-        if self._writer:
-            self._writer.transport.abort()
         if self._child:
-            # Leaving this block closes the pipe and waits for the process.
-            with self._child, suppress(psutil.NoSuchProcess):
+            with suppress(psutil.NoSuchProcess):
                 self._child.kill()
-        self._child = self._writer = None
+            self._child.wait()
+            self._child = None
+        self._sockets.close()

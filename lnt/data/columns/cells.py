@@ -6,7 +6,8 @@ Cells are stored as the user wrote them and read as the type that the training t
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from datetime import MAXYEAR, MINYEAR
 from typing import NamedTuple
 
@@ -207,6 +208,19 @@ def is_empty(value: object) -> bool:
     if isinstance(value, str):
         return not value.strip()
     return value is None or (not isinstance(value, Collection) and str(value) in _PRINTED_NULLS)
+
+
+@contextmanager
+def refusing_surrogates() -> Iterator[None]:
+    """A Python string may hold half of a UTF-16 pair, which is no character, and which Polars cannot store."""
+    try:
+        yield
+    except UnicodeEncodeError as error:
+        near = error.object[max(error.start - 20, 0) : error.end + 20]
+        raise InputError(
+            f"the text {near!a} holds a lone surrogate, which is not a character; it was cut in the middle of an emoji "
+            "or decoded wrongly, and text.encode(errors='replace').decode() repairs it"
+        ) from None
 
 
 def as_text(name: str, values: Iterable[object]) -> pl.Series:

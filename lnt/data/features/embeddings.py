@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from lnt.cores import usable_cores
 from lnt.data.pretrained.sentence_encoder import SentenceEncoder
 from lnt.data.pretrained.sources import load_encoder
-from lnt.settings import Settings
 
 _AT_ONCE = 256
 _FEW_TEXTS = 8
@@ -61,6 +60,8 @@ def _thread_pool() -> Iterator[ThreadPoolExecutor]:
 
 def _open_cache() -> sqlite3.Connection:
     """The cache only saves time, so a read-only home, a full disk or a damaged file must not stop a prediction."""
+    from lnt.settings import Settings  # It is slow to import, and most models have no encoder.
+
     try:
         home = Settings().home.expanduser()
         home.mkdir(mode=0o700, parents=True, exist_ok=True)

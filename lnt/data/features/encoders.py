@@ -1,6 +1,7 @@
 """Encoders that turn a column of numbers, dates or categories into features."""
 
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import repeat
 from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
@@ -162,16 +163,19 @@ class OneHot(ColumnEncoder):
         return {spelling: exact[truth] for spelling, truth in BOOLEANS.items() if truth in exact} | exact
 
     @cached_property
-    def _enum(self) -> pl.Enum:
-        return pl.Enum(self.levels)
+    def _codes(self) -> dict[str | None, int]:
+        codes: dict[str | None, int] = {level: code for code, level in enumerate(self.levels)}
+        return codes | {None: codes.get("", -1)}
 
     def encode(self, column: pl.Series) -> Matrix:
-        filled = column.fill_null("") if column.has_nulls() else column
-        codes = floats(filled.cast(self._enum, strict=False).to_physical())
+        codes = np.fromiter(map(self._codes.get, column.to_list(), repeat(-1)), np.int32, len(column))
+        if self.width <= _DENSE_LEVELS:
+            return _unit_rows(self.width).take(codes, axis=0)
         seen = codes >= 0
-        places = codes[seen].astype(np.int32)
-        if self.width > _DENSE_LEVELS:
-            return sparse_rows(np.ones(len(places), np.float32), places, seen, self.width)
-        matrix = np.zeros((len(column), self.width), np.float32)
-        matrix[seen, places] = 1
-        return matrix
+        return sparse_rows(np.ones(seen.sum(), np.float32), codes[seen], seen, self.width)
+
+
+@cache
+def _unit_rows(width: int) -> NDArray[np.float32]:
+    """The identity matrix, and under it a row of zeros, which the index -1 takes."""
+    return np.eye(width + 1, width, dtype=np.float32)

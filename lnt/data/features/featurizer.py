@@ -97,5 +97,8 @@ class Featurizer(BaseModel):
     def encode(self, frame: pl.DataFrame) -> Matrix:
         """Sparse if any column is text or has many categories, and dense otherwise."""
         parts = (frame.slice(start, _ROWS_AT_ONCE) for start in range(0, max(frame.height, 1), _ROWS_AT_ONCE))
-        blocks = ([encoder.encode(part[encoder.column]) for encoder in self.encoders] for part in parts)
-        return stack_rows(map(stack_columns, blocks), frame.height)
+        return stack_rows((stack_columns(self.blocks(part)) for part in parts), frame.height)
+
+    def blocks(self, frame: pl.DataFrame) -> list[Matrix]:
+        """The features of each encoder, which `encode` joins."""
+        return [encoder.encode(frame.get_column(encoder.column)) for encoder in self.encoders]

@@ -1,14 +1,15 @@
 """Building dense or sparse feature matrices from blocks of rows or columns."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
 from itertools import chain, groupby
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, Union
 
 import numpy as np
+import scipy  # Its submodules load on first use, and a model of a plain table needs none.
 from numpy.typing import NDArray
-from scipy import sparse
 
-Matrix: TypeAlias = NDArray[np.float32] | sparse.csr_array
+Matrix: TypeAlias = Union[NDArray[np.float32], "scipy.sparse.csr_array"]
 """Shape (rows, features)."""
 
 
@@ -16,15 +17,29 @@ def sparse_rows(values: NDArray[np.float32], features: NDArray[Any], lengths: ND
     """A CSR matrix from the non-zero values in row order, the feature index of each, and their number in each row."""
     ends = np.zeros(len(lengths) + 1, np.int32 if len(values) < 2**31 else np.int64)
     lengths.cumsum(out=ends[1:])
-    return sparse.csr_array((values, features, ends), (len(lengths), width))
+    return scipy.sparse.csr_array((values, features, ends), (len(lengths), width))
+
+
+def _is_dense(matrix: Matrix) -> bool:
+    return isinstance(matrix, np.ndarray)
 
 
 def stack_columns(blocks: Sequence[Matrix]) -> Matrix:
     """The blocks joined horizontally. The result is sparse if any block is."""
-    if not any(map(sparse.issparse, blocks)):
+    if all(map(_is_dense, blocks)):
         return np.ascontiguousarray(np.hstack(blocks))
-    runs = (run if is_sparse else [_as_sparse([*run])] for is_sparse, run in groupby(blocks, sparse.issparse))
-    return sparse.hstack([*chain.from_iterable(runs)], "csr", np.float32)
+    runs = ([_as_sparse([*run])] if is_dense else run for is_dense, run in groupby(blocks, _is_dense))
+    return scipy.sparse.hstack([*chain.from_iterable(runs)], "csr", np.float32)
+
+
+def product(blocks: Sequence[Matrix], weights: NDArray[np.float32]) -> NDArray[np.float32]:
+    """`stack_columns(blocks) @ weights`. Joining sparse blocks would take longer than multiplying them."""
+    terms, start = [], 0
+    for is_dense, run in groupby(blocks, _is_dense):
+        for block in [np.concatenate([*run], axis=1)] if is_dense else run:
+            terms.append(block @ weights[start : start + block.shape[1]])
+            start += block.shape[1]
+    return reduce(np.add, terms)
 
 
 def _as_sparse(blocks: Sequence[Matrix]) -> Matrix:
@@ -40,7 +55,7 @@ def stack_rows(parts: Iterator[Matrix], rows: int) -> Matrix:
     first = next(parts)
     if first.shape[0] == rows:
         return first
-    stack = _stack_sparse if sparse.issparse(first) else _stack_dense
+    stack = _stack_dense if _is_dense(first) else _stack_sparse
     return stack(chain([first], parts), (rows, first.shape[1]))
 
 
@@ -52,7 +67,7 @@ def _stack_dense(parts: Iterable[Matrix], shape: tuple[int, int]) -> Matrix:
     return whole
 
 
-def _stack_sparse(parts: Iterable[sparse.csr_array], shape: tuple[int, int]) -> Matrix:
+def _stack_sparse(parts: Iterable["scipy.sparse.csr_array"], shape: tuple[int, int]) -> Matrix:
     # A bytearray can grow without being copied, unlike a NumPy array.
     values, columns, lengths = bytearray(), bytearray(), []
     for part in parts:

@@ -8,9 +8,9 @@ from typing import Literal, Self
 
 import numpy as np
 import polars as pl
+import scipy  # Its submodules load on first use, and a model of a plain table needs none.
 from numpy.typing import NDArray
 from pydantic import Field, PositiveFloat, SerializationInfo, ValidationInfo, field_serializer, model_validator
-from scipy import sparse
 
 from lnt.data.features import embeddings, ngrams
 from lnt.data.features.encoders import ColumnEncoder
@@ -74,11 +74,11 @@ class TfIdf(ColumnEncoder):
         )
         return stack_rows(map(self._weigh, found), len(column))
 
-    def _weigh(self, counts: ngrams.TermCounts) -> sparse.csr_array:
+    def _weigh(self, counts: ngrams.TermCounts) -> "scipy.sparse.csr_array":
         weights = (1 + np.log(counts.counts, dtype=np.float32)) * self._idf[counts.indices]
         ends = np.searchsorted(counts.rows, np.arange(counts.texts + 1)).astype(np.int32)
         weights /= np.sqrt(np.bincount(counts.rows, weights**2)).astype(np.float32)[counts.rows]
-        return sparse.csr_array((weights, counts.indices, ends), (counts.texts, self.width))
+        return scipy.sparse.csr_array((weights, counts.indices, ends), (counts.texts, self.width))
 
 
 class CentredEmbedding(ColumnEncoder):

@@ -133,21 +133,26 @@ def _head(text: str, separator: str) -> tuple[list[list[str]], list[int]]:
 
 
 def _detect_separator(text: str, options: ReadOptions) -> str:
-    # It is slow to import, and most processes never read such a file.
-    import clevercsv
-
     lines_above_header = max(int(str(options.header_row or 1).partition("-")[0]) - 1, 0)
     text = text[:_HEAD_CHARACTERS].split("\n", lines_above_header)[-1]
     sample = text[:_SAMPLE_CHARACTERS]
-    try:
-        dialect = clevercsv.Detector().detect(sample, delimiters=[",", ";", "\t", "|"], method="consistency")
-    except clevercsv.Error as error:
-        raise csv.Error(error) from None
-    separator = (dialect and dialect.delimiter) or ","
+    separator = _likeliest_separator(sample)
     rows, lines = _head(text, separator)
     if len(next(filter(any, rows), [])) == 1 and (options.header_row or _is_one_column(rows, lines, sample, separator)):
         return NO_SEPARATOR
     return separator
+
+
+def _likeliest_separator(sample: str) -> str:
+    if not any(other in sample for other in ";\t|"):
+        return ","
+    import clevercsv  # It is slow to import.
+
+    try:
+        dialect = clevercsv.Detector().detect(sample, delimiters=[",", ";", "\t", "|"], method="consistency")
+    except clevercsv.Error as error:
+        raise csv.Error(error) from None
+    return (dialect and dialect.delimiter) or ","
 
 
 def _is_one_column(rows: list[list[str]], lines: list[int], sample: str, separator: str) -> bool:

@@ -7,7 +7,6 @@ from functools import cache
 from typing import NamedTuple
 
 import polars as pl
-import xlrd
 
 from lnt.data.files.unpacking import unreadable
 
@@ -48,6 +47,8 @@ def _is_time(format: str) -> bool:
 
 def xls_formats(content: bytes, sheet: str) -> list[FormattedCell]:
     """The numbers of a sheet in an .xls file whose format changes how they read."""
+    import xlrd  # It is slow to import, and few files need it.
+
     try:
         book = xlrd.open_workbook(file_contents=content, formatting_info=True, on_demand=True, logfile=io.StringIO())
         formats = [book.format_map[style.format_key].format_str or "" for style in book.xf_list]

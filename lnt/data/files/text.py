@@ -5,8 +5,6 @@ import io
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
-import chardet
-
 from lnt.errors import InputError
 from lnt.spec.reading import setting
 
@@ -70,6 +68,11 @@ def detect_in_blocks(blocks: Iterable[bytes]) -> str:
 
 
 def _detected(content: bytes) -> str:
+    # Some encodings for Japanese and Korean use only ASCII bytes, with an escape code to change the script.
+    if content.isascii() and b"\0" not in content and b"\x1b" not in content:
+        return "utf-8"
+    import chardet  # It is slow to import.
+
     guesses = chardet.detect_all(
         content, ignore_threshold=True, max_bytes=len(content) + 1, encoding_era=chardet.EncodingEra.MODERN_WEB
     )

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from lnt.data.pretrained.sentence_encoder import SentenceEncoder, shared_encoder
 from lnt.errors import InputError, LntError
-from lnt.settings import Settings
 
 _REQUIRED_FILES = ("config.json", "tokenizer.json", "model.safetensors")
 _OPTIONAL_FILES = ("modules.json", "sentence_bert_config.json", "tokenizer_config.json", "1_Pooling/config.json")
@@ -19,6 +18,8 @@ class EncoderUnavailableError(LntError):
 
 
 def listed_encoders() -> list[str]:
+    from lnt.settings import Settings  # It is slow to import, and a prediction seldom needs it.
+
     names = (name.strip() for name in Settings().encoders.split(","))
     return [name for name in names if name not in ("", "none")]
 

@@ -63,15 +63,15 @@ class PerRowModel(NetworkModel):
         with single_threaded():
             return self.family.selection(switches)[0].T.bool().numpy()
 
-    def _encode(self, frame: pl.DataFrame) -> Matrix:
+    def _encode(self, frame: pl.DataFrame) -> list[Matrix]:
         """The features of the columns that a row does not select are 0."""
-        matrix = super()._encode(frame)
+        matrix = self.featurizer.encode(frame)
         selected, columns = self._select(matrix), np.asarray(self.featurizer.source_columns)
         if not sparse.issparse(matrix):
-            return matrix * selected[:, columns]
+            return [matrix * selected[:, columns]]
         rows = np.repeat(np.arange(frame.height), np.diff(matrix.indptr))
         values = matrix.data * selected[rows, columns[matrix.indices]]
-        return sparse.csr_array((values, matrix.indices, matrix.indptr), matrix.shape)
+        return [sparse.csr_array((values, matrix.indices, matrix.indptr), matrix.shape)]
 
     def to_archive(self) -> Archive:
         manifest = PerRowManifest(

@@ -5,8 +5,8 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 import polars as pl
+import scipy  # Its submodules load on first use, and a model of a plain table needs none.
 from numpy.typing import NDArray
-from scipy import sparse
 
 from lnt.data.features import ngrams
 from lnt.data.features.featurizer import Encoder
@@ -41,16 +41,16 @@ class WordsOfText:
         word_at = np.repeat(owners, list(map(len, pieces)))
         found = [each for each in ngrams.occurrences("".join(pieces), encoder.analyzer) if each[0] in encoder.indices]
         terms = np.array([encoder.indices[term] for term, _ in found], np.int64)
-        whole = sparse.csr_array(encoder.encode(pl.Series([self._text]))).toarray()[0]
+        whole = scipy.sparse.csr_array(encoder.encode(pl.Series([self._text]))).toarray()[0]
         values = whole[terms] / np.bincount(terms)[terms].astype(np.float32)
-        by_occurrence = sparse.csr_array((values, terms, np.arange(len(terms) + 1)), (len(terms), encoder.width))
+        by_occurrence = scipy.sparse.csr_array((values, terms, np.arange(len(terms) + 1)), (len(terms), encoder.width))
         return _membership(word_at, [span for _, span in found], len(self.words)) @ by_occurrence
 
 
-def _membership(word_at: NDArray[np.int64], spans: Sequence[ngrams.Span], words: int) -> sparse.csr_array:
+def _membership(word_at: NDArray[np.int64], spans: Sequence[ngrams.Span], words: int) -> "scipy.sparse.csr_array":
     """Shape (words, spans). A span belongs in equal shares to the words that it touches."""
     owners = word_at.tolist()
     touched = [sorted(set(owners[start:end]) - {-1}) for start, end in spans]
     shares = np.array([1 / len(each) for each in touched for _ in each], np.float32)
     indices = np.array([word for each in touched for word in each], np.int64)
-    return sparse.csc_array((shares, indices, [0, *accumulate(map(len, touched))]), (words, len(spans))).tocsr()
+    return scipy.sparse.csc_array((shares, indices, [0, *accumulate(map(len, touched))]), (words, len(spans))).tocsr()

@@ -15,7 +15,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from lnt.data.columns import cells
+from lnt.data.columns import bulk, cells
 from lnt.data.schema import Schema
 from lnt.errors import InputError, unknown
 from lnt.rules import syntax
@@ -38,6 +38,7 @@ from lnt.rules.columns.scope import ColumnScope
 from lnt.rules.syntax import Node
 
 _ROWS_AT_ONCE = 100_000
+_FEW_ROWS = 16
 
 _BOOLEAN_WORDS = {"true": True, "yes": True, "y": True, "t": True, "false": False, "no": False, "n": False, "f": False}
 _DAY = 86_400e6
@@ -45,18 +46,27 @@ _DAY = 86_400e6
 
 def evaluate(expressions: Iterable[pl.Expr], frame: pl.DataFrame) -> list[NDArray[Any]]:
     """Each expression's value on every row, computed in one query. A constant is repeated for each row."""
-    results = frame.lazy().select(each.alias(str(index)) for index, each in enumerate(expressions)).collect()
-    return [np.broadcast_to(result.to_numpy(), frame.height) for result in results]
+    return [np.broadcast_to(result.to_numpy(), frame.height) for result in _select(expressions, frame)]
 
 
 def truth_values(conditions: Sequence[pl.Expr], frame: pl.DataFrame) -> NDArray[np.int8]:
     """Shape (conditions, rows): 1 where each holds, -1 where it does not, and 0 where it is unknown."""
-    signs = [(condition.cast(pl.Int8) * 2 - 1).fill_null(0) for condition in conditions]
     truth = np.empty((len(conditions), frame.height), np.int8)
     # On a large table, the intermediate results of all conditions at once would take hundreds of megabytes.
     for start in range(0, frame.height if conditions else 0, _ROWS_AT_ONCE):
-        truth[:, start : start + _ROWS_AT_ONCE] = evaluate(signs, frame.slice(start, _ROWS_AT_ONCE))
+        done = 0
+        for batch in bulk.batches(_select(conditions, frame.slice(start, _ROWS_AT_ONCE))):
+            signs = (pl.concat(batch).cast(pl.Int8) * 2 - 1).fill_null(0).to_numpy()
+            truth[done : done + len(batch), start : start + _ROWS_AT_ONCE] = signs.reshape(len(batch), -1)
+            done += len(batch)
     return truth
+
+
+def _select(expressions: Iterable[pl.Expr], frame: pl.DataFrame) -> list[pl.Series]:
+    named = [each.alias(str(index)) for index, each in enumerate(expressions)]
+    # On a few rows, optimising the query and sharing it among threads would take longer than running it.
+    results = frame.select_seq(named) if frame.height <= _FEW_ROWS else frame.lazy().select(named).collect()
+    return results.get_columns()
 
 
 class ColumnCompiler(ColumnScope):
@@ -195,8 +205,8 @@ class ColumnCompiler(ColumnScope):
             case "matches" | "contains", [text, syntax.Text(pattern)]:
                 # Cells are stored with composed accents and ordinary spaces.
                 pattern = normalize("NFC", pattern).replace("\xa0", " ")
-                pattern = self._patterns.checked(pattern if function == "matches" else pl.escape_regex(pattern))
-                return Value(self.expect(text, "text").str.contains(pattern), "condition")
+                pattern = pattern if function == "matches" else pl.escape_regex(pattern)
+                return Value(self._patterns.search(self.expect(text, "text"), pattern), "condition")
             case "distinct", [first, _, *_]:
                 values = pl.concat_list([self.expect(argument, self._type(first)) for argument in arguments])
                 repeats = pl.element().drop_nulls().n_unique() < pl.element().count()

@@ -1,14 +1,16 @@
-"""Checking the regular expressions in rules. Matching takes linear time, but a short pattern can be slow to compile."""
+"""The regular expressions in rules. Matching takes linear time, but a short pattern can be slow to compile."""
 
 import time
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import polars as pl
+from pydantic_core import SchemaValidator, core_schema
 
 from lnt import limits
 from lnt.errors import InputError
 
 _ANY_CASE = "(?i)"
+_FEW_TEXTS = 2_000
 
 
 class Patterns:
@@ -17,8 +19,8 @@ class Patterns:
     def __init__(self) -> None:
         self._seconds = 0.0
 
-    def checked(self, pattern: str) -> str:
-        """The pattern with the flag that ignores letter case. Raises an InputError if it is invalid or too costly."""
+    def search(self, text: pl.Expr, pattern: str) -> pl.Expr:
+        """Whether the text has a match, in any letter case. Raises an InputError for an invalid or costly pattern."""
         if (sets := pattern.count("[") - pattern.count("\\[")) > limits.PATTERN_SETS:
             raise InputError(f"a pattern has {sets:,} sets in brackets, and the limit is {limits.PATTERN_SETS}")
         started = time.monotonic()
@@ -29,7 +31,28 @@ class Patterns:
                 f"the rules' patterns take more than the limit of {limits.PATTERN_SECONDS} seconds to compile; "
                 "use fewer repeats such as {100}"
             )
-        return _ANY_CASE + pattern
+        return text.map_batches(_Search(_ANY_CASE + pattern), pl.Boolean, is_elementwise=True)
+
+
+class _Search:
+    """Polars keeps only 32 compiled patterns, so with more it compiles each again for every query, at about 1 ms each.
+
+    That is nearly all the time that a few texts take. So they go to pydantic, which has the same engine, Rust's
+    `regex`, and keeps the compiled pattern.
+    """
+
+    def __init__(self, pattern: str) -> None:
+        self._pattern = pattern
+
+    def __call__(self, texts: pl.Series) -> pl.Series:
+        if len(texts) > _FEW_TEXTS:
+            return texts.str.contains(self._pattern)
+        matches = self._compiled.isinstance_python
+        return pl.Series([None if text is None else matches(text) for text in texts.to_list()], dtype=pl.Boolean)
+
+    @cached_property
+    def _compiled(self) -> SchemaValidator:
+        return SchemaValidator(core_schema.str_schema(pattern=self._pattern, regex_engine="rust-regex"))
 
 
 @lru_cache(maxsize=4_096)
