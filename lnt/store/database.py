@@ -1,7 +1,6 @@
 """Connections, transactions and the database's clock, on SQLite and on Postgres."""
 
 import os
-import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -138,6 +137,8 @@ def _parse(location: str) -> URL:
 
 
 def _require_recent_sqlite() -> None:
+    import sqlite3  # A service on Postgres runs even on a Python that was built without it.
+
     if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
         raise InputError(
             f"this Python has SQLite {sqlite3.sqlite_version}, and lnt needs {'.'.join(map(str, _OLDEST_SQLITE))} or "

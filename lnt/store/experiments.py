@@ -11,7 +11,7 @@ from lnt.spec.experiment import Experiment, effective_metric
 from lnt.spec.listing import ExperimentQuery
 from lnt.spec.metrics import Metrics, Status
 from lnt.spec.records import Accepted, ExperimentRecord, ExperimentSummary, Page, Progress
-from lnt.store import Store, cleanup, jobs, paging, tables
+from lnt.store import Store, cleanup, jobs, paging, tables, workers
 from lnt.store.database import Now
 from lnt.store.enqueue import Idempotency, enqueue, find_earlier
 from lnt.store.files import experiment_folder
@@ -37,6 +37,7 @@ def add(
     def write(connection: Connection, identity: dict[str, str]) -> None:
         insert_experiment(connection, jobs.add(connection), spec, rule_set=rule_set, created_by=created_by, **identity)
 
+    workers.require_device(store.database, spec.hyperparameters.device)
     id, is_new = enqueue(store, experiments, 1, idempotency, write)
     return Accepted(id=id, status="queued" if is_new else progress(store, id).status)
 

@@ -1,7 +1,6 @@
 """Named rule sets. Saving one adds a version, and no version ever changes."""
 
 from sqlalchemy import Connection, delete, func, insert, select
-from sqlalchemy.exc import IntegrityError
 
 from lnt.errors import ConflictError, NotFoundError, unknown
 from lnt.spec.comparison import rule_changes
@@ -9,7 +8,7 @@ from lnt.spec.rule_sets import RuleSetDiff, RuleSetDraft, RuleSetRecord, RuleSet
 from lnt.spec.rules import Rule, builtin_rule_sets
 from lnt.spec.saved_rules import SAVED_RULES
 from lnt.store import Store
-from lnt.store.database import Now
+from lnt.store.database import Now, advisory_lock
 from lnt.store.tables import rule_sets
 
 _SUMMARY = [column for column in rule_sets.c if column.name != "rules"]
@@ -21,18 +20,16 @@ def save(store: Store, name: str, draft: RuleSetDraft, created_by: str | None) -
         raise ConflictError(f"{name!r} is a built-in rule set; choose another name")
     content = {"rules": SAVED_RULES.dump_json(draft.rules).decode(), "description": draft.description}
     latest = select(rule_sets).where(rule_sets.c.name == name).order_by(rule_sets.c.version.desc()).limit(1)
-    try:
-        with store.database.write() as connection:
-            last = connection.execute(latest).first()
-            version = last.version if last else 0
-            if last is None or content != {"rules": last.rules, "description": last.description}:
-                if draft.base_version not in (None, version):
-                    raise ConflictError(_outdated(name, version, last and last.created_by, draft.base_version))
-                version += 1
-                row = {"name": name, "version": version, "rule_count": len(draft.rules), "created_by": created_by}
-                connection.execute(insert(rule_sets).values(**row, **content, created_at=Now()))
-    except IntegrityError:
-        raise ConflictError(f"someone else saved {name!r} at the same moment; read it, and save again") from None
+    with store.database.write() as connection:
+        advisory_lock(connection, f"rule set {name}")
+        last = connection.execute(latest).first()
+        version = last.version if last else 0
+        if last is None or content != {"rules": last.rules, "description": last.description}:
+            if draft.base_version not in (None, version):
+                raise ConflictError(_outdated(name, version, last and last.created_by, draft.base_version))
+            version += 1
+            row = {"name": name, "version": version, "rule_count": len(draft.rules), "created_by": created_by}
+            connection.execute(insert(rule_sets).values(**row, **content, created_at=Now()))
     return get(store, f"{name}@{version}")
 
 

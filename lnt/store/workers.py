@@ -1,9 +1,10 @@
-"""Workers' heartbeats, which show how many workers are alive."""
+"""Workers' heartbeats, which show how many workers are alive and how many GPUs they have."""
 
 import socket
 
 from sqlalchemy import delete, func, insert, select, update
 
+from lnt.errors import InputError
 from lnt.store.database import Database, Now
 from lnt.store.tables import workers
 
@@ -27,7 +28,16 @@ def count_alive(database: Database, *, on_this_machine: bool = False) -> int:
         return connection.execute(query).scalar_one()
 
 
-def most_gpus(database: Database) -> int | None:
-    """The largest number of GPUs that a living worker can use, or None if no worker is alive."""
+def require_device(database: Database, device: str) -> None:
+    """Refuse a GPU that no living worker can use. While no worker is alive, any may still come."""
+    kind, _, index = device.partition(":")
+    if kind != "cuda":
+        return
     with database.read() as connection:
-        return connection.scalar(select(func.max(workers.c.gpus)).where(workers.c.alive_until > Now()))
+        gpus = connection.scalar(select(func.max(workers.c.gpus)).where(workers.c.alive_until > Now()))
+    if gpus is not None and int(index or 0) >= gpus:
+        raise InputError(
+            f"device {device!r} was asked for, but the workers can use {gpus} CUDA devices; "
+            "use 'cpu' or 'auto', or check their NVIDIA driver and their build of torch",
+            ("hyperparameters", "device"),
+        )

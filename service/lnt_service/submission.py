@@ -12,7 +12,7 @@ from lnt.spec.experiment import Experiment
 from lnt.spec.records import Accepted
 from lnt.spec.rule_sets import RuleCheck
 from lnt.spec.rules import ConditionalRule
-from lnt.store import Store, datasets, experiments, rule_sets, workers
+from lnt.store import Store, datasets, experiments, rule_sets
 from lnt.store.enqueue import Idempotency
 from lnt_service.uploads import apply_read_options
 
@@ -27,19 +27,7 @@ def submit(store: Store, request: Experiment, idempotency_key: str | None, creat
     spec, rule_set = resolve_rules(store, request)
     spec = apply_read_options(store, spec)
     methods.check(spec, datasets.profiles(store, spec.data.references))
-    require_device(store, spec)
     return experiments.add(store, spec, rule_set, idempotency, created_by)
-
-
-def require_device(store: Store, spec: Experiment) -> None:
-    """Refuse a GPU that no worker can use. While no worker is alive, any may still come."""
-    kind, _, index = (device := spec.hyperparameters.device).partition(":")
-    if kind == "cuda" and (gpus := workers.most_gpus(store.database)) is not None and int(index or 0) >= gpus:
-        raise InputError(
-            f"device {device!r} was asked for, but the workers can use {gpus} CUDA devices; "
-            "use 'cpu' or 'auto', or check their NVIDIA driver and their build of torch",
-            ("hyperparameters", "device"),
-        )
 
 
 def resolve_rules(store: Store, request: Request) -> tuple[Request, str | None]:

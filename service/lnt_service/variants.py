@@ -16,7 +16,7 @@ from lnt.store import Store, datasets, experiments, sweeps, workers
 from lnt.store.enqueue import Idempotency
 from lnt.store.sweeps import Point
 from lnt_service.job_planning import plan
-from lnt_service.submission import require_device, resolve_rules
+from lnt_service.submission import resolve_rules
 from lnt_service.uploads import apply_read_options
 
 
@@ -105,7 +105,7 @@ class Variants:
         unseen = {role: id for role, id in spec.data.references.items() if id not in self.profiles}
         self.profiles |= datasets.profiles(self._store, unseen)
         methods.check(spec, self.profiles)
-        require_device(self._store, spec)
+        workers.require_device(self._store.database, spec.hyperparameters.device)
 
     def _locate_error(self, error: InputError, values: Mapping[str, Any]) -> InputError:
         """Point the error at the changed field that caused it, or else at the base experiment."""
