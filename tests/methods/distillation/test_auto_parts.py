@@ -76,7 +76,7 @@ def test_the_table_kernels_features_give_a_linear_plus_a_gaussian_kernel(form):
     rows = np.random.default_rng(0).normal(1, 2, (50, 6)).astype(np.float32)
     features = TableKernel(form(rows), labeled=10).features(form(rows))[0]
     scaled = (rows - rows.mean(axis=0)) / np.sqrt(rows.var(axis=0).sum())
-    expected = scaled @ scaled[:10].T + 2 * rbf_kernel(scaled, scaled[:10], gamma=0.5)
+    expected = 0.4 * scaled @ scaled[:10].T + 0.8 * rbf_kernel(scaled, scaled[:10], gamma=0.5)
     assert features @ features[:10].T == pytest.approx(expected, abs=1e-3)
 
 
@@ -124,3 +124,12 @@ def test_calibration_recovers_a_known_distortion_and_folds_into_the_last_layer()
     assert np.exp(calibration(logits)) == pytest.approx(true, abs=0.01)
     layer = calibration.folded_into(Layer(torch.eye(3), torch.zeros(3)))
     assert np.allclose((layer.weight @ torch.as_tensor(logits) + layer.bias[:, None]).softmax(dim=0), true, atol=0.01)
+
+
+@pytest.mark.parametrize(("second", "is_discounted"), [("x > 0.7", True), ("x < 0.2", False)])
+def test_a_rule_loses_votes_only_if_both_another_rule_and_the_baseline_contradict_it(second, is_discounted):
+    rules = [{"when": "x > 0.6", "then": "a"}, {"when": second, "then": "b" if is_discounted else "a"}]
+    claims = Claims(applied(rules, {"x": list(X)}, "ab"), ROWS, None)
+    kept = claims.discounted(ROWS, np.array([1 - X, X], np.float32).T).by_rule(np.ones(2))
+    assert kept[1][0] == pytest.approx(1)
+    assert kept[0][0] < 0.05 if is_discounted else kept[0][0] == pytest.approx(1)

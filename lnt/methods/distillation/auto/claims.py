@@ -6,7 +6,9 @@ and the order of the rules does not matter.
 
 import hashlib
 from collections import defaultdict
+from copy import copy
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +20,7 @@ from lnt.spec.rules import DEFAULT_CONFIDENCE
 
 DEFAULT_TEMPERATURE = 2.0
 _HIGHEST_CONFIDENCE = 0.99
+_DISCOUNT_RATE, _LEAST_DISCOUNT = 6.0, 0.1
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,25 @@ class Claims:
                 # At the threshold between two claims neither is made, while a single one is half made.
                 made[:, index] = np.nan_to_num(np.maximum(2 * degree - 1, 0) if two_sided else degree)
         return made * self._vote_counts
+
+    def discounted(self, rows: Rows, beliefs: NDArray[np.float32]) -> Self:
+        """The claims with fewer votes for those that both other claims and `beliefs` contradict, or else these claims.
+
+        `beliefs` has the baseline's probabilities for the rows, in shape (rows, classes). A few labels meet each of many
+        rules too seldom to settle their conflicts, but the baseline has an answer for every row. It is never enough
+        alone, since a rule is worth most where it knows better than the baseline.
+        """
+        made = self._made(rows)
+        counts, is_favoured = made.sum(axis=0), made @ self.favoured > 0
+        conflicts = (made * (is_favoured @ (1 - self.favoured.T) > 0)).sum(axis=0) / counts
+        believed = (made.T @ beliefs * self.favoured).sum(axis=1) / counts, self.favoured @ beliefs.mean(axis=0)
+        on_its_rows, overall = logit(np.clip(believed, 1e-3, 1 - 1e-3))
+        factors = np.exp(_DISCOUNT_RATE * conflicts * np.minimum(on_its_rows - overall, 0), dtype=np.float32)
+        if (factors > 1 - _LEAST_DISCOUNT).all():
+            return self
+        discounted = copy(self)
+        discounted._vote_counts = self._vote_counts * factors
+        return discounted
 
     def by_rule(self, weights: Floats) -> dict[int, tuple[float, float | None]]:
         """From a weight for each claim to each rule's weight, which its copies share, and its temperature."""

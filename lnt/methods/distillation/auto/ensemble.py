@@ -13,7 +13,7 @@ from lnt.methods.distillation.checking import FOLDS
 _PRIOR_LABELS = 3
 """The blend starts as if each model had been the best on this many labels."""
 _LABEL_NOISE = 0.01
-_SCALES, _CLEAR_GAIN = (1.0, 3.0, 9.0, 27.0), 3.0
+_SCALES, _CLEAR_GAIN = (1.0, 3.0, 9.0, 27.0, 81.0), 3.0
 """The factors that are tried on the kernel features, and the held-out log-likelihood that a larger one must add."""
 _LEAST_WEIGHT = 0.2
 """A claim with less than this share of its stated weight is silenced."""

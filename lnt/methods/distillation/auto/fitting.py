@@ -61,6 +61,8 @@ def fit_auto(encoded: EncodedData, trials: Sequence[Trial], cohort: Sequence[Can
             )
             rules, model = rule_model(split.sample, candidate.rules, given.rule_temperature), baseline
             if rules.claims and given.rule_strength != 0:
+                claims = rules.claims.discounted(split.sample.rows, unguided.on_sample.mean(axis=0))
+                rules = rules if claims is rules.claims else RuleModel(split.sample, claims)
                 guided = Ensemble(split, rules)
                 if strength := given.rule_strength or choose_strength(guided, unguided):
                     teacher = Teacher(split, guided, unguided, strength)

@@ -20,7 +20,7 @@ _LANDMARKS, _GRAPH_ROWS = 500, 4_000
 _TOPICS, _ITERATIONS = 128, 2
 """Those of the latent semantic analysis."""
 _NEIGHBOURS, _SMOOTHING_ROUNDS = 12, 3
-_LINEAR, _GAUSSIAN = 1.0, 2.0
+_LINEAR, _GAUSSIAN = 0.4, 0.8
 _NGRAMS, _EMBEDDING, _SMOOTHED = 5.0, 4.0, 3.0
 """The prior variance that each kernel adds to a logit."""
 
