@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 from warnings import warn
 
@@ -140,7 +141,7 @@ class TableClassifier(Classifier):
         answers = self._answers(probabilities, empty_rows(rows))
         self._add_details(frame, answers)
         if explain:
-            explanations = self._explainer().explain(frame, self.decision_rule.choose(probabilities.T))
+            explanations = self._kept_explainer.explain(frame, self.decision_rule.choose(probabilities.T))
             for answer, (score, base_score, contributions) in zip(answers, explanations, strict=True):
                 if answer["label"] is not None:
                     answer.update({"score": score, "base_score": base_score, "contributions": contributions})
@@ -153,19 +154,23 @@ class TableClassifier(Classifier):
     def summarising(self, statistics: TrainingStatistics, sample: pl.DataFrame) -> Self:
         """A copy with a summary of its training rows, from their statistics and a random sample of them."""
         own = TrainingStatistics(columns={name: statistics.columns[name] for name in self.columns})
-        tabular = self.featurizer.only([name for name, type in self.featurizer.types.items() if type != "text"])
-        means = tabular.encode(sample).mean(axis=0, dtype=float).round(5).tolist() if tabular.encoders else []
-        summary = TrainingSummary(statistics=own, average_features=means)
+        summary = TrainingSummary(statistics=own, average_features=self._explainer().averages(sample))
         rows = min(_ROWS_TO_RANK, max(_CELLS_TO_RANK // max(len(self.columns), 1), _FEWEST_ROWS_TO_RANK))
-        importances = self._with(training=summary)._ranked(sample.head(rows))
-        return self._with(training=summary.model_copy(update={"importances": importances}))
+        importances = self.with_training(summary)._ranked(sample.head(rows))
+        return self.with_training(summary.model_copy(update={"importances": importances}))
 
     def with_training(self, training: TrainingSummary) -> Self:
         types = {name: column.type for name, column in training.statistics.columns.items()}
-        width = sum(each.width for each in self.featurizer.encoders if self.featurizer.types[each.column] != "text")
+        width = self._explainer().average_count
         if types not in ({}, self.columns) or len(training.average_features) not in (0, width):
             raise damaged("its summary of the training rows does not fit its columns")
-        return self._with(training=training)
+        changed = self._with(training=training)
+        vars(changed).pop("_kept_explainer", None)
+        return changed
+
+    @cached_property
+    def _kept_explainer(self) -> Explainer:
+        return self._explainer()
 
     def _ranked(self, frame: pl.DataFrame) -> dict[str, float]:
         if len(self.columns) < 2 or frame.is_empty():

@@ -12,6 +12,6 @@ class TrainingSummary(BaseModel):
 
     statistics: TrainingStatistics = TrainingStatistics()
     average_features: list[float] = []
-    """The mean of each feature that does not come from text. Contributions are measured from there."""
+    """The mean of each feature that does not come from text, and of each condition. They make the reference row."""
     importances: dict[str, NonNegativeFloat] = {}
     """Each column's share of all contributions, from the largest to the smallest."""

@@ -64,18 +64,24 @@ class Explainer:
     head: Callable[[Floats], Floats] | None
     """From the first layer's output to logits, in shape (points, classes). A linear model has none."""
     average_features: Sequence[float]
-    """The mean of each feature that does not come from text. If it is empty, they count as 0."""
+    """What `averages` gave on the training rows. If it is empty, all count as 0."""
     conditions: Conditions | None = None
     select: Callable[[Matrix], NDArray[np.bool_]] | None = None
     """Which columns the network sees in each row, if that is not all of them."""
 
     @cached_property
     def sources(self) -> list[Source]:
-        stated = self.conditions.stated if self.conditions else []
-        return [Source("column", name, [name]) for name in self.featurizer.types] + [
-            Source("condition", described(each), sorted(columns_read(each, list(self._text_encoders))))
-            for each in stated
-        ]
+        return self._layout[0]
+
+    @property
+    def average_count(self) -> int:
+        return self._tabular.width + len(self.conditions or ())
+
+    def averages(self, frame: pl.DataFrame) -> list[float]:
+        """The mean of each feature that does not come from text, and then that of each condition."""
+        blocks = [self._tabular.encode(frame)] if self._tabular.encoders else []
+        blocks += [self.conditions.encode(frame)] if self.conditions else []
+        return [mean for block in blocks for mean in block.mean(axis=0, dtype=float).round(5).tolist()]
 
     def explain(self, frame: pl.DataFrame, codes: Codes) -> Iterator[Explained]:
         """The explanation of each row's score for the class that `codes` gives it."""
@@ -156,12 +162,37 @@ class Explainer:
             parts = np.zeros((block.height, len(self.sources), len(self.bias)), np.float32)
             for _, column, features in self._encoders:
                 parts[:, column] += matrix[:, features] @ self.weight[:, features].T
+            if self.conditions:
+                held, weight = self.conditions.encode(block), self.weight[:, matrix.shape[1] :]
+                for source, conditions in self._layout[1].items():
+                    parts[:, source] += held[:, conditions] @ weight[:, conditions].T
             seen = self.select(matrix) if self.select else np.ones((block.height, columns), bool)
             parts[:, :columns] = (parts[:, :columns] - self._reference) * seen[:, :, None]
-            if self.conditions:
-                parts[:, columns:] = self.conditions.encode(block)[:, :, None] * self.weight[:, matrix.shape[1] :].T
             starts = self.bias + (seen[:, :, None] * self._reference).sum(axis=1)
             yield range(first, first + block.height), starts, parts
+
+    @cached_property
+    def _layout(self) -> tuple[list[Source], dict[int, list[int]]]:
+        """The sources, and by the position of a source, the positions of the conditions that count for it.
+
+        A condition on one column of a table, such as `age > 40`, counts for that column. Rules often cut a column in
+        many places, and the column's effect would otherwise be scattered over them.
+        """
+        sources = [Source("column", name, [name]) for name in self.featurizer.types]
+        positions = {source.name: at for at, source in enumerate(sources) if source.name in self._tabular.types}
+        members: dict[int, list[int]] = {}
+        for at, condition in enumerate(self.conditions.stated if self.conditions else []):
+            read = sorted(columns_read(condition, list(self._text_encoders)))
+            if len(read) == 1 and read[0] in positions:
+                members.setdefault(positions[read[0]], []).append(at)
+            else:
+                members[len(sources)] = [at]
+                sources.append(Source("condition", described(condition), read))
+        return sources, members
+
+    @cached_property
+    def _tabular(self) -> Featurizer:
+        return self.featurizer.only({name for name, type in self.featurizer.types.items() if type != "text"})
 
     @cached_property
     def _encoders(self) -> list[tuple[Encoder, int, slice]]:
@@ -187,10 +218,14 @@ class Explainer:
     @cached_property
     def _reference(self) -> Floats:
         """What each column adds to the first layer's output in the reference row, in shape (columns, units)."""
-        means = np.zeros(self.featurizer.width, np.float32)
+        means, width = np.zeros(self.weight.shape[1], np.float32), self.featurizer.width
         if self.average_features:
-            means[~self.featurizer.features_of(self._text_encoders)] = self.average_features
+            is_text = np.pad(self.featurizer.features_of(self._text_encoders), (0, len(means) - width))
+            means[~is_text] = self.average_features
         vectors = np.zeros((len(self.featurizer.types), len(self.bias)), np.float32)
         for _, column, features in self._encoders:
             vectors[column] += self.weight[:, features] @ means[features]
+        for source, conditions in self._layout[1].items():
+            if source < len(vectors):
+                vectors[source] += self.weight[:, width:][:, conditions] @ means[width:][conditions]
         return vectors
