@@ -56,6 +56,8 @@ def _specs(service):
     corpus = {"dataset": _upload(service, "words.conll", chunking.corpus(8, seed=0).encode())}
     corpus |= {"columns": ["word", "pos", "label"], "ignore": ["pos"]}
     words = chunking.corpus(1, seed=1).split()
+    listed = {"formula": "forall t: bird[t] -> label[t] != 'O'", "predicates": {"bird": {"terms": ["owl", "robin"]}}}
+    service.put("/rule-sets/chunks", json=[*chunking.RULES, listed]).raise_for_status()
     sums = _upload(service, "sums.npz", npz(**small_sums(40)))
     vectors = [{name: small_sums(3, seed=1)[name][row].tolist() for name in "ab"} for row in range(3)]
     return {
@@ -63,7 +65,7 @@ def _specs(service):
         "selected": (selection | {"hyperparameters": brief}, rows),
         "selected by row": (selection | {"hyperparameters": brief | {"per_row": True}}, rows),
         "layered": (layered | {"data": table, "rules": "loans@2"}, rows),
-        "tagged": (layered | {"data": corpus, "rules": chunking.RULES}, [{"word": words[::3], "pos": words[1::3]}]),
+        "tagged": (layered | {"data": corpus, "rules": "chunks"}, [{"word": words[::3], "pos": words[1::3]}]),
         "solved": (small_sums_spec({"dataset": sums}, epochs=3, restarts=0), vectors),
     }
 
@@ -73,6 +75,7 @@ def _use(service):
     for rules in (LOAN_RULES, [*LOAN_RULES, _LINEAR_RULE]):
         service.put("/rule-sets/loans", json=rules).raise_for_status()
     paths = ["/datasets", "/experiments?sort=-model_accuracy", "/rule-sets/loans@1", "/rule-sets/loans/diff"]
+    paths.append("/rule-sets/chunks")
     predictions = {}
     for name, (spec, rows) in _specs(service).items():
         id = service.submit(spec | {"name": name})
