@@ -23,4 +23,6 @@ def test_a_distilled_model_loads_and_predicts_without_torch(tmp_path):
     command = [sys.executable, "-c", PROGRAM, tmp_path / "model.zip"]
     answer = json.loads(subprocess.check_output(command, input=json.dumps(rows.to_dicts()), text=True))
     assert answer["probabilities"] == pytest.approx(model.predict_proba(rows))
-    assert not {"torch", "sklearn", "pandas", "z3", "onnxruntime"} & set(answer["modules"])
+    assert not {"torch", "sklearn", "pandas", "z3", "onnxruntime", "scipy.sparse", "scipy.special"} & set(
+        answer["modules"]
+    )

@@ -117,3 +117,9 @@ def test_new_rows_follow_the_notation_of_the_training_table(shape):
 def test_under_decimal_commas_a_listed_thousand_is_one_beside_any_other_cell(other, read_as):
     rows = [{"x": "1.000"}, {"x": " -12.500"}, {"x": other}]
     assert read_rows(rows, {"x": "number"}, [","])["x"].to_list() == [1_000, -12_500, read_as]
+
+
+@pytest.mark.parametrize("rows", [[{"a": "cut \ud83d"}], [{"a": 1}, {"a": "cut \ud83d"}], {"a": ["cut \ud83d"]}])
+def test_a_lone_surrogate_is_refused_with_the_text_around_it(rows):
+    with pytest.raises(InputError, match=r"'cut \\ud83d' holds a lone surrogate"):
+        read_rows(rows, {"a": "text"})

@@ -66,3 +66,8 @@ def test_the_api_answers_while_its_predictors_are_stuck_and_killing_them_fails_n
             for process in small:
                 process.kill()
         assert stuck.result() == 1
+
+
+def test_a_wrong_query_is_refused_by_its_place(service, route):
+    response = service.post(route, params={"seed": "first"}, json={"rows": [ROW]})
+    assert (response.status_code, response.json()["detail"][0]["loc"]) == (422, ["query", "seed"])

@@ -18,7 +18,8 @@ def as_frame(rows: Any) -> pl.DataFrame:
     if isinstance(rows, pl.DataFrame):
         return rows
     try:
-        return pl.DataFrame([_series(name, values) for name, values in by_column(rows).items()])
+        with cells.refusing_surrogates():
+            return pl.DataFrame([_series(name, values) for name, values in by_column(rows).items()])
     except pl.exceptions.ShapeError as error:
         raise InputError(f"the columns differ in length: {error}") from None
 
