@@ -7,6 +7,7 @@ from typing import Self
 
 import polars as pl
 
+from lnt.data.columns import cells
 from lnt.data.features.model_size import MOST_LEVELS
 
 
@@ -29,7 +30,7 @@ class KnownCategories:
         """For each value that is not known, the one known value that differs only in case or spacing, or else None."""
         return {
             value: self._by_key.get(_key(value))
-            for value in dict.fromkeys(column.to_list())
+            for value in cells.distinct(column)
             if value not in self.values and value is not None
         }
 

@@ -21,7 +21,6 @@ from lnt.spec.data import ColumnType, Convention, MissingWords, spelled_as_in
 
 _THOUSANDS = re.compile(r"\s*[-+]?[1-9]\d{0,2}\.\d{3}(?![\d.,]|[eE][-+]?\d).*")
 """The one shape of number that reads as it stands, and yet means another where the decimal mark is a comma."""
-_FEW_CELLS = 50
 
 
 class _Columns(NamedTuple):
@@ -149,10 +148,7 @@ def _is_read(column: pl.Series, type: ColumnType) -> bool:
     """Whether reading would change no cell. That is the usual case, and much quicker to see than the reading is."""
     if type in CONVENTIONS:
         return type == "number" and column.dtype == pl.Float64 and bool(np.isfinite(column.to_numpy()).all())
-    if column.dtype != pl.String:
-        return False
-    distinct = column.unique() if len(column) > _FEW_CELLS else column
-    return all(cells.to_text(cell) == cell for cell in distinct.to_list())
+    return column.dtype == pl.String and all(cells.to_text(cell) == cell for cell in cells.distinct(column))
 
 
 def _read_text(column: pl.Series) -> pl.Series:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -72,6 +72,10 @@ class Conditions:
 
     def __len__(self) -> int:
         return len(self.stated)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # scikit-learn copies fitted estimators, and an expression with a pattern holds a function that is hard to copy.
+        return Conditions, (self.stated, self._types)
 
     def hold(self, frame: pl.DataFrame) -> NDArray[np.bool_]:
         """Shape (rows, conditions)."""

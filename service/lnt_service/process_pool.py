@@ -184,7 +184,7 @@ class _Process:
             # -P keeps the current folder off the import path. In a process group of its own, it gets no Ctrl-C.
             self._child = psutil.Popen(
                 [sys.executable, "-P", "-m", pool_process.__name__, str(its_calls.fileno())],
-                stdin=its_input,
+                stdin=its_input.fileno(),
                 pass_fds=[its_calls.fileno()],
                 env={**self._environment, **os.environ},
                 process_group=0,

@@ -9,7 +9,7 @@ import unicodedata
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import MAXYEAR, MINYEAR
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -67,6 +67,11 @@ def tidy(column: pl.Series) -> pl.Series:
 def is_flat(dtype: pl.DataType) -> bool:
     """Whether each cell of this type is a single value."""
     return not dtype.is_nested() and dtype not in (pl.Binary, pl.Object)
+
+
+def distinct(column: pl.Series) -> list[Any]:
+    """The column's values in order, each once. Asking Polars for them costs as much as listing a few hundred cells."""
+    return list(dict.fromkeys((column.unique(maintain_order=True) if len(column) > 300 else column).to_list()))
 
 
 def is_empty_row(frame: pl.DataFrame) -> pl.Series:

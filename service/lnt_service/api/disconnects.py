@@ -33,5 +33,6 @@ async def while_connected(request: Request) -> AsyncIterator[None]:
             raise ClientDisconnect from None
         raise
     finally:
-        for pending in (timer, *watchers):
-            pending.cancel()
+        timer.cancel()
+        for watcher in watchers:
+            watcher.cancel()
