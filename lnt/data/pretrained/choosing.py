@@ -16,7 +16,7 @@ _SAMPLE_TEXTS, _SAMPLE_CHARACTERS = 300, 300
 _WORD = r"[\p{L}\p{M}]+"
 _SHORTEST_WORD_BYTES = 5
 """Shorter words are one or two tokens in any language."""
-_KNOWN_TOKEN_BYTES, _CERTAIN_TOKEN_BYTES = 3.5, 5.0
+_KNOWN_TOKEN_BYTES, _CERTAIN_TOKEN_BYTES = 3.5, 4.5
 """The mean size of a token is 3.7 to 10 bytes in a language that the encoder was trained on, and mostly less in others.
 
 Between these two values the language may only share many words with it, as French does with English.
@@ -67,7 +67,7 @@ def _token_bytes(tokenizer: "Tokenizer", words: list[str]) -> float:
     return size / max(len(encoding), 1)
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=4)
 def _tokenizer(name: str) -> "Tokenizer":
     """Only the tokenizer is downloaded, since the encoder may turn out to be of no use."""
     from tokenizers import Tokenizer
