@@ -51,18 +51,15 @@ class Part:
         return self.table.to_predict(types)[self.context_rows :]
 
     @contextmanager
-    def errors_with_lines(self, start: int) -> Iterator[None]:
+    def errors_with_lines(self, start: int = 0) -> Iterator[None]:
         """An error in the rows of `to_predict` from `start` on gets that row's place in the source."""
         try:
             yield
         except InputError as error:
             if not (error.location and isinstance(row := error.location[-1], int)):
                 raise
-            places, in_table, in_source = (
-                self.table.places,
-                self.context_rows + start + row,
-                self.rows_before + start + row,
-            )
+            places, in_source = self.table.places, self.rows_before + start + row
+            in_table = self.context_rows + start + row
             in_table = in_table if places.rows is None else places.rows.search_sorted(in_table)
             place = f"row {in_source + 1}" if places.lines is None else places.describe(in_table)
             raise InputError(f"{place}: {error}", (*error.location[:-1], in_source)) from None

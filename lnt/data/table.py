@@ -1,8 +1,7 @@
 """A table as lnt keeps it: tidy cells, the place of each row in the user's file, and a profile of its columns."""
 
 import io
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
@@ -14,7 +13,6 @@ from numpy.typing import NDArray
 from lnt.data.columns import bulk, cells, dates
 from lnt.data.columns.notation import is_unambiguous
 from lnt.data.leakage import check_as_labels
-from lnt.errors import InputError
 from lnt.spec.data import ColumnType, Profile, Unit
 
 _PROFILE_KEY = "lnt.profile"
@@ -107,17 +105,6 @@ class Table:
             return frame
         positions = pl.repeat(None, self.profile.file_rows or 0, dtype=pl.Int64, eager=True)
         return frame.select(pl.all().gather(positions.scatter(rows, np.arange(len(rows)))))
-
-    @contextmanager
-    def errors_with_lines(self) -> Iterator[None]:
-        """An error in a row of `to_predict` gets that row's line in the file."""
-        try:
-            yield
-        except InputError as error:
-            if not (error.location and isinstance(row := error.location[-1], int)):
-                raise
-            row = row if self.places.rows is None else self.places.rows.search_sorted(row)
-            raise InputError(f"{self.places.describe(row)}: {error}", error.location) from None
 
     def to_bytes(self) -> bytes:
         file = io.BytesIO()

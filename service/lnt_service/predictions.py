@@ -95,7 +95,7 @@ def predict_as_json(
             )
         if most_rows and len(rows) > most_rows:
             raise TooManyRowsError
-        with table.errors_with_lines() if table else nullcontext():
+        with Part(table).errors_with_lines() if table else nullcontext():
             predictions = model.checked_predictions(rows, check, explain)
             if explained:
                 with located(subject="to explain"):
@@ -139,7 +139,7 @@ def _read_dataset(store: Store, id: str, options: ReadOptions, most_rows: int | 
     if rows > limits.PREDICTED_DATASET_ROWS:
         raise InputError(
             f"the dataset has {rows:,} rows, and the limit is {limits.PREDICTED_DATASET_ROWS:,}; "
-            "download the model and predict with lnt.load"
+            "queue a batch with POST /batches"
         )
     if most_rows and rows > most_rows:
         raise TooManyRowsError

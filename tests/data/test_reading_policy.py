@@ -12,6 +12,7 @@ import pytest
 from lnt import InputError
 from lnt.data.experiment_data import load_data
 from lnt.data.loading import table_from_file, table_from_frame
+from lnt.data.parts import Part
 from lnt.data.rows import read_rows
 from lnt.data.schema import resolve_schema
 from lnt.data.table import Table
@@ -202,7 +203,7 @@ def test_rows_keep_their_place_in_the_file_and_their_identifier():
 
 def test_an_error_in_a_row_to_predict_names_its_line():
     rows = table("Title,\nn,k\n1,a\n\nabout 2,b\n3,c\n4,d\n")
-    with pytest.raises(InputError, match="line 5: column 'n' must hold numbers"), rows.errors_with_lines():
+    with pytest.raises(InputError, match="line 5: column 'n' must hold numbers"), Part(rows).errors_with_lines():
         read_rows(rows.to_predict({}), {"n": "number"})
 
 

@@ -120,7 +120,7 @@ class Attempt:
         if now - self._last_seen_running > self._settings.lease_seconds:
             return ChildMessage(failure="its process was suspended")
         if now - self._started > max_seconds:
-            return self._stop_at_limit(f"time limit of {max_seconds:g} s; train for less, or raise LNT_JOB_SECONDS")
+            return self._stop_at_limit(f"time limit of {max_seconds:g} s; give it less work, or raise LNT_JOB_SECONDS")
         if process.memory_info().rss > self._max_memory:
             size = self._max_memory.human_readable(separator=" ")
             return self._stop_at_limit(

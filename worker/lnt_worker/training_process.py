@@ -11,6 +11,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -160,7 +161,9 @@ def _write_result_files(files: Files, outcomes: Mapping[str, Result | LntError],
             contents[predictions_path(id, attempt)] = to_parquet(outcome.held_out)
             for seed, model in outcome.models.items():
                 path = model_path(id, attempt, seed)
-                contents[path] = store_encoders_apart(files, model.file_contents(), path)
+                provenance = to_json(model.provenance.with_ids(id, outcome.spec.data.references))
+                archive = replace(model.file_contents(), provenance=provenance)
+                contents[path] = store_encoders_apart(files, archive, path)
     files.write(contents)
 
 
