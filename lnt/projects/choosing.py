@@ -70,8 +70,8 @@ def _random_order(rows: int) -> tuple[Rows, NDArray[np.bool_]]:
 def _random_count(state: State, count: int, waiting: list[Picked]) -> int:
     """How many of the next rows must be random to keep up their share of all that were handed out."""
     picked = state.labels["picked"]
-    random, model = ((picked == how).sum() + waiting.count(how) for how in ("random", "model"))
-    missing = _FIRST_EVALUATED - (~state.is_chosen).sum() - waiting.count("random")
+    random, model = (int((picked == how).sum()) + waiting.count(how) for how in ("random", "model"))
+    missing = _FIRST_EVALUATED - int((~state.is_chosen).sum()) - waiting.count("random")
     handed = random + model + count
     due = max(_RANDOM_SHARE * handed - random, min(handed / 2 - random, missing), count // 10)
     return min(round(due), count)

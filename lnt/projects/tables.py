@@ -95,7 +95,8 @@ def codes_of(labels: pl.Series, classes: ProjectClasses) -> Codes:
 
 def _joined(first: Table, appended: Sequence[Table], parts: Sequence[Part], schema: Schema) -> Table:
     """Appended rows are read as the first table's columns are. They may lack a column that is not a feature."""
-    types, optional, frames, start = schema.types, schema.types.keys() - set(schema.features), [], 0
+    types, optional = schema.types, schema.types.keys() - set(schema.features)
+    frames, start = list[pl.DataFrame](), 0
     for upload, part in zip((first, *appended), parts, strict=True):
         frame = read_rows(upload.new_rows(types), types, schema.notation, optional) if frames else first.typed(types)
         numbers = np.delete(np.arange(part.file_rows), part.empty_rows) + start

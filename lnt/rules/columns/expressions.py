@@ -9,7 +9,6 @@ two would double the work at each level of nesting. That rules out `fill_nan`, w
 from collections.abc import Iterable, Sequence
 from math import inf
 from typing import Any
-from unicodedata import normalize
 
 import numpy as np
 import polars as pl
@@ -33,7 +32,7 @@ from lnt.rules.columns.operations import (
     is_date,
     literal,
 )
-from lnt.rules.columns.patterns import Patterns
+from lnt.rules.columns.patterns import Patterns, pattern_of
 from lnt.rules.columns.scope import ColumnScope
 from lnt.rules.syntax import Node
 
@@ -203,9 +202,7 @@ class ColumnCompiler(ColumnScope):
             case "missing", [argument]:
                 return Value(self._value(argument).expression.is_null(), "condition")
             case "matches" | "contains", [text, syntax.Text(pattern)]:
-                # Cells are stored with composed accents and ordinary spaces.
-                pattern = normalize("NFC", pattern).replace("\xa0", " ")
-                pattern = pattern if function == "matches" else pl.escape_regex(pattern)
+                pattern = pattern_of(function, pattern)
                 return Value(self._patterns.search(self.expect(text, "text"), pattern), "condition")
             case "distinct", [first, _, *_]:
                 values = pl.concat_list([self.expect(argument, self._type(first)) for argument in arguments])

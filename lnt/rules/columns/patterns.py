@@ -2,6 +2,7 @@
 
 import time
 from functools import cached_property, lru_cache
+from unicodedata import normalize
 
 import polars as pl
 from pydantic_core import SchemaValidator, core_schema
@@ -53,6 +54,17 @@ class _Search:
     @cached_property
     def _compiled(self) -> SchemaValidator:
         return SchemaValidator(core_schema.str_schema(pattern=self._pattern, regex_engine="rust-regex"))
+
+
+def with_separators(texts: pl.Series, pattern: str, separator: str) -> pl.Series:
+    """The texts with a separator before and after each match of a pattern that `Patterns` has accepted."""
+    return texts.str.replace_all(_ANY_CASE + pattern, f"{separator}${{0}}{separator}")
+
+
+def pattern_of(function: str, text: str) -> str:
+    """What `matches` or `contains` looks for. Cells are stored with composed accents and ordinary spaces."""
+    text = normalize("NFC", text).replace("\xa0", " ")
+    return text if function == "matches" else pl.escape_regex(text)
 
 
 @lru_cache(maxsize=4_096)

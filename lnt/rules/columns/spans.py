@@ -7,7 +7,7 @@ import polars as pl
 
 from lnt.data.schema import Schema
 from lnt.rules import syntax
-from lnt.rules.columns.patterns import Patterns
+from lnt.rules.columns.patterns import pattern_of, with_separators
 from lnt.rules.columns.terms import only_text_column, term_spans
 from lnt.rules.parsing import parse
 from lnt.spec.data import spelled_as_in
@@ -33,12 +33,8 @@ def condition_spans(condition: str, frame: pl.DataFrame) -> Iterator[Span]:
     for node in parse(condition).walk():
         match node:
             case syntax.Call("matches" | "contains" as function, [syntax.Name(name), syntax.Text(text)]):
-                column, pattern = (
-                    spelled_as_in(frame.columns, name),
-                    Patterns().checked(text if function == "matches" else pl.escape_regex(text)),
-                )
-                cells = frame[column].cast(pl.String).fill_null("")
-                for row, cell in enumerate(cells.str.replace_all(pattern, f"{_SEPARATOR}${{0}}{_SEPARATOR}")):
+                cells = frame[column := spelled_as_in(frame.columns, name)].cast(pl.String).fill_null("")
+                for row, cell in enumerate(with_separators(cells, pattern_of(function, text), _SEPARATOR)):
                     ends = list(accumulate(map(len, cell.split(_SEPARATOR))))
                     pairs = zip(ends[::2], ends[1::2], strict=False)
                     yield from ((row, column, start, end) for start, end in pairs if start < end)
