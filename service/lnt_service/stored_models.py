@@ -45,7 +45,7 @@ class StoredModel:
         rule, _ = archive.manifest(Manifest).decision_rule.with_decision(decision, classes)
         return archive.with_decision_rule(rule)
 
-    def stream(self) -> tuple[int, Iterator[bytes]]:
+    def stream(self, store: Store) -> tuple[int, Iterator[bytes]]:
         """The size and the content of the file that a user downloads."""
         files = Files(self.storage_url)
         with not_found_if_missing("model"):
@@ -53,7 +53,10 @@ class StoredModel:
                 is_whole = not has_encoder(file)
             if is_whole and self.changed_decision is None:
                 return files.stream(self.path)
-        content = self.read()[1].to_bytes()
+        archive = self.read()[1]
+        if self.changed_decision and isinstance(self.origin, str):
+            archive = with_scores(archive, Metrics.model_validate_json(experiments.metrics_json(store, self.origin)[1]))
+        content = archive.to_bytes()
         return len(content), (content[start : start + CHUNK_BYTES] for start in range(0, len(content), CHUNK_BYTES))
 
 

@@ -1,6 +1,6 @@
 """Routes for trained models."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
 from typing import Annotated, Any
 
@@ -102,7 +102,7 @@ async def _predict(find: Callable[[Store, str, int | None], StoredModel], refere
 def download_model(id: Id, services: ServicesDep, seed: Seed = None) -> Response:
     """The model with its preprocessing, as a zip of JSON and safetensors that `lnt.load` opens."""
     model = find_model(services.store, id, seed)
-    return _download(model, f"lnt-{id}-seed-{model.seed}.zip")
+    return _download(model.stream(services.store), f"lnt-{id}-seed-{model.seed}.zip")
 
 
 @router.get("/models/{name}/model", response_class=Response, responses=_ZIP | error_responses(404))
@@ -110,10 +110,10 @@ def download_named_model(name: Reference, services: ServicesDep) -> Response:
     """The file of a published model."""
     model = find_named_model(services.store, name, None)
     assert isinstance(model.origin, Version)
-    return _download(model, f"{model.origin.name}-{model.origin.version}.zip")
+    return _download(model.stream(services.store), f"{model.origin.name}-{model.origin.version}.zip")
 
 
-def _download(model: StoredModel, file_name: str) -> Response:
-    size, pieces = model.stream()
+def _download(content: tuple[int, Iterator[bytes]], file_name: str) -> Response:
+    size, pieces = content
     headers = {"Content-Disposition": f'attachment; filename="{file_name}"', "Content-Length": str(size)}
     return StreamingResponse(pieces, headers=headers, media_type="application/zip")
