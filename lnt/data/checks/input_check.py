@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime, timedelta
-from itertools import islice
+from itertools import compress, islice
 from math import log
 from typing import Any, NamedTuple
 
@@ -31,7 +31,8 @@ _LEAST_EXCESS_OF_FAULTS, _LEAST_EXCESS = 0.1, 0.45
 _LEAST_LOG_RATIO = 10.0
 """Chance gives so large a log-likelihood ratio about once in 100,000 tests."""
 _RARELY = 0.005
-_FEWEST_ROWS_TO_REFUSE = 10
+_FEW_ROWS = 10
+"""Fewer rows than this show no shift, and only a wrong unit makes their column broken."""
 _EXAMPLES = 3
 
 
@@ -52,6 +53,7 @@ class InputCheck:
         self._statistics, self._rows = statistics, 0
         self._counts: dict[str, Counter[str]] = defaultdict(Counter)
         self._examples: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
+        self._range_counts = np.zeros((len(RANGE_SYMPTOMS), len(statistics.ranges)), np.int64)
 
     @property
     def warnings(self) -> list[str]:
@@ -73,8 +75,8 @@ class InputCheck:
         # An empty row gets no answer, so it does not count.
         empty = len(empty_rows(rows)) if all(missing.values()) else 0
         self._rows += frame.height - empty
-        for name, count in missing.items():
-            self._count(name, "missing", count - empty)
+        for name in filter(missing.get, missing):
+            self._count(name, "missing", missing[name] - empty)
         self._count_numbers(columns)
         for name in percent_signs.keys() & self._statistics.ranges.keys():
             self._count_percentages(columns[name].filter(percent_signs[name]))
@@ -88,10 +90,8 @@ class InputCheck:
             kept |= dict.fromkeys(islice(examples, _EXAMPLES - len(kept)))
 
     def _count_numbers(self, columns: Mapping[str, pl.Series]) -> None:
-        if names := list(self._statistics.ranges):
-            counts = count_range_symptoms(np.array([floats(columns[name]) for name in names]), self._statistics.bounds)
-            for symptom, at in zip(*counts.nonzero(), strict=True):
-                self._counts[names[at]][RANGE_SYMPTOMS[symptom]] += int(counts[symptom, at])
+        if numbers := [floats(columns[name]) for name in self._statistics.ranges]:
+            self._range_counts += count_range_symptoms(np.array(numbers), self._statistics.bounds)
 
     def _count_percentages(self, column: pl.Series) -> None:
         """`13.5%` is read as 0.135. That is wrong if 13.5 is the nearer of the two to the training values, by ratio."""
@@ -116,13 +116,19 @@ class InputCheck:
                     yield respelled(columns[name], matches)
 
     def _findings(self) -> Iterator[_Finding]:
+        # In a few rows, only a value outside the range means anything. Most such requests end here.
+        telling = self._range_counts[: None if self._rows >= _FEW_ROWS else 1].any(axis=0)
+        if not (self._counts or telling.any()):
+            return
+        of_ranges = dict(compress(zip(self._statistics.ranges, self._range_counts.T.tolist(), strict=True), telling))
         for name, column in self._statistics.columns.items():
-            if name in self._counts:
-                for problem, is_broken in self._problems(name, column):
+            if name in self._counts or name in of_ranges:
+                counts = Counter(self._counts.get(name))
+                counts.update(dict(zip(RANGE_SYMPTOMS, of_ranges.get(name, ()), strict=False)))
+                for problem, is_broken in self._problems(name, column, counts):
                     yield _Finding(name, f"Column {name!r} {problem}.", is_broken)
 
-    def _problems(self, name: str, column: ColumnStatistics) -> Iterator[tuple[str, bool]]:
-        counts = self._counts[name]
+    def _problems(self, name: str, column: ColumnStatistics, counts: Counter[str]) -> Iterator[tuple[str, bool]]:
         if counts["respelled"]:
             where = _in_rows(counts["respelled"], self._rows)
             yield (
@@ -136,22 +142,20 @@ class InputCheck:
                 f"{_range_of(column)}; {next(iter(self._examples[name, 'wrong_percent']))}"
             )
             # Where training held shares, a few small percentages may be right.
-            yield problem, column.range.typical > 1 or counts["wrong_percent"] >= _FEWEST_ROWS_TO_REFUSE
+            yield problem, column.range.typical > 1 or counts["wrong_percent"] >= _FEW_ROWS
         for symptom, share in shares_of({each: counts[each] for each in column.shares}, self._rows).items():
             usual = column.shares[symptom]
             if share.cells and _is_unusual(symptom, share, usual) and not (has_wrong_unit and symptom != "missing"):
-                where = f"{_in_rows(share.cells, self._rows)}, against {_percent(usual)} of the training rows"
-                yield self._describe(name, column, symptom, share, where), _is_broken(column, symptom, share)
+                yield self._describe(name, column, symptom, share), _is_broken(column, symptom, share)
                 # Values that are outside the range are also low or high, which needs no second warning.
                 if symptom == "outside":
                     return
 
-    def _describe(self, name: str, column: ColumnStatistics, symptom: Symptom, share: Share, where: str) -> str:
-        if symptom == "missing":
-            return f"is missing {where}"
-        if symptom == "zero":
-            return f"is 0 {where}"
+    def _describe(self, name: str, column: ColumnStatistics, symptom: Symptom, share: Share) -> str:
         where = _in_rows(share.cells, self._rows)
+        if symptom in ("missing", "zero"):
+            usual = _percent(column.shares[symptom])
+            return f"is {'0' if symptom == 'zero' else symptom} {where}, against {usual} of the training rows"
         if symptom == "unseen":
             return f"has a value that training did not have {where}: {self._some(name, 'unseen')}"
         if symptom == "outside":
@@ -190,7 +194,7 @@ def _is_broken(column: ColumnStatistics, symptom: Symptom, share: Share) -> bool
     """Whether a fault has taken half or more of the cells that would have been sound."""
     if symptom not in _FAULTS or (symptom == "outside" and column.range and column.range.grows):
         return False
-    return share.among >= _FEWEST_ROWS_TO_REFUSE and 1 - share.value <= (1 - column.shares[symptom].value) / 2
+    return share.among >= _FEW_ROWS and 1 - share.value <= (1 - column.shares[symptom].value) / 2
 
 
 def _in_rows(cells: int, rows: int) -> str:
