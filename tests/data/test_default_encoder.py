@@ -55,7 +55,7 @@ def test_the_first_encoder_that_knows_the_language_is_chosen(tiny_encoder, tmp_p
 
 
 def test_a_language_that_only_shares_words_with_the_first_encoder_gets_its_own(tiny_encoder, tmp_path, monkeypatch):
-    mixed = pl.Series(["something noodles " * 5 + "kuchen"] * 2 + ["pferd"])
+    mixed = pl.Series(["something noodles " * 4 + "kuchen"] * 2 + ["pferd"])
     german = TinyEncoder(tmp_path / "german", [*GERMAN, "something", "noodles"])
     monkeypatch.setenv("LNT_ENCODERS", f"{tiny_encoder.name}, {german.name}")
     assert best_encoder([mixed]) == german.name

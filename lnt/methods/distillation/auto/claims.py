@@ -79,9 +79,9 @@ class Claims:
     def discounted(self, rows: Rows, beliefs: NDArray[np.float32]) -> Self:
         """The claims with fewer votes for those that both other claims and `beliefs` contradict, or else these claims.
 
-        `beliefs` has the baseline's probabilities for the rows, in shape (rows, classes). A rule meets too few labels to
-        settle its conflicts, but the baseline has an answer for every row. The baseline alone never discounts a rule,
-        since a rule is worth most where it knows better.
+        `beliefs` has the baseline's probabilities for the rows, in shape (rows, classes). A rule meets too few labels
+        to settle its conflicts, but the baseline has an answer for every row. The baseline alone never discounts a
+        rule, since a rule is worth most where it knows better.
         """
         made = self._made(rows)
         counts, is_favoured = made.sum(axis=0), made @ self.favoured > 0
