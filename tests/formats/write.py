@@ -117,7 +117,9 @@ def _project_paths(service):
         service.put(f"{route}/labels", json={"labels": [{"row": row["row"], "label": "default"}]}).raise_for_status()
     service.post(f"{route}/labels/undo").raise_for_status()
     service.patch(f"{route}/classes", json={"rename": {"default": "bad"}}).raise_for_status()
-    return [route, f"{route}/labels", f"{route}/edits"]
+    service.put("/ui/draft", json={"owner": "", "page": "rules", "content": LOAN_RULES}).raise_for_status()
+    versions = f"/rule-sets/project:{route.rpartition('/')[2]}/versions"
+    return [route, f"{route}/labels", f"{route}/edits", versions, "/ui/draft?page=rules"]
 
 
 def _essence(answer):

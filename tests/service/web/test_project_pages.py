@@ -3,7 +3,6 @@
 import csv
 import re
 
-import numpy as np
 import polars as pl
 from playwright.sync_api import expect
 
@@ -45,12 +44,8 @@ def stored_labels(page, service, project, **options):
 
 
 def test_from_a_table_with_no_labels_by_rules_and_labels_to_an_audited_verdict(page, service):
-    # Most rows say nothing of their class, so that the model and its baseline have rows to differ on.
-    words = " ".join(HAM).replace("noon", "night").split()
-    noise = pl.Series([" ".join(row) for row in np.random.default_rng(0).choice(words, (200, 6))])
-    table = messages(200).select(pl.when(pl.col("text").str.contains("prize|noon")).then("text").otherwise(noise))
     page.goto("/")
-    page.get_by_label("Upload a table").set_input_files(csv_file(table, "messages.csv"))
+    page.get_by_label("Upload a table").set_input_files(csv_file(messages(200), "messages.csv"))
     page.wait_for_url("**/ui/tables/*")
     page.get_by_label("Classes, separated by commas").fill("spam, fine")
     follow(page, button(page, "Start a project"))
@@ -91,25 +86,26 @@ def test_from_a_table_with_no_labels_by_rules_and_labels_to_an_audited_verdict(p
 
     follow(page, link(page, "Results"))
     expect(page.locator("#curve circle")).to_have_count(2)
-    quick = {"seeds": [0], "hyperparameters": {"teacher": "fixed", "epochs": 5}}
+    # In log loss, any row can be audited.
+    quick = {"metric": "log_loss", "seeds": [0], "hyperparameters": {"teacher": "fixed", "epochs": 5}}
     page.route("**/experiments", lambda route: route.continue_(post_data=route.request.post_data_json | quick))
     button(page, "Train").click()
-    page.route("**/audits", lambda route: route.continue_(post_data={"count": 4}))
-    page.locator("#verdict + #audits button").click()
-    page.wait_for_url("**/ui/audits/*")
+    page.locator("#verdict + #audits").get_by_label("Rows to label").fill("4")
+    follow(page, button(page, "Start an audit"))
     label_rows(page, 3)
     expect(page.locator("#answered")).to_have_text("3 of 4 rows")
     expect(page.locator("#verdict")).to_be_hidden()
     expect(page.locator("#rows dt, #rows mark")).to_have_text(["text"])
     label_rows(page, 1)
-    page.locator("#extend").click()
+    page.get_by_label("More rows").fill("3")
+    page.keyboard.press("Enter")
     expect(page.locator("#verdict")).to_be_hidden()
     audit = service.get(page.url.partition("/ui")[2]).json()
-    label_rows(page, audit["remaining"])
+    label_rows(page, 3)
     expect(page.locator("#verdict")).to_be_visible()
     verdict = service.get(f"/audits/{audit['id']}").json()["verdict"]
     expect(page.locator("#verdict .lead")).to_have_text(verdict["summary"].partition(": ")[2])
-    assert len(stored_labels(page, service, project)) == 24 + audit["count"] > 28
+    assert len(stored_labels(page, service, project)) == 24 + 7
     assert "24 labels" in read(service, f"/ui{project}/results").css_first("#list").text()
     assert "labels" not in read(service, "/ui/tables").css_first("main").text()
 

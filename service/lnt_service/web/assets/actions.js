@@ -5,9 +5,6 @@ import { inPageWords } from "./wording.js";
 
 for (const message of $$(".note:not(:has(*)), .message:not(:has(*)), .verdict li")) message.textContent = inPageWords(message.textContent);
 
-// The results are one fragment that the offline report shares, so what only the page offers is moved into place.
-if ($("#audits")) $("#verdict").after($("#audits"));
-
 for (const button of $$("[data-post]")) {
   const { post, body, opens } = button.dataset;
   const act = () => (opens === undefined ? send("POST", post) : launch(post, body && JSON.parse(body)));

@@ -1,10 +1,11 @@
 // Labeling an audit's rows, which come without either model's answer, and showing its verdict once a round is complete.
 import { call } from "./api.js";
-import { $, attempt, counted } from "./dom.js";
+import { $, counted, onSubmit } from "./dom.js";
 import { Labeler } from "./labeler.js";
 
 let audit = JSON.parse($("#audit").dataset.start);
 const address = `/audits/${audit.id}`;
+const extend = $("#extend");
 
 function showProgress() {
   const { count, remaining, available, verdict } = audit;
@@ -14,11 +15,10 @@ function showProgress() {
   Object.assign($("#verdict"), { hidden: remaining > 0, className: `card verdict ${verdict.outcome}` });
   $("#verdict h2").textContent = finding;
   $("#verdict .lead").textContent = detail.join(": ");
-  const extend = $("#extend");
   if (!extend) return;
-  extend.value = Math.min(verdict.audit_rows ?? count, available);
-  Object.assign(extend, { hidden: !available, textContent: `Label ${extend.value} more` });
-  extend.classList.toggle("primary", verdict.outcome === "inconclusive");
+  extend.hidden = !available;
+  Object.assign(extend.elements.count, { max: available, value: Math.min(verdict.audit_rows ?? count, available) });
+  $("button", extend).classList.toggle("primary", verdict.outcome === "inconclusive");
 }
 
 const labeler = new Labeler({
@@ -34,10 +34,11 @@ function showAudit() {
   labeler.show(audit.rows.map((row) => ({ ...row, reason: null })), audit.count ? "Every row has an answer. Go back with ↑ to correct one." : "There is nothing to label.");
 }
 
-$("#extend")?.addEventListener("click", ({ target }) =>
-  attempt(target, async () => {
-    audit = await call("POST", `${address}/extend`, { count: Number(target.value) });
+if (extend) {
+  onSubmit(extend, async () => {
+    audit = await call("POST", `${address}/extend`, { count: extend.elements.count.valueAsNumber });
+    document.activeElement.blur();
     showAudit();
-  }),
-);
+  });
+}
 showAudit();
