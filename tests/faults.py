@@ -25,6 +25,8 @@ import pytest
 
 import lnt
 from lnt.store import cleanup, deadlines
+from lnt.store.backup import back_up, restore
+from lnt.store.jobs import count_queued
 from lnt.store.tables import UNFINISHED
 from tests.races import race_deletes
 from tests.servers import PrivatePostgres, PrivateRedis, PrivateS3, filled, set_read_only, small_disk
@@ -185,17 +187,23 @@ class Cluster(ExitStack):
         of_storage = {"folder": [], "small disk": [self.fill_disk], "S3": slow}[self._storage]
         return [*faults, self.make_postgres_read_only, *of_storage]
 
+    def remove_leftovers_now(self) -> None:
+        with psycopg.connect(self.postgres.url) as database:
+            database.execute("UPDATE pending_removals SET due_at = 0")
+        cleanup.remove_due(self.store)
+
     def errors_in_logs(self) -> list[str]:
         lines = (line for log in self.home.glob("*.log") for line in log.read_text().splitlines())
         return [line[-600:] for line in lines if '"status": 500' in line or "Traceback" in line]
 
-    def request(self, method: str, path: str, **arguments: Any) -> httpx.Response:
-        """As a patient client: it repeats a request that met an outage, and accepts no other error."""
+    def request(self, method: str, path: str, also: int = 0, **arguments: Any) -> httpx.Response:
+        """As a patient client: it repeats a request that met an outage, and accepts no other error but `also`."""
 
         def answered() -> httpx.Response | None:
             with suppress(httpx.TransportError):
                 response = self.api.request(method, path, **arguments)
-                return None if response.status_code == 503 else response.raise_for_status()
+                if response.status_code != 503:
+                    return response if response.status_code == also else response.raise_for_status()
             return None
 
         return eventually(answered, seconds=120)
@@ -261,7 +269,9 @@ def run(jobs: int, batch: int, seed: int, workers: int, lease_seconds: float, st
             if storage != "folder":
                 outcome.violations += race_deletes(it.api, seed + first)
         outcome.violations += team.losses()
+        eventually(lambda: not count_queued(it.store.database, 1) and not it.busy_worker())
         _audit(it, ids, undisturbed, outcome)
+        outcome.violations += _unlike_its_backup(it)
         outcome.violations += _left_after_deleting_everything(it, wait=storage != "folder")
         outcome.violations += it.violations + it.errors_in_logs()
     return outcome
@@ -290,6 +300,16 @@ def _audit(cluster: Cluster, ids: dict[int, str], undisturbed: dict[int, Any], o
             outcome.takeovers.append(resumed - died - away)
 
 
+def _unlike_its_backup(cluster: Cluster) -> list[str]:
+    """Once leftovers have been removed, the storage must hold exactly the files that a backup restores."""
+    cluster.remove_leftovers_now()
+    back_up(cluster.store, cluster.home / "backup.zip")
+    with opened_store(home=cluster.home / "restored") as restored:
+        restore(restored, cluster.home / "backup.zip")
+        differing = set(restored.files.under("")) ^ set(cluster.store.files.under(""))
+    return [f"{path} is stored or backed up, but not both" for path in differing]
+
+
 def _left_after_deleting_everything(cluster: Cluster, wait: bool) -> list[str]:
     """Without `wait`, the removals that the service would make within a minute or so are brought forward."""
     for kind in ("batches", "models", "sweeps", "experiments", "projects", "datasets"):
@@ -298,8 +318,7 @@ def _left_after_deleting_everything(cluster: Cluster, wait: bool) -> list[str]:
                 cluster.request("DELETE", f"/{kind}/{item.get('id') or item['name']}")
     with psycopg.connect(cluster.postgres.url, autocommit=True) as database:
         if not wait:
-            database.execute("UPDATE pending_removals SET due_at = 0")
-            cleanup.remove_due(cluster.store)
+            cluster.remove_leftovers_now()
         eventually(lambda: not database.execute("SELECT * FROM pending_removals").fetchone(), seconds=180)
         left = [f"the row of job {id}" for (id,) in database.execute("SELECT id FROM jobs")]
     left += cluster.store.files.under("")

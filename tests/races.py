@@ -37,6 +37,16 @@ def race_deletes(api: Service, seed: int) -> list[str]:
     id, other = (row["experiment"] for row in api.get(sweep_path, params={"wait": 100}).json()["results"])
     api.put(model := f"/models/raced-{seed}", json={"experiment": other}).raise_for_status()
     rows = {"rows": table.drop("label").head(2).to_dicts()}
+    batch = api.post("/batches", data={"model": other}, files={"file": ("rows.csv", table.write_csv())})
+    api.get(path := batch.headers["Location"], params={"wait": 100})
+    problems += race(path, ("GET", f"{path}/predictions.csv", None), ("POST", f"{path}/cancel", None))
+    problems += race(
+        path := api.post("/projects", json={"data": {"dataset": api.upload(table)}}).headers["Location"],
+        ("PUT", f"{path}/labels", {"labels": [{"row": 100, "label": "repaid"}]}),
+        ("PUT", f"{path}/rules", {"rules": LOAN_RULES}),
+        ("GET", f"{path}/labels", None),
+        ("POST", f"{path}/experiments", {"seeds": [0], "hyperparameters": QUICK["hyperparameters"]}),
+    )
     problems += race(
         model,
         ("GET", model, None),

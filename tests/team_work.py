@@ -22,6 +22,7 @@ class TeamWork:
         self._labels: dict[int, str] = {}
         self._versions: dict[int, str] = {}
         self._batches: dict[str, int] = {}
+        self._audits: list[str] = []
         data = {"dataset": self._upload(loans(_ROWS, labeled=0)), "classes": ["default", "repaid"]}
         self._project = request("POST", "/projects", json={"data": data, "rules": LOAN_RULES}).headers["Location"]
         self.experiments: list[str] = []
@@ -32,7 +33,7 @@ class TeamWork:
         return self._datasets[-1]
 
     def one_round(self) -> None:
-        """Label some rows, train on the labels, publish the model, and have it predict for a new upload."""
+        """Label some rows, train on the labels, publish and audit the model, and have it predict for a new upload."""
         request, number = self._request, len(self.experiments)
         keyed = {"Idempotency-Key": f"round {number}"}
         for row in range(number * _LABELS_A_ROUND, (number + 1) * _LABELS_A_ROUND):
@@ -45,6 +46,12 @@ class TeamWork:
         dataset = self._upload(loans(20 + number).drop("label"))
         request("GET", f"/experiments/{id}/metrics", params={"wait": 100})
         self._versions[request("PUT", "/models/loans", json={"experiment": id}).json()["version"]] = id
+        # An audit is refused if the two models agree on every row.
+        audit = request("POST", f"/experiments/{id}/audits", json={"count": 5}, also=409)
+        if audit.is_success:
+            labels = [{"row": row["row"], "label": self._table["label"][row["row"]]} for row in audit.json()["rows"]]
+            request("PUT", f"/audits/{audit.json()['id']}/labels", json={"labels": labels})
+            self._audits.append(audit.json()["id"])
         order = {"model": (None, "loans"), "dataset": (None, dataset)}
         batch = request("POST", "/batches", files=order).json()["id"]
         self._batches[batch] = 20 + number
@@ -56,6 +63,9 @@ class TeamWork:
             request("GET", f"/ui/tables/{dataset}")
         stored = {one["row"]: one["label"] for one in request("GET", f"{self._project}/labels").json()["labels"]}
         lost += [f"the label of row {row} is lost" for row, label in self._labels.items() if stored.get(row) != label]
+        lost += [
+            f"audit {id} lacks labels" for id in self._audits if request("GET", f"/audits/{id}").json()["remaining"]
+        ]
         for version, experiment in self._versions.items():
             model = request("GET", f"/models/loans@{version}/model").content
             source = request("GET", f"/models/loans@{version}").json()["experiment"]

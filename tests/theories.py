@@ -40,6 +40,15 @@ def small_sums(rows, seed=0):
     return {"a": vectors(a, random), "b": vectors(b, random), "total": a + b, "a_symbols": a, "b_symbols": b}
 
 
+# 21 pigeons do not fit in 20 holes, and z3 takes far too long to show that.
+PIGEONS = {
+    "inputs": {"a": "bool"},
+    "outputs": {"y": "bool"},
+    "hidden": {"hole": "1..20[21]"},
+    "constraints": ["distinct(hole)"],
+}
+
+
 def small_sums_spec(data, **hyperparameters):
     quick = {"epochs": 8, "batch_size": 32, "learning_rate": 0.02} | hyperparameters
     return {"kind": "solver_layer", "data": data, "theory": SMALL_SUMS, "seeds": [0], "hyperparameters": quick}

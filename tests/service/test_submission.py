@@ -15,7 +15,7 @@ from lnt.store import datasets
 from lnt_service import variants
 from lnt_service.submission import submit
 from tests.support import opened_store
-from tests.theories import npz
+from tests.theories import PIGEONS, npz
 
 
 @pytest.fixture(scope="module")
@@ -48,9 +48,7 @@ def test_a_theory_is_solved_once_for_a_whole_sweep_and_not_for_a_repeat(tmp_path
     monkeypatch.setattr(checking, "SOLVER_SECONDS", 0.05)
     monkeypatch.setattr(checking, "Solver", lambda *arguments: solved.append(1) or Solver(*arguments))
     table = table_from_file(npz(a=np.zeros((4, 2)), y=np.zeros(4, int)), "rows.npz")
-    # 21 pigeons do not fit in 20 holes, and no solver shows that quickly.
-    theory = {"inputs": {"a": "bool"}, "outputs": {"y": "bool"}, "hidden": {"hole": "1..20[21]"}}
-    base = {"kind": "solver_layer", "data": {"dataset": "rows"}, "theory": theory | {"constraints": ["distinct(hole)"]}}
+    base = {"kind": "solver_layer", "data": {"dataset": "rows"}, "theory": PIGEONS}
     with opened_store(home=tmp_path) as store:
         datasets.add(store, "rows", "rows.npz", table.profile, {})
         sweep = SweepRequest(base=base, grid={"hyperparameters.solver_seconds": [20, 30, 40]})

@@ -1,17 +1,30 @@
 """Two API processes and an RQ worker on Postgres, with tokens, as a team would run them."""
 
 import json
+import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
 from lnt.store import tokens
 from tests.races import race_deletes
 from tests.servers import postgres_database, program, redis_queue, set_read_only, tls_proxy
-from tests.support import ENDLESS, LOAN_RULES, QUICK, Service, eventually, opened_store, run_lnt, running_workers
+from tests.support import (
+    ENDLESS,
+    LOAN_RULES,
+    QUICK,
+    Service,
+    eventually,
+    is_running,
+    opened_store,
+    run_lnt,
+    running_workers,
+)
+from tests.theories import PIGEONS, npz
 
 
 @pytest.fixture(scope="module")
@@ -103,3 +116,30 @@ def test_a_gpu_that_no_worker_has_is_refused_at_submission(team):
     for path, body in (("/experiments", {"hyperparameters": {"device": "cuda:99"}}), ("/sweeps", sweep)):
         response = api.post(path, json=body)
         assert (response.status_code, "the workers can use" in response.text) == (422, True)
+
+
+def test_a_client_that_hangs_up_is_no_server_error_and_its_theory_is_checked_no_further(team):
+    api = team.apis[1]
+
+    def send_and_hang_up(path, content_type, body, length, when=lambda: True):
+        head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {team.secret}\r\n"
+        with socket.create_connection(("127.0.0.1", api.base_url.port)) as client:
+            client.sendall(f"{head}Content-Type: {content_type}\r\nContent-Length: {length}\r\n\r\n{body}".encode())
+            eventually(when)
+        eventually(lambda: f'route="{path}",status="499"' in api.get("/metrics").text)
+
+    send_and_hang_up("/datasets", "multipart/form-data; boundary=b", "--b\r\n", 999)
+    send_and_hang_up("/experiments", "application/json", "{", 999)
+
+    file = ("rows.npz", npz(a=np.zeros((4, 2)), y=np.zeros(4, int)))
+    data = {"dataset": api.post("/datasets", files={"file": file}).json()["id"]}
+    base = {"kind": "solver_layer", "data": data, "theory": PIGEONS}
+    body = json.dumps({"base": base, "grid": {"hyperparameters.solver_seconds": [20, 30]}})
+    before = {child: child.cpu_times().user for child in api.process.children()}
+
+    def solving():
+        return [child for child, used in before.items() if is_running(child) and child.cpu_times().user > used + 0.3]
+
+    send_and_hang_up("/sweeps", "application/json", body, len(body), when=solving)
+    eventually(lambda: not solving())
+    assert api.get("/experiments", params=data).json()["items"] == []

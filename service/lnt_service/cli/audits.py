@@ -1,5 +1,6 @@
 """Commands for audits."""
 
+import io
 import sys
 from collections.abc import Sequence
 from functools import partial
@@ -131,7 +132,7 @@ def show(
     with lnt.Client() as client:
         audit = client.audit_record(id)
     if as_csv:
-        typer.echo(_as_csv(audit.rows).encode(), nl=False)
+        display.print_file(io.BytesIO(_as_csv(audit.rows).encode()))
     elif as_json:
         display.print_json(audit)
     else:

@@ -1,5 +1,6 @@
 """Commands for projects. They use the service at LNT_URL if that is set, and otherwise work in LNT_HOME."""
 
+import io
 import json
 import os
 from contextlib import ExitStack
@@ -188,8 +189,9 @@ def import_labels(
 def export(name: Name) -> None:
     """Print the labels as CSV, with the table's identifier."""
     from lnt.report.labels_csv import labels_csv
+    from lnt_service.cli import display
 
-    typer.echo(labels_csv(_open(name).labels()).encode(), nl=False)
+    display.print_file(io.BytesIO(labels_csv(_open(name).labels()).encode()))
 
 
 @projects.command()
