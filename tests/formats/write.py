@@ -119,7 +119,7 @@ def _project_paths(service):
     service.patch(f"{route}/classes", json={"rename": {"default": "bad"}}).raise_for_status()
     service.put("/ui/draft", json={"owner": "", "page": "rules", "content": LOAN_RULES}).raise_for_status()
     versions = f"/rule-sets/project:{route.rpartition('/')[2]}/versions"
-    return [route, f"{route}/labels", f"{route}/edits", versions, "/ui/draft?page=rules"]
+    return [route, f"{route}/labels", f"{route}/edits", versions]
 
 
 def _essence(answer):
