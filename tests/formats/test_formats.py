@@ -17,6 +17,7 @@ from lnt.errors import ConflictError
 from lnt.experiment.predictions_file import read_scores
 from lnt.experiment.runner import run_experiments
 from lnt.models.archive import Archive, Manifest
+from lnt.models.classifier import TableClassifier
 from lnt.models.loading import KINDS, read_model
 from lnt.spec.audits import AuditRequest
 from lnt.spec.experiment import EXPERIMENT
@@ -131,6 +132,11 @@ def test_its_models_predict_as_they_did(api, recorded):
     for id, then in recorded["predictions"].items():
         model = read_model(io.BytesIO(api.get(f"/experiments/{id}/model").content))
         assert_holds(model.predictions(then["rows"]), then["predictions"], id)
+        for answer in model.predictions(then["rows"], explain=True) if isinstance(model, TableClassifier) else []:
+            own = answer["probabilities"].pop(answer["label"])
+            assert answer["score"] == pytest.approx(
+                np.log(own / np.array([*answer["probabilities"].values()])).mean(), abs=1e-3
+            )
 
 
 def test_its_published_models_and_batches_give_their_answers(api, recorded):
