@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from pydantic_core import from_json
 from sqlalchemy import Row, Select, bindparam, delete, func, insert, select
 
-from lnt.errors import ConflictError, NotFoundError, unknown
+from lnt.errors import InputError, NotFoundError, unknown
 from lnt.spec.named_models import ModelRecord, ModelVersion
 from lnt.store import Store, cleanup
 from lnt.store.database import Now, advisory_lock
@@ -59,7 +59,7 @@ _GET = _latest_and_pinned(select(model_versions))
 
 def find(store: Store, reference: str) -> Version:
     """By `name`, `name@latest` or `name@2`. Nothing is cached, so all processes see a new version at once."""
-    return Version(*_read_row(store, reference, _FIND))
+    return Version._make(_read_row(store, reference, _FIND))
 
 
 def get(store: Store, reference: str) -> ModelRecord:
@@ -121,7 +121,7 @@ def add(store: Store, record: ModelRecord, files: str, replaced: Version | None)
 def remove(store: Store, name: str) -> None:
     """Delete a name with all its versions."""
     if "@" in name:
-        raise ConflictError("a single version cannot be deleted; publish another, or delete the whole name")
+        raise InputError("a single version cannot be deleted; publish another, or delete the whole name")
     with store.database.write() as connection:
         advisory_lock(connection, f"model {name}")
         of_name = delete(model_versions).where(model_versions.c.name == name)

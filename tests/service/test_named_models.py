@@ -134,7 +134,7 @@ def test_mistakes_are_named_and_publish_nothing(service, two, name):
         (service.put(f"/models/{name}", json={"experiment": two[1], "base_version": 0}), 409, "is 1, not 0"),
         (service.put(f"/models/{name}", json={}), 422, "give either"),
         (service.put(f"/models/{name}@1", json={"experiment": two[1]}), 422, "pattern"),
-        (service.delete(f"/models/{name}@1"), 409, "single version"),
+        (service.delete(f"/models/{name}@1"), 422, "single version"),
     ]:
         assert (response.status_code, words in response.text) == (status, True), response.text
     assert len(service.get(f"/models/{name}").json()["versions"]) == 1

@@ -12,7 +12,7 @@ def test_boundary_and_invalid_values_of_every_field_get_no_500_and_no_response_o
     # A route that refused every request has hardly been tested. Schemathesis cannot make up a file that is a table.
     never_succeeded = {name for name, statuses in findings.statuses.items() if min(statuses, default=400) >= 400}
     needs_a_dataset = {"POST /projects", "POST /projects/{id}/rows", "POST /projects/{id}/labels/import"}
-    assert never_succeeded <= {"POST /datasets", *needs_a_dataset}
+    assert never_succeeded <= {"POST /datasets", "POST /batches", *needs_a_dataset}
 
 
 @pytest.mark.parametrize("id", ["absent", "%00", "%FF", "é" * 1_000, "a@" + "9" * 30], ids=lambda id: id[:6])

@@ -49,7 +49,7 @@ def queue_batch(
         file_name=name, dataset=form.dataset, options=form.parsed(), explain=form.explain, keep=form.keep
     )
     model = find_any_model(services.store, form.model, form.seed)
-    accepted = submit_batch(services.store, model, order, form.file and form.file.file, caller)
+    accepted = submit_batch(services.store, model, order, form.file.file if form.file else None, caller)
     services.wake_workers()
     response.headers["Location"] = f"/batches/{accepted.id}"
     return accepted

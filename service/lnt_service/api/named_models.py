@@ -41,7 +41,7 @@ def read_model(name: Reference, services: ServicesDep) -> ModelRecord:
     return named_models.get(services.store, name)
 
 
-@router.delete("/{name}", status_code=204, responses=error_responses(404, 409))
+@router.delete("/{name}", status_code=204, responses=error_responses(404))
 def delete_model(name: Reference, services: ServicesDep) -> None:
     """Remove a name with all its versions."""
     named_models.remove(services.store, name)

@@ -38,8 +38,8 @@ async def show_publication(
 ) -> Response:
     """It first asks for a name, and then shows what publishing under that name would change."""
     store = services.store
-    experiment = query.experiment and await run_in_threadpool(experiments.get, store, query.experiment)
-    replacement = query.name and await services.pool.run_slow(publishing.preview, store, query.name, query)
+    experiment = await run_in_threadpool(experiments.get, store, query.experiment) if query.experiment else None
+    replacement = await services.pool.run_slow(publishing.preview, store, query.name, query) if query.name else None
     models = await run_in_threadpool(named_models.latest_versions, store)
     return render(request, "publish.html", query=query, experiment=experiment, replacement=replacement, models=models)
 
