@@ -242,7 +242,11 @@ def train_project(
             metrics = (result := project.run(watch, **request)).metrics
             if out:
                 result.save(out)
-    (display.print_json if as_json else reports.metrics)(metrics)
+    if as_json:
+        display.print_json(metrics)
+    else:
+        # A project hands out the rows to label itself.
+        reports.metrics(metrics.model_copy(update={"label_next": []}))
 
 
 @projects.command()
