@@ -117,7 +117,7 @@ class InputCheck:
 
     def _findings(self) -> Iterator[_Finding]:
         # In a few rows, only a value outside the range means anything. Most such requests end here.
-        telling = self._range_counts[: None if self._rows >= _FEW_ROWS else 1].any(axis=0)
+        telling = self._range_counts[: None if self._rows >= _FEW_ROWS else 1].sum(axis=0)
         if not (self._counts or telling.any()):
             return
         of_ranges = dict(compress(zip(self._statistics.ranges, self._range_counts.T.tolist(), strict=True), telling))
