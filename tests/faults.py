@@ -43,9 +43,9 @@ CREATE FUNCTION note_ending() RETURNS trigger LANGUAGE plpgsql
     AS 'BEGIN INSERT INTO endings VALUES (NEW.id); RETURN NULL; END';
 CREATE FUNCTION note_claim() RETURNS trigger LANGUAGE plpgsql
     AS 'BEGIN INSERT INTO claims VALUES (NEW.id, NEW.attempt, EXTRACT(EPOCH FROM clock_timestamp())); RETURN NULL; END';
-CREATE TRIGGER ending AFTER UPDATE ON experiments FOR EACH ROW
+CREATE TRIGGER ending AFTER UPDATE OF status ON experiments FOR EACH ROW
     WHEN (NEW.status NOT IN ('queued', 'running')) EXECUTE FUNCTION note_ending();
-CREATE TRIGGER ending AFTER UPDATE ON batches FOR EACH ROW
+CREATE TRIGGER ending AFTER UPDATE OF status ON batches FOR EACH ROW
     WHEN (NEW.status NOT IN ('queued', 'running')) EXECUTE FUNCTION note_ending();
 CREATE TRIGGER claim AFTER UPDATE ON jobs FOR EACH ROW WHEN (NEW.attempt > OLD.attempt) EXECUTE FUNCTION note_claim();
 """
@@ -194,7 +194,9 @@ class Cluster(ExitStack):
 
     def errors_in_logs(self) -> list[str]:
         lines = (line for log in self.home.glob("*.log") for line in log.read_text().splitlines())
-        return [line[-600:] for line in lines if '"status": 500' in line or "Traceback" in line]
+        errors = (line for line in lines if '"status": 500' in line or "Traceback" in line)
+        # RQ logs a traceback when Redis goes away, and the worker then carries on without it.
+        return [line[-600:] for line in errors if "redis.exceptions.ConnectionError" not in line]
 
     def request(self, method: str, path: str, also: int = 0, **arguments: Any) -> httpx.Response:
         """As a patient client: it repeats a request that met an outage, and accepts no other error but `also`."""

@@ -292,7 +292,7 @@ class PrivateS3(PrivateServer):
         sockets = [f"-{part}.localSocket={self.folder}/{part}.sock" for part in ("filer", "s3")]
         # By default a new bucket gets seven volumes, and creating all but the first waits for twelve seconds.
         return [
-            "env", "WEED_MASTER_VOLUME_GROWTH_COPY_1=1",
+            "env", f"TMPDIR={self.folder}", "WEED_MASTER_VOLUME_GROWTH_COPY_1=1",
             program("weed"), "server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false",
             "-master.peers=none", "-master.volumeSizeLimitMB=64", "-volume.max=16", "-volume.minFreeSpace=0",
             "-s3", "-s3.config=s3.json", f"-s3.port={self.port}", f"-s3.port.grpc={free_port()}", "-s3.port.iceberg=0",

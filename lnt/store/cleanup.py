@@ -13,6 +13,7 @@ from sqlalchemy import Connection, delete, exists, insert, select, update
 from lnt.errors import UnavailableError
 from lnt.store import Store, deadlines
 from lnt.store.database import Now, advisory_lock
+from lnt.store.files import PROBE_PATH
 from lnt.store.tables import experiments, model_versions, pending_removals
 
 DELAY_SECONDS = 60
@@ -67,7 +68,7 @@ def remove_due(store: Store) -> None:
         with store.database.write() as connection:
             given_up = update(pending_removals).where(chosen).values(being_written=False)
             paths = connection.scalars(given_up.returning(_PENDING.path)).all()
-        _remove(store, paths)
+        _remove(store, [*paths, PROBE_PATH])
         with store.database.write() as connection:
             connection.execute(delete(pending_removals).where(chosen, _PENDING.path.in_(paths)))
         if len(paths) < _AT_ONCE:

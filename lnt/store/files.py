@@ -49,14 +49,28 @@ class Files:
                 raise InputError("LNT_STORAGE_URL: give a folder, or s3://BUCKET/PREFIX")
 
     def read(self, path: str) -> bytes:
-        with _reading(path):
+        with self._reading(path):
             content: bytes = self._system.cat_file(f"{self._root}/{path}")
         return content
 
     @contextmanager
     def open(self, path: str) -> Iterator[IO[bytes]]:
-        with _reading(path), self._system.open(f"{self._root}/{path}") as file:
+        with self._reading(path), self._system.open(f"{self._root}/{path}") as file:
             yield file
+
+    @contextmanager
+    def _reading(self, path: str) -> Iterator[None]:
+        try:
+            with _as_unavailable("read", FileNotFoundError):
+                try:
+                    yield
+                except Exception as error:
+                    # When S3 deletes a file between two requests for its parts, readers raise all kinds of error.
+                    if isinstance(error, TimeoutError) or self._is_local or self._system.exists(f"{self._root}/{path}"):
+                        raise
+                    raise FileNotFoundError from None
+        except FileNotFoundError:
+            raise MissingFileError(f"the file {path} is no longer in storage") from None
 
     def stream(self, path: str) -> tuple[int, Iterator[bytes]]:
         """A file's size, and its content in chunks. Once this returns, deleting the file does not cut it short."""
@@ -141,9 +155,8 @@ class Files:
         size = max(size, _BYTES_PER_FILE)
         with _as_unavailable("written"):
             if not self._is_local:
-                # All probes use one name, so the next removes what an interrupted one left.
-                self._system.pipe_file(f"{self._root}/probe", bytes(size))
-                self._system.rm_file(f"{self._root}/probe")
+                self._system.pipe_file(f"{self._root}/{PROBE_PATH}", bytes(size))
+                self._system.rm_file(f"{self._root}/{PROBE_PATH}")
                 return
             Path(self._root).mkdir(parents=True, exist_ok=True)
             # Filling the disk, even for a moment, could make other writes fail. But only a write reveals a quota.
@@ -181,15 +194,6 @@ def _flush_descriptor(descriptor: int) -> None:
 
 
 @contextmanager
-def _reading(path: str) -> Iterator[None]:
-    try:
-        with _as_unavailable("read", FileNotFoundError):
-            yield
-    except FileNotFoundError:
-        raise MissingFileError(f"the file {path} is no longer in storage") from None
-
-
-@contextmanager
 def _as_unavailable(verb: str, *expected: type[Exception], size: int = 0) -> Iterator[None]:
     """Turn every error except the `expected` ones into an UnavailableError."""
     try:
@@ -209,6 +213,8 @@ def _reason(error: Exception) -> str:
     return (error.strerror or str(error)) if isinstance(error, OSError) else type(error).__name__
 
 
+PROBE_PATH = "probe"
+"""All probes of S3 use this one name, so what an interrupted one leaves is easy to remove."""
 FOLDERS = ("datasets", "experiments", "encoders", "models", "batches")
 
 

@@ -6,13 +6,14 @@ import socket
 import sqlite3
 import subprocess
 import sys
+import zipfile
 from contextlib import closing
 
 import psycopg
 import pytest
 from sqlalchemy import make_url
 
-from lnt.errors import InputError, UnavailableError
+from lnt.errors import InputError, MissingFileError, UnavailableError
 from lnt.spec.distill import DistillExperiment
 from lnt.spec.listing import ExperimentQuery
 from lnt.store import deadlines, experiments, jobs
@@ -116,6 +117,17 @@ def test_a_download_outlives_the_deletion_of_its_file(tmp_path, s3_url):
         _, chunks = files.stream("model")
         files.remove("model")
         assert b"".join(chunks) == content
+
+
+def test_a_file_that_is_deleted_while_it_is_open_on_s3_is_missing_and_no_outage(s3_url):
+    def read_too_late():
+        with files.open("model") as file:
+            files.remove("model")
+            zipfile.ZipFile(file)
+
+    (files := Files(s3_url)).write({"model": bytes(100)})
+    with pytest.raises(MissingFileError):
+        read_too_late()
 
 
 def test_where_the_system_has_a_full_flush_it_is_used(tmp_path, monkeypatch):
