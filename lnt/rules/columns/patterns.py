@@ -11,7 +11,6 @@ from lnt import limits
 from lnt.errors import InputError
 
 _ANY_CASE = "(?i)"
-_FEW_TEXTS = 2_000
 
 
 class Patterns:
@@ -36,18 +35,15 @@ class Patterns:
 
 
 class _Search:
-    """Polars keeps only 32 compiled patterns, so with more it compiles each again for every query, at about 1 ms each.
+    """Matches with pydantic, which has the same engine as Polars (Rust's `regex`) and keeps the compiled pattern.
 
-    That is nearly all the time that a few texts take. So they go to pydantic, which has the same engine, Rust's
-    `regex`, and keeps the compiled pattern.
+    Polars keeps only 32, so a model with more would compile each again for every prediction, at about 1 ms each.
     """
 
     def __init__(self, pattern: str) -> None:
         self._pattern = pattern
 
     def __call__(self, texts: pl.Series) -> pl.Series:
-        if len(texts) > _FEW_TEXTS:
-            return texts.str.contains(self._pattern)
         matches = self._compiled.isinstance_python
         return pl.Series([None if text is None else matches(text) for text in texts.to_list()], dtype=pl.Boolean)
 
