@@ -171,9 +171,10 @@ def _without_deadline(connection: Connection) -> Iterator[None]:
 
 
 def _explain_outage(context: ExceptionContext) -> None:
-    if context.is_pre_ping:
-        return
     cause = context.original_exception
+    # SQLAlchemy also counts Ctrl-C and SystemExit as lost connections.
+    if context.is_pre_ping or not isinstance(cause, Exception):
+        return
     code = getattr(cause, "sqlite_errorname", None) or getattr(cause, "sqlstate", None) or ""
     if code in ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "53100"):
         raise DiskFullError("the database cannot write, as its disk is full or failing", str(cause))

@@ -37,7 +37,8 @@ class TimedConnection(psycopg.Connection[Any]):
 
 
 def connect(*args: Any, **options: Any) -> TimedConnection:
-    connection = TimedConnection.connect(*args, **options | {"autocommit": True, "client_encoding": "utf8"})
+    options.update(autocommit=True, client_encoding="utf8")
+    connection = TimedConnection.connect(*args, **options)
     # SQL_ASCII stores whatever bytes it is given, so it can hold UTF-8 too.
     if (encoding := connection.info.parameter_status("server_encoding")) not in ("UTF8", "SQL_ASCII"):
         connection.close()

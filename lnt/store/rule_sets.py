@@ -26,7 +26,7 @@ def save(store: Store, name: str, draft: RuleSetDraft, created_by: str | None) -
         version = last.version if last else 0
         if last is None or content != {"rules": last.rules, "description": last.description}:
             if draft.base_version not in (None, version):
-                raise ConflictError(_outdated(name, version, last and last.created_by, draft.base_version))
+                raise ConflictError(_outdated(name, version, last.created_by if last else None, draft.base_version))
             version += 1
             row = {"name": name, "version": version, "rule_count": len(draft.rules), "created_by": created_by}
             connection.execute(insert(rule_sets).values(**row, **content, created_at=Now()))

@@ -25,6 +25,17 @@ def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
         yield Path(folder)
 
 
+@contextmanager
+def all_temporary_files_in_scratch() -> Iterator[Path]:
+    """A scratch folder that is also the default temporary folder, for a process that does one thing at a time."""
+    with scratch_folder() as folder:
+        before, tempfile.tempdir = tempfile.tempdir, str(folder)
+        try:
+            yield folder
+        finally:
+            tempfile.tempdir = before
+
+
 def remove_abandoned(parent: Path | None = None) -> None:
     for folder in (parent or Path(tempfile.gettempdir())).glob(f"{_PREFIX}*"):
         with suppress(OSError), _opened(folder) as descriptor:

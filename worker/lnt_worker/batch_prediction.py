@@ -15,7 +15,7 @@ from lnt.spec.batches import BatchOrder, BatchResult
 from lnt.store.dataset_files import read_tables
 from lnt.store.files import Files, batch_input_paths, batch_output_path
 from lnt.store.jobs import Claim, Completion
-from lnt.store.scratch import scratch_folder
+from lnt.store.scratch import all_temporary_files_in_scratch
 
 
 def predict_batch(claim: Claim, files: Files, on_progress: Callable[[float], object]) -> dict[str, Completion]:
@@ -24,7 +24,7 @@ def predict_batch(claim: Claim, files: Files, on_progress: Callable[[float], obj
     model = read_model(io.BytesIO(files.read(model_path)))
     check, keys = model.input_check(), RowKeys(order.keep, order.keep_if_present, numbered=True)
     predict = partial(model.checked_predictions, check=check, explain=order.explain)
-    with scratch_folder() as folder, (folder / "predictions").open("w+b") as output:
+    with all_temporary_files_in_scratch() as folder, (folder / "predictions").open("w+b") as output:
         scoring = Scoring(
             _parts(order, files, rows_path, folder), model.columns, predict, keys, on_progress, order.explain
         )

@@ -40,9 +40,10 @@ def print_json(document: Any) -> None:
 
 def print_file(content: IO[bytes]) -> None:
     """A file or a pipe gets these bytes exactly. A terminal gets their text without control characters."""
-    if not sys.stdout.isatty():
-        return shutil.copyfileobj(content, sys.stdout.buffer)
-    return sys.stdout.writelines(printable(line.decode(errors="replace").replace("\r\n", "\n")) for line in content)
+    if sys.stdout.isatty():
+        sys.stdout.writelines(printable(line.decode(errors="replace").replace("\r\n", "\n")) for line in content)
+    else:
+        shutil.copyfileobj(content, sys.stdout.buffer)
 
 
 @contextmanager
