@@ -31,7 +31,7 @@ from lnt.spec.files import read_bytes
 from lnt.spec.queries import is_query, query_in
 from lnt.spec.reading import NO_OPTIONS, ReadOptions
 
-Source = str | Path | IO[bytes]
+Source = str | PathLike[str] | IO[bytes]
 """The path of a file, a SQL query, or an open file such as standard input."""
 
 
@@ -68,7 +68,7 @@ class Part:
 def read_parts(source: Source, options: ReadOptions = NO_OPTIONS, name: str | None = None) -> Iterator[Part]:
     """`name` gives the format of a file whose path does not. Without either, the first bytes do."""
     with ExitStack() as resources:
-        if isinstance(source, str | Path) and not name and (query := query_in(source)):
+        if not name and (query := query_in(source)):
             yield from _with_context(_query_parts(query, resources), options)
             return
         path, name = _on_disk(source, name, resources)
@@ -86,17 +86,18 @@ def source_name(source: object) -> str:
 
 def _on_disk(source: Source, name: str | None, resources: ExitStack) -> tuple[Path, str]:
     """A path that can be read several times, and a name that gives its format."""
-    if isinstance(source, str | Path):
+    if isinstance(source, str | PathLike):
         try:
             file: IO[bytes] = resources.enter_context(Path(source).open("rb"))  # noqa: SIM115
         except OSError as error:
             raise InputError(f"cannot read {str(source)!r}: {error.strerror}") from None
-        name = name or Path(source).name
-        if Path(source).is_file() and PurePath(name).suffix:
-            return Path(source), name
-        source = file
-    path = resources.enter_context(saved_to_disk(source))
-    return path, name if name and PurePath(name).suffix else (name or "input") + guess_ending(path)
+        path = Path(source)
+        # On some systems, /dev/stdin passes for a file and yet can be read only once.
+        is_ordinary = path.is_file() and str(path.parent) not in ("/dev", "/dev/fd")
+        path, name = path if is_ordinary else resources.enter_context(saved_to_disk(file)), name or path.name
+    else:
+        path, name = resources.enter_context(saved_to_disk(source)), name or "input"
+    return path, name if PurePath(name).suffix else name + guess_ending(path)
 
 
 @contextmanager
@@ -108,17 +109,22 @@ def _refusing_unreadable(name: str) -> Iterator[None]:
 
 
 def _query_parts(query: str, resources: ExitStack) -> RawParts:
-    """The result is kept on disk, since the query might give other rows the second time."""
+    """The result is kept on disk, since the query might give other rows the second time.
+
+    The file has no name, so no rows are left behind even if the process is killed.
+    """
     # SQLAlchemy is slow to import.
     from lnt.data.sql import query_parts
 
-    folder, paths = resources.enter_context(tempfile.TemporaryDirectory()), list[Path]()
-    for count, frame in enumerate(query_parts(query)):
-        paths.append(Path(folder, str(count)))
-        frame.write_ipc(paths[-1], compression="lz4")
-    return lambda: (
-        (RawTable(pl.read_ipc(path.read_bytes())), count / len(paths)) for count, path in enumerate(paths, start=1)
-    )
+    file = resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    sizes = [file.write(frame.write_ipc(None, compression="lz4").getbuffer()) for frame in query_parts(query)]
+
+    def parts() -> Iterator[tuple[RawTable, float]]:
+        file.seek(0)
+        for count, size in enumerate(sizes, start=1):
+            yield RawTable(pl.read_ipc(file.read(size))), count / len(sizes)
+
+    return parts
 
 
 def _with_context(parts: RawParts, options: ReadOptions) -> Iterator[Part]:

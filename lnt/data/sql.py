@@ -1,6 +1,7 @@
 """Reading a table from a SQL query. Only the commands and the library do this: the service opens no address."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date, datetime
@@ -13,12 +14,15 @@ import polars as pl
 from sqlalchemy import URL, Connection, NullPool, create_engine, exc, make_url
 
 from lnt.data.files.frames import as_frame
-from lnt.data.files.raw_parts import PART_CELLS
+from lnt.data.files.raw_parts import rows_in_part
 from lnt.data.files.sizes import check_size
 from lnt.errors import InputError
 
 _EXAMPLES = "postgresql://USER@HOST/DATABASE or sqlite:///PATH"
-_NATIVE_TYPES = ({int}, {date}, {datetime})
+_NATIVE_TYPES = (set(), {int}, {date}, {datetime})
+_AT_SIGN_AFTER_PASSWORD = re.compile(r"[^:]*://[^:/]*:[^@]*@.*@")
+_FIRST_ROWS = 100
+"""The first part is short, and each part shows how many rows will fit in the next."""
 
 
 def read_sql(query: str, url: str | None = None) -> pl.DataFrame:
@@ -37,20 +41,18 @@ def query_parts(query: str, url: str | None = None) -> Iterator[pl.DataFrame]:
         result = connection.execution_options(stream_results=True, no_parameters=True).exec_driver_sql(query)
         if not result.returns_rows:
             raise InputError("the SQL gives no table; write one SELECT statement")
-        names, is_empty = list(result.keys()), True
+        names = list(result.keys())
         if repeated := [name for name in names if names.count(name) > 1]:
             raise InputError(f"the query has two columns named {repeated[0]!r}; rename one with AS")
-        for rows in result.partitions(PART_CELLS // max(len(names), 1) + 1):
-            is_empty = False
-            yield as_frame(dict(zip(names, map(_column, zip(*rows, strict=True)), strict=True)))
-        if is_empty:
+        if not (rows := result.fetchmany(_FIRST_ROWS)):
             raise InputError("the query gives no rows")
+        while rows:
+            yield (frame := as_frame(dict(zip(names, map(_column, zip(*rows, strict=True)), strict=True))))
+            rows = result.fetchmany(rows_in_part(frame.width, frame.estimated_size() / len(rows)))
 
 
 def _column(values: Sequence[Any]) -> Any:
     kinds = set(map(type, values)) - {NoneType}
-    if not kinds:
-        return pl.Series(values)
     if kinds in _NATIVE_TYPES:
         return pl.Series(values)
     if kinds == {Decimal}:
@@ -96,13 +98,15 @@ def _parse(address: str | None) -> URL:
     except (exc.ArgumentError, ValueError):
         raise InputError(f"the database's URL cannot be read; write {_EXAMPLES}") from None
     # The rest of a password with an unescaped `@` would be taken for the host, and be quoted in the driver's error.
-    if "@" in (url.host or ""):
+    if _AT_SIGN_AFTER_PASSWORD.match(address):
         raise InputError("the database's URL has two '@'; in a password, write '@' as %40")
     if url.drivername in ("postgres", "postgresql"):
         return url.set(drivername="postgresql+psycopg", query={"connect_timeout": "10", **url.query})
-    if url.drivername == "sqlite" and url.database and "uri" not in url.query:
+    if url.get_backend_name() == "sqlite" and url.database:
+        is_uri = "uri" in url.query and url.database.startswith("file:")
+        url = url if is_uri else url.set(database=f"file:{quote(url.database)}")
         # In this mode, a query cannot change the file, and a wrong path does not create one.
-        return url.set(database=f"file:{quote(url.database)}", query={"mode": "ro", "uri": "true"})
+        return url.update_query_dict({"mode": "ro", "uri": "true"})
     return url
 
 

@@ -4,7 +4,6 @@ import reprlib
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -85,12 +84,6 @@ class Classifier(Predictor):
         if not weights_fit or rule.classes not in ([], self.classes):
             raise damaged("its decision rule does not fit its classes")
         return self._with(decision_rule=rule)
-
-    def _with(self, **attributes: Any) -> Self:
-        changed = copy(self)
-        # Some subclasses are frozen, and refuse a plain assignment.
-        vars(changed).update(attributes)
-        return changed
 
     def file_contents(self) -> Archive:
         return self.to_archive().with_fields(decision_rule=self.decision_rule, training=self.training)

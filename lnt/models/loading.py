@@ -85,8 +85,12 @@ class Predictor(ABC):
 
     def with_provenance(self, document: bytes | None) -> Self:
         """A copy whose file has this JSON of a `Provenance`."""
+        return self._with(_provenance=document)
+
+    def _with(self, **attributes: Any) -> Self:
         changed = copy(self)
-        vars(changed)["_provenance"] = document
+        # Some subclasses are frozen, and refuse a plain assignment.
+        vars(changed).update(attributes)
         return changed
 
     def file_contents(self) -> Archive:

@@ -1,8 +1,9 @@
 """Writing a local file that appears whole or not at all."""
 
 import secrets
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -12,18 +13,27 @@ from lnt.errors import InputError
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """A new file that takes the place of `path` if the block ends without an error."""
-    # A device or a pipe, such as /dev/stdout, must be written to and not replaced.
-    is_special = path.exists() and not path.is_file()
-    draft = path if is_special else path.resolve().with_name(f".lnt-{secrets.token_hex(8)}.part")
-    try:
-        file = draft.open("wb")
-    except OSError as error:
-        raise InputError(f"cannot write {str(path)!r}: {error.strerror}") from None
+    if path.exists() and not path.is_file():
+        # A device or a pipe, such as /dev/null, must be written to and not replaced.
+        with _opened(path, path) as file:
+            yield file
+        return
+    target = path.resolve()
+    draft = target.with_name(f".lnt-{secrets.token_hex(8)}.part")
+    file = _opened(draft, path)
     try:
         with file:
+            # A private file must stay private. Some file systems have no permissions to copy.
+            with suppress(OSError):
+                shutil.copymode(target, draft)
             yield file
-        if not is_special:
-            draft.replace(path.resolve())
+        draft.replace(target)
     finally:
-        if not is_special:
-            draft.unlink(missing_ok=True)
+        draft.unlink(missing_ok=True)
+
+
+def _opened(path: Path, shown_as: Path) -> IO[bytes]:
+    try:
+        return path.open("wb")
+    except OSError as error:
+        raise InputError(f"cannot write {str(shown_as)!r}: {error.strerror}") from None

@@ -59,9 +59,7 @@ class Provenance(BaseModel):
             for role, reference in spec.data.references.items()
             for profile in [profiles[reference]]
         }
-        left_out: dict[str, Any] = {"name": True, "kind": True, "decision": True}
-        # The toy task has numbers under these names, and any other has paths or ids.
-        left_out["data"] = {"dataset", "validation", "test"} if tables else set()
+        left_out: dict[str, Any] = {"name": True, "kind": True, "decision": True, "data": set(tables)}
         settings = spec.model_dump(mode="json", exclude=left_out, exclude_none=True)
         return cls(
             lnt_version=_lnt_version(),

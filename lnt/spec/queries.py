@@ -8,12 +8,12 @@ from lnt.errors import InputError
 from lnt.spec.files import read_bytes
 
 _QUERY = re.compile(r"\s*(select|with)\s.*\bfrom\b", re.IGNORECASE | re.DOTALL)
-_FILE_NAME = re.compile(r"\.(csv|tsv|txt|jsonl?|ndjson|xls[xm]?|parquet|conll|npz|gz|zip|sql)$", re.IGNORECASE)
+_FILE_NAME = re.compile(r"[^*=<>\n]*\.(csv|tsv|txt|jsonl?|ndjson|xls[xm]?|parquet|conll|npz|gz|zip|sql)", re.IGNORECASE)
 
 
 def is_query(source: object) -> bool:
     """Whether this is the text of a query. A file such as `select few from many.csv` is not."""
-    return isinstance(source, str) and bool(_QUERY.match(source)) and not _FILE_NAME.search(source)
+    return isinstance(source, str) and bool(_QUERY.match(source)) and not _FILE_NAME.fullmatch(source)
 
 
 def query_in(source: object, folder: Path = Path()) -> str | None:

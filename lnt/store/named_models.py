@@ -47,10 +47,17 @@ def version_paths(files: str) -> VersionPaths:
     )
 
 
-def _latest_and_pinned(query: Select[Any]) -> tuple[Select[Any], Select[Any]]:
+class _Queries(NamedTuple):
+    """They are built once, since every prediction by name runs one."""
+
+    latest: Select[Any]
+    pinned: Select[Any]
+
+
+def _latest_and_pinned(query: Select[Any]) -> _Queries:
     of_name = query.where(model_versions.c.name == bindparam("name"))
     latest = of_name.order_by(model_versions.c.version.desc()).limit(1)
-    return latest, of_name.where(model_versions.c.version == bindparam("version"))
+    return _Queries(latest, of_name.where(model_versions.c.version == bindparam("version")))
 
 
 _FIND = _latest_and_pinned(select(*(model_versions.c[field] for field in Version._fields)))
@@ -67,13 +74,12 @@ def get(store: Store, reference: str) -> ModelRecord:
     return ModelRecord(**row._asdict(), **from_json(row.details), versions=versions(store, row.name))
 
 
-def _read_row(store: Store, reference: str, queries: tuple[Select[Any], Select[Any]]) -> Row[Any]:
+def _read_row(store: Store, reference: str, queries: _Queries) -> Row[Any]:
     name, pinned, version = reference.partition("@")
     number = int(version) if version.isdecimal() and len(version) < 10 else 0
+    query = queries.pinned if pinned and version != "latest" else queries.latest
     with store.database.read() as connection:
-        row = connection.execute(
-            queries[bool(pinned) and version != "latest"], {"name": name, "version": number}
-        ).first()
+        row = connection.execute(query, {"name": name, "version": number}).first()
     if row is None:
         raise _not_found(store, name, version)
     return row
@@ -109,7 +115,7 @@ def add(store: Store, record: ModelRecord, files: str, replaced: Version | None)
     details = record.model_dump_json(include=_DETAILS)
     with store.database.write() as connection:
         advisory_lock(connection, f"model {record.name}")
-        latest = connection.execute(_FIND[False], {"name": record.name}).first()
+        latest = connection.execute(_FIND.latest, {"name": record.name}).first()
         if latest != replaced:
             return False
         if record.restores is None:

@@ -82,7 +82,7 @@ def in_parts(source, types, **options):
     assert [part.progress for part in parts] == sorted(part.progress for part in parts)
     frames = []
     for part in parts:
-        with part.errors_with_lines(0):
+        with part.errors_with_lines():
             frames.append(read_rows(part.to_predict(types), types))
     return pl.concat(frames)
 
@@ -98,6 +98,12 @@ def test_parts_give_the_rows_of_the_whole_file(name, tmp_path):
     path = written(tmp_path, name, content)
     whole = table_from_file(path.read_bytes(), name, profiled=False).to_predict(types)
     assert in_parts(path, types).to_dicts() == read_rows(whole, types).to_dicts()
+
+
+def test_long_texts_make_shorter_parts_of_a_parquet_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(raw_parts, "PART_BYTES_IN_CELLS", 99_000)
+    path = written(tmp_path, "a.parquet", parquet(x=["word " * 200] * ROWS))
+    assert [part.to_predict(TEXTS).height for part in read_parts(path)] == [100] * 6
 
 
 def test_options_apply_to_every_part(tmp_path):

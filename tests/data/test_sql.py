@@ -8,6 +8,7 @@ from sqlalchemy import make_url
 
 import lnt
 from lnt.data import sql
+from lnt.data.files import raw_parts
 from lnt.data.parts import read_parts
 from lnt.spec.queries import is_query
 from tests.support import LOAN_RULES, QUICK, loans
@@ -21,7 +22,7 @@ def warehouse(tmp_path, monkeypatch):
         database.execute("CREATE TABLE loans (income REAL, debt REAL, home TEXT, label TEXT)")
         database.executemany("INSERT INTO loans VALUES (?, ?, ?, ?)", LOANS.rows())
     monkeypatch.setenv("LNT_SQL_URL", f"sqlite:///{path}")
-    monkeypatch.setattr(sql, "PART_CELLS", 100)
+    monkeypatch.setattr(sql, "_FIRST_ROWS", 25)
     return path
 
 
@@ -40,8 +41,20 @@ def test_a_query_trains_and_predicts_as_its_rows_do(warehouse, tmp_path):
     assert answers["label"].to_list() == expected.model.predict(LOANS)
 
 
+def test_long_texts_make_shorter_parts(warehouse, monkeypatch):
+    monkeypatch.setattr(raw_parts, "PART_BYTES_IN_CELLS", 20_000)
+    assert [len(part) for part in sql.query_parts("SELECT debt FROM loans")] == [25, 95]
+    assert max(map(len, sql.query_parts("SELECT hex(randomblob(500)) FROM loans"))) == 25
+
+
+@pytest.mark.parametrize("url", ["sqlite:///{}", "sqlite+pysqlite:///{}", "sqlite:///file:{}?uri=true"])
+def test_sqlite_is_read_only_however_it_is_named(warehouse, url):
+    with pytest.raises(lnt.InputError, match="readonly"):
+        lnt.read_sql("DROP TABLE loans", url.format(warehouse))
+
+
 def test_postgres_types_arrive_as_numbers_dates_and_text(postgres_url, monkeypatch):
-    monkeypatch.setattr(sql, "PART_CELLS", 1)
+    monkeypatch.setattr(sql, "_FIRST_ROWS", 1)
     query = """SELECT nullif(n, 1) * 1.234::numeric AS share, date '2024-01-30' + n AS day, '5%:x' AS note,
         n > 1 AS flag, ARRAY['a', 'b'] AS tags, 12345678901234567891::numeric AS id FROM generate_series(1, 2) n"""
     same = {"note": "5%:x", "tags": "a|b", "id": "12345678901234567891"}
@@ -69,6 +82,11 @@ def test_no_error_shows_the_password(postgres_url):
         assert raised.value.__context__ is None or raised.value.__suppress_context__
 
 
+def test_a_password_with_a_bare_at_sign_is_refused_before_its_rest_is_taken_for_a_host():
+    with pytest.raises(lnt.InputError, match="write '@' as %40"):
+        lnt.read_sql("SELECT 1", "nosuch://me:a@s3cret/b@localhost/db")
+
+
 @pytest.mark.parametrize(
     ("query", "message"),
     [
@@ -89,3 +107,4 @@ def test_a_wrong_path_creates_no_database_and_a_file_name_is_no_query(tmp_path):
         lnt.read_sql("SELECT 1", f"sqlite:///{tmp_path}/absent.db")
     assert not list(tmp_path.iterdir())
     assert not is_query("select few from many.csv")
+    assert is_query("SELECT * FROM customers c ORDER BY c.zip")

@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, model_validator
 
-from lnt.data.categories import KnownCategories, category_counts, respelled
+from lnt.data.categories import KnownCategories, category_counts
 from lnt.data.features.encoders import floats
 from lnt.spec.data import ColumnType
 
@@ -141,10 +141,8 @@ class TrainingStatistics(BaseModel):
 
     def respell(self, frame: pl.DataFrame) -> pl.DataFrame:
         """The frame with the known spelling of each category that differs from one only in case or spacing."""
-        for name in self.categories.keys() & frame.columns:
-            if matches := self.categories[name].match(frame[name]):
-                frame = frame.with_columns(respelled(frame[name], matches))
-        return frame
+        changed = [known.respell(frame[name]) for name, known in self.categories.items() if name in frame]
+        return frame.with_columns(changed) if changed else frame
 
     @cached_property
     def ranges(self) -> dict[str, Range]:

@@ -21,6 +21,7 @@ from lnt.data.files.conll import refuse_conll
 from lnt.data.files.json_rows import json_lines
 from lnt.data.files.raw import RawTable
 from lnt.data.files.reading import encoding_notices
+from lnt.data.files.sizes import bytes_in_texts_and_lists, shape_of
 from lnt.data.files.streams import Stream
 from lnt.data.files.text import decode_blocks, detect_in_blocks
 from lnt.errors import InputError
@@ -28,8 +29,8 @@ from lnt.spec.reading import ReadOptions
 
 PART_BYTES = 4 << 20
 """About how much text a part holds. A file of under twice this is read whole."""
-PART_CELLS = 500_000
-"""The size of a part of a Parquet file or a query's result."""
+PART_CELLS, PART_BYTES_IN_CELLS = 500_000, 32 << 20
+"""A part of a Parquet file or a query's result keeps to about these."""
 
 RawParts = Callable[[], Iterator[tuple[RawTable, float]]]
 """Each call reads the source from its start. It yields each part with the share of the source that is then read."""
@@ -45,37 +46,42 @@ def raw_parts(stream: Stream, path: Path, options: ReadOptions) -> RawParts | No
     """None if the file is short, or in a format that can only be read whole."""
     if stream.ending == ".parquet" and not stream.packing:
         return _parquet_parts(path)
-    if stream.ending not in _TEXT_SPLITTERS or not stream.is_longer_than(2 * PART_BYTES):
+    is_json = stream.ending in (".jsonl", ".ndjson")
+    if not (is_json or stream.ending in (".csv", ".tsv", ".txt")) or not stream.is_longer_than(2 * PART_BYTES):
         return None
     encoding = options.encoding or detect_in_blocks(stream.blocks())
+    last_line = None if is_json else options.last_row
 
     def blocks() -> Iterator[str]:
         return _down_to_line(decode_blocks(stream.blocks(), encoding), last_line)
 
-    is_json = stream.ending in (".jsonl", ".ndjson")
-    last_line = None if is_json else options.last_row
     head = next(_texts(blocks(), len)).text
     if is_json and head.startswith("["):
         return None
     if stream.ending == ".txt" and options.header_row is None:
         refuse_conll(head)
-    split, notices = _TEXT_SPLITTERS[stream.ending](blocks, head, options), encoding_notices(head, encoding)
-    notices += [f"Skipped anything below line {last_line}."] * bool(last_line)
+    split = partial(_json_lines, blocks) if is_json else _Delimited(blocks, head, options)
+    notices = encoding_notices(head, encoding) + [f"Skipped anything below line {last_line}."] * bool(last_line)
+    line_count = 1 + sum(block.count("\n") for block in blocks())
 
     def parts() -> Iterator[tuple[RawTable, float]]:
         for raw in split():
             assert raw.lines is not None
             yield replace(raw, notices=notices + raw.notices), raw.lines.max(initial=0) / line_count
 
-    line_count = 1 + sum(block.count("\n") for block in blocks())
     return parts
+
+
+def rows_in_part(columns: int, bytes_per_row: float) -> int:
+    return min(PART_CELLS // max(columns, 1), int(PART_BYTES_IN_CELLS / max(bytes_per_row, 1))) + 1
 
 
 def _parquet_parts(path: Path) -> RawParts | None:
     # Given a path, Polars would take `*` or `s3:` in it for a pattern or an address.
     with path.open("rb") as file:
         table = pl.scan_parquet(file)
-        rows, step = table.select(pl.len()).collect().item(), PART_CELLS // max(len(table.collect_schema()), 1) + 1
+        rows, columns = shape_of(table)
+        step = rows_in_part(columns, bytes_in_texts_and_lists(table) / max(rows, 1))
 
     def parts() -> Iterator[tuple[RawTable, float]]:
         for start in range(0, rows, step):
@@ -117,8 +123,8 @@ def _texts(blocks: Iterable[str], whole_rows: Callable[[str], int]) -> Iterator[
     yield _Text(text.rstrip("\n "), line, is_last=True)
 
 
-def _json_lines(blocks: Callable[[], Iterator[str]], _: str, __: ReadOptions) -> Callable[[], Iterator[RawTable]]:
-    return lambda: (json_lines(text.removesuffix("\n"), line) for text, line, _ in _texts(blocks(), len))
+def _json_lines(blocks: Callable[[], Iterator[str]]) -> Iterator[RawTable]:
+    return (json_lines(text.removesuffix("\n"), line) for text, line, _ in _texts(blocks(), len))
 
 
 class _Delimited:
@@ -167,11 +173,3 @@ def _whole_rows(text: str, separator: str) -> int:
         for _ in reader:
             ends = [ends[-1], reader.line_num]
     return sum(map(len, lines[: ends[0]]))
-
-
-_TEXT_SPLITTERS: dict[
-    str, Callable[[Callable[[], Iterator[str]], str, ReadOptions], Callable[[], Iterator[RawTable]]]
-] = {
-    **dict.fromkeys((".csv", ".tsv", ".txt"), _Delimited),
-    **dict.fromkeys((".jsonl", ".ndjson"), _json_lines),
-}

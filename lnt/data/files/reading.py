@@ -13,7 +13,7 @@ from lnt.data.files.conll import refuse_conll
 from lnt.data.files.delimited import read_delimited
 from lnt.data.files.json_rows import read_json, read_json_lines
 from lnt.data.files.raw import RawTable
-from lnt.data.files.sizes import check_unpacked, collect_within_limits
+from lnt.data.files.sizes import bytes_in_texts_and_lists, check_unpacked, collect_within_limits
 from lnt.data.files.text import decode
 from lnt.data.files.unpacking import unreadable
 from lnt.data.files.workbooks import read_workbook
@@ -53,10 +53,7 @@ def encoding_notices(text: str, encoding: str) -> list[str]:
 
 def _read_parquet(content: bytes, _: ReadOptions) -> RawTable:
     table = pl.scan_parquet(io.BytesIO(content))
-    # Text is measured a part at a time, since a few bytes may stand for a long text on every row.
-    lengths = pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String).str.len_bytes().cast(pl.Int64)
-    sizes = table.select(lengths.sum(), 8 * pl.selectors.list().list.len().cast(pl.Int64).sum())
-    check_unpacked(sum(column.item() for column in sizes.collect(engine="streaming")))
+    check_unpacked(bytes_in_texts_and_lists(table))
     return RawTable(collect_within_limits(table))
 
 

@@ -20,9 +20,20 @@ def check_unpacked(size: int) -> None:
 
 def collect_within_limits(table: pl.LazyFrame, header_rows: int = 0) -> pl.DataFrame:
     """Count the rows first, which takes no memory, so that a huge table in a small file is refused unread."""
-    rows, columns = table.select(pl.len()).collect().item() - header_rows, table.collect_schema()
-    check_size(rows, sum(map(_width, columns.values())))
+    rows, columns = shape_of(table)
+    check_size(rows - header_rows, columns)
     return table.collect()
+
+
+def shape_of(table: pl.LazyFrame) -> tuple[int, int]:
+    return table.select(pl.len()).collect().item(), sum(map(_width, table.collect_schema().values()))
+
+
+def bytes_in_texts_and_lists(table: pl.LazyFrame) -> int:
+    """They are measured a part at a time, since a few bytes of a file may stand for a long text on every row."""
+    lengths = pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String).str.len_bytes().cast(pl.Int64)
+    sizes = table.select(lengths.sum(), 8 * pl.selectors.list().list.len().cast(pl.Int64).sum())
+    return sum(column.item() for column in sizes.collect(engine="streaming"))
 
 
 def _width(dtype: object) -> int:
