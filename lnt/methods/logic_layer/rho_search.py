@@ -15,6 +15,7 @@ from lnt.rules.columns.firings import Floats
 _PRIOR_MEAN = 1.0
 _SET_STD, _RULE_STD = 2.0, 0.7
 """The prior's standard deviations: of the rules' mean rho around _PRIOR_MEAN, and of each rho around that mean."""
+_LOG_SCALE_STD = 1.0
 
 
 HeldOutLogits = tuple[Examples, Tensor]
@@ -25,21 +26,29 @@ def choose_rho(setup: LogicSetup, held_out: Sequence[HeldOutLogits], start: Floa
 
     A hierarchical prior pulls the values together, so a rule that few labels test gets about the rho of the others. A
     grid search for each rule would overfit those few labels, and take a pass over the rows for each rule and value.
-    """
-    encoded, weights = setup.encoded, np.array([rule.weight for rule in setup.checked.rules])
 
-    def loss_and_gradient(values: Floats) -> tuple[float, Floats]:
+    A table's logits are rescaled at the same time. Otherwise a rule that only repeats what an underconfident network
+    knows would get a rho, and then do harm where it is wrong.
+    """
+    encoded, weights = setup.encoded, np.array([*(rule.weight for rule in setup.checked.rules), 1])
+
+    def loss_and_gradient(point: Floats) -> tuple[float, Floats]:
+        values, log_scale = point[:-1], point[-1]
         mean = values[free].mean()
         of_set, of_rules = (mean - _PRIOR_MEAN) / _SET_STD, free * (values - mean) / _RULE_STD
-        loss = (of_set**2 + of_rules @ of_rules) / 2
-        gradient = free * of_set / (_SET_STD * free.sum()) + of_rules / _RULE_STD
-        rho = torch.tensor(weights * values, dtype=torch.float32, device=encoded.device, requires_grad=True)
+        loss = (of_set**2 + of_rules @ of_rules + (log_scale / _LOG_SCALE_STD) ** 2) / 2
+        of_values = free * of_set / (_SET_STD * free.sum()) + of_rules / _RULE_STD
+        gradient = np.append(of_values, log_scale / _LOG_SCALE_STD**2)
+        weighted = torch.tensor(weights * point, dtype=torch.float32, device=encoded.device, requires_grad=True)
         for examples, baseline_logits in held_out:
-            for batch_loss in encoded.losses(examples, baseline_logits, setup.data.labels, rho):
+            logits, rho = baseline_logits * weighted[-1].exp(), weighted[:-1]
+            for batch_loss in encoded.losses(examples, logits, setup.data.labels, rho):
                 loss += batch_loss.item()
-                gradient += weights * torch.autograd.grad(batch_loss, rho)[0].cpu().numpy()
+                gradient += weights * torch.autograd.grad(batch_loss, weighted, retain_graph=True)[0].cpu().numpy()
         return loss, gradient
 
-    bounds = Bounds(np.where(free, 0, start), np.where(free, np.inf, start))
-    best: Floats = minimize(loss_and_gradient, start, jac=True, bounds=bounds, options={"maxfun": 60, "ftol": 1e-5}).x
-    return best
+    most_log_scale = 0 if setup.is_tagging else 3
+    bounds = Bounds([*np.where(free, 0, start), 0], [*np.where(free, np.inf, start), most_log_scale])
+    options = {"maxfun": 60, "ftol": 1e-5}
+    best: Floats = minimize(loss_and_gradient, np.append(start, 0), jac=True, bounds=bounds, options=options).x
+    return best[:-1]
