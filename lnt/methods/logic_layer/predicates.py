@@ -34,8 +34,8 @@ def with_predicates(schema: Schema, predicates: Mapping[str, WordPredicate]) -> 
         if predicate.column not in schema.types:
             raise InputError(unknown("column", str(predicate.column), schema.types))
         if predicate.pattern:
-            patterns.checked(predicate.pattern)
-            patterns.checked(_whole_word(predicate))
+            for pattern in (predicate.pattern, _whole_word(predicate)):
+                patterns.search(pl.first(), pattern)
     schema.require(str(predicate.column) for predicate in predicates.values())
     added = {
         name: ColumnProfile(name=name, type="category", missing=0, distinct=2, values={"true": 1, "false": 1})
