@@ -17,6 +17,7 @@ from lnt.spec.explanation import EXPLAINED_AT_ONCE
 from lnt.spec.prediction import Prediction
 
 ROWS_AT_ONCE = 20_000
+_BYTES_EXPLAINED_AT_ONCE = 2 << 20
 _MOST_NOTICES = 50
 
 
@@ -75,7 +76,7 @@ class Scoring:
         for part in self.parts:
             self._note(part.table.profile.notices)
             frame, keys = part.to_predict(self.columns), self.keys.of(part)
-            for start, stop in _spans(frame, EXPLAINED_AT_ONCE if self.explains else ROWS_AT_ONCE):
+            for start, stop in _spans(frame, _rows_to_explain(frame) if self.explains else ROWS_AT_ONCE):
                 with part.errors_with_lines(start):
                     predictions = self.predict(frame[start:stop])
                 self.rows += len(predictions)
@@ -88,6 +89,12 @@ class Scoring:
         for notice in notices:
             if len(self._notices) < _MOST_NOTICES:
                 self._notices.setdefault(notice.partition(": '")[0], notice)
+
+
+def _rows_to_explain(frame: pl.DataFrame) -> int:
+    """Each cell and each word gets a contribution, so fewer rows fit in an answer if they are wide or long."""
+    bytes_per_row = 8 * frame.width + frame.estimated_size() / max(frame.height, 1)
+    return min(EXPLAINED_AT_ONCE, int(_BYTES_EXPLAINED_AT_ONCE / max(bytes_per_row, 1)) + 1)
 
 
 def _spans(frame: pl.DataFrame, most: int) -> Iterator[tuple[int, int]]:

@@ -192,3 +192,13 @@ def test_every_kind_of_table_model_explains_and_checks(spec):
     with pytest.warns(lnt.InputWarning, match="'OWN' as 'own'"):
         shouted = model.predictions([LOANS.row(0, named=True) | {"home": "OWN"}])
     assert shouted == model.predictions([LOANS.row(0, named=True) | {"home": "own"}])
+
+
+def test_a_file_of_long_texts_is_explained_though_one_answer_could_not_hold_its_words(tmp_path, monkeypatch):
+    monkeypatch.setattr("lnt.limits.CONTRIBUTIONS", 300)
+    monkeypatch.setattr("lnt.batch.scoring._BYTES_EXPLAINED_AT_ONCE", 200)
+    (frame := pl.DataFrame({"text": ["good film " * 20, "bad film " * 20] * 5})).write_parquet(tmp_path / "a.parquet")
+    model = random_model(frame, {"text": "text"}, ())
+    assert lnt.predict_file(model, tmp_path / "a.parquet", tmp_path / "out.csv", explain=True) == 10
+    answers = pl.read_csv(tmp_path / "out.csv")
+    assert (answers["label"].to_list(), answers["words"].null_count()) == (model.predict(frame), 0)

@@ -28,12 +28,13 @@ def under_header(
     body: pl.DataFrame,
     lines: NDArray[np.int64],
     options: ReadOptions,
-    earlier: Iterable[pl.DataFrame] | None = (),
+    earlier: Iterable[pl.DataFrame] = (),
+    is_last: bool = True,
     **detected: Any,
 ) -> RawTable:
     """`body` has every row below the header as text, and `lines` the line on which each starts.
 
-    Where it is the last part of a file, `earlier` has the parts before it. For any other part that is None.
+    It may be one part of a file. Only the last can end in a footer, whose totals then include the `earlier` parts.
     """
     notices = list(header.notices)
     if options.last_row and (count := int((lines > options.last_row).sum())):
@@ -41,7 +42,7 @@ def under_header(
         body, lines = body.head(-count), lines[:-count]
     if repeats := _repeated_headers(header.names, body):
         notices.append(f"Skipped the header where it comes again, on {listed('line', lines[repeats])}.")
-    footer = [] if options.last_row or earlier is None else list(_footer(body, lines, earlier, notices))
+    footer = list(_footer(body, lines, earlier, notices)) if is_last and not options.last_row else []
     frame = _named(body, header, notices)
     return RawTable(frame, lines, [*repeats, *footer], notices, detected | {"header_row": header.header_row})
 

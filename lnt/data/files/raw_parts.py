@@ -107,19 +107,22 @@ def _texts(blocks: Iterable[str], whole_rows: Callable[[str], int]) -> Iterator[
 
     The last piece is at least as long as the others, so any footer is in it, with the rows that it is compared to.
     """
-    text, line = "", 1
+    text, line, enough = "", 1, 2 * PART_BYTES
     for block in blocks:
         text += block
-        if len(text.rstrip()) < 2 * PART_BYTES and len(text) < limits.BATCH_ROW_BYTES:
+        if len(text.rstrip()) < enough and len(text) < limits.BATCH_ROW_BYTES:
             continue
         if end := whole_rows(text[: text.rfind("\n", 0, len(text) - PART_BYTES) + 1]):
             yield _Text(text[:end], line, is_last=False)
-            text, line = text[end:], line + text.count("\n", 0, end)
+            text, line, enough = text[end:], line + text.count("\n", 0, end), 2 * PART_BYTES
         elif len(text) >= limits.BATCH_ROW_BYTES:
             raise InputError(
                 f"the row on line {line} is longer than the limit of {limits.BATCH_ROW_BYTES >> 20} MiB; "
                 "check for a quote that is not closed"
             )
+        else:
+            # The text is all one row. To parse it again after every block would take quadratic time.
+            enough *= 2
     yield _Text(text.rstrip("\n "), line, is_last=True)
 
 
@@ -139,8 +142,8 @@ class _Delimited:
     def __call__(self) -> Iterator[RawTable]:
         header, option = self._layout.header, self._layout.option
         for count, (cells, lines, is_last) in enumerate(self._bodies()):
-            above = (cells for cells, _, _ in islice(self._bodies(), count))
-            table = under_header(header, cells, lines, self._options, above if is_last else None, separator=option)
+            earlier = (cells for cells, _, _ in islice(self._bodies(), count))
+            table = under_header(header, cells, lines, self._options, earlier, is_last, separator=option)
             yield replace(table, notices=table.notices + self._layout.notices)
 
     def _bodies(self) -> Iterator[tuple[pl.DataFrame, NDArray[np.int64], bool]]:

@@ -107,6 +107,7 @@ def test_a_rule_teaches_the_network_on_unlabeled_sentences(spec, tmp_path):
     taught = lnt.run(changed(spec, unlabeled=file), watch=lambda share, _: done.append(share))
     assert known_cities(lnt.run(spec)) < 0.8 < 0.95 < known_cities(taught)
     assert (done[-1], done) == (1, sorted(done))
+    assert str(tmp_path) not in taught.model.provenance.model_dump_json()
 
 
 def test_tags_that_data_labeled_hides_are_never_learned(spec, tmp_path):
