@@ -49,6 +49,8 @@ class Claims:
         # Claims that say the same of nearly the same rows are not independent evidence, so they share their votes.
         redundancy = (overlap**2 * (conclusion[:, None] == conclusion)).sum(axis=1)
         self._vote_counts = np.array([claim.votes for claim in self.claims], np.float32) / redundancy
+        self.kept_shares = np.ones(len(self.claims), np.float32)
+        """The share of each claim's votes that is left after `discounted`."""
 
     def __len__(self) -> int:
         return len(self.claims)
@@ -92,7 +94,7 @@ class Claims:
         if (factors > 1 - _LEAST_DISCOUNT).all():
             return self
         discounted = copy(self)
-        discounted._vote_counts = self._vote_counts * factors
+        discounted._vote_counts, discounted.kept_shares = self._vote_counts * factors, factors
         return discounted
 
     def by_rule(self, weights: Floats) -> dict[int, tuple[float, float | None]]:

@@ -82,10 +82,11 @@ class Ensemble:
         kernel_models = [kernel_model(parts) for parts in choices]
         best = max(kernel_models, key=lambda model: np.log(fit_of(model)).sum())
         self.useful_parts, weights = best.parts, best.claim_weights.mean(axis=0)
-        self.claim_weights = weights * (weights > _LEAST_WEIGHT)
+        self.claim_weights = weights * (weights * rules.claims.kept_shares > _LEAST_WEIGHT)
         self._models: list[KernelModel | Forests] = [*kernel_models]
         if inputs.table is not None and all(mask.any() for mask in masks):
-            self._models.append(Forests(training, favoured, best.claim_weights > _LEAST_WEIGHT))
+            is_used = best.claim_weights * rules.claims.kept_shares > _LEAST_WEIGHT
+            self._models.append(Forests(training, favoured, is_used))
         fits = np.array([fit_of(model) for model in self._models])
         self._blend = _mixture_weights(fits)
         self.log_likelihood = float(np.log(self._blend @ fits).sum())
