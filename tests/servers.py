@@ -312,8 +312,9 @@ class PrivateS3(PrivateServer):
         self.client.mkdir("lnt")
 
     def wait_for_writes(self):
-        """For its first seconds SeaweedFS holds writes up, for longer than lnt would wait."""
-        self.client.pipe_file("lnt/ready", b"1")
+        """A new SeaweedFS takes one write, and then holds the next up for longer than lnt would wait."""
+        for _ in range(3):
+            self.client.pipe_file("lnt/ready", b"1")
 
     def point_clients_here(self, monkeypatch):
         self.wait_for_writes()

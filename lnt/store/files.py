@@ -147,8 +147,11 @@ class Files:
 
     def under(self, folder: str) -> list[str]:
         """The paths of all the files in a folder, however deep."""
+        inside = f"{self._root}/{folder}".removesuffix("/") + "/"
         with _as_unavailable("listed"):
-            return [path.removeprefix(f"{self._root}/") for path in self._system.find(f"{self._root}/{folder}")]
+            found = self._system.find(f"{self._root}/{folder}")
+        # Some S3 servers list a folder that has been emptied as if it were a file.
+        return [path.removeprefix(f"{self._root}/") for path in found if path.startswith(inside) and path[-1] != "/"]
 
     def probe(self, size: int = 0) -> None:
         """Raise an UnavailableError unless the storage can take a file of this size."""

@@ -24,6 +24,12 @@ def test_removing_a_folder_spares_one_whose_name_starts_alike(files):
         files.read("runs/1/a")
 
 
+def test_an_emptied_folder_holds_no_file(files):
+    files.write({"runs/1/a": b"first"})
+    files.remove("runs/1")
+    assert files.under("") == files.under("runs") == []
+
+
 def test_a_large_file_streams_whole(files):
     content = os.urandom(5_000_000)
     files.write({"model": content})

@@ -46,7 +46,7 @@ def test_rq_workers_that_share_no_folder_train_from_s3_and_hand_a_job_back_on_si
     assert run_lnt("backup", tmp_path / "backup.zip", **settings).returncode == 0
     assert run_lnt("restore", tmp_path / "backup.zip", home=tmp_path / "laptop").returncode == 0
     with opened_store(home=tmp_path / "laptop") as restored:
-        assert b"".join(find_model(restored, id, seed=0).stream()[1]) == model
+        assert b"".join(find_model(restored, id, seed=0).stream(restored)[1]) == model
 
 
 def test_a_worker_waits_for_postgres_does_without_redis_and_runs_nothing_that_an_rq_job_names(tmp_path):
