@@ -1,7 +1,7 @@
 """A table as lnt keeps it: tidy cells, the place of each row in the user's file, and a profile of its columns."""
 
 import io
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
@@ -67,6 +67,18 @@ class Table:
             columns = (self.column(name, type) for name in types if types[name] == type)
             read |= {column.name: column for column in bulk.each(partial(cells.parse, type=type), columns)}
         return pl.DataFrame([read[name] for name in types])
+
+    def has_same_cells(self, other: Self, rows: NDArray[np.int64], names: Iterable[str]) -> bool:
+        """Whether two tables agree in these rows and columns, though they may store a column in different forms."""
+        mine, theirs = self.take(rows), other.take(rows)
+        return all(
+            mine.frame[name].equals(theirs.frame[name])
+            or any(
+                mine.typed({name: type}).equals(theirs.typed({name: type}))
+                for type in {self.profile.columns[name].type, other.profile.columns[name].type}
+            )
+            for name in names
+        )
 
     def identify(self, row: int) -> dict[str, Any]:
         """A row's position in the user's file, and its cell in the identifier column if there is one."""

@@ -1,5 +1,6 @@
 """Which experiments can be audited, and on which rows two of them can be compared."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -59,6 +60,11 @@ class AuditedRun:
             raise InputError("every row of the training table has a label, so there is none for an audit to ask for")
         raise ConflictError("an earlier lnt ran this experiment and kept no predictions for unlabeled rows; rerun it")
 
+    def with_class_names(self, current_name: Callable[[str], str]) -> Self:
+        """A project may have renamed a class since the run."""
+        classes = [current_name(name) for name in self.unlabeled.classes]
+        return replace(self, unlabeled=replace(self.unlabeled, classes=classes))
+
     def against(self, other: Self) -> Predictions:
         """Both models' predictions for the rows that neither had a label for. The other's stand as the baseline's."""
         if self.label.casefold() != other.label.casefold():
@@ -80,7 +86,7 @@ class AuditedRun:
     def _has_same_rows(self, other: Self, rows: Rows) -> bool:
         """Cells are compared, since a table may have been uploaded again with more labels, columns or rows."""
         shared = [name for name in self.table.frame.columns if name in other.table.frame and name not in self.hidden]
-        return bool(shared) and self.table.frame[shared][rows].equals(other.table.frame[shared][rows])
+        return bool(shared) and self.table.has_same_cells(other.table, rows, shared)
 
 
 def _aligned(predictions: Predictions, classes: Classes) -> Output:

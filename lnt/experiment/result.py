@@ -1,7 +1,7 @@
 """What a finished experiment gives."""
 
 import reprlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -45,6 +45,8 @@ class Result:
     """The training table, from which an audit shows rows."""
     save_audited: SaveLabels | None = None
     """For a project's run, it stores an audit's labels in the project."""
+    current_class_name: Callable[[str], str] = str
+    """For a project's run, it gives the name that a class has now."""
 
     def __repr__(self) -> str:
         metrics, verdict = self.metrics, self.metrics.verdict
@@ -79,10 +81,10 @@ class Result:
         The options are `metric`, which defaults to the experiment's, and the `seed` of the draw.
         """
         request = validate(TypeAdapter(AuditOptions), {"count": count, **options})
-        return Audit(self._audited(), against._audited() if against else None, request, self.save_audited)
+        return Audit(self._audited(self), self._audited(against) if against else None, request, self.save_audited)
 
-    def _audited(self) -> AuditedRun:
-        return AuditedRun.of(self.spec, self.table, self.held_out)
+    def _audited(self, result: "Result") -> AuditedRun:
+        return AuditedRun.of(result.spec, result.table, result.held_out).with_class_names(self.current_class_name)
 
     @property
     def report(self) -> "Report":

@@ -115,9 +115,12 @@ def with_rows(store: Store, definition: Definition, dataset: str) -> Definition:
     """Appending a dataset that the project already has changes nothing."""
     if any(part.dataset == dataset for part in definition.parts):
         return definition
-    if dataset in definition.datasets:
-        raise InputError("that is the project's test or validation table, which must stay apart", ("dataset",))
     table = read_dataset(store, dataset, "dataset")
+    for id, known in datasets.profiles(store, {id: id for id in definition.datasets}).items():
+        if id == dataset or _is_same_file(known, table.profile):
+            if any(part.dataset == id for part in definition.parts):
+                raise InputError("the project already has the rows of that file", ("dataset",))
+            raise InputError("that is the project's test or validation table, which must stay apart", ("dataset",))
     parts = [*definition.parts, part_of(dataset, table)]
     if len(parts) > limits.PROJECT_TABLES or sum(part.file_rows for part in parts) > limits.ROWS:
         raise InputError(
@@ -125,6 +128,10 @@ def with_rows(store: Store, definition: Definition, dataset: str) -> Definition:
         )
     classes = _with_classes_in(table.profile, definition.data, definition.classes)
     return definition.model_copy(update={"parts": parts, "classes": classes})
+
+
+def _is_same_file(one: Profile, other: Profile) -> bool:
+    return one.sha256 is not None and (one.sha256, one.used.sheet) == (other.sha256, other.used.sheet)
 
 
 def read_dataset(store: Store, id: str, *location: str) -> Table:

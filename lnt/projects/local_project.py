@@ -70,7 +70,9 @@ class Project(BaseProject):
         if isinstance(outcome, LntError):
             raise outcome
         save = partial(project_labels.save_audited, self._store, self.id, self._operations.caller)
-        return replace(outcome, save_audited=save)
+        return replace(
+            outcome, save_audited=save, current_class_name=partial(projects.class_name, self._store, self.id)
+        )
 
     def delete(self) -> None:
         self._operations.delete()

@@ -8,6 +8,7 @@ import polars as pl
 
 from lnt import methods
 from lnt.data.table import Table
+from lnt.errors import InputError
 from lnt.projects.state import State
 from lnt.projects.tables import uploaded_labels, with_columns
 from lnt.spec.base import validate
@@ -46,6 +47,8 @@ def labeled_table(state: State) -> tuple[TableData, Table]:
 def snapshot(store: Store, state: State, request: RunRequest) -> Snapshot:
     """Raises an InputError if the experiment could not run."""
     definition, (data, table) = state.definition, labeled_table(state)
+    if not (len(state.labeled) or definition.rules or data.validation or state.schema.text_features):
+        raise InputError("the project has nothing to learn from yet; label some rows, or write a rule")
     others = read_tables(store.files, [id for role, id in data.sources.items() if role != "dataset"])
     tables = {data.dataset: table} | {id: _with_current_names(other, state) for id, other in others.items()}
     fixed = {"name": definition.name, "metric": definition.metric, "data": data, "rules": definition.rules}

@@ -60,6 +60,12 @@ class ExperimentSummary(Accepted):
     gain: float | None
     outcome: Outcome | None
     never_predicted_count: int | None = Field(description="How many classes the model never predicts.")
+    audit_outcome: Outcome | None = Field(None, description="That of its first finished audit against the baseline.")
+
+    @property
+    def audit_finding(self) -> Outcome | None:
+        """`helped` or `hurt`, if an audit showed what the experiment's own verdict did not."""
+        return None if self.audit_outcome in ("inconclusive", self.outcome) else self.audit_outcome
 
 
 class ExperimentRecord(ExperimentSummary):

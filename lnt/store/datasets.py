@@ -1,6 +1,7 @@
 """The database records of uploaded tables. `dataset_files` reads and writes their cells."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from pydantic import BaseModel
@@ -70,9 +71,9 @@ def _read_row(store: Store, id: str, query: Select[Any]) -> Row[Any]:
     return row
 
 
-def page(store: Store, limit: int, cursor: str | None, snapshots: bool = True) -> Page[DatasetSummary]:
-    """`snapshots` are the copies of a project's table that hold the labels which its runs saw."""
-    query = _LISTING if snapshots else _LISTING.where(datasets.c.id.not_in(select(project_snapshots.c.dataset)))
+def page(store: Store, limit: int, cursor: str | None) -> Page[DatasetSummary]:
+    """It leaves out the copies of a project's table that hold the labels which its runs saw."""
+    query = _LISTING.where(datasets.c.id.not_in(select(project_snapshots.c.dataset)))
     with store.database.read() as connection:
         rows, next_cursor = paging.page(connection, query, limit=limit, cursor=cursor)
     return Page(items=[DatasetSummary(**row._asdict()) for row in rows], next=next_cursor)
@@ -112,6 +113,12 @@ def remove(store: Store, id: str) -> None:
         advice = f"delete the project, or the experiments at /experiments?dataset={id}, first"
         raise ConflictError(f"a project or experiments use this dataset; {advice}") from None
     cleanup.remove_now(store, paths)
+
+
+def remove_unused(store: Store, ids: Iterable[str]) -> None:
+    for id in ids:
+        with suppress(ConflictError, NotFoundError):
+            remove(store, id)
 
 
 def _record(row: Row[Any]) -> DatasetRecord:

@@ -11,7 +11,7 @@ from lnt.spec.experiment import Experiment, effective_metric
 from lnt.spec.listing import ExperimentQuery
 from lnt.spec.metrics import Metrics, Status
 from lnt.spec.records import Accepted, ExperimentRecord, ExperimentSummary, Page, Progress
-from lnt.store import Store, cleanup, jobs, paging, tables, workers
+from lnt.store import Store, cleanup, datasets, jobs, paging, tables, workers
 from lnt.store.database import Now
 from lnt.store.enqueue import Idempotency, enqueue, find_earlier
 from lnt.store.files import experiment_folder
@@ -123,7 +123,11 @@ def page(store: Store, request: ExperimentQuery) -> Page[ExperimentSummary]:
     equal = request.model_dump(include=set(_FIELDS), exclude_none=True)
     field = request.sort.removeprefix("-")
     by = None if field == "created_at" else experiments.c[field]
-    query = _LISTING.filter_by(**equal)
+    outcome, query = equal.pop("outcome", None), _LISTING.filter_by(**equal)
+    if outcome:
+        # An audit that found an effect counts for more than the experiment's own verdict.
+        found = func.nullif(experiments.c.audit_outcome, "inconclusive")
+        query = query.where(func.coalesce(found, experiments.c.outcome) == outcome)
     if request.search:
         query = query.where(experiments.c.folded_name.contains(request.search.casefold(), autoescape=True))
     if request.dataset:
@@ -142,10 +146,12 @@ def set_decision(store: Store, id: str, spec: Experiment, metrics: Metrics) -> N
     columns = score_columns(metrics) | {
         "changed_decision": to_json(metrics.decision).decode(),
         "decision_changes": func.coalesce(experiments.c.decision_changes, 0) + 1,
+        "audit_outcome": None,
     }
     with store.database.write() as connection:
         _lock_job(connection, id)
         connection.execute(update(experiments).where(experiments.c.id == id).values(columns))
+        connection.execute(update(tables.audits).filter_by(experiment=id).values(checks_verdict=False))
         changed = {"spec": spec.model_dump_json(), "metrics": metrics.model_dump_json()}
         connection.execute(update(documents).where(documents.c.experiment == id).values(changed))
 
@@ -169,12 +175,17 @@ def cancel(store: Store, id: str) -> Accepted:
 
 
 def remove(store: Store, id: str) -> None:
+    """A copy of a project's table goes with the last experiment that uses it."""
+    copies = select(dataset_uses.c.dataset).where(
+        dataset_uses.c.experiment == id, dataset_uses.c.dataset.in_(select(tables.project_snapshots.c.dataset))
+    )
     with store.database.write() as connection:
-        job = _lock_job(connection, id)
+        job, snapshots = _lock_job(connection, id), connection.scalars(copies).all()
         connection.execute(delete(experiments).where(experiments.c.id == id))
         jobs.close_if_empty(connection, job)
         cleanup.schedule(connection, [experiment_folder(id)])
     cleanup.remove_now(store, [experiment_folder(id)])
+    datasets.remove_unused(store, snapshots)
 
 
 def _lock_job(connection: Connection, id: str) -> int:

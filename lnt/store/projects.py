@@ -1,7 +1,7 @@
 """The records of projects, and which datasets and experiments belong to each. `project_labels` has their labels."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from sqlalchemy import Connection, delete, insert, select, update
@@ -56,6 +56,12 @@ def read(connection: Connection, id: str, lock: bool = False) -> StoredProject:
     return StoredProject(ProjectSummary(**row._asdict()), Definition.model_validate_json(row.definition), row.version)
 
 
+def class_name(store: Store, id: str, name: str) -> str:
+    """The present name of a class that may have been renamed. A name that the project does not know stays as it is."""
+    classes = get(store, id).definition.classes
+    return classes.label(classes.code(name)) if name in classes.spellings else name
+
+
 def replace(store: Store, before: StoredProject, definition: Definition, changed_by: str | None) -> bool:
     """Store a new definition, unless the project has changed since `before` was read. Returns whether it did."""
     id, values = before.summary.id, {"name": definition.name, "definition": definition.model_dump_json()}
@@ -103,9 +109,7 @@ def remove(store: Store, id: str) -> None:
         snapshots = connection.scalars(select(project_snapshots.c.dataset).filter_by(project=id)).all()
         connection.execute(delete(projects).where(projects.c.id == id))
         rule_sets.remove_of_project(connection, id)
-    for snapshot in snapshots:
-        with suppress(ConflictError, NotFoundError):
-            datasets.remove(store, snapshot)
+    datasets.remove_unused(store, snapshots)
 
 
 def add_snapshot(store: Store, id: str, dataset: str, labeled: int, evaluation_rows: str) -> None:

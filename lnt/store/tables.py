@@ -100,6 +100,7 @@ experiments = Table(
     # The JSON of a decision that was set after training, which replaces the one in the stored model files.
     Column("changed_decision", Text),
     Column("decision_changes", Integer),
+    Column("audit_outcome", Text),
     # Every submission counts the queued experiments, and a list can be sorted by each of the scores.
     _list_index("status"),
     _list_index("model_score"),
@@ -225,6 +226,9 @@ audits = Table(
     Column("experiment", Text, ForeignKey("experiments.id", ondelete="CASCADE"), nullable=False, index=True),
     # This is not a foreign key, because the audit's file has all that it needs of the other experiment.
     Column("against", Text),
+    # Whether it compares the same models, in the same metric and under the same decision, as the experiment's verdict.
+    Column("checks_verdict", Boolean, nullable=False),
+    Column("outcome", Text),
     Column("created_at", Double, nullable=False),
     Column("created_by", Text),
 )

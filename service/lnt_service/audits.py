@@ -1,6 +1,7 @@
 """Drawing, labeling and reading stored audits. This runs in a process pool, since it works on many rows' results."""
 
-from functools import lru_cache
+from collections.abc import Sequence
+from functools import lru_cache, partial
 
 from lnt import limits
 from lnt.data.table import Table
@@ -9,8 +10,9 @@ from lnt.evaluation.audits.sampling import Sample
 from lnt.experiment import audit_file, predictions_file
 from lnt.experiment.audit import audit_verdict, available_rows, checked_labels, draw_sample, next_round, shown_order
 from lnt.experiment.audited_run import AuditedRun, hidden_columns, require_auditable
-from lnt.spec.audits import AuditLabels, AuditRecord, AuditRequest, AuditSummary
+from lnt.spec.audits import AuditLabels, AuditRecord, AuditRequest, AuditRow, AuditSummary
 from lnt.spec.experiment import Experiment
+from lnt.spec.metrics import Outcome
 from lnt.spec.reading import NO_OPTIONS
 from lnt.store import Store, audits, experiments, models, project_labels, projects
 from lnt.store.files import predictions_path
@@ -32,9 +34,14 @@ def create(store: Store, experiment: str, request: AuditRequest, created_by: str
                 raise InputError(str(error)) from None
             except ConflictError as error:
                 raise ConflictError(f"against: {error}") from None
+    if project := projects.of_experiment(store, experiment):
+        current_name = partial(projects.class_name, store, project)
+        run, other = run.with_class_names(current_name), other and other.with_class_names(current_name)
     sample = draw_sample(run, other, request)
     rows = next_round(sample, run.table, run.hidden, [], request.count)
-    return read(store, audits.add(store, experiment, request.against, audit_file.to_parquet(sample), rows, created_by))
+    checks_verdict = other is None and sample.metric == run.metric
+    id = audits.add(store, experiment, request.against, checks_verdict, audit_file.to_parquet(sample), rows, created_by)
+    return read(store, id)
 
 
 def _audited_run(store: Store, id: str) -> AuditedRun:
@@ -62,12 +69,19 @@ def extend(store: Store, id: str, count: int | None) -> AuditRecord:
 
 def label(store: Store, id: str, request: AuditLabels, labeled_by: str | None) -> AuditRecord:
     audit = audits.get(store, id)
-    labels = checked_labels(request.labels, audit.rows, _sample(store, audit.experiment, id).pair.classes)
+    sample = _sample(store, audit.experiment, id)
+    labels = checked_labels(request.labels, audit.rows, sample.pair.classes)
     # The project goes first, since it may refuse a class that only the other experiment has.
     if project := projects.of_experiment(store, audit.experiment):
         project_labels.save_audited(store, project, labeled_by, labels)
-    audits.set_labels(store, id, labels, labeled_by)
+    audits.set_labels(store, id, labels, labeled_by, partial(_outcome, sample))
     return read(store, id)
+
+
+def _outcome(sample: Sample, rows: Sequence[AuditRow]) -> Outcome | None:
+    """None until the first round is finished."""
+    has_verdict = all(row.is_answered for row in rows if row.round == 1)
+    return audit_verdict(sample, rows, of_two_runs=False).outcome if has_verdict else None
 
 
 def read(store: Store, id: str) -> AuditRecord:

@@ -16,7 +16,10 @@ def test_an_audits_labels_join_the_project_and_train_but_never_evaluate(create):
     assert (labels_of(project)[taken], cleared in labels_of(project)) == ("default", False)
     assert [one.row for one in project.labels() if one.picked == "audit"] == others
 
+    project.change_classes(rename={"default": "bad"})
+    project.append(LOANS.head(2).drop("label"))
     after = project.run(**QUICK)
     assert set(after.predictions[0].rows) == {*before.predictions[0].rows, taken}
     assert not set(others) & set(after.held_out.unlabeled.rows)
-    assert len(after.audit(10, against=before).rows) == 10
+    for audit in (after.audit(10, against=before), before.audit(10, against=after)):
+        assert (len(audit.rows), audit.classes) == (10, ["bad", "repaid"])

@@ -93,7 +93,19 @@ def test_appended_rows_continue_the_numbers_and_bring_their_labels(create, tmp_p
     assert project.labels()[0].identifier == {"loan_id": "L1005"}
     with pytest.raises(InputError, match="no column 'debt'"):
         project.append(LOANS.drop("debt"))
+    with pytest.raises(InputError, match="already has the rows"):
+        project.append(more)
     assert project.read().rows == 302
+
+
+def test_the_test_table_cannot_be_appended_even_as_a_new_upload(create):
+    with pytest.raises(InputError, match="must stay apart"):
+        create(LOANS.head(200), test=LOANS.tail(100)).append(LOANS.tail(100))
+
+
+def test_a_project_without_labels_or_rules_says_what_it_needs_to_train(create):
+    with pytest.raises(InputError, match="label some rows, or write a rule"):
+        create(rules=[]).run()
 
 
 def test_rules_that_were_edited_from_an_old_version_are_refused(create, home):

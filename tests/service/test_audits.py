@@ -101,3 +101,23 @@ def test_the_labels_of_a_projects_audit_join_the_project(service):
         audit = client.audit(run, 5, against=other, metric="log_loss")
         client.label_audit(audit.id, {row.row: "repaid" for row in audit.rows})
         assert [one.row for one in project.labels() if one.picked == "audit"] == [row.row for row in audit.rows]
+
+
+def test_lists_show_what_the_first_audit_found_until_the_decision_changes(service):
+    table = loans(400).with_columns(pl.when(pl.int_range(pl.len()) < 6).then("label"))
+    wrong = [{"when": "debt > income / 2", "then": "repaid", "else": "default", "confidence": 0.99}]
+    obedient = {"teacher": "fixed", "epochs": 15, "ramp_up_epochs": 1, "max_distill_weight": 0.9, "learning_rate": 0.05}
+    spec = {"name": "audited", "rules": wrong, "seeds": [0], "hyperparameters": obedient}
+    id = service.submit({"data": {"dataset": service.upload(table)}, **spec})
+    assert service.metrics(id)["verdict"]["outcome"] == "inconclusive"
+    with lnt.Client(str(service.base_url)) as client:
+        first, second = client.audit(id, 40, seed=0), client.audit(id, 2)
+        labels = {row.row: loans(400)["label"][row.row] for row in first.rows}
+        assert client.label_audit(first.id, labels).verdict.outcome == "hurt"
+        client.label_audit(second.id, {}, skip=[row.row for row in second.rows])
+        (listed,) = client.experiments(name="audited", outcome="hurt")
+        assert (listed.outcome, listed.audit_outcome) == ("inconclusive", "hurt")
+        assert "hurt, by audit" in service.get("/ui/experiments", params={"search": "audited"}).text
+        client.set_decision(id, {"positive_class": "default", "threshold": 0.9})
+        client.label_audit(first.id, labels)
+        assert client.experiment(id).audit_outcome is None

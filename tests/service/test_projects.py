@@ -48,6 +48,10 @@ def test_the_loop_runs_through_the_client_and_each_run_keeps_what_it_saw(service
     assert project.set_rules(LOAN_RULES).rules[0].then == "bad"
     with pytest.raises(InputError, match="no column 'dept'"):
         project.search("dept > 1")
+    copies = [client.experiment(id).spec.data.dataset for id in (first, second)]
+    assert not set(copies) & {one["id"] for one in service.get("/datasets").json()["items"]}
+    client.delete(second)
+    assert [service.get(f"/datasets/{id}").status_code for id in copies] == [200, 404]
     project.delete()
     assert client.metrics(first).status == "succeeded"
 

@@ -70,12 +70,15 @@ def _add_cleanup_and_gpus() -> None:
 
 
 def _add_audits() -> None:
+    op.add_column("experiments", sa.Column("audit_outcome", sa.Text))
     op.create_table(
         "audits",
         sa.Column("number", sa.Integer, nullable=False),
         sa.Column("id", sa.Text, nullable=False),
         sa.Column("experiment", sa.Text, nullable=False),
         sa.Column("against", sa.Text),
+        sa.Column("checks_verdict", sa.Boolean, nullable=False),
+        sa.Column("outcome", sa.Text),
         sa.Column("created_at", sa.Double, nullable=False),
         sa.Column("created_by", sa.Text),
         sa.PrimaryKeyConstraint("number", name="pk_audits"),

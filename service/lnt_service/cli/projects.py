@@ -106,7 +106,7 @@ def next_rows(name: Name, count: int = 20, as_json: AsJson = False) -> None:
 def set_labels(
     name: Name, labels: Annotated[list[str], typer.Argument(help="Such as 17=spam. 17= clears one.")]
 ) -> None:
-    """Give rows their labels."""
+    """Give rows their labels. Rows count from 0, as in `next` and `search`. The web page counts them from 1."""
     pairs = [assignment.partition("=") for assignment in labels]
     if not all(row.isdecimal() and equals for row, equals, _ in pairs):
         raise InputError("write each label as ROW=CLASS, as in 17=spam")
@@ -279,7 +279,7 @@ def _show_rows(rows: "list[ProjectRow]", as_json: bool) -> None:
     if as_json:
         display.print_json(rows)
         return
-    listing = display.TextTable(["Row", *(rows[0].cells if rows else ()), "Label or reason"])
+    listing = display.TextTable(["Row (from 0)", *(rows[0].cells if rows else ()), "Label or reason"])
     for row in rows:
         cells = (f"{cell:.15g}" if isinstance(cell, float) else cell for cell in row.cells.values())
         listing.add(row.row, *cells, row.label or row.reason)

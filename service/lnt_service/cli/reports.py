@@ -174,7 +174,9 @@ def experiment(record: ExperimentRecord, found: Metrics) -> None:
 def experiments(records: Sequence[ExperimentSummary]) -> None:
     listing = TextTable(["Id", "Name", "Status", "Submitted"], ["Metric", "Model", "Gain", "Verdict"])
     for one in records:
-        outcome = f"{one.outcome}, never predicts a class" if one.outcome and one.never_predicted_count else one.outcome
+        outcome = f"{one.audit_finding}, by audit" if one.audit_finding else one.outcome
+        if outcome and one.never_predicted_count:
+            outcome += ", never predicts a class"
         figures = METRIC_INFO[one.metric].title, score(one.model_score, one.metric), gain(one.gain, one.metric), outcome
         listing.add(one.id, one.name or one.rule_set, _status(one), _time(one.created_at), *figures)
     listing.show()

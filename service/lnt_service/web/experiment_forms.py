@@ -87,6 +87,6 @@ def _json_page(request: Request, store: Store, document: dict[str, Any], kind: s
     text = _NUMBER_LIST.sub(
         lambda found: " ".join(found[0].split()), json.dumps(document, indent=2, ensure_ascii=False)
     )
-    tables = datasets.page(store, _RECENT_TABLES, None, snapshots=False).items
+    tables = datasets.page(store, _RECENT_TABLES, None).items
     toy_fields = sorted(ToyData.model_fields.keys() - TableData.model_fields.keys())
     return render(request, "json.html", text=text, kind=kind, tables=tables, toy_fields=toy_fields)

@@ -34,7 +34,7 @@ def start(request: Request, services: ServicesDep) -> Response:
 
 @router.get("/ui/tables")
 def list_tables(request: Request, services: ServicesDep, query: Annotated[PageQuery, Query()]) -> Response:
-    tables = datasets.page(services.store, query.limit, query.cursor, snapshots=False)
+    tables = datasets.page(services.store, query.limit, query.cursor)
     return render(request, "tables.html", tables=tables, cursor=query.cursor)
 
 
@@ -60,7 +60,7 @@ async def table_page(
     store = services.store
     preview = await services.pool.run(previews.preview, store, id, choices.named_columns())
     names = () if preview.form == "arrays" else tuple(column.name for column in preview.columns)
-    others = (await run_in_threadpool(datasets.page, store, _SELECTABLE_TABLES, None, snapshots=False)).items
+    others = (await run_in_threadpool(datasets.page, store, _SELECTABLE_TABLES, None)).items
     # A table that is already chosen stays on offer, however old it is.
     chosen = [
         await run_in_threadpool(datasets.summary, store, one) for one in (choices.validation, choices.test) if one
