@@ -5,14 +5,12 @@ from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import IO, Any
-from warnings import warn
 
 from lnt.batch.row_keys import RowKeys
 from lnt.batch.scoring import Scoring
 from lnt.data.parts import read_parts, source_name
-from lnt.errors import InputError
 from lnt.models.loading import Predictor
-from lnt.spec.findings import InputWarning
+from lnt.spec.findings import warn_or_refuse
 from lnt.spec.output_files import replacing
 from lnt.spec.reading import log_notices, read_options
 
@@ -37,9 +35,6 @@ def predict_file(
     scoring = Scoring(parts, model.columns, predict, keys, explains=explain)
     with replacing(Path(output)) as file:
         scoring.write_csv(file)
-        if check.broken_columns and not allow_broken:
-            raise InputError(f"{' '.join(check.warnings)} Correct the rows, or give allow_broken=True")
-    for message in check.warnings:
-        warn(message, InputWarning, stacklevel=2)
+        warn_or_refuse(check.warnings, check.broken_columns, allow_broken)
     log_notices(source_name(table), scoring.notices)
     return scoring.rows

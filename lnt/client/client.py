@@ -14,6 +14,7 @@ from pydantic_core import from_json
 
 from lnt import limits
 from lnt.client.batches import row_batches
+from lnt.client.findings import Findings
 from lnt.client.local_files import LocalFiles, document_and_folder, open_table
 from lnt.client.remote_project import RemoteProject
 from lnt.client.transport import Transport
@@ -26,7 +27,7 @@ from lnt.spec.decision import Decision
 from lnt.spec.experiment import Experiment
 from lnt.spec.explanation import EXPLAINED_AT_ONCE
 from lnt.spec.files import read_rules
-from lnt.spec.findings import Findings, InputWarning
+from lnt.spec.findings import InputWarning, warn_or_refuse
 from lnt.spec.metrics import Metrics
 from lnt.spec.named_models import ModelRecord, ModelVersion, Replacement, is_experiment_id
 from lnt.spec.output_files import replacing
@@ -195,23 +196,26 @@ class Client:
         What the input checks find is added to `check`, or else raised as Python warnings.
         """
         findings = check or Findings()
-        predict = self._predict_file if isinstance(rows, str | PathLike) else self._predict_rows
-        predictions = predict(id, rows, seed, explain, findings, options)
+        if isinstance(rows, str | PathLike):
+            predictions = self._predict_file(id, rows, seed, explain, findings, options)
+        else:
+            predictions = self._predict_rows(id, rows, seed, explain, findings, options, is_part=bool(check))
         for message in [] if check else findings.warnings:
             warn(message, InputWarning, stacklevel=2)
         return predictions
 
     def _predict_rows(
-        self, id: str, rows: Any, seed: int | None, explain: bool, findings: Findings, options: Any
+        self, id: str, rows: Any, seed: int | None, explain: bool, findings: Findings, options: Any, is_part: bool
     ) -> list[Any]:
         query: dict[str, Any] = {"seed": seed, "explain": explain} | read_options(options).as_text()
         at_once = EXPLAINED_AT_ONCE if explain else limits.PREDICTED_ROWS
-        media_type, bodies = (
+        media_type, parts = (
             (JSON, [{"dataset": rows.id}]) if isinstance(rows, DatasetRecord) else row_batches(rows, at_once)
         )
         if options and not isinstance(rows, DatasetRecord):
             raise InputError("reading options apply to a file or a dataset, and these rows are neither")
-        predictions: list[Any] = []
+        bodies, predictions = list(parts), list[Any]()
+        query["counts"] = is_part or len(bodies) > 1 or None
         for body in bodies:
             try:
                 content = self._send("POST", *_model_route(id), "predict", body=body, media_type=media_type, **query)
@@ -235,7 +239,7 @@ class Client:
         for part in read_parts(Path(source) if isinstance(source, PathLike) else source, read_options(options)):
             log_notices(source_name(source), part.table.profile.notices)
             with part.errors_with_lines(0):
-                predictions += self._predict_rows(id, part.to_predict({}), seed, explain, findings, {})
+                predictions += self._predict_rows(id, part.to_predict({}), seed, explain, findings, {}, is_part=True)
         return predictions
 
     def download(self, id: str, path: str | PathLike[str], seed: int | None = None) -> Path:
@@ -331,8 +335,13 @@ class Client:
             raise UnsuccessfulError(f"batch {id} " + (f"failed: {batch.error}" if batch.error else "was cancelled"))
         return batch
 
-    def download_batch(self, id: str, path: str | PathLike[str] | IO[bytes]) -> None:
-        """Save the job's predictions as CSV, to a path or to an open file."""
+    def download_batch(self, id: str, path: str | PathLike[str] | IO[bytes], allow_broken: bool = False) -> None:
+        """Save the job's predictions as CSV, to a path or to an open file.
+
+        A column that is plainly unlike that of training raises an InputError, unless `allow_broken` is set.
+        """
+        batch = self.batch(id)
+        warn_or_refuse(batch.warnings, batch.broken_columns, allow_broken)
         with replacing(Path(path)) if isinstance(path, str | PathLike) else nullcontext(path) as file:
             self._transport.download(file, "batches", id, "predictions.csv")
 

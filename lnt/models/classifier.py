@@ -18,6 +18,7 @@ from lnt.data.checks.input_check import InputCheck
 from lnt.data.checks.statistics import TrainingStatistics
 from lnt.data.classes import UNLABELED, Classes
 from lnt.data.columns.cells import to_text
+from lnt.data.features.encoders import Scaled
 from lnt.data.features.featurizer import Featurizer
 from lnt.data.features.matrices import Matrix
 from lnt.data.rows import empty_rows
@@ -114,6 +115,10 @@ class TableClassifier(Classifier):
     def importances(self) -> dict[str, float]:
         """`rank_columns` of a sample of the training rows. It is empty for a file of format 1 or 2."""
         return self.training.importances
+
+    def input_check(self) -> InputCheck:
+        encoders = [] if self.training.statistics.columns else self.featurizer.encoders
+        return InputCheck(self.training.statistics, [each for each in encoders if isinstance(each, Scaled)])
 
     def predict_proba(self, rows: Any) -> NDArray[np.float32]:
         with self._check_that_warns() as check:

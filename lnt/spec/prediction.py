@@ -69,6 +69,9 @@ class Predictions(BaseModel):
     broken_columns: list[str] = Field(
         [], description="The columns that are so unlike those of training that the predictions should not be used."
     )
+    counts: dict[str, Any] = Field(
+        {}, description="Only with `?counts=true`. The client adds these up, to check several requests as one table."
+    )
     notices: list[str] = Field(
         [], description="What was skipped or reinterpreted in a CSV body. Left out if nothing was."
     )

@@ -10,7 +10,7 @@ from pydantic_core import from_json
 from sqlalchemy import Row, Select, bindparam, delete, func, insert, select
 
 from lnt.errors import InputError, NotFoundError, unknown
-from lnt.spec.named_models import ModelRecord, ModelVersion
+from lnt.spec.named_models import ModelRecord, ModelVersion, is_experiment_id
 from lnt.store import Store, cleanup
 from lnt.store.database import Now, advisory_lock
 from lnt.store.tables import model_versions
@@ -89,6 +89,8 @@ def _not_found(store: Store, name: str, version: str = "") -> NotFoundError:
     known = {latest.name: latest.version for latest in latest_versions(store)}
     if name in known:
         return NotFoundError(f"the model {name!r} has no version {version!r}; its latest is {known[name]}")
+    if is_experiment_id(name):
+        return NotFoundError(f"no model {name!r}; to use an experiment's id, call /experiments/{name}, or publish it")
     return NotFoundError(unknown("model", name, known))
 
 

@@ -1,5 +1,6 @@
 """The paired interval for the difference between two experiments that were evaluated on the same rows."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -8,13 +9,13 @@ from lnt.data.splits import FEWEST_TO_EVALUATE
 from lnt.evaluation.metrics import mean_of, paired_gain
 from lnt.experiment.predictions_file import has_predictions, read_scores, shared_rows
 from lnt.spec.comparison import Paired
-from lnt.spec.data import TableData, TaggingData, ToyData
+from lnt.spec.data import Profile, TableData, TaggingData, ToyData
 from lnt.spec.experiment import Experiment
 from lnt.spec.metric_info import measure_of
 from lnt.spec.solver_layer import SolverLayerExperiment
 from lnt.store.dataset_files import read_tables
 from lnt.store.files import Files
-from lnt_service.runs import Run
+from lnt_service.runs import PublishedRun, Run
 from lnt_service.stored_models import not_found_if_missing
 
 _OTHER_ROWS = "they were not evaluated on the same rows and labels"
@@ -83,12 +84,14 @@ def _only_labels_differ(files: Files, *runs: Run) -> bool:
 
     Contents are compared, since a file may have been uploaded twice.
     """
-    ids = {used.get("test") or used["dataset"] for run in runs if (used := run.spec.data.references)}
+    ids = {used.get("test") or used["dataset"]: run for run in runs if (used := run.spec.data.references)}
     if len(ids) < 2:
         return False
     try:
         one, other = read_tables(files, ids).values()
     except FileNotFoundError:
+        if _is_same_file(files, ids):
+            return False
         raise UnpairedError("the table that one of them was evaluated on has been deleted") from None
     if one.frame.equals(other.frame):
         return False
@@ -97,6 +100,20 @@ def _only_labels_differ(files: Files, *runs: Run) -> bool:
     if not labels or not one.frame.drop(labels, strict=False).equals(other.frame.drop(labels, strict=False)):
         raise UnpairedError(_OTHER_ROWS)
     return True
+
+
+def _is_same_file(files: Files, runs_by_table: dict[str, Run]) -> bool:
+    """Whether two tables were read alike from equal files. A published model keeps the profile of a deleted table."""
+
+    def profile(id: str, run: Run) -> Profile:
+        kept = run.profiles[id] if isinstance(run, PublishedRun) else read_tables(files, [id])[id].profile
+        return kept.model_copy(update={"file_name": None})
+
+    with suppress(FileNotFoundError):
+        one, other = (profile(id, run) for id, run in runs_by_table.items())
+        # A project's table has the checksum of the file that it began with, but no upload of its own.
+        return one.sha256 is not None and one.upload_is_kept and one == other
+    return False
 
 
 def _seed_pairs(first: Experiment, second: Experiment) -> list[tuple[int, int]]:

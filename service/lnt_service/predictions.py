@@ -68,6 +68,7 @@ def predict_as_json(
     store: Store,
     find: Callable[[], StoredModel],
     explain: bool,
+    counts: bool,
     options: ReadOptions,
     body: bytes,
     media_type: str,
@@ -103,7 +104,8 @@ def predict_as_json(
     notices = {"notices": table.profile.notices} if table and table.profile.notices else {}
     version = {"version": stored.origin.version} if isinstance(stored.origin, Version) else {}
     findings = {"warnings": check.warnings, "broken_columns": check.broken_columns}
-    return to_json(version | {"seed": stored.seed, "predictions": predictions} | findings | notices)
+    counted = {"counts": check.counts()} if counts else {}
+    return to_json(version | {"seed": stored.seed, "predictions": predictions} | findings | counted | notices)
 
 
 def predict_as_csv(store: Store, id: str, content: bytes, name: str, options: ReadOptions) -> bytes:

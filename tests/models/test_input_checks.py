@@ -1,4 +1,5 @@
 import io
+import json
 import warnings
 from datetime import date, timedelta
 
@@ -103,7 +104,8 @@ def test_python_callers_get_a_warning_that_points_at_their_own_line(model):
 
 def test_another_case_gives_the_known_categorys_answer_in_python_in_onnx_and_in_the_test_score(model, result):
     expected = model.predict_proba(NEW)
-    assert np.array_equal(model.predict_proba(SHOUTED), expected)
+    with pytest.warns(lnt.InputWarning, match="letter case"):
+        assert np.array_equal(model.predict_proba(SHOUTED), expected)
     assert result.metrics.model_accuracy == pytest.approx((SHOUTED["label"] == pl.Series(model.predict(NEW))).mean())
     session = onnxruntime.InferenceSession(to_onnx(model))
     spaced = NEW.with_columns(pl.col("home").str.replace("n", " N"))
@@ -123,6 +125,33 @@ def test_a_file_without_statistics_reads_rows_as_it_always_did(model):
         unseen = older.predict_proba([ROW | {"home": "boat"}])
         assert np.array_equal(older.predict_proba([ROW | {"home": "OWN"}]), unseen)
     assert older.importances == {}
+
+
+def test_a_file_without_statistics_warns_of_numbers_that_it_cannot_read(model):
+    older = model_from(model.file_contents().with_fields(training={}))
+    assert checked(older, NEW) == ([], [])
+    rows = [ROW | {"debt": "#VALUE!", "income": "50%"}, ROW]
+    (percent, missing), broken = checked(older, rows)
+    assert (missing, broken) == ("Column 'debt' is missing in 1 of 2 rows, against none of the training rows.", [])
+    assert percent.startswith("Column 'income' has a percent sign in 1 of 2 rows")
+    answers = [each.checked_predictions(rows, each.input_check()) for each in (older, model)]
+    assert answers[0] == answers[1]
+
+
+def test_the_counts_of_separate_checks_add_up_to_those_of_one(model):
+    older = model_from(model.file_contents().with_fields(training={}))
+    parts = [SHOUTED[:2], SHOUTED, NEW.with_columns(debt=None, income=pl.col("income") * 1_000)]
+
+    def counts(model, part):
+        model.checked_predictions(part, check := model.input_check())
+        return json.loads(json.dumps(check.counts()))
+
+    for each in (model, older):
+        added = InputCheck.from_counts(*(counts(each, part) for part in parts))
+        assert added.warnings
+        assert (added.warnings, added.broken_columns) == checked(each, *parts)
+    with pytest.raises(lnt.InputError, match="another model"):
+        InputCheck.from_counts(counts(model, NEW), counts(older, NEW))
 
 
 def test_statistics_of_other_columns_are_refused(model):

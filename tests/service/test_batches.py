@@ -26,8 +26,8 @@ def trained(client):
     return id
 
 
-def downloaded(client, id):
-    client.download_batch(id, file := io.BytesIO())
+def downloaded(client, id, **options):
+    client.download_batch(id, file := io.BytesIO(), **options)
     return pl.read_csv(file.getvalue())
 
 
@@ -72,6 +72,10 @@ def test_a_batch_reports_broken_columns_and_bad_cells(client, trained):
     batch = client.wait_for_batch(client.submit_batch(trained, NEW.with_columns(debt=pl.lit(None, pl.Float64))))
     assert batch.broken_columns == ["debt"]
     assert "'debt' is missing in 300 of 300 rows" in batch.warnings[0]
+    with pytest.raises(lnt.InputError, match=r"'debt' is missing .* allow_broken=True"):
+        downloaded(client, batch.id)
+    with pytest.warns(lnt.InputWarning, match="'debt' is missing"):
+        assert downloaded(client, batch.id, allow_broken=True).height == 300
     with pytest.raises(UnsuccessfulError, match="row 1: column 'debt' must hold numbers"):
         client.wait_for_batch(client.submit_batch(trained, NEW.with_columns(debt=pl.lit("much"))))
 

@@ -100,7 +100,12 @@ def test_a_version_outlives_its_experiment_and_its_tables(service, two, name):
     origin = model.provenance
     assert (origin.experiment, origin.seed, origin.tables["test"].dataset) == (id, 3, data["test"])
     assert (origin.scores.model_score, origin.scores.decision.threshold) == (metrics["seeds"][1]["model_score"], 0.01)
-    assert publish(service, name, experiment=two[0])["comparison"]["first"]["id"] == id
+    assert service.get(f"/models/{name}/model?seed=7").status_code == 404
+    comparison = publish(service, name, experiment=two[0])["comparison"]
+    assert (comparison["first"]["id"], comparison["paired"]["rows"]) == (id, 100)
+    other = train(service, tables(service) | {"test": service.upload(loans(100, seed=5))})
+    publish(service, name, version=1)
+    assert "has been deleted" in publish(service, name, experiment=other)["summary"]
 
 
 def test_other_columns_or_classes_need_an_explicit_yes(service, two, name):
@@ -127,6 +132,7 @@ def test_mistakes_are_named_and_publish_nothing(service, two, name):
     service.post(f"/experiments/{(cancelled := service.submit(ENDLESS))}/cancel")
     for response, status, words in [
         (service.post(f"/models/{name}x/predict", json={"rows": ROWS}), 404, f"did you mean '{name}'?"),
+        (service.post(f"/models/{two[0]}/predict", json={"rows": ROWS}), 404, f"call /experiments/{two[0]}"),
         (service.get(f"/models/{name}@2"), 404, "its latest is 1"),
         (service.post(f"/models/{name}/predict?seed=3", json={"rows": ROWS}), 404, "only the seed 7"),
         (service.put(f"/models/{name}", json={"experiment": "gone"}), 404, "no experiment 'gone'"),

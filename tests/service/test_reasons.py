@@ -8,6 +8,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 import lnt
 from lnt_service.cli import main
@@ -64,7 +65,7 @@ def test_every_answer_says_what_is_wrong_with_its_rows(service, models):
 def test_the_client_warns_once_for_all_its_requests_and_gets_the_files_contributions(client, models, monkeypatch):
     monkeypatch.setattr("lnt.client.client.EXPLAINED_AT_ONCE", 20)
     shouted = NEW.with_columns(pl.col("home").str.to_uppercase())
-    with pytest.warns(lnt.InputWarning, match="'home' differs from training in letter case") as caught:
+    with pytest.warns(lnt.InputWarning, match="'home' differs .* letter case or spacing in 40 of 40 rows") as caught:
         answers = client.predict("reasoned", shouted, explain=True)
     assert [each.filename for each in caught] == [__file__]
     owners = ["owner" in [rule["name"] for rule in answer.pop("rules")] for answer in answers]
@@ -78,11 +79,43 @@ def test_commands_refuse_a_broken_table_with_their_own_exit_code_unless_told_to_
         code, _, err = shell(*command, "broken.csv", "--output", "answers.csv")
         assert (code, Path("answers.csv").exists()) == (4, False)
         assert "Column 'debt' has a percent sign in 40 of 40 rows" in err
+    code, _, err = shell("batch", "submit", "reasoned", "broken.csv", "-o", "answers.csv", "--allow-broken")
+    assert (code, err.count("warning:"), pl.read_csv("answers.csv").height) == (0, 1, 40)
     assert shell("predict", models[2], "broken.csv")[:2] == (4, "")
     for model in models[1:]:
         code, out, err = shell("predict", model, "broken.csv", "--allow-broken", "--json")
         assert (code, json.loads(out)["broken_columns"], len(json.loads(out)["predictions"])) == (0, ["debt"], 40)
         assert err.startswith("warning: Column 'debt'")
+
+
+@pytest.mark.parametrize(("missing", "expected_code"), [(10, 0), (30, 4)])
+def test_a_service_judges_the_parts_of_a_table_together_as_a_file_does(
+    shell, models, monkeypatch, missing, expected_code
+):
+    monkeypatch.setattr("lnt.batch.scoring.ROWS_AT_ONCE", 10)
+    NEW.with_columns(
+        debt=pl.when(pl.int_range(40) >= missing).then("debt"), income=pl.col("income") * 1_000 ** (missing > 10)
+    ).write_csv("sorted.csv")
+    code, _, err = shell("predict", "reasoned", "sorted.csv")
+    assert (code, err) == shell("predict", models[2], "sorted.csv")[::2]
+    assert code == expected_code
+    assert f"Column 'debt' is missing in {missing} of 40 rows" in err
+
+
+def test_a_batch_explains_as_a_model_file_does(shell, models):
+    assert shell("batch", "submit", "reasoned", "new.csv", "--explain", "-o", "batch.csv")[::2] == (0, "")
+    expected = pl.read_csv(shell("predict", models[2], "new.csv", "--explain")[1].encode())
+    assert "contributions" in expected
+    assert_frame_equal(pl.read_csv("batch.csv").drop("row"), expected)
+
+
+def test_a_name_is_deleted_only_after_a_yes(shell, client, models, monkeypatch):
+    client.publish("doomed", models[0])
+    monkeypatch.setattr(sys, "stdin", io.StringIO("n\n"))
+    assert shell("models", "delete", "doomed")[0] == 1
+    assert client.model("doomed").version == 1
+    assert shell("models", "delete", "doomed", "--yes")[0] == 0
+    assert shell("models", "show", "doomed")[0] == 2
 
 
 def test_a_model_file_explains_on_the_command_line_and_in_predict_file(shell, models, tmp_path):

@@ -1,15 +1,16 @@
 """Checking a batch of rows against the training rows, one part at a time."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 from itertools import compress, islice
 from math import log
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
+from pydantic import BaseModel
 
 from lnt.data.categories import respelled
 from lnt.data.checks.statistics import (
@@ -21,8 +22,9 @@ from lnt.data.checks.statistics import (
     count_range_symptoms,
     shares_of,
 )
-from lnt.data.features.encoders import floats
+from lnt.data.features.encoders import Scaled, floats
 from lnt.data.rows import empty_rows, read_rows_and_percent_signs
+from lnt.errors import InputError
 from lnt.spec.data import ColumnType, Convention
 
 _FAULTS: tuple[Symptom, ...] = ("missing", "unseen", "outside")
@@ -42,6 +44,15 @@ class _Finding(NamedTuple):
     is_broken: bool
 
 
+class _Counts(BaseModel):
+    statistics: TrainingStatistics
+    scaled: list[Scaled]
+    rows: int
+    cells: list[tuple[str, str, int, list[str]]]
+    """A column, a symptom, the number of such cells, and some of them."""
+    ranges: list[list[int]]
+
+
 class InputCheck:
     """Compares rows with a model's training rows. Get one from `model.input_check()`.
 
@@ -49,8 +60,10 @@ class InputCheck:
     Its memory does not grow with the number of rows.
     """
 
-    def __init__(self, statistics: TrainingStatistics) -> None:
+    def __init__(self, statistics: TrainingStatistics, scaled: Sequence[Scaled] = ()) -> None:
+        """A file of format 1 or 2 has no statistics. The `scaled` encoders of its numbers allow a few of the checks."""
         self._statistics, self._rows = statistics, 0
+        self._scaled = {encoder.column: encoder for encoder in scaled}
         self._counts: dict[str, Counter[str]] = defaultdict(Counter)
         self._examples: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
         self._range_counts = np.zeros((len(RANGE_SYMPTOMS), len(statistics.ranges)), np.int64)
@@ -65,10 +78,38 @@ class InputCheck:
         """The columns that are so unlike those of training that the predictions should not be used."""
         return list(dict.fromkeys(finding.column for finding in self._findings() if finding.is_broken))
 
+    def counts(self) -> dict[str, Any]:
+        """What it has counted, in a form that JSON can hold. `from_counts` adds up those of several checks."""
+        cells = [
+            (name, symptom, count, list(self._examples[name, symptom]))
+            for name, counts in self._counts.items()
+            for symptom, count in counts.items()
+        ]
+        return _Counts(
+            statistics=self._statistics,
+            scaled=list(self._scaled.values()),
+            rows=self._rows,
+            cells=cells,
+            ranges=self._range_counts.tolist(),
+        ).model_dump()
+
+    @classmethod
+    def from_counts(cls, *parts: Mapping[str, Any]) -> Self:
+        first, *others = counted = [_Counts.model_validate(part) for part in parts]
+        if any((other.statistics, other.scaled) != (first.statistics, first.scaled) for other in others):
+            raise InputError("this check holds the rows of another model; give each model a check of its own")
+        check = cls(first.statistics, first.scaled)
+        for part in counted:
+            check._rows += part.rows
+            check._range_counts += np.array(part.ranges, np.int64)
+            for cells in part.cells:
+                check._count(*cells)
+        return check
+
     def read(self, rows: Any, types: Mapping[str, ColumnType], notation: Collection[Convention]) -> pl.DataFrame:
         """Read and count more rows. A category that differs from a known one only in case or spacing becomes that."""
         frame, percent_signs = read_rows_and_percent_signs(rows, types, notation)
-        if not self._statistics.columns:
+        if not (self._statistics.columns or self._scaled):
             return frame
         columns = dict(zip(types, frame.get_columns(), strict=True))
         missing = {name: column.null_count() for name, column in columns.items()}
@@ -78,8 +119,11 @@ class InputCheck:
         for name in filter(missing.get, missing):
             self._count(name, "missing", missing[name] - empty)
         self._count_numbers(columns)
-        for name in percent_signs.keys() & self._statistics.ranges.keys():
-            self._count_percentages(columns[name].filter(percent_signs[name]))
+        for name, has_sign in percent_signs.items():
+            if name in self._statistics.ranges:
+                self._count_percentages(columns[name].filter(has_sign), self._statistics.ranges[name].typical)
+            elif name in self._scaled and abs(self._scaled[name].mean) > 1:
+                self._count_percentages(columns[name].filter(has_sign), abs(self._scaled[name].mean))
         changed = list(self._count_categories(columns))
         return frame.with_columns(changed) if changed else frame
 
@@ -87,17 +131,17 @@ class InputCheck:
         if cells > 0:
             self._counts[column][symptom] += cells
             kept = self._examples[column, symptom]
-            kept |= dict.fromkeys(islice(examples, _EXAMPLES - len(kept)))
+            kept |= dict.fromkeys(islice((each for each in examples if each not in kept), _EXAMPLES - len(kept)))
 
     def _count_numbers(self, columns: Mapping[str, pl.Series]) -> None:
         if numbers := [floats(columns[name]) for name in self._statistics.ranges]:
             self._range_counts += count_range_symptoms(np.array(numbers), self._statistics.bounds)
 
-    def _count_percentages(self, column: pl.Series) -> None:
+    def _count_percentages(self, column: pl.Series, typical: float) -> None:
         """`13.5%` is read as 0.135. That is wrong if 13.5 is the nearer of the two to the training values, by ratio."""
         values = floats(column)
         values = values[values != 0]
-        wrong = values[np.abs(values) < self._statistics.ranges[column.name].typical / 10]
+        wrong = values[np.abs(values) < typical / 10]
         self._count(column.name, "percent", len(values))
         self._count(
             column.name, "wrong_percent", len(wrong), [f"{100 * each:g}% is read as {each:g}" for each in wrong[:1]]
@@ -127,6 +171,18 @@ class InputCheck:
                 counts.update(dict(zip(RANGE_SYMPTOMS, of_ranges.get(name, ()), strict=False)))
                 for problem, is_broken in self._problems(name, column, counts):
                     yield _Finding(name, f"Column {name!r} {problem}.", is_broken)
+        for name, encoder in self._scaled.items():
+            for problem in self._problems_without_statistics(encoder, self._counts.get(name, Counter())):
+                yield _Finding(name, f"Column {name!r} {problem}.", is_broken=False)
+
+    def _problems_without_statistics(self, encoder: Scaled, counts: Counter[str]) -> Iterator[str]:
+        if counts["missing"] and not encoder.marks_missing:
+            yield f"is missing {_in_rows(counts['missing'], self._rows)}, against none of the training rows"
+        if 2 * counts["wrong_percent"] > counts["percent"]:
+            yield (
+                f"has a percent sign {_in_rows(counts['percent'], self._rows)}, but its mean in training was "
+                f"{encoder.mean:,.6g}; {next(iter(self._examples[encoder.column, 'wrong_percent']))}"
+            )
 
     def _problems(self, name: str, column: ColumnStatistics, counts: Counter[str]) -> Iterator[tuple[str, bool]]:
         if counts["respelled"]:

@@ -32,6 +32,7 @@ class PredictionQuery(TextOptions):
 
     seed: int | None = Field(None, description="The seed whose model is used. Defaults to the first.")
     explain: bool = Field(False, description="The same as `explain` in a JSON body.")
+    counts: bool = Field(False, description="Also give what the input checks counted.")
 
 
 # These are not declared as parameters. FastAPI would parse every row in the API process, and it takes as long to read
@@ -92,7 +93,7 @@ async def _predict(find: Callable[[Store, str, int | None], StoredModel], refere
     media_type = request.headers.get("content-type", JSON).partition(";")[0].strip().lower()
     body = await request.body()
     find_this = partial(find, services.store, reference, query.seed)
-    call = partial(predict_as_json, services.store, find_this, query.explain, options, body, media_type)
+    call = partial(predict_as_json, services.store, find_this, query.explain, query.counts, options, body, media_type)
     async with while_connected(request):
         content = await services.prediction_pools.run(call, len(body))
     return Response(content, media_type=JSON)
@@ -106,9 +107,9 @@ def download_model(id: Id, services: ServicesDep, seed: Seed = None) -> Response
 
 
 @router.get("/models/{name}/model", response_class=Response, responses=_ZIP | error_responses(404))
-def download_named_model(name: Reference, services: ServicesDep) -> Response:
+def download_named_model(name: Reference, services: ServicesDep, seed: Seed = None) -> Response:
     """The file of a published model."""
-    model = find_named_model(services.store, name, None)
+    model = find_named_model(services.store, name, seed)
     assert isinstance(model.origin, Version)
     return _download(model.stream(services.store), f"{model.origin.name}-{model.origin.version}.zip")
 

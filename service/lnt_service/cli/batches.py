@@ -1,5 +1,6 @@
 """Commands for batches: queued jobs that predict for a whole file."""
 
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -53,8 +54,9 @@ def _download(client: "Client", id: str, output: Path | None, allow_broken: bool
         batch = client.wait_for_batch(id, on_progress=on_progress)
     log_notices(batch.file_name, batch.notices)
     report_findings(batch.warnings, batch.broken_columns, allow_broken)
-    with whole_output(output) as file:
-        client.download_batch(id, file)
+    # The warnings have just been printed.
+    with whole_output(output) as file, warnings.catch_warnings(action="ignore", category=lnt.InputWarning):
+        client.download_batch(id, file, allow_broken)
 
 
 @batches.command("list")

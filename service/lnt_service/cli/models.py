@@ -38,7 +38,6 @@ def predict(
     from lnt.batch.row_keys import RowKeys
     from lnt.batch.scoring import Scoring
     from lnt.data.parts import read_parts, source_name
-    from lnt.spec.findings import Findings
     from lnt.spec.reading import ReadOptions, log_notices
 
     if table == "-" and sys.stdin.isatty():
@@ -52,6 +51,8 @@ def predict(
             loaded = lnt.load(_model_file(Path(model)))
             check, columns, answer = loaded.input_check(), loaded.columns, loaded.checked_predictions
         else:
+            from lnt.client import Findings
+
             client = resources.enter_context(lnt.Client())
             check, columns, answer = Findings(), {}, partial(client.predict, client.pinned(model), seed=seed)
         scoring = Scoring(parts, columns, partial(answer, check=check, explain=explain), keys, explains=explain)

@@ -134,7 +134,9 @@ def _print_versions(versions: list["ModelVersion"]) -> None:
 
 
 @models.command()
-def delete(name: str) -> None:
+def delete(name: str, yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False) -> None:
     """Delete a name with all its versions. Its callers then get 404."""
     with lnt.Client() as client:
+        if not yes:
+            typer.confirm(f"Delete {client.model(name).name} with all its versions?", abort=True)
         client.delete_model(name)
