@@ -36,6 +36,7 @@ def test_frames_go_from_upload_to_prediction_as_they_do_with_no_service(client, 
     assert lnt.load(client.download(id, tmp_path / "model.zip")).predictions(test) == expected
 
 
+@pytest.mark.filterwarnings("ignore::lnt.InputWarning")
 def test_a_file_to_predict_on_is_read_as_the_training_file_was(client, tmp_path):
     rows = [f"{n}.000,5;{n}/03/2024;{['5%', '10%', 'other'][n % 3]};{'ab'[n > 9]}" for n in range(1, 21)]
     (tmp_path / "train.csv").write_text("\n".join(["debt;opened;rate;label", *rows]))
@@ -72,6 +73,7 @@ def test_frames_that_are_made_on_the_way_are_each_uploaded(tmp_path):
     assert [local.resolve(pl.DataFrame({"x": [name]}), "data.test") for name in "abcdef"] == list("abcdef")
 
 
+@pytest.mark.filterwarnings("ignore::lnt.InputWarning")
 def test_a_list_of_rows_is_read_as_the_model_itself_reads_it(client, tmp_path):
     id = client.submit(QUICK | {"rules": [], "data": {"dataset": dated(loans(100))}})
     client.wait(id)

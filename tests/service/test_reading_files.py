@@ -59,6 +59,7 @@ def test_a_stored_file_is_read_again_by_its_route_or_by_the_options_in_a_request
     assert not list(service.home.rglob(f"{first}*"))
 
 
+@pytest.mark.filterwarnings("ignore::lnt.InputWarning")
 def test_each_row_of_a_file_gets_one_answer_and_an_empty_row_an_empty_one(service, client, trained, tmp_path):
     (tmp_path / "new.csv").write_text(NEW)
     by_body = service.post(f"/experiments/{trained}/predict", content=NEW, headers={"Content-Type": "text/csv"}).json()
@@ -79,6 +80,7 @@ def test_each_row_of_a_file_gets_one_answer_and_an_empty_row_an_empty_one(servic
     ]  # fmt: skip
 
 
+@pytest.mark.filterwarnings("ignore::lnt.InputWarning")
 def test_a_bad_cell_to_predict_is_named_by_its_line_and_the_advice_works(
     service, client, trained, tmp_path, monkeypatch
 ):

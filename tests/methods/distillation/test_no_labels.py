@@ -31,7 +31,7 @@ def test_rules_alone_train_a_model_whose_figures_are_null(dataset, tmp_path):
     assert [(rule.accuracy, rule.learned_weight > 0) for rule in metrics.rules] == [(None, True)] * 2
     assert len(metrics.label_next) == 20
     report = result.save(tmp_path).read_text()
-    assert ("No row has a label" in report, "No baseline was trained" in report) == (True, False)
+    assert ("so it is not scored" in report, "No baseline was trained" in report) == (True, False)
     assert "No rule has been tested on a labeled row" in report
 
 
@@ -139,7 +139,7 @@ def test_the_service_checks_trains_shows_and_compares(service):
     assert [(rule["coverage"] > 0.2, rule["accuracy"]) for rule in checked["rules"]] == [(True, None)] * 2
     first, second = (service.submit({"data": data, "rules": rules} | BRIEF) for rules in (RULES, LOAN_RULES))
     assert [service.metrics(id)["status"] for id in (first, second)] == ["succeeded"] * 2
-    assert "No row has a label" in service.get(f"/ui/experiments/{first}").raise_for_status().text
+    assert "so it is not scored" in service.get(f"/ui/experiments/{first}").raise_for_status().text
     assert first in service.get("/ui/experiments", follow_redirects=True).raise_for_status().text
     rows = {"rows": [{"income": 30_000, "debt": 29_000, "home": "rent"}]}
     answer = service.post(f"/experiments/{first}/predict?explain=true", json=rows).raise_for_status().json()

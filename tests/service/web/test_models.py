@@ -35,6 +35,7 @@ def test_a_model_is_published_replaced_restored_and_used_for_a_batch(page, servi
     page.get_by_label("Its callers are ready").check()
     button(page, "Publish as version 3").click()
     expect(page.locator("#history tbody tr").first).to_contain_text("Went back to version 1")
+    expect(page.locator("#history tbody tr").first).to_contain_text("% Macro-F1")
 
     page.get_by_label("Choose a file").set_input_files(csv_file(loans(30, seed=1)))
     answers = csv.DictReader(downloaded(page, link(page, "Download all as CSV")).read_text().splitlines())

@@ -22,4 +22,5 @@ def test_words_are_marked_and_a_broken_cell_gets_a_warning(page, service):
     assert page.locator("mark.for").all_text_contents().count("great") == 2
     assert "awful" in page.locator("mark.against").all_text_contents()
     expect(page.get_by_label("Contributions")).to_contain_text("price = 9.5%")
+    assert page.get_by_label("Contributions").evaluate("box => box.scrollWidth <= box.clientWidth")
     expect(page.locator("#answer .note.warn")).to_contain_text("9.5% is read as 0.095")

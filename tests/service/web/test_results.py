@@ -56,6 +56,7 @@ def test_what_users_wrote_stays_text_on_every_page_and_in_downloads(page, servic
     page.get_by_label("Choose a file").set_input_files(csv_file(table))
     answers = list(csv.DictReader(downloaded(page, button(page, "Download all as CSV")).read_text().splitlines()))
     assert (len(answers), {answer["label"] for answer in answers}) == (60, {f"'{formula}", "repaid"})
+    assert f"'{formula}" not in page.get_by_label("Answers").text_content()
 
     page.goto("/ui/experiments")
     page.get_by_label("Name contains").fill("<IMG SRC")

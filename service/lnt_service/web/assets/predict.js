@@ -60,10 +60,11 @@ function firstRows(csv, count) {
 
 /** The cells that identify a row, its answer, and the probability of that answer alone. */
 function summary(headings, cells) {
-  const row = Object.fromEntries(headings.map((heading, at) => [heading, cells[at]]));
+  // The CSV puts an apostrophe before text that a spreadsheet would take for a formula.
+  const plain = (text) => text.replace(/^'(?=\s*[-+=@])/, "");
+  const row = Object.fromEntries(headings.map((heading, at) => [plain(heading), plain(cells[at])]));
   const shown = Object.entries(row).filter(([heading]) => !/^(probabilities|outputs)\.|^satisfiable$|^confidence$/.test(heading));
-  // The CSV puts an apostrophe before a label that a spreadsheet would take for a formula.
-  const share = row.confidence ?? row[`probabilities.${row.label.replace(/^'(?=[-+=@])/, "")}`];
+  const share = row.confidence ?? row[`probabilities.${row.label}`];
   return { ...Object.fromEntries(shown), ["confidence" in row ? "confidence" : "probability"]: share && percent(Number(share)) };
 }
 
