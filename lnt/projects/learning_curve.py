@@ -9,7 +9,7 @@ from lnt.evaluation.decisions import rule_for_metric
 from lnt.evaluation.label_posterior import draw_labels
 from lnt.evaluation.metrics import stack_scores
 from lnt.evaluation.predictions import Codes, Output
-from lnt.projects.quick_model import QuickModel
+from lnt.projects.quick_model import MOST_LABELS, QuickModel
 from lnt.projects.state import State
 from lnt.rules.columns.firings import Floats
 from lnt.spec.metric_info import METRIC_INFO, Metric
@@ -22,6 +22,8 @@ _FULL_RUN_MARGIN = 0.02
 """A point's interval is widened by this, as a full run scores somewhat differently from the quick model."""
 _SMALL_GAIN = 0.02
 """Labels have stopped paying once doubling them clearly added less than this."""
+_FEWEST_FOR_FLAT = 100
+"""With fewer labels the rules can outweigh them, so a curve that is flat often rises later."""
 
 
 def learning_curve(state: State) -> LearningCurve:
@@ -30,24 +32,22 @@ def learning_curve(state: State) -> LearningCurve:
     if len(evaluated) < _FEWEST_EVALUATED or len(state.definition.classes.names) < 2:
         summary = f"A learning curve needs two classes, and labels on {_FEWEST_EVALUATED} random rows. Label more."
         return LearningCurve(**common, points=[], gain=None, outcome="unclear", summary=summary)
-    model, labels = QuickModel(state), state.codes[evaluated]
-    sizes = [size for step in reversed(range(_MOST_POINTS)) if (size := len(state.labeled) >> step) >= _FEWEST_LABELS]
-    fits = [outputs_after(model, state, size, evaluated) for size in sizes]
-    points = [
-        _point(metric, size, drawn_scores(metric, [fit], labels)[0]) for size, fit in zip(sizes, fits, strict=True)
-    ]
-    if len(fits) < 2:
+    model, most = QuickModel(state), min(len(state.labeled), MOST_LABELS)
+    sizes = [size for step in reversed(range(_MOST_POINTS)) if (size := most >> step) >= _FEWEST_LABELS]
+    fits = [_outputs_after(model, state, size, evaluated) for size in sizes]
+    scores = drawn_scores(metric, fits, state.codes[evaluated])
+    points = [_point(metric, size, draws) for size, draws in zip(sizes, scores, strict=True)]
+    if len(points) < 2:
         return LearningCurve(
             **common, points=points, gain=None, outcome="unclear", summary="Label more to see a trend."
         )
-    before, after = drawn_scores(metric, fits[-2:], labels)
-    gain = _estimate(METRIC_INFO[metric].sign * (after - before))
+    gain = _estimate(METRIC_INFO[metric].sign * (scores[-1] - scores[-2]))
     change = METRIC_INFO[metric].describe_gain(
         gain.value, gain.low, gain.high, f"from {sizes[-2]:,} to {sizes[-1]:,} labels", "changes"
     )
-    if gain.high < _SMALL_GAIN:
+    if gain.high < _SMALL_GAIN and most >= _FEWEST_FOR_FLAT and state.labels["code"].n_unique() > 1:
         outcome, finding = "flat", "More labels have stopped paying"
-    elif gain.low > 0:
+    elif gain.low > 0 and most == len(state.labeled):
         outcome, finding = "rising", "More labels still pay"
     else:
         outcome, finding = "unclear", "It is not yet clear whether more labels pay"
@@ -62,7 +62,7 @@ def _evaluation_rows(state: State) -> Rows:
     return state.labeled[is_fair][-_MOST_EVALUATED:]
 
 
-def outputs_after(model: QuickModel, state: State, size: int, evaluated: Rows) -> tuple[Output, Output]:
+def _outputs_after(model: QuickModel, state: State, size: int, evaluated: Rows) -> tuple[Output, Output]:
     """What the model of the first so many labels says of a sample of the table, and of the evaluation rows."""
     on_sample, held_out = model.cross_predict(state.labeled[:size], evaluated)
     decision_rule = rule_for_metric(state.definition.metric, on_sample)
@@ -73,7 +73,7 @@ def outputs_after(model: QuickModel, state: State, size: int, evaluated: Rows) -
 
 
 def drawn_scores(metric: Metric, fits: Sequence[tuple[Output, Output]], labels: Codes) -> list[Floats]:
-    """For each fit, its score on the table under each of many plausible sets of labels."""
+    """For each fit, its score on the table under many plausible sets of labels, which are the same for all."""
     unlabeled, held_out = zip(*fits, strict=True)
     drawn = draw_labels(unlabeled, held_out, labels, _DRAWS)
     return [
@@ -89,5 +89,6 @@ def _point(metric: Metric, size: int, draws: Floats) -> CurvePoint:
 
 
 def _estimate(draws: Floats) -> Estimate:
-    low, value, high = np.quantile(draws, [0.025, 0.5, 0.975])
-    return Estimate(value=value, low=low, high=high)
+    """The value is the mean, so that a gain is exactly the difference between two points."""
+    low, high = np.quantile(draws, [0.025, 0.975])
+    return Estimate(value=draws.mean(), low=low, high=high)

@@ -1,7 +1,9 @@
 """What can be done with a project. The service's routes and `lnt.Project` both call these functions."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from cachetools import LRUCache, cached
@@ -43,8 +45,7 @@ from lnt.store.enqueue import Idempotency
 from lnt.store.project_definition import Definition
 from lnt.store.project_labels import ANONYMOUS
 
-_threads = cached({})(ThreadpoolController)
-"""The matrices are small, and BLAS threads that wait for a busy core make a fit many times slower."""
+_thread_pools = cache(ThreadpoolController)
 
 
 def create(store: Store, request: ProjectRequest, caller: str | None) -> ProjectRecord:
@@ -107,7 +108,7 @@ class Operations:
         while True:
             reserved, state = project_labels.reservations(self.store, self.id), self._state()
             others = {row: one.picked for row, one in reserved.items() if holder == ANONYMOUS or one.holder != holder}
-            with _threads().limit(limits=1, user_api="blas"):
+            with _one_blas_thread():
                 picks = choosing.next_rows(state, query.count, others)
                 if not picks and holder == ANONYMOUS:
                     # The earlier calls without a name may all have been this person's.
@@ -122,7 +123,7 @@ class Operations:
 
     def review(self, query: ReviewQuery) -> ProjectRows:
         state = self._state()
-        with _threads().limit(limits=1, user_api="blas"):
+        with _one_blas_thread():
             doubted = choosing.doubted_labels(state, query.count)
         rows = showing.shown_rows(state, np.array(list(doubted), np.int64))
         for row, code in zip(rows, doubted.values(), strict=True):
@@ -131,7 +132,7 @@ class Operations:
         return ProjectRows(rows=rows)
 
     def curve(self) -> LearningCurve:
-        with _threads().limit(limits=1, user_api="blas"):
+        with _one_blas_thread():
             return learning_curve(self._state())
 
     def search(self, query: RowQuery) -> FoundRows:
@@ -167,6 +168,12 @@ class Operations:
 
     def _state(self) -> State:
         return State.load(self.store, self.id)
+
+
+def _one_blas_thread() -> AbstractContextManager[object]:
+    """The matrices are small, and BLAS threads that wait for a busy core make a fit many times slower."""
+    limited: AbstractContextManager[object] = _thread_pools().limit(limits=1, user_api="blas")
+    return limited
 
 
 @cached(LRUCache(1), key=lambda state: (state.stored.summary.id, state.stored.version, state.labels.hash_rows().sum()))

@@ -30,10 +30,24 @@ def test_chosen_rows_are_hard_and_train_but_only_random_ones_evaluate(create):
     assert result.model.featurizer.types.keys() == {"income", "debt", "home"}
     curve = project.curve()
     assert (curve.evaluated_rows, [point.labels for point in curve.points]) == (22, [15, 31, 62])
+    assert curve.gain.value == pytest.approx(curve.points[-1].value - curve.points[-2].value)
     test = loans(500, seed=1)
     assert (
         curve.points[-1].low < np.mean(result.model.predict(test) == test["label"].to_numpy()) < curve.points[-1].high
     )
+
+
+@pytest.mark.parametrize(("count", "is_flat"), [(40, False), (200, True)])
+def test_labels_stop_paying_only_once_there_are_enough_to_tell(create, count, is_flat):
+    x = np.random.default_rng(0).choice([-1, 1], 300) + np.linspace(0, 0.1, 300)
+    table = pl.DataFrame({"x": x, "label": np.where(x > 0, "high", "low")})
+    curve = create(table.with_columns(pl.when(pl.int_range(300) < count).then("label")), rules=[]).curve()
+    assert curve.gain.high < 0.02
+    assert (curve.outcome == "flat") == is_flat
+
+
+def test_the_curve_ends_at_the_most_labels_that_the_quick_model_takes(create):
+    assert create(loans(3_010), rules=[]).curve().points[-1].labels == 3_000
 
 
 def test_without_rules_or_labels_the_rows_are_random(create):

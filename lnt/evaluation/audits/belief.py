@@ -4,10 +4,10 @@ The guess steers the sample and takes noise out of the estimate. The labels corr
 """
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import softmax
 
 from lnt.evaluation.predictions import Codes, Predictions
+from lnt.evaluation.softmax_regression import design_of, most_probable
 from lnt.rules.columns.firings import Floats
 
 _LEAST_LOG_PROB = -9.0
@@ -24,8 +24,8 @@ def belief(pair: Predictions, labels: Codes | None = None) -> Floats:
     features = np.array([pair.model.log_probs, pair.outputs["baseline"].log_probs], float).clip(_LEAST_LOG_PROB)
     weights = np.concatenate([[0.5, 0.5], np.zeros(len(pair.classes))])
     if labels is not None and len(known := np.flatnonzero(labels >= 0)):
-        weights = _fitted(weights, features[:, :, known], labels[known])
-    probabilities = _probabilities(weights, features)
+        weights = most_probable(design_of(list(features[:, :, known])), labels[known], weights, deviations=1.0)
+    probabilities = softmax(np.tensordot(weights[:2], features, 1) + weights[2:, None], axis=0)
     mixed: Floats = (1 - _NOISE) * probabilities + _NOISE * class_shares(probabilities, _NOISE)
     return mixed
 
@@ -34,22 +34,3 @@ def class_shares(probabilities: Floats, uniform_share: float) -> Floats:
     """The classes' shares in shape (classes, 1), mixed with equal shares."""
     shares: Floats = probabilities.mean(axis=1, keepdims=True)
     return (1 - uniform_share) * shares + uniform_share / len(shares)
-
-
-def _probabilities(weights: Floats, features: Floats) -> Floats:
-    probabilities: Floats = softmax(np.tensordot(weights[:2], features, 1) + weights[2:, None], axis=0)
-    return probabilities
-
-
-def _fitted(prior: Floats, features: Floats, labels: Codes) -> Floats:
-    """The most probable weights, where each has a normal prior with a variance of 1."""
-    truth = np.eye(features.shape[1])[labels].T
-
-    def loss(weights: Floats) -> tuple[float, Floats]:
-        probabilities, shift = _probabilities(weights, features), weights - prior
-        errors = probabilities - truth
-        gradient = np.concatenate([np.tensordot(features, errors, 2), errors.sum(axis=1)]) + shift
-        return shift @ shift / 2 - np.log((probabilities * truth).sum(axis=0)).sum(), gradient
-
-    weights: Floats = minimize(loss, prior, jac=True, method="L-BFGS-B").x
-    return weights

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from lnt.data.splits import Rows, Trial, folds
 from lnt.methods.distillation.auto.forest import Forests
 from lnt.methods.distillation.auto.inputs import Inputs, RuleModel, Sample
-from lnt.methods.distillation.auto.kernel_model import KernelModel
+from lnt.methods.distillation.auto.kernel_model import LEAST_WEIGHT, KernelModel
 from lnt.methods.distillation.auto.kernels import Dense
 from lnt.methods.distillation.checking import FOLDS
 
@@ -15,8 +15,6 @@ _PRIOR_LABELS = 3
 _LABEL_NOISE = 0.01
 _SCALES, _CLEAR_GAIN = (1.0, 3.0, 9.0, 27.0, 81.0), 3.0
 """The factors that are tried on the kernel features, and the held-out log-likelihood that a larger one must add."""
-_LEAST_WEIGHT = 0.2
-"""A claim with less than this share of its stated weight is silenced."""
 
 
 class Folds:
@@ -82,10 +80,10 @@ class Ensemble:
         kernel_models = [kernel_model(parts) for parts in choices]
         best = max(kernel_models, key=lambda model: np.log(fit_of(model)).sum())
         self.useful_parts, weights = best.parts, best.claim_weights.mean(axis=0)
-        self.claim_weights = weights * (weights * rules.claims.kept_shares > _LEAST_WEIGHT)
+        self.claim_weights = weights * (weights * rules.claims.kept_shares > LEAST_WEIGHT)
         self._models: list[KernelModel | Forests] = [*kernel_models]
         if inputs.table is not None and all(mask.any() for mask in masks):
-            is_used = best.claim_weights * rules.claims.kept_shares > _LEAST_WEIGHT
+            is_used = best.claim_weights * rules.claims.kept_shares > LEAST_WEIGHT
             self._models.append(Forests(training, favoured, is_used))
         fits = np.array([fit_of(model) for model in self._models])
         self._blend = _mixture_weights(fits)

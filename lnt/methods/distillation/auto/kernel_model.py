@@ -18,6 +18,8 @@ from lnt.methods.distillation.auto.inputs import Inputs, Training
 from lnt.methods.distillation.auto.kernels import Dense
 from lnt.rules.columns.firings import Floats
 
+LEAST_WEIGHT = 0.2
+"""A claim with less than this share of its stated weight is silenced."""
 _USUAL_WEIGHT = 1.5
 """The prior mean of a claim's weight."""
 _PRIOR_MEANS = np.array([_USUAL_WEIGHT, 0.7, 0.6])

@@ -19,15 +19,14 @@ from lnt.evaluation.predictions import Codes, LogProbs
 from lnt.methods.distillation.auto.claims import Claims
 from lnt.methods.distillation.auto.forest import Forests
 from lnt.methods.distillation.auto.inputs import Inputs, RuleModel, Sample
-from lnt.methods.distillation.auto.kernel_model import KernelModel
+from lnt.methods.distillation.auto.kernel_model import LEAST_WEIGHT, KernelModel
 from lnt.methods.distillation.auto.kernels import Dense
 from lnt.methods.distillation.shared import EncodedData
 from lnt.rules.columns.firings import Firings
 
 _LANDMARKS = 500
-_MOST_LABELS = 3_000
-_SCALE = 1.5
-_FOREST_SHARE = 0.5
+_KERNEL_SCALE, _FOREST_SHARE = 1.5, 0.5
+"""The full teacher chooses these two by cross-validation, which would take too long here."""
 
 
 class QuickFeatures:
@@ -59,13 +58,12 @@ class QuickTeacher:
 
         A fold's rows are predicted by a model that did not see their labels.
         """
-        rows, labels = rows[-_MOST_LABELS:], labels[-_MOST_LABELS:]
         inputs, favoured = self.inputs(rows), self._rules.claims.favoured
         kept = [np.flatnonzero(~np.isin(rows, fold)) for fold in folds or [rows[:0]]]
         training = [(inputs.take(positions), labels[positions]) for positions in kept]
-        kernel_model = KernelModel(training, favoured, tuple(inputs.kernels), _SCALE)
+        kernel_model = KernelModel(training, favoured, tuple(inputs.kernels), _KERNEL_SCALE)
         has_forest = inputs.table is not None and all(map(len, kept))
-        forests = Forests(training, favoured, kernel_model.claim_weights > 0.2) if has_forest else None
+        forests = Forests(training, favoured, kernel_model.claim_weights > LEAST_WEIGHT) if has_forest else None
 
         def probabilities(of: Inputs) -> Dense:
             found = kernel_model.probabilities(of)
