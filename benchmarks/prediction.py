@@ -28,11 +28,12 @@ from benchmarks.harness import options, run_peer, warm_service
 from benchmarks.side_by_side import NO_TELEMETRY, in_turns, mlflow_server
 from lnt.cores import usable_cores
 from lnt.models.loading import read_model
+from lnt.settings import DEFAULT_ENCODERS
 from lnt_worker.thread_limits import thread_limits
 from tests.support import Service, clean_environment
 
 WARM_UP, CLIENTS, LABELS, LARGE_ROWS = 20, 16, 200, 100_000
-ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+ENCODER = DEFAULT_ENCODERS[0]
 CASES = {"table": ("census", None), "text": ("trec", None), "encoder": ("trec", ENCODER)}
 """The folder under data/, and the text encoder."""
 TRAIN = "import json, sys, lnt; lnt.run(json.loads(sys.argv[1])).model.save(sys.argv[2])"

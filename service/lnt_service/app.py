@@ -1,11 +1,13 @@
 """Creating the FastAPI application, with its routes, process pools and local workers."""
 
+import warnings
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager, closing
 from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI
+from pydantic.warnings import UnsupportedFieldAttributeWarning
 
 from lnt.settings import Settings
 from lnt.store import Store
@@ -82,6 +84,8 @@ def create_app(settings: Settings, workers: int, exposed: bool = False) -> FastA
             app.state.health_check = health.HealthCheck(store)
             yield
 
+    # FastAPI silences this warning while it declares a route, but our request models build their validators later.
+    warnings.filterwarnings("ignore", category=UnsupportedFieldAttributeWarning)
     # FastAPI's documentation pages are turned off, because they load their scripts from another host.
     app = _App(
         title="lnt",
@@ -109,8 +113,8 @@ def create_app(settings: Settings, workers: int, exposed: bool = False) -> FastA
         named_models,
         sweeps,
         plots,
+        audits,
+        web,
     ):
         app.include_router(resource.router)
-    app.include_router(audits.router)
-    app.include_router(web.router)
     return app
