@@ -1,7 +1,6 @@
 """`lnt.predict_file`, which does in Python what `lnt predict` does."""
 
 from collections.abc import Sequence
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import IO, Any
@@ -29,12 +28,10 @@ def predict_file(
     `keep` names columns to copy, and `options` say how to read the table. After an error, `output` is unchanged.
     A column that is plainly unlike that of training raises an InputError, unless `allow_broken` is set.
     """
-    parts = read_parts(Path(table) if isinstance(table, PathLike) else table, read_options(options))
-    check, keys = model.input_check(), RowKeys([keep] if isinstance(keep, str) else keep)
-    predict = partial(model.checked_predictions, check=check, explain=explain)
-    scoring = Scoring(parts, model.columns, predict, keys, explains=explain)
+    keys = RowKeys([keep] if isinstance(keep, str) else keep)
+    scoring = Scoring(model, read_parts(table, read_options(options)), keys, explain)
     with replacing(Path(output)) as file:
         scoring.write_csv(file)
-        warn_or_refuse(check.warnings, check.broken_columns, allow_broken)
+        warn_or_refuse(**scoring.findings, allow_broken=allow_broken)
     log_notices(source_name(table), scoring.notices)
     return scoring.rows

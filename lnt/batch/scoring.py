@@ -3,8 +3,7 @@
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, Protocol
 
 import polars as pl
 from pydantic_core import to_json
@@ -26,20 +25,35 @@ class _Answers(NamedTuple):
     keys: list[dict[str, Any]]
 
 
-@dataclass
-class Scoring:
-    """One pass over a table. Afterwards it has the number of `rows`, and the `notices` about how they were read."""
+class Scorer(Protocol):
+    """A loaded model, or one that a service holds."""
 
-    parts: Iterable[Part]
-    columns: Mapping[str, ColumnType]
-    """The model's, if they are known."""
-    predict: Callable[[pl.DataFrame], list[Prediction]]
-    keys: RowKeys
-    on_progress: Callable[[float], object] = float
-    explains: bool = False
-    """Whether `predict` gives contributions. They take far more memory, so it then gets fewer rows at once."""
-    rows: int = 0
-    _notices: dict[str, str] = field(default_factory=dict)
+    @property
+    def columns(self) -> Mapping[str, ColumnType]: ...
+
+    def input_check(self) -> Any: ...
+
+    def checked_predictions(self, rows: Any, check: Any, explain: bool) -> list[Prediction]: ...
+
+
+class Scoring:
+    """One pass over a table. Afterwards it has the number of `rows`, the `notices` and the `findings` about them."""
+
+    def __init__(
+        self,
+        model: Scorer,
+        parts: Iterable[Part],
+        keys: RowKeys,
+        explain: bool = False,
+        on_progress: Callable[[float], object] = lambda _: None,
+    ) -> None:
+        self._model, self._parts, self._keys = model, parts, keys
+        self._explain, self._on_progress = explain, on_progress
+        self._check, self._notices, self.rows = model.input_check(), dict[str, str](), 0
+
+    @property
+    def findings(self) -> dict[str, list[str]]:
+        return {"warnings": self._check.warnings, "broken_columns": self._check.broken_columns}
 
     @property
     def notices(self) -> list[str]:
@@ -58,8 +72,8 @@ class Scoring:
         for count, each in enumerate(waiting):
             file.write(predictions_csv(*each, with_headings=not count).encode())
 
-    def write_json(self, file: IO[bytes], more_fields: Callable[[], Mapping[str, Any]] = dict) -> None:
-        """One object, with `predictions`, any keys under `rows`, and the fields that are known only at the end."""
+    def write_json(self, file: IO[bytes]) -> None:
+        """One object, with `predictions`, any keys under `rows`, and the findings."""
         file.write(b'{"predictions":[')
         with tempfile.TemporaryFile() as keys:
             for count, answers in enumerate(self._answers()):
@@ -68,20 +82,19 @@ class Scoring:
                     keys.write((b"," if count else b'],"rows":[') + to_json(answers.keys)[1:-1])
             keys.seek(0)
             shutil.copyfileobj(keys, file)
-        fields = more_fields()
-        file.write(b"]" + b"," * bool(fields) + to_json(fields)[1:] + b"\n")
+        file.write(b"]," + to_json(self.findings)[1:] + b"\n")
 
     def _answers(self) -> Iterator[_Answers]:
         done = 0.0
-        for part in self.parts:
+        for part in self._parts:
             self._note(part.table.profile.notices)
-            frame, keys = part.to_predict(self.columns), self.keys.of(part)
-            for start, stop in _spans(frame, _rows_to_explain(frame) if self.explains else ROWS_AT_ONCE):
+            frame, keys = part.to_predict(self._model.columns), self._keys.of(part)
+            for start, stop in _spans(frame, _rows_to_explain(frame) if self._explain else ROWS_AT_ONCE):
                 with part.errors_with_lines(start):
-                    predictions = self.predict(frame[start:stop])
+                    predictions = self._model.checked_predictions(frame[start:stop], self._check, self._explain)
                 self.rows += len(predictions)
                 yield _Answers(predictions, keys[start:stop].to_dicts())
-                self.on_progress(done + (part.progress - done) * stop / frame.height)
+                self._on_progress(done + (part.progress - done) * stop / frame.height)
             done = part.progress
 
     def _note(self, notices: Iterable[str]) -> None:

@@ -13,10 +13,10 @@ from pydantic import BaseModel
 from pydantic_core import from_json
 
 from lnt import limits
-from lnt.client.batches import row_batches
 from lnt.client.findings import Findings
 from lnt.client.local_files import LocalFiles, document_and_folder, open_table
 from lnt.client.remote_project import RemoteProject
+from lnt.client.row_bodies import row_bodies
 from lnt.client.transport import Transport
 from lnt.errors import InputError, LntError
 from lnt.report.documents import ComparisonDocuments, Documents, ExperimentDocuments
@@ -210,7 +210,7 @@ class Client:
         query: dict[str, Any] = {"seed": seed, "explain": explain} | read_options(options).as_text()
         at_once = EXPLAINED_AT_ONCE if explain else limits.PREDICTED_ROWS
         media_type, parts = (
-            (JSON, [{"dataset": rows.id}]) if isinstance(rows, DatasetRecord) else row_batches(rows, at_once)
+            (JSON, [{"dataset": rows.id}]) if isinstance(rows, DatasetRecord) else row_bodies(rows, at_once)
         )
         if options and not isinstance(rows, DatasetRecord):
             raise InputError("reading options apply to a file or a dataset, and these rows are neither")
@@ -236,9 +236,9 @@ class Client:
         from lnt.data.parts import read_parts, source_name
 
         id, predictions = self.pinned(id), []
-        for part in read_parts(Path(source) if isinstance(source, PathLike) else source, read_options(options)):
+        for part in read_parts(source, read_options(options)):
             log_notices(source_name(source), part.table.profile.notices)
-            with part.errors_with_lines(0):
+            with part.errors_with_lines():
                 predictions += self._predict_rows(id, part.to_predict({}), seed, explain, findings, {}, is_part=True)
         return predictions
 

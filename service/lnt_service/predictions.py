@@ -3,7 +3,6 @@
 import io
 from collections.abc import Callable
 from contextlib import nullcontext
-from functools import lru_cache, partial
 from pkgutil import resolve_name
 from typing import Any, NamedTuple, cast
 
@@ -17,20 +16,16 @@ from lnt.batch.scoring import Scoring
 from lnt.data.files.reading import read_file
 from lnt.data.loading import table_from_file
 from lnt.data.parts import Part
-from lnt.data.rows import read_rows
-from lnt.data.schema import Schema, resolve_schema
 from lnt.data.table import Table
 from lnt.errors import InputError, LntError, NotFoundError, located
 from lnt.models.loading import KINDS, Predictor, model_from
-from lnt.rules.columns.binding import RuleSet, bind_rules
-from lnt.rules.columns.explaining import fired_rules
 from lnt.spec.base import validate
-from lnt.spec.distill import DistillExperiment
-from lnt.spec.prediction import CSV, PARQUET, Prediction, PredictionRequest
+from lnt.spec.prediction import CSV, PARQUET, PredictionRequest
 from lnt.spec.reading import ReadOptions
 from lnt.store import Store, datasets
 from lnt.store.named_models import Version
-from lnt_service.runs import identifying_columns, training_record
+from lnt_service.fired_rules import add_fired_rules
+from lnt_service.runs import identifying_columns
 from lnt_service.stored_models import StoredModel, find_model
 from lnt_service.uploads import read_table
 
@@ -78,7 +73,7 @@ def predict_as_json(
     request = PredictionRequest(rows=[]) if media_type in (CSV, PARQUET) else _parse_request(body)
     stored = find()
     model, explain = load_model(stored).model, explain or request.explain
-    check, explained = model.input_check(), _rules_to_explain(store, stored) if explain else None
+    check = model.input_check()
     with located("dataset" if request.dataset else "rows"):
         table, rows = None, cast(Any, request.rows)
         if request.dataset:
@@ -98,9 +93,8 @@ def predict_as_json(
             raise TooManyRowsError
         with Part(table).errors_with_lines() if table else nullcontext():
             predictions = model.checked_predictions(rows, check, explain)
-            if explained:
-                with located(subject="to explain"):
-                    _add_fired_rules(*explained, model, rows, predictions)
+            if explain:
+                add_fired_rules(store, stored.origin, model, rows, predictions)
     notices = {"notices": table.profile.notices} if table and table.profile.notices else {}
     version = {"version": stored.origin.version} if isinstance(stored.origin, Version) else {}
     findings = {"warnings": check.warnings, "broken_columns": check.broken_columns}
@@ -115,14 +109,10 @@ def predict_as_csv(store: Store, id: str, content: bytes, name: str, options: Re
     if (rows := table.profile.file_rows or table.profile.rows) > limits.PREDICTED_DATASET_ROWS:
         raise InputError(f"the file has {rows:,} rows; publish the model, and send the file from the model's page")
     columns = [column for column in identifying_columns(store, stored) if column in table.frame]
-    check, keys = (
-        model.input_check(),
-        RowKeys((), columns or [*filter(None, [table.profile.identifier])], numbered=True),
-    )
-    scoring = Scoring([Part(table)], model.columns, partial(model.checked_predictions, check=check), keys)
+    keys = RowKeys((), columns or [*filter(None, [table.profile.identifier])], numbered=True)
+    scoring = Scoring(model, [Part(table)], keys)
     scoring.write_csv(file := io.BytesIO())
-    findings = {"warnings": check.warnings, "broken_columns": check.broken_columns}
-    return to_json({"csv": file.getvalue().decode(), "notices": scoring.notices} | findings)
+    return to_json({"csv": file.getvalue().decode(), "notices": scoring.notices} | scoring.findings)
 
 
 def _parse_request(body: bytes) -> PredictionRequest:
@@ -149,27 +139,3 @@ def _read_dataset(store: Store, id: str, options: ReadOptions, most_rows: int | 
     if (rows := table.profile.file_rows or 0) > 2 * limits.PREDICTED_DATASET_ROWS:
         raise InputError(f"the dataset's file has {rows:,} rows, most of them empty; remove those")
     return table
-
-
-@lru_cache(_CACHE_MODELS)
-def _rules_to_explain(store: Store, stored: StoredModel) -> tuple[RuleSet, Schema] | None:
-    """Only the rules of a distillation name classes."""
-    spec, profiles = training_record(store, stored.origin)
-    if not isinstance(spec, DistillExperiment):
-        return None
-    assert not isinstance(spec.rules, str), "a stored experiment holds its rules, not the name of a rule set"
-    schema = resolve_schema(spec.data, profiles, spec.rules)
-    return bind_rules(spec.rules, schema), schema
-
-
-def _add_fired_rules(
-    rules: RuleSet, schema: Schema, model: Predictor, rows: Any, predictions: list[Prediction]
-) -> None:
-    if len(rules.rules) * len(predictions) > limits.EXPLAINED_CELLS:
-        raise InputError(f"rows times rules is past the limit of {limits.EXPLAINED_CELLS:,}; give fewer rows")
-    # A frame without columns has no rows, so one feature is read even if the rules use no column.
-    types = {name: schema.types[name] for name in rules.columns or schema.features[:1]}
-    frame = model.training.statistics.respell(read_rows(rows, types, schema.notation, schema.optional))
-    fired = fired_rules(rules.apply(frame), schema.classes.names, [each["label"] for each in predictions])
-    for prediction, row_rules in zip(predictions, fired, strict=True):
-        prediction["rules"] = row_rules

@@ -9,8 +9,8 @@ import pytest
 
 import lnt
 from lnt.client import ServiceError, UnsuccessfulError
-from lnt.client.batches import row_batches
 from lnt.client.local_files import LocalFiles, open_table
+from lnt.client.row_bodies import row_bodies
 from lnt.errors import ConflictError, NotFoundError
 from lnt.store import tokens
 from tests.support import ENDLESS, LOAN_RULES, QUICK, Service, free_port, loans, opened_store, stop
@@ -89,7 +89,7 @@ def test_more_rows_than_a_request_holds_are_predicted_in_order(client, monkeypat
     id = client.submit(QUICK)
     client.wait(id)
     sides = np.where(np.arange(301) % 3, 1.5, -1.5)
-    assert len(list(row_batches({"x1": sides}, 100)[1])) == 4
+    assert len(list(row_bodies({"x1": sides}, 100)[1])) == 4
     labels = [answer["label"] for answer in client.predict(id, {"x1": sides, "x2": -sides})]
     assert labels == np.where(sides > 0, "1", "0").tolist()
 

@@ -3,7 +3,6 @@
 import io
 import shutil
 from collections.abc import Callable, Iterable
-from functools import partial
 from pathlib import Path
 
 from lnt.batch.row_keys import RowKeys
@@ -22,17 +21,12 @@ def predict_batch(claim: Claim, files: Files, on_progress: Callable[[float], obj
     ((id, spec),) = claim.specs.items()
     order, (rows_path, model_path) = BatchOrder.model_validate_json(spec), batch_input_paths(id)
     model = read_model(io.BytesIO(files.read(model_path)))
-    check, keys = model.input_check(), RowKeys(order.keep, order.keep_if_present, numbered=True)
-    predict = partial(model.checked_predictions, check=check, explain=order.explain)
+    keys = RowKeys(order.keep, order.keep_if_present, numbered=True)
     with all_temporary_files_in_scratch() as folder, (folder / "predictions").open("w+b") as output:
-        scoring = Scoring(
-            _parts(order, files, rows_path, folder), model.columns, predict, keys, on_progress, order.explain
-        )
+        scoring = Scoring(model, _parts(order, files, rows_path, folder), keys, order.explain, on_progress)
         scoring.write_csv(output)
         files.write_from(batch_output_path(id, claim.attempt), output)
-    result = BatchResult(
-        rows=scoring.rows, notices=scoring.notices, warnings=check.warnings, broken_columns=check.broken_columns
-    )
+    result = BatchResult(rows=scoring.rows, notices=scoring.notices, **scoring.findings)
     return {id: Completion(columns={"result": result.model_dump_json()})}
 
 

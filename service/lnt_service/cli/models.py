@@ -3,10 +3,9 @@
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from functools import partial
+from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Annotated, Any
+from typing import IO, TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -15,6 +14,9 @@ from lnt.errors import InputError
 from lnt_service.cli.input_checks import AllowBroken, report_findings
 from lnt_service.cli.options import LOCAL, REMOTE, AsJson, Keep, Output, Seed
 from lnt_service.cli.read_options import takes_read_options
+
+if TYPE_CHECKING:
+    from lnt.batch.scoring import Scorer
 
 commands = typer.Typer()
 
@@ -43,26 +45,24 @@ def predict(
     if table == "-" and sys.stdin.isatty():
         raise InputError("name a table, or send one to standard input")
     source = sys.stdin.buffer if table == "-" else table
-    parts, keys = read_parts(source, ReadOptions(**read_options)), RowKeys(keep or ())
-    with ExitStack() as resources:
-        if _names_a_file(model):
-            if seed is not None:
-                raise InputError("a model file holds one seed; give an experiment's id to use --seed")
-            loaded = lnt.load(_model_file(Path(model)))
-            check, columns, answer = loaded.input_check(), loaded.columns, loaded.checked_predictions
-        else:
-            from lnt.client import Findings
-
-            client = resources.enter_context(lnt.Client())
-            check, columns, answer = Findings(), {}, partial(client.predict, client.pinned(model), seed=seed)
-        scoring = Scoring(parts, columns, partial(answer, check=check, explain=explain), keys, explains=explain)
-        file = resources.enter_context(whole_output(output))
-        if as_json:
-            scoring.write_json(file, lambda: {"warnings": check.warnings, "broken_columns": check.broken_columns})
-        else:
-            scoring.write_csv(file)
+    with _scorer(model, seed) as scorer, whole_output(output) as file:
+        scoring = Scoring(scorer, read_parts(source, ReadOptions(**read_options)), RowKeys(keep or ()), explain)
+        (scoring.write_json if as_json else scoring.write_csv)(file)
         log_notices(source_name(source), scoring.notices)
-        report_findings(check.warnings, check.broken_columns, allow_broken)
+        report_findings(**scoring.findings, allow_broken=allow_broken)
+
+
+@contextmanager
+def _scorer(model: str, seed: int | None) -> Iterator["Scorer"]:
+    if not _names_a_file(model):
+        from lnt.client.served_model import ServedModel
+
+        with lnt.Client() as client:
+            yield ServedModel(client, model, seed)
+    elif seed is None:
+        yield lnt.load(_model_file(Path(model)))
+    else:
+        raise InputError("a model file holds one seed; give an experiment's id to use --seed")
 
 
 @contextmanager

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _JSON_TYPES = frozenset({str, int, float, bool, NoneType})
 
 
-def row_batches(rows: Any, most_rows: int) -> tuple[str, Iterator[bytes]]:
+def row_bodies(rows: Any, most_rows: int) -> tuple[str, Iterator[bytes]]:
     """The media type and the bodies for a frame or a list of rows."""
     if isinstance(rows, list | tuple) and all(isinstance(row, Mapping) for row in rows):
         return JSON, _halved_to_fit(list(map(_plain_row, rows)), lambda part: to_json({"rows": part}), most_rows)
