@@ -19,7 +19,7 @@ from lnt.data.files.sizes import check_size
 from lnt.errors import InputError
 
 _EXAMPLES = "postgresql://USER@HOST/DATABASE or sqlite:///PATH"
-_NATIVE_TYPES = (set(), {int}, {date}, {datetime})
+_NATIVE_TYPES = (set[type](), {int}, {date}, {datetime})
 _AT_SIGN_AFTER_PASSWORD = re.compile(r"[^:]*://[^:/]*:[^@]*@.*@")
 _FIRST_ROWS = 100
 """The first part is short, and each part shows how many rows will fit in the next."""
