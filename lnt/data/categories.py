@@ -42,7 +42,8 @@ class KnownCategories:
         cased = (
             case(value) for value in self.values for case in (str, str.lower, str.upper, str.title, str.capitalize)
         )
-        matches = self.match(pl.Series([each for text in cased for each in (text, "".join(text.split()))], dtype=str))
+        spellings = [each for text in cased for each in (text, "".join(text.split()))]
+        matches = self.match(pl.Series(spellings, dtype=pl.String))
         return {spelling: value for spelling, value in matches.items() if value}
 
 

@@ -107,7 +107,7 @@ class CentredEmbedding(ColumnEncoder):
     def token_features(self, text: str) -> tuple[list[ngrams.Span], NDArray[np.float32]]:
         """Where each token stands in the text, and its part of the text's features, in shape (tokens, width)."""
         spans, vectors = self.pretrained().embed_tokens(text)
-        return spans, (vectors - self._mean / max(len(spans), 1)) * np.float32(self.scale)
+        return spans, (vectors - self._mean / np.float32(max(len(spans), 1))) * np.float32(self.scale)
 
 
 class Embedding(CentredEmbedding):

@@ -67,7 +67,7 @@ class PerRowModel(NetworkModel):
         """The features of the columns that a row does not select are 0."""
         matrix = self.featurizer.encode(frame)
         selected, columns = self._select(matrix), np.asarray(self.featurizer.source_columns)
-        if not sparse.issparse(matrix):
+        if isinstance(matrix, np.ndarray):
             return [matrix * selected[:, columns]]
         rows = np.repeat(np.arange(frame.height), np.diff(matrix.indptr))
         values = matrix.data * selected[rows, columns[matrix.indices]]
