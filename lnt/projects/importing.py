@@ -23,12 +23,18 @@ def imported_edits(state: State, source: Table, on: str | None) -> list[LabelEdi
     labels = uploaded_labels(source, data.model_copy(update={"label": label, "classes": classes.spellings.names}))
     filled = labels.is_not_null().arg_true()
     keys, key_name, rows_by_key = _keys(state, source, on)
-    picked = _text(source, "picked") if "picked" in columns else labels.clear(len(labels))
+    picked, numbers = (
+        _text(source, name) if name in columns else labels.clear(len(labels)) for name in ("picked", "row")
+    )
     codes, edits = dict(state.labels.select("row", "code").rows()), dict[int, LabelEdit]()
-    for line, key, name, how in zip(filled, keys[filled], labels[filled], picked[filled], strict=True):
+    for line, key, name, how, number in zip(
+        filled, *(column[filled] for column in (keys, labels, picked, numbers)), strict=True
+    ):
         with located("dataset", subject=source.places.describe(line)):
             # An export puts an apostrophe before text that a spreadsheet would run as a formula.
             rows = rows_by_key.get(key) or rows_by_key.get((key or "").removeprefix("'"), [])
+            # Appended rows may repeat an identifier. An export tells those apart by their numbers.
+            rows = [row for row in rows if str(row) == number] or rows
             if len(rows) != 1:
                 raise InputError(f"{len(rows) or 'no'} rows of the project have {key or ''!r} as their {key_name!r}")
             code = classes.code(name if name in classes.spellings else name.removeprefix("'"))

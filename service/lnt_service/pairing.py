@@ -6,7 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from lnt.data.splits import FEWEST_TO_EVALUATE
+from lnt.data.table import Table
 from lnt.evaluation.metrics import mean_of, paired_gain
+from lnt.experiment.audited_run import hidden_columns
 from lnt.experiment.predictions_file import has_predictions, read_scores, shared_rows
 from lnt.spec.comparison import Paired
 from lnt.spec.data import Profile, TableData, TaggingData, ToyData
@@ -80,8 +82,9 @@ def _prediction_task(spec: Experiment) -> object:
 
 
 def _only_labels_differ(files: Files, *runs: Run) -> bool:
-    """False if the evaluation tables are equal. Raises an UnpairedError if more differs than a training table's labels.
+    """False if the evaluation tables are equal. Raises an UnpairedError unless they hold the same rows.
 
+    A training table may differ in its labels and in rows at its end, and a test table in the names of its classes.
     Contents are compared, since a file may have been uploaded twice.
     """
     ids = {used.get("test") or used["dataset"]: run for run in runs if (used := run.spec.data.references)}
@@ -95,11 +98,27 @@ def _only_labels_differ(files: Files, *runs: Run) -> bool:
         raise UnpairedError("the table that one of them was evaluated on has been deleted") from None
     if one.frame.equals(other.frame):
         return False
-    sources = [run.spec.data for run in runs if type(run.spec.data) is TableData and not run.spec.data.test]
-    labels = [name for data in sources for name in (one.profile.label(data.label), data.chosen) if name]
-    if not labels or not one.frame.drop(labels, strict=False).equals(other.frame.drop(labels, strict=False)):
+    if not (sources := [run.spec.data for run in runs if type(run.spec.data) is TableData]):
         raise UnpairedError(_OTHER_ROWS)
-    return True
+    labels = {name for data in sources for name in hidden_columns(data, one)}
+    names, other_names = (set(table.frame.columns) - labels for table in (one, other))
+    rows = np.arange(min(one.frame.height, other.frame.height))
+    if names != other_names or not one.has_same_cells(other, rows, names):
+        raise UnpairedError(_OTHER_ROWS)
+    if sources[0].test and not _only_class_names_differ(one, other, sources[0].label):
+        raise UnpairedError(_OTHER_ROWS)
+    return not sources[0].test
+
+
+def _only_class_names_differ(one: Table, other: Table, label: str) -> bool:
+    """Whether each class of one table is a class of the other, under the same name or under a new one."""
+    if one.frame.height != other.frame.height:
+        return False
+    before, after = (table.typed({table.profile.label(label): "category"}).to_series() for table in (one, other))
+    pairs, old_names, new_names = set(zip(before, after, strict=True)), set(before), set(after)
+    return len(pairs) == len(old_names) == len(new_names) and all(
+        old == new or (None not in (old, new) and old not in new_names and new not in old_names) for old, new in pairs
+    )
 
 
 def _is_same_file(files: Files, runs_by_table: dict[str, Run]) -> bool:

@@ -26,6 +26,7 @@ def test_the_loop_runs_through_the_client_and_each_run_keeps_what_it_saw(service
     first = project.submit(**QUICK)
     answer(project, theirs)
     project.set_rules(LOAN_RULES[:2])
+    project.append(LOANS.drop("label").tail(3))
     second = project.submit(**QUICK)
     assert [len(client.wait(id).rules) for id in (first, second)] == [3, 2]
     runs = list(project.experiments())
@@ -54,6 +55,16 @@ def test_the_loop_runs_through_the_client_and_each_run_keeps_what_it_saw(service
     assert [service.get(f"/datasets/{id}").status_code for id in copies] == [200, 404]
     project.delete()
     assert client.metrics(first).status == "succeeded"
+
+
+def test_runs_on_one_test_table_are_compared_though_a_class_was_renamed(client):
+    project = client.create_project({"data": {"dataset": LOANS.head(30), "test": LOANS.tail(40)}})
+    first = project.submit(**QUICK)
+    project.change_classes(rename={"default": "bad"})
+    second = project.submit(**QUICK)
+    client.wait(first), client.wait(second)
+    comparison = client.compare(first, second)
+    assert (comparison.same_rows, comparison.paired.rows, comparison.paired.gain) == (True, 40, 0)
 
 
 def test_bad_labels_get_422_and_acknowledged_ones_survive_kill_9(tmp_path):
