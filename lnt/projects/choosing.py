@@ -1,23 +1,17 @@
-"""Choosing the rows to label next, and the labels to look at again.
-
-Every row has a fixed place in a random order, and the model never chooses from the first fifth of that order. Random
-rows are taken from its start. So they stay a fair sample of the table, however many hard rows the model has taken.
-"""
+"""Choosing the rows to label next, and the labels to look at again."""
 
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lnt.data.splits import Rows
 from lnt.evaluation.predictions import LogProbs
 from lnt.projects.quick_model import QuickModel
+from lnt.projects.random_order import RANDOM_SHARE, random_order
 from lnt.projects.state import State
 from lnt.spec.projects import Picked
 
-_RANDOM_SHARE = 0.2
 _FIRST_EVALUATED = 20
 """Until this many labels can evaluate a model, half of the rows are random."""
 _SHORTLIST, _LONGEST_SHORTLIST = 15, 600
@@ -26,7 +20,7 @@ _DOUBTED = 0.25
 """A label is doubted if it has less than this share of the likeliest class's probability."""
 _MOST_REVIEWED = 3_000
 
-RANDOM = "picked at random, to measure the model"
+_RANDOM_REASON = "picked at random, to measure the model"
 
 
 class Pick(NamedTuple):
@@ -41,7 +35,7 @@ def next_rows(state: State, count: int, taken: Mapping[int, Picked]) -> list[Pic
     is_free = state.codes < 0
     waiting = [how for position, how in taken.items() if is_free[position]]
     is_free[list(taken)] = False
-    order, is_reserved = _random_order(len(is_free))
+    order, is_reserved = random_order(len(is_free))
     # Only so many rows can be labeled or taken, so the rest of a long order need not be read.
     order = order[: len(state.labeled) + len(taken) + count]
     order = order[is_free[order]]
@@ -50,7 +44,7 @@ def next_rows(state: State, count: int, taken: Mapping[int, Picked]) -> list[Pic
     others = order[~np.isin(order, [pick.position for pick in chosen])][: count - len(chosen)]
     is_fair = not chosen and "model" not in {*waiting, *state.labels["picked"].unique()}
     picks = chosen + [
-        Pick(position, "random", RANDOM)
+        Pick(position, "random", _RANDOM_REASON)
         if is_fair or is_reserved[position]
         else Pick(position, "model", "few are left")
         for position in others.tolist()
@@ -60,20 +54,13 @@ def next_rows(state: State, count: int, taken: Mapping[int, Picked]) -> list[Pic
     return [picks[index] for index in np.argsort(turns, kind="stable")]
 
 
-@lru_cache(4)
-def _random_order(rows: int) -> tuple[Rows, NDArray[np.bool_]]:
-    """The order, and whether each row is kept for random picks. Appended rows leave the others' order as it was."""
-    places = np.random.default_rng(1_000).random(rows)
-    return np.argsort(places), places < _RANDOM_SHARE
-
-
 def _random_count(state: State, count: int, waiting: list[Picked]) -> int:
     """How many of the next rows must be random to keep up their share of all that were handed out."""
     picked = state.labels["picked"]
     random, model = (int((picked == how).sum()) + waiting.count(how) for how in ("random", "model"))
     missing = _FIRST_EVALUATED - int((~state.is_chosen).sum()) - waiting.count("random")
     handed = random + model + count
-    due = max(_RANDOM_SHARE * handed - random, min(handed / 2 - random, missing), count // 10)
+    due = max(RANDOM_SHARE * handed - random, min(handed / 2 - random, missing), count // 10)
     return min(round(due), count)
 
 

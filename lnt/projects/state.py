@@ -14,6 +14,7 @@ from lnt.data.columns import cells
 from lnt.data.schema import Schema
 from lnt.data.splits import Rows
 from lnt.evaluation.predictions import Codes
+from lnt.projects.random_order import with_passed_rows_as_random
 from lnt.projects.tables import ProjectTable, codes_of, load_table
 from lnt.rules.columns.binding import bind_rules
 from lnt.rules.columns.firings import Firings
@@ -66,7 +67,7 @@ class State:
                 reviewed=pl.col("code").count() > 1,
             )
         )
-        return cls(stored, table, labels.drop_nulls("code"))
+        return cls(stored, table, with_passed_rows_as_random(labels.drop_nulls("code"), table.numbers))
 
     @property
     def definition(self) -> Definition:

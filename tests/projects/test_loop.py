@@ -58,6 +58,16 @@ def test_without_rules_or_labels_the_rows_are_random(create):
     assert {row.picked for row in project.next(20)} == {"random", "model"}
 
 
+def test_labeling_a_search_leaves_the_random_rows_as_they_would_have_been(create):
+    untouched, project = (create(rules=[], classes=["default"]) for _ in range(2))
+    project.label({row.row: "default" for row in project.search("income > 60000", limit=200).rows})
+    assert set(project.read().by_picked) == {"search"}
+    project.label({row.row: "default" for row in project.next(20)})
+    random = {one.row for one in project.labels() if one.picked == "random"}
+    assert len(random) > 20
+    assert random == {row.row for row in untouched.next(len(random))}
+
+
 def test_a_small_table_can_be_labeled_to_its_end(create):
     project, handed = create(LOANS.drop("label").head(25)), []
     while rows := project.next(10):
