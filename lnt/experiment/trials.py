@@ -22,7 +22,7 @@ def plan_trials(data: Observations, policy: FoldPolicy) -> list[Trial]:
         parts = (split.labeled, split.validation, split.unlabeled)
         labeled, validation, unlabeled = map(fold.training, parts) if fold else parts
         held_out = fold.held_out if fold else nothing
-        is_final = fold is None or not policy.refit
+        is_final = fold is None
         if policy.validates_itself:
             validated_on = nothing
         elif has_validation:
@@ -32,7 +32,7 @@ def plan_trials(data: Observations, policy: FoldPolicy) -> list[Trial]:
         is_evaluated = has_test == (fold is None)
         return Trial(seed, number, labeled, validation, unlabeled, held_out, validated_on, is_evaluated, is_final)
 
-    trials = [trial(seed, split) for seed, split in data.splits.items() if has_test or policy.refit]
+    trials = [trial(seed, split) for seed, split in data.splits.items()]
     if has_test and (has_validation or not policy.for_validation):
         return trials
     evaluable = data.can_evaluate(data.first_split.labeled).sum()

@@ -47,8 +47,6 @@ class FoldPolicy:
     """No more folds are run than it takes to hold out this many rows."""
     stratified: bool = True
     """Whether the folds spread each class evenly. That needs labels that are classes."""
-    refit: bool = True
-    """Without a test table, whether a further fit on all labels gives the user's model. Otherwise the fold's does."""
     validates_itself: bool = False
     """Whether validation figures come from the method's own model selection, in `FinalFit.validation`."""
 

@@ -94,7 +94,7 @@ def test_copies_of_a_labeled_row_never_straddle_folds(grouped):
     who = pl.Series([f"g{n // 2}" for n in range(60)] + [f"h{n // 6}-{(n + 1) % 6 // 2}" for n in range(60)])
     table = pl.concat([texts, texts]).with_columns(who=who)
     data = table_data(table, **({"group": "who"} if grouped else {"ignore": ["who"]}))
-    trials = plan_trials(data, FoldPolicy(refit=False))
+    trials = [trial for trial in plan_trials(data, FoldPolicy()) if not trial.is_final]
     assert len(trials) == 5
     for trial in trials:
         for column in ["text", "who"][: 1 + grouped]:

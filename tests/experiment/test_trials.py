@@ -35,9 +35,7 @@ def test_the_policy_says_which_seed_runs_which_folds(policy, test, expected):
 
 @pytest.mark.parametrize("test", [0, 10])
 @pytest.mark.parametrize("validation", [0, 10])
-@pytest.mark.parametrize(
-    "policy", [FoldPolicy(), FoldPolicy("shared", "shared"), FoldPolicy("one", stratified=False, refit=False)]
-)
+@pytest.mark.parametrize("policy", [FoldPolicy(), FoldPolicy("shared", "shared"), FoldPolicy("one", stratified=False)])
 def test_every_seed_has_one_final_model_and_is_judged_on_groups_that_it_never_saw(policy, validation, test):
     data = observations(validation=validation, test=test)
     trials = plan_trials(data, policy)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 
 import torch
 
@@ -30,12 +31,11 @@ from lnt.tasks.theory_outputs import TheoryOutputs
 @dataclass(frozen=True, kw_only=True)
 class SolverFit(FinalFit):
     learner: SolverLearner
-    warnings: list[str]
 
 
 class SolverLayerMethod(Method[SolverFit]):
-    # Each seed holds out a different fold, so the five default seeds evaluate every row once with no extra training.
-    fold_policy = FoldPolicy(for_test="one", stratified=False, refit=False)
+    # Each seed holds out a different fold, so the five default seeds evaluate every row once.
+    fold_policy = FoldPolicy(for_test="one", stratified=False)
     task: TheoryOutputs
 
     def __init__(self, specs: Sequence[SolverLayerExperiment], tables: Mapping[str, Table]) -> None:
@@ -47,6 +47,7 @@ class SolverLayerMethod(Method[SolverFit]):
         self.data = self._arrays.observations(self.task.encode(self._arrays.outputs), spec.seeds)
         self._layer = SolverLayer(self._theory, self._settings.gradient, self._settings.solver_seconds)
         self._symbol_arrays = {variable.name: symbols_name(self._theory, variable) for variable in self._theory.inputs}
+        self._warnings: list[str] = []
 
     def fit(
         self, trials: Sequence[Trial], histories: Sequence[list[Epoch]], progress: Progress
@@ -54,30 +55,37 @@ class SolverLayerMethod(Method[SolverFit]):
         (history,), settings, points = histories, self._settings, 0
         curves: list[list[EpochStats]] = []
         baseline_curves: list[list[EpochStats]] = []
+        runs = len(trials) + sum(map(self._needs_baseline, trials))
+        run_numbers = count()
 
         def after_step(finished_runs: int, done: float) -> None:
             nonlocal points
-            if (count := sum(map(len, curves + baseline_curves))) != points:
-                points, history[:] = count, mean_curve(curves, baseline_curves)
-            progress((finished_runs + done) / (len(trials) * (1 + settings.baseline)))
+            if (recorded := sum(map(len, curves + baseline_curves))) != points:
+                points, history[:] = recorded, mean_curve(curves, baseline_curves)
+            progress((finished_runs + done) / runs)
 
         for trial in trials:
-            run_progress = partial(after_step, len(curves + baseline_curves))
+            run_progress = partial(after_step, next(run_numbers))
             with torch.random.fork_rng(devices=[]):
                 torch.manual_seed(trial.seed)
                 run, restarts = start_with_restarts(partial(self._new_run, trial), settings.restarts, run_progress)
-                curves.append(run.curve)
+                if trial.is_final:
+                    curves.append(run.curve)
                 run.advance(run_progress)
-                final = self._final(trial.seed, run, restarts)
-                learners: dict[PredictorName, Learner] = {"model": final.learner}
-                if settings.baseline:
-                    run_progress = partial(after_step, len(curves + baseline_curves))
+                self._check(trial, run, restarts)
+                final = self._final(run, restarts) if trial.is_final else None
+                learners: dict[PredictorName, Learner] = {"model": run.learner}
+                if self._needs_baseline(trial):
                     torch.manual_seed(trial.seed)
                     learners["baseline"] = DenseLearner(self._theory, self._items)
                     run = self._new_run(trial, learners["baseline"])
-                    baseline_curves.append(run.curve)
-                    run.advance(run_progress)
+                    if trial.is_final:
+                        baseline_curves.append(run.curve)
+                    run.advance(partial(after_step, next(run_numbers)))
             yield Fit(trial, partial(self._predict, learners), final)
+
+    def _needs_baseline(self, trial: Trial) -> bool:
+        return self._settings.baseline and (trial.is_evaluated or len(trial.validated_on) > 0)
 
     def _new_run(self, trial: Trial, learner: Learner | None = None) -> TrainingRun:
         """Training never gets the arrays of true symbols."""
@@ -85,24 +93,27 @@ class SolverLayerMethod(Method[SolverFit]):
         validation = self._arrays.take(trial.validation) if len(trial.validation) else None
         return TrainingRun(learner or SolverLearner(self._layer, self._items), self._settings, training, validation)
 
-    def _final(self, seed: int, run: TrainingRun, restarts: int) -> SolverFit:
-        impossible, warnings = int(run.impossible.sum()), []
+    def _check(self, trial: Trial, run: TrainingRun, restarts: int) -> None:
+        """Warn of impossible labels and of a collapse. A fold that collapses lowers the score, so it is named too."""
+        impossible, warnings = int(run.impossible.sum()), self._warnings
         if impossible == len(run.impossible):
             raise InputError("no inputs at all give any of the training labels; correct the theory or the labels")
-        if impossible and seed == self._spec.seeds[0]:
+        if impossible and trial.is_final and trial.seed == self._spec.seeds[0]:
             warnings.append(f"{impossible:,} training rows have labels that no inputs can give, and were ignored")
         if (state := check_fit(run)).collapsed:
+            name = f"seed {trial.seed}" if trial.is_final else f"the fold that evaluates seed {trial.seed}"
             warnings.append(
-                f"seed {seed} gets only {state.accuracy:.0%} of its training rows right after {restarts} restarts; "
+                f"{name} gets only {state.accuracy:.0%} of its training rows right after {restarts} restarts; "
                 "check the theory against the labels, or raise epochs or restarts"
             )
+
+    def _final(self, run: TrainingRun, restarts: int) -> SolverFit:
         assert isinstance(run.learner, SolverLearner)
         learner, schedule = run.learner.cpu(), {"epochs": run.schedule.epochs, "batch_size": run.schedule.batch_size}
         return SolverFit(
             model=SolverModel(self._spec.theory, learner),
             chosen={"gradient": self._layer.gradient, **schedule, "restarts": restarts},
             learner=learner,
-            warnings=warnings,
         )
 
     def _predict(self, learners: Mapping[PredictorName, Learner], rows: Rows) -> Outputs:
@@ -128,5 +139,5 @@ class SolverLayerMethod(Method[SolverFit]):
             shown = self._arrays.take(trial.validated_on)
         else:
             shown = self._arrays.take(trial.labeled, self._theory.variables)
-        warnings = [warning for final in evaluation.finals for warning in final.warnings]
-        return Details(warnings=warnings, exhibits=PlotData(readings=readings(evaluation.finals[0].learner, shown)))
+        exhibits = PlotData(readings=readings(evaluation.finals[0].learner, shown))
+        return Details(warnings=self._warnings, exhibits=exhibits)

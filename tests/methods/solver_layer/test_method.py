@@ -135,6 +135,15 @@ def test_without_test_rows_five_seeds_judge_every_row_once():
     assert sorted(row for seed in result.predictions.values() for row in seed.rows) == list(range(256))
 
 
+def test_without_test_rows_the_model_is_still_trained_on_every_row():
+    rows = small_sums(64)
+    alone, tested = (
+        lnt.run(small_sums_spec({"dataset": rows, **more}, epochs=2, restarts=0)).model.to_archive().arrays
+        for more in ({}, {"test": small_sums(8, seed=1)})
+    )
+    np.testing.assert_equal(alone, tested)
+
+
 def test_labels_that_no_inputs_give_are_counted_and_unsolved_rows_are_wrong():
     theory = SMALL_SUMS | {"constraints": ["total == a + b", "total != 0"]}
     rows = small_sums(256)
