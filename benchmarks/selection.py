@@ -3,6 +3,8 @@
 import hashlib
 import json
 import tempfile
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -21,6 +23,8 @@ Columns = dict[str, NDArray[Any]]
 PUBLISHED = {1: 0.690, 2: 0.892, 3: 0.902, 4: 0.787, 5: 0.789, 6: 0.878}
 """The better of INVASE and TabNet, from table 1 of the TabNet paper (Arik and Pfister, 2021)."""
 BUDGET = 10
+STRONGEST = {1: "x1", 2: "x3", 3: "x7", 4: "x3", 5: "x7", 6: "x7", 7: "x1", 8: "x1"}
+"""For each task, a column with the largest effect on the label."""
 
 
 def select(train: Columns, test: Columns, rules: list[str], seeds: list[int], **hyperparameters: Any) -> lnt.Result:
@@ -33,17 +37,20 @@ def select(train: Columns, test: Columns, rules: list[str], seeds: list[int], **
     })  # fmt: skip
 
 
+def _peer_answer(python: str, script: str, answer: Path, **arrays: Any) -> dict[str, Any]:
+    if not answer.exists():
+        np.savez(rows := answer.with_name("rows.npz"), **arrays)
+        answer.write_text(json.dumps(run_peer(python, Path(__file__).with_name(script), rows)))
+    return json.loads(answer.read_text())
+
+
 def lassonet(python: str, train: Columns, test: Columns, answers: Path) -> dict[str, Any]:
     """What the peer selects, how accurate that is, and how long it took. `answers` keeps that for the same rows."""
     names = [name for name in train if name != "label"]
     x, test_x = (np.column_stack([part[name] for name in names]) for part in (train, test))
     answer = answers / f"{hashlib.sha256(x.tobytes() + test_x.tobytes()).hexdigest()[:16]}.json"
-    if not answer.exists():
-        np.savez(answers / "rows.npz", x=x, y=train["label"], test_x=test_x, test_y=test["label"])
-        answer.write_text(
-            json.dumps(run_peer(python, Path(__file__).with_name("selection_peer.py"), answers / "rows.npz"))
-        )
-    found = json.loads(answer.read_text())
+    arrays = {"x": x, "y": train["label"], "test_x": test_x, "test_y": test["label"]}
+    found = _peer_answer(python, "selection_peer.py", answer, **arrays)
     return found | {"selected": [names[position] for position in found["selected"]]}
 
 
@@ -71,41 +78,46 @@ def many_labels(draws: range, **hyperparameters: Any) -> None:
         print(f"  Syn{task}  {fmean(scores):.3f}  target {published - 0.005:.3f}", flush=True)
 
 
-def _few(task: int, draw: int) -> list[float]:
-    train, test = syn(task, 300, 100, draw), syn(task, 5_000, 100, draw)
-    plain, guided, misled = (
-        select(train, test, rules, [draw]) for rules in ([], knowledge(task, draw), knowledge(task, draw, right=False))
+def _few(task: int, draw: int) -> dict[str, float]:
+    train, test, true = syn(task, 300, 100, draw), syn(task, 5_000, 100, draw), TRUE_COLUMNS[task]
+    rules, strong = knowledge(task, draw), STRONGEST[task]
+    guided, misled, opposed = (
+        select(train, test, own, [draw]) for own in (rules, knowledge(task, draw, right=False), [f"avoid({strong})"])
     )
-    errors = [recovery_error(own.chosen[0]["selected"], TRUE_COLUMNS[task]) for own in (guided, plain)]
-    return [
-        *errors,
-        *(own.metrics.model_accuracy for own in (guided, plain, misled)),
-        plain.metrics.all_columns_accuracy,
-    ]
+    selected = guided.chosen[0]["selected"]
+    plain = [feature.name for feature in guided.metrics.features if feature.baseline_probability > 0.5]
+    return {
+        "1 - F1": recovery_error(selected, true),
+        "1 - F1, no rules": recovery_error(plain, true),
+        "All named columns kept": all(name in selected for name in true if f"prefer({name})" in rules),
+        "Strongest column found, no rules": strong in plain,
+        "Strongest column kept against a rule": strong in opposed.chosen[0]["selected"],
+        "Accuracy": guided.metrics.model_accuracy,
+        "Accuracy, no rules": guided.metrics.baseline_accuracy,
+        "Accuracy, wrong rules": misled.metrics.model_accuracy,
+    }
 
 
-def few_labels(draws: range) -> dict[int, list[list[float]]]:
-    print("300 labels, 100 columns: 1 - F1 with rules, without; accuracy with rules, without, wrong rules, all columns")
-    found = {}
-    for task in TRUE_COLUMNS:
-        found[task] = [_few(task, draw) for draw in draws]
-        print(f"  Syn{task} ", _means(found[task]), flush=True)
-    print("  mean ", _means([row for rows in found.values() for row in rows]))
-    return found
+def _few_of_lassonet(python: str, answers: Path, task: int, draw: int) -> dict[str, float]:
+    """No way of choosing LassoNet's penalty can beat the best subset on its path."""
+    train, true = syn(task, 300, 100, draw), TRUE_COLUMNS[task]
+    x = np.column_stack([values for name, values in train.items() if name != "label"])
+    answer = answers / f"path-{hashlib.sha256(x.tobytes()).hexdigest()[:16]}.json"
+    found = _peer_answer(python, "selection_path_peer.py", answer, x=x, y=train["label"])
+    chosen, *path = (recovery_error([f"x{at + 1}" for at in own], true) for own in [found["selected"], *found["path"]])
+    return {"LassoNet's 1 - F1": chosen, "LassoNet's best 1 - F1": min(path)}
 
 
-def against_lassonet(python: str, answers: Path, draws: range, ours: dict[int, list[list[float]]]) -> None:
-    print(f"The first {len(draws)} of those draws: 1 - F1 with rules, of LassoNet; accuracy with rules, of LassoNet")
+def few_labels(title: str, draws: range, measure: Callable[[int, int], dict[str, float]]) -> None:
+    print(f"300 labels, 100 columns, {len(draws)} draws: {title}")
     everything = []
-    for task, true in TRUE_COLUMNS.items():
-        peers = [lassonet(python, syn(task, 300, 100, draw), syn(task, 5_000, 100, draw), answers) for draw in draws]
-        rows = [
-            [own[0], recovery_error(peer["selected"], true), own[2], peer["accuracy"]]
-            for own, peer in zip(ours[task], peers, strict=False)
-        ]
-        everything += rows
-        print(f"  Syn{task} ", _means(rows), flush=True)
-    print("  mean ", _means(everything))
+    for task in TRUE_COLUMNS:
+        found = [measure(task, draw) for draw in draws]
+        if not everything:
+            print("         ", " | ".join(found[0]))
+        everything += [list(figures.values()) for figures in found]
+        print(f"  task {task} ", _means(everything[-len(draws) :]), flush=True)
+    print("  mean   ", _means(everything))
 
 
 def tumours(draw: int) -> tuple[Columns, Columns]:
@@ -149,8 +161,8 @@ def main() -> None:
     parser = options(__doc__)
     parser.add_argument("part", choices=["many", "per-row", "few", "table"])
     parser.add_argument("--draws", type=int, default=5)
-    parser.add_argument("--first-draw", type=int, default=100, help="the defaults were chosen on draws under 100")
-    parser.add_argument("--peer-draws", type=int, default=1, help="LassoNet takes minutes for each task of a draw")
+    parser.add_argument("--first-draw", type=int, default=200, help="the defaults were chosen on draws under 200")
+    parser.add_argument("--peer-draws", type=int, default=1, help="LassoNet takes up to minutes for each of them")
     parser.add_argument("--answers", type=Path, help="a folder that keeps LassoNet's answers from run to run")
     given = parser.parse_args()
     draws = range(given.first_draw, given.first_draw + given.draws)
@@ -159,9 +171,9 @@ def main() -> None:
         if given.part == "table":
             real_table(given.peers, answers, draws, peer_draws)
         elif given.part == "few":
-            ours = few_labels(draws)
+            few_labels("lnt", draws, _few)
             if peer_draws:
-                against_lassonet(given.peers, answers, peer_draws, ours)
+                few_labels("LassoNet", peer_draws, partial(_few_of_lassonet, given.peers, answers))
         else:
             many_labels(draws, per_row=given.part == "per-row")
 

@@ -1,3 +1,5 @@
+import re
+
 import polars as pl
 import pytest
 
@@ -30,6 +32,11 @@ def test_the_route_and_the_download_reproduce_the_accuracy(service, spec, per_ro
     assert ("selected" in answers[0]) == per_row
     (tmp_path / "model.zip").write_bytes(service.get(f"/experiments/{id}/model").content)
     assert lnt.load(tmp_path / "model.zip").predict(TEST) == labels
+    read = lnt.load(tmp_path / "model.zip").columns
+    assert ("shoe" in read) == per_row
+    assert re.findall('data-column="(.*?)"', service.get(f"/ui/experiments/{id}/predict").text) == list(read)
+    narrow = service.post(f"/experiments/{id}/predict", json={"rows": TEST.select(list(read)).to_dicts()})
+    assert [answer["label"] for answer in narrow.json()["predictions"]] == labels
 
 
 def test_a_sweep_runs_over_selectors(service, spec):

@@ -75,12 +75,24 @@ class CompiledRules:
 
     def met(self, selections: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """Which rules the selections satisfy, from shape (columns, ...) to shape (rules, ...)."""
-        values = {cell: selections[column].astype(np.int64) for cell, column in self.columns.items()}
-        values[self.total] = np.minimum(selections.sum(axis=0), self.total.high)
+        values = self._values(selections)
         met = np.empty((len(self.rules), *selections.shape[1:]), bool)
         for index, formula in enumerate(self.formulas):
             met[index] = evaluate(formula, values)
         return met
+
+    def violations(self, selection: NDArray[np.bool_]) -> NDArray[np.float64]:
+        """By how much one selection violates each rule."""
+        values, amounts = self._values(selection), np.zeros(len(self.rules))
+        for rule, violation in self.clauses:
+            amounts[rule] += evaluate(violation, values)
+        for rule, limit in self.budgets:
+            amounts[rule] += max(selection.sum() - limit, 0)
+        return amounts
+
+    def _values(self, selections: NDArray[np.bool_]) -> dict[Cell, NDArray[np.int64]]:
+        values = {cell: selections[column].astype(np.int64) for cell, column in self.columns.items()}
+        return values | {self.total: np.minimum(selections.sum(axis=0), self.total.high)}
 
 
 def compile_selection_rules(

@@ -1,10 +1,10 @@
-"""Fitting some trials in one stack: train the selectors, then train new predictors on the selected columns."""
+"""Fitting some trials in one stack: train the selectors, refine their selections, then train predictors on those."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,9 +14,11 @@ from lnt.data.splits import Rows, Trial
 from lnt.errors import DivergedError
 from lnt.evaluation.predictions import Output, Outputs
 from lnt.methods.feature_selection.model import PerRowModel
+from lnt.methods.feature_selection.obeying import Constraints, Subset
 from lnt.methods.feature_selection.predictor_training import PredictorSpec, PredictorTrainer
+from lnt.methods.feature_selection.refinement import Refiner
 from lnt.methods.feature_selection.selector_training import Guidance, SelectorResult, SelectorTrainer
-from lnt.methods.feature_selection.selectors import Selectors
+from lnt.methods.feature_selection.selectors import Selectors, fixed_selector
 from lnt.methods.feature_selection.setup import SelectionSetup
 from lnt.methods.feature_selection.teacher import Teacher
 from lnt.methods.interface import FinalFit, Fit
@@ -31,8 +33,9 @@ _SELECTED_SHARE = 0.1
 
 @dataclass(frozen=True)
 class Selection:
-    """What one selector selects on a sample of rows."""
+    """A selector, and what it selects on a sample of rows."""
 
+    selector: list[Layer]
     probabilities: NDArray[np.float32]
     selected: NDArray[np.bool_]
     met: NDArray[np.bool_]
@@ -45,7 +48,22 @@ class Selection:
         logits = selectors.logits(inputs)
         selection = family.selection(logits)[0].bool().cpu().numpy()
         probabilities = family.probabilities(logits)[0].mean(dim=1).cpu().numpy()
-        return cls(probabilities, selection.mean(axis=1) >= _SELECTED_SHARE, setup.compiled.met(selection))
+        return cls(selector, probabilities, selection.mean(axis=1) >= _SELECTED_SHARE, setup.compiled.met(selection))
+
+    def scores(self) -> NDArray[np.float32]:
+        """The logits of the columns' own switches, if all rows share the selection."""
+        return self.selector[0].bias[: len(self.selected)].numpy()
+
+    def changed_to(self, setup: SelectionSetup, subset: Subset) -> "Selection":
+        """Columns that change get a probability of 0 or 1, and the others keep theirs."""
+        probabilities = np.where(subset == self.selected, self.probabilities, subset)
+        return replace(Selection.of(setup, fixed_selector(setup.family, subset)), probabilities=probabilities)
+
+
+class Selections(NamedTuple):
+    guidance: Guidance
+    model: Selection
+    baseline: Selection
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,10 +96,12 @@ def fit_stack(
 
     trainer = SelectorTrainer(setup, trials, teacher)
     trainer.train(record)
-    results = trainer.results()
+    results = [_refined(setup, *pair, teacher) for pair in zip(trials, trainer.results(), strict=True)]
     specs = []
     for trial, result in zip(trials, results, strict=True):
-        specs += [PredictorSpec(trial, result.selector, guided=True), PredictorSpec(trial, result.baseline)][-arms:]
+        for selection, guided in [(result.model, True), (result.baseline, False)][-arms:]:
+            subset = None if setup.settings.given.per_row else selection.selected
+            specs.append(PredictorSpec(trial, selection.selector, subset, guided))
     selected = PredictorTrainer(setup, specs)
     all_columns = PredictorTrainer(setup, [PredictorSpec(trial, None) for trial in trials])
     selected.train(lambda loss, accuracy: record(loss, accuracy=accuracy))
@@ -99,10 +119,27 @@ def fit_stack(
         yield Fit(trial, partial(predict, index), final)
 
 
-def _final(setup: SelectionSetup, result: SelectorResult, trainer: PredictorTrainer, predictor: int) -> SelectionFit:
-    selection, held_out = Selection.of(setup, result.selector), setup.pairs.held_out
+def _refined(setup: SelectionSetup, trial: Trial, result: SelectorResult, teacher: Teacher | None) -> Selections:
+    guided, baseline = Selection.of(setup, result.selector), Selection.of(setup, result.baseline)
+    if setup.settings.given.per_row:
+        return Selections(result.guidance, guided, baseline)
+    refiner = Refiner(setup, trial)
+    weights = setup.compiled.weights * setup.coverage(trial) * setup.settings.given.rule_strength
+    plain = refiner.refine(baseline.selected, baseline.scores(), Constraints(setup, None, weights))
+    baseline = baseline.changed_to(setup, plain)
+    if not teacher:
+        return Selections("fully", baseline, baseline)
+    rules = Constraints(setup, teacher.without_groups, weights)
+    obedient = rules.nearest(guided.selected, guided.scores())
+    subset = refiner.refine(obedient, guided.scores(), rules, plain)
+    guidance: Guidance = "partly" if rules.violation(subset) > rules.violation(obedient) else "fully"
+    return Selections(guidance, guided.changed_to(setup, subset), baseline)
+
+
+def _final(setup: SelectionSetup, result: Selections, trainer: PredictorTrainer, predictor: int) -> SelectionFit:
+    selection, held_out = result.model, setup.pairs.held_out
     return SelectionFit(
-        model=_model(setup, result.selector, trainer, predictor),
+        model=_model(setup, selection.selector, trainer, predictor),
         chosen={
             **setup.settings.chosen(),
             **({"k": setup.family.size} if setup.family.size else {}),
@@ -110,7 +147,7 @@ def _final(setup: SelectionSetup, result: SelectorResult, trainer: PredictorTrai
             "selected": list(compress(setup.data.schema.features, selection.selected)),
         },
         selection=selection,
-        baseline_selection=Selection.of(setup, result.baseline),
+        baseline_selection=result.baseline,
         guidance=result.guidance,
         violated=held_out.violated(trainer.log_probs(predictor, held_out.rows.ravel())[None])[0],
     )

@@ -4,7 +4,6 @@ For early stopping, each predictor has a twin that holds out a fifth of the labe
 the epoch in which its twin did best on those.
 """
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -20,7 +19,7 @@ from lnt.methods.feature_selection.selectors import Selectors
 from lnt.methods.feature_selection.setup import SelectionSetup
 from lnt.methods.feature_selection.trends import TrendPairs
 from lnt.training.inputs import Features, GatedFeatures, gather
-from lnt.training.loop import Batch, BestEpoch, Trainer
+from lnt.training.loop import Batch, BestEpoch
 from lnt.training.sampling import Shuffler
 from lnt.training.stack import Layer, Stack
 
@@ -34,6 +33,8 @@ class PredictorSpec:
     trial: Trial
     selector: list[Layer] | None
     """None for a predictor that reads every column."""
+    subset: NDArray[np.bool_] | None = None
+    """The selected columns, if all rows share them."""
     guided: bool = False
 
 
@@ -44,11 +45,10 @@ class PredictorTrainer:
     """
 
     def __init__(self, setup: SelectionSetup, predictors: Sequence[PredictorSpec]) -> None:
-        self._setup, self._predictors, settings = setup, predictors, setup.settings
+        self._setup, self._predictors = setup, predictors
         selectors = [predictor.selector for predictor in predictors for _ in range(2)]
         self._features, self._used = _selected_features(setup, setup.matrix, selectors)
-        shape = setup.features.width, setup.one_hot.shape[1]
-        models = [_with_inputs(settings.predictor(*shape, spec.trial.seed), self._used) for spec in predictors]
+        models = [with_inputs(setup.initial_predictor(spec.trial.seed, spec.subset), self._used) for spec in predictors]
         self._stack = Stack.of([layers for layers in models for _ in range(2)], arms=1, device=setup.features.device)
         self._shufflers, held_out = [], []
         for predictor in predictors:
@@ -68,12 +68,11 @@ class PredictorTrainer:
     def train(self, after_epoch: Callable[[Tensor, Tensor], None]) -> None:
         """`after_epoch` gets each twin's loss and accuracy on the rows that it holds out."""
         settings, best = self._setup.settings, BestEpoch(self._stack)
-        trainer = Trainer(self._stack, settings.scarcity**0.25, self._setup.epsilon, decay_all=False)
+        trainer = self._setup.predictor_trainer(self._stack)
         labels, counts = gather(self._setup.one_hot, self._held_out), self._not_padding.sum(dim=1)
         for epoch in range(settings.epochs):
             rows = np.stack([stream.take(settings.steps, settings.batch_size) for stream in self._shufflers], axis=1)
-            rate = settings.given.learning_rate * (1 + math.cos(math.pi * epoch / settings.epochs)) / 2
-            trainer.train(map(self._batch, rows), rate)
+            trainer.train(map(self._batch, rows), settings.predictor_rate(epoch / settings.epochs))
             log_probs = self._stack.predict(self._features, self._held_out)[:, 0]
             loss = -(((labels * log_probs).sum(dim=1) * self._not_padding).sum(dim=1) / counts)[1::2]
             correct = (log_probs.max(dim=1).indices == labels.max(dim=1).indices) & self._not_padding
@@ -104,7 +103,7 @@ class PredictorTrainer:
 
     def layers(self, predictor: int, features: NDArray[np.int64]) -> list[Layer]:
         """One predictor's layers, with only the input features at these positions."""
-        return _with_inputs(self._stack.layers(2 * predictor, 0), np.searchsorted(self._used, features))
+        return with_inputs(self._stack.layers(2 * predictor, 0), np.searchsorted(self._used, features))
 
 
 def _selected_features(
@@ -124,7 +123,7 @@ def _selected_features(
     return GatedFeatures(narrow, lambda _, rows: gates.expand(-1, -1, rows), column_of_feature), used
 
 
-def _with_inputs(layers: list[Layer], features: NDArray[np.int64]) -> list[Layer]:
+def with_inputs(layers: list[Layer], features: NDArray[np.int64]) -> list[Layer]:
     return [Layer(layers[0].weight[:, features], layers[0].bias), *layers[1:]]
 
 

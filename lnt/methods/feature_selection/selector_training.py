@@ -27,9 +27,12 @@ _RAMP = (0.2, 0.4)
 _GENTLE_FACTOR = 0.125
 _SELECTOR_DECAY = 1.0
 
-Guidance = Literal["fully", "gently", "not at all"]
-GUIDANCE_LEVELS: tuple[Guidance, ...] = ("fully", "gently", "not at all")
-"""How closely each arm follows the rules. A wrong rule harms by dropping columns, so the gentle arm damps that."""
+Guidance = Literal["fully", "partly", "gently", "not at all"]
+_PER_ROW_ARMS: tuple[Guidance, ...] = ("fully", "gently", "not at all")
+"""How closely each arm follows the rules. A wrong rule harms by dropping columns, so the gentle arm damps that.
+
+One selection for all rows needs no gentle arm, since its rules are overruled later, one change at a time.
+"""
 
 
 class SelectorResult(NamedTuple):
@@ -43,7 +46,7 @@ class SelectorTrainer:
 
     def __init__(self, setup: SelectionSetup, trials: Sequence[Trial], teacher: Teacher | None) -> None:
         settings, features, family = setup.settings, setup.features, setup.family
-        arms = len(GUIDANCE_LEVELS) if teacher else 1
+        arms = (len(_PER_ROW_ARMS) if settings.given.per_row else 2) if teacher else 1
         self._setup, self._arms, self._teacher = setup, arms, teacher
         seeds = [trial.seed for trial in trials for _ in range(arms)]
         input_sizes = [features.width, *settings.hidden[:1]] if settings.given.per_row else [0]
@@ -77,7 +80,7 @@ class SelectorTrainer:
         self._teacher_shufflers = [
             Shuffler(rows, trial.random(_TEACHER_ORDER)) for rows, trial in zip(non_test_rows, trials, strict=True)
         ]
-        self._coverage = np.stack([setup.applies[:, rows].mean(axis=1) for rows in non_test_rows])
+        self._coverage = np.stack([setup.coverage(trial) for trial in trials])
         self._teacher_gradient = torch.zeros_like(self.selectors.stack.parameters)
         self._losses: list[Tensor] = []
 
@@ -98,15 +101,16 @@ class SelectorTrainer:
             after_epoch(torch.stack(losses).mean(dim=0)[:: self._arms], weight)
 
     def results(self) -> list[SelectorResult]:
-        """For each trial, the most closely guided arm whose held-out loss is within the tolerance of the best."""
+        """Each trial's most guided arm. A per-row selector's held-out loss must be within the tolerance of the best."""
         losses = torch.stack(self._losses[-(len(self._losses) // 4 + 1) :]).mean(dim=0).view(-1, self._arms)
         tolerated = losses <= losses.amin(dim=1, keepdim=True) + self._setup.rule_weighting(1).tolerance
+        arms = tolerated.int().argmax(dim=1).tolist() if self.selectors.per_row else [0] * len(losses)
         layers = self.selectors.stack.layers
         return [
             SelectorResult(
-                GUIDANCE_LEVELS[arm], layers(trial * self._arms + arm, 0), layers((trial + 1) * self._arms - 1, 0)
+                _PER_ROW_ARMS[arm], layers(trial * self._arms + arm, 0), layers((trial + 1) * self._arms - 1, 0)
             )
-            for trial, arm in enumerate(tolerated.int().argmax(dim=1).tolist())
+            for trial, arm in enumerate(arms)
         ]
 
     def _step(self, inputs: Inputs, labels: Tensor, progress: float) -> Tensor:
@@ -142,8 +146,9 @@ class SelectorTrainer:
         # Shape (trials, guided arms, rows, switches).
         logits = activations[-1].unflatten(0, (-1, self._arms))[:, :-1].mT
         strengths = torch.from_numpy(applies * weighting.strengths).unsqueeze(1).expand(*logits.shape[:-1], -1)
-        full, gentle = teacher.gradient(logits.flatten(0, 2), strengths.flatten(0, 2)).view(logits.shape).unbind(1)
-        by_arm = torch.stack([full, torch.minimum(gentle, gentle * _GENTLE_FACTOR), torch.zeros_like(full)], dim=1)
+        full, *gentle = teacher.gradient(logits.flatten(0, 2), strengths.flatten(0, 2)).view(logits.shape).unbind(1)
+        damped = [torch.minimum(arm, arm * _GENTLE_FACTOR) for arm in gentle]
+        by_arm = torch.stack([full, *damped, torch.zeros_like(full)], dim=1)
         stack.backward(inputs, activations, by_arm.flatten(0, 1).mT.contiguous() / logits.shape[2])
         self._teacher_gradient = stack.gradient * weighting.distill_weight
 

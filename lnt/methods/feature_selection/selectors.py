@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Literal
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from pydantic import BaseModel
 from torch import Tensor
 from torch.nn.functional import pad
@@ -78,6 +80,12 @@ def initial_selector(family: Family, sizes: Sequence[int], seed: int, logit: flo
     """A selector with no preference yet. One that selects for all rows at once has no inputs, only biases."""
     *hidden, last = initial_layers([*sizes, family.switches], seed)
     return [*hidden, Layer(torch.zeros_like(last.weight), torch.full_like(last.bias, logit))]
+
+
+def fixed_selector(family: Family, subset: NDArray[np.bool_]) -> list[Layer]:
+    """A selector that selects these columns for every row."""
+    switches = pad(torch.from_numpy(subset), (0, len(family.groups)), value=True)
+    return [Layer(torch.empty(family.switches, 0), torch.where(switches, 10.0, -10.0))]
 
 
 class Selectors:

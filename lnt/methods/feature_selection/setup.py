@@ -14,7 +14,7 @@ from scipy import sparse
 
 from lnt.data.experiment_data import load_data
 from lnt.data.features.featurizer import FeatureOptions
-from lnt.data.splits import Rows
+from lnt.data.splits import Rows, Trial
 from lnt.data.table import Table
 from lnt.methods.feature_selection.checking import Checked
 from lnt.methods.feature_selection.selectors import Family
@@ -22,7 +22,8 @@ from lnt.methods.feature_selection.trends import perturbed_pairs
 from lnt.spec.feature_selection import FeatureSelectionExperiment, SelectionHyperparameters
 from lnt.training.devices import pick_device
 from lnt.training.inputs import Features
-from lnt.training.stack import Layer, initial_layers
+from lnt.training.loop import Trainer
+from lnt.training.stack import Layer, Stack, initial_layers
 
 _FEWEST_STEPS, _MOST_STEPS, _PASSES = 300, 3_000, 50
 _FEWEST_EPOCHS = 10
@@ -60,6 +61,11 @@ class SelectionSettings:
         return min(300 / self.labels, 1)
 
     @property
+    def tolerance(self) -> float:
+        """How much held-out loss a rule of weight 1 may add, which is about a column's cost."""
+        return max(0.8 * self.column_cost, _LEAST_TOLERANCE)
+
+    @property
     def hidden(self) -> list[int]:
         """The sizes of the predictor's hidden layers. A second layer helps only with many labels."""
         return [self.given.hidden_dim] * (1 + (self.labels >= _LABELS_FOR_DEPTH)) if self.given.hidden_dim else []
@@ -68,6 +74,9 @@ class SelectionSettings:
         """Initial weights. The biases spread hidden units over tanh's nonlinear range, where they see interactions."""
         *hidden, last = initial_layers([features, *self.hidden, classes], seed)
         return [*(Layer(layer.weight, torch.linspace(-1, 1, len(layer.bias))) for layer in hidden), last]
+
+    def predictor_rate(self, progress: float) -> float:
+        return self.given.learning_rate * (1 + math.cos(math.pi * progress)) / 2
 
     def chosen(self) -> dict[str, Any]:
         return {
@@ -116,10 +125,25 @@ class SelectionSetup:
         most = min(_SAMPLE_CELLS // self.compiled.width, _SAMPLE_ROWS)
         return np.random.default_rng(0).permutation(self.data.non_test_rows)[:most]
 
-    @property
-    def epsilon(self) -> float:
-        """Adam's epsilon. With a tiny one, a rare word would be learned as fast as a common one, and be overfitted."""
-        return 3e-3 if sparse.issparse(self.matrix) else 1e-8
+    def initial_predictor(self, seed: int, subset: NDArray[np.bool_] | None) -> list[Layer]:
+        """Initial weights for all features, scaled for the number of them that belong to the subset of columns.
+
+        With weights small enough for the whole table, a network on two columns stays nearly linear for too long.
+        """
+        first, *later = self.settings.predictor(self.features.width, self.one_hot.shape[1], seed)
+        if subset is None:
+            return [first, *later]
+        reads = torch.from_numpy(subset[self.featurizer.source_columns])
+        return [Layer(first.weight * reads * math.sqrt(len(reads) / max(int(reads.sum()), 1)), first.bias), *later]
+
+    def predictor_trainer(self, stack: Stack) -> Trainer:
+        # With a tiny epsilon in Adam, a rare word would be learned as fast as a common one, and be overfitted.
+        epsilon = 3e-3 if sparse.issparse(self.matrix) else 1e-8
+        return Trainer(stack, self.settings.scarcity**0.25, epsilon, decay_all=False)
+
+    def coverage(self, trial: Trial) -> NDArray[np.float64]:
+        """The share of the trial's training rows that each rule applies to."""
+        return np.asarray(self.applies[:, np.concatenate([trial.labeled, trial.unlabeled])].mean(axis=1))
 
     def rule_weighting(self, progress: float) -> RuleWeighting:
         """The rules' influence once this share of the selector's training is done.
@@ -129,7 +153,7 @@ class SelectionSetup:
         """
         strength, ramp = self.settings.given.rule_strength, float(np.interp(progress, _WEIGHT_RAMP, [0, 1]))
         heaviest = float(self.compiled.weights.max(initial=1)) ** ramp
-        tolerance = max(0.8 * self.settings.column_cost, _LEAST_TOLERANCE) * max(strength, 1) ** ramp * heaviest
+        tolerance = self.settings.tolerance * max(strength, 1) ** ramp * heaviest
         return RuleWeighting(strength * np.minimum(self.compiled.weights, heaviest) / heaviest, tolerance)
 
     @property

@@ -7,7 +7,7 @@ switches, and those are the gradient of a weighted count.
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 import torch
@@ -38,7 +38,7 @@ class Teacher:
     def __init__(
         self, compiled: CompiledRules, groups: Sequence[Sequence[int]] = (), size: int = 0, entries: int = ENTRIES
     ) -> None:
-        self._compiled, self._size = compiled, size
+        self._compiled, self._groups, self._size, self._entries = compiled, groups, size, entries
         # max(0, total - limit) = total - limit + max(0, limit - total): a penalty on every column, and a clause
         # that needs no total above the limit.
         clauses = [Clause(rule, excess(constant(limit), compiled.total)) for rule, limit in compiled.budgets]
@@ -53,6 +53,11 @@ class Teacher:
                 off, on = evaluate(clause.violation, {cell: np.arange(2)}).tolist()
                 self._penalties[clause.rule, compiled.columns[cell]] += on - off
         self._count, self.approximated = _split_by_countability(compiled, clauses, groups, size, entries)
+
+    @cached_property
+    def without_groups(self) -> "Teacher":
+        """The teacher of the same rules whose switches are just the columns."""
+        return Teacher(self._compiled, (), self._size, self._entries) if self._groups else self
 
     def marginals(self, logits: Tensor, strengths: Tensor) -> Tensor:
         """The probability that each switch is on. `logits` has shape (rows, switches) and `strengths` (rows, rules)."""

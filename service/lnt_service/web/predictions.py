@@ -8,7 +8,8 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.routing import APIRoute
 
 from lnt.spec.data import SENTENCE, TableData, TaggingData, ToyData, by_position
-from lnt.spec.experiment import Experiment
+from lnt.spec.feature_selection import FeatureSelectionExperiment
+from lnt.spec.records import ExperimentRecord
 from lnt.store import experiments
 from lnt_service import previews, stored_models
 from lnt_service.api.datasets import Upload
@@ -34,20 +35,29 @@ class Field:
 async def show_prediction_form(id: Id, request: Request, services: ServicesDep) -> Response:
     await run_in_threadpool(stored_models.find_model, services.store, id, None)
     experiment = await run_in_threadpool(experiments.get, services.store, id)
-    return render(request, "predict.html", experiment=experiment, fields=await _form_fields(services, experiment.spec))
+    return render(request, "predict.html", experiment=experiment, fields=await _form_fields(services, experiment))
 
 
-async def _form_fields(services: Services, spec: Experiment) -> list[Field]:
+def _selected_columns(experiment: ExperimentRecord) -> list[str]:
+    """The only columns that the model reads, if it selected the same ones for all rows."""
+    spec = experiment.spec
+    if isinstance(spec, FeatureSelectionExperiment) and not spec.hyperparameters.per_row and experiment.chosen:
+        return list(experiment.chosen[0]["selected"])
+    return []
+
+
+async def _form_fields(services: Services, experiment: ExperimentRecord) -> list[Field]:
     """The form's fields, filled in from the first training row or sentence. Data with many columns gets no form."""
-    data = spec.data
+    data, selected = experiment.spec.data, _selected_columns(experiment)
     if isinstance(data, ToyData):
         return [Field("x1", "number", "0.5", []), Field("x2", "number", "-0.5", [])]
     if not isinstance(data, TableData):
         return []
-    preview = await services.pool.run(previews.preview, services.store, data.dataset)
-    if preview.table.column_count > _MAX_FIELDS:
+    preview = await services.pool.run(previews.preview, services.store, data.dataset, selected)
+    columns = [column for column in preview.columns if not selected or column.name in selected]
+    if len(columns) > _MAX_FIELDS:
         return []
-    names = tuple(column.name for column in preview.columns)
+    names = tuple(column.name for column in columns)
     cells = await services.pool.run_slow(previews.first_cells, services.store, data.dataset, names)
     if isinstance(data, TaggingData):
         words = cells[SENTENCE].count("0")
@@ -64,7 +74,7 @@ async def _form_fields(services: Services, spec: Experiment) -> list[Field]:
             example=cells[column.name][0],
             suggestions=list(column.values or ())[:_MAX_SUGGESTIONS] if type == "category" else [],
         )
-        for column in preview.columns
+        for column in columns
         if column.name != data.label
     ]
 

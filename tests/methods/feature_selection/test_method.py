@@ -68,6 +68,42 @@ def test_the_data_overrules_a_wrong_rule_and_the_report_says_so():
     assert metrics.model_accuracy > metrics.baseline_accuracy - 0.01
 
 
+@pytest.mark.parametrize(
+    ("rules", "options"),
+    [([], {}), (["together(x1, x2)"], {}), (["avoid(x1)"], {}), (["prefer(x1)"], {"selector": "top_k", "k": 3})],
+)
+def test_columns_that_matter_only_together_are_found_among_many(rules, options):
+    result = run(*rules, train=syn(7, 300, 60), test=syn(7, 500, 60), ignore=(), epochs=50, **options)
+    assert selected(result) >= {"x1", "x2"}
+    assert result.metrics.model_accuracy > 0.72
+    assert result.chosen[0]["rules_heeded"] == ("partly" if "avoid(x1)" in rules else "fully")
+
+
+def test_three_columns_that_a_rule_ties_together_are_tried_together():
+    rows = syn(1, 400, 30)
+    rows["label"] = (rows["x1"] * rows["x2"] * rows["x3"] > 0).astype(int)
+    result = run("together(x1, x2, x3)", train=rows, test=syn(1, 20, 30), ignore=(), epochs=60)
+    assert selected(result) >= {"x1", "x2", "x3"}
+
+
+@pytest.mark.parametrize("options", [{}, {"selector": "group", "groups": {"noise": ["n1", "n2"]}}])
+def test_rules_win_a_tie_between_twin_columns(options):
+    rows = table(300)
+    rows["copy"] += np.random.default_rng(5).normal(scale=0.02, size=300)
+    result = run("redundant(strong, copy)", "count(selected) <= 2", train=rows, ignore=(), **options)
+    assert selected(result) in ({"strong", "fair"}, {"copy", "fair"})
+    assert result.chosen[0]["rules_heeded"] == "fully"
+    assert not any("rule" in warning for warning in result.metrics.warnings)
+
+
+def test_prediction_asks_only_for_the_selected_columns():
+    model = read_model(io.BytesIO(run().model.to_bytes()))
+    assert list(model.predict([{"strong": 2, "fair": -1}, {"strong": -2, "fair": 1}])) == ["1", "0"]
+    with pytest.raises(lnt.InputError, match="fair") as refusal:
+        model.predict([{"strong": 2}])
+    assert "n1" not in str(refusal.value)
+
+
 def test_a_heavy_rule_is_obeyed_whatever_it_costs():
     result = run({"formula": "count(selected) <= 1", "weight": 100})
     assert selected(result) == {"strong"}

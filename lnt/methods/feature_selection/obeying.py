@@ -1,0 +1,59 @@
+"""Changing a selection as little as possible, so that it satisfies the rules and has the size that `top_k` demands."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from lnt.methods.feature_selection.setup import SelectionSetup
+from lnt.methods.feature_selection.teacher import Teacher
+
+Subset = NDArray[np.bool_]
+
+# These are logits. A rule of weight 1 outweighs a few changed columns, and a required column outweighs two such rules.
+_UNCHANGED, _DECIDED, _RULE, _REQUIRED = 6, 25, 60, 150
+_CERTAIN = 0.98
+
+
+@dataclass(frozen=True)
+class Constraints:
+    """What a selection should satisfy. Without a teacher, that is only its size."""
+
+    setup: SelectionSetup
+    teacher: Teacher | None
+    """It must have no groups, so that its switches are the columns."""
+    weights: NDArray[np.float64]
+    """Each rule's weight, times `rule_strength` and the share of rows that the rule applies to."""
+
+    def violation(self, subset: Subset) -> float:
+        return float(self.weights @ self.setup.compiled.violations(subset)) if self.teacher else 0.0
+
+    def heaviest_broken(self, before: Subset, after: Subset) -> float:
+        """The largest weight of a rule that the second subset violates more than the first, or 0."""
+        violations = self.setup.compiled.violations
+        return float(self.weights[violations(after) > violations(before)].max(initial=0)) if self.teacher else 0.0
+
+    def nearest(self, subset: Subset, scores: NDArray[np.float32], required: Sequence[int] = ()) -> Subset:
+        """The closest subset that breaks the fewest rules. Columns with low scores are the first to go."""
+        size = self.setup.family.size
+        if not self.violation(subset) and size in (0, subset.sum()):
+            return subset
+        logits = np.where(subset, 1, -1) * (_UNCHANGED + math.log(len(subset))) + 2 * np.tanh(scores / 10.0)
+        logits[list(required)] = _REQUIRED
+        ranking = self._marginals(self.teacher, logits) if self.teacher else logits
+        nearest = np.zeros_like(subset)
+        nearest[np.lexsort((-logits, -ranking))[: size or max((ranking > 0.5).sum(), 1)]] = True
+        return nearest
+
+    def _marginals(self, teacher: Teacher, logits: NDArray[np.float64]) -> NDArray[np.float64]:
+        """The marginals of a very strict teacher. Where it is undecided, its likeliest columns are fixed one by one."""
+        strengths, fixed = torch.from_numpy(_RULE * np.log2(1 + self.weights))[None], np.zeros(len(logits), bool)
+        while True:
+            marginals = teacher.marginals(torch.from_numpy(logits + _DECIDED * fixed)[None], strengths)[0].numpy()
+            undecided = np.where((marginals < _CERTAIN) & ~fixed, marginals, 0)
+            if not undecided.sum() > 0.5:
+                return marginals
+            fixed[undecided.argmax()] = True
