@@ -89,9 +89,8 @@ def _one_against_rest(metric: _Ranking, belief: Floats, scores: NDArray[Any]) ->
     total, gradient, by_mass = 0.0, np.zeros_like(belief), np.zeros_like(mass)
     for code in codes:
         rank = np.unique(scores[code], return_inverse=True)[1]
-        value, by_positive, by_negative = metric(
-            np.bincount(rank, belief[code]), np.bincount(rank, mass - belief[code])
-        )
+        positive, negative = (np.bincount(rank, part).astype(float) for part in (belief[code], mass - belief[code]))
+        value, by_positive, by_negative = metric(positive, negative)
         total += value
         by_mass += by_negative[rank]
         gradient[code] = (by_positive - by_negative)[rank]

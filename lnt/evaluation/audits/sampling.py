@@ -37,7 +37,7 @@ class Sample:
         found = influence(metric, guess, pair)
         doubtful = (1 - _DOUBT) * guess + _DOUBT * class_shares(guess, _UNIFORM_SHARE)
         importance = np.sqrt(found.variances(doubtful))
-        stratum_count = np.clip(min(count, np.count_nonzero(importance)) // _ROWS_PER_STRATUM, 1, _MOST_STRATA)
+        stratum_count = np.clip(min(count, int(np.count_nonzero(importance))) // _ROWS_PER_STRATUM, 1, _MOST_STRATA)
         strata = _strata(pair, found.expected, importance, int(stratum_count))
         # Sorting by exponential waiting times is the same as drawing the rows one by one, without replacement.
         with np.errstate(divide="ignore"):
