@@ -7,7 +7,8 @@ from lnt.settings import Settings
 from lnt_service.app import create_app
 from tests.support import QUICK, Service, run_lnt
 
-READING_POSTS = {"/experiments/x/predict", "/rules/check", "/rules/feedback", "/ui/sign-in", "/ui/sign-out"}
+READING_POSTS = {"/experiments/x/predict", "/models/x/predict", "/ui/sign-in", "/ui/sign-out"}
+READING_POSTS |= {"/rules/check", "/rules/feedback", "/projects/x/rules/feedback"}
 
 
 def bearer(token):
@@ -64,6 +65,8 @@ def test_every_route_needs_a_token_but_health_and_those_for_signing_in(guarded, 
 def test_a_viewer_may_use_only_the_routes_that_store_nothing(guarded, every_route):
     storing = {(method, path) for method, path in every_route if method not in ("GET", "HEAD")}
     storing -= {("POST", path) for path in READING_POSTS}
+    # A draft is the viewer's own, while handing out rows reserves them.
+    storing = storing - {("PUT", "/ui/draft")} | {("GET", "/projects/x/next")}
     assert answering(guarded, every_route, bearer(guarded.viewer), 403) == storing
     assert answering(guarded, every_route, bearer(guarded.editor), 403) == set()
 

@@ -37,7 +37,11 @@ def product(blocks: Sequence[Matrix], weights: NDArray[np.float32]) -> NDArray[n
     terms, start = [], 0
     for is_dense, run in groupby(blocks, _is_dense):
         for block in [np.concatenate([*run], axis=1)] if is_dense else run:
-            terms.append(block @ weights[start : start + block.shape[1]])
+            part = weights[start : start + block.shape[1]]
+            # A product of two dense matrices would round a row's result differently at each position in the batch.
+            terms.append(
+                np.vecmat(np.ascontiguousarray(block), part) if isinstance(block, np.ndarray) else block @ part
+            )
             start += block.shape[1]
     return reduce(np.add, terms)
 

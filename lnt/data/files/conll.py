@@ -81,9 +81,10 @@ def words_of(frame: pl.DataFrame) -> pl.Series:
 
 
 def _numbers_the_words(frame: pl.DataFrame, name: str) -> bool:
-    """CoNLL-U also has ranges such as `1-2` among its numbers, so some steps may differ from 1."""
-    counts_up = (pl.col(name).cast(pl.Int64, strict=False).diff() == 1).fill_null(False)
-    return bool(frame.select(counts_up.filter(pl.col(SENTENCE).diff() == 0).mean() > 0.5).item())
+    """CoNLL-U also has ranges such as `1-2` among its numbers, and those are skipped."""
+    numbers = frame.select(SENTENCE, pl.col(name).cast(pl.Int64, strict=False)).drop_nulls()
+    counts_up = (pl.col(name).diff() == 1).filter(pl.col(SENTENCE).diff() == 0)
+    return len(numbers) > len(frame) / 2 and bool(numbers.select(counts_up.mean() > 0.9).item())
 
 
 def _words(lines: pl.DataFrame) -> tuple[pl.DataFrame, int]:

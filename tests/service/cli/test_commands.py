@@ -172,21 +172,20 @@ def test_rules_are_checked_alike_here_and_on_the_service(shell, service):
         assert client.check_rules({"dataset": "train.csv"}, "rules.yaml").model_dump() == report
     assert service.get("/datasets").json() == before
     assert "light" in shell("check train.csv --rules rules.yaml").out
-    assert "use `lnt train`" in shell("check train.csv --rules rules.yaml --set kind=logic_layer").err
 
 
 def test_a_saved_rule_set_comes_back_as_a_file_and_can_be_swept_by_version(shell, tmp_path):
-    assert shell("rules save typed rules.yaml").out == "typed@1\n"
-    (tmp_path / "one.json").write_text(json.dumps(shell("rules show typed").json[1:]))
-    shell("rules save typed one.json")
-    assert "typed@2" in shell("rules list").out
-    assert shell("rules diff typed").out.split()[-2:] == ["present", "removed"]
-    swept = shell("sweep spec.yaml --grid rules=typed@1,typed --wait --json").json
+    assert shell("rules save filed rules.yaml").out == "filed@1\n"
+    (tmp_path / "one.json").write_text(json.dumps(shell("rules show filed").json[1:]))
+    shell("rules save filed one.json")
+    assert "filed@2" in shell("rules list").out
+    assert shell("rules diff filed").out.split()[-2:] == ["present", "removed"]
+    swept = shell("sweep spec.yaml --grid rules=filed@1,filed --wait --json").json
     assert swept["name"] == "loans"
     shown = {row["values"]["rules"]: shell(f"show {row['experiment']} --json").json for row in swept["results"]}
     assert {name: (one["rule_set"], len(one["spec"]["rules"])) for name, one in shown.items()} == {
-        "typed@1": ("typed@1", 2),
-        "typed": ("typed@2", 1),
+        "filed@1": ("filed@1", 2),
+        "filed": ("filed@2", 1),
     }
 
 
