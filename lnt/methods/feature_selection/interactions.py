@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from lnt.data.splits import Rows
 from lnt.methods.feature_selection.setup import SelectionSetup
@@ -24,7 +23,7 @@ def interacting_pairs(setup: SelectionSetup, rows: Rows, selected: NDArray[np.bo
     narrow = np.flatnonzero(np.bincount(columns)[columns] <= _WIDEST_COLUMN)
     kept = narrow[np.argsort(~selected[columns[narrow]], kind="stable")[:_MOST_FEATURES]]
     matrix, columns = setup.matrix[rows][:, kept], columns[kept]
-    features = matrix.toarray() if sparse.issparse(matrix) else matrix
+    features = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
     features = features - features.mean(axis=0)
     labels = setup.data.labels[rows]
     commonest = np.argsort(-np.bincount(labels))[: min(setup.compiled.class_count - 1, _MOST_CLASSES)]
