@@ -1,7 +1,9 @@
 import gc
 import os
 import shutil
+import tempfile
 from collections import Counter
+from contextlib import suppress
 
 import pytest
 import torch
@@ -20,6 +22,14 @@ settings.load_profile("seeded")
 torch.set_num_threads(1)
 # As in the `lnt` command: torch's million lasting objects are not worth searching for garbage time and again.
 gc.set_threshold(50_000)
+
+
+def pytest_configure():
+    """Temporary files go to memory if there is room, as databases spend most of a test waiting for the disk."""
+    with suppress(OSError):
+        memory = os.statvfs("/dev/shm")
+        if memory.f_bavail * memory.f_frsize > 4e9 and not memory.f_flag & os.ST_NOEXEC:
+            tempfile.tempdir = os.environ.setdefault("TMPDIR", "/dev/shm")
 
 
 def pytest_collection_modifyitems(items):

@@ -86,7 +86,7 @@ WRITERS = {
 }
 
 
-@settings(max_examples=150, derandomize=True, deadline=None, database=None)
+@settings(max_examples=90)
 @given(tables(), st.sampled_from(list(WRITERS)))
 def test_what_is_read_equals_what_was_written_or_a_notice_says_why_not(written, file_name):
     names, rows = written

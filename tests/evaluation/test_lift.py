@@ -54,7 +54,8 @@ def test_a_rule_that_is_mostly_wrong_but_makes_a_rare_class_likelier_is_good():
 @pytest.mark.parametrize(("class_prior", "tolerance"), [([0.95, 0.05], 0.1), (None, 0.5)])
 def test_labeling_a_rare_class_on_purpose_leaves_the_lift_as_it_is(class_prior, tolerance):
     (x, labels), random = rare_class(), np.random.default_rng(0)
-    rows = [figures([RISKY], x, oversampled(labels, random), class_prior=class_prior)[0] for _ in range(100)]
+    firings = applied([RISKY], {"x": list(map(float, x))})
+    rows = [rule_table(firings, oversampled(labels, random), class_prior)[0] for _ in range(100)]
     # On the labeled rows alone, the rule would seem to have a lift of 1.75.
     assert np.median([row.lift for row in rows]) == pytest.approx(2.6, abs=tolerance)
     assert np.mean([row.lift_low < 2.6 < row.lift_high for row in rows]) >= 0.9

@@ -93,25 +93,25 @@ def next_version(tmp_path, monkeypatch):
     return lambda: monkeypatch.setattr(migrations, "SCRIPTS", str(scripts))
 
 
-def test_an_older_versions_backup_is_migrated_as_it_is_restored(store, other, path, next_version):
+def test_an_older_versions_backup_is_migrated_as_it_is_restored(own_store, other, path, next_version):
     id = finished(other)
     back_up(other, path)
     next_version()
-    migrations.migrate(store.database)
-    restore(store, path)
-    assert experiments.get(store, id).name == "migrated"
-    assert experiments.get(store, finished(store)).status == "succeeded"
+    migrations.migrate(own_store.database)
+    restore(own_store, path)
+    assert experiments.get(own_store, id).name == "migrated"
+    assert experiments.get(own_store, finished(own_store)).status == "succeeded"
 
 
-def test_a_newer_versions_backup_and_database_are_refused(store, other, path, next_version, monkeypatch):
+def test_a_newer_versions_backup_and_database_are_refused(own_store, other, path, next_version, monkeypatch):
     next_version()
-    migrations.migrate(store.database)
-    back_up(store, path)
+    migrations.migrate(own_store.database)
+    back_up(own_store, path)
     monkeypatch.undo()
     with pytest.raises(ConflictError, match="a newer lnt wrote this backup"):
         restore(other, path)
     with pytest.raises(LntError, match="a newer lnt wrote this database"):
-        migrations.migrate(store.database)
+        migrations.migrate(own_store.database)
 
 
 def cut_short(path):

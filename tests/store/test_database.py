@@ -38,6 +38,7 @@ def test_the_migrations_match_the_schema(store):
         drop_schema(connection)
         tables.metadata.create_all(connection)
         assert described(connection) == migrated
+        connection.rollback()
 
 
 @pytest.mark.parametrize(
@@ -57,6 +58,7 @@ def test_that_comparison_notices_a_difference(store, drift):
         for statement in drift:
             connection.exec_driver_sql(statement)
         assert described(connection) != before
+        connection.rollback()
 
 
 def test_several_processes_can_migrate_at_once(database_url):

@@ -1,4 +1,6 @@
+import asyncio
 from contextlib import contextmanager
+from functools import cache
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -9,6 +11,14 @@ from tests.support import Service, opened_store
 
 # There to end a hung test, not to time anything.
 PATIENCE = 60_000
+# This list replaces Playwright's own. It adds the address bar's pop-ups, each of which would start a process.
+UNUSED = (
+    "AvoidUnnecessaryBeforeUnloadCheckSync,DestroyProfileOnBrowserClose,HttpsUpgrades,LensOverlay,MediaRouter,"
+    "PaintHolding,OptimizationHints,NetworkTimeServiceQuerying,AimEnabled,PreconnectToSearch,"
+    "WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,SpareRendererForSitePerProcess,RenderDocument"
+)
+# A page waits a second or two before it polls or retries. The tests need not.
+SHORT_PAUSES = "{ const wait = setTimeout; setTimeout = (then, delay) => wait(then, Math.min(delay ?? 0, 400)); }"
 
 
 @pytest.fixture(scope="session")
@@ -23,13 +33,24 @@ def guarded(tmp_path_factory):
             yield running
 
 
-@pytest.fixture(scope="module")
-def chromium():
-    """Not for the whole session, as Playwright's event loop would be in the way of tests that run their own."""
+@pytest.fixture(scope="session")
+def playwright_session():
+    """The browser, and the event loop that Playwright drives it with."""
     expect.set_options(timeout=PATIENCE)
-    options = {"executable_path": program("chromium"), "args": ["--disable-gpu"]}
+    options = {"executable_path": program("chromium"), "args": ["--disable-gpu", f"--disable-features={UNUSED}"]}
     with sync_playwright() as driver, driver.chromium.launch(**options) as browser:
-        yield browser
+        loop = asyncio.get_running_loop()
+        yield browser, loop
+        asyncio._set_running_loop(loop)
+
+
+@pytest.fixture(scope="module")
+def chromium(playwright_session):
+    """Playwright's event loop is set aside after each file, as it would be in the way of tests that run their own."""
+    browser, loop = playwright_session
+    asyncio._set_running_loop(loop)
+    yield browser
+    asyncio._set_running_loop(None)
 
 
 def _new_tab(browser, service):
@@ -38,6 +59,7 @@ def _new_tab(browser, service):
         base_url=str(service.base_url), viewport={"width": 1_000, "height": 600}, reduced_motion="reduce"
     )
     tab.set_default_timeout(PATIENCE)
+    tab.add_init_script(SHORT_PAUSES)
     faults = tab.faults = []
     tab.on("console", lambda message: message.type == "error" and faults.append(message.text))
     tab.on("pageerror", lambda error: faults.append(error.message))
@@ -45,15 +67,10 @@ def _new_tab(browser, service):
     return tab
 
 
-@pytest.fixture(scope="module")
-def tab(chromium, service):
-    """One for all tests of a file, as a new window costs more than most of them."""
-    return _new_tab(chromium, service)
-
-
-@pytest.fixture(scope="module")
-def other_tab(chromium, service):
-    return _new_tab(chromium, service)
+@pytest.fixture(scope="session")
+def tabs(playwright_session, service):
+    """Each person's tab, opened on first use and then kept, as a new window costs more than most tests."""
+    return cache(lambda person: _new_tab(playwright_session[0], service))
 
 
 @contextmanager
@@ -70,13 +87,13 @@ def _as_new(tab):
 
 
 @pytest.fixture
-def page(tab):
-    with _as_new(tab):
+def page(chromium, tabs):
+    with _as_new(tabs("first")) as tab:
         yield tab
 
 
 @pytest.fixture
-def other_page(other_tab):
+def other_page(chromium, tabs):
     """A second person's browser."""
-    with _as_new(other_tab):
-        yield other_tab
+    with _as_new(tabs("second")) as tab:
+        yield tab
