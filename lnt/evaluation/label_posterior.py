@@ -13,8 +13,7 @@ models are calibrated.
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import sparse
-from scipy.special import softmax
+import scipy  # Its submodules load on first use, and the API starts without them.
 
 from lnt.evaluation.predictions import Codes, Output
 from lnt.evaluation.softmax_regression import design_of, most_probable
@@ -37,21 +36,22 @@ def draw_labels(unlabeled: Sequence[Output], held_out: Sequence[Output], labels:
     deviations = np.where(columns < earlier, _EARLIER_DEVIATION, _DEVIATION)
     best = most_probable(design, labels, np.where(columns == earlier, _USUAL_SLOPE, 0.0), deviations)
     # The posterior is taken for a Gaussian around its peak (Laplace's approximation).
-    weighted = sparse.diags_array(softmax((design @ best).reshape(-1, classes), axis=1).ravel()) @ design
-    means = sparse.kron(sparse.eye_array(len(labels)), np.ones((1, classes))) @ weighted
+    fitted = scipy.special.softmax((design @ best).reshape(-1, classes), axis=1)
+    weighted = scipy.sparse.diags_array(fitted.ravel()) @ design
+    means = scipy.sparse.kron(scipy.sparse.eye_array(len(labels)), np.ones((1, classes))) @ weighted
     covariance = np.linalg.inv((design.T @ weighted - means.T @ means).toarray() + np.diag(deviations**-2))
     population, found = _design(unlabeled), []
     for parameters in random.multivariate_normal(best, covariance, draws, method="cholesky"):
-        cumulative = softmax((population @ parameters).reshape(-1, classes), axis=1).cumsum(axis=1)
+        cumulative = scipy.special.softmax((population @ parameters).reshape(-1, classes), axis=1).cumsum(axis=1)
         found.append((cumulative[:, :-1] < random.random((len(cumulative), 1))).sum(axis=1))
     return np.array(found)
 
 
-def _design(outputs: Sequence[Output]) -> sparse.csr_array:
+def _design(outputs: Sequence[Output]) -> "scipy.sparse.csr_array":
     """Its columns are a and b of each model in turn, then c of each class, then d of each class."""
     features = []
     for output in outputs:
         assert output.log_probs is not None
         features += [output.log_probs.clip(_LEAST_LOG_PROB), np.eye(len(output.log_probs))[:, output.predicted]]
     design = design_of(features)
-    return sparse.hstack([design, design[:, len(features) :].multiply(features[-1].T.reshape(-1, 1))], "csr")
+    return scipy.sparse.hstack([design, design[:, len(features) :].multiply(features[-1].T.reshape(-1, 1))], "csr")

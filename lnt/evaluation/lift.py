@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import scipy  # Its submodules load on first use, and the API starts without them.
 from numpy.typing import NDArray
-from scipy.special import betaincinv, ndtri
 
 from lnt.rules.columns.firings import Floats
 
@@ -41,7 +41,8 @@ class Rate:
 
     def quantile(self, level: Floats | float) -> Floats:
         """A quantile of Jeffreys's posterior for the rate."""
-        return np.asarray(betaincinv(self.share * self.rows + 0.5, (1 - self.share) * self.rows + 0.5, level))
+        hits, misses = self.share * self.rows, (1 - self.share) * self.rows
+        return np.asarray(scipy.special.betaincinv(hits + 0.5, misses + 0.5, level))
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,7 @@ def true_shares(counts: NDArray[Any], fired: Floats, coverage: Floats) -> tuple[
     errors = np.sqrt((coverage * (1 - coverage))[usable] / labeled)
     rates = _divide(fired, counts)[usable]
     gaps = (coverage[usable] - rates @ shares) / errors
-    if not usable.any() or np.abs(gaps).max() < ndtri(1 - 0.025 / len(gaps)):
+    if not usable.any() or np.abs(gaps).max() < scipy.special.ndtri(1 - 0.025 / len(gaps)):
         return shares, labeled
     # A ridge regression finds each share's relative change, which stays small where the rules say little of a class.
     moves = np.diag(shares) - np.outer(shares, shares)

@@ -7,31 +7,29 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import scipy  # Its submodules load on first use, and the API starts without them.
 from numpy.typing import NDArray
-from scipy import sparse
-from scipy.optimize import minimize
-from scipy.special import log_softmax
 
 from lnt.evaluation.predictions import Codes
 from lnt.rules.columns.firings import Floats
 
 
-def design_of(features: Sequence[NDArray[Any]]) -> sparse.csr_array:
+def design_of(features: Sequence[NDArray[Any]]) -> "scipy.sparse.csr_array":
     """A column for each feature, which has shape (classes, rows), followed by an intercept for each class."""
     classes, rows = features[0].shape
-    columns = sparse.csr_array(np.column_stack([feature.T.ravel() for feature in features]))
-    return sparse.hstack([columns, sparse.kron(np.ones((rows, 1)), sparse.eye_array(classes))], "csr")
+    columns = scipy.sparse.csr_array(np.column_stack([feature.T.ravel() for feature in features]))
+    return scipy.sparse.hstack([columns, scipy.sparse.kron(np.ones((rows, 1)), scipy.sparse.eye_array(classes))], "csr")
 
 
-def most_probable(design: sparse.csr_array, labels: Codes, prior: Floats, deviations: Floats | float) -> Floats:
+def most_probable(design: "scipy.sparse.csr_array", labels: Codes, prior: Floats, deviations: Floats | float) -> Floats:
     """The parameters with the highest posterior density, given each one's prior mean and standard deviation."""
     one_hot = np.eye(design.shape[0] // len(labels))[labels]
 
     def loss(parameters: Floats) -> tuple[float, Floats]:
-        log_probs = log_softmax((design @ parameters).reshape(one_hot.shape), axis=1)
+        log_probs = scipy.special.log_softmax((design @ parameters).reshape(one_hot.shape), axis=1)
         shift = (parameters - prior) / deviations
         gradient = (np.exp(log_probs) - one_hot).ravel() @ design + shift / deviations
         return shift @ shift / 2 - np.vdot(log_probs, one_hot), gradient
 
-    best: Floats = minimize(loss, prior, jac=True, method="L-BFGS-B").x
+    best: Floats = scipy.optimize.minimize(loss, prior, jac=True, method="L-BFGS-B").x
     return best

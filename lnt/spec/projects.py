@@ -186,7 +186,7 @@ class RunRequest(Request):
     """The fields of an experiment that a project does not fix."""
 
     name: Name | None = None
-    seeds: list[int] | None = None
+    seeds: list[int] | None = Field(None, min_length=1, max_length=limits.SEEDS)
     metric: RequestedMetric | None = None
     decision: Decision | None = None
     slices: dict[Name, str] | None = None

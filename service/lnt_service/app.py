@@ -4,7 +4,7 @@ import warnings
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager, closing
 from importlib.metadata import version
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fastapi import FastAPI
 from pydantic.warnings import UnsupportedFieldAttributeWarning
@@ -39,7 +39,9 @@ from lnt_service.prediction_pools import PredictionPools
 from lnt_service.process_pool import ProcessPool
 from lnt_worker.lease_reaper import LeaseReaper
 from lnt_worker.local_pool import LocalPool
-from lnt_worker.rq_dispatch import RqDispatcher, open_queue
+
+if TYPE_CHECKING:
+    from lnt_worker.rq_dispatch import RqDispatcher
 
 
 class _App(FastAPI):
@@ -56,7 +58,10 @@ def create_app(settings: Settings, workers: int, exposed: bool = False) -> FastA
     migrate(store.database)
     dispatchers: list[LocalPool | RqDispatcher] = [LocalPool(settings, workers)]
     if settings.redis_url:
-        dispatchers.append(RqDispatcher(open_queue(settings.redis_url, settings.queue_name), store.database))
+        from lnt_worker import rq_dispatch  # Redis's client is slow to import.
+
+        queue = rq_dispatch.open_queue(settings.redis_url, settings.queue_name)
+        dispatchers.append(rq_dispatch.RqDispatcher(queue, store.database))
 
     def wake_workers() -> None:
         for dispatcher in dispatchers:

@@ -4,6 +4,7 @@ Its standard input is a pipe from `lnt serve`. A byte on it means that a job may
 that the service has stopped or was killed, so the worker stops too.
 """
 
+import gc
 import os
 import select
 import signal
@@ -11,7 +12,6 @@ import sys
 
 from lnt.settings import Settings
 from lnt_worker.logs import configure_logs
-from lnt_worker.worker import IDLE_SECONDS, Worker
 
 
 class ServicePipe:
@@ -31,6 +31,10 @@ class ServicePipe:
 
 
 def main() -> None:
+    # Importing torch creates a million long-lived objects, which the garbage collector would otherwise scan repeatedly.
+    gc.set_threshold(50_000)
+    from lnt_worker.worker import IDLE_SECONDS, Worker
+
     settings = Settings.from_environment()
     configure_logs(settings)
     service = ServicePipe()

@@ -4,7 +4,7 @@ The guess steers the sample and takes noise out of the estimate. The labels corr
 """
 
 import numpy as np
-from scipy.special import softmax
+import scipy  # Its submodules load on first use, and the API starts without them.
 
 from lnt.evaluation.predictions import Codes, Predictions
 from lnt.evaluation.softmax_regression import design_of, most_probable
@@ -25,7 +25,7 @@ def belief(pair: Predictions, labels: Codes | None = None) -> Floats:
     weights = np.concatenate([[0.5, 0.5], np.zeros(len(pair.classes))])
     if labels is not None and len(known := np.flatnonzero(labels >= 0)):
         weights = most_probable(design_of(list(features[:, :, known])), labels[known], weights, deviations=1.0)
-    probabilities = softmax(np.tensordot(weights[:2], features, 1) + weights[2:, None], axis=0)
+    probabilities = scipy.special.softmax(np.tensordot(weights[:2], features, 1) + weights[2:, None], axis=0)
     mixed: Floats = (1 - _NOISE) * probabilities + _NOISE * class_shares(probabilities, _NOISE)
     return mixed
 

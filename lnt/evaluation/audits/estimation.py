@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.special import ndtr, ndtri, stdtrit
+import scipy  # Its submodules load on first use, and the API starts without them.
 
 from lnt import limits
 from lnt.evaluation.audits.belief import belief
@@ -46,7 +45,7 @@ def unknown(metric: RequestedMetric) -> Interval:
 
 def _interval(sample: Sample, labels: Codes, critical_value: float) -> Interval:
     degrees_of_freedom = max(len(labels) - len(np.unique(sample.strata[: len(labels)])), 1)
-    errors = float(stdtrit(degrees_of_freedom, ndtr(critical_value)))
+    errors = float(scipy.special.stdtrit(degrees_of_freedom, scipy.special.ndtr(critical_value)))
     ends = [estimate := _estimate(sample, labels)]
     if (labels < 0).any():
         # People skip the hard rows, which are no random sample. So the interval allows for any labels that they have.
@@ -83,7 +82,7 @@ def critical_values(rounds: Sequence[int]) -> list[float]:
         spent, step = _ERROR_RATE - _KEPT_FOR_EXTENSIONS * rounds[0] / count, np.sqrt(count - before)
         edge = _edge(sums, probabilities, step, 1 - spent)
         edges = np.linspace(-edge, edge, _GRID_POINTS + 1)
-        probabilities = np.diff(ndtr((edges[:, None] - sums) / step) @ probabilities)
+        probabilities = np.diff(scipy.special.ndtr((edges[:, None] - sums) / step) @ probabilities)
         sums, before = (edges[1:] + edges[:-1]) / 2, count
         values.append(edge / count**0.5)
     return values
@@ -93,9 +92,10 @@ def _edge(sums: Floats, probabilities: Floats, step: float, coverage: float) -> 
     """The bound within which the walk stays, with this probability, after one more normal step."""
 
     def excess(edge: float) -> float:
-        return float((ndtr((edge - sums) / step) - ndtr((-edge - sums) / step)) @ probabilities - coverage)
+        inside = scipy.special.ndtr((edge - sums) / step) - scipy.special.ndtr((-edge - sums) / step)
+        return float(inside @ probabilities - coverage)
 
-    return float(brentq(excess, 0, sums.max() + 10 * step))
+    return float(scipy.optimize.brentq(excess, 0, sums.max() + 10 * step))
 
 
 def rows_needed(metric: RequestedMetric, pair: Predictions, gain: float) -> int | None:
@@ -104,6 +104,6 @@ def rows_needed(metric: RequestedMetric, pair: Predictions, gain: float) -> int 
     deviations = np.sqrt(influence(metric, guess, pair).variances(guess))
     if not (size := int(np.count_nonzero(deviations))):
         return None
-    errors = ndtri(1 - (_ERROR_RATE - _KEPT_FOR_EXTENSIONS) / 2) + ndtri(_POWER)
+    errors = scipy.special.ndtri(1 - (_ERROR_RATE - _KEPT_FOR_EXTENSIONS) / 2) + scipy.special.ndtri(_POWER)
     rows = (errors * deviations.sum() / max(abs(gain), _GAIN_WORTH_FINDING)) ** 2
     return min(max(10 * int(np.ceil(rows / 10)), _FEWEST_ROWS), size, limits.AUDIT_ROWS)
