@@ -25,14 +25,15 @@ class Findings:
     """For each operation of the schema, such as `GET /health`: how often Schemathesis got each status."""
 
 
-def fuzz(database_url, *arguments):
+def fuzz(database_url, *arguments, sample=False):
+    hooks = f"hooks = '{Path(__file__).with_name('fuzzing_sample.py')}'\n" if sample else ""
     with tempfile.TemporaryDirectory() as folder:
         home = Path(folder)
         with opened_store(home=home, database_url=database_url) as store:
             token = tokens.create(store.database, "fuzzer")
         with Service(home, database_url=database_url or "", log_level="error") as service:
             service.headers["Authorization"] = f"Bearer {token}"
-            (home / "schemathesis.toml").write_text(_configuration(service))
+            (home / "schemathesis.toml").write_text(hooks + _configuration(service))
             before = _statuses(service)
             command = [Path(sys.executable).with_name("schemathesis"), "run", f"{service.base_url}/openapi.json"]
             command += [f"--header=Authorization: Bearer {token}", f"--checks={CHECKS}", "--warnings=off"]

@@ -91,6 +91,7 @@ def clean_environment(**settings):
     """This process's environment with only the given `LNT_` settings."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("LNT_")}
     inherited.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each of many processes compiles the package again.
+    inherited["OMP_NUM_THREADS"] = "1"  # Both cores are busy, and threads that wait for each other there only spin.
     return inherited | {f"LNT_{name.upper()}": str(value) for name, value in ({"encoders": "none"} | settings).items()}
 
 

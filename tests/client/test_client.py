@@ -12,8 +12,7 @@ from lnt.client import ServiceError, UnsuccessfulError
 from lnt.client.local_files import LocalFiles, open_table
 from lnt.client.row_bodies import row_bodies
 from lnt.errors import ConflictError, NotFoundError
-from lnt.store import tokens
-from tests.support import ENDLESS, LOAN_RULES, QUICK, Service, free_port, loans, opened_store, stop
+from tests.support import ENDLESS, LOAN_RULES, QUICK, free_port, loans
 
 
 @pytest.fixture(scope="module")
@@ -133,19 +132,3 @@ def test_a_service_that_is_not_there_is_named():
         pytest.raises(ServiceError, match=str(port)),
     ):
         client.experiment("any")
-
-
-def test_the_token_comes_from_the_environment_and_a_read_outlasts_a_restart(tmp_path, monkeypatch):
-    with opened_store(home=tmp_path) as store:
-        token = tokens.create(store.database, "ada", "editor")
-    with Service(tmp_path, workers=0) as service:
-        monkeypatch.setenv("LNT_URL", str(service.base_url))
-        with lnt.Client() as client, pytest.raises(ServiceError, match="LNT_TOKEN"):
-            client.submit(QUICK)
-        monkeypatch.setenv("LNT_TOKEN", token)
-        with lnt.Client() as client:
-            sweep = client.sweep_results(client.sweep(QUICK, {"data.labeled": [8]}))
-            assert sweep.created_by == client.experiment(client.rerun(sweep.results[0].experiment)).created_by == "ada"
-            stop(service.process)
-            service.process = service.launch()
-            assert client.sweep_results(sweep.id) == sweep

@@ -1,6 +1,6 @@
 from tests.projects.conftest import LOANS, answer, labels_of
 
-QUICK = {"seeds": [0], "hyperparameters": {"epochs": 2}, "metric": "log_loss"}
+QUICK = {"seeds": [0], "hyperparameters": {"teacher": "fixed", "epochs": 2}, "metric": "log_loss"}
 
 
 def test_an_audits_labels_join_the_project_and_train_but_never_evaluate(create):

@@ -3,9 +3,11 @@ import re
 import pytest
 from fastapi.routing import iter_route_contexts
 
+import lnt
+from lnt.client import ServiceError
 from lnt.settings import Settings
 from lnt_service.app import create_app
-from tests.support import QUICK, Service, run_lnt
+from tests.support import QUICK, Service, run_lnt, stop
 
 READING_POSTS = {"/experiments/x/predict", "/models/x/predict", "/ui/sign-in", "/ui/sign-out"}
 READING_POSTS |= {"/rules/check", "/rules/feedback", "/projects/x/rules/feedback"}
@@ -77,6 +79,16 @@ def test_an_experiment_records_who_made_it(guarded):
     assert [(item["id"], item["created_by"]) for item in listed.json()["items"]] == [(id, "nightly")]
 
 
+def test_the_client_takes_its_token_from_the_environment(guarded, monkeypatch):
+    monkeypatch.setenv("LNT_URL", str(guarded.base_url))
+    with lnt.Client() as client, pytest.raises(ServiceError, match="LNT_TOKEN"):
+        client.submit(QUICK)
+    monkeypatch.setenv("LNT_TOKEN", guarded.editor)
+    with lnt.Client() as client:
+        sweep = client.sweep_results(client.sweep(QUICK, {"data.labeled": [8]}))
+        assert sweep.created_by == client.experiment(client.rerun(sweep.results[0].experiment)).created_by == "nightly"
+
+
 def test_no_file_holds_a_token(guarded):
     stored = b"".join(path.read_bytes() for path in guarded.home.rglob("*") if path.is_file())
     assert b"nightly" in stored
@@ -88,16 +100,21 @@ def test_with_a_token_the_service_answers_under_any_name(guarded):
 
 
 def test_beyond_loopback_a_token_is_shown_once_and_revoking_it_does_not_open_the_service(tmp_path):
-    start = {"workers": 0, "arguments": ["--host", "0.0.0.0"], "log": tmp_path / "log"}
-    with Service(tmp_path, **start) as service:
-        (first,) = re.findall(r"lnt_[\w-]{43}", start["log"].read_text())
+    with Service(tmp_path, workers=0, arguments=["--host", "0.0.0.0"], log=(log := tmp_path / "log")) as service:
+        (first,) = re.findall(r"lnt_[\w-]{43}", log.read_text())
         assert service.get("/experiments").status_code == 401
-        assert service.get("/experiments", headers=bearer(first)).status_code == 200
-        token(service, "revoke", "first")
-        assert service.get("/experiments", headers=bearer(first)).status_code == 401
-    with Service(tmp_path, **start) as service:
+        with lnt.Client(str(service.base_url), token=first) as client:
+            id = client.submit(QUICK)
+            token(service, "revoke", "first")
+            assert service.get("/experiments", headers=bearer(first)).status_code == 401
+
+            # The client's read outlasts a restart, and so gets the service's own refusal.
+            stop(service.process)
+            service.process = service.launch()
+            with pytest.raises(ServiceError, match="LNT_TOKEN"):
+                client.experiment(id)
         assert service.get("/experiments").status_code == 401
-        assert re.findall(r"lnt_[\w-]{43}", start["log"].read_text()) == [first]
+        assert re.findall(r"lnt_[\w-]{43}", log.read_text()) == [first]
         assert re.fullmatch(r"first\teditor\t[\d-]+\trevoked", token(service, "list"))
 
 

@@ -13,23 +13,24 @@ from lnt.store import experiments
 from lnt.store.database import RESERVE_BYTES
 from lnt.store.files import Files
 from lnt_service.api.health import HealthCheck
-from tests.servers import PrivatePostgres, filled, small_disk
-from tests.support import A_SECOND, QUICK, Service, eventually, loans, with_queue_limit
+from tests.servers import filled, small_disk
+from tests.support import QUICK, Service, eventually, loans, with_queue_limit
 
 
-def test_a_lost_database_gives_503_and_the_running_job_carries_on(tmp_path, undisturbed_metrics):
-    with PrivatePostgres() as postgres, Service(tmp_path, database_url=postgres.url, lease_seconds=1) as service:
-        id = service.submit(A_SECOND)
-        service.trainer()
-        postgres.stop()
-        for response in (service.get("/health"), service.post("/experiments", json=QUICK)):
-            assert response.status_code == 503
-            assert response.json()["detail"].startswith("the database is not answering;")
-        eventually(lambda: list(tmp_path.rglob("seed-0.zip")))
-        postgres.start()
-        assert service.metrics(id) == undisturbed_metrics
-        assert [item["id"] for item in service.get("/experiments").json()["items"]] == [id]
-        assert service.record(id)["attempts"] == 1
+@pytest.fixture(scope="module")
+def service_on_small_disk(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("outages")
+    # The log is a file of its own, because pytest's is already past the limits that are set here.
+    with small_disk(folder / "disk", 20) as disk, Service(disk, log=folder / "log") as service:
+        yield service
+
+
+@pytest.fixture
+def service(service_on_small_disk):
+    """Each test finds it empty."""
+    yield service_on_small_disk
+    for item in service_on_small_disk.get("/experiments").json()["items"]:
+        service_on_small_disk.delete(f"/experiments/{item['id']}").raise_for_status()
 
 
 def limit_files(processes, size):
@@ -39,46 +40,45 @@ def limit_files(processes, size):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="sets the limits of another process")
-def test_a_full_disk_gives_503_and_damages_nothing(tmp_path):
+def test_a_full_disk_gives_503_and_damages_nothing(service):
     large_model = QUICK | {"hyperparameters": {"teacher": "fixed", "epochs": 1, "hidden_dim": 512}}
-    with Service(tmp_path, log=tmp_path / "log") as service:
-        earlier = service.metrics(first := service.submit(QUICK))
-        limit_files(service.family, 1 << 19)
+    earlier = service.metrics(first := service.submit(QUICK))
+    limit_files(service.family, 1 << 19)
 
-        upload = service.post("/datasets", files={"file": ("big.csv", loans(100_000).write_csv().encode())})
-        assert (upload.status_code, "disk is full" in upload.text) == (503, True)
-        blocked = service.submit(large_model)
-        eventually(lambda: (record := service.record(blocked))["attempts"] and record["status"] == "queued")
-        limit_files(set(service.process.children()) - {service.worker}, 1 << 12)
-        submission = service.post("/experiments", json=QUICK)
-        assert (submission.status_code, "disk is full" in submission.text) == (503, True)
+    upload = service.post("/datasets", files={"file": ("big.csv", loans(40_000).write_csv().encode())})
+    assert (upload.status_code, "disk is full" in upload.text) == (503, True)
+    blocked = service.submit(large_model)
+    eventually(lambda: (record := service.record(blocked))["attempts"] and record["status"] == "queued")
+    limit_files(set(service.process.children()) - {service.worker}, 1 << 12)
+    submission = service.post("/experiments", json=QUICK)
+    assert (submission.status_code, "disk is full" in submission.text) == (503, True)
 
-        limit_files(service.family, resource.RLIM_INFINITY)
-        assert service.metrics(blocked)["status"] == "succeeded"
-        assert service.metrics(first) == earlier
-        assert [item["id"] for item in service.get("/experiments").json()["items"]] == [blocked, first]
-    stored = [path.name for path in (tmp_path / "files").rglob("*") if path.is_file()]
+    limit_files(service.family, resource.RLIM_INFINITY)
+    assert service.metrics(blocked)["status"] == "succeeded"
+    assert service.metrics(first) == earlier
+    assert [item["id"] for item in service.get("/experiments").json()["items"]] == [blocked, first]
+    stored = [path.name for path in (service.home / "files").rglob("*") if path.is_file()]
     assert sorted(stored) == ["marks.parquet"] * 2 + ["seed-0.zip"] * 2
-    with closing(sqlite3.connect(tmp_path / "lnt.db")) as database:
+    with closing(sqlite3.connect(service.home / "lnt.db")) as database:
         assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
 
 
-def test_a_job_waits_for_room_and_deleting_makes_room_on_a_disk_with_none(tmp_path):
+def test_a_job_waits_for_room_and_deleting_makes_room_on_a_disk_with_none(service):
     wide = QUICK | {"hyperparameters": {"teacher": "fixed", "epochs": 1, "hidden_dim": 850}}
-    with small_disk(tmp_path / "disk", 20) as disk, Service(disk) as service:
-        service.metrics(first := service.submit(wide))
-        assert len(service.get(f"/experiments/{first}/model").content) > 2_500_000
-        with filled(disk, bytes_left=1_500_000):
-            blocked = service.submit(wide)
-            eventually(lambda: (record := service.record(blocked))["attempts"] and record["status"] == "queued")
-            with filled(disk):
-                eventually(lambda: service.get("/health").status_code == 503)
-                assert service.post("/experiments", json=QUICK).status_code == 503
-                assert service.delete(f"/experiments/{first}").status_code == 204
-            assert service.metrics(blocked)["status"] == "succeeded"
-        assert service.record(blocked)["attempts"] == 2
-        assert "lnt_failed_attempts_total 0.0" in service.get("/metrics").text
-        assert (disk / "lnt.db-reserve").stat().st_size == RESERVE_BYTES
+    disk = service.home
+    service.metrics(first := service.submit(wide))
+    assert len(service.get(f"/experiments/{first}/model").content) > 2_500_000
+    with filled(disk, bytes_left=1_500_000):
+        blocked = service.submit(wide)
+        eventually(lambda: (record := service.record(blocked))["attempts"] and record["status"] == "queued")
+        with filled(disk):
+            eventually(lambda: service.get("/health").status_code == 503)
+            assert service.post("/experiments", json=QUICK).status_code == 503
+            assert service.delete(f"/experiments/{first}").status_code == 204
+        assert service.metrics(blocked)["status"] == "succeeded"
+    assert service.record(blocked)["attempts"] == 2
+    assert "lnt_failed_attempts_total 0.0" in service.get("/metrics").text
+    assert (disk / "lnt.db-reserve").stat().st_size == RESERVE_BYTES
 
 
 def test_health_fails_when_the_queue_is_full_or_files_cannot_be_written(store, tmp_path):

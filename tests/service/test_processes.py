@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from lnt.running import load_experiment
+import lnt
 from lnt.store import experiments, workers
 from tests.support import A_SECOND, ENDLESS, LOAN_RULES, QUICK, Service, eventually, is_running, loans, opened_store
 
@@ -25,27 +25,36 @@ def test_the_service_listens_on_loopback_alone(service):
     assert {socket.laddr.ip for socket in service.process.net_connections()} == {"127.0.0.1"}
 
 
-def test_kill_9_and_ctrl_c_lose_no_run_and_leave_no_process_behind(tmp_path, undisturbed_metrics):
-    with opened_store(home=tmp_path) as store:
-        id = experiments.add(store, load_experiment(A_SECOND)[0]).id
-    # The service alone is killed, and then every process. The run still finishes once.
-    for victims in (slice(1), slice(None)):
-        with Service(tmp_path, lease_seconds=2) as service:
-            service.trainer().suspend()  # Or it might finish first.
-            family = service.family
-            for process in family[victims]:
-                process.kill()
-        eventually(lambda family=family: not any(map(is_running, family)))
+def label(service, project, row):
+    service.put(f"/projects/{project}/labels", json={"labels": [{"row": row, "label": "repaid"}]}).raise_for_status()
+
+
+def test_kill_9_and_ctrl_c_lose_no_run_or_label_and_leave_no_process_behind(tmp_path, undisturbed_metrics):
+    with Service(tmp_path, lease_seconds=2) as service:
+        project = service.post("/projects", json={"data": {"dataset": service.upload(loans(30, 10))}}).json()["id"]
+        label(service, project, 16)  # The first label starts a process, which takes longer than a lease.
+        id = service.submit(A_SECOND)
+        (trainer := service.trainer()).suspend()  # Or it might finish first.
+
+        # A dead worker is replaced.
+        service.worker.kill()
+        trainer.kill()
+        eventually(lambda: service.record(id)["attempts"] == 2)
+        service.trainer().suspend()
+
+        family = service.family
+        label(service, project, 17)
+        service.process.kill()
+    eventually(lambda: not any(map(is_running, family)))
+    assert (17, "repaid") in [(one.row, one.label) for one in lnt.Project(project, tmp_path).labels()]
+
     with Service(tmp_path, lease_seconds=2) as service:
         assert service.metrics(id) == undisturbed_metrics
         assert service.record(id)["attempts"] == 3
         assert len(list(tmp_path.rglob("seed-*.zip"))) == 1
 
-        # A dead worker is replaced, and Ctrl-C hands its job back.
+        # Ctrl-C hands the job back.
         id = service.start_training(ENDLESS)
-        service.worker.kill()
-        service.upload(loans(10))
-        eventually(lambda: (record := service.record(id))["attempts"] == 2 and record["progress"] > 0)
         family = service.family
         os.killpg(service.process.pid, signal.SIGINT)
         eventually(lambda: not any(map(is_running, family)))

@@ -1,13 +1,10 @@
-import os
-import signal
-
 import polars as pl
 import pytest
 
 import lnt
 from lnt.errors import InputError
 from tests.projects.conftest import LOANS, answer
-from tests.support import LOAN_RULES, Service
+from tests.support import LOAN_RULES
 
 QUICK = {"seeds": [0], "hyperparameters": {"epochs": 2}}
 
@@ -67,22 +64,17 @@ def test_runs_on_one_test_table_are_compared_though_a_class_was_renamed(client):
     assert (comparison.same_rows, comparison.paired.rows, comparison.paired.gain) == (True, 40, 0)
 
 
-def test_bad_labels_get_422_and_acknowledged_ones_survive_kill_9(tmp_path):
-    with Service(tmp_path, workers=0) as service:
-        created = service.post(
-            "/projects", json={"data": {"dataset": service.upload(LOANS.drop("label"))}, "rules": LOAN_RULES}
-        )
-        route = f"/projects/{created.json()['id']}"
-        for bad in (
-            {"row": 300, "label": "repaid"},
-            {"row": 1, "label": "lost"},
-            {"row": 0, "label": "default"},
-            {"row": 1},
-        ):
-            refused = service.put(f"{route}/labels", json={"labels": [{"row": 0, "label": "repaid"}, bad]})
-            assert refused.status_code == 422
-        assert service.put(f"{route}/rules", json={"rules": [], "base_version": 0}).status_code == 409
-        assert service.put(f"{route}/labels", json={"labels": [{"row": 7, "label": "repaid"}]}).status_code == 200
-        os.kill(service.process.pid, signal.SIGKILL)
-    project = lnt.Project(created.json()["id"], tmp_path)
+def test_bad_labels_get_422_and_none_of_their_request_is_stored(service, client):
+    project = client.create_project({"data": {"dataset": LOANS.drop("label")}, "rules": LOAN_RULES})
+    route = f"/projects/{project.id}"
+    for bad in (
+        {"row": 300, "label": "repaid"},
+        {"row": 1, "label": "lost"},
+        {"row": 0, "label": "default"},
+        {"row": 1},
+    ):
+        refused = service.put(f"{route}/labels", json={"labels": [{"row": 0, "label": "repaid"}, bad]})
+        assert refused.status_code == 422
+    assert service.put(f"{route}/rules", json={"rules": [], "base_version": 0}).status_code == 409
+    assert service.put(f"{route}/labels", json={"labels": [{"row": 7, "label": "repaid"}]}).status_code == 200
     assert [(label.row, label.label) for label in project.labels()] == [(7, "repaid")]

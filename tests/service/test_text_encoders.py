@@ -16,8 +16,8 @@ def test_the_service_stores_an_encoder_once_and_adds_it_to_each_download(tiny_en
     here = lnt.run({"data": tables, "seeds": [0, 1], "hyperparameters": {"epochs": 3}}).model
     with Service(tmp_path / "service", encoders=tiny_encoder.name) as service:
         data = {"dataset": service.upload(TRAINING), "test": service.upload(UNSEEN), "types": {"text": "text"}}
-        for epochs in (2, 3):
-            id = service.submit({"data": data, "seeds": [0, 1], "hyperparameters": {"epochs": epochs}})
+        for seeds in ([2], [0, 1]):
+            id = service.submit({"data": data, "seeds": seeds, "hyperparameters": {"epochs": 3}})
             assert service.metrics(id)["status"] == "succeeded"
         shutil.rmtree(tiny_encoder.name)
         service.put("/models/texts", json={"experiment": id}).raise_for_status()

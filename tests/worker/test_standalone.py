@@ -8,6 +8,7 @@ from lnt_service.stored_models import find_model
 from lnt_worker.rq_dispatch import open_queue
 from tests.servers import PrivatePostgres, PrivateRedis, redis_queue
 from tests.support import (
+    A_SECOND,
     ENDLESS,
     LOAN_RULES,
     QUICK,
@@ -49,18 +50,32 @@ def test_rq_workers_that_share_no_folder_train_from_s3_and_hand_a_job_back_on_si
         assert b"".join(find_model(restored, id, seed=0).stream(restored)[1]) == model
 
 
-def test_a_worker_waits_for_postgres_does_without_redis_and_runs_nothing_that_an_rq_job_names(tmp_path):
+def test_a_worker_outlasts_postgres_does_without_redis_and_runs_nothing_that_an_rq_job_names(
+    tmp_path, undisturbed_metrics
+):
     with PrivatePostgres() as postgres, PrivateRedis() as redis, redis.client() as client:
-        settings = {"home": tmp_path, "database_url": postgres.url, "redis_url": redis.url}
+        settings = {"home": tmp_path, "database_url": postgres.url, "redis_url": redis.url, "lease_seconds": 1}
         postgres.stop()
-        with running_workers(1, log := tmp_path / "log", **settings):
+        with running_workers(1, log := tmp_path / "log", **settings) as (worker,):
             eventually(lambda: "the database is not answering" in log.read_text())
             postgres.start()
             eventually(lambda: Worker.count(client))
 
             redis.stop()
             with Service(workers=0, **settings) as service:
-                assert service.metrics(service.submit(QUICK))["status"] == "succeeded"
+                id = service.submit(A_SECOND)
+                eventually(worker.children)
+
+                # A lost database gives 503, and the running job carries on.
+                postgres.stop()
+                for response in (service.get("/health"), service.post("/experiments", json=QUICK)):
+                    assert response.status_code == 503
+                    assert response.json()["detail"].startswith("the database is not answering;")
+                eventually(lambda: list(tmp_path.rglob("seed-0.zip")))
+                postgres.start()
+                assert service.metrics(id) == undisturbed_metrics
+                assert [item["id"] for item in service.get("/experiments").json()["items"]] == [id]
+                assert service.record(id)["attempts"] == 1
             redis.start()
             eventually(lambda: Worker.count(client))
 
