@@ -62,6 +62,7 @@ def test_from_a_table_by_a_mistyped_and_corrected_rule_to_the_verdict(page, serv
     page.get_by_label("Name of the rule set").fill("lending")
     page.keyboard.press("Enter")
     expect(page.locator("#version")).to_have_text("lending@1")
+    page.route("**/experiments", lambda route: route.continue_(post_data=route.request.post_data_json | {"seeds": [0]}))
     button(page, "Run these rules").click()
     page.wait_for_url("**/ui/experiments/*")
     id = page.url.rpartition("/")[2]
