@@ -62,12 +62,12 @@ def test_a_threshold_needs_no_labels_and_a_least_recall_does(data):
     [
         ({"rules": []}, "fill in some cells of 'label', or give rules"),
         ({"rules": RULES[:1]}, "the rules name only one class"),
-        ({"options": {"hyperparameters": {"teacher": "fixed"}}}, "the fixed teacher needs some"),
+        ({"options": {"hyperparameters": {"teacher": "fixed"}}}, "the fixed teacher needs 4"),
         ({"rules": [{"guess": "home"}]}, "the rules name no class"),
         ({"rules": [RULES[0], RULES[1] | {"then": "defalt"}]}, "other names look like misspellings"),
-        ({"options": {"hyperparameters": {"max_distill_weight": 0}}}, "a max_distill_weight of 0 needs some"),
+        ({"options": {"hyperparameters": {"max_distill_weight": 0}}}, "a max_distill_weight of 0 needs 4"),
         ({"rules": [rule | {"when": "income < 0"} for rule in RULES]}, "nothing to learn from"),
-        ({"options": {"diagnostics": ["ablation"]}}, "a diagnostic needs some"),
+        ({"options": {"diagnostics": ["ablation"]}}, "a diagnostic needs 4"),
         ({"dataset": TEST.rename({"label": "outcome"})}, "It seems to be 'outcome'"),
     ],
 )
@@ -145,7 +145,7 @@ def test_the_service_checks_trains_shows_and_compares(service):
     answer = service.post(f"/experiments/{first}/predict?explain=true", json=rows).raise_for_status().json()
     assert answer["predictions"][0]["label"] == "default"
     comparison = service.get(f"/experiments/{first}/compare/{second}").raise_for_status().json()
-    assert "no labeled rows" in comparison["summary"]
+    assert "too few labeled rows" in comparison["summary"]
 
 
 def test_the_page_offers_to_start_without_labels(service):
