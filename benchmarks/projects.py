@@ -21,7 +21,7 @@ TWELVE = "agnews trec massive18 phrasebank tweet_emotion chemprot census ai4i sp
 FIRST, ROUND, CHOSEN = 20, 20, 100
 TIME_A_RUN = """
 import json, sys, time, lnt
-spec = {"data": {"dataset": sys.argv[1]}, "rules": sys.argv[2]}
+spec = {"data": {"dataset": sys.argv[1], "classes": sys.argv[3:]}, "rules": sys.argv[2]}
 lnt.run({"seeds": [0]})
 start = time.perf_counter()
 lnt.run(spec)
@@ -88,7 +88,7 @@ def speed(suite: Path, tasks: list[str], released: str) -> None:
             # A label and the next rows take one round trip each. The table ends with 200 labels.
             later = statistics.median(seconds(lambda: task.label_next(project)) for _ in range(9))  # noqa: B023
             task.table(CHOSEN).write_csv(table := Path(folder, "table.csv"))
-            run = run_peer(released, script, table, task.rules)
+            run = run_peer(released, script, table, task.rules, *task.classes)
             print_row(
                 name, f"{len(task.pool):,}", f"{first:.1f}", f"{1000 * later:.0f}", f"{run:.1f}", f"{run / later:.0f}x"
             )

@@ -27,6 +27,8 @@ from lnt.rules.columns.firings import Firings
 _LANDMARKS = 500
 _KERNEL_SCALE, _FOREST_SHARE = 1.5, 0.5
 """The full teacher chooses these two by cross-validation, which would take too long here."""
+_EXPLORING_SCALE = 4.0
+"""On a table, a kernel that follows the labels more closely chooses better rows to label, although it scores less."""
 
 
 class QuickFeatures:
@@ -61,7 +63,8 @@ class QuickTeacher:
         inputs, favoured = self.inputs(rows), self._rules.claims.favoured
         kept = [np.flatnonzero(~np.isin(rows, fold)) for fold in folds or [rows[:0]]]
         training = [(inputs.take(positions), labels[positions]) for positions in kept]
-        kernel_model = KernelModel(training, favoured, tuple(inputs.kernels), _KERNEL_SCALE)
+        scale = _KERNEL_SCALE if folds or "text" in inputs.kernels else _EXPLORING_SCALE
+        kernel_model = KernelModel(training, favoured, tuple(inputs.kernels), scale)
         has_forest = inputs.table is not None and all(map(len, kept))
         forests = Forests(training, favoured, kernel_model.claim_weights > LEAST_WEIGHT) if has_forest else None
 
