@@ -107,7 +107,10 @@ def test_from_a_table_with_no_labels_by_rules_and_labels_to_an_audited_verdict(p
     expect(page.locator("#verdict .lead")).to_have_text(verdict["summary"].partition(": ")[2])
     assert len(stored_labels(page, service, project)) == 24 + 7
     assert "24 labels" in read(service, f"/ui{project}/results").css_first("#list").text()
-    assert "labels" not in read(service, "/ui/tables").css_first("main").text()
+    snapshot = service.record(audit["experiment"])["spec"]["data"]["dataset"]
+    listed = {table.attributes["href"].rpartition("/")[2] for table in read(service, "/ui/tables").css("tbody a")}
+    assert service.get(project).json()["data"]["dataset"] in listed
+    assert snapshot not in listed
 
 
 def test_labels_are_imported_reviewed_and_exported_and_rows_are_appended(page, service):
