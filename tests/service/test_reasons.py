@@ -63,7 +63,7 @@ def test_every_answer_says_what_is_wrong_with_its_rows(service, models):
 
 
 def test_the_client_warns_once_for_all_its_requests_and_gets_the_files_contributions(client, models, monkeypatch):
-    monkeypatch.setattr("lnt.client.client.EXPLAINED_AT_ONCE", 20)
+    monkeypatch.setattr("lnt.client.resources.models.EXPLAINED_AT_ONCE", 20)
     shouted = NEW.with_columns(pl.col("home").str.to_uppercase())
     with pytest.warns(lnt.InputWarning, match="'home' differs .* letter case or spacing in 40 of 40 rows") as caught:
         answers = client.predict("reasoned", shouted, explain=True)

@@ -1,0 +1,1 @@
+"""The parts of `lnt.Client`, one for each resource of the service."""
