@@ -73,7 +73,7 @@ def create_app(settings: Settings, workers: int, exposed: bool = False) -> FastA
             closing(store.database),
             # The memory limit leaves room for the tables that rule checks cache, and for a medium-sized upload.
             ProcessPool(3, max_bytes=1 << 30) as pool,
-            PredictionPools() as prediction_pools,
+            PredictionPools(store) as prediction_pools,
             ProcessPool(1) as plot_pool,
             ProcessPool(1) as labeling_pool,
             LeaseReaper(store.database),

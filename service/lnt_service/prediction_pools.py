@@ -3,12 +3,15 @@
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
+from typing import TypeVar
 
 from lnt.cores import usable_cores
-from lnt_service import predictions
-from lnt_service.predictions import TooManyRowsError
+from lnt.store import Store
+from lnt_service import predictions, row_counts
 from lnt_service.process_pool import KilledError, ProcessPool
 from lnt_worker.thread_limits import thread_limits
+
+T = TypeVar("T")
 
 _MOST_PROCESSES = 16
 """Of each pool. One API process cannot keep more of them busy."""
@@ -19,8 +22,9 @@ _MEDIUM_ROWS, _MEDIUM_BYTES = 2_000, 2 << 20
 class PredictionPools(ExitStack):
     """Small requests have a process for each core. Larger ones have processes of their own, with a lower priority."""
 
-    def __init__(self) -> None:
+    def __init__(self, store: Store) -> None:
         super().__init__()
+        self._store = store
         size = min(usable_cores(), _MOST_PROCESSES)
         self._small = self.enter_context(ProcessPool(size, warm_up=predictions.warm_up, environment=thread_limits(1)))
         # BLAS gains nothing from threads on such small layers, and its idle threads keep their cores busy.
@@ -28,18 +32,22 @@ class PredictionPools(ExitStack):
             ProcessPool(size + 1, 2 << 30, predictions.warm_up, {"OPENBLAS_NUM_THREADS": "1"}, niceness=3)
         )
 
-    async def run(self, predict: Callable[..., bytes], body_bytes: int) -> bytes:
-        """`predict` takes `most_rows`, and raises a TooManyRowsError on finding that the request has more."""
-        if body_bytes <= _SMALL_BYTES:
-            with suppress(TooManyRowsError):
-                return await self._run_small(partial(predict, most_rows=_SMALL_ROWS))
-        if body_bytes <= _MEDIUM_BYTES:
-            with suppress(TooManyRowsError):
-                return await self.large.run(partial(predict, most_rows=_MEDIUM_ROWS))
-        return await self.large.run_slow(predict)
+    async def run(self, predict: Callable[[], bytes], body: bytes, media_type: str) -> bytes:
+        """Call `predict` in a process that suits the size of the request."""
+        if len(body) > _MEDIUM_BYTES or (rows := await self._count_rows(body, media_type)) > _MEDIUM_ROWS:
+            return await self.large.run_slow(predict)
+        if len(body) > _SMALL_BYTES or rows > _SMALL_ROWS:
+            return await self.large.run(predict)
+        return await self._run_small(predict)
 
-    async def _run_small(self, predict: Callable[[], bytes]) -> bytes:
+    async def _count_rows(self, body: bytes, media_type: str) -> int:
+        if (rows := row_counts.count_in_text(body, media_type, at_most=_MEDIUM_ROWS + 1)) is not None:
+            return rows
+        look_up = partial(row_counts.look_up, self._store, body, media_type)
+        return await (self.large.run if len(body) > _SMALL_BYTES else self._run_small)(look_up)
+
+    async def _run_small(self, call: Callable[[], T]) -> T:
         """A few rows are unlikely to be what got their process killed, and a prediction is safe to repeat."""
         with suppress(KilledError):
-            return await self._small.run(predict)
-        return await self._small.run(predict)
+            return await self._small.run(call)
+        return await self._small.run(call)

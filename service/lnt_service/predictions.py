@@ -17,7 +17,7 @@ from lnt.data.files.reading import read_file
 from lnt.data.loading import table_from_file
 from lnt.data.parts import Part
 from lnt.data.table import Table
-from lnt.errors import InputError, LntError, NotFoundError, located
+from lnt.errors import InputError, NotFoundError, located
 from lnt.models.loading import KINDS, Predictor, model_from
 from lnt.spec.base import validate
 from lnt.spec.prediction import CSV, PARQUET, PredictionRequest
@@ -32,10 +32,6 @@ from lnt_service.uploads import read_table
 _CACHE_MODELS = 64
 _CACHE_BYTES = 256 << 20
 _REQUEST = TypeAdapter(PredictionRequest)
-
-
-class TooManyRowsError(LntError):
-    """The request belongs in a process that takes larger ones."""
 
 
 class _LoadedModel(NamedTuple):
@@ -67,7 +63,6 @@ def predict_as_json(
     options: ReadOptions,
     body: bytes,
     media_type: str,
-    most_rows: int | None = None,
 ) -> bytes:
     """The request and the response are bytes, which pass between processes far faster than objects do."""
     request = PredictionRequest(rows=[]) if media_type in (CSV, PARQUET) else _parse_request(body)
@@ -77,7 +72,7 @@ def predict_as_json(
     with located("dataset" if request.dataset else "rows"):
         table, rows = None, cast(Any, request.rows)
         if request.dataset:
-            table = _read_dataset(store, request.dataset, options, most_rows)
+            table = _read_dataset(store, request.dataset, options)
         elif media_type == CSV:
             table = table_from_file(body, "rows.csv", options, profiled=False)
         elif media_type == PARQUET:
@@ -89,8 +84,6 @@ def predict_as_json(
             raise InputError(
                 f"there are {len(rows):,} rows, and the limit is {limits.PREDICTED_ROWS:,}; send them in parts"
             )
-        if most_rows and len(rows) > most_rows:
-            raise TooManyRowsError
         with Part(table).errors_with_lines() if table else nullcontext():
             predictions = model.checked_predictions(rows, check, explain)
             if explain:
@@ -123,7 +116,7 @@ def _parse_request(body: bytes) -> PredictionRequest:
     return validate(_REQUEST, document)
 
 
-def _read_dataset(store: Store, id: str, options: ReadOptions, most_rows: int | None = None) -> Table:
+def _read_dataset(store: Store, id: str, options: ReadOptions) -> Table:
     try:
         rows = datasets.summary(store, id).rows
     except NotFoundError as error:
@@ -133,8 +126,6 @@ def _read_dataset(store: Store, id: str, options: ReadOptions, most_rows: int | 
             f"the dataset has {rows:,} rows, and the limit is {limits.PREDICTED_DATASET_ROWS:,}; "
             "queue a batch with POST /batches"
         )
-    if most_rows and rows > most_rows:
-        raise TooManyRowsError
     table = read_table(store, id, options)
     if (rows := table.profile.file_rows or 0) > 2 * limits.PREDICTED_DATASET_ROWS:
         raise InputError(f"the dataset's file has {rows:,} rows, most of them empty; remove those")

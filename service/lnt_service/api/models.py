@@ -95,7 +95,7 @@ async def _predict(find: Callable[[Store, str, int | None], StoredModel], refere
     find_this = partial(find, services.store, reference, query.seed)
     call = partial(predict_as_json, services.store, find_this, query.explain, query.counts, options, body, media_type)
     async with while_connected(request):
-        content = await services.prediction_pools.run(call, len(body))
+        content = await services.prediction_pools.run(call, body, media_type)
     return Response(content, media_type=JSON)
 
 
