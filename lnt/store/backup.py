@@ -4,7 +4,7 @@ It holds `manifest.json`, each table as `tables/NAME.jsonl`, and the stored file
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path, PurePosixPath
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
@@ -15,7 +15,7 @@ from pydantic_core import from_json, to_json
 from sqlalchemy import Connection, MetaData, Table, delete, exists, func, insert, select
 
 from lnt.errors import ConflictError, InputError
-from lnt.store import Store, jobs
+from lnt.store import Store, cleanup, jobs
 from lnt.store.audits import sample_path
 from lnt.store.files import (
     FOLDERS,
@@ -28,6 +28,7 @@ from lnt.store.files import (
     upload_path,
 )
 from lnt.store.migrations import drop_schema, revision, revisions, upgrade
+from lnt.store.model_files import encoders_stored_apart
 from lnt.store.named_models import version_paths
 from lnt.store.scratch import remove_abandoned, scratch_folder
 from lnt.store.tables import (
@@ -48,6 +49,7 @@ _NOT_SAVED = ("sessions", "workers", "pending_removals", "counters")
 _TABLES = [table for table in metadata.sorted_tables if table.name not in _NOT_SAVED]
 _ROWS_AT_ONCE = 100
 _BYTES_AT_ONCE = 8 << 20
+_ENCODER_DRAFT = "restored-encoder"
 
 
 class Manifest(BaseModel):
@@ -95,7 +97,7 @@ def back_up(store: Store, path: Path) -> tuple[int, int]:
         while True:
             with store.database.snapshot() as snapshot:
                 required = required_files(snapshot)
-                if lost := missing & required:
+                if lost := {missing[file] for file in missing.keys() & required}:
                     raise ConflictError(
                         f"no backup was written: the file storage lacks {_listed(lost)}. Set LNT_HOME and "
                         "LNT_STORAGE_URL as the service has them. If the files are lost, delete the datasets, "
@@ -106,15 +108,31 @@ def back_up(store: Store, path: Path) -> tuple[int, int]:
                     return _count(snapshot, experiments), _count(snapshot, datasets)
 
 
-def _copy_files(store: Store, archive: ZipFile, required: set[str]) -> set[str]:
-    """Add the encoders, and those required files that the archive lacks. Returns the ones that are not there."""
-    saved = set(_stored_files(archive))
+def _copy_files(store: Store, archive: ZipFile, required: set[str]) -> dict[str, str]:
+    """Add the encoders, and those required files that the archive lacks.
+
+    Returns the required files that could not be added, each with what is missing: itself, or the encoder that it needs.
+    """
+    saved, missing = set(_stored_files(archive)), {}
+
+    def copy(file: str) -> str | None:
+        if file in saved:
+            return None
+        try:
+            content = store.files.read(file)
+        except FileNotFoundError:
+            return file
+        for encoder in encoders_stored_apart(content) if file.endswith(".zip") else ():
+            if copy(encoder):
+                return f"{encoder} for {file}"
+        archive.writestr(f"files/{file}", content, ZIP_STORED)
+        saved.add(file)
+        return None
+
     for file in [*store.files.under("encoders"), *sorted(required)]:
-        if file not in saved:
-            with suppress(FileNotFoundError):
-                archive.writestr(f"files/{file}", store.files.read(file), ZIP_STORED)
-                saved.add(file)
-    return required - saved
+        if (lacking := copy(file)) and file in required:
+            missing[file] = lacking
+    return missing
 
 
 def _copy_rows(snapshot: Connection, archive: ZipFile) -> None:
@@ -128,7 +146,8 @@ def _copy_rows(snapshot: Connection, archive: ZipFile) -> None:
 def restore(store: Store, path: Path) -> None:
     """Fill an empty store from a backup, which is checked in full before anything changes.
 
-    The rows are committed last and in one transaction, so a restore that was interrupted can be repeated.
+    The rows are committed last and in one transaction, so a restore that was interrupted can be repeated. Its files are
+    removed by the next restore, or by the service.
     """
     try:
         with ZipFile(path) as archive:
@@ -144,18 +163,29 @@ def restore(store: Store, path: Path) -> None:
                 connection.rollback()
             if missing := required - set(_stored_files(archive)):
                 raise InputError(f"{str(path)!r} is incomplete: it lacks {_listed(missing)}; restore another backup")
-            # This store may be about to remove these very files, if their rows were deleted from it a moment ago.
-            with store.database.write() as connection:
-                connection.execute(delete(pending_removals))
-            encoders = [file for file in _stored_files(archive) if file.startswith("encoders/")]
-            for batch in _batches(archive, [*encoders, *required]):
-                store.files.write(batch)
+            announced = _write_files(store, archive, required)
             with store.database.write(slow=True) as connection:
+                cleanup.keep(connection, announced)
                 _load_rows(connection, archive, manifest)
     except OSError as error:
         raise InputError(f"cannot read {str(path)!r}: {error.strerror}") from None
     except (BadZipFile, DeflateError, KeyError, ValidationError):
         raise InputError(f"{str(path)!r} is damaged, or `lnt backup` did not write it") from None
+
+
+def _write_files(store: Store, archive: ZipFile, required: set[str]) -> set[str]:
+    """Write the encoders and the required files, and return the paths that were announced for `cleanup.keep`."""
+    # These very files may be waiting for removal, after a delete or an interrupted restore.
+    cleanup.remove_pending(store)
+    # A file that is there already may belong to another database, so an interruption must not remove it.
+    announced = {*required, _ENCODER_DRAFT}.difference(*map(store.files.under, FOLDERS))
+    cleanup.begin_writing(store, announced, sum(member.file_size for member in archive.infolist()))
+    for file in _stored_files(archive):
+        if file.startswith("encoders/"):
+            store.files.write_shared(file, archive.read(f"files/{file}"), _ENCODER_DRAFT)
+    for batch in _batches(archive, sorted(required)):
+        store.files.write(batch)
+    return announced
 
 
 def _require_no_other_files(store: Store, connection: Connection) -> None:

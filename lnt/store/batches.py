@@ -7,7 +7,7 @@ That copy and the user's file are removed when the job ends. The predictions sta
 from typing import IO, Any
 
 from pydantic_core import from_json
-from sqlalchemy import Connection, Row, Select, delete, insert, select, update
+from sqlalchemy import Connection, Row, Select, insert, select
 
 from lnt.errors import ConflictError, NotFoundError
 from lnt.spec.batches import BatchOrder, BatchRecord, BatchResult
@@ -66,30 +66,13 @@ def output_path(store: Store, id: str) -> str:
 
 
 def cancel(store: Store, id: str) -> Accepted:
-    """Stop a batch, if it has not ended. Its worker notices at the next renewal of its lease."""
-    with store.database.write() as connection:
-        job = _lock_job(connection, id)
-        unfinished = update(batches).where(batches.c.id == id, batches.c.status.in_(UNFINISHED))
-        if connection.execute(unfinished.values(status="cancelled", finished_at=Now())).rowcount:
-            cleanup.schedule(connection, [batch_folder(id)])
-        jobs.close_if_empty(connection, job)
-        (status,) = _read_row(connection, id, select(batches.c.status))
+    accepted = jobs.cancel_member(store.database, batches, id)
     cleanup.remove_now(store, [batch_input_folder(id)])
-    return Accepted(id=id, status=status)
+    return accepted
 
 
 def remove(store: Store, id: str) -> None:
-    with store.database.write() as connection:
-        job = _lock_job(connection, id)
-        connection.execute(delete(batches).where(batches.c.id == id))
-        jobs.close_if_empty(connection, job)
-        cleanup.schedule(connection, [batch_folder(id)])
-    cleanup.remove_now(store, [batch_folder(id)])
-
-
-def _lock_job(connection: Connection, id: str) -> int:
-    job: int = _read_row(connection, id, select(tables.jobs.c.id).join(batches).with_for_update(of=tables.jobs)).id
-    return job
+    jobs.remove_member(store, batches, id)
 
 
 def _read_row(connection: Connection, id: str, query: Select[*tuple[Any, ...]]) -> Row[*tuple[Any, ...]]:

@@ -1,7 +1,7 @@
 """The database records of uploaded tables. `dataset_files` reads and writes their cells."""
 
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from pydantic import BaseModel
@@ -14,7 +14,7 @@ from lnt.spec.records import DatasetRecord, DatasetSummary, Page
 from lnt.store import Store, cleanup, paging
 from lnt.store.database import Now
 from lnt.store.files import dataset_path, upload_path
-from lnt.store.tables import datasets, project_snapshots
+from lnt.store.tables import dataset_uses, datasets, experiments, project_snapshots
 
 HOW_TO_UPLOAD = "upload the file to POST /datasets and give the id that it returns"
 _LISTING = select(*(datasets.c[field] for field in DatasetSummary.model_fields), datasets.c.number)
@@ -119,6 +119,16 @@ def remove_unused(store: Store, ids: Iterable[str]) -> None:
     for id in ids:
         with suppress(ConflictError, NotFoundError):
             remove(store, id)
+
+
+@contextmanager
+def releasing_snapshots(store: Store, deleted: ColumnElement[bool]) -> Iterator[None]:
+    """Delete the experiments that meet the condition in this block. A project's snapshot goes with its last one."""
+    uses = experiments.join(dataset_uses).join(project_snapshots, project_snapshots.c.dataset == dataset_uses.c.dataset)
+    with store.database.read() as connection:
+        snapshots = set(connection.scalars(select(dataset_uses.c.dataset).select_from(uses).where(deleted)))
+    yield
+    remove_unused(store, snapshots)
 
 
 def _record(row: Row[Any]) -> DatasetRecord:

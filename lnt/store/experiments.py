@@ -4,17 +4,16 @@ import json
 from typing import Any
 
 from pydantic_core import to_json
-from sqlalchemy import ColumnElement, Connection, Row, bindparam, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, func, insert, select, update
 
 from lnt.errors import NotFoundError
 from lnt.spec.experiment import Experiment, effective_metric
 from lnt.spec.listing import ExperimentQuery
 from lnt.spec.metrics import Metrics, Status
 from lnt.spec.records import Accepted, ExperimentRecord, ExperimentSummary, Page, Progress
-from lnt.store import Store, cleanup, datasets, jobs, paging, tables, workers
+from lnt.store import Store, datasets, jobs, paging, tables, workers
 from lnt.store.database import Now
 from lnt.store.enqueue import Idempotency, enqueue, find_earlier
-from lnt.store.files import experiment_folder
 from lnt.store.tables import UNFINISHED, dataset_uses, documents, experiments, new_id
 
 _FIELDS = tuple(ExperimentSummary.model_fields)
@@ -55,6 +54,8 @@ def insert_experiment(connection: Connection, job: int, spec: Experiment, id: st
         _INSERT, {"id": id, "job": job, "kind": spec.kind, "metric": effective_metric(spec), **names, **columns}
     )
     connection.execute(_INSERT_DOCUMENTS, {"experiment": id, "spec": spec.model_dump_json()})
+    if gpus := workers.gpus_needed(spec.hyperparameters.device):
+        jobs.require_gpus(connection, job, gpus)
     if used := set(spec.data.references.values()):
         connection.execute(insert(dataset_uses), [{"experiment": id, "dataset": dataset} for dataset in used])
     return id
@@ -149,7 +150,7 @@ def set_decision(store: Store, id: str, spec: Experiment, metrics: Metrics) -> N
         "audit_outcome": None,
     }
     with store.database.write() as connection:
-        _lock_job(connection, id)
+        jobs.lock_for_member(connection, experiments, id)
         connection.execute(update(experiments).where(experiments.c.id == id).values(columns))
         connection.execute(update(tables.audits).filter_by(experiment=id).values(checks_verdict=False))
         changed = {"spec": spec.model_dump_json(), "metrics": metrics.model_dump_json()}
@@ -164,34 +165,9 @@ def decision_changes(store: Store, **equal: str) -> int:
 
 
 def cancel(store: Store, id: str) -> Accepted:
-    """Stop an experiment, if it has not ended. Its worker notices at the next renewal of its lease."""
-    with store.database.write() as connection:
-        job = _lock_job(connection, id)
-        unfinished = update(experiments).where(experiments.c.id == id, experiments.c.status.in_(UNFINISHED))
-        if connection.execute(unfinished.values(status="cancelled", finished_at=Now())).rowcount:
-            cleanup.schedule(connection, [experiment_folder(id)])
-        jobs.close_if_empty(connection, job)
-        return Accepted(id=id, status=connection.scalar(select(experiments.c.status).where(experiments.c.id == id)))
+    return jobs.cancel_member(store.database, experiments, id)
 
 
 def remove(store: Store, id: str) -> None:
-    """A copy of a project's table goes with the last experiment that uses it."""
-    copies = select(dataset_uses.c.dataset).where(
-        dataset_uses.c.experiment == id, dataset_uses.c.dataset.in_(select(tables.project_snapshots.c.dataset))
-    )
-    with store.database.write() as connection:
-        job, snapshots = _lock_job(connection, id), connection.scalars(copies).all()
-        connection.execute(delete(experiments).where(experiments.c.id == id))
-        jobs.close_if_empty(connection, job)
-        cleanup.schedule(connection, [experiment_folder(id)])
-    cleanup.remove_now(store, [experiment_folder(id)])
-    datasets.remove_unused(store, snapshots)
-
-
-def _lock_job(connection: Connection, id: str) -> int:
-    query = select(tables.jobs.c.id).join(experiments).where(_HAS_ID).with_for_update(of=tables.jobs)
-    job: int | None = connection.scalar(query, {"id": id})
-    # The experiment may have been deleted by the transaction whose lock this one waited for.
-    if job is None or connection.scalar(select(experiments.c.id).where(_HAS_ID), {"id": id}) is None:
-        raise NotFoundError(f"no experiment {id!r}")
-    return job
+    with datasets.releasing_snapshots(store, experiments.c.id == id):
+        jobs.remove_member(store, experiments, id)

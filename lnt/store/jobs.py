@@ -11,16 +11,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import Connection, Table, bindparam, delete, exists, func, insert, select, update
+from sqlalchemy import Connection, Select, Table, bindparam, delete, exists, func, insert, select, update
 
-from lnt.store import cleanup, statistics
+from lnt.errors import NotFoundError
+from lnt.spec.records import Accepted
+from lnt.store import Store, cleanup, statistics
 from lnt.store.database import Database, Now
 from lnt.store.files import batch_folder, batch_input_folder, experiment_folder
 from lnt.store.tables import UNFINISHED, batches, documents, experiments, jobs
 
 MAX_FAILURES = 3
 
-_MEMBERS = (experiments, batches)
+_FOLDERS = {experiments: experiment_folder, batches: batch_folder}
+_MEMBERS = tuple(_FOLDERS)
 _INSERT = insert(jobs).returning(jobs.c.id)
 
 
@@ -41,7 +44,7 @@ class Claim:
 
     def folder(self, id: str, attempt: int) -> str:
         """Where an attempt writes the files of this member."""
-        return (batch_folder if self.is_batch else experiment_folder)(id, attempt)
+        return _FOLDERS[self.table](id, attempt)
 
 
 @dataclass(frozen=True)
@@ -59,15 +62,25 @@ def add(connection: Connection, rank: int = 0) -> int:
     return job
 
 
+def require_gpus(connection: Connection, job: int, count: int) -> None:
+    """Leave this job to the workers that have at least this many GPUs."""
+    connection.execute(update(jobs).where(jobs.c.id == job, jobs.c.gpus < count).values(gpus=count))
+
+
+def _queued(gpus: int) -> Select[Any]:
+    return select(jobs.c.id).where(jobs.c.status == "queued", jobs.c.gpus <= gpus)
+
+
 def count_queued(database: Database, at_most: int) -> int:
-    queued = select(jobs.c.id).where(jobs.c.status == "queued").limit(at_most).subquery()
+    """Of the jobs that any worker can take."""
+    queued = _queued(gpus=0).limit(at_most).subquery()
     with database.read() as connection:
         return connection.execute(select(func.count()).select_from(queued)).scalar_one()
 
 
-def claim(database: Database, lease_seconds: float) -> Claim | None:
-    """Take the oldest queued job of the lowest rank, if there is one."""
-    oldest = select(jobs.c.id).where(jobs.c.status == "queued").order_by(jobs.c.rank, jobs.c.id).limit(1)
+def claim(database: Database, lease_seconds: float, gpus: int = 0) -> Claim | None:
+    """Of the queued jobs that a worker with this many GPUs can run, take the oldest of the lowest rank, if any."""
+    oldest = _queued(gpus).order_by(jobs.c.rank, jobs.c.id).limit(1)
     with database.read() as connection:
         if connection.scalar(oldest) is None:
             return None
@@ -152,10 +165,41 @@ def requeue_expired(database: Database, except_job: int | None = None) -> int:
         abandoned = connection.scalars(expired.with_for_update(skip_locked=True)).all()
         for job in abandoned:
             _requeue(connection, job, "its worker stopped answering")
-            for table, folder in zip(_MEMBERS, (experiment_folder, batch_folder), strict=True):
+            for table, folder in _FOLDERS.items():
                 members = select(table.c.id, jobs.c.attempt).join(jobs).where(jobs.c.id == job)
                 cleanup.schedule(connection, (folder(*row) for row in connection.execute(members)))
         return len(abandoned)
+
+
+def lock_for_member(connection: Connection, table: Table, id: str) -> int:
+    """Lock the job of this experiment or batch, and return its id."""
+    job: int | None = connection.scalar(select(jobs.c.id).join(table).where(table.c.id == id).with_for_update(of=jobs))
+    # The member may have been deleted by the transaction whose lock this one waited for.
+    if job is None or connection.scalar(select(table.c.id).where(table.c.id == id)) is None:
+        raise NotFoundError(f"no {'batch' if table is batches else 'experiment'} {id!r}")
+    return job
+
+
+def cancel_member(database: Database, table: Table, id: str) -> Accepted:
+    """Stop an experiment or a batch, if it has not ended. Its worker notices at the next renewal of its lease."""
+    with database.write() as connection:
+        job = lock_for_member(connection, table, id)
+        unfinished = update(table).where(table.c.id == id, table.c.status.in_(UNFINISHED))
+        if connection.execute(unfinished.values(status="cancelled", finished_at=Now())).rowcount:
+            cleanup.schedule(connection, [_FOLDERS[table](id)])
+        close_if_empty(connection, job)
+        return Accepted(id=id, status=connection.scalar(select(table.c.status).where(table.c.id == id)))
+
+
+def remove_member(store: Store, table: Table, id: str) -> None:
+    """Delete an experiment or a batch with its files."""
+    folders = [_FOLDERS[table](id)]
+    with store.database.write() as connection:
+        job = lock_for_member(connection, table, id)
+        connection.execute(delete(table).where(table.c.id == id))
+        close_if_empty(connection, job)
+        cleanup.schedule(connection, folders)
+    cleanup.remove_now(store, folders)
 
 
 def close_if_empty(connection: Connection, job: int) -> None:

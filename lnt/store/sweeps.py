@@ -15,7 +15,7 @@ from lnt.spec.metric_info import METRIC_INFO, Metric
 from lnt.spec.metrics import Status
 from lnt.spec.records import Accepted, Page
 from lnt.spec.sweeps import Counts, SweepRecord, SweepRequest, SweepRow, SweepSummary
-from lnt.store import Store, cleanup, jobs, paging, tables
+from lnt.store import Store, cleanup, datasets, jobs, paging, tables
 from lnt.store.database import Now
 from lnt.store.enqueue import Idempotency, enqueue, find_earlier
 from lnt.store.experiments import insert_experiment
@@ -117,7 +117,7 @@ def cancel(store: Store, id: str) -> Accepted:
 
 
 def remove(store: Store, id: str) -> None:
-    with store.database.write() as connection:
+    with datasets.releasing_snapshots(store, experiments.c.sweep == id), store.database.write() as connection:
         its_jobs = _lock_jobs(connection, id)
         _read_row(connection, id)
         gone = connection.scalars(delete(experiments).where(experiments.c.sweep == id).returning(experiments.c.id))

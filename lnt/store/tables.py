@@ -50,6 +50,8 @@ jobs = Table(
     Column("lease_expires_at", Double),
     # Jobs with a lower rank are claimed first. A single experiment has 0, and a sweep's jobs have 1, 2, 3 and so on.
     Column("rank", Integer, nullable=False, default=0),
+    # How many GPUs a worker needs to claim the job.
+    Column("gpus", Integer, nullable=False, server_default="0"),
     Index(None, "status", "rank", "id"),
     sqlite_autoincrement=True,
 )

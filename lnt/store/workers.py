@@ -28,14 +28,19 @@ def count_alive(database: Database, *, on_this_machine: bool = False) -> int:
         return connection.execute(query).scalar_one()
 
 
+def gpus_needed(device: str) -> int:
+    """How many GPUs a worker must have for this device to be one of its own."""
+    kind, _, index = device.partition(":")
+    return int(index or 0) + 1 if kind == "cuda" else 0
+
+
 def require_device(database: Database, device: str) -> None:
     """Refuse a GPU that no living worker can use. While no worker is alive, any may still come."""
-    kind, _, index = device.partition(":")
-    if kind != "cuda":
+    if not (needed := gpus_needed(device)):
         return
     with database.read() as connection:
         gpus = connection.scalar(select(func.max(workers.c.gpus)).where(workers.c.alive_until > Now()))
-    if gpus is not None and int(index or 0) >= gpus:
+    if gpus is not None and gpus < needed:
         raise InputError(
             f"device {device!r} was asked for, but the workers can use {gpus} CUDA devices; "
             "use 'cpu' or 'auto', or check their NVIDIA driver and their build of torch",

@@ -7,12 +7,14 @@ from sqlalchemy import insert, select
 
 import lnt_migrations
 from lnt.errors import ConflictError, InputError, LntError
+from lnt.models.archive import Archive
 from lnt.spec.distill import DistillExperiment
 from lnt.spec.listing import ExperimentQuery
 from lnt.store import experiments, jobs, migrations, tables, tokens
 from lnt.store.backup import back_up, restore
-from lnt.store.files import Files, dataset_path, model_path, predictions_path
+from lnt.store.files import Files, dataset_path, encoder_path, model_path, predictions_path
 from lnt.store.jobs import Completion
+from lnt.store.model_files import store_encoders_apart
 from tests.support import opened_store
 
 
@@ -180,3 +182,12 @@ def test_files_without_their_database_are_no_backup(store, other, path):
     with pytest.raises(ConflictError, match="the database is empty"):
         back_up(replace(other, files=store.files), path)
     assert not path.exists()
+
+
+def test_a_backup_that_would_lack_a_model_s_encoder_fails(store, path):
+    model, digest = model_path(finished(store), 1, 7), "0" * 64
+    store.files.write({model: store_encoders_apart(store.files, Archive(b"{}", {}, {digest: b"weights"}), model)})
+    back_up(store, path)
+    store.files.remove(encoder_path(digest))
+    with pytest.raises(ConflictError, match=f"lacks 1 of the files .*{encoder_path(digest)} for {model}"):
+        back_up(store, path)

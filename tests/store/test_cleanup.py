@@ -7,9 +7,12 @@ from dataclasses import replace
 import pytest
 from sqlalchemy import func, select, text
 
+import lnt
 from lnt.data.loading import table_from_frame
 from lnt.errors import NotFoundError, UnavailableError
+from lnt.projects.operations import Operations
 from lnt.spec.distill import DistillExperiment
+from lnt.spec.projects import RunRequest
 from lnt.spec.sweeps import SweepRequest
 from lnt.store import cleanup, datasets, experiments, jobs, sweeps, tables
 from lnt.store.backup import back_up, restore
@@ -179,3 +182,57 @@ def test_what_is_restored_just_after_its_deletion_keeps_its_files(store, tmp_pat
     restore(store, tmp_path / "backup.zip")
     cleanup.remove_due(store)
     assert store.files.under("") == [dataset_path("loans")]
+
+
+@pytest.mark.parametrize("stuck", [dataset_path("a"), "encoders"])
+def test_a_path_that_cannot_be_removed_holds_up_no_other_and_is_tried_again(store, stuck, monkeypatch):
+    class StuckFiles(Files):
+        def remove(self, path):
+            if path == stuck:
+                raise UnavailableError("files cannot be removed", path)
+            super().remove(path)
+
+    paths = [dataset_path(id) for id in "abc"]
+    store.files.write(dict.fromkeys([*paths, encoder_path("shared")], b"content"))
+    with store.database.write() as connection:
+        cleanup.schedule(connection, paths)
+    monkeypatch.setattr(cleanup, "_AT_ONCE", 2)
+    monkeypatch.setattr(cleanup, "DELAY_SECONDS", 60)
+    with pytest.raises(UnavailableError, match=stuck):
+        cleanup.remove_due(replace(store, files=StuckFiles(store.files.url)))
+    (left,) = store.files.under("")
+    assert left.startswith(stuck)
+    cleanup.remove_pending(store)
+    assert (store.files.under(""), count(store, tables.pending_removals)) == ([], 0)
+
+
+@pytest.mark.parametrize("repeated", [False, True])
+def test_an_interrupted_restore_leaves_only_the_files_that_were_there_before(store, tmp_path, repeated):
+    with opened_store(home=tmp_path / "source") as source:
+        upload(source, "new"), upload(source, "there")
+        source.files.write({encoder_path("shared"): b"weights"})
+        back_up(source, tmp_path / "backup.zip")
+        whole = source.files.under("")
+    store.files.write({dataset_path("there"): b"cells"})
+    with pytest.raises(ZeroDivisionError):
+        restore(
+            with_action(store, "write", lambda: 1 / (len(store.files.under("datasets")) - 2)), tmp_path / "backup.zip"
+        )
+    assert store.files.under("") == whole
+    if repeated:
+        restore(store, tmp_path / "backup.zip")
+        assert count(store, tables.pending_removals) == 0
+    cleanup.remove_pending(store)
+    assert store.files.under("") == (whole if repeated else [dataset_path("there")])
+
+
+def test_a_project_s_snapshot_goes_with_the_last_sweep_that_uses_it(store):
+    project = lnt.Project.create({"data": {"dataset": loans(30)}}, store)
+    run = Operations(store, project.id, "ann").submit(RunRequest()).id
+    spec = experiments.get(store, run).spec
+    sweep = sweeps.add(store, SweepRequest(base={}, grid={"seeds": [[0]]}), [sweeps.Point({}, spec, None)], [[0]]).id
+    experiments.remove(store, run)
+    assert dataset_path(spec.data.dataset) in store.files.under("")
+    sweeps.remove(store, sweep)
+    assert dataset_path(spec.data.dataset) not in store.files.under("")
+    assert count(store, tables.datasets) == 1

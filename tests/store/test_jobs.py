@@ -140,3 +140,12 @@ def test_a_worker_does_not_requeue_the_job_that_it_is_running(store):
     claim = jobs.claim(store.database, EXPIRED)
     assert jobs.requeue_expired(store.database, except_job=claim.job) == 0
     assert jobs.renew(store.database, claim, 60, 0.5, {})
+
+
+def test_a_job_waits_for_a_worker_that_has_its_gpu_and_holds_up_no_other(store):
+    devices = ("cuda:1", "cuda", "auto", "cpu")
+    ids = [experiments.add(store, DistillExperiment(hyperparameters={"device": device})).id for device in devices]
+    assert jobs.count_queued(store.database, 10) == 2
+    for gpus, expected in enumerate([ids[2:], [ids[1]], [ids[0]]]):
+        claims = iter(lambda gpus=gpus: jobs.claim(store.database, 60, gpus), None)
+        assert [id for claim in claims for id in claim.specs] == expected

@@ -39,7 +39,7 @@ def open_queue(redis_url: str, name: str) -> Queue:
 
 
 def send_wake_ups(queue: Queue, database: Database) -> None:
-    """Add wake-ups until Redis holds one for each queued job, up to MAX_WAKE_UPS."""
+    """Add wake-ups until Redis holds one for each queued job that any worker can take, up to MAX_WAKE_UPS."""
     pending = queue.count
     if pending < MAX_WAKE_UPS and (missing := jobs.count_queued(database, MAX_WAKE_UPS) - pending) > 0:
         queue.enqueue_many([_WAKE_UP] * missing)

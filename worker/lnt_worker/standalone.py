@@ -70,6 +70,9 @@ class RqWorker(SimpleWorker):
             while not self._worker.stopping() and self.connection.hexists(self.key, "birth"):
                 self.heartbeat()
                 self._worker.heartbeat()
+                # A job that needs a GPU gets no wake-up, since a worker without one might take that time after time.
+                if self._worker.gpus and self._worker.run_next_job():
+                    continue
                 with self._worker.tolerating_outage():
                     send_wake_ups(self._queue, self._worker.store.database)
                 with suppress(DequeueTimeout):

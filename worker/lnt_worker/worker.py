@@ -40,7 +40,7 @@ class Worker:
         self._next_heartbeat = 0.0
         self._next_warning = 0.0
         self._children = Children(self.store.files.url)
-        self._gpus = count_gpus()
+        self.gpus = count_gpus()
 
     def __enter__(self) -> Self:
         self._children.prepare()
@@ -59,7 +59,7 @@ class Worker:
         """Run the next job, and return whether there was one."""
         self.heartbeat()
         with self.tolerating_outage():
-            if claim := jobs.claim(self.store.database, self._lease_seconds):
+            if claim := jobs.claim(self.store.database, self._lease_seconds, self.gpus):
                 self._run(claim)
                 return True
         return False
@@ -69,7 +69,7 @@ class Worker:
         if time.monotonic() >= self._next_heartbeat:
             self._postpone_heartbeat()
             with self.tolerating_outage():
-                workers.heartbeat(self.store.database, self.id, self._lease_seconds, self._gpus)
+                workers.heartbeat(self.store.database, self.id, self._lease_seconds, self.gpus)
                 if requeued := jobs.requeue_expired(self.store.database, except_job=running_job):
                     log.warning("requeued jobs whose leases had expired", extra={"jobs": requeued})
 
