@@ -80,7 +80,10 @@ def report(spec: dict[str, Any]) -> None:
 
 
 def step(spec: dict[str, Any]) -> None:
-    """The networks take turns on the same batches, so that any noise of the machine falls on them all."""
+    """The networks take turns on the same batches, so that any noise of the machine falls on them all.
+
+    They have word vectors only if `--encoder` names some. A step is quicker without, so the rules' share is larger.
+    """
 
     def prepared(rho: float | str) -> LogicSetup:
         loaded, tables = load_experiment(spec | {"rules": [rule | {"rho": rho} for rule in RULES]})
@@ -113,7 +116,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--no-unlabeled", action="store_true", help="drop the sentences that have no labels")
     parser.add_argument("--with-pos", action="store_true", help="the network sees the parts of speech")
-    parser.add_argument("--encoder", help="for pretrained word vectors")
+    parser.add_argument("--encoder", default="auto", help="for pretrained word vectors, or none")
     parser.add_argument("--design", action="store_true", help="judge on a tenth of the training file")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from lnt.data.classes import UNLABELED, Classes
 from lnt.data.columns import cells
+from lnt.data.columns.scripts import UNSPACED
 from lnt.data.experiment_data import ExperimentData
 from lnt.data.pretrained.sources import check_encoder
 from lnt.data.rows import read_rows
@@ -21,6 +22,7 @@ from lnt.errors import InputError, located
 from lnt.spec.data import SENTENCE, LabelChecks, Profile, TaggingData, by_position
 
 _FEWEST_SENTENCES = 4
+_SAMPLE_SENTENCES = 250
 _USUAL_REPEATS = 0.02
 """Any text repeats a few short sentences. Past this share of the test words, they count as a leak."""
 
@@ -105,6 +107,14 @@ class Corpus(ExperimentData):
     @property
     def units(self) -> NDArray[np.int64]:
         return self.sentences
+
+    def sample_texts(self) -> pl.Series:
+        """Some training sentences as they would be written, with no spaces in a script that has none."""
+        rows = first_sentences(self.first_split.labeled, self.sentences, _SAMPLE_SENTENCES)
+        words = self.frame[word_column(self.schema)].gather(rows).cast(pl.String)
+        frame = pl.DataFrame({"word": words, SENTENCE: self.sentences[rows]})
+        texts = frame.group_by(SENTENCE, maintain_order=True).agg(pl.col("word").str.join(" "))["word"]
+        return texts.str.replace_all(f"([{UNSPACED}]) ", "$1")
 
 
 def load_corpus(

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from lnt.data.default_encoder import with_default_encoder
 from lnt.data.sentences import Corpus
 from lnt.data.splits import Rows, Trial
 from lnt.data.table import Table
@@ -41,7 +42,10 @@ class LogicLayer(Method[LogicFit]):
     def __init__(self, specs: Sequence[LogicLayerExperiment], tables: Mapping[str, Table]) -> None:
         (self._spec,) = specs
         self._setup = LogicSetup(self._spec, tables)
+        if self._setup.chooses_encoder:
+            self._setup.data = with_default_encoder(self._setup.data)
         self.data = data = self._setup.data
+        self.chosen = {"encoder": data.schema.encoder} if data.schema.encoder else {}
         classes = data.schema.classes.names
         self.task = (
             Tagging(data.tags, classes) if isinstance(data, Corpus) else Classification(classes, self._spec.metric)
@@ -115,6 +119,11 @@ class LogicLayer(Method[LogicFit]):
         if "shares" in self._spec.diagnostics:
             fields["shares"] = list(self._share_curve(evaluation))
         warnings = list(setup.checked.compiled.plan.warnings)
+        if setup.is_tagging and len(first.trial.unlabeled) and not self._trainer.self_trains(first.trial):
+            warnings.append(
+                f"The model did not train on the {len(first.trial.unlabeled):,} unlabeled words. That takes at least "
+                f"as many as the {len(first.trial.labeled):,} labeled ones."
+            )
         if unmeasured := len(rules) - len(effects):
             warnings.append(
                 f"The effect of {unmeasured} of the {len(rules)} rules was not measured, as each takes more training. "

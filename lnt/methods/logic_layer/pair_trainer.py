@@ -89,7 +89,7 @@ class PairTrainer:
 
     def _learner(self, trial: Trial, rho: Sequence[float] = ()) -> Learner:
         """An untrained learner. For self-training, another with the same rules is first trained to tag sentences."""
-        if not self._self_trains(trial):
+        if not self.self_trains(trial):
             return Learner(self._setup, trial, rho)
         data, teacher = self._setup.data, self._trained(Learner(self._setup, trial, rho))
         needed = teacher.settings.epochs * UNLABELED_PER_LABELED * len(self._setup.encoded.examples(trial.labeled))
@@ -97,14 +97,14 @@ class PairTrainer:
         labels[rows] = teacher.classes(self._setup.encoded.examples(rows))
         return Learner(self._setup, trial, rho, PseudoLabels(rows, labels))
 
-    def _self_trains(self, trial: Trial) -> bool:
+    def self_trains(self, trial: Trial) -> bool:
         """Half of the training steps then go to unlabeled sentences, so there must be enough of those."""
         return self._setup.is_tagging and len(trial.unlabeled) >= len(trial.labeled)
 
     def _steps(self, trial: Trial) -> int:
         settings = TrainingSettings.of(self._setup, trial)
         steps = settings.epochs * self._setup.encoded.examples(trial.labeled).batches(settings.batch_size)
-        return 3 * steps if self._self_trains(trial) else steps
+        return 3 * steps if self.self_trains(trial) else steps
 
     def _trained(self, learner: Learner) -> Learner:
         for _ in range(learner.settings.epochs):

@@ -57,6 +57,11 @@ class LogicSetup:
         return self.encoded.sentences is not None
 
     @property
+    def chooses_encoder(self) -> bool:
+        """Whether training should look for pretrained word vectors. A check of the rules downloads none."""
+        return isinstance(self.spec.data, TaggingData) and self.spec.data.encoder == "auto"
+
+    @property
     def fold_policy(self) -> FoldPolicy:
         """A table's networks are cheap enough for every seed to run every fold, and a tagger's are not."""
         if self.is_tagging:
