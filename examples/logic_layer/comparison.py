@@ -78,27 +78,40 @@ class Task:
         return model, self.fit(model, seed)
 
     def compare(self, seeds: int, groups: Mapping[str, Collection[str]]) -> None:
-        """Chooses rho on the validation rows, and then tests each group of rules alone, and all of them together."""
-        chosen = self.build()
+        """Tests each group of rules alone, and all of them together.
+
+        Each gets a search of its own on the validation rows, since a rho that suits a rule among others may not suit
+        it alone.
+        """
+        names = list(self.build().rho)
 
         # One run's score varies as much with its seed as with rho, so each row's score is a mean over several.
-        def validated(trial: Constrained) -> Tensor:
-            return torch.stack([self.trained(trial.rho, seed)[1] for seed in SEARCH_SEEDS]).mean(dim=0)
-
-        chosen.choose_rho(validated, CANDIDATES)
-        print("rho:", ", ".join(f"{name} {value:g}" for name, value in chosen.rho.items()))
+        @cache
+        def validated(rho: tuple[float, ...]) -> Tensor:
+            strengths = dict(zip(names, rho, strict=True))
+            return torch.stack([self.trained(strengths, seed)[1] for seed in SEARCH_SEEDS]).mean(dim=0)
 
         @cache
-        def tested(rho: tuple[float, ...], seed: int) -> float:
-            model, _ = self.trained(dict(zip(chosen.rho, rho, strict=True)), seed)
-            return self.score_rows(model, self.test).mean().item()
+        def tested(rho: tuple[float, ...]) -> Tensor:
+            strengths = dict(zip(names, rho, strict=True))
+            models = (self.trained(strengths, seed)[0] for seed in range(1, seeds + 1))
+            return torch.stack([self.score_rows(model, self.test).mean() for model in models])
 
-        def scores(names: Collection[str]) -> Tensor:
-            rho = tuple(value * (name in names) for name, value in chosen.rho.items())
-            return torch.tensor([tested(rho, seed) for seed in range(1, seeds + 1)])
+        def chosen(group: Collection[str]) -> tuple[float, ...]:
+            def of_group(model: Constrained) -> tuple[float, ...]:
+                return tuple(rho * (name in group) for name, rho in model.rho.items())
 
-        print(f"no rules: {scores([]).mean():.1f}", flush=True)
-        for title, names in {**groups, "all rules": chosen.rho}.items():
-            gains = scores(names) - scores([])
-            error = gains.std() / seeds**0.5
-            print(f"{title}: {scores(names).mean():.1f}, a gain of {gains.mean():.1f} ± {error:.1f}", flush=True)
+            model = self.build()
+            model.choose_rho(lambda trial: validated(of_group(trial)), CANDIDATES)
+            return of_group(model)
+
+        without = tested((0.0,) * len(names))
+        print(f"no rules: {without.mean():.1f}", flush=True)
+        for title, group in {**groups, "all rules": names}.items():
+            gains = tested(rho := chosen(group)) - without
+            print(
+                f"{title}: {tested(rho).mean():.1f}, a gain of {gains.mean():.1f} ± {gains.std() / seeds**0.5:.1f},",
+                "with rho",
+                ", ".join(f"{name} {value:g}" for name, value in zip(names, rho, strict=True) if name in group),
+                flush=True,
+            )
