@@ -20,7 +20,9 @@ _JSON_TYPES = frozenset({str, int, float, bool, NoneType})
 
 
 def row_bodies(rows: Any, most_rows: int) -> tuple[str, Iterator[bytes]]:
-    """The media type and the bodies for a frame or a list of rows."""
+    """The media type and the bodies for a frame or a list of rows. A row that is a string is a tagger's sentence."""
+    if isinstance(rows, list | tuple) and all(isinstance(row, str) for row in rows):
+        rows = [{"text": row} for row in rows]
     if isinstance(rows, list | tuple) and all(isinstance(row, Mapping) for row in rows):
         return JSON, _halved_to_fit(list(map(_plain_row, rows)), lambda part: to_json({"rows": part}), most_rows)
     frame = _as_frame(rows)

@@ -1,9 +1,9 @@
 """Reading the sentences that a trained tagger is asked to tag, from a file, a frame or lists."""
 
+import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -43,12 +43,16 @@ def read_words(
 
     Words make one sentence until the column `sentence`, if there is one, changes its value.
     """
-    if isinstance(rows, str | PathLike):
+    if isinstance(rows, str) and " " in rows and not os.path.lexists(rows):
+        raise InputError(f"there is no file {rows[:80]!r}; to tag one sentence, put it in a list, as in [text]")
+    if isinstance(rows, str | os.PathLike):
         rows = table_from_path(Path(rows), profiled=False).to_predict(types)
     if isinstance(rows, list | tuple) and not rows:
         rows = dict.fromkeys(types, ())
-    if are_texts := isinstance(rows, _LISTS) and all(isinstance(row, str) for row in rows):
+    if are_texts := isinstance(rows, _LISTS) and all(isinstance(row, str | None) for row in rows):
         rows = {TEXT: rows}
+    elif isinstance(rows, list) and types.keys() == {word_column} and all(isinstance(row, list) for row in rows):
+        rows = {word_column: rows}
     columns = _named(by_column(rows), types, file_columns, label)
     if from_text := are_texts or (TEXT in columns and word_column not in columns):
         columns = {word_column: _split_sentences(columns[TEXT], types.keys() - {word_column})}

@@ -38,9 +38,12 @@ def _require_field(path: str, known: list[str]) -> None:
     """Refuse an unknown path here, since validation could not suggest a fix for one such as `training.epochs`."""
     steps = path.split(".")
     is_group = any(field.startswith(f"{steps[0]}.") for field in known)
-    if ".".join(steps[: 2 if is_group else 1]) not in known:
+    if (start := ".".join(steps[: 2 if is_group else 1])) not in known:
         elsewhere = [field for field in known if field.rpartition(".")[2] == steps[-1]]
-        raise InputError(unknown("path", path, elsewhere or known), (path,))
+        message = unknown("path", path, elsewhere or known)
+        if kinds := [repr(kind) for kind, model in _KINDS.items() if start in paths(model)]:
+            message += f" (to use {start!r}, set kind to {' or '.join(kinds)})"
+        raise InputError(message, (path,))
 
 
 def _replaced(whole: Any, steps: list[str], value: Any) -> Any:

@@ -37,6 +37,8 @@ def test_every_way_to_predict_reproduces_a_seeds_own_figure(service, spec, tmp_p
     with lnt.Client(str(service.base_url)) as client:
         assert [answer["label"] for answer in client.predict(id, file, seed=5)] == tags
         assert [tag for answer in client.predict(id, sentences, seed=5) for tag in answer["label"]] == tags
+        with pytest.raises(lnt.InputError, match="plain text has only words"):
+            client.predict(id, ["The fox ran."])
         client.download(id, tmp_path / "model.zip", seed=5)
     printed = run_lnt("predict", tmp_path / "model.zip", file).stdout
     assert [row["label"] for row in csv.DictReader(io.StringIO(printed))] == tags

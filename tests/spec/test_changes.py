@@ -57,5 +57,10 @@ def test_a_misplaced_field_is_refused_with_its_path_in_that_kind(kind, path, mea
         change({}, {path: 1, "kind": kind})
 
 
+def test_a_field_of_another_kind_is_refused_with_that_kind():
+    with pytest.raises(InputError, match="set kind to 'logic_layer'"):
+        change({}, {"data.columns": ["word", "label"]})
+
+
 def test_a_path_may_go_on_into_a_mapping():
     assert change({}, {"data.types.zip": "category"}) == {"data": {"types": {"zip": "category"}}}

@@ -81,10 +81,16 @@ def words_of(frame: pl.DataFrame) -> pl.Series:
 
 
 def _numbers_the_words(frame: pl.DataFrame, name: str) -> bool:
-    """CoNLL-U also has ranges such as `1-2` among its numbers, and those are skipped."""
-    numbers = frame.select(SENTENCE, pl.col(name).cast(pl.Int64, strict=False)).drop_nulls()
-    counts_up = (pl.col(name).diff() == 1).filter(pl.col(SENTENCE).diff() == 0)
-    return len(numbers) > len(frame) / 2 and bool(numbers.select(counts_up.mean() > 0.9).item())
+    """Whether the column rises through each sentence, as `3`, `7-3`, `s7_3` and offsets in characters do.
+
+    CoNLL-U has ranges such as `1-2` among its numbers, so whole numbers are also tried by themselves.
+    """
+    rises = (pl.col(name).diff() > 0).filter(pl.col(SENTENCE).diff() == 0)
+    for digits in (pl.col(name), pl.col(name).str.extract(r"([0-9]+)$")):
+        numbers = frame.select(SENTENCE, digits.cast(pl.Int64, strict=False)).drop_nulls()
+        if len(numbers) > len(frame) / 2 and numbers.select(rises.mean() > 0.9).item():
+            return True
+    return False
 
 
 def _words(lines: pl.DataFrame) -> tuple[pl.DataFrame, int]:

@@ -6,6 +6,7 @@ import regex  # type: ignore[import-untyped]
 from lnt.data.columns.scripts import UNSPACED
 
 _LETTER = rf"[\w--[{UNSPACED}]]"
+_APOSTROPHE, _ENDING = r"['\u2019]", r"(?i:s|re|ve|ll|d|m)\b"
 _TOKEN = regex.compile(
     "|".join([
         r"(?:https?://|www\.)\S*[\w/]",
@@ -13,9 +14,9 @@ _TOKEN = regex.compile(
         r"(?:[\p{Latin}\p{Cyrillic}]\.){2,}",
         r"(?:Mr|Mrs|Ms|Dr|Prof|St|Jr|Sr|Inc|Corp|Co|Ltd|vs|(?!I)\p{Lu})\.(?=\s|,)",
         r"\d+(?:[.,:/]\d+)+",
-        rf"{_LETTER}+?(?=(?i:n['\u2019]t)\b)",
-        r"(?i:n['\u2019]t|(?<=[\w.])['\u2019](?:s|re|ve|ll|d|m))\b",
-        rf"[#@]?{_LETTER}+(?:[-&]{_LETTER}+)*",
+        rf"{_LETTER}+?(?=(?i:n{_APOSTROPHE}t)\b)",
+        rf"(?i:n{_APOSTROPHE}t)\b|(?<=[\w.]){_APOSTROPHE}{_ENDING}",
+        rf"[#@]?{_LETTER}+(?:(?:[-&]|{_APOSTROPHE}(?!{_ENDING})){_LETTER}+)*",
         r"\.{2,}|-{2,}",
         r"(?=\S)\X",
     ]),

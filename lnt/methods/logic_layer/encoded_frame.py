@@ -49,7 +49,7 @@ class EncodedFrame:
         if rules.plan.transitions and sentences is not None:
             conditions = dict(zip(rules.plan.graph.conditions, self._conditions.T, strict=True))
             self._transitions = tabulate(rules.plan.transitions, conditions, sentences, self._classes)
-            self._tables = torch.as_tensor(self._transitions.broken, device=self.device).float()
+            self._tables = torch.as_tensor(self._transitions.broken, device=self.device).double()
 
     def examples(self, rows: Rows) -> Examples:
         return Examples(rows, self.sentences, self.device)
@@ -81,7 +81,7 @@ class EncodedFrame:
         if not self._decodes(rho):
             return logits.log_softmax(dim=1)
         found = self._for_each_row(examples, lambda batch: self._chain(batch, logits[batch.indices], rho).marginals())
-        return found.clamp(torch.finfo(found.dtype).tiny, 1).log()
+        return found.to(logits).clamp(torch.finfo(logits.dtype).tiny, 1).log()
 
     def losses(self, examples: Examples, logits: Tensor, labels: NDArray[np.int64], rho: Tensor) -> Iterator[Tensor]:
         """For each batch, the negative log-likelihood of its labels if the rules are added to these logits."""
@@ -98,7 +98,8 @@ class EncodedFrame:
     def _chain(self, batch: Batch, logits: Tensor, rho: Tensor) -> Chain:
         assert self._transitions
         penalties = batch.take(self._transitions.applies) * rho[self._transitions.rules]
-        return Chain(logits, batch.mask, self._tables, penalties)
+        # Hard rules add thousands to a sentence's score, and 32 bits would then round away the network's logits.
+        return Chain(logits.double(), batch.mask, self._tables, penalties.double())
 
     def _batches(self, examples: Examples) -> Iterator[Batch]:
         rows = _PAIRS_AT_ONCE // self._classes**2 if self._transitions else ROWS_AT_ONCE

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
 from lnt.methods.logic_layer.word_vectors import WordVectors
+from lnt.rules.columns.terms import LOOKALIKES
 
 Aspect = Literal["value", "lower", "shape", "first_3", "last_1", "last_2", "last_3"]
 
@@ -53,17 +54,21 @@ class Lexicon(BaseModel):
 
     listings: list[Vocabulary] = Field(min_length=1)
     vectors: WordVectors | None = None
+    unites_lookalikes: bool = False
+    """Whether a curly apostrophe is read as a straight one, for example. Older models tell them apart."""
 
     @classmethod
     def fit(cls, frame: pl.DataFrame, columns: Sequence[str], words: str, encoder: str | None) -> Self:
         read: list[tuple[str, Aspect]] = [(words, aspect) for aspect in _ASPECTS if aspect != "value"]
         read += [(name, "value") for name in columns if name != words]
+        frame = _without_lookalikes(frame, words)
         return cls(
             listings=[
                 Vocabulary(column=name, aspect=aspect, entries=_most_frequent(_aspect(frame[name], aspect)))
                 for name, aspect in read
             ],
             vectors=WordVectors.fit(frame[words], encoder) if encoder else None,
+            unites_lookalikes=True,
         )
 
     @property
@@ -79,11 +84,19 @@ class Lexicon(BaseModel):
     def width(self) -> int:
         return 1 + sum(len(listing.entries) for listing in self.listings)
 
+    def normalized(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """The frame with its words spelled as the vocabularies and the vectors expect them."""
+        return _without_lookalikes(frame, self.words) if self.unites_lookalikes else frame
+
     def encode(self, frame: pl.DataFrame) -> NDArray[np.int32]:
         """Shape (words, listings)."""
         offsets = np.cumsum([1, *(len(listing.entries) for listing in self.listings[:-1])]).tolist()
         ids = [listing.encode(frame, offset) for listing, offset in zip(self.listings, offsets, strict=True)]
         return np.stack(ids, axis=1)
+
+
+def _without_lookalikes(frame: pl.DataFrame, words: str) -> pl.DataFrame:
+    return frame.with_columns(frame[words].cast(pl.String).str.replace_many(LOOKALIKES))
 
 
 def _aspect(column: pl.Series, aspect: Aspect) -> pl.Series:

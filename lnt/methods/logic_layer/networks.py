@@ -125,6 +125,7 @@ def network_inputs(
     """What the encoder's network takes as its first argument."""
     if isinstance(encoder, Featurizer):
         return Features(encoder.encode(frame), device)
+    frame = encoder.normalized(frame)
     no_vectors = np.empty((1, 0), np.float32), np.zeros(frame.height, np.int64)
     vectors = encoder.vectors.look_up(frame[encoder.words]) if encoder.vectors else no_vectors
     return WordInputs(encoder.encode(frame), rule_features, *vectors)

@@ -12,6 +12,7 @@ from lnt.data.files.plain_text import split_words
 from lnt.data.schema import Schema
 from lnt.errors import InputError, unknown
 from lnt.rules.columns.patterns import Patterns
+from lnt.rules.columns.terms import LOOKALIKES
 from lnt.spec.data import SENTENCE, ColumnProfile
 from lnt.spec.logic_layer import WordPredicate
 
@@ -68,6 +69,7 @@ def _evaluate(predicate: WordPredicate, words: pl.Series, sentences: NDArray[np.
     # A file may split `Macy's` into two words or leave it as one, so a term is looked for in both forms.
     written = [normalize("NFC", term) for term in predicate.terms]
     terms = pl.Series([" ".join(split(term)) for term in written for split in (str.split, split_words)])
+    terms, words = terms.str.replace_many(LOOKALIKES), words.str.replace_many(LOOKALIKES)
     if not predicate.match_case:
         terms, words = terms.str.to_uppercase(), words.str.to_uppercase()
     inside, starts = np.zeros((2, len(words)), bool)

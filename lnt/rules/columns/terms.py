@@ -20,7 +20,7 @@ from lnt.rules.columns.expressions import ColumnCompiler
 _NOT_IN_WORDS = f"[{UNSPACED}ー]"
 _WORD = rf"[[\p{{L}}\p{{N}}_]--{_NOT_IN_WORDS}][\w--{_NOT_IN_WORDS}]*"
 _MARKED_WORD = "\x02${0}\x03"
-_LOOKALIKES = {"\u2019": "'", "\u2010": "-", "\u2011": "-"}
+LOOKALIKES = {"\u2019": "'", "\u2010": "-", "\u2011": "-"}
 
 
 def compile_terms(terms: Sequence[str], column: str | None, match_case: bool, compiler: ColumnCompiler) -> pl.Expr:
@@ -58,6 +58,4 @@ def _marked(text: pl.Expr, match_case: bool) -> pl.Expr:
     # Upper case unites more spellings than lower case does, such as "Straße" and "STRASSE".
     if not match_case:
         text = text.str.to_uppercase().str.replace_all("İ", "I", literal=True)
-    return (
-        text.str.replace_many(_LOOKALIKES).str.replace_all(r"\s{2,}|[^\S ]", " ").str.replace_all(_WORD, _MARKED_WORD)
-    )
+    return text.str.replace_many(LOOKALIKES).str.replace_all(r"\s{2,}|[^\S ]", " ").str.replace_all(_WORD, _MARKED_WORD)

@@ -12,6 +12,7 @@ from lnt.data.schema import Schema
 from lnt.methods.logic_layer.encoded_frame import EncodedFrame
 from lnt.methods.logic_layer.layer_rules import LayerRules
 from lnt.rules.logic.network import LogicNetwork
+from lnt.spec.logic_layer import HARD_RHO
 
 SCHEMA = Schema("label", Classes(["O", "B", "I"]), {"word": "category"}, ["word"])
 NEIGHBOURS = [
@@ -60,3 +61,12 @@ def test_tags_probabilities_and_likelihood_equal_those_of_a_full_search(rho):
     assert frame.classes(examples, logits, rho).tolist() == best != logits.argmax(dim=1).tolist()
     torch.testing.assert_close(frame.log_probs(examples, logits, rho).exp(), torch.cat(marginals))
     assert sum(frame.losses(examples, logits, np.full(10, 2), rho)).item() == pytest.approx(loss, rel=1e-5)
+
+
+def test_hard_rules_on_a_long_sentence_do_not_round_away_the_network():
+    """Only the last rule on neighbours is on, so each earlier word's tag is independent of the others."""
+    frame, examples = encoded(["a" * 500])
+    logits = torch.randn(500, 3, generator=torch.Generator().manual_seed(2)) + HARD_RHO
+    rho = torch.tensor([0, 0, 0, 0, HARD_RHO])
+    torch.testing.assert_close(frame.log_probs(examples, logits, rho).exp()[:-2], logits.softmax(dim=1)[:-2])
+    assert frame.classes(examples, logits, rho)[:-2].tolist() == logits.argmax(dim=1)[:-2].tolist()

@@ -52,6 +52,7 @@ def changed(spec, **data):
         "Mr. Lee does n't sell U.S. bonds at $ 1,000.50 ( yet ) .",
         "See https://a.org/x?y=1 , or ask jo.e@a.org ... #tbt",
         "It 's a well-known AT&T plan !",
+        "O'Neil 's team ca n't start at two o'clock .",
         "我 在 Beijing 。",
     ],
 )
@@ -63,7 +64,7 @@ def test_plain_text_is_split_as_treebanks_split_it(words):
 
 
 def test_terms_match_whole_phrases_within_a_sentence_and_patterns_whole_words():
-    frame = pl.DataFrame({"word": ["NEW", "york", "Macy", "'s", "A1", "a1", "A1b", "new", "york"]})
+    frame = pl.DataFrame({"word": ["NEW", "york", "Macy", "\u2019s", "A1", "a1", "A1b", "new", "york"]})
     predicates = {
         "name": WordPredicate(terms=["New York", "macy's"], column="word"),
         "code": WordPredicate(pattern=r"[A-Z]\d|x", column="word", match_case=True),
@@ -86,6 +87,9 @@ def test_a_word_list_tags_unseen_names_in_plain_text(spec, tmp_path):
     tags = [["O", "O", "B-LOC", "O"], [], ["O", "O", "B-PER", "O"]]
     assert tagger.predict(texts) == tagger.predict(pl.DataFrame({"text": texts})) == tags
     assert tagger.predictions([{"text": texts[0]}])[0]["words"] == ["We", "saw", "Finu", "0"]
+    assert tagger.predict([text.split() for text in texts]) == tagger.predict([texts[0], None, texts[2]]) == tags
+    with pytest.raises(InputError, match="put it in a list"):
+        tagger.predict(texts[0])
     (tmp_path / "new.sentences").write_text("\n".join(texts))
     assert tagger.predict(tmp_path / "new.sentences") == tags[0] + tags[2]
 
@@ -138,12 +142,52 @@ def test_a_hard_rule_holds_against_the_labels_and_an_unbroken_automatic_one_beco
     assert result.metrics.baseline_violations > 0 == result.metrics.model_violations
 
 
-def test_pretrained_vectors_tag_unseen_words_and_travel_in_the_model(spec, tiny_encoder, tmp_path, monkeypatch):
+def test_the_default_vectors_tag_unseen_words_and_travel_in_the_model(spec, tiny_encoder, tmp_path, monkeypatch):
     (file := tmp_path / "food.conll").write_text(visits({"B-LOC": FOODS[:4], "B-PER": ANIMALS[:4]}, 16))
-    lnt.run(changed(spec, dataset=file, encoder=tiny_encoder.name) | {"rules": []}).model.save(tmp_path / "model.zip")
+    result = lnt.run(changed(spec, dataset=file) | {"rules": []})
+    assert result.chosen[0]["encoder"] == tiny_encoder.name
+    result.model.save(tmp_path / "model.zip")
     monkeypatch.setenv("LNT_ENCODERS", "none")
     tags = lnt.load(tmp_path / "model.zip").predict([f"we saw {word} 0" for word in FOODS[4:] + ANIMALS[4:]])
     assert [sentence[2] for sentence in tags] == ["B-LOC", "B-LOC", "B-PER", "B-PER"]
+
+
+@pytest.mark.parametrize(
+    ("encoder", "is_missing", "reason"),
+    [("auto", False, "knows their language"), ("auto", True, "cannot load the encoder"), (None, True, None)],
+)
+def test_a_tagger_without_the_default_vectors_says_why(spec, tiny_encoder, monkeypatch, encoder, is_missing, reason):
+    if is_missing:
+        monkeypatch.setenv("LNT_ENCODERS", f"{tiny_encoder.name}-moved")
+    result = lnt.run(changed(spec, encoder=encoder) | {"rules": [], "hyperparameters": {"epochs": 1}})
+    assert "encoder" not in result.chosen[0]
+    notices = [warning for warning in result.metrics.warnings if "by their spelling alone" in warning]
+    assert [reason in notice for notice in notices] == [True] * bool(reason)
+
+
+def test_unlabeled_sentences_that_are_too_few_to_train_on_are_reported(spec, tmp_path):
+    (file := tmp_path / "few.sentences").write_text("we saw Finu")
+    result = lnt.run(changed(spec, unlabeled=file) | {"rules": [], "hyperparameters": {"epochs": 1}})
+    assert any("did not train on the 3 unlabeled words" in warning for warning in result.metrics.warnings)
+
+
+def test_the_network_reads_a_curly_apostrophe_as_a_straight_one(spec, tmp_path):
+    (file := tmp_path / "short.conll").write_text(visits({"B-LOC": ["n't"], "B-PER": ["nit"]}, 8))
+    tagger = lnt.run(changed(spec, dataset=file) | {"rules": [], "hyperparameters": {"epochs": 2}}).model
+    straight, curly = (tagger.predict_proba([f"we don{mark}t"]) for mark in "'\u2019")
+    np.testing.assert_array_equal(straight, curly)
+
+
+@pytest.mark.parametrize("number", ["{at}", "{sentence}-{at}", "s{sentence}_{at}", "{start}", "{start}-{end}"])
+def test_any_numbering_of_the_tokens_is_an_identifier(number):
+    places = [(sentence, at, 50 * sentence + 3 * at) for sentence in range(4) for at in range(1, 4)]
+    lines = (
+        number.format(sentence=sentence, at=at, start=start, end=start + 2) + f" a{at % 2} O\n" + "\n" * (at == 3)
+        for sentence, at, start in places
+    )
+    table = table_from_file("".join(lines).encode(), "numbered.conll")
+    assert [table.profile.columns[f"column_{at}"].identifier for at in (1, 2)] == [True, False]
+    assert words_of(table.frame)[:2].to_list() == ["a1", "a0"]
 
 
 def test_a_column_that_numbers_the_tokens_is_not_taken_for_the_words(spec, tmp_path):
