@@ -21,7 +21,7 @@ WATCH_SECONDS = 20
 
 def cpu_seconds(server: psutil.Process) -> float:
     """Of a server with its children, living and dead."""
-    return sum(sum(process.cpu_times()[:4]) for process in (server, *server.children()))
+    return sum(sum(process.cpu_times()[:4]) for process in (server, *server.children(recursive=True)))
 
 
 @contextmanager

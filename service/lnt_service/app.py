@@ -33,6 +33,7 @@ from lnt_service.api.body_limit import BodyLimit
 from lnt_service.api.dependencies import Services
 from lnt_service.api.disk_reserve import UseDiskReserve
 from lnt_service.api.errors import error_responses, handle_errors
+from lnt_service.fork_server import ForkServer
 from lnt_service.housekeeping import Housekeeping
 from lnt_service.plot_cache import PlotCache
 from lnt_service.prediction_pools import PredictionPools
@@ -49,7 +50,9 @@ class _App(FastAPI):
         return describe_access(super().openapi())
 
 
-def create_app(settings: Settings, workers: int, exposed: bool = False) -> FastAPI:
+def create_app(
+    settings: Settings, workers: int, exposed: bool = False, fork_server: ForkServer | None = None
+) -> FastAPI:
     """Create an application that starts this many local workers, and stops them when it shuts down.
 
     `exposed` means that other machines can reach it, so it requires a token even if none has been created yet.
@@ -72,10 +75,10 @@ def create_app(settings: Settings, workers: int, exposed: bool = False) -> FastA
         with (
             closing(store.database),
             # The memory limit leaves room for the tables that rule checks cache, and for a medium-sized upload.
-            ProcessPool(3, max_bytes=1 << 30) as pool,
-            PredictionPools(store) as prediction_pools,
-            ProcessPool(1) as plot_pool,
-            ProcessPool(1) as labeling_pool,
+            ProcessPool(3, max_bytes=1 << 30, fork_server=fork_server, name="general") as pool,
+            PredictionPools(store, fork_server) as prediction_pools,
+            ProcessPool(1, fork_server=fork_server, name="plots") as plot_pool,
+            ProcessPool(1, fork_server=fork_server, name="labeling") as labeling_pool,
             LeaseReaper(store.database),
             Housekeeping(store),
             ExitStack() as running,

@@ -21,13 +21,13 @@ from lnt.errors import LntError
 LENGTH = struct.Struct("!Q")
 
 
-def main() -> None:
+def main(calls: int) -> None:
     # A service manager may signal every process at once, and the API first finishes its requests.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     threading.Thread(target=_exit_with_api, daemon=True).start()
     # Rows and predictions are many small objects, and by default every 700 new objects start a garbage collection.
     gc.set_threshold(50_000)
-    with socket.socket(fileno=int(sys.argv[1])) as api, api.makefile("rwb") as stream:
+    with socket.socket(fileno=calls) as api, api.makefile("rwb") as stream:
         while header := stream.read(LENGTH.size):
             call = stream.read(*LENGTH.unpack(header))
             os.write(sys.stdin.fileno(), b".")
@@ -55,4 +55,4 @@ def _outcome(call: bytes) -> bytes:
 
 
 if __name__ == "__main__":
-    main()
+    main(int(sys.argv[1]))

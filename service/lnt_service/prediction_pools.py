@@ -8,6 +8,7 @@ from typing import TypeVar
 from lnt.cores import usable_cores
 from lnt.store import Store
 from lnt_service import predictions, row_counts
+from lnt_service.fork_server import ForkServer
 from lnt_service.process_pool import KilledError, ProcessPool
 from lnt_worker.thread_limits import thread_limits
 
@@ -22,14 +23,15 @@ _MEDIUM_ROWS, _MEDIUM_BYTES = 2_000, 2 << 20
 class PredictionPools(ExitStack):
     """Small requests have a process for each core. Larger ones have processes of their own, with a lower priority."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, fork_server: ForkServer | None) -> None:
         super().__init__()
         self._store = store
         size = min(usable_cores(), _MOST_PROCESSES)
-        self._small = self.enter_context(ProcessPool(size, warm_up=predictions.warm_up, environment=thread_limits(1)))
+        pool = partial(ProcessPool, warm_up=predictions.warm_up, fork_server=fork_server)
+        self._small = self.enter_context(pool(size, environment=thread_limits(1), name="small"))
         # BLAS gains nothing from threads on such small layers, and its idle threads keep their cores busy.
         self.large = self.enter_context(
-            ProcessPool(size + 1, 2 << 30, predictions.warm_up, {"OPENBLAS_NUM_THREADS": "1"}, niceness=3)
+            pool(size + 1, 2 << 30, environment={"OPENBLAS_NUM_THREADS": "1"}, niceness=3, name="large")
         )
 
     async def run(self, predict: Callable[[], bytes], body: bytes, media_type: str) -> bytes:

@@ -18,6 +18,7 @@ import psutil
 
 from lnt.errors import InputError, UnavailableError
 from lnt_service import pool_process
+from lnt_service.fork_server import ForkServer
 from lnt_service.pool_process import LENGTH
 
 P = ParamSpec("P")
@@ -36,7 +37,8 @@ class ProcessPool:
 
     A new process first calls `warm_up`, and meanwhile calls go to the others. Python seldom returns memory to the
     system, so a process that a call leaves above `max_bytes` is replaced too. `environment` has defaults for the
-    processes' environment variables, and a positive `niceness` lowers their priority.
+    processes' environment variables, and a positive `niceness` lowers their priority. With a `fork_server` the
+    processes are forked, and the system lists them under `name`.
     """
 
     def __init__(
@@ -46,9 +48,11 @@ class ProcessPool:
         warm_up: Callable[[], object] = int,
         environment: Mapping[str, str] | None = None,
         niceness: int = 0,
+        fork_server: ForkServer | None = None,
+        name: str = "pool",
     ) -> None:
         self._max_bytes, self._warm_up = max_bytes, warm_up
-        self._processes = [_Process(environment or {}, niceness) for _ in range(size)]
+        self._processes = [_Process(environment or {}, niceness, fork_server, name) for _ in range(size)]
         self._stopped = list(self._processes)
         # The process that was used last is used next, because its caches are the most likely to be warm.
         self._idle: asyncio.LifoQueue[_Process] = asyncio.LifoQueue()
@@ -129,9 +133,12 @@ class ProcessPool:
 
 
 class _Process:
-    def __init__(self, environment: Mapping[str, str], niceness: int) -> None:
+    def __init__(
+        self, environment: Mapping[str, str], niceness: int, fork_server: ForkServer | None, name: str
+    ) -> None:
+        self._fork_server, self._name = fork_server, name
         self._environment, self._niceness = environment, niceness
-        self._child: psutil.Popen | None = None
+        self._child: psutil.Process | None = None
         self._sockets = ExitStack()
 
     @property
@@ -181,14 +188,16 @@ class _Process:
         with its_calls, its_input:
             self._reader, self._writer = await asyncio.open_connection(sock=calls, limit=1 << 20)
             self._sockets.callback(self._writer.transport.abort)
-            # -P keeps the current folder off the import path. In a process group of its own, it gets no Ctrl-C.
-            self._child = psutil.Popen(
-                [sys.executable, "-P", "-m", pool_process.__name__, str(its_calls.fileno())],
-                stdin=its_input.fileno(),
-                pass_fds=[its_calls.fileno()],
-                env={**self._environment, **os.environ},
-                process_group=0,
-            )
+            if not (self._fork_server and self._fork_server.fork(self._name, self._environment, its_calls, its_input)):
+                # -P keeps the current folder off the import path. In a process group of its own, it gets no Ctrl-C.
+                self._child = psutil.Popen(
+                    [sys.executable, "-P", "-m", pool_process.__name__, str(its_calls.fileno())],
+                    stdin=its_input.fileno(),
+                    pass_fds=[its_calls.fileno()],
+                    env={**self._environment, **os.environ},
+                    process_group=0,
+                )
+        self._child = self._child or psutil.Process(*LENGTH.unpack(await self._reader.readexactly(LENGTH.size)))
         self._child.nice(min(self._child.nice() + self._niceness, 19))
 
     def memory(self) -> int:
@@ -200,6 +209,7 @@ class _Process:
         if self._child:
             with suppress(psutil.NoSuchProcess):
                 self._child.kill()
-            self._child.wait()
+            if isinstance(self._child, psutil.Popen):  # The fork server waits for its own children.
+                self._child.wait()
             self._child = None
         self._sockets.close()

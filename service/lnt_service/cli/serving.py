@@ -1,6 +1,7 @@
 """Commands that run the service and its workers."""
 
 import os
+import sys
 from typing import Annotated
 
 import typer
@@ -26,6 +27,10 @@ def serve(
     ] = None,
 ) -> None:
     """Start the service."""
+    from lnt_service.fork_server import ForkServer
+
+    fork_server = ForkServer() if sys.platform == "linux" else None
+
     import uvicorn
 
     from lnt_service.api.origins import is_loopback
@@ -35,7 +40,7 @@ def serve(
     if workers is None:
         workers = 0 if settings.redis_url else min(os.cpu_count() or 1, _MAX_DEFAULT_WORKERS)
     exposed = not is_loopback(host)
-    app = create_app(settings, workers, exposed)
+    app = create_app(settings, workers, exposed, fork_server)
     if exposed:
         _show_first_token()
     uvicorn.run(app, host=host, port=port, log_config=None, access_log=False, timeout_graceful_shutdown=2)
