@@ -1,18 +1,22 @@
 import gc
 import os
 import shutil
+import sys
 import tempfile
 from collections import Counter
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import pytest
 import torch
 from hypothesis import settings
 
 import lnt
+from lnt_worker.thread_limits import thread_limits
+from tests import support
 from tests.encoders import TinyEncoder
+from tests.forking import CommandForker
 from tests.servers import PrivateS3, postgres_database, unique_name
-from tests.support import A_SECOND, Service, opened_store
+from tests.support import A_SECOND, Service, clean_environment, opened_store
 
 # No test downloads an encoder, and only those that list one use one.
 os.environ.update(LNT_ENCODERS="none", HF_HUB_OFFLINE="1", ORT_DISABLE_TELEMETRY="1")
@@ -39,11 +43,24 @@ def pytest_collection_modifyitems(items):
     gc.freeze()
 
 
+@pytest.fixture(scope="session", autouse=True)
+def fork_commands():
+    with closing(CommandForker(clean_environment() | thread_limits(1))) as forker:
+        support.forker = forker if sys.platform == "linux" else None
+        yield
+
+
 @pytest.fixture(scope="session")
-def service(tmp_path_factory):
-    """One service with one worker, for the tests that leave it in good order."""
-    with Service(tmp_path_factory.mktemp("home")) as running:
+def shared_service(tmp_path_factory):
+    with Service(tmp_path_factory.mktemp("home"), may_fork=False) as running:
         yield running
+
+
+@pytest.fixture(scope="module")
+def service(shared_service):
+    """A service with one idle worker. It holds whatever other files have stored, so look only at your own things."""
+    yield shared_service
+    shared_service.cancel_unfinished()
 
 
 @pytest.fixture(scope="session")

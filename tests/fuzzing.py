@@ -40,7 +40,8 @@ def fuzz(database_url, *arguments, sample=False):
             with subprocess.Popen([*command, "--suppress-health-check=all", *arguments], cwd=home) as fuzzer:
                 while fuzzer.poll() is None:
                     time.sleep(0.5)
-                    _cancel_unfinished(service)
+                    # A generated experiment may ask for days of training, and a generated request may wait for it.
+                    service.cancel_unfinished()
             after, paths = _statuses(service), service.get("/openapi.json").json()["paths"]
             operations = [f"{method.upper()} {path}" for path, methods in paths.items() for method in methods]
             return Findings(fuzzer.returncode == 0, {name: after[name] - before[name] for name in operations})
@@ -91,10 +92,3 @@ def _statuses(service):
             if sample.name == "lnt_http_request_seconds_count":
                 counts["{method} {route}".format(**sample.labels)][int(sample.labels["status"])] = int(sample.value)
     return counts
-
-
-def _cancel_unfinished(service):
-    """A generated experiment may ask for days of training, and a generated request may wait for it."""
-    for status in ("queued", "running"):
-        for item in service.get("/experiments", params={"status": status, "limit": 1_000}).json()["items"]:
-            service.post(f"/experiments/{item['id']}/cancel")

@@ -25,9 +25,12 @@ from lnt.spec.data import TableData
 from lnt.spec.rules import RULES
 from lnt.store import Store
 from lnt.store.migrations import migrate
+from lnt.store.tables import UNFINISHED
 
 ROOT = Path(__file__).parents[1]
 LNT = str(Path(sys.executable).with_name("lnt"))
+forker = None
+"""The tests set this to a `CommandForker`. The benchmarks do not, since they measure the real program."""
 
 QUICK = {"rules": "multi_good", "seeds": [0], "hyperparameters": {"teacher": "fixed", "epochs": 5}}
 A_SECOND = QUICK | {"hyperparameters": {"teacher": "fixed", "epochs": 500}}
@@ -114,18 +117,14 @@ def run_lnt(*arguments, **settings):
     return subprocess.run(command, env=clean_environment(**settings), capture_output=True, text=True, timeout=120)
 
 
-def launch(command, log=None, cwd=None, **settings):
+def launch(command, log=None, cwd=None, may_fork=True, **settings):
     """Start a command in a session of its own. Its output goes to the file `log`, if one is given."""
+    command, environment = list(map(str, command)), clean_environment(**settings)
     with log.open("a") if log else nullcontext() as output:
-        return psutil.Popen(
-            list(map(str, command)),
-            env=clean_environment(**settings),
-            cwd=cwd,
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-            start_new_session=True,
-        )
+        if forker and may_fork and command[0] == LNT:
+            return forker.launch(command, environment, cwd, output)
+        streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+        return psutil.Popen(command, env=environment, cwd=cwd, start_new_session=True, **streams)
 
 
 def stop(process):
@@ -175,11 +174,27 @@ class Service(httpx.Client):
     def family(self):
         return [self.process, *self.process.children(recursive=True)]
 
+    def pool(self, *names):
+        """The processes of these pools, on Linux."""
+        found = []
+        for process in self.family:
+            with suppress(psutil.NoSuchProcess):
+                found += [process] * (process.name().removeprefix("lnt ") in names and is_running(process))
+        return found
+
+    def cancel_unfinished(self):
+        for kind in ("experiments?status=queued&", "experiments?status=running&", "batches?"):
+            for item in self.get(f"/{kind}limit=1000").json()["items"]:
+                if item["status"] in UNFINISHED:
+                    self.post(f"/{kind.partition('?')[0]}/{item['id']}/cancel")
+
     @property
     def worker(self):
-        (worker,) = eventually(
-            lambda: [one for one in self.process.children() if "lnt_worker.local_worker" in one.cmdline()]
-        )
+        def is_worker(process):
+            with suppress(psutil.NoSuchProcess):
+                return "lnt_worker.local_worker" in process.cmdline()
+
+        (worker,) = eventually(lambda: list(filter(is_worker, self.process.children())))
         return worker
 
     def trainer(self):

@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from fastapi.testclient import TestClient
 
 from lnt import methods
 from lnt.errors import ConflictError
@@ -20,7 +19,6 @@ from lnt.experiment.runner import run_experiments
 from lnt.models.archive import Archive, Manifest
 from lnt.models.classifier import TableClassifier
 from lnt.models.loading import KINDS, read_model
-from lnt.settings import Settings
 from lnt.spec.audits import AuditRequest
 from lnt.spec.experiment import EXPERIMENT
 from lnt.store import datasets, experiments, jobs, tables
@@ -28,10 +26,9 @@ from lnt.store.backup import restore
 from lnt.store.dataset_files import read_tables
 from lnt.store.files import predictions_path
 from lnt_service import audits
-from lnt_service.app import create_app
 from tests.formats.write import CURRENT, TOKEN
 from tests.servers import postgres_database
-from tests.support import opened_store
+from tests.support import Service, opened_store
 
 FOLDERS = sorted(Path(__file__).parent.glob("schema-*"))
 
@@ -69,10 +66,9 @@ def settings(request, folder, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def api(settings):
-    """The application runs in this process, which has already paid for its imports."""
-    app = create_app(Settings.model_construct(**settings), workers=0)
-    with TestClient(app, "http://127.0.0.1", headers={"Authorization": f"Bearer {TOKEN}"}) as client:
-        yield client
+    with Service(workers=0, **settings) as service:
+        service.headers["Authorization"] = f"Bearer {TOKEN}"
+        yield service
 
 
 @pytest.fixture(scope="module")

@@ -49,7 +49,7 @@ def test_a_full_disk_gives_503_and_damages_nothing(service):
     assert (upload.status_code, "disk is full" in upload.text) == (503, True)
     blocked = service.submit(large_model)
     eventually(lambda: (record := service.record(blocked))["attempts"] and record["status"] == "queued")
-    limit_files(set(service.process.children()) - {service.worker}, 1 << 12)
+    limit_files(service.pool("general"), 1 << 12)
     submission = service.post("/experiments", json=QUICK)
     assert (submission.status_code, "disk is full" in submission.text) == (503, True)
 

@@ -41,7 +41,7 @@ def test_the_api_process_leaves_drawing_to_another(service, id):
 
     assert service.get(f"/experiments/{id}/plots/loss.svg").is_success
     assert not draws(service.process)
-    (painter,) = filter(draws, service.family)
+    (painter,) = filter(draws, service.pool("plots", "general", "small", "large", "labeling"))
     assert not any("torch" in library.path for library in painter.memory_maps())
 
 

@@ -21,6 +21,14 @@ def test_the_api_never_imports_torch(service):
     assert not any("libtorch" in region.path for region in service.process.memory_maps())
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has the fork server")
+def test_pool_processes_are_forked_before_any_library_has_started_a_thread(service):
+    (server,) = service.pool("fork server")
+    assert server.num_threads() == 1
+    assert not [region.path for region in server.memory_maps() if "numpy" in region.path or "polars" in region.path]
+    assert {process.ppid() for process in service.pool("general")} == {server.pid}
+
+
 def test_the_service_listens_on_loopback_alone(service):
     assert {socket.laddr.ip for socket in service.process.net_connections()} == {"127.0.0.1"}
 
@@ -31,6 +39,10 @@ def label(service, project, row):
 
 def test_kill_9_and_ctrl_c_lose_no_run_or_label_and_leave_no_process_behind(tmp_path, undisturbed_metrics):
     with Service(tmp_path, lease_seconds=2) as service:
+        # Without their fork server, the pools start new processes the slower way.
+        for process in (killed := service.pool("fork server", "general")):
+            process.kill()
+        eventually(lambda: not any(map(is_running, killed)))
         project = service.post("/projects", json={"data": {"dataset": service.upload(loans(30, 10))}}).json()["id"]
         label(service, project, 16)  # The first label starts a process, which takes longer than a lease.
         id = service.submit(A_SECOND)

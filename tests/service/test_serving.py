@@ -2,11 +2,14 @@
 
 import json
 import socket
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests.support import QUICK, eventually, is_running
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="finds the processes of a pool by their name")
 
 ROW = {"x1": 0, "x2": 0}
 
@@ -21,17 +24,10 @@ def predict(service, route, rows):
     return len(service.post(route, json={"rows": [ROW] * rows}).raise_for_status().json()["predictions"])
 
 
-def pool_processes(service):
-    return [
-        child
-        for child in service.process.children()
-        if is_running(child) and "lnt_service.pool_process" in child.cmdline()
-    ]
-
-
 def test_a_small_request_passes_a_large_one_which_is_dropped_when_its_client_leaves(service, route):
     assert predict(service, route, 3_000) == 3_000
-    large = [process for process in pool_processes(service) if process.nice() > service.process.nice()]
+    large = service.pool("large")
+    assert {process.nice() for process in large} == {min(service.process.nice() + 3, 19)}
     body = json.dumps({"rows": [ROW] * 3_000})
     try:
         for process in large:
@@ -50,11 +46,7 @@ def test_a_small_request_passes_a_large_one_which_is_dropped_when_its_client_lea
 
 def test_the_api_answers_while_its_predictors_are_stuck_and_killing_them_fails_no_request(service, route):
     predict(service, route, 1)
-    small = [
-        process
-        for process in pool_processes(service)
-        if process.nice() == service.process.nice() and process.environ().get("POLARS_MAX_THREADS") == "1"
-    ]
+    small = service.pool("small")
     for process in small:
         process.suspend()
     with ThreadPoolExecutor() as threads:

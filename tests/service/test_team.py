@@ -135,7 +135,7 @@ def test_a_client_that_hangs_up_is_no_server_error_and_its_theory_is_checked_no_
     data = {"dataset": api.post("/datasets", files={"file": file}).json()["id"]}
     base = {"kind": "solver_layer", "data": data, "theory": PIGEONS}
     body = json.dumps({"base": base, "grid": {"hyperparameters.solver_seconds": [20, 30]}})
-    before = {child: child.cpu_times().user for child in api.process.children()}
+    before = {child: child.cpu_times().user for child in api.pool("general")}
 
     def solving():
         return [child for child, used in before.items() if is_running(child) and child.cpu_times().user > used + 0.3]

@@ -7,14 +7,15 @@ import lnt
 from lnt.models.loading import read_model
 from lnt.store.backup import back_up, restore
 from tests.encoders import TRAINING, UNSEEN
-from tests.support import Service, opened_store
+from tests.support import Service, opened_store, running_workers
 
 
 def test_the_service_stores_an_encoder_once_and_adds_it_to_each_download(tiny_encoder, tmp_path):
     rows = UNSEEN.drop("label").to_dicts()
     tables = {"dataset": TRAINING, "test": UNSEEN, "types": {"text": "text"}}
     here = lnt.run({"data": tables, "seeds": [0, 1], "hyperparameters": {"epochs": 3}}).model
-    with Service(tmp_path / "service", encoders=tiny_encoder.name) as service:
+    settings = {"home": tmp_path / "service", "encoders": tiny_encoder.name}
+    with running_workers(1, **settings), Service(workers=0, **settings) as service:
         data = {"dataset": service.upload(TRAINING), "test": service.upload(UNSEEN), "types": {"text": "text"}}
         for seeds in ([2], [0, 1]):
             id = service.submit({"data": data, "seeds": seeds, "hyperparameters": {"epochs": 3}})

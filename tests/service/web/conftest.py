@@ -68,9 +68,9 @@ def _new_tab(browser, service):
 
 
 @pytest.fixture(scope="session")
-def tabs(playwright_session, service):
+def tabs(playwright_session, shared_service):
     """Each person's tab, opened on first use and then kept, as a new window costs more than most tests."""
-    return cache(lambda person: _new_tab(playwright_session[0], service))
+    return cache(lambda person: _new_tab(playwright_session[0], shared_service))
 
 
 @contextmanager
@@ -87,7 +87,7 @@ def _as_new(tab):
 
 
 @pytest.fixture
-def page(chromium, tabs):
+def page(chromium, tabs, service):
     with _as_new(tabs("first")) as tab:
         yield tab
 
