@@ -28,9 +28,11 @@ def choose_rho(setup: LogicSetup, held_out: Sequence[HeldOutLogits], start: Floa
     grid search for each rule would overfit those few labels, and take a pass over the rows for each rule and value.
 
     A table's logits are rescaled at the same time. Otherwise a rule that only repeats what an underconfident network
-    knows would get a rho, and then do harm where it is wrong.
+    knows would get a rho, and then do harm where it is wrong. The model's logits are not rescaled, so the values are
+    divided by that scale, which keeps the balance between the network and the rules.
     """
     encoded, weights = setup.encoded, np.array([*(rule.weight for rule in setup.checked.rules), 1])
+    is_free = torch.as_tensor(free, device=encoded.device)
 
     def loss_and_gradient(point: Floats) -> tuple[float, Floats]:
         values, log_scale = point[:-1], point[-1]
@@ -41,7 +43,8 @@ def choose_rho(setup: LogicSetup, held_out: Sequence[HeldOutLogits], start: Floa
         gradient = np.append(of_values, log_scale / _LOG_SCALE_STD**2)
         weighted = torch.tensor(weights * point, dtype=torch.float32, device=encoded.device, requires_grad=True)
         for examples, baseline_logits in held_out:
-            logits, rho = baseline_logits * weighted[-1].exp(), weighted[:-1]
+            scale = weighted[-1].exp()
+            logits, rho = baseline_logits * scale, weighted[:-1] * torch.where(is_free, 1.0, scale)
             for batch_loss in encoded.losses(examples, logits, setup.data.labels, rho):
                 loss += batch_loss.item()
                 gradient += weights * torch.autograd.grad(batch_loss, weighted, retain_graph=True)[0].cpu().numpy()
@@ -51,4 +54,4 @@ def choose_rho(setup: LogicSetup, held_out: Sequence[HeldOutLogits], start: Floa
     bounds = Bounds([*np.where(free, 0, start), 0], [*np.where(free, np.inf, start), most_log_scale])
     options = {"maxfun": 60, "ftol": 1e-5}
     best: Floats = minimize(loss_and_gradient, np.append(start, 0), jac=True, bounds=bounds, options=options).x
-    return best[:-1]
+    return np.where(free, best[:-1] / np.exp(best[-1]), start)
