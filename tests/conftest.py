@@ -1,116 +1,69 @@
+"""Where and in what order the tests run. The fixtures are in `fixtures.py`."""
+
 import gc
 import os
 import shutil
-import sys
 import tempfile
 from collections import Counter
-from contextlib import closing, suppress
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
-import torch
-from hypothesis import settings
 
-import lnt
-from lnt_worker.thread_limits import thread_limits
-from tests import support
-from tests.encoders import TinyEncoder
-from tests.forking import CommandForker
-from tests.servers import PrivateS3, postgres_database, unique_name
-from tests.support import A_SECOND, Service, clean_environment, opened_store
-
-# No test downloads an encoder, and only those that list one use one.
-os.environ.update(LNT_ENCODERS="none", HF_HUB_OFFLINE="1", ORT_DISABLE_TELEMETRY="1")
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
-settings.load_profile("seeded")
-# Both cores are busy, and threads that wait for each other there only spin.
-torch.set_num_threads(1)
-# As in the `lnt` command: torch's million lasting objects are not worth searching for garbage time and again.
-gc.set_threshold(50_000)
+# The longest files that need no shared service, and then those that use S3, which takes a while to start.
+_SECOND_GROUP = [
+    Path(__file__).parent / name
+    for name in (
+        "service/test_schema.py",
+        "test_faults.py",
+        "formats/test_formats.py",
+        "worker/test_standalone.py",
+        "store/test_files.py",
+        "store/test_infrastructure.py",
+    )
+]
 
 
-def pytest_configure():
-    """Temporary files go to memory if there is room, as databases spend most of a test waiting for the disk."""
+def pytest_configure(config):
+    # Temporary files go to memory if there is room, as databases spend most of a test waiting for the disk.
     with suppress(OSError):
         memory = os.statvfs("/dev/shm")
         if memory.f_bavail * memory.f_frsize > 4e9 and not memory.f_flag & os.ST_NOEXEC:
             tempfile.tempdir = os.environ.setdefault("TMPDIR", "/dev/shm")
+    # xdist's controller runs no test, and its workers would wait while it imported torch.
+    if not config.getoption("numprocesses") or hasattr(config, "workerinput"):
+        config.pluginmanager.import_plugin("tests.fixtures")
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Files with few tests are those that start processes. They go first, so that both runners end together."""
+    """One worker gets all tests of the shared service, so that only one starts, and meets them in a fixed order.
+
+    The other begins with the second group. Each remaining file goes to the worker that is free. Those with few tests
+    go first, since they tend to start processes, and so both workers end together.
+    """
     sizes = Counter(item.path for item in items)
-    items.sort(key=lambda item: (sizes[item.path], item.path))
+
+    def group(item):
+        if "shared_service" in item.fixturenames:
+            return 0, "shared-service"
+        if item.path in _SECOND_GROUP:
+            return 1, "second-group"
+        return 2, f"{item.path.parent.name}-{item.path.stem}"
+
+    def position(item):
+        rank, _ = group(item)
+        return rank, _SECOND_GROUP.index(item.path) if rank == 1 else sizes[item.path], item.path
+
+    items.sort(key=position)
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(group(item)[1]))
     gc.freeze()
 
 
-@pytest.fixture(scope="session", autouse=True)
-def fork_commands():
-    with closing(CommandForker(clean_environment() | thread_limits(1))) as forker:
-        support.forker = forker if sys.platform == "linux" else None
-        yield
-
-
-@pytest.fixture(scope="session")
-def shared_service(tmp_path_factory):
-    with Service(tmp_path_factory.mktemp("home"), may_fork=False) as running:
-        yield running
-
-
-@pytest.fixture(scope="module")
-def service(shared_service):
-    """A service with one idle worker. It holds whatever other files have stored, so look only at your own things."""
-    yield shared_service
-    shared_service.cancel_unfinished()
-
-
-@pytest.fixture(scope="session")
-def undisturbed_metrics():
-    """Of `A_SECOND`."""
-    return lnt.run(A_SECOND).metrics.model_dump()
-
-
-@pytest.fixture
-def postgres_url():
-    with postgres_database() as url:
-        yield url
-
-
-@pytest.fixture(params=["sqlite", "postgres"])
-def database_url(request, tmp_path):
-    """A new database of each kind."""
-    return request.getfixturevalue("postgres_url") if request.param == "postgres" else f"sqlite:///{tmp_path}/lnt.db"
-
-
-@pytest.fixture
-def store(database_url, tmp_path):
-    with opened_store(home=tmp_path, database_url=database_url) as store:
-        yield store
-
-
-@pytest.fixture(scope="session")
-def s3_server():
-    with PrivateS3() as server:
-        yield server
-
-
-@pytest.fixture(scope="session", autouse=True)
-def start_s3_early(request):
+@pytest.fixture(autouse=True)
+def _start_s3_early(request):
     """SeaweedFS holds up writes for its first fifteen seconds. Other tests can run in that time."""
-    if shutil.which("weed") and any("s3_url" in item.fixturenames for item in request.session.items):
+    starts_the_group = request.path == _SECOND_GROUP[0] and "shared_service" not in request.fixturenames
+    if starts_the_group and shutil.which("weed") and any("s3_url" in one.fixturenames for one in request.session.items):
         request.getfixturevalue("s3_server")
-
-
-@pytest.fixture
-def s3_url(s3_server, monkeypatch):
-    """A new prefix in a bucket, with the keys for it in the environment."""
-    s3_server.point_clients_here(monkeypatch)
-    return f"s3://lnt/{unique_name()}"
-
-
-@pytest.fixture
-def tiny_encoder(tmp_path, monkeypatch):
-    """The only listed encoder, with an empty cache of embeddings."""
-    encoder = TinyEncoder(tmp_path / "english")
-    monkeypatch.setenv("LNT_ENCODERS", encoder.name)
-    monkeypatch.setenv("LNT_HOME", str(tmp_path / "home"))
-    return encoder

@@ -11,7 +11,7 @@ from pathlib import Path
 from prometheus_client.parser import text_string_to_metric_families
 
 from lnt.store import tokens
-from tests.support import LOAN_RULES, QUICK, Service, loans, opened_store
+from tests.support import LOAN_RULES, QUICK, ROOT, Service, loans, opened_store
 
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
 GRID = {"rules": ["multi_good", "multi_bad"], "hyperparameters.rule_strength": [1, 2]}
@@ -34,6 +34,10 @@ def fuzz(database_url, *arguments, sample=False):
         with Service(home, database_url=database_url or "", log_level="error") as service:
             service.headers["Authorization"] = f"Bearer {token}"
             (home / "schemathesis.toml").write_text(hooks + _configuration(service))
+            # Hypothesis takes seconds to build these tables, which other tests need too.
+            (unicode_data := ROOT / ".hypothesis/unicode_data").mkdir(parents=True, exist_ok=True)
+            (home / ".hypothesis").mkdir()
+            (home / ".hypothesis/unicode_data").symlink_to(unicode_data)
             before = _statuses(service)
             command = [Path(sys.executable).with_name("schemathesis"), "run", f"{service.base_url}/openapi.json"]
             command += [f"--header=Authorization: Bearer {token}", f"--checks={CHECKS}", "--warnings=off"]

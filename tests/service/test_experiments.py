@@ -74,9 +74,9 @@ def test_deleting_removes_files_and_frees_the_dataset(service):
     assert service.metrics(id)["evaluated_on"] == "out_of_fold"
     assert service.delete(f"/datasets/{dataset}").status_code == 409
     for path, name in ((f"/experiments/{id}", id), (f"/datasets/{dataset}", f"{dataset}.*")):
-        assert list(service.home.rglob(name))
+        assert list(service.home.glob(f"files/*/{name}"))
         assert service.delete(path).status_code == 204
-        assert not list(service.home.rglob(name))
+        assert not list(service.home.glob(f"files/*/{name}"))
         assert service.get(path).status_code == 404
 
 

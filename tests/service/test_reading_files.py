@@ -56,7 +56,7 @@ def test_a_stored_file_is_read_again_by_its_route_or_by_the_options_in_a_request
     assert stored["dataset"] == again["id"] != first
     assert "missing" not in stored
     assert service.delete(f"/datasets/{first}").status_code == 204
-    assert not list(service.home.rglob(f"{first}*"))
+    assert not list(service.home.glob(f"files/datasets/{first}*"))
 
 
 @pytest.mark.filterwarnings("ignore::lnt.InputWarning")

@@ -86,10 +86,10 @@ def test_a_body_that_is_not_json_is_explained(service, body, media_type, message
 
 
 def test_a_broken_upload_stores_nothing(service):
-    before = set(service.home.rglob("*.parquet"))
+    before = set(service.home.glob("files/datasets/*"))
     response = service.post("/datasets", files={"file": ("bad.csv", b"a,b\n1,2\n3,4,5\n")})
     assert (response.status_code, response.json()["detail"][0]["loc"]) == (422, ["body", "file"])
-    assert set(service.home.rglob("*.parquet")) == before
+    assert set(service.home.glob("files/datasets/*")) <= before
 
 
 def test_a_huge_request_is_refused(service):

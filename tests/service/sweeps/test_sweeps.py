@@ -88,12 +88,15 @@ def test_a_diverging_point_fails_alone(service):
     ],
 )
 def test_a_bad_grid_is_refused_before_anything_is_queued(service, grid, place, message):
-    before = [service.get(route).json()["items"][:1] for route in ("/experiments", "/sweeps")]
+    def newest():
+        return [one["id"] for route in ("/experiments", "/sweeps") for one in service.get(route).json()["items"][:1]]
+
+    before = newest()
     response = service.post("/sweeps", json={"base": QUICK, "grid": grid})
     (problem,) = response.json()["detail"]
     assert (response.status_code, problem["loc"][-1]) == (422, place)
     assert message in problem["msg"]
-    assert [service.get(route).json()["items"][:1] for route in ("/experiments", "/sweeps")] == before
+    assert newest() == before
 
 
 def test_a_repeated_key_gives_the_first_sweep(service):

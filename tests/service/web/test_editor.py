@@ -9,7 +9,7 @@ from sqlalchemy import delete
 
 from lnt.store.tables import drafts
 from tests.service.web.browser import MARKUP, button, exported_rules, follow, forgive, import_rules, sign_in
-from tests.support import loans, opened_store
+from tests.support import eventually, loans, opened_store
 
 
 @pytest.fixture(autouse=True)
@@ -82,6 +82,7 @@ def test_an_answer_that_comes_late_is_never_shown(page):
     with page.expect_request("**/rules/feedback"):
         held[0].continue_()
     expect(page.locator(".rule")).not_to_contain_text("Covers")
+    eventually(lambda: page.evaluate("true") and held[1:])  # Playwright runs handlers only during its own calls.
     held[1].continue_()
     expect(page.locator(".rule")).to_contain_text("Covers 100.0%")
 

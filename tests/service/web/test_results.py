@@ -59,7 +59,7 @@ def test_what_users_wrote_stays_text_on_every_page_and_in_downloads(page, servic
     assert f"'{formula}" not in page.get_by_label("Answers").text_content()
 
     page.goto("/ui/experiments")
-    page.get_by_label("Name contains").fill("<IMG SRC")
+    page.get_by_label("Name contains").fill(formula.upper())
     page.keyboard.press("Enter")
     page.wait_for_url("**search=*")
     shows_it_as_text()
