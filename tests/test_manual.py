@@ -13,6 +13,7 @@ from fastapi.routing import iter_route_contexts
 from typer.main import get_command
 
 from lnt import running
+from lnt.projects import local_project
 from lnt.rules.parsing import parse
 from lnt.settings import Settings
 from lnt.spec.experiment import EXPERIMENT
@@ -71,7 +72,8 @@ def hurried(monkeypatch):
             settings = settings.model_copy(update={"restarts": 0, "baseline": False})
         return spec.model_copy(update={"seeds": spec.seeds[:1], "hyperparameters": settings})
 
-    monkeypatch.setattr(running, "run_experiments", lambda specs, *rest: train(list(map(shortened, specs)), *rest))
+    for module in (running, local_project):
+        monkeypatch.setattr(module, "run_experiments", lambda specs, *rest: train(list(map(shortened, specs)), *rest))
 
 
 @pytest.mark.usefixtures("reader")

@@ -1,6 +1,7 @@
 """Sending HTTP requests to the service, with retries, and raising its error responses as lnt's exceptions."""
 
 import os
+import ssl
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -36,8 +37,11 @@ class Transport:
         if not (token.isascii() and token.isprintable()):
             raise InputError("the token holds characters that no token has; copy it again")
         headers = {"Authorization": f"Bearer {token}"} if token else {}
+        # Loading the trusted certificates takes longer than most requests. Plain HTTP gets a context that trusts none.
+        verify = url.startswith("https://") or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        timeouts = httpx.Timeout(timeout, connect=10)
         try:
-            self._http = httpx.Client(base_url=url, headers=headers, timeout=httpx.Timeout(timeout, connect=10))
+            self._http = httpx.Client(base_url=url, headers=headers, timeout=timeouts, verify=verify)
         except httpx.InvalidURL as error:
             raise InputError(f"the service's address cannot be used: {error}") from None
 

@@ -14,14 +14,19 @@ from lnt.store.database import RESERVE_BYTES
 from lnt.store.files import Files
 from lnt_service.api.health import HealthCheck
 from tests.servers import filled, small_disk
-from tests.support import QUICK, Service, eventually, loans, with_queue_limit
+from tests.support import QUICK, Service, eventually, loans, running_workers, with_queue_limit
 
 
 @pytest.fixture(scope="module")
 def service_on_small_disk(tmp_path_factory):
     folder = tmp_path_factory.mktemp("outages")
     # The log is a file of its own, because pytest's is already past the limits that are set here.
-    with small_disk(folder / "disk", 20) as disk, Service(disk, log=folder / "log") as service:
+    with (
+        small_disk(folder / "disk", 20) as disk,
+        running_workers(1, folder / "log", home=disk) as workers,
+        Service(disk, workers=0, log=folder / "log") as service,
+    ):
+        service.workers = workers
         yield service
 
 
@@ -43,7 +48,7 @@ def limit_files(processes, size):
 def test_a_full_disk_gives_503_and_damages_nothing(service):
     large_model = QUICK | {"hyperparameters": {"teacher": "fixed", "epochs": 1, "hidden_dim": 512}}
     earlier = service.metrics(first := service.submit(QUICK))
-    limit_files(service.family, 1 << 19)
+    limit_files([*service.family, *service.workers], 1 << 19)
 
     upload = service.post("/datasets", files={"file": ("big.csv", loans(40_000).write_csv().encode())})
     assert (upload.status_code, "disk is full" in upload.text) == (503, True)
@@ -53,7 +58,7 @@ def test_a_full_disk_gives_503_and_damages_nothing(service):
     submission = service.post("/experiments", json=QUICK)
     assert (submission.status_code, "disk is full" in submission.text) == (503, True)
 
-    limit_files(service.family, resource.RLIM_INFINITY)
+    limit_files([*service.family, *service.workers], resource.RLIM_INFINITY)
     assert service.metrics(blocked)["status"] == "succeeded"
     assert service.metrics(first) == earlier
     assert [item["id"] for item in service.get("/experiments").json()["items"]] == [blocked, first]
