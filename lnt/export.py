@@ -15,7 +15,7 @@ from lnt.data.categories import KnownCategories
 from lnt.data.features.encoders import DAY, FARTHEST, Cycles, Folded, OneHot, Scaled, Steps, floats
 from lnt.data.features.featurizer import Encoder
 from lnt.errors import InputError
-from lnt.evaluation.decisions import cost_matrix
+from lnt.evaluation.decisions import DecisionRule, cost_matrix
 from lnt.models.classifier import Model
 from lnt.models.conditions import VALUE, Conditions
 from lnt.models.network import NetworkModel
@@ -141,6 +141,7 @@ class _Graph:
 def _choose(graph: _Graph, probabilities: str, model: Model) -> str:
     """The position of the class that the model's decision rule chooses for each row."""
     values, rule = probabilities, model.decision_rule
+    assert isinstance(rule, DecisionRule)
     if rule.decision and rule.decision.costs:
         values = graph.add("MatMul", probabilities, -cost_matrix(rule.decision, model.classes))
     elif rule.decision:

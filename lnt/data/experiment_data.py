@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -16,11 +17,15 @@ from lnt.data.classes import UNLABELED, UNSEEN, labels_in
 from lnt.data.columns import cells
 from lnt.data.duplicates import guard_against_copies
 from lnt.data.features.featurizer import FeatureOptions, Featurizer
+from lnt.data.label_cells import joined
+from lnt.data.label_sets import encode_label_sets
+from lnt.data.labels import table_title
 from lnt.data.rows import read_rows
 from lnt.data.schema import Schema
 from lnt.data.splits import Observations, Rows, Split
 from lnt.data.table import Table
 from lnt.data.time_order import order_in_time
+from lnt.errors import located
 from lnt.spec.data import Data, TableData, ToyData
 
 _SAMPLE_ROWS = 1_000
@@ -48,6 +53,27 @@ class ExperimentData(Observations):
         """Some of the training rows, in a random order."""
         height = self.reference.height
         return self.reference[np.random.default_rng(0).choice(height, min(height, _SAMPLE_ROWS), replace=False)]
+
+    @cached_property
+    def label_names(self) -> list[str]:
+        """What each code in `labels` stands for, such as `spam` or `card|fraud`."""
+        names = self.schema.classes.names
+        return names if self.label_sets is None else [joined(compress(names, each)) for each in self.label_sets]
+
+    def coded(self, *answers: NDArray[np.int64]) -> tuple[list[str], list[NDArray[np.int64]]]:
+        """Answers in the form of predictions as one code for each row, and the codes' names. A negative one stays."""
+        if self.label_sets is None:
+            return self.label_names, list(answers)
+        together = np.hstack(answers)
+        # Eight classes to a byte are far quicker to sort.
+        packed = np.ascontiguousarray(np.packbits(together > 0, axis=0).T)
+        _, firsts, codes = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_index=True, return_inverse=True)
+        names = [joined(compress(self.schema.classes.names, each)) for each in together[:, firsts].T > 0]
+        return names, np.split(np.where(together[0] < 0, together[0], codes), len(answers))
+
+    def targets(self, rows: Rows) -> NDArray[np.float32]:
+        """The labels of these rows, one-hot in shape (rows, outcomes)."""
+        return self.schema.space.one_hot(self.answers(rows))
 
     def with_columns(self, names: Iterable[str]) -> pl.DataFrame:
         """`frame`, with any of these columns that neither the model nor a rule reads."""
@@ -97,13 +123,15 @@ def _table_data(
 ) -> ExperimentData:
     parts = {role: tables[reference] for role, reference in source.references.items()}
     frame = _read_columns(parts, schema, [*schema.features, *columns])
-    labels = np.concatenate([_labels(part, schema) for part in parts.values()])
+    labels, label_sets = _labels(parts, schema)
     roles = np.repeat(list(parts), [part.frame.height for part in parts.values()])
     training = roles == "dataset"
-    given = labels.copy()
+    given = np.flatnonzero(training & (labels != UNLABELED))
+    all_labels = Observations(labels=labels.copy(), label_sets=label_sets, groups=labels, splits={})
     groups, height = _groups(source.group, parts.values()), int(training.sum())
     if source.labeled:
-        order = stratified_order(np.flatnonzero(training & (labels != UNLABELED)), labels)
+        # Most sets of labels are rare, so a sample with a row of each would be far from typical.
+        order = stratified_order(given, labels if label_sets is None else np.zeros_like(labels))
         labels[_spanning_groups(order, groups)[source.labeled :]] = UNLABELED
     labeled = labels != UNLABELED
     split = Split(
@@ -114,7 +142,7 @@ def _table_data(
     )
     warnings = [
         f"data.labeled leaves class {schema.classes.names[lost]!r} no labeled row, so only rules can teach it."
-        for lost in np.setdiff1d(given[training & (given != UNLABELED)], labels[split.known])
+        for lost in np.setdiff1d(all_labels.classes_among(given), all_labels.classes_among(split.known))
     ]
     chosen = np.zeros(len(labels), bool)
     if source.chosen:
@@ -126,6 +154,7 @@ def _table_data(
         reference=frame.head(height),
         tables=parts,
         labels=labels,
+        label_sets=label_sets,
         groups=groups,
         splits=dict.fromkeys(seeds, split),
         warnings=[*schema.warnings, *warnings],
@@ -158,7 +187,18 @@ def _spanning_groups(rows: Rows, groups: NDArray[np.int64]) -> Rows:
     return np.concatenate([rows[firsts], np.delete(rows, firsts)])
 
 
-def _labels(table: Table, schema: Schema) -> NDArray[np.int64]:
+def _labels(tables: Mapping[str, Table], schema: Schema) -> tuple[NDArray[np.int64], NDArray[np.bool_] | None]:
+    """The `labels` and the `label_sets` of all rows."""
+    if not schema.label_sets:
+        return np.concatenate([_classes(table, schema) for table in tables.values()]), None
+    written = []
+    for role, table in tables.items():
+        with located("data", role, subject=table_title(role)):
+            written.append(schema.label_sets.read(table).alias("label"))
+    return encode_label_sets(pl.concat(written), schema.classes)
+
+
+def _classes(table: Table, schema: Schema) -> NDArray[np.int64]:
     name = table.profile.label(schema.label)
     if name not in table.frame:
         return np.full(table.frame.height, UNLABELED)

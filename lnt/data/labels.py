@@ -9,6 +9,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from lnt import limits
 from lnt.data.classes import Classes, in_natural_order, merged_spellings
 from lnt.data.columns.cells import NO_LABEL
+from lnt.data.label_cells import names_in
+from lnt.data.label_sets import LabelSets
 from lnt.data.splits import FEWEST_TO_EVALUATE
 from lnt.errors import InputError, located, nearest, unknown
 from lnt.spec.data import ColumnProfile, Profile, TableData, TaggingData
@@ -25,7 +27,13 @@ def table_title(role: str) -> str:
     return "the training table" if role == "dataset" else f"the {role} table"
 
 
-def _label_counts(data: TableData, profile: Profile, role: str) -> Counter[str]:
+def _label_counts(data: TableData, label_sets: LabelSets | None, profile: Profile, role: str) -> Counter[str]:
+    if label_sets:
+        with located(role, subject=table_title(role)):
+            counts = label_sets.counts(profile)
+            if not count_labels(data, profile):
+                raise InputError(f"it has no labeled rows; fill in some cells of {data.label_sources[0]!r}")
+        return counts
     label = profile.label(data.label)
     if label not in profile.columns:
         raise InputError(f"{table_title(role)} has {unknown('label column', label, profile.columns)}", (role,))
@@ -70,29 +78,38 @@ def _refuse_doubtful_labels(data: TableData, profile: Profile, role: str, settle
 
 
 def count_labels(data: TableData, profile: Profile) -> int:
-    """The number of labeled rows. A table without the label column has none."""
-    column = profile.columns.get(profile.label(data.label))
-    return 0 if column is None else profile.rows - column.missing
+    """The number of labeled rows, or a lower bound if 0 is left empty. A table without the label column has none."""
+    columns = filter(None, (profile.columns.get(profile.label(name)) for name in data.label_sources))
+    return max((profile.rows - column.missing for column in columns), default=0)
 
 
 def resolve_classes(
-    data: TableData, profiles: Mapping[str, Profile], warnings: list[str], from_rules: Sequence[str] | None = None
+    data: TableData,
+    profiles: Mapping[str, Profile],
+    warnings: list[str],
+    from_rules: Sequence[str] | None = None,
+    label_sets: LabelSets | None = None,
 ) -> Classes:
     """`from_rules` has the classes that rules name. It is None for a method that cannot learn from rules alone."""
     unlabeled = from_rules is not None and not count_labels(data, profiles["dataset"]) and "validation" not in profiles
     profiles = {role: profile for role, profile in profiles.items() if role != "dataset" or not unlabeled}
-    counts = {"dataset": Counter[str]()} | {role: _label_counts(data, one, role) for role, one in profiles.items()}
+    counts = {"dataset": Counter[str]()}
+    counts |= {role: _label_counts(data, label_sets, profile, role) for role, profile in profiles.items()}
     # A CoNLL file has no unlabeled words, and `?` or `-` may well be a tag.
-    for role in [] if isinstance(data, TaggingData) else profiles:
+    for role in [] if isinstance(data, TaggingData) or label_sets else profiles:
         settled = Classes([*(data.classes or []), *(counts["dataset"] if role != "dataset" else [])])
         _refuse_doubtful_labels(data, profiles[role], role, settled)
     known = counts["dataset"] + counts.get("validation", Counter())
     labeled = Classes(name for name, _ in known.most_common())
-    classes = Classes([*(data.classes or []), *in_natural_order(labeled.names)])
+    classes = Classes([*(data.classes or []), *(data.label_columns or in_natural_order(labeled.names))])
     classes = with_new_classes(classes, from_rules or [])
+    if label_sets:
+        _check_names_can_be_joined(classes)
     if unlabeled:
-        _check_test_classes(counts.get("test", Counter()), classes, warnings)
+        _check_test_classes(data, counts.get("test", Counter()), classes, warnings)
         return classes
+    if label_sets and len(classes) < 2:
+        raise InputError("the labels name fewer than two classes; declare the others in data.classes", ("label",))
     if len(classes) < 2:
         raise InputError(
             f"every labeled row has the class {classes.names[0]!r}; label rows of another class, "
@@ -104,8 +121,17 @@ def resolve_classes(
     warnings += _class_warnings(classes, labeled, data.classes or [])
     merged = merged_spellings(data.label, (name for name, _ in known.most_common()))
     warnings += [notice for notice in merged if notice not in profiles["dataset"].notices]
-    _check_test_classes(counts.get("test", Counter()), classes, warnings)
+    _check_test_classes(data, counts.get("test", Counter()), classes, warnings)
     return classes
+
+
+def _check_names_can_be_joined(classes: Classes) -> None:
+    for name in classes.names:
+        if names_in(name) != [name.strip()]:
+            raise InputError(
+                f"{name!r} cannot be a class, since '|' and brackets stand for several labels; give a list of names",
+                ("classes",),
+            )
 
 
 def with_new_classes(classes: Classes, names: Sequence[str]) -> Classes:
@@ -139,7 +165,7 @@ def _class_warnings(classes: Classes, labeled: Classes, declared: Collection[str
             yield f"The label {name!r} counts as a class. If it marks an unlabeled row, leave those cells empty."
 
 
-def _check_test_classes(counts: Counter[str], classes: Classes, warnings: list[str]) -> None:
+def _check_test_classes(data: TableData, counts: Counter[str], classes: Classes, warnings: list[str]) -> None:
     tested = Classes(counts)
     absent = [name for name in classes.names if name not in tested]
     for name in counts:
@@ -151,7 +177,8 @@ def _check_test_classes(counts: Counter[str], classes: Classes, warnings: list[s
                 "spell them alike, or declare it in data.classes",
                 ("test",),
             )
-        warnings.append(f"Class {name!r} is only in the test table, so its {counts[name]} rows count as errors.")
+        consequence = "it is not scored" if data.multi_label else f"its {counts[name]} rows count as errors"
+        warnings.append(f"Class {name!r} is only in the test table, so {consequence}.")
 
 
 def class_shares(data: TableData, classes: Classes) -> list[float] | None:
@@ -162,7 +189,10 @@ def class_shares(data: TableData, classes: Classes) -> list[float] | None:
         shares = dict(enumerate(given)) if isinstance(given, list) else {classes.index(n): given[n] for n in given}
         if len(shares) != len(classes):
             raise InputError(f"give one share for each of the classes {classes.names}")
-    return [shares[index] / sum(shares.values()) for index in range(len(classes))]
+        if data.multi_label and max(shares.values()) >= 1:
+            raise InputError("with several labels a row, give the share of rows that have each class, under 1")
+    total = 1 if data.multi_label else sum(shares.values())
+    return [shares[index] / total for index in range(len(classes))]
 
 
 def class_descriptions(data: TableData, classes: Classes, warnings: list[str]) -> list[str]:

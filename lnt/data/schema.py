@@ -4,18 +4,22 @@ import json
 import math
 import shlex
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from lnt.data.classes import Classes
 from lnt.data.columns import cells
 from lnt.data.columns.notation import CONVENTIONS
 from lnt.data.columns.units import largest_shares, signs_of, units_of
+from lnt.data.label_cells import names_in
+from lnt.data.label_sets import LabelSets, label_sets_of
+from lnt.data.label_space import LabelSpace
 from lnt.data.labels import class_descriptions, class_shares, count_labels, resolve_classes, table_title
 from lnt.data.pretrained.sources import check_encoder
 from lnt.data.splits import FEWEST_TO_EVALUATE
 from lnt.errors import InputError, located, nearest, unknown
 from lnt.spec.data import (
+    ONLY_DISTILLATION,
     ColumnProfile,
     ColumnType,
     Convention,
@@ -48,7 +52,26 @@ class Schema:
     encoder: str | None = None
     optional: frozenset[str] = frozenset()
     """The columns that only the training table must have."""
+    label_sets: LabelSets | None = None
+    """How to read the labels, if a row can have several."""
+    label_columns: Sequence[str] = ()
+    """The 0/1 columns that hold the labels in place of `label`."""
     warnings: list[str] = field(default_factory=list)
+
+    @cached_property
+    def space(self) -> LabelSpace:
+        return LabelSpace(len(self.classes), multi_label=self.label_sets is not None)
+
+    def of_class(self, code: int) -> "Schema":
+        """With several labels a row, one class as a problem of two."""
+        name, prior = self.classes.names[code], self.class_prior and self.class_prior[code]
+        classes, shares = Classes([f"not {name}", name]), [1 - prior, prior] if prior else None
+        return replace(self, classes=classes, class_prior=shares, label_sets=None)
+
+    def is_label(self, name: str) -> bool:
+        """Whether a formula that reads this name would read the labels."""
+        labels = (label.casefold() for label in (self.label, *self.label_columns))
+        return name not in self.types and name.casefold() in labels
 
     @property
     def notation(self) -> list[Convention]:
@@ -116,7 +139,7 @@ class Schema:
         return None if values is None else dict.fromkeys(map(cells.plain, values)).keys()
 
     def leaks_label(self, name: str) -> bool:
-        found = self.profiles["dataset"].leaks(self.label).get(name) if self.profiles else None
+        found = self.profiles["dataset"].leaks(self.label, *self.label_columns).get(name) if self.profiles else None
         return found is not None and found.certain
 
     def misfit(self, name: str, type: ColumnType) -> str | None:
@@ -142,6 +165,8 @@ def resolve_schema(data: Data, profiles: Mapping[str, Profile], rules: Sequence[
         if from_rules is not None and not count_labels(data, by_role["dataset"]):
             # Without labels, a description can stand in for a rule, so it may name a class too.
             from_rules += data.class_descriptions
+        if rules is None and data.multi_label:
+            raise InputError(ONLY_DISTILLATION, ("multi_label",))
         _check_label(data, by_role["dataset"], from_rules, guesses)
         _check_names(data, by_role["dataset"])
         if rules is None or count_labels(data, by_role["dataset"]) >= FEWEST_TO_EVALUATE:
@@ -149,14 +174,15 @@ def resolve_schema(data: Data, profiles: Mapping[str, Profile], rules: Sequence[
         if rules is None and data.chosen:
             raise InputError("data.chosen: only an experiment of the kind 'distill' takes it", ("chosen",))
         warnings: list[str] = []
-        classes = resolve_classes(data, by_role, warnings, from_rules)
-        columns = by_role["dataset"].columns
+        label_sets = label_sets_of(data, by_role, warnings)
+        classes = resolve_classes(data, by_role, warnings, from_rules, label_sets)
+        columns, labels = by_role["dataset"].columns, _label_columns(data, by_role["dataset"])
         optional = {spelled_as_in(columns, name) for name in guesses} - {*data.include, *(data.features or ())}
         data = data.model_copy(update={"ignore": [*data.ignore, *optional, *filter(None, [data.chosen])]})
         schema = Schema(
             label=data.label,
             classes=classes,
-            types={name: data.types.get(name, c.type) for name, c in columns.items() if name != data.label},
+            types={name: data.types.get(name, c.type) for name, c in columns.items() if name not in labels},
             features=_features(data, by_role["dataset"], warnings),
             profiles=by_role,
             declared=frozenset(data.types),
@@ -165,12 +191,18 @@ def resolve_schema(data: Data, profiles: Mapping[str, Profile], rules: Sequence[
             class_descriptions=class_descriptions(data, classes, warnings),
             encoder=None if data.encoder == "auto" else data.encoder,
             optional=frozenset(optional),
+            label_sets=label_sets,
+            label_columns=data.label_columns or (),
             warnings=warnings,
         )
         _check_encoder(schema)
         _check_time(data, schema)
         schema.require(schema.features)
         return schema
+
+
+def _label_columns(data: TableData, training: Profile) -> set[str]:
+    return {training.label(name) for name in (data.label, *data.label_sources)}
 
 
 def _category_setting(name: str) -> str:
@@ -206,7 +238,7 @@ def _column(profile: Profile, name: str, role: str) -> ColumnProfile:
 
 def _check_label(data: TableData, training: Profile, from_rules: list[str] | None, guesses: Collection[str]) -> None:
     """The label column may be absent, unless another column seems to be it. That one would leak the labels."""
-    if data.label in training.columns:
+    if data.label in training.columns or data.label_columns:
         return
     if data.label != "label" or nearest(data.label, training.columns, cutoff=0.75):
         raise InputError(f"data.label: {unknown('column', data.label, training.columns)}", ("label",))
@@ -217,10 +249,13 @@ def _check_label(data: TableData, training: Profile, from_rules: list[str] | Non
     for name, column in training.columns.items():
         if name not in (*data.ignore, *guesses) and _holds_classes(column, classes):
             raise InputError(f"{message}. It seems to be {name!r}; if not, add an empty column 'label'", ("label",))
+        if data.multi_label and name not in (*data.ignore, *guesses) and name in Classes(classes):
+            advice = "If each class has a 0/1 column, list them in data.label_columns; if not, add an empty one 'label'"
+            raise InputError(f"{message}. {advice}", ("label",))
 
 
 def _holds_classes(column: ColumnProfile, classes: Sequence[str]) -> bool:
-    values, named = Classes(column.values or []), Classes(classes)
+    values, named = Classes(name for cell in column.values or () for name in names_in(cell)), Classes(classes)
     return 0 < min(len(named), len(values)) <= sum(name in values for name in named.names)
 
 
@@ -238,7 +273,7 @@ def _check_names(data: TableData, training: Profile) -> None:
         for name in names:
             if name not in training.columns:
                 raise InputError(f"data.{option}: {unknown('column', name, training.columns)}", (option,))
-            if name == data.label and option in ("features", "group", "time", "chosen"):
+            if name in _label_columns(data, training) and option in ("features", "group", "time", "chosen"):
                 raise InputError(f"data.{option}: {name!r} is the label column; remove it", (option,))
     for role in ("validation", "test"):
         if data.references.get(role) == data.dataset:
@@ -252,7 +287,7 @@ def _check_groups(data: TableData, training: Profile) -> None:
     if data.group is None or not count_labels(data, training):
         return
     column, needed = training.columns[data.group], 1 + (data.validation is None) + (data.test is None)
-    groups = training.as_label.get(data.label, LabelChecks()).few_values.get(
+    groups = training.as_label.get(data.label_sources[0], LabelChecks()).few_values.get(
         data.group, column.distinct + column.missing
     )
     if groups < needed:
@@ -279,9 +314,9 @@ def _check_time(data: TableData, schema: Schema) -> None:
 
 def _features(data: TableData, training: Profile, warnings: list[str]) -> list[str]:
     features, left_out = [], []
-    leaks = training.leaks(data.label)
+    leaks, labels = training.leaks(*data.label_sources), _label_columns(data, training)
     for name in dict.fromkeys(data.features or training.columns):
-        if name in (data.label, *data.ignore) or (name == data.group and not data.features):
+        if name in (*labels, *data.ignore) or (name == data.group and not data.features):
             continue
         leak, is_asked_for = leaks.get(name), data.features or name in data.include
         if not training.columns[name].distinct:

@@ -42,6 +42,9 @@ class Observations:
     """The label, the group and the role of every row. The runner needs nothing else to split and score them."""
 
     labels: NDArray[np.int64]
+    """A code for each row: that of its class, or else that of its set of classes."""
+    label_sets: NDArray[np.bool_] | None = None
+    """If a row can have several labels, the classes that each code stands for, in shape (codes, classes)."""
     groups: NDArray[np.int64]
     """Rows with the same number here always share a fold."""
     splits: Mapping[int, Split]
@@ -55,6 +58,18 @@ class Observations:
     time_column: str | None = None
     chosen: NDArray[np.bool_] | None = None
     """Which rows were chosen for labeling, and so are not typical of the rest. It is None if no row was."""
+
+    def answers(self, rows: Rows) -> NDArray[np.int64]:
+        """The labels in the form of predictions. Several labels are 0 or 1 in shape (classes, rows), or UNLABELED."""
+        codes = self.labels[rows]
+        if self.label_sets is None:
+            return codes
+        return np.pad(self.label_sets.T.astype(np.int64), [(0, 0), (0, 1)], constant_values=UNLABELED)[:, codes]
+
+    def classes_among(self, rows: Rows) -> NDArray[np.int64]:
+        """The classes that some of these labeled rows have."""
+        codes = np.unique(self.labels[rows])
+        return codes if self.label_sets is None else np.flatnonzero(self.label_sets[codes].any(axis=0))
 
     def can_evaluate(self, rows: Rows) -> NDArray[np.bool_]:
         """Which of these labeled rows may evaluate a model. Chosen rows only train it."""

@@ -84,12 +84,14 @@ def _fold_warnings(data: Observations, folds: list[Fold], schema: Schema) -> lis
             f"Column {data.time_column!r} is empty in {undated:,} of the labeled rows. Those train the final model, "
             "and take no part in evaluating it."
         )
-    evaluated = data.labels[np.concatenate([fold.held_out for fold in folds])]
-    unseen = [np.setdiff1d(data.labels[fold.held_out], data.labels[fold.training(labeled)]) for fold in folds]
+    evaluated = data.classes_among(np.concatenate([fold.held_out for fold in folds]))
+    unseen = [
+        np.setdiff1d(data.classes_among(fold.held_out), data.classes_among(fold.training(labeled))) for fold in folds
+    ]
     for problem, codes in {
         "no label before a block of time in which it is evaluated, so its figures understate the final model": unseen,
         "labels only among the earliest rows, so it is never evaluated": [
-            np.setdiff1d(data.labels[labeled], evaluated)
+            np.setdiff1d(data.classes_among(labeled), evaluated)
         ],
     }.items():
         warnings += [

@@ -1,6 +1,6 @@
 """The decision boundaries of the model, the baseline and the rules, for data with two numeric features."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from lnt.data.experiment_data import ExperimentData
 from lnt.data.schema import Schema
 from lnt.data.splits import Rows
 from lnt.errors import InputError
-from lnt.evaluation.decisions import DecisionRule, DecisionRules
+from lnt.evaluation.decisions import DecisionRule
 from lnt.evaluation.predictions import PredictorName
 from lnt.rules.columns.binding import bind_rules
 from lnt.rules.columns.firings import ABSTAINS
@@ -36,7 +36,7 @@ class _Traced(NamedTuple):
 
 
 def is_planar(schema: Schema) -> bool:
-    return [schema.types[name] for name in schema.features] == ["number", "number"]
+    return [schema.types[name] for name in schema.features] == ["number", "number"] and not schema.space.multi_label
 
 
 class PlaneTracer:
@@ -64,7 +64,7 @@ class PlaneTracer:
         self,
         baseline: Classifier,
         model: Classifier,
-        decision_rules: DecisionRules,
+        decision_rules: Mapping[PredictorName, Any],
         rules: Sequence[Rule],
         temperature: float = 1,
     ) -> Plane:

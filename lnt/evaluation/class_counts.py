@@ -48,6 +48,11 @@ def true_class_f1_terms(counts: ClassCounts) -> tuple[Floats, Floats]:
     return _mean_terms(2 * counts.right, (counts.predicted + counts.true) * (counts.true > 0))
 
 
+def positive_f1_terms(counts: ClassCounts) -> tuple[Floats, Floats]:
+    """Of two classes, only the second counts."""
+    return _mean_terms(2 * counts.right, (counts.predicted + counts.true) * np.array([0, 1]))
+
+
 def recall_terms(counts: ClassCounts) -> tuple[Floats, Floats]:
     return _mean_terms(counts.right, counts.true)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,10 +48,7 @@ class DecisionRule(BaseModel):
         """
         decision, warning = decision and resolved(decision, classes), None
         if decision and decision.needs_labels:
-            if labeled is None:
-                raise InputError("a least precision or recall needs labeled rows to fit a threshold on; give some")
-            threshold, warning = fit_threshold(decision, *labeled, classes.index(str(decision.positive_class)))
-            decision = Decision(positive_class=decision.positive_class, threshold=threshold)
+            decision, warning = fitted(decision, labeled, classes.index(str(decision.positive_class)))
         named = list(classes) if decision else []
         return type(self)(class_weights=self.class_weights, decision=decision, classes=named), warning
 
@@ -76,7 +73,21 @@ class DecisionRule(BaseModel):
         return output if output.log_probs is None else replace(output, predicted=self.choose(np.exp(output.log_probs)))
 
 
-DecisionRules = Mapping[PredictorName, DecisionRule]
+class Chooser(Protocol):
+    """A `DecisionRule`, or its counterpart for several labels a row."""
+
+    def apply(self, output: Output) -> Output: ...
+
+
+DecisionRules = Mapping[PredictorName, Chooser]
+
+
+def fitted(decision: Decision, labeled: tuple[LogProbs, Codes] | None, code: int) -> tuple[Decision, str | None]:
+    """The threshold that meets a least precision or recall of the class `code`, and a warning if none does."""
+    if labeled is None:
+        raise InputError("a least precision or recall needs labeled rows to fit a threshold on; give some")
+    threshold, warning = fit_threshold(decision, *labeled, code)
+    return Decision(positive_class=decision.positive_class, threshold=threshold), warning
 
 
 def flag(probabilities: NDArray[Any], code: int, is_flagged: NDArray[np.bool_]) -> Codes:
@@ -91,7 +102,7 @@ def with_decisions(outputs: Outputs, rules: DecisionRules) -> Outputs:
     return {name: rules[name].apply(output) if name in rules else output for name, output in outputs.items()}
 
 
-def resolved(decision: Decision, names: Sequence[str]) -> Decision:
+def resolved(decision: Decision, names: Sequence[str], multi_label: bool = False) -> Decision:
     """The decision with its classes spelled as in `names`. Raises an InputError if it does not fit them."""
     classes = Classes(names)
 
@@ -100,12 +111,19 @@ def resolved(decision: Decision, names: Sequence[str]) -> Decision:
             raise InputError(f"{field}: {unknown('class', name, names)}", (field,))
         return name if name in names else classes.names[classes.index(name)]
 
-    def respelled(costs: Mapping[str, Any]) -> dict[str, Any]:
-        found = {spelled(name, "costs"): respelled(c) if isinstance(c, dict) else c for name, c in costs.items()}
-        if len(found) < len(costs):
-            raise InputError("costs: a class is given twice; keep one", ("costs",))
+    def respelled(given: Mapping[str, Any], field: str = "costs") -> dict[str, Any]:
+        found = {spelled(name, field): respelled(c) if isinstance(c, dict) else c for name, c in given.items()}
+        if len(found) < len(given):
+            raise InputError(f"{field}: a class is given twice; keep one", (field,))
         return found
 
+    if decision.thresholds and not multi_label:
+        raise InputError("thresholds are for several labels a row; give positive_class and threshold", ("thresholds",))
+    if decision.costs and multi_label:
+        advice = "give thresholds, such as 1 / (1 + n) for a class where a miss costs n false alarms"
+        raise InputError(f"costs are for one label a row; {advice}", ("costs",))
+    if decision.thresholds:
+        return decision.model_copy(update={"thresholds": respelled(decision.thresholds, "thresholds")})
     if not decision.costs:
         return decision.model_copy(update={"positive_class": spelled(str(decision.positive_class), "positive_class")})
     decision = decision.model_copy(update={"costs": respelled(decision.costs)})

@@ -76,13 +76,16 @@ def as_mistake(error: InputError, draft: dict[str, Any]) -> Mistake:
 def _samples(checker: RuleChecker, applied: AppliedRule, firings: Firings) -> Samples:
     fires, wrong = np.zeros((2, len(checker.labels)), bool)
     votes, clashes = firings.votes, np.zeros(len(firings.rules))
-    labeled = checker.labels >= 0
+    labeled, space = checker.labels >= 0, firings.space
+    targets = checker.data.targets(checker.data.non_test_rows[labeled])
     for truth, conclusion in applied.rule.sides:
         applies = applied.truth == truth
         fires |= applies
-        wrong |= applies & labeled & ~conclusion.favoured[checker.labels]
-        opposed = ~(votes.favoured & conclusion.favoured).any(axis=1)
+        wrong[labeled] |= applies[labeled] & ~space.compatible(conclusion.favoured[None], targets)[0]
+        opposed = ~space.compatible(conclusion.favoured[None], votes.favoured)[0]
         clashes += votes.by_rule(opposed * (votes.applies @ applies.astype(np.float64)))
+    if formula := applied.rule.formula:
+        wrong[labeled] = ~formula.holds(checker.data.answers(checker.data.non_test_rows[labeled]))
     worst = np.argsort(-clashes, kind="stable")[:_SHOWN]
     columns = list(dict.fromkeys([*applied.columns, *checker.frame.columns]))[:_MOST_COLUMNS]
     return Samples(
@@ -96,7 +99,7 @@ def _samples(checker: RuleChecker, applied: AppliedRule, firings: Firings) -> Sa
 def _sample(checker: RuleChecker, where: NDArray[np.bool_], columns: list[str]) -> Sample:
     positions = np.flatnonzero(where)[:_SHOWN]
     cells = shown_cells(checker.frame[positions, columns])
-    names, rows = checker.schema.classes.names, checker.data.non_test_rows[positions].tolist()
+    names, rows = checker.data.label_names, checker.data.non_test_rows[positions].tolist()
     return Sample(
         count=where.sum(),
         rows=[

@@ -8,8 +8,8 @@ import numpy as np
 import scipy  # Its submodules load on first use, and loading a model needs none.
 from numpy.typing import NDArray
 
-from lnt.evaluation.predictions import Predictions
-from lnt.rules.columns.firings import ABSTAINS, Floats
+from lnt.evaluation.predictions import Predictions, compared
+from lnt.rules.columns.firings import Floats
 from lnt.spec.metrics import Bounds
 
 
@@ -78,11 +78,11 @@ def share_interval(right: float, total: float) -> Bounds:
 def accuracy_intervals(seeds: Sequence[Predictions]) -> dict[str, Bounds]:
     """An interval for the accuracy of each predictor that does not abstain on every row, by the figure's name."""
     clusters, intervals = Clusters([seed.groups for seed in seeds]), {}
-    labels = np.concatenate([seed.labels for seed in seeds])
+    labels = np.concatenate([seed.labels for seed in seeds], axis=-1)
     for name in seeds[0].outputs:
-        predicted = np.concatenate([seed.outputs[name].predicted for seed in seeds])
-        if (predicted != ABSTAINS).any():
-            intervals[f"{name}_accuracy"] = _clustered_share(clusters, predicted == labels, predicted != ABSTAINS)
+        answered, right = compared(np.concatenate([seed.outputs[name].predicted for seed in seeds], axis=-1), labels)
+        if answered.any():
+            intervals[f"{name}_accuracy"] = _clustered_share(clusters, right, answered)
     return intervals
 
 

@@ -22,11 +22,12 @@ from lnt.evaluation.class_counts import (
     f1_terms,
     from_counts,
     leave_one_out,
+    positive_f1_terms,
     recall_terms,
     true_class_f1_terms,
 )
 from lnt.evaluation.intervals import Interval, paired_interval
-from lnt.evaluation.predictions import Codes, LogProbs, Output, Predictions, PredictorName
+from lnt.evaluation.predictions import Codes, LogProbs, Output, Predictions, PredictorName, compared
 from lnt.evaluation.spans import Tagset
 from lnt.rules.columns.firings import Floats
 from lnt.spec.metric_info import METRIC_INFO, Metric
@@ -52,8 +53,11 @@ class Scores:
         return replace(self, values=self.values[order], groups=self.groups[order])
 
 
+Scorer = Callable[[Predictions, Output], Scores]
+
+
 def _accuracy(predictions: Predictions, output: Output) -> Scores:
-    return Scores((output.predicted == predictions.labels).astype(np.float64), predictions.groups)
+    return Scores(compared(output.predicted, predictions.labels)[1].astype(np.float64), predictions.groups)
 
 
 def _class_mean(terms: Terms, predictions: Predictions, output: Output, swing: float = 0.7) -> Scores:
@@ -69,8 +73,9 @@ def _one_against_rest(
     swing: Callable[[int], float],
     predictions: Predictions,
     output: Output,
+    positive: int | None = None,
 ) -> Scores:
-    """With two classes, the metric of the rarer one. With more, the mean over the classes that have a row.
+    """With two classes, the metric of the `positive` or else the rarer one. With more, the mean over those with a row.
 
     `swing` gives the factor for `Scores.step` from the number of classes.
     """
@@ -81,7 +86,7 @@ def _one_against_rest(
     if not len(codes):
         return Scores(np.full(len(labels), 0.5), predictions.groups, step=len(labels), is_defined=False)
     if len(sizes) == len(codes) == 2:
-        codes = codes[[int(sizes[1] <= sizes[0])]]
+        codes = codes[[int(sizes[1] <= sizes[0]) if positive is None else positive]]
     values = sum(_pseudo_values(*metric(output.log_probs[code], labels == code)) for code in codes) / len(codes)
     return Scores(np.asarray(values), predictions.groups, swing(len(codes)) * _step(len(labels), sizes[codes]))
 
@@ -100,6 +105,29 @@ def _span_f1(predictions: Predictions, output: Output) -> Scores:
     return Scores(counts.shares_of_f1, np.unique(predictions.groups))
 
 
+def _positive_f1(predictions: Predictions, output: Output) -> Scores:
+    """The F1 of class 1. It is not defined if no row has that class or is given it."""
+    labels, predicted = predictions.labels, output.predicted
+    values = np.zeros(len(labels))
+    if labels.any():
+        values = _pseudo_values(*leave_one_out(positive_f1_terms, labels, predicted))
+    step = 0.7 * _step(len(labels), np.array([labels.sum()]))
+    return Scores(values, predictions.groups, step, is_defined=bool(labels.any() or predicted.any()))
+
+
+def _mean_over_classes(of_one: Scorer, predictions: Predictions, output: Output, only_true: bool = False) -> Scores:
+    """With several labels a row, the mean of a metric of two outcomes over the classes for which it is defined."""
+    codes = np.flatnonzero(predictions.labels.any(axis=1) | (not only_true)).tolist()
+    labels_alone = replace(predictions, outputs={})
+    found = [of_one(labels_alone.of_class(code), output.of_class(code)) for code in codes]
+    if not (defined := [each for each in found if each.is_defined]):
+        rows = len(predictions.rows)
+        return Scores(np.full(rows, 0.5), predictions.groups, step=rows, is_defined=False)
+    # The classes' errors are nearly independent, so their steps add up as standard errors do.
+    step = float(np.linalg.norm([each.step for each in defined])) / len(defined)
+    return Scores(np.mean([each.values for each in defined], axis=0), predictions.groups, step)
+
+
 def _pseudo_values(metric: float, without_each_row: Floats) -> Floats:
     values: Floats = metric + (len(without_each_row) - 1) * (without_each_row.mean() - without_each_row)
     return values
@@ -112,7 +140,7 @@ def _step(rows: int, class_sizes: NDArray[np.int64]) -> float:
 
 @dataclass(frozen=True)
 class Definition:
-    scores: Callable[[Predictions, Output], Scores]
+    scores: Scorer
     terms: Terms | None = None
     """The metric as a function of class counts, if it is one."""
 
@@ -132,12 +160,28 @@ METRICS: dict[Metric, Definition] = {
 }
 
 
+# With several labels a row, accuracy is the share of rows that match exactly, and any other is a mean over classes.
+_MULTI_LABEL: dict[Metric, Scorer] = {
+    "macro_f1": partial(_mean_over_classes, _positive_f1),
+    "accuracy": _accuracy,
+    "balanced_accuracy": partial(_mean_over_classes, METRICS["balanced_accuracy"].scores, only_true=True),
+    "roc_auc": partial(_mean_over_classes, METRICS["roc_auc"].scores),
+    "average_precision": partial(
+        _mean_over_classes, partial(_one_against_rest, ranking.average_precision, lambda _: 1.0, positive=1)
+    ),
+    "log_loss": partial(_mean_over_classes, _log_loss),
+}
+
+
 def scores(metric: Metric, predictions: Predictions, predictor: PredictorName = "model") -> Scores:
-    return METRICS[metric].scores(predictions, predictions.outputs[predictor])
+    scorer = _MULTI_LABEL[metric] if predictions.multi_label else METRICS[metric].scores
+    return scorer(predictions, predictions.outputs[predictor])
 
 
 def slice_scores(metric: Metric, predictions: Predictions, predictor: PredictorName) -> Scores:
     """As `scores`, for a slice. If it lacks a class, one prediction of that class must not halve its macro-F1."""
+    if metric == "macro_f1" and predictions.multi_label:
+        return _mean_over_classes(_positive_f1, predictions, predictions.outputs[predictor], only_true=True)
     if metric == "macro_f1":
         return _class_mean(true_class_f1_terms, predictions, predictions.outputs[predictor])
     return scores(metric, predictions, predictor)

@@ -1,8 +1,6 @@
 """The rows worth a person's time: those where model, rules and label disagree, and those to label next."""
 
-from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -10,7 +8,7 @@ from numpy.typing import NDArray
 
 from lnt.data.experiment_data import ExperimentData
 from lnt.data.splits import Rows
-from lnt.evaluation.predictions import LogProbs
+from lnt.evaluation.predictions import Codes, LogProbs, compared
 from lnt.rules.columns.firings import ABSTAINS, Firings
 from lnt.spec.metrics import NotableRow
 
@@ -18,24 +16,25 @@ _SHOWN, _SHORTLIST = 20, 400
 _MOST_CELLS, _LONGEST_CELL, _MOST_RULES = 30, 300, 10
 
 
-@dataclass(frozen=True)
 class RowReview:
     """What the model and the combined rules say of some training and validation rows."""
 
-    data: ExperimentData
-    firings: Firings
-    rows: Rows
-    log_probs: LogProbs
-    model: NDArray[np.int64]
-    rules: NDArray[np.int64]
-
-    @cached_property
-    def _labels(self) -> NDArray[np.int64]:
-        return self.data.labels[self.rows]
-
-    @cached_property
-    def _contested(self) -> NDArray[np.bool_]:
-        return (self.rules != ABSTAINS) & (self.rules != self.model)
+    def __init__(
+        self, data: ExperimentData, firings: Firings, rows: Rows, log_probs: LogProbs, model: Codes, rules: Codes
+    ) -> None:
+        self.data, self.firings, self.rows = data, firings, rows
+        # With several labels a row, the rules' answer takes the model's for the classes that they say nothing of.
+        completed = np.where((rules == ABSTAINS) & compared(rules, model)[0], model, rules)
+        self.names, codes = data.coded(data.answers(rows), model, completed)
+        self.codes = np.array(codes)
+        """The labels and the two answers as positions in `names`, in shape (3, rows)."""
+        self._labels, self.model, self.rules = self.codes
+        self._contested = (self.rules != ABSTAINS) & (self.rules != self.model)
+        grouped = log_probs.reshape(len(log_probs), -1, len(rows))
+        self._answer_log_probs = np.take_along_axis(grouped, model.reshape(1, -1, len(rows)), axis=0).sum(axis=(0, 1))
+        self._least_sure = grouped.max(axis=0).argmin(axis=0)
+        self.log_probs = grouped[:, self._least_sure, np.arange(len(rows))]
+        """With several labels a row, those of the class that the model is least sure of."""
 
     def disagreements(self) -> list[NotableRow]:
         """Labeled rows that the model or the rules get wrong, then unlabeled ones where the two differ."""
@@ -61,7 +60,7 @@ class RowReview:
         shortlist = np.argsort(-worth, kind="stable")[: min(_SHORTLIST, np.isfinite(worth).sum())]
         worth, holds = worth[shortlist], self.firings.truth[:, self.rows[shortlist]] == 1
         twins = self.data.frame[self.rows[shortlist]].hash_rows().to_numpy()
-        kinds = np.sort(np.argsort(self.log_probs[:, shortlist], axis=0)[-2:], axis=0)
+        kinds = np.sort(np.argsort(self.log_probs[:, shortlist], axis=0)[-2:], axis=0) + 2 * self._least_sure[shortlist]
         tests, chosen, reasons = self._firing(self.rows[shortlist])[untested], list[int](), []
         while len(chosen) < _SHOWN and np.isfinite(worth).any():
             pick = (worth + 0.25 * tests.any(axis=0)).argmax()
@@ -87,7 +86,7 @@ class RowReview:
         return "the model is unsure" if is_unsure else "the model is surer of most other rows"
 
     def _describe(self, positions: NDArray[np.int64], reasons: list[str]) -> list[NotableRow]:
-        data, rows, names = self.data, self.rows[positions], self.data.schema.classes.names
+        data, rows, names = self.data, self.rows[positions], self.names
         cells = shown_cells(data.frame[rows])
         return [
             NotableRow(
@@ -95,7 +94,7 @@ class RowReview:
                 cells=row_cells,
                 label=names[self._labels[position]] if self._labels[position] >= 0 else None,
                 model=names[self.model[position]],
-                probability=min(float(np.exp(self.log_probs[self.model[position], position])), 1.0),
+                probability=min(float(np.exp(self._answer_log_probs[position])), 1.0),
                 rules=None if self.rules[position] == ABSTAINS else names[self.rules[position]],
                 fired=[self.firings.rules[index].name for index in np.flatnonzero(firing)[:_MOST_RULES]],
                 reason=reason,

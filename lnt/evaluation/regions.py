@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from lnt.data.experiment_data import ExperimentData
 from lnt.data.splits import Rows
+from lnt.evaluation.predictions import Codes
 from lnt.rules import writing
 from lnt.rules.columns.expressions import ColumnCompiler, truth_values
 from lnt.rules.columns.firings import ABSTAINS
@@ -23,11 +24,9 @@ class RegionFinder:
     """Simple conditions on a sample of rows, evaluated once for all experiments on those rows."""
 
     def __init__(self, data: ExperimentData, rows: Rows) -> None:
-        self._data = data
         self.sample = np.arange(0, len(rows), len(rows) // _MOST_ROWS + 1)
         """Positions in `rows`."""
         frame, schema = data.frame[rows[self.sample]], data.schema
-        self._labels = data.labels[rows[self.sample]]
         self._conditions = [
             condition
             for name in schema.features[:_MOST_COLUMNS]
@@ -37,8 +36,8 @@ class RegionFinder:
         conditions = [compiler.expect(parse(when), "condition") for when in self._conditions]
         self._holds = (truth_values(conditions, frame) == 1).astype(np.float32)
 
-    def regions(self, model: NDArray[np.int64], rules: NDArray[np.int64]) -> list[Region]:
-        """`model` and `rules` hold the class that each predicts for the sampled rows."""
+    def regions(self, names: list[str], labels: Codes, model: Codes, rules: Codes) -> list[Region]:
+        """For the sampled rows, the labels and what the model and the rules predict, as positions in `names`."""
         fired = rules != ABSTAINS
         differ, regions = fired & (model != rules), list[Region]()
         left = fired.copy()
@@ -47,7 +46,7 @@ class RegionFinder:
             if not used:
                 break
             inside = fired & self._holds[used].all(axis=0)
-            contested, names = inside & differ, self._data.schema.classes.names
+            contested = inside & differ
             regions.append(
                 Region(
                     when=" and ".join(self._conditions[index] for index in used),
@@ -55,8 +54,8 @@ class RegionFinder:
                     disagreement=differ[inside].mean(),
                     model=names[np.bincount(model[contested]).argmax()],
                     rules=names[np.bincount(rules[contested]).argmax()],
-                    model_right=(model == self._labels)[contested].sum(),
-                    rules_right=(rules == self._labels)[contested].sum(),
+                    model_right=(model == labels)[contested].sum(),
+                    rules_right=(rules == labels)[contested].sum(),
                 )
             )
             left &= ~inside

@@ -9,15 +9,16 @@ from cachetools import LRUCache
 from numpy.typing import NDArray
 
 from lnt.data.experiment_data import load_data
+from lnt.data.label_sets import ask_about_several_labels
 from lnt.data.schema import resolve_schema
 from lnt.data.table import Table
 from lnt.errors import InputError
 from lnt.evaluation.rule_table import rule_table
-from lnt.rules.columns.binding import RuleSet, bind_rules
+from lnt.rules.columns.binding import RuleSet, bind_rules, check_formulas
 from lnt.rules.columns.expressions import truth_values
 from lnt.rules.columns.firings import BoundRule, Firings, check_conclusions
 from lnt.rules.mistakes import check_rules
-from lnt.spec.data import Data
+from lnt.spec.data import Data, TableData
 from lnt.spec.metrics import RuleFigures
 from lnt.spec.rule_sets import RuleCheck, RuleCheckResult
 from lnt.spec.rules import Rule
@@ -46,6 +47,8 @@ class RuleChecker:
     def __init__(self, source: Data, tables: Mapping[str, Table]) -> None:
         self._source, self._tables = source, tables
         self._profiles = {reference: table.profile for reference, table in tables.items()}
+        if isinstance(source, TableData):
+            ask_about_several_labels(source, self._profiles[source.dataset])
         self.schema = resolve_schema(source, self._profiles, rules=())
         self._load(())
         self._cache = LRUCache[str, AppliedRule](_CACHE_BYTES // (len(self.labels) + _BYTES_OF_A_RULE))
@@ -86,11 +89,12 @@ class RuleChecker:
 
     def firings(self, applied: Sequence[AppliedRule]) -> Firings:
         check_conclusions([one.rule for one in applied])
+        check_formulas([one.rule for one in applied], self.schema)
         truth = np.array([one.truth for one in applied], np.int8).reshape(len(applied), len(self.labels))
-        return Firings([one.rule for one in applied], len(self.schema.classes), truth, {})
+        return Firings([one.rule for one in applied], self.schema.space, truth, {})
 
     def table(self, firings: Firings) -> list[RuleFigures]:
-        return rule_table(firings, self.data.typical_labels, self.schema.class_prior)
+        return rule_table(firings, self.data.typical_labels, self.schema.class_prior, self.data.label_sets)
 
     def report(self, rules: Sequence[Rule] | str) -> RuleCheckResult:
         """Raises an InputError that names the first rule that does not fit the data."""

@@ -9,47 +9,60 @@ from numpy.typing import NDArray
 
 from lnt.evaluation.intervals import share_interval
 from lnt.evaluation.lift import Lifts, Rate, true_shares
+from lnt.rules.class_rules import ClassFormula
 from lnt.rules.columns.firings import Firings, Floats
 from lnt.spec.metrics import Flag, RuleFigures
 
 _NEARLY, _SPARSE = 0.9, 0.05
-_COMPARED_ROWS = 20_000
+_COMPARED_ROWS, _INDEPENDENT_ROWS = 20_000, 5_000
 _WORTH_OF_A_PRIOR = 1e9
 """The shares that the user gives are taken as exact, as if they had been counted on this many labels."""
 
 
 def followed(firings: Firings, classes: Floats) -> Floats:
-    """For each rule, the sum of `classes`, of shape (classes, rows), over the classes and rows that it votes for."""
-    parts = ((part.votes, classes[:, rows]) for rows, part in firings.parts())
-    return np.sum(
-        [votes.by_rule(((votes.applies @ part.T) * votes.favoured).sum(axis=1)) for votes, part in parts], axis=0
-    )
+    """For each rule, the sum of `classes`, of shape (classes, rows), over the classes and rows that it votes for.
+
+    With several labels a row, a rule that names several classes gets the mean over them.
+    """
+    votes = firings.take(slice(0)).votes
+    totals = np.sum([part.votes.applies @ classes[:, rows].T for rows, part in firings.parts()], axis=0)
+    return votes.by_rule((totals * firings.space.per_group(votes.favoured)).sum(axis=1))
 
 
-def _counts(firings: Firings, labels: NDArray[np.int64]) -> Floats:
+def _counts(firings: Firings, labels: NDArray[np.int64], label_count: int) -> Floats:
     """For each conclusion, its rows: all, those shared with another rule, contested ones, and those of each class."""
     votes = firings.votes
     places = [np.ones(len(labels)), votes.applies.sum(axis=0) > 1]
     labeled = np.flatnonzero(labels >= 0)
-    classes = (labels[labeled, None] == np.arange(firings.class_count)).astype(np.float64)
+    classes = scipy.sparse.eye_array(label_count, format="csr")[labels[labeled]]
     fired, overlap = (votes.applies @ where.astype(np.float64) for where in places)
-    return np.column_stack([fired, overlap, _conflicts(firings), votes.applies[:, labeled] @ classes])
+    return np.column_stack([fired, overlap, _conflicts(firings), (votes.applies[:, labeled] @ classes).toarray()])
 
 
 def rule_table(
-    firings: Firings, labels: NDArray[np.int64], class_prior: Sequence[float] | None = None
+    firings: Firings,
+    labels: NDArray[np.int64],
+    class_prior: Sequence[float] | None = None,
+    label_sets: NDArray[np.bool_] | None = None,
 ) -> list[RuleFigures]:
-    """The statistics that need no model. `firings` and `labels` must hold no test rows."""
-    rows, votes = len(labels), firings.take(slice(0)).votes
-    counts = np.sum([_counts(part, labels[span]) for span, part in firings.parts()], axis=0)
+    """The statistics that need no model. `firings` and `labels` must hold no test rows.
+
+    With several labels a row, `labels` are positions in `label_sets`, and each of those sets is treated as a class.
+    """
+    rows, votes, space = len(labels), firings.take(slice(0)).votes, firings.space
+    favoured = votes.favoured if label_sets is None else space.compatible(votes.favoured, space.one_hot(label_sets.T))
+    counts = np.sum([_counts(part, labels[span], favoured.shape[1]) for span, part in firings.parts()], axis=0)
     fired, overlap, conflict = map(votes.by_rule, counts[:, :3].T)
     by_class = counts[:, 3:]
-    support, right = votes.by_rule(by_class.sum(axis=1)), votes.by_rule((by_class * votes.favoured).sum(axis=1))
-    labeled = np.bincount(labels[labels >= 0], minlength=firings.class_count).astype(np.float64)
+    support, right = votes.by_rule(by_class.sum(axis=1)), votes.by_rule((by_class * favoured).sum(axis=1))
+    labeled = np.bincount(labels[labels >= 0], minlength=favoured.shape[1]).astype(np.float64)
     given = (np.array(class_prior), _WORTH_OF_A_PRIOR) if class_prior else None
+    if label_sets is not None:
+        # There are too many sets to estimate a share for each, so the labels are taken as typical.
+        given = labeled / max(labeled.sum(), 1), labeled.sum()
     shares, worth = given or true_shares(labeled, by_class, counts[:, 0] / rows)
-    named, others = (Rate.within(mask, by_class, labeled, shares) for mask in (votes.favoured, ~votes.favoured))
-    lifts = Lifts(named, others, Rate((votes.favoured @ shares).clip(max=1), worth), votes.rules)
+    named, others = (Rate.within(mask, by_class, labeled, shares) for mask in (favoured, ~favoured))
+    lifts = Lifts(named, others, Rate((favoured @ shares).clip(max=1), worth), votes.rules)
     similar = _similarity(firings)
     flags: dict[Flag, NDArray[np.bool_]] = {
         "never_fires": fired == 0,
@@ -58,18 +71,39 @@ def rule_table(
         "duplicate": (similar >= _NEARLY).sum(axis=1) > 1,
         "opposed": (similar <= -_NEARLY).sum(axis=1) > 0,
     }
+    lift_figures = dict(enumerate(lifts.figures()))
     return [
-        RuleFigures(
+        _formula_figures(rule.name, rule.formula, label_sets, labeled)
+        if rule.formula and label_sets is not None
+        else RuleFigures(
             name=rule.name,
             coverage=fired[index] / rows,
             overlap=overlap[index] / rows if fired[index] else None,
             conflict=conflict[index] / rows if fired[index] else None,
             **rule_accuracy(right[index], support[index]),
-            **lift,
+            **lift_figures.get(index, {}),
             flags=[flag for flag, raised in flags.items() if raised[index]],
         )
-        for index, (rule, lift) in enumerate(zip(firings.rules, lifts.figures(), strict=True))
+        for index, rule in enumerate(firings.rules)
     ]
+
+
+def _formula_figures(name: str, formula: ClassFormula, label_sets: NDArray[np.bool_], counts: Floats) -> RuleFigures:
+    """A rule between classes covers every row. `counts` has the labeled rows of each set.
+
+    It is unreliable if the labels break it, where it is hard. A soft one must be broken more often than it would be if
+    the classes were independent.
+    """
+    right, support = counts[formula.holds(label_sets.T.astype(np.int64))].sum(), counts.sum()
+    figures = RuleFigures(name=name, coverage=1, **rule_accuracy(right, support))
+    if not support:
+        return figures.model_copy(update={"flags": ["untested"]})
+    shares = (counts @ label_sets / support)[:, None]
+    independent = np.random.default_rng(0).random((len(shares), _INDEPENDENT_ROWS)) < shares
+    figures.base_rate = float(formula.holds(independent.astype(np.int64)).mean())
+    is_unreliable = right < support if formula.hard else (figures.accuracy_high or 0) < figures.base_rate
+    figures.flags = ["unreliable"] * bool(is_unreliable)
+    return figures
 
 
 def rule_accuracy(right: float, support: float) -> dict[str, Any]:
@@ -89,8 +123,9 @@ def _similarity(firings: Firings) -> Floats:
     votes = (firings.take(np.arange(0, rows, rows // _COMPARED_ROWS + 1)) if rows > _COMPARED_ROWS else firings).votes
     # A sparse product costs the square of the density, and is the quicker one only while that is low.
     applies = votes.applies if votes.applies.nnz < _SPARSE * np.prod(votes.applies.shape) else votes.applies.toarray()
-    signs = np.where(votes.favoured, 1, -1)
-    relation = np.trunc(signs @ signs.T / firings.class_count)
+    signs = votes.favoured.astype(np.float64) - firings.space.opposite(votes.favoured)
+    lengths = np.abs(signs).sum(axis=1)
+    relation = np.trunc(signs @ signs.T / np.maximum(lengths, lengths[:, None]))
     owns = (votes.rules == np.arange(len(firings.rules))[:, None]).astype(np.float64)
     together = applies @ applies.T
     both = owns @ together @ owns.T
@@ -108,7 +143,7 @@ def _conflicts(firings: Firings) -> Floats:
     votes = firings.votes
     conflicts = np.zeros(len(votes.rules))
     for favoured in np.unique(votes.favoured, axis=0):
-        opposed = ~(votes.favoured & favoured).any(axis=1)
+        opposed = ~firings.space.compatible(votes.favoured, favoured[None])[:, 0]
         alike = (votes.favoured == favoured).all(axis=1)
         conflicts[alike] = (votes.applies @ (opposed @ votes.applies > 0).astype(np.float64))[alike]
     return conflicts

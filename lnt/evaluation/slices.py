@@ -45,8 +45,8 @@ def compile_slices(slices: Mapping[str, str], schema: Schema) -> Slices:
     for name, condition in slices.items():
         with located("slices", name, subject=f"slice {name!r}"):
             check_formula(condition, schema.types)
-            if any(isinstance(node, syntax.Name) and node.name == schema.label for node in parse(condition).walk()):
-                raise InputError(f"it reads the label column {schema.label!r}; the metrics already cover each class")
+            if any(isinstance(node, syntax.Name) and schema.is_label(node.name) for node in parse(condition).walk()):
+                raise InputError("it reads the label column; the metrics already cover each class")
             conditions[name] = compiler.expect(parse(condition), "condition")
         warnings += [f"Slice {name!r}: {warning}" for warning in dict.fromkeys(compiler.warnings)]
         compiler.warnings.clear()

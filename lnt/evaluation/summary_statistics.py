@@ -6,8 +6,7 @@ from statistics import fmean
 import numpy as np
 from numpy.typing import NDArray
 
-from lnt.evaluation.predictions import Codes, LogProbs, Predictions, PredictorName
-from lnt.rules.columns.firings import ABSTAINS
+from lnt.evaluation.predictions import Codes, LogProbs, Predictions, PredictorName, compared
 from lnt.spec.metrics import CalibrationBin, ClassFigures, Figures
 
 _BINS = 10
@@ -22,12 +21,13 @@ def share(hits: NDArray[np.bool_]) -> float | None:
 
 def agreement(predicted: Codes, other: Codes) -> float | None:
     """The share of rows where both give the same class, among the rows where `predicted` does not abstain."""
-    return share((predicted == other)[predicted != ABSTAINS])
+    answered, same = compared(predicted, other)
+    return share(same[answered])
 
 
 def entropy(log_probs: LogProbs) -> float:
-    """The mean over rows, in nats."""
-    return max(0.0, -float((np.exp(log_probs) * log_probs).sum(dtype=np.float64)) / log_probs.shape[1])
+    """The mean over rows, in nats. With several labels a row, it is also the mean over classes."""
+    return max(0.0, -float((np.exp(log_probs) * log_probs).sum(dtype=np.float64)) / log_probs[0].size)
 
 
 def _bins(log_probs: LogProbs, happened: NDArray[np.bool_]) -> NDArray[np.float64]:
@@ -41,7 +41,7 @@ def _confidence_bins(predictions: Predictions) -> NDArray[np.float64]:
     """Calibration describes the probabilities, so it is that of the likeliest class whatever the decision."""
     log_probs = predictions.model.log_probs
     assert log_probs is not None, "only a model that gives probabilities has a calibration"
-    return _bins(log_probs.max(axis=0), log_probs.argmax(axis=0) == predictions.labels)
+    return _bins(log_probs.max(axis=0).ravel(), (log_probs.argmax(axis=0) == predictions.labels).ravel())
 
 
 def _class_calibration(seeds: Sequence[Predictions], code: int) -> FigureValues:

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lnt.evaluation.intervals import Interval
-from lnt.evaluation.predictions import Predictions
+from lnt.evaluation.predictions import Codes, Predictions
 from lnt.report.formatting import some_names
 from lnt.spec.metric_info import METRIC_INFO, Metric, measure_of
 from lnt.spec.metrics import SMALLEST_GAIN, Outcome, Verdict
@@ -28,7 +29,11 @@ def verdict(metric: Metric, interval: Interval, of_two_runs: bool = False) -> Ve
 def never_predicted(classes: Sequence[str], seeds: Sequence[Predictions]) -> tuple[list[str], str | None]:
     """The classes that occur in the labels but that some seed's model gives to no row, and a sentence that says so."""
     codes = np.arange(len(classes))
-    missed = np.array([np.isin(codes, seed.labels) & ~np.isin(codes, seed.model.predicted) for seed in seeds])
+
+    def occur(answers: Codes) -> NDArray[np.bool_]:
+        return np.isin(codes, answers) if answers.ndim == 1 else np.asarray(answers.any(axis=1))
+
+    missed = np.array([occur(seed.labels) & ~occur(seed.model.predicted) for seed in seeds])
     names = [classes[code] for code in codes[missed.any(axis=0)]]
     if not names:
         return [], None

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -9,9 +10,9 @@ from numpy.typing import NDArray
 
 from lnt.data.splits import OUTER_FOLDS
 from lnt.errors import InputError
-from lnt.evaluation.decisions import DecisionRule, DecisionRules, flag, resolved, with_decisions
+from lnt.evaluation.decisions import resolved
 from lnt.evaluation.precision_recall import fit_threshold, precision_recall
-from lnt.evaluation.predictions import Predictions
+from lnt.evaluation.predictions import Predictions, PredictorName
 from lnt.experiment.scoring import HeldOut, score_fields
 from lnt.spec.decision import Decision
 from lnt.spec.metrics import Figures, Metrics, PrecisionRecall
@@ -19,6 +20,7 @@ from lnt.tasks.classification import Classification
 
 F = TypeVar("F", bound=Figures)
 
+_DECIDING: tuple[PredictorName, ...] = ("model", "baseline")
 _MOST_CURVES = 3
 _FEW_POSITIVES = 10
 
@@ -33,12 +35,16 @@ def tuning_rows(held_out: HeldOut) -> Predictions | None:
 
 def decide(held_out: HeldOut, decision: Decision) -> tuple[HeldOut, Decision]:
     """The predictions under the decision, and the decision with the threshold that was fitted for the model."""
-    decision = resolved(decision, held_out.classes)
+    decision = resolved(decision, held_out.classes, held_out.multi_label)
     if decision.needs_labels:
         return _with_fitted_threshold(held_out, decision)
-    rule = DecisionRule(decision=decision, classes=list(held_out.classes))
-    rules: DecisionRules = {"model": rule, "baseline": rule}
-    return _changed(held_out, lambda one: replace(one, outputs=with_decisions(one.outputs, rules))), decision
+    return _changed(held_out, partial(_decided, held_out.task(), decision)), decision
+
+
+def _decided(task: Classification, decision: Decision, predictions: Predictions) -> Predictions:
+    names = filter(predictions.outputs.__contains__, _DECIDING)
+    changed = {name: task.decided(name, predictions.outputs[name], decision) for name in names}
+    return replace(predictions, outputs={**predictions.outputs, **changed})
 
 
 def _changed(held_out: HeldOut, change: Callable[[Predictions], Predictions]) -> HeldOut:
@@ -53,14 +59,15 @@ def _with_fitted_threshold(held_out: HeldOut, decision: Decision) -> tuple[HeldO
     """`decide` for a least precision or recall."""
     if (tuning := tuning_rows(held_out)) is None:
         raise InputError("a least precision or recall is fitted on labeled rows, and there are none", ("decision",))
-    code = tuning.classes.index(str(decision.positive_class))
+    code, task = tuning.classes.index(str(decision.positive_class)), held_out.task()
 
     def fit(rows: Predictions) -> tuple[float, str | None]:
+        rows, positive = rows.against_rest(code)
         assert rows.model.log_probs is not None
-        return fit_threshold(decision, rows.model.log_probs, rows.labels, code, held_out.class_shares)
+        return fit_threshold(decision, rows.model.log_probs, rows.labels, positive, held_out.class_shares)
 
     threshold, warning = fit(tuning)
-    decided = _changed(held_out, lambda one: _flagged(one, code, [threshold]))
+    decided = _changed(held_out, lambda one: _flagged(task, one, code, [threshold]))
     if held_out.evaluated_on == "out_of_fold":
         # Each row gets a threshold that was fitted without its group, or else the figures would be too good.
         groups = np.unique(tuning.groups)
@@ -69,15 +76,19 @@ def _with_fitted_threshold(held_out: HeldOut, decision: Decision) -> tuple[HeldO
             return np.searchsorted(groups, rows.groups) % OUTER_FOLDS
 
         by_fold = [fit(tuning.only(folds(tuning) != fold))[0] for fold in range(min(OUTER_FOLDS, len(groups)))]
-        evaluated = {seed: _flagged(one, code, by_fold, folds(one)) for seed, one in held_out.evaluated.items()}
+        evaluated = {seed: _flagged(task, one, code, by_fold, folds(one)) for seed, one in held_out.evaluated.items()}
         decided = replace(decided, evaluated=evaluated)
-    warnings = [*filter(None, [warning, _few_positives_warning(tuning, code)]), *held_out.warnings]
+    warnings = [*filter(None, [warning, _few_positives_warning(*tuning.against_rest(code))]), *held_out.warnings]
     fitted = Decision(positive_class=decision.positive_class, threshold=threshold)
     return replace(decided, warnings=warnings), fitted
 
 
 def _flagged(
-    predictions: Predictions, code: int, thresholds: Sequence[float], folds: NDArray[np.int64] | None = None
+    task: Classification,
+    predictions: Predictions,
+    code: int,
+    thresholds: Sequence[float],
+    folds: NDArray[np.int64] | None = None,
 ) -> Predictions:
     """The model flags the rows that reach their fold's threshold, and the baseline flags as many rows of each fold.
 
@@ -85,17 +96,16 @@ def _flagged(
     verdict. With equally many flags, the one that finds more positive rows wins.
     """
     folds = np.zeros(len(predictions.rows), np.int64) if folds is None else folds
-    model, baseline = predictions.model, predictions.outputs["baseline"]
-    assert model.log_probs is not None
-    assert baseline.log_probs is not None
-    by_model, by_baseline = np.exp(model.log_probs), np.exp(baseline.log_probs)
-    flags = by_model[code] >= np.array(thresholds, np.float32)[folds]
-    baseline_flags = np.zeros_like(flags)
-    for fold, count in zip(*np.unique(folds[flags], return_counts=True), strict=True):
-        probabilities = by_baseline[code, folds == fold]
-        baseline_flags[folds == fold] = probabilities >= np.sort(probabilities)[-count]
-    predictions = predictions.with_output("model", replace(model, predicted=flag(by_model, code, flags)))
-    return predictions.with_output("baseline", replace(baseline, predicted=flag(by_baseline, code, baseline_flags)))
+    binary, positive = predictions.against_rest(code)
+    model, baseline = binary.model.log_probs, binary.outputs["baseline"].log_probs
+    assert model is not None
+    assert baseline is not None
+    of_model, of_baseline = np.array(thresholds, np.float32)[folds], np.full(len(folds), np.inf, np.float32)
+    for fold, count in zip(*np.unique(folds[np.exp(model)[positive] >= of_model], return_counts=True), strict=True):
+        of_baseline[folds == fold] = np.sort(np.exp(baseline)[positive, folds == fold])[-count]
+    for name, of_rows in zip(_DECIDING, (of_model, of_baseline), strict=True):
+        predictions = predictions.with_output(name, task.flagged(name, predictions.outputs[name], code, of_rows))
+    return predictions
 
 
 def _few_positives_warning(tuning: Predictions, code: int) -> str | None:
@@ -112,13 +122,14 @@ def curves(held_out: HeldOut, decision: Decision | None = None) -> list[Precisio
     if (tuning := tuning_rows(held_out)) is None:
         return []
     if decision:
-        rule = DecisionRule().with_decision(decision, tuning.classes)[0]
-        tuning = tuning.with_output("model", rule.apply(tuning.model))
-    sizes = np.bincount(tuning.labels[tuning.labels >= 0], minlength=len(tuning.classes))
+        tuning = _decided(held_out.task(), decision, tuning)
+    views = [tuning.against_rest(code) for code in range(len(tuning.classes))]
+    sizes = [np.count_nonzero(binary.labels == positive) for binary, positive in views]
     flagged = decision and decision.positive_class
     codes = sorted(np.flatnonzero(sizes).tolist(), key=lambda c: (tuning.classes[c] != flagged, sizes[c], -c))
-    shown = codes[: min(_MOST_CURVES, len(sizes) - 1)]
-    return [precision_recall(tuning, code, held_out.class_shares) for code in shown]
+    # Each of several labels has a threshold to set. With one label a row, the last class follows from the others.
+    shown = codes if held_out.multi_label else codes[: min(_MOST_CURVES, len(sizes) - 1)]
+    return [precision_recall(*views[code], held_out.class_shares) for code in shown]
 
 
 def rescored(metrics: Metrics, held_out: HeldOut, decision: Decision | None) -> Metrics:
@@ -130,8 +141,7 @@ def rescored(metrics: Metrics, held_out: HeldOut, decision: Decision | None) -> 
     decided, fitted = decide(held_out, decision) if decision else (held_out, None)
     if not held_out.evaluated:
         return metrics.model_copy(update={"decision": fitted})
-    task = Classification(next(iter(held_out.evaluated.values())).classes, metrics.metric)
-    fields: dict[str, Any] = score_fields(task, decided)
+    fields: dict[str, Any] = score_fields(held_out.task(metrics.metric), decided)
     fields |= {name: metrics[name] for name in Figures.model_fields if fields[name] is None}
     fields |= {name: _completed(fields[name], metrics[name]) for name in ("validation", "without_repeats")}
     fields["seeds"] = list(map(_completed, fields["seeds"], metrics.seeds or []))

@@ -4,6 +4,7 @@ It is a Parquet table with a line for each seed and each evaluated or validation
 `seed`, `row`, `group`, `label`, and the class and log-probabilities of each predictor, as far as the method gives them.
 The classes are those of the default decision. Further columns mark repeated rows and the members of each slice.
 The lines where `is_evaluated` is null are unlabeled rows, which audits draw from.
+With several labels a row, a label or a prediction is an array of 0 and 1, and each predictor also has its thresholds.
 """
 
 import io
@@ -40,17 +41,23 @@ def to_parquet(held_out: HeldOut) -> bytes:
     rows = table["row"].to_numpy()
     table = table.with_columns(**{f"slice_{at}": inside[rows] for at, inside in enumerate(held_out.slices.values())})
     about = {name: getattr(held_out, name) for name in ("evaluated_on", "repeated_because", "class_shares", "warnings")}
+    if held_out.multi_label:
+        about |= {"multi_label": True, "hard_formulas": list(held_out.hard_formulas)}
     about |= {"classes": list(held_out.classes), "slices": list(held_out.slices)}
     table.write_parquet(file := io.BytesIO(), metadata={"lnt": json.dumps(about)})
     return file.getvalue()
 
 
 def predictions_frame(predictions: Predictions) -> pl.DataFrame:
-    columns: dict[str, Any] = {"row": predictions.rows, "group": predictions.groups, "label": predictions.labels}
+    columns: dict[str, Any] = {"row": predictions.rows, "group": predictions.groups, "label": predictions.labels.T}
     for name in filter(predictions.outputs.__contains__, _STORED):
-        columns[name] = predictions.outputs[name].predicted
-        if (log_probs := predictions.outputs[name].log_probs) is not None:
-            columns[f"{name}_log_probs"] = log_probs.T
+        output = predictions.outputs[name]
+        arrays = {
+            name: output.predicted,
+            f"{name}_log_probs": output.log_probs,
+            f"{name}_thresholds": output.thresholds,
+        }
+        columns |= {column: array.T for column, array in arrays.items() if array is not None}
     return pl.DataFrame(columns)
 
 
@@ -80,7 +87,11 @@ def _by_seed(table: pl.DataFrame, classes: list[str]) -> BySeed:
 
 def frame_predictions(frame: pl.DataFrame, classes: list[str]) -> Predictions:
     columns = {column.name: column.to_numpy().T for column in frame if not column.null_count()}
-    outputs = {name: Output(columns[name], columns.get(f"{name}_log_probs")) for name in _STORED if name in columns}
+    outputs = {
+        name: Output(columns[name], columns.get(f"{name}_log_probs"), thresholds=columns.get(f"{name}_thresholds"))
+        for name in _STORED
+        if name in columns
+    }
     return Predictions(classes, columns["row"], columns["label"], columns["group"], outputs)
 
 
@@ -92,7 +103,11 @@ def has_predictions(content: bytes) -> bool:
 def shared_rows(*contents: bytes) -> tuple[Rows, bool]:
     """The evaluation rows that have the same label in two files, and whether those are all that either has."""
     one, other = (
-        {pair for seed in from_parquet(content).evaluated.values() for pair in zip(seed.rows, seed.labels, strict=True)}
+        {
+            (row, label.tobytes())
+            for seed in from_parquet(content).evaluated.values()
+            for row, label in zip(seed.rows, seed.labels.T, strict=True)
+        }
         for content in contents
     )
     return np.array(sorted(row for row, _ in one & other), np.int64), one == other

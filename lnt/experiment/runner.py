@@ -30,6 +30,7 @@ from lnt.spec.experiment import Experiment
 from lnt.spec.metrics import Epoch, Metrics
 from lnt.spec.provenance import Provenance
 from lnt.tasks.classification import Classification, capped
+from lnt.tasks.multi_label import MultiLabel
 
 Watcher: TypeAlias = Callable[[float, Sequence[list[Epoch]]], None]
 """Is called now and then with the share of the work that is done, and each experiment's training curve so far."""
@@ -46,7 +47,7 @@ def run_experiments(
     tables = dict(tables)
     for source in (spec.data for spec in specs):
         if type(source) is TableData:
-            tables[source.dataset] = tables[source.dataset].with_label(source.label)
+            tables[source.dataset] = tables[source.dataset].with_label(*source.label_sources)
     method_class = methods.method_class(specs[0].kind)
     batches: dict[Hashable, list[int]] = defaultdict(list)
     for index, spec in enumerate(specs):
@@ -156,7 +157,7 @@ class _Collector:
 
 
 def _training_table(method: Method[Any]) -> Table | None:
-    """The user's table, if the experiment gives each of its rows one class."""
+    """The user's table, if the experiment gives classes to its rows."""
     if isinstance(method.task, Classification) and isinstance(method.data, ExperimentData):
         return method.data.tables.get("dataset")
     return None
@@ -199,6 +200,8 @@ def _result(
         repeated=method.data.repeated,
         repeated_because=method.data.repeated_because,
         classes=method.task.classes,
+        multi_label=isinstance(method.task, MultiLabel),
+        hard_formulas=method.task.hard_formulas,
         class_shares=details.class_shares,
         slices=members,
         warnings=[*method.data.warnings, *details.warnings, *slice_warnings],

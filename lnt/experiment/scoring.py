@@ -19,6 +19,8 @@ from lnt.methods.interface import BySeed
 from lnt.report.formatting import plural
 from lnt.spec.metric_info import METRIC_INFO, Metric, measure_of
 from lnt.spec.metrics import Bounds, Figures, Score, SeedFigures, Verdict
+from lnt.tasks.classification import Classification
+from lnt.tasks.multi_label import MultiLabel
 from lnt.tasks.task import Task
 
 _NO_LABELS = "Too few labeled rows can evaluate the model, so it is not scored. Label more, or give a test table."
@@ -36,6 +38,9 @@ class HeldOut:
     """Which test rows are copies of a labeled row, or share a group with one."""
     repeated_because: str = COPIES
     classes: Sequence[str] = ()
+    multi_label: bool = False
+    hard_formulas: Sequence[str] = ()
+    """The rules between classes that the model's answers obey."""
     class_shares: Sequence[float] | None = None
     """The classes' shares among the rows that the model will meet, if the labeled rows do not show them."""
     slices: Members = field(default_factory=dict)
@@ -43,6 +48,12 @@ class HeldOut:
     """The warnings that do not depend on the scores."""
     unlabeled: Predictions | None = None
     """What the first seed's model and baseline say of unlabeled rows of the training table. Audits draw from it."""
+
+    def task(self, metric: Metric = "macro_f1") -> Classification:
+        """For an experiment that gives classes to the rows of a table."""
+        if self.multi_label:
+            return MultiLabel(self.classes, metric, self.hard_formulas)
+        return Classification(self.classes, metric)
 
 
 def score_fields(
@@ -150,7 +161,7 @@ def _verdict(metric: Metric, fresh: Sequence[Predictions], held_out: HeldOut, no
             else ""
         )
         found = Verdict(outcome="inconclusive", measure=measure_of(metric), gain=0, low=-1, high=1, summary=reason)
-    if found.outcome == "inconclusive" and held_out.unlabeled and metric != "span_f1":
+    if found.outcome == "inconclusive" and held_out.unlabeled and metric != "span_f1" and not held_out.multi_label:
         # The gain is known only to lie in a wide interval, so the audit is sized for half of it.
         found.audit_rows = rows_needed(metric, held_out.unlabeled, found.gain / 2)
     if found.audit_rows:

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from pkgutil import resolve_name
 from typing import Any
 
+from lnt.data.label_sets import ask_about_several_labels
 from lnt.data.schema import resolve_schema
 from lnt.errors import InputError, located
 from lnt.evaluation.decisions import resolved
@@ -28,11 +29,14 @@ KINDS = {
 def check(spec: Experiment, profiles: Mapping[str, Profile]) -> None:
     """Raise an InputError unless the experiment can run on the tables that these profiles describe."""
     folder, _ = KINDS[spec.kind]
+    if type(spec.data) is TableData:
+        ask_about_several_labels(spec.data, profiles[spec.data.dataset])
     resolve_name(f"{__name__}.{folder}.checking:check")(spec, profiles)
     rules = spec.rules if spec.kind == "distill" else None
     if spec.decision:
         with located("decision", subject="decision"):
-            resolved(spec.decision, resolve_schema(require_classifier(spec), profiles, rules).classes.names)
+            schema = resolve_schema(require_classifier(spec), profiles, rules)
+            resolved(spec.decision, schema.classes.names, schema.space.multi_label)
     if spec.slices:
         if isinstance(spec.data, TaggingData) or not isinstance(spec.data, TableData | ToyData):
             raise InputError(

@@ -11,12 +11,13 @@ from typing import IO, Any, Literal, Self, TypeVar
 import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic_core import from_json, to_json
 
 from lnt import limits
 from lnt.errors import InputError
 from lnt.evaluation.decisions import DecisionRule
+from lnt.evaluation.thresholds import ThresholdRule
 from lnt.models.training_summary import TrainingSummary
 
 _MANIFEST, _WEIGHTS, _PROVENANCE = "model.json", "weights.safetensors", "provenance.json"
@@ -32,7 +33,7 @@ class Manifest(BaseModel):
 
     format: Literal[1, 2, 3] = 3
     kind: str
-    decision_rule: DecisionRule = DecisionRule()
+    decision_rule: ThresholdRule | DecisionRule = Field(DecisionRule(), union_mode="left_to_right")
     """Format 1 has none, so its models predict the likeliest class."""
     training: TrainingSummary = TrainingSummary()
 
@@ -91,7 +92,7 @@ class Archive:
         place = " ".join([_MANIFEST, ".".join(map(str, first["loc"]))]).strip()
         raise damaged(f"{place}: {first['msg'].removeprefix('Value error, ')}")
 
-    def with_decision_rule(self, rule: DecisionRule) -> Self:
+    def with_decision_rule(self, rule: DecisionRule | ThresholdRule) -> Self:
         return self.with_fields(decision_rule=rule)
 
     def with_fields(self, **fields: Any) -> Self:

@@ -2,7 +2,7 @@
 
 import reprlib
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -25,6 +25,7 @@ from lnt.data.rows import empty_rows
 from lnt.errors import InputError
 from lnt.evaluation.decisions import DecisionRule
 from lnt.evaluation.predictions import Codes, LogProbs
+from lnt.evaluation.thresholds import ThresholdRule
 from lnt.models.archive import Archive, damaged
 from lnt.models.explanation.explainer import Explainer
 from lnt.models.loading import Predictor
@@ -32,6 +33,7 @@ from lnt.models.training_summary import TrainingSummary
 from lnt.spec.base import validate
 from lnt.spec.data import ColumnType
 from lnt.spec.decision import DECISION, Decision
+from lnt.spec.explanation import Explanation, Reasons
 from lnt.spec.findings import InputWarning
 from lnt.spec.prediction import Prediction
 
@@ -43,7 +45,7 @@ class Classifier(Predictor):
     """Wherever a method takes `rows`, give a Polars or pandas frame, a mapping of columns or a list of rows."""
 
     classes: list[str]
-    decision_rule = DecisionRule()
+    decision_rule: DecisionRule | ThresholdRule = DecisionRule()
 
     @abstractmethod
     def predict_proba(self, rows: Any) -> NDArray[np.float32]:
@@ -80,7 +82,9 @@ class Classifier(Predictor):
             raise InputError(f"no label is one of the model's classes, which are {reprlib.repr(self.classes)}")
         return np.log(probabilities[codes != UNLABELED].T.clip(min=1e-30)), codes[codes != UNLABELED]
 
-    def with_decision_rule(self, rule: DecisionRule) -> Self:
+    def with_decision_rule(self, rule: DecisionRule | ThresholdRule) -> Self:
+        if isinstance(rule, ThresholdRule):
+            raise damaged("it gives one label a row, but has thresholds for several")
         weights_fit = not rule.class_weights or len(rule.class_weights) == len(self.classes)
         if not weights_fit or rule.classes not in ([], self.classes):
             raise damaged("its decision rule does not fit its classes")
@@ -96,11 +100,14 @@ class Classifier(Predictor):
                 f"{limits.PROBABILITIES:,}; give fewer rows, or call the model's predict_proba"
             )
         return [
-            {"label": label, "probabilities": {} if label is None else dict(zip(self.classes, shares, strict=True))}
+            self._answer(label, {} if label is None else dict(zip(self.classes, shares, strict=True)))
             for label, shares in zip(self._labels(probabilities, empty), probabilities.tolist(), strict=True)
         ]
 
-    def _labels(self, probabilities: NDArray[np.float32], empty: list[int]) -> list[str | None]:
+    def _answer(self, label: Any, probabilities: dict[str, float]) -> Prediction:
+        return {"label": label, "probabilities": probabilities}
+
+    def _labels(self, probabilities: NDArray[np.float32], empty: list[int]) -> list[Any]:
         labels = np.array(self.classes, object)[self.decision_rule.choose(probabilities.T)]
         labels[empty] = None
         return labels.tolist()
@@ -139,11 +146,14 @@ class TableClassifier(Classifier):
         answers = self._answers(probabilities, empty_rows(rows))
         self._add_details(frame, answers)
         if explain:
-            explanations = self._kept_explainer.explain(frame, self.decision_rule.choose(probabilities.T))
-            for answer, (score, base_score, contributions) in zip(answers, explanations, strict=True):
+            for answer, explanation in zip(answers, self._explanations(frame, probabilities), strict=True):
                 if answer["label"] is not None:
-                    answer.update({"score": score, "base_score": base_score, "contributions": contributions})
+                    answer.update(explanation)  # type: ignore[typeddict-item]
         return answers
+
+    def _explanations(self, frame: pl.DataFrame, probabilities: NDArray[np.float32]) -> Iterable[Explanation | Reasons]:
+        explained = self._kept_explainer.explain(frame, self.decision_rule.choose(probabilities.T))
+        return (each.as_reasons() for each in explained)
 
     def rank_columns(self, rows: Any) -> dict[str, float]:
         """Each column's share of the absolute contributions on these rows, from the largest to the smallest."""

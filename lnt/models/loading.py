@@ -14,6 +14,7 @@ from pydantic import ValidationError
 from lnt.data.checks.input_check import InputCheck
 from lnt.errors import InputError, located
 from lnt.evaluation.decisions import DecisionRule
+from lnt.evaluation.thresholds import ThresholdRule
 from lnt.models.archive import Archive, Manifest, damaged
 from lnt.models.training_summary import TrainingSummary
 from lnt.spec.data import ColumnType
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 KINDS = {
     "table": "lnt.models.network:NetworkModel",
+    "multi_label": "lnt.models.multi_label:MultiLabelModel",
     "per_row_selection": "lnt.methods.feature_selection.model:PerRowModel",
     "logic_layer": "lnt.methods.logic_layer.model:LogicModel",
     "tagger": "lnt.methods.logic_layer.model:Tagger",
@@ -64,7 +66,7 @@ class Predictor(ABC):
     def from_archive(cls, archive: Archive) -> Self:
         """Raises an InputError unless the manifest and the arrays fit each other."""
 
-    def with_decision_rule(self, rule: DecisionRule) -> Self:
+    def with_decision_rule(self, rule: DecisionRule | ThresholdRule) -> Self:
         """A copy that chooses its class by this rule. A model without probabilities has no choice to make."""
         return self
 

@@ -56,7 +56,7 @@ def _through_tanh(layers: Sequence[Linear], values: NDArray[Any]) -> NDArray[np.
 
 
 class TableManifest(Manifest):
-    kind: Literal["table", "per_row_selection"] = "table"
+    kind: Literal["table", "multi_label", "per_row_selection"] = "table"
     classes: Annotated[list[str], Field(min_length=2), each_once("class")]
     featurizer: Featurizer
     conditions: list[Condition] = Field([], max_length=limits.MODEL_CONDITIONS)

@@ -18,6 +18,7 @@ ColumnType = Literal["number", "category", "date", "text"]
 LabelSampling = Literal["random", "by_class"]
 Reference = Annotated[str, Field(min_length=1, max_length=4_096, pattern=r"^[^\x00]*$")]
 Share = Annotated[float, Field(gt=0)]
+ONLY_DISTILLATION = "data.multi_label: only an experiment of the kind 'distill' takes several labels a row"
 
 
 class Unit(BaseModel, frozen=True):
@@ -111,6 +112,30 @@ class TableData(Datasets):
     """The user's own tables. A row whose label cell is empty is unlabeled."""
 
     label: ColumnName = "label"
+    multi_label: bool | None = Field(
+        None,
+        description="Whether a row can have several labels, as in `a|b`. A label column that looks so needs an answer.",
+        exclude_if=lambda given: given is None,
+    )
+    label_separator: str | None = Field(
+        None,
+        min_length=1,
+        max_length=10,
+        description="With `multi_label`: what separates labels besides `|`. By default the labels show it.",
+        exclude_if=lambda given: given is None,
+    )
+    no_class: ClassName | None = Field(
+        None,
+        description="With `multi_label`: the word for a labeled row to which no class applies, besides `[]`.",
+        exclude_if=lambda given: given is None,
+    )
+    label_columns: list[ColumnName] | None = Field(
+        None,
+        min_length=2,
+        max_length=limits.CLASSES,
+        description="With `multi_label`: a 0/1 column for each class, in place of `label`.",
+        exclude_if=lambda given: given is None,
+    )
     labeled: int | None = Field(None, ge=4, le=limits.ROWS, description="Use only this many of the training labels.")
     features: list[ColumnName] | None = Field(None, min_length=1, description="Defaults to every other column.")
     ignore: list[ColumnName] = Field([], description="Columns that rules may read but the model may not.")
@@ -165,6 +190,29 @@ class TableData(Datasets):
     @classmethod
     def _none_is_null(cls, encoder: str | None) -> str | None:
         return None if encoder == "none" else encoder
+
+    @model_validator(mode="before")
+    @classmethod
+    def _names_one_label_column(cls, given: Any) -> Any:
+        if isinstance(given, dict) and isinstance(given.get("label"), list):
+            raise ValueError("'label' names one column; for a 0/1 column for each class, use 'label_columns'")
+        return given
+
+    @model_validator(mode="after")
+    def _suits_the_labels(self) -> Self:
+        for option in ("label_separator", "no_class", "label_columns"):
+            if getattr(self, option) and not self.multi_label:
+                raise ValueError(f"{option!r} is for several labels a row; set 'multi_label' to true")
+        if self.label_columns and (self.label_separator or self.no_class):
+            raise ValueError("'label_columns' hold 0 and 1, so they take no 'label_separator' or 'no_class'")
+        if len({name.casefold() for name in self.label_columns or ()}) < len(self.label_columns or ()):
+            raise ValueError("a column is in 'label_columns' twice; keep one")
+        return self
+
+    @property
+    def label_sources(self) -> list[str]:
+        """The columns that hold the labels."""
+        return self.label_columns or [self.label]
 
 
 SENTENCE = "sentence"
@@ -225,6 +273,8 @@ class ArrayProfile(BaseModel):
 class ColumnProfile(Column):
     values: dict[str, int] | None = None
     """Each value with its count, most frequent first, where there are few enough."""
+    parts: dict[str, dict[str, int]] = {}
+    """Where there are too many values, but they combine few names, as in `a|b`: by separator, the rows of each name."""
     marks: dict[str, int] = {}
     """In a column of numbers or dates, each word such as `NA` that was read as missing, with its count."""
     largest: float | None = None
@@ -302,8 +352,12 @@ class Profile(BaseModel):
         """The first column that identifies the rows."""
         return next((column.name for column in self.columns.values() if column.identifier), None)
 
-    def leaks(self, label: str) -> dict[str, Leak]:
-        return self.as_label.get(label, LabelChecks()).giveaways
+    def leaks(self, *labels: str) -> dict[str, Leak]:
+        """By column, the surest sign that it leaks any of these label columns."""
+        found = [
+            pair for name in labels for pair in self.as_label.get(self.label(name), LabelChecks()).giveaways.items()
+        ]
+        return dict(sorted(found, key=lambda pair: pair[1].certain))
 
     def label(self, name: str) -> str:
         """The label column's name as this table spells it, letter case aside."""

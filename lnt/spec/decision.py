@@ -8,7 +8,7 @@ from lnt import limits
 from lnt.spec.base import ClassName, Request
 
 Cost = Annotated[float, Field(ge=0, le=1e12)]
-_FORMS = ("threshold", "min_precision", "min_recall", "costs")
+_FORMS = ("threshold", "min_precision", "min_recall", "costs", "thresholds")
 
 
 def _cost_form(value: Any) -> str:
@@ -23,7 +23,7 @@ CostsOfClass = Annotated[
 
 
 class Decision(Request):
-    """Give one of `threshold`, `min_precision` and `min_recall` with `positive_class`, or else give `costs`."""
+    """Give one of `threshold`, `min_precision` and `min_recall` with `positive_class`, or `costs`, or `thresholds`."""
 
     model_config = ConfigDict(json_schema_extra={"examples": [{"positive_class": "1", "threshold": 0.3}]})
 
@@ -46,21 +46,34 @@ class Decision(Request):
         examples=[{"fraud": 20}, {"fraud": {"honest": 20}, "honest": {"fraud": 1}}],
     )
 
+    thresholds: dict[ClassName, Annotated[float, Field(ge=0, le=1)]] | None = Field(
+        None,
+        min_length=1,
+        max_length=limits.CLASSES,
+        description="With several labels a row: the thresholds of some classes. The others keep their own.",
+        exclude_if=lambda thresholds: thresholds is None,
+    )
+
     @model_validator(mode="after")
     def _has_one_form(self) -> Self:
         given = [name for name in _FORMS if getattr(self, name) is not None]
         if len(given) != 1:
-            raise ValueError("give exactly one of threshold, min_precision, min_recall and costs")
-        if self.costs is None and self.positive_class is None:
+            raise ValueError("give exactly one of threshold, min_precision, min_recall, costs and thresholds")
+        if not (self.costs or self.thresholds) and self.positive_class is None:
             raise ValueError(f"{given[0]} needs positive_class, the class to flag")
-        if self.costs is not None and self.positive_class is not None:
-            raise ValueError("costs name their own classes; leave positive_class out")
+        if (self.costs or self.thresholds) and self.positive_class is not None:
+            raise ValueError(f"{given[0]} name their own classes; leave positive_class out")
         return self
 
     @property
     def needs_labels(self) -> bool:
         """Whether a threshold must be fitted on labeled rows before the decision can be used."""
-        return self.threshold is None and self.costs is None
+        return self.min_precision is not None or self.min_recall is not None
+
+    @property
+    def by_class(self) -> dict[str, float]:
+        """The thresholds that it sets."""
+        return self.thresholds or ({} if self.threshold is None else {str(self.positive_class): self.threshold})
 
 
 DECISION = TypeAdapter(Decision)

@@ -22,9 +22,19 @@ class Contribution(TypedDict):
     words: NotRequired[list[WordContribution]]
 
 
-class Explanation(TypedDict, total=False):
-    """`score` is the log-odds of the label. It is `base_score`, that of an average row, plus the contributions."""
+class Reasons(TypedDict):
+    """`score` is the log-odds of a class. It is `base_score`, that of an average row, plus the contributions."""
 
     score: float
     base_score: float
     contributions: list[Contribution]
+
+
+class Explanation(TypedDict, total=False):
+    """The `Reasons` for the label. With several labels they are those of `explained_class`, and `by_class` has all."""
+
+    score: float
+    base_score: float
+    contributions: list[Contribution]
+    explained_class: str
+    by_class: dict[str, Reasons]

@@ -90,6 +90,8 @@ class LinearLayerRule(LinearRule):
 
 
 def _form(rule: Any) -> str:
+    if form(rule) == "<between classes>":
+        return "<formula>"
     has_other_form = isinstance(rule, BaseRule) or (isinstance(rule, dict) and rule.keys() & {"when", "coefficients"})
     return form(rule) if has_other_form or form(rule) == "<terms>" else "<formula>"
 

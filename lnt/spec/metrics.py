@@ -101,6 +101,9 @@ class ClassFigures(Document):
     recall: float | None
     f1: float | None
     support: int = Field(description="Evaluated rows of this class, per seed.")
+    threshold: float | None = Field(
+        None, description="With several labels a row, the model's threshold, as a mean over seeds and folds."
+    )
     baseline_precision: float | None = None
     baseline_recall: float | None = None
     share: float | None = Field(None, description="The share of the evaluated rows that have this class.")

@@ -41,9 +41,11 @@ class Prediction(Explanation):
     """An empty row has no label and no probabilities. A per-row selector adds the columns that it selected.
 
     A solver layer adds its outputs, the symbols that it read, and its confidence that all of those are right.
+    A model of several labels a row adds `labels`, and its `label` spells them as a table does: `a|b`, or `[]` for none.
     """
 
     label: str | None
+    labels: NotRequired[list[str] | None]
     probabilities: dict[str, float]
     rules: NotRequired[list[FiredRule]]
     selected: NotRequired[list[str]]

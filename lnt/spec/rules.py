@@ -13,6 +13,10 @@ from lnt import limits
 from lnt.spec.base import ClassName, ColumnName, Formula, Name, Request
 
 DEFAULT_CONFIDENCE = 0.9
+MISPLACED_FORMULA = (
+    "a formula goes in an experiment whose kind is 'logic_layer', 'feature_selection' or 'solver_layer', or relates "
+    "classes where data.multi_label is true; name that kind, or here, give 'when' and 'then'"
+)
 
 ClassNames = Annotated[
     Annotated[ClassName, Tag("<one>")] | Annotated[list[ClassName], Field(min_length=1), Tag("<many>")],
@@ -63,16 +67,6 @@ class ConditionalRule(BaseRule):
     confidence: float = Field(DEFAULT_CONFIDENCE, gt=0, le=1)
     soft: bool = Field(False, description="Numeric comparisons fade in with distance from the threshold.")
 
-    @model_validator(mode="before")
-    @classmethod
-    def _is_no_formula(cls, given: Any) -> Any:
-        if isinstance(given, dict) and "formula" in given and "when" not in given:
-            raise ValueError(
-                "a formula goes only in the rules of an experiment whose kind is 'logic_layer', "
-                "'feature_selection' or 'solver_layer'; name that kind, or here, give 'when' and 'then'"
-            )
-        return given
-
     @model_validator(mode="after")
     def _has_one_conclusion(self) -> Self:
         if (self.then is None) == (self.then_not is None):
@@ -116,18 +110,33 @@ class ProbabilityRule(BaseRule):
     )
 
 
+class ClassRule(FormulaRule):
+    """With several labels a row, a formula over the names of the classes that says which of them go together."""
+
+    formula: Formula = Field(examples=["fraud -> card", "not (joy and anger)", "count(labels) <= 2"])
+    hard: bool = Field(False, description="Whether it must hold in every prediction.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_not_of_another_kind(cls, given: Any) -> Any:
+        if isinstance(given, dict) and given.keys() & {"rho", "predicates", "when"}:
+            raise ValueError(MISPLACED_FORMULA)
+        return given
+
+
 _FORMS = {
     "coefficients": "<linear>",
     "guess": "<guess>",
     "probabilities": "<probabilities>",
     "terms": "<terms>",
     "positive_class": "<linear>",
+    "formula": "<between classes>",
 }
 
 
 def form(rule: Any) -> str:
     """A rule's form is told by a field that only that form has."""
-    fields = rule if isinstance(rule, dict) else vars(rule) if isinstance(rule, BaseRule) else ()
+    fields = rule if isinstance(rule, dict) else vars(rule) if isinstance(rule, NamedRule) else ()
     return next((tag for field, tag in _FORMS.items() if field in fields), "<conditional>")
 
 
@@ -136,7 +145,8 @@ Rule = Annotated[
     | Annotated[ConditionalRule, Tag("<conditional>")]
     | Annotated[TermRule, Tag("<terms>")]
     | Annotated[GuessRule, Tag("<guess>")]
-    | Annotated[ProbabilityRule, Tag("<probabilities>")],
+    | Annotated[ProbabilityRule, Tag("<probabilities>")]
+    | Annotated[ClassRule, Tag("<between classes>")],
     Discriminator(form),
 ]
 
@@ -146,6 +156,10 @@ def refuse_distillation_forms(rule: Any) -> Any:
     if (field := form(rule).strip("<>")) in ("terms", "guess", "probabilities"):
         raise ValueError(f"a rule with {field!r} goes only in an experiment of the kind 'distill'; write a formula")
     return rule
+
+
+def hard_formulas(rules: Sequence[Rule] | str) -> tuple[str, ...]:
+    return tuple(rule.formula for rule in rules if isinstance(rule, ClassRule) and rule.hard and rule.weight)
 
 
 def guess_columns(rules: Sequence[Rule] | str) -> frozenset[str]:

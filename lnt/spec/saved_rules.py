@@ -11,8 +11,9 @@ from lnt.spec.rules import FormulaRule, NamedRule, Rule, named
 
 
 class SavedFormula(FormulaRule):
-    """A rule of a logic layer or of feature selection, or a constraint of a solver layer."""
+    """A rule between classes, one of a logic layer or of feature selection, or a constraint of a solver layer."""
 
+    hard: bool = Field(False, description="For a rule between classes.", exclude_if=lambda hard: not hard)
     when: Formula | None = Field(None, description="For feature selection.", exclude_if=lambda when: when is None)
     rho: LayerRho | None = Field(None, description="For a logic layer.", exclude_if=lambda rho: rho is None)
     predicates: Predicates = Field({})

@@ -14,6 +14,8 @@ from lnt.spec.metric_info import Metric
 
 class Task(ABC):
     reported_metrics: Sequence[Metric]
+    hard_formulas: Sequence[str] = ()
+    """The rules between classes that the model's answers obey."""
 
     def __init__(self, classes: Sequence[str], metric: Metric) -> None:
         """`classes` names the codes of the labels. `metric` decides the verdict, rule effects and comparisons."""
@@ -26,7 +28,7 @@ class Task(ABC):
         return {}
 
     def predictions(self, data: Observations, rows: Rows, outputs: Outputs) -> Predictions:
-        return Predictions(self.classes, rows, data.labels[rows], data.units[rows], outputs)
+        return Predictions(self.classes, rows, data.answers(rows), data.units[rows], outputs)
 
     def figures(self, predictions: Predictions) -> FigureValues:
         """The flat figures of one seed."""

@@ -8,6 +8,8 @@ from torch import Tensor
 
 from lnt.training.adamw import AdamW
 from lnt.training.inputs import Inputs
+from lnt.training.links import SOFTMAX, Softmax
+from lnt.training.links import logit_gradient as logit_gradient
 from lnt.training.stack import Stack
 
 
@@ -15,21 +17,18 @@ from lnt.training.stack import Stack
 class Batch:
     inputs: Inputs
     targets: Callable[[Tensor], Tensor]
-    """Computes the targets from the models' log-probabilities. Both have shape (models, classes, rows).
+    """Computes the targets from the models' log-probabilities. Both have shape (models, outcomes, rows).
 
     A row's targets add up to its weight in the loss. No gradient flows through them.
     """
 
 
-def logit_gradient(log_probs: Tensor, targets: Tensor) -> Tensor:
-    """The gradient of -sum(targets * log_probs) with respect to the logits."""
-    return log_probs.exp().mul_(targets.sum(1, keepdim=True)).sub_(targets)
-
-
 class Trainer:
-    def __init__(self, stack: Stack, weight_decay: float, epsilon: float = 1e-8, decay_all: bool = True) -> None:
+    def __init__(
+        self, stack: Stack, weight_decay: float, epsilon: float = 1e-8, decay_all: bool = True, link: Softmax = SOFTMAX
+    ) -> None:
         """Without `decay_all`, weight decay applies only to the first layer's weights."""
-        self.stack = stack
+        self.stack, self._link = stack, link
         self._weight_decay, self._decay_all = weight_decay, decay_all
         self._optimizer = AdamW([stack.parameters], weight_decay if decay_all else 0.0, epsilon)
 
@@ -37,8 +36,8 @@ class Trainer:
         """Take one step on each batch."""
         for batch in batches:
             outputs = self.stack.forward(batch.inputs)
-            log_probs = outputs[-1].log_softmax(1)
-            self.stack.backward(batch.inputs, outputs, logit_gradient(log_probs, batch.targets(log_probs)))
+            log_probs = self._link.log_probs(outputs[-1])
+            self.stack.backward(batch.inputs, outputs, self._link.gradient(log_probs, batch.targets(log_probs)))
             self.step(learning_rate)
 
     def step(self, learning_rate: float) -> None:

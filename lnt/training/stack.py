@@ -18,6 +18,7 @@ from torch import Tensor
 
 from lnt.data.features.model_size import check_weights
 from lnt.training.inputs import Features, Inputs
+from lnt.training.links import SOFTMAX, Softmax
 
 _CELLS_AT_ONCE = 1 << 20
 
@@ -53,7 +54,7 @@ class Stack:
         self.parameters, self.gradient = torch.zeros(2, size, device=device)
         self._weights, self._biases = self._views(self.parameters)
         self._weight_gradients, self._bias_gradients = self._views(self.gradient)
-        self.first_weights = self._weights[0]
+        self.first_weights, self.last_biases = self._weights[0], self._biases[-1]
         self._minus_one = torch.tensor(-1.0, device=device)
 
     @classmethod
@@ -147,11 +148,11 @@ class Stack:
         torch.sum(upstream, 2, keepdim=True, out=self._bias_gradients[0])
         return upstream.view(self.trials, -1, upstream.shape[-1])
 
-    def predict(self, features: Features, rows: NDArray[np.int64]) -> Tensor:
-        """Log-probabilities of shape (trials, arms, classes, rows), for `rows` of shape (trials, rows)."""
+    def predict(self, features: Features, rows: NDArray[np.int64], link: Softmax = SOFTMAX) -> Tensor:
+        """Log-probabilities of shape (trials, arms, outcomes, rows), for `rows` of shape (trials, rows)."""
         widest = max(self.arms * max(self.sizes[1:]), min(features.width, 256))
         step = max(_CELLS_AT_ONCE // (self.trials * widest), 64)
         logits = torch.empty(self.trials * self.arms, self.sizes[-1], rows.shape[1], device=features.device)
         for start in range(0, rows.shape[1], step):
             logits[..., start : start + step] = self.forward(features.batch(rows[:, start : start + step]))[-1]
-        return logits.log_softmax(1).unflatten(0, (self.trials, self.arms))
+        return link.log_probs(logits).unflatten(0, (self.trials, self.arms))

@@ -13,6 +13,7 @@ from lnt.data.columns.cells import Doubt
 from lnt.data.columns.identifiers import is_identifier, runs_in_order
 from lnt.data.columns.odd_cells import FEW_VALUES, odd_cells_in
 from lnt.data.columns.scripts import UNSPACED
+from lnt.data.label_cells import USUAL_SEPARATORS, name_counts
 from lnt.spec.data import ColumnProfile, ColumnType
 
 _SAMPLE = 2_000
@@ -84,6 +85,7 @@ def _profiles(
             missing=typed.null_count(),
             distinct=distinct[name],
             values=counts.get(name),
+            parts={} if name in counts or typed.dtype != pl.String else _parts(typed),
             marks=marks,
             largest=np.nanmax(np.abs(typed.to_numpy())) if types[name] == "number" and distinct[name] else None,
             misfits=misfits[name],
@@ -111,6 +113,16 @@ def _listed_values(
 
     listed = [values[name] for name in types if distinct[name] <= most_listed(name)]
     return _counts([written[filled.name].filter(filled) for filled in bulk.each(pl.Series.is_not_null, listed)])
+
+
+def _parts(column: pl.Series) -> dict[str, dict[str, int]]:
+    """By separator, the rows of each name, if the cells combine few names."""
+    # Nearly every column that is not made of names shows it within its first cells.
+    first = [(cell, 1) for cell in bulk.present(column).head(2 * limits.CLASSES)]
+    if not (separators := [each for each in USUAL_SEPARATORS if name_counts(first, each)]):
+        return {}
+    tally = column.drop_nulls().alias("value").value_counts().rows()
+    return {each: dict(sorted(counts.items())) for each in separators if (counts := name_counts(tally, each))}
 
 
 def _missing_marks(written: pl.Series, typed: pl.Series) -> dict[str, int]:

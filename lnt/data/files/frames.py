@@ -1,6 +1,6 @@
 """Converting pandas frames, mappings, arrays and lists of rows to a Polars frame."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Set
 from contextlib import suppress
 from itertools import chain
 from types import NoneType
@@ -10,7 +10,9 @@ import numpy as np
 import polars as pl
 
 from lnt.data.columns import cells
-from lnt.errors import InputError
+from lnt.errors import InputError, located
+
+_LISTS = {list, tuple, set, frozenset, np.ndarray}
 
 
 def as_frame(rows: Any) -> pl.DataFrame:
@@ -58,8 +60,24 @@ def _series(name: str, values: Any) -> pl.Series:
     if kinds == {str} or {float} <= kinds <= {float, int}:
         with suppress(OverflowError):
             return pl.Series(name, values, pl.String if str in kinds else pl.Float64)
+    if kinds & _LISTS:
+        return _lists(name, values)
     # Polars would coerce the values of a mixed column to one type, so that True beside 2 became 1.
     return cells.as_text(name, values)
+
+
+def _lists(name: str, values: list[Any]) -> pl.Series:
+    """A column of lists of words or whole numbers, such as labels. A single value counts as a list of one."""
+
+    def items(value: Any) -> list[str | None] | None:
+        if type(value) not in _LISTS:
+            return None if cells.is_empty(value) else [cells.to_text(value)]
+        if any(isinstance(item, float | np.floating) for item in value):
+            raise InputError("it holds a list of numbers; give each a column of its own")
+        return [cells.to_text(item) for item in (sorted(value, key=str) if isinstance(value, Set) else value)]
+
+    with located(subject=f"column {name!r}"):
+        return pl.Series(name, list(map(items, values)), pl.List(pl.String))
 
 
 def _from_pandas(name: str, column: Any) -> pl.Series:

@@ -5,11 +5,11 @@ from typing import Any
 
 import polars as pl
 
+from lnt import limits
 from lnt.data.columns.cells import is_flat
 from lnt.data.files.raw import listed, usable_name
+from lnt.data.label_cells import NO_CLASS, SEPARATOR
 from lnt.errors import InputError
-
-_JOINER = "|"
 
 
 def flattened(frame: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
@@ -21,7 +21,9 @@ def flattened(frame: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
     changes = {
         "Split {} into a column for each field.": [column.name for column in frame if column.dtype == pl.Struct],
         "Added '_' to the name of {}.": [name for name in frame.columns if usable_name(name) != name],
-        f"Joined the lists in {{}} with '{_JOINER}'.": [name for name, column in joined.items() if column is not None],
+        f"Joined the lists in {{}} with '{SEPARATOR}'.": [
+            name for name, column in joined.items() if column is not None
+        ],
         "Skipped {}, whose cells are not single values.": [name for name, column in joined.items() if column is None],
     }
     kept = [plain for column in columns if (plain := joined.get(column.name, column)) is not None]
@@ -37,8 +39,16 @@ def _leaves(column: pl.Series, name: str) -> Iterator[pl.Series]:
 
 
 def _joined(column: pl.Series) -> pl.Series | None:
-    """A list of words, such as tags, reads well as one text. Other lists, such as embeddings, do not."""
-    return column.list.join(_JOINER) if column.dtype == pl.List(pl.String) else None
+    """A list of words or of class numbers reads well as one text. Other lists, such as embeddings, do not."""
+    if not isinstance(column.dtype, pl.List):
+        return None
+    if column.dtype.inner.is_integer():
+        has_repeats = (column.list.n_unique() < column.list.len()).any()
+        if has_repeats or column.list.explode(empty_as_null=False, keep_nulls=False).n_unique() > limits.CLASSES:
+            return None
+    elif column.dtype.inner not in (pl.String, pl.Categorical, pl.Enum, pl.Null):
+        return None
+    return column.cast(pl.List(pl.String)).list.join(SEPARATOR).replace("", NO_CLASS)
 
 
 def flattened_row(row: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:

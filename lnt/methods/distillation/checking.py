@@ -30,6 +30,8 @@ def check(spec: DistillExperiment, profiles: Mapping[str, Profile]) -> tuple[Sch
             _check_without_labels(spec, schema)
         if training < 2 or known < FEWEST_TO_EVALUATE:
             _check_with_few_labels(spec, training)
+    if schema.space.multi_label and spec.hyperparameters.teacher == "fixed":
+        raise InputError("the fixed teacher takes one label a row; leave it out", ("hyperparameters", "teacher"))
     _check_size(spec, schema)
     check_rules(spec.rules, schema.types)
     return schema, bind_rules(spec.rules, schema)

@@ -60,10 +60,13 @@ def _corrupted(rules: AppliedRules, count: int, random: np.random.Generator) -> 
     changed = list(rules.firings.rules)
     by_name = sorted(range(len(changed)), key=lambda index: changed[index].name)
     for index in random.permutation(by_name)[:count]:
-        changed[index] = _rotated(changed[index], int(random.integers(1, rules.firings.class_count)))
+        changed[index] = _rotated(changed[index], int(random.integers(1, rules.firings.space.classes)))
     return rules.with_rules(changed)
 
 
 def _rotated(rule: BoundRule, places: int) -> BoundRule:
-    rotated = [replace(conclusion, favoured=np.roll(conclusion.favoured, places)) for conclusion in rule.conclusions]
+    rotated = [
+        replace(each, favoured=np.roll(each.space.grouped(each.favoured), places, axis=-1).ravel())
+        for each in rule.conclusions
+    ]
     return replace(rule, conclusions=rotated)

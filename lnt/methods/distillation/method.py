@@ -23,8 +23,9 @@ from lnt.methods.interface import Details, Evaluation, Failure, FoldPolicy, Meth
 from lnt.spec.data import TableData
 from lnt.spec.distill import DistillExperiment
 from lnt.spec.metrics import Epoch
-from lnt.spec.rules import guess_columns, named_classes
+from lnt.spec.rules import guess_columns, hard_formulas, named_classes
 from lnt.tasks.classification import Classification
+from lnt.tasks.multi_label import MultiLabel
 
 _TEACHERS: dict[str, Teacher] = {"auto": fit_auto, "fixed": fit_fixed}
 _TEXTS_AT_ONCE = 20_000
@@ -41,6 +42,7 @@ class Distillation(Method[DistilledFit]):
             spec.model_dump_json(include={"data", "seeds", "metric"}),
             spec.chooses_encoder,
             guess_columns(spec.rules),
+            hard_formulas(spec.rules),
             isinstance(spec.data, TableData) and frozenset(named_classes(spec.rules)),
         )
 
@@ -54,11 +56,17 @@ class Distillation(Method[DistilledFit]):
         data = load_data(specs[0].data, schema, tables, specs[0].seeds, columns)
         self.data = data = with_default_encoder(data) if specs[0].chooses_encoder else data
         self.chosen = {"encoder": data.schema.encoder} if data.schema.encoder else {}
-        self.task = Classification(schema.classes.names, specs[0].metric)
         applied = {
             key: AppliedRules(rules.apply(data.frame), data, rules.warnings) for key, (_, rules) in checked.items()
         }
         self._specs, self._rules, self._encoded_data = specs, [applied[key] for key in keys], EncodedData(data)
+        self.task = self._task_with(self._rules[0])
+
+    def _task_with(self, rules: AppliedRules) -> Classification:
+        schema, metric = self._encoded_data.data.schema, self._specs[0].metric
+        if schema.space.multi_label:
+            return MultiLabel(schema.classes.names, metric, rules.hard_formulas)
+        return Classification(schema.classes.names, metric)
 
     def fit(self, trials: Sequence[Trial], histories: Sequence[list[Epoch]], progress: Progress) -> Fits:
         progress = self._embed_texts(progress)
@@ -123,7 +131,8 @@ class Distillation(Method[DistilledFit]):
                     raise fit.error
                 if fit.final and fit.final.validation:
                     rows, outputs = fit.final.validation
-                    decision_rules = {} if keeps_likeliest else self.task.decision_rules(fit.trial, fit.predict)
+                    task = self._task_with(variants[fit.experiment][0])
+                    decision_rules = {} if keeps_likeliest else task.decision_rules(fit.trial, fit.predict)
                     outputs = with_decisions(outputs, decision_rules)
                     predictions = self.task.predictions(self.data, rows, outputs)
                     found[fit.experiment].append(predictions.only(self.data.can_evaluate(rows)))

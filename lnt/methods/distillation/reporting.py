@@ -45,6 +45,8 @@ def details(
 
 def _class_shares(data: ExperimentData, first: DistilledFit) -> list[float] | None:
     """The user's class prior, or else the teacher's estimate, if the labels are clearly no random draw from it."""
+    if data.schema.space.multi_label:
+        return None
     split, shares = data.first_split, data.schema.class_prior
     # A validation table is better evidence of the shares than the teacher's estimate is.
     if not shares and not len(split.validation):
@@ -75,17 +77,20 @@ def _plane(
 
 def _rule_table(rules: AppliedRules, seeds: Sequence[DistilledFit], gains: dict[int, Interval]) -> list[RuleFigures]:
     """Each rule's statistics, with how often the models follow it and the weight that the teacher learned for it."""
-    predicted = np.zeros((rules.firings.class_count, len(rules.data.labels)))
-    for seed in seeds:
-        predicted[seed.model.decision_rule.output(seed.log_probs).predicted, seed.rows] += 1
-    predicted = predicted[:, rules.data.non_test_rows]
-    agreeing = followed(rules.non_test_firings, predicted / predicted.sum(axis=0)) / predicted.shape[1]
+    space, answers = rules.firings.space, [seed.model.decision_rule.output(seed.log_probs).predicted for seed in seeds]
+    predicted = np.zeros((len(rules.data.labels), space.size), np.float32)
+    for seed, answer in zip(seeds, answers, strict=True):
+        predicted[seed.rows] += space.one_hot(answer)
+    predicted = predicted[rules.data.non_test_rows]
+    agreeing = followed(rules.non_test_firings, (predicted / space.group_sums(predicted)).T) / len(predicted)
     table = [row.model_copy() for row in rules.table]
     for index, row in enumerate(table):
         if effect := gains.get(index):
             row.effect, row.effect_low, row.effect_high = effect.gain, effect.low, effect.high
         if not row.coverage:
             continue
+        if formula := rules.firings.rules[index].formula:
+            agreeing[index] = fmean(formula.holds(answer).mean() for answer in answers)
         row.agreement = min(float(agreeing[index]) / row.coverage, 1.0)
         if learned := [seed.trust.get(index, (0.0, None)) for seed in seeds if seed.trust is not None]:
             row.learned_weight = fmean(weight for weight, _ in learned)
@@ -100,16 +105,16 @@ def _notable_rows(
 ) -> dict[str, Any]:
     """From the first seed's model. For a labeled row it uses the held-out prediction, if there is one."""
     order = np.argsort(first.rows)
-    rows, log_probs = first.rows[order], first.log_probs[:, order]
+    rows, log_probs = first.rows[order], first.log_probs[..., order]
     if validation is not None:
-        log_probs[:, np.searchsorted(rows, validation.rows)] = validation.model.log_probs
+        log_probs[..., np.searchsorted(rows, validation.rows)] = validation.model.log_probs
     predicted = first.model.decision_rule.output(log_probs).predicted
     review, finder = (
-        RowReview(encoded.data, rules.firings, rows, log_probs, predicted, first.rule_classes[rows]),
+        RowReview(encoded.data, rules.firings, rows, log_probs, predicted, first.rule_classes[..., rows]),
         encoded.region_finder,
     )
     return {
         "disagreements": review.disagreements(),
         "label_next": review.label_next(np.array([not row.support for row in rules.table], bool)),
-        "regions": finder.regions(review.model[finder.sample], review.rules[finder.sample]),
+        "regions": finder.regions(review.names, *review.codes[:, finder.sample]),
     }

@@ -81,11 +81,16 @@ class AppliedRules:
 
     @cached_property
     def table(self) -> list[RuleFigures]:
-        return rule_table(self.non_test_firings, self.data.typical_labels, self.data.schema.class_prior)
+        data = self.data
+        return rule_table(self.non_test_firings, data.typical_labels, data.schema.class_prior, data.label_sets)
 
     @cached_property
     def majority(self) -> NDArray[np.int64]:
         return self.firings.majority()
+
+    @property
+    def hard_formulas(self) -> tuple[str, ...]:
+        return tuple(r.formula.text for r in self.firings.rules if r.formula and r.formula.hard and r.weight)
 
     def with_rules(self, rules: list[BoundRule]) -> "AppliedRules":
         """The same conditions with other weights or conclusions."""
@@ -118,7 +123,7 @@ class Candidate:
             "baseline": Output.likeliest(baseline),
             "teacher": Output.likeliest(teacher),
             "rule": Output(rules),
-            "majority_vote": Output(self.rules.majority[rows]),
+            "majority_vote": Output(self.rules.majority[..., rows]),
         }
 
 

@@ -21,7 +21,7 @@ from lnt.evaluation.predictions import Codes
 from lnt.models.conditions import Conditions, columns_read, described
 from lnt.models.explanation.shapley import Floats, shapley_values
 from lnt.models.explanation.words import WordsOfText
-from lnt.spec.explanation import Contribution
+from lnt.spec.explanation import Contribution, Reasons
 
 _ORDERS, _ORDERS_TO_RANK = 64, 2
 _NUMBERS_AT_ONCE = 4_000_000
@@ -40,6 +40,9 @@ class Explained(NamedTuple):
     base_score: float
     contributions: list[Contribution]
 
+    def as_reasons(self) -> Reasons:
+        return {"score": self.score, "base_score": self.base_score, "contributions": self.contributions}
+
 
 def score_of(codes: Codes, logits: Floats) -> Floats:
     """The logit of each row's class, less the mean logit of the other classes. With two classes it is the log-odds.
@@ -49,6 +52,11 @@ def score_of(codes: Codes, logits: Floats) -> Floats:
     classes = logits.shape[2]
     weights = np.where(codes[:, None] == np.arange(classes), 1, -1 / (classes - 1))
     return (logits @ weights[:, :, None])[:, :, 0]
+
+
+def own_logit(codes: Codes, logits: Floats) -> Floats:
+    """As `score_of`, where classes do not compete. A class's logit is then its log-odds."""
+    return logits[np.arange(len(codes)), :, codes]
 
 
 def largest_first(contributions: Sequence[Contribution]) -> list[Contribution]:
@@ -68,6 +76,7 @@ class Explainer:
     conditions: Conditions | None = None
     select: Callable[[Matrix], NDArray[np.bool_]] | None = None
     """Which columns the network sees in each row, if that is not all of them."""
+    score: Callable[[Codes, Floats], Floats] = score_of
 
     @cached_property
     def sources(self) -> list[Source]:
@@ -143,7 +152,7 @@ class Explainer:
 
     def _score(self, codes: Codes, points: Floats) -> Floats:
         logits = self.head(points.reshape(-1, points.shape[2])) if self.head else points
-        return score_of(codes, logits.reshape(*points.shape[:2], -1))
+        return self.score(codes, logits.reshape(*points.shape[:2], -1))
 
     def _word_vectors(self, column: str, text: str) -> tuple[list[str], Floats]:
         of_text = WordsOfText(text)

@@ -9,7 +9,9 @@ import scipy  # Its submodules load on first use, so a process that only checks 
 from numpy.typing import NDArray
 
 from lnt import limits
+from lnt.data.label_space import LabelSpace
 from lnt.errors import InputError
+from lnt.rules.class_rules import ClassFormula
 
 Floats = NDArray[np.float64]
 
@@ -23,16 +25,19 @@ _ROWS_AT_ONCE = 50_000
 
 @dataclass(frozen=True)
 class Conclusion:
-    """What a rule predicts: a mask of the classes that it favours, and the probability that they share."""
+    """What a rule predicts: a mask of the outcomes that it favours, and the probability that they share."""
 
+    space: LabelSpace
     favoured: NDArray[np.bool_]
     confidence: float
 
     @cached_property
     def distribution(self) -> Floats:
-        """The favoured classes share the confidence, and the others share the rest."""
-        named = self.favoured.sum()
-        return np.where(self.favoured, self.confidence / named, (1 - self.confidence) / (len(self.favoured) - named))
+        return self.space.distribution(self.favoured, self.confidence)
+
+    @cached_property
+    def chance(self) -> float:
+        return float(self.space.chance(self.favoured))
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,8 @@ class BoundRule:
     temperature_scale: float
     conclusions: Sequence[Conclusion]
     """Its `then` and any `else`, the two sides of a linear rule, or each class that a column of guesses can name."""
+    formula: ClassFormula | None = None
+    """A rule between classes has this in place of conclusions, and never fires."""
 
     @property
     def otherwise(self) -> Conclusion | None:
@@ -71,7 +78,7 @@ class Firings:
     """The result of applying rules to the rows of a table."""
 
     rules: list[BoundRule]
-    class_count: int
+    space: LabelSpace
     truth: NDArray[np.int8]
     """Shape (rules, rows): 1 where the condition holds, -1 where it does not, and 0 where it is unknown.
 
@@ -89,7 +96,7 @@ class Firings:
         margins = {index: margin[rows] for index, margin in self.margins.items()}
         truth = self.truth[:, rows] if isinstance(rows, slice) else self.truth.take(rows, axis=1)
         probabilities = {index: given[:, rows] for index, given in self.probabilities.items()}
-        return Firings(self.rules, self.class_count, truth, margins, probabilities)
+        return Firings(self.rules, self.space, truth, margins, probabilities)
 
     def parts(self) -> Iterator[tuple[slice, "Firings"]]:
         """The firings in chunks of rows, for computations that would take too much memory on all rows at once."""
@@ -117,13 +124,14 @@ class Firings:
                 (np.ones(len(rows), np.float32), rows, starts), (len(sides), self.truth.shape[1])
             ),
             rules=np.array([index for index, *_ in sides], np.int64),
-            favoured=np.array([side[1].favoured for side in sides], bool).reshape(-1, self.class_count),
-            distributions=np.array([side[1].distribution for side in sides]).reshape(-1, self.class_count),
+            favoured=np.array([side[1].favoured for side in sides], bool).reshape(-1, self.space.size),
+            distributions=np.array([side[1].distribution for side in sides]).reshape(-1, self.space.size),
+            rule_count=len(self.rules),
         )
 
     def soft_distribution(self, index: int, temperature: float) -> Floats:
         """The distribution of a soft or linear rule, in shape (classes, rows). Unknown rows are uniform."""
-        rule, uniform = self.rules[index], np.full(self.class_count, 1 / self.class_count)
+        rule, uniform = self.rules[index], np.full(self.space.size, 1 / self.space.shape[0])
         degree = scipy.special.expit(temperature * rule.temperature_scale * self.margins[index])
         otherwise = rule.otherwise.distribution if rule.otherwise else uniform
         blend = np.outer(rule.conclusions[0].distribution, degree) + np.outer(otherwise, 1 - degree)
@@ -132,7 +140,7 @@ class Firings:
     def vote_share(self, index: int, truth: int) -> Floats:
         """For a side of a rule that reads probabilities: 0 where it is no likelier than chance, and 1 if certain."""
         side = SIDE_CODES.tolist().index(truth)
-        chance = self.rules[index].conclusions[side].favoured.mean()
+        chance = self.rules[index].conclusions[side].chance
         return np.maximum(self.probabilities[index][side] - chance, 0) / (1 - chance)
 
     def evidence(self, temperature: float) -> Floats:
@@ -156,19 +164,18 @@ class Firings:
 
         A row on which no rule fires abstains, even though a soft rule gives it slight evidence.
         """
-        return np.where(self._vote_totals.any(axis=0), top_class(evidence), ABSTAINS)
+        return np.where(self._vote_totals.any(axis=0), top_class(self.space.grouped(evidence, 0)), ABSTAINS)
 
     def majority(self) -> NDArray[np.int64]:
         """For each row, the class with the most votes, or ABSTAINS."""
-        return np.concatenate([top_class(part._vote_totals) for _, part in self.parts()])
+        return np.concatenate([top_class(part._vote_totals) for _, part in self.parts()], axis=-1)
 
     @property
     def _vote_totals(self) -> Floats:
-        """Shape (classes, rows). A rule that names several classes splits its vote, and one of weight 0 has none."""
+        """Shape (*space.shape, rows). A rule splits its vote within a group, and one of weight 0 has none."""
         votes, enabled = self.votes, np.array([rule.weight > 0 for rule in self.rules], bool)
-        shares = votes.favoured / votes.favoured.sum(axis=1, keepdims=True)
-        totals: Floats = (votes.applies.T @ (shares * enabled[votes.rules, None])).T
-        return totals
+        shares = votes.favoured / np.maximum(self.space.group_sums(votes.favoured), 1)
+        return self.space.grouped((votes.applies.T @ (shares * enabled[votes.rules, None])).T, 0)
 
 
 @dataclass(frozen=True)
@@ -183,12 +190,13 @@ class Votes:
     rules: NDArray[np.int64]
     """The rule that each side belongs to."""
     favoured: NDArray[np.bool_]
-    """Shape (sides, classes)."""
+    """Shape (sides, outcomes)."""
     distributions: Floats
+    rule_count: int
 
     def by_rule(self, values: Floats) -> Floats:
         """Sum values that are given for each side into one value for each rule."""
-        return np.bincount(self.rules, values).astype(np.float64)
+        return np.bincount(self.rules, values, self.rule_count).astype(np.float64)
 
 
 def _log(probabilities: Floats) -> Floats:

@@ -1,14 +1,17 @@
 """Rules that read another model's output from the table: its guess of the class, or its probabilities."""
 
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from lnt.data.classes import Classes
+from lnt.data.label_cells import names_in
+from lnt.data.label_sets import encode_label_sets
 from lnt.errors import InputError, located, nearest
-from lnt.rules import syntax
+from lnt.rules import syntax, writing
 from lnt.rules.columns.expressions import ColumnCompiler, evaluate
 from lnt.rules.columns.firings import ABSTAINS, SIDE_CODES, Floats, top_class
 from lnt.spec.rules import GuessRule, ProbabilityRule
@@ -22,16 +25,14 @@ Reading = tuple[NDArray[np.int8], Floats | None]
 
 @dataclass(frozen=True)
 class Guesses:
-    """The rule has a side for each class."""
+    """The rule has a side for each class, or with several labels a row, for each set of classes that is guessed."""
 
     classes: Classes
+    """The cell that stands for each side."""
+    favoured: NDArray[np.bool_]
+    """Shape (sides, outcomes)."""
     guess: pl.Expr
     confidence: pl.Expr | None
-
-    @property
-    def favoured(self) -> NDArray[np.bool_]:
-        """Shape (sides, classes)."""
-        return np.eye(len(self.classes), dtype=bool)
 
     def read(self, frame: pl.DataFrame) -> Reading:
         guessed, count = self.classes.encode(frame.select(self.guess).to_series()), len(self.classes)
@@ -56,7 +57,7 @@ class Probabilities:
         given = np.array(evaluate(self.columns, frame))
         if len(given) < len(self.favoured):
             given = np.vstack([given, np.maximum(1 - given.sum(axis=0), 0)])
-        total, chance = given.sum(axis=0), self.favoured.mean(axis=1, keepdims=True)
+        total, chance = given.sum(axis=0), self.favoured.sum(axis=1, keepdims=True) / self.favoured.sum()
         probabilities = np.where(total > 0, given / np.where(total > 0, total, 1), chance)
         return _truth(top_class(probabilities / chance)), probabilities
 
@@ -69,19 +70,37 @@ def compile_guesses(rule: GuessRule, compiler: ColumnCompiler) -> Guesses:
     with located("guess"):
         guess = compiler.column(rule.guess).expression
         _check_spellings(guess.meta.output_name(), compiler)
+        if compiler.schema.space.multi_label:
+            return _guessed_sets(rule, guess, compiler)
     with located("confidence"):
         confidence = _probability(rule.confidence, compiler) if isinstance(rule.confidence, str) else None
-    return Guesses(compiler.schema.classes, guess, confidence)
+    return Guesses(compiler.schema.classes, np.eye(len(compiler.schema.classes), dtype=bool), guess, confidence)
+
+
+def _guessed_sets(rule: GuessRule, guess: pl.Expr, compiler: ColumnCompiler) -> Guesses:
+    schema, name = compiler.schema, guess.meta.output_name()
+    cells = Classes(schema.categories(name) or ())
+    if isinstance(rule.confidence, str) or not 0 < len(cells) <= len(SIDE_CODES):
+        raise InputError(
+            f"with several labels a row, a column of guesses takes a number as its confidence, and may hold up to "
+            f"{len(SIDE_CODES)} different sets; write a rule for each class, as in contains({writing.name(name)}, ...)"
+        )
+    codes, sets = encode_label_sets(pl.Series(cells.names), schema.classes)
+    named = np.asarray(sets[codes].any(axis=1))
+    favoured = np.array([schema.space.marking(classes) for classes in sets[codes][named]])
+    return Guesses(Classes(compress(cells.names, named)), favoured, guess, None)
 
 
 def compile_probabilities(rule: ProbabilityRule, compiler: ColumnCompiler) -> Probabilities:
-    classes = compiler.schema.classes
+    classes, space = compiler.schema.classes, compiler.schema.space
     with located("probabilities"):
         columns = {classes.index(name): _probability(column, compiler) for name, column in rule.probabilities.items()}
         if len(columns) < len(rule.probabilities):
             raise InputError("two of the names in 'probabilities' are the same class; keep one")
-    named = np.eye(len(classes), dtype=bool)[list(columns)]
-    others = ~named.any(axis=0)
+        if space.multi_label and len(columns) > 1:
+            raise InputError("with several labels a row, each class's probability needs a rule of its own")
+    named = np.array([space.marking(np.arange(len(classes)) == code) for code in columns])
+    others = space.opposite(named.sum(axis=0))
     return Probabilities(np.vstack([named, others]) if others.any() else named, list(columns.values()))
 
 
@@ -100,6 +119,8 @@ def _check_spellings(name: str, compiler: ColumnCompiler) -> None:
     """Warn of values that name no class, and refuse a column that holds nothing else."""
     schema = compiler.schema
     values, classes = schema.categories(name), schema.classes
+    if values and schema.space.multi_label:
+        values = list(dict.fromkeys(part for cell in values for part in names_in(cell)))
     if values is None and schema.types[name] in ("category", "text"):
         compiler.warnings.append(f"column {name!r} has more values than there are classes, and the others abstain.")
         return

@@ -30,7 +30,7 @@ class ColumnScope:
 
     def column(self, name: str) -> Value:
         name = self._resolve(name)
-        if name not in self.schema.types and name.casefold() == self.schema.label.casefold():
+        if self.schema.is_label(name):
             raise InputError(f"it reads the label column {name!r}, which new rows lack; name the class in 'then'")
         if name not in self.schema.types:
             if any(name in (self.schema.categories(other) or ()) for other in self.schema.types):

@@ -54,6 +54,7 @@ def plan(
     weighted: Sequence[Variable],
     observed: Sequence[Variable] = (),
     hidden: Sequence[Variable] = (),
+    piece_entries: int | None = None,
 ) -> Plan:
     """How to count the assignments to the weighted and hidden variables that meet the conditions.
 
@@ -61,11 +62,11 @@ def plan(
     Raises a TooLargeError if that would take more than limits.ROW_ENTRIES, or too large tables.
     """
     known, weights = set(cells(observed)), cells(weighted)
-    tables = factorise(conditions, known)
+    tables = factorise(conditions, known, piece_entries)
     factors = [table for table in tables if not known.issuperset(table.cells)]
     scopes: list[Scope] = [[cell] for cell in weights]
     scopes += [[cell for cell in factor.cells if cell not in known] for factor in factors]
-    order, entries = _order([*scopes, *([cell] for cell in cells(hidden))])
+    order, entries = elimination_order([*scopes, *([cell] for cell in cells(hidden))])
     facts = [table for table in tables if known.issuperset(table.cells)]
     steps, unpaired = _steps(scopes, len(weights), order)
     return Plan(weighted, observed, factors, facts, steps, unpaired, entries)
@@ -104,7 +105,7 @@ def _steps(given: Sequence[Scope], weights: int, order: Sequence[Cell]) -> tuple
     return steps, unpaired
 
 
-def _order(scopes: Sequence[Scope]) -> tuple[list[Cell], int]:
+def elimination_order(scopes: Sequence[Scope]) -> tuple[list[Cell], int]:
     """An elimination order that always takes the cell with the smallest product, and the products' total size."""
     neighbours: dict[Cell, set[Cell]] = {}
     for scope in scopes:

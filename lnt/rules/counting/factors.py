@@ -34,16 +34,23 @@ class Factor:
     """
 
 
-def factorise(conditions: Iterable[Term], observed: Collection[Cell]) -> list[Factor]:
-    """Tables that hold together exactly where the conditions do. The `observed` cells will not be summed over."""
-    builder = _Builder(observed)
+def factorise(conditions: Iterable[Term], observed: Collection[Cell], piece_entries: int | None = None) -> list[Factor]:
+    """Tables that hold together exactly where the conditions do. The `observed` cells will not be summed over.
+
+    A small `piece_entries` gives more and smaller tables, which is quicker where there are many rows at once.
+    """
+    builder = _Builder(observed, piece_entries)
     for condition in terms.conjuncts(conditions):
         builder.require(condition)
     return builder.factors
 
 
 class _Builder:
-    def __init__(self, observed: Collection[Cell]) -> None:
+    def __init__(self, observed: Collection[Cell], piece_entries: int | None) -> None:
+        self._largest_uncut, self._piece_entries = (
+            piece_entries or _LARGEST_UNCUT_TABLE,
+            piece_entries or _PIECE_ENTRIES,
+        )
         self.factors: list[Factor] = []
         self._observed = set(observed)
         self._entries = 0
@@ -51,7 +58,7 @@ class _Builder:
     def require(self, condition: Term) -> None:
         cells = cells_of(condition)
         summed = combinations(cell for cell in cells if cell not in self._observed)
-        if summed > _LARGEST_UNCUT_TABLE or combinations(cells) > limits.TABLE_ENTRIES // 10:
+        if summed > self._largest_uncut or combinations(cells) > limits.TABLE_ENTRIES // 10:
             condition = terms.fold(condition, lambda leaf: leaf, lambda term, parts: self._cut(term.operator, parts))
         self._tabulate(condition, graded=True)
 
@@ -60,7 +67,7 @@ class _Builder:
 
         One with many operands is split in halves, which keeps the range of each partial result small.
         """
-        if combinations(cells_of(*operands)) <= _PIECE_ENTRIES:
+        if combinations(cells_of(*operands)) <= self._piece_entries:
             return apply(operator, *operands)
         if len(operands) > 2:
             middle = len(operands) // 2

@@ -53,7 +53,7 @@ class Grounder:
             case syntax.Arithmetic(sign, left, right):
                 return _arithmetic(sign, self._term(left, at), self._term(right, at))
             case syntax.Compare(sign, left, right):
-                return _comparison(sign, self._term(left, at), self._term(right, at))
+                return comparison(sign, self._term(left, at), self._term(right, at))
             case syntax.In(sought, options):
                 term = self._term(sought, at)
                 return apply("or", *(apply("==", term, self._term(option, at)) for option in options))
@@ -86,7 +86,7 @@ class Grounder:
                 return apply("abs", *terms)
             case "distinct":
                 self._spend(2 * math.comb(len(terms), 2))
-                return apply("and", *(_comparison("!=", *pair) for pair in combinations(terms, 2)))
+                return apply("and", *(comparison("!=", *pair) for pair in combinations(terms, 2)))
         if function in _FUNCTIONS:
             raise InputError(f"{function}() cannot take {len(terms)} values")
         raise InputError(unknown("function", function, _FUNCTIONS))
@@ -179,7 +179,7 @@ def _arithmetic(sign: str, left: Term, right: Term) -> Term:
     return apply("/" if sign == "/" else "%", left, right)
 
 
-def _comparison(sign: str, left: Term, right: Term) -> Term:
+def comparison(sign: str, left: Term, right: Term) -> Term:
     if sign in ("==", "!="):
         equal = apply("==", left, right)
         return equal if sign == "==" else apply("not", equal)

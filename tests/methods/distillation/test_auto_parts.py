@@ -9,6 +9,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics.pairwise import rbf_kernel
 
 from lnt.data.classes import Classes
+from lnt.data.label_space import LabelSpace
 from lnt.data.schema import Schema
 from lnt.methods.distillation.auto.calibration import Calibration
 from lnt.methods.distillation.auto.claims import Claims
@@ -29,7 +30,7 @@ def fitted(rules, labels, classes="ab", x=X, features=None):
     nothing = np.zeros((400, len(classes)), np.float32)
     kernel = nothing if features is None else features
     inputs = Inputs({"table": kernel}, None, nothing, claims.votes(ROWS), nothing)
-    model = KernelModel([(inputs.take(ROWS[: len(labels)]), labels.astype(int))], claims.favoured, ("table",), 1.0)
+    model = KernelModel([(inputs.take(ROWS[: len(labels)]), claims.space.one_hot(labels))], claims, ("table",), 1.0)
     return model, model.probabilities(inputs)[0]
 
 
@@ -84,7 +85,7 @@ def test_the_ridge_regression_agrees_with_scikit_learn():
     random = np.random.default_rng(0)
     features, targets, weights = random.normal(size=(80, 5)), random.normal(size=(80, 3)), random.dirichlet([1] * 80)
     ridge = Ridge(0.003 * features.var(axis=0).sum())
-    expected = ridge.fit(features, targets - targets.mean(axis=1, keepdims=True), weights).coef_.T
+    expected = ridge.fit(features, targets, weights).coef_.T
     assert _ridge(features, targets, weights) == pytest.approx(expected, abs=1e-4)
 
 
@@ -114,13 +115,15 @@ def test_where_predictions_are_too_weak_to_settle_the_shares_the_result_asks_for
 
 def test_offsets_give_the_wanted_shares():
     logits, shares = np.random.default_rng(0).normal(0, 2, (500, 3)), np.array([0.05, 0.25, 0.7])
-    assert softmax(logits + offsets_for(shares, logits), axis=1).mean(axis=0) == pytest.approx(shares, rel=0.02)
+    assert softmax(logits + offsets_for(shares, logits, LabelSpace(3).log_softmax), axis=1).mean(
+        axis=0
+    ) == pytest.approx(shares, rel=0.02)
 
 
 def test_calibration_recovers_a_known_distortion_and_folds_into_the_last_layer():
     logits = np.random.default_rng(0).normal(0, 2, (3, 500)).astype(np.float32)
     true = softmax(0.4 * logits + [[1], [0], [-1]], axis=0)
-    calibration = Calibration.fit(logits, true)
+    calibration = Calibration.fit(LabelSpace(3), logits, true)
     assert np.exp(calibration(logits)) == pytest.approx(true, abs=0.01)
     layer = calibration.folded_into(Layer(torch.eye(3), torch.zeros(3)))
     assert np.allclose((layer.weight @ torch.as_tensor(logits) + layer.bias[:, None]).softmax(dim=0), true, atol=0.01)

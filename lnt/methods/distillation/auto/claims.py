@@ -6,6 +6,7 @@ and the order of the rules does not matter.
 
 import hashlib
 from collections import defaultdict
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from typing import Self
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 from scipy.special import expit, logit
 
 from lnt.data.splits import Rows
-from lnt.rules.columns.firings import Conclusion, Firings, Floats
+from lnt.rules.columns.firings import BoundRule, Conclusion, Firings, Floats
 from lnt.spec.rules import DEFAULT_CONFIDENCE
 
 DEFAULT_TEMPERATURE = 2.0
@@ -39,9 +40,9 @@ class Claims:
     """The claims that differ on a sample of rows."""
 
     def __init__(self, firings: Firings, rows: Rows, temperature: float | None) -> None:
-        self._firings = firings
+        self._firings, self.space = firings, firings.space
         self.claims = _distinct(firings.take(rows), temperature)
-        self.favoured = np.array([claim.favoured for claim in self.claims], np.float32).reshape(-1, firings.class_count)
+        self.favoured = np.array([claim.favoured for claim in self.claims], np.float32).reshape(-1, firings.space.size)
         made = self._made(rows)
         both = made.T @ made
         overlap = both / (both.diagonal() + both.diagonal()[:, None] - both)
@@ -54,6 +55,11 @@ class Claims:
 
     def __len__(self) -> int:
         return len(self.claims)
+
+    @property
+    def between_classes(self) -> Sequence[BoundRule]:
+        """All the rules if some rule between classes is in use, and otherwise none."""
+        return self._firings.rules if any(rule.formula and rule.weight for rule in self._firings.rules) else ()
 
     @property
     def copies(self) -> set[int]:
@@ -87,8 +93,9 @@ class Claims:
         """
         made = self._made(rows)
         counts, is_favoured = made.sum(axis=0), made @ self.favoured > 0
-        conflicts = (made * (is_favoured @ (1 - self.favoured.T) > 0)).sum(axis=0) / counts
-        believed = (made.T @ beliefs * self.favoured).sum(axis=1) / counts, self.favoured @ beliefs.mean(axis=0)
+        conflicts = (made * (is_favoured @ self.space.opposite(self.favoured).T > 0)).sum(axis=0) / counts
+        named = self.space.per_group(self.favoured)
+        believed = (made.T @ beliefs * named).sum(axis=1) / counts, named @ beliefs.mean(axis=0)
         on_its_rows, overall = logit(np.clip(believed, 1e-3, 1 - 1e-3))
         factors = np.exp(_DISCOUNT_RATE * conflicts * np.minimum(on_its_rows - overall, 0), dtype=np.float32)
         if (factors > 1 - _LEAST_DISCOUNT).all():
@@ -127,7 +134,7 @@ def _distinct(firings: Firings, temperature: float | None) -> list[Claim]:
         merged[key] = replace(ranked[0], rules=tuple(claim.rules[0] for claim in ranked))
 
     def is_cancelled(where: bytes, claim: Claim) -> bool:
-        opposite = merged.get((where, (~claim.favoured).tobytes()))
+        opposite = merged.get((where, firings.space.opposite(claim.favoured).tobytes()))
         return opposite is not None and bool(np.isclose(opposite.votes, claim.votes))
 
     return [claim for (where, _), claim in merged.items() if not is_cancelled(where, claim)]
@@ -135,7 +142,7 @@ def _distinct(firings: Firings, temperature: float | None) -> list[Claim]:
 
 def _relative_confidence(conclusion: Conclusion) -> float:
     """The log-odds that a conclusion adds to chance, as a multiple of what the default confidence adds."""
-    chance = logit(conclusion.favoured.mean())
+    chance = logit(conclusion.chance)
     stated, default = logit([min(conclusion.confidence, _HIGHEST_CONFIDENCE), DEFAULT_CONFIDENCE]) - chance
     # A conclusion that names nearly every class is about as likely by chance as by the default confidence.
     return float(stated / default) if default > 1 else 1.0

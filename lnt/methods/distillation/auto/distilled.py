@@ -9,10 +9,12 @@ import torch
 from lnt.data.splits import Rows
 from lnt.errors import DivergedError
 from lnt.evaluation.predictions import LogProbs
+from lnt.evaluation.summary_statistics import agreement
 from lnt.methods.distillation.auto.calibration import Calibration
 from lnt.methods.distillation.auto.ensemble import Folds
 from lnt.methods.distillation.auto.student import Student, StudentTrainer
 from lnt.methods.distillation.auto.teacher import Teacher
+from lnt.models.multi_label import MultiLabelModel
 from lnt.models.network import NetworkModel, from_torch
 from lnt.spec.metrics import Epoch
 
@@ -32,10 +34,12 @@ class Distilled:
         self.teacher, self.student, self._split = teacher, student, split
         self._trainer = StudentTrainer(split, student, teacher, seeds, device)
         self.validation_rows = np.concatenate([rows[:_VALIDATED_LABELS] for rows in split.held_out])
-        self._labels = split.sample.encoded.data.labels[self.validation_rows]
+        self._labels = split.sample.encoded.data.answers(self.validation_rows)
         self.history: list[Epoch] = []
         # Every seed is asked about the same rows.
-        self._taught = lru_cache(2)(lambda rows: teacher.predict(np.frombuffer(rows, np.int64)).T)
+        self._taught = lru_cache(2)(
+            lambda rows: split.space.grouped(teacher.predict(np.frombuffer(rows, np.int64)).T, 0)
+        )
 
     @property
     def has_nothing_to_learn(self) -> bool:
@@ -50,8 +54,8 @@ class Distilled:
             self._check_finite(np.array(supervised + distill))
             accuracy = None
             if with_accuracy and len(some):
-                predicted = self._out_of_fold(self.validation_rows[some]).argmax(axis=0)
-                accuracy = float(np.mean(predicted == self._labels[some]))
+                predicted = self._split.space.grouped(self._out_of_fold(self.validation_rows[some]), 0).argmax(axis=0)
+                accuracy = agreement(predicted, self._labels[..., some])
             point = Epoch(
                 epoch=epoch,
                 distill_weight=weight,
@@ -70,13 +74,13 @@ class Distilled:
         rows = np.concatenate([self.validation_rows, split.sample.rows[positions]])
         predicted = self._out_of_fold(rows)
         taught = np.exp(self.teacher.on_sample[self._fold_for(split.sample.rows[positions]), positions].T)
-        known = np.diag(self.teacher.label_weights)[:, self._labels]
+        known = (split.space.one_hot(self._labels) * self.teacher.label_weights).T
         targets = np.hstack([known, taught * (_CALIBRATION_WEIGHT / len(positions))])
-        self.calibration = Calibration.fit(predicted, targets)
+        self.calibration = Calibration.fit(split.space, predicted, targets)
         if self.has_nothing_to_learn:
             # Otherwise the initial weights would choose the class.
-            self.calibration = Calibration(0.0, np.log(self.teacher.shares).astype(np.float32))
-        self.validation = self.calibration(predicted[:, : len(self._labels)])
+            self.calibration = Calibration(split.space, 0.0, np.log(self.teacher.shares).astype(np.float32))
+        self.validation = self.calibration(predicted[:, : len(self.validation_rows)])
 
     def _fold_for(self, rows: Rows) -> Rows:
         """A fold that never saw the row's label. For an unlabeled row, any will do."""
@@ -104,4 +108,5 @@ class Distilled:
         *hidden, last = self._trainer.stack.layers(0, self._trainer.arm_of[seed])
         classes, features = self._split.sample.encoded.data.schema.classes.names, self.student.features
         layers = from_torch([*hidden, self.calibration.folded_into(last)])
-        return NetworkModel(classes, features.featurizer, layers, conditions=features.conditions or None)
+        kind = MultiLabelModel if self._split.space.multi_label else NetworkModel
+        return kind(classes, features.featurizer, layers, conditions=features.conditions or None)

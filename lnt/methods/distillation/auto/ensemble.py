@@ -1,12 +1,11 @@
 """Kernel models and forests, fitted once for each fold and blended by how well they predict the held-out labels."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from lnt.data.splits import Rows, Trial, folds
 from lnt.methods.distillation.auto.forest import Forests
 from lnt.methods.distillation.auto.inputs import Inputs, RuleModel, Sample
-from lnt.methods.distillation.auto.kernel_model import LEAST_WEIGHT, KernelModel
+from lnt.methods.distillation.auto.kernel_model import KernelModel
 from lnt.methods.distillation.auto.kernels import Dense
 from lnt.methods.distillation.checking import FOLDS
 
@@ -35,7 +34,8 @@ class Folds:
         self.sample_labeled = np.flatnonzero(np.isin(sample.rows, self.labeled))
         self.sample_unlabeled = np.flatnonzero(np.isin(sample.rows, trial.unlabeled))
         """These two are positions in the sample."""
-        self.sample_labels = data.labels[sample.rows[self.sample_labeled]]
+        self.space, self.sample_labels = data.schema.space, data.answers(sample.rows[self.sample_labeled])
+        self.sample_targets = self.space.one_hot(self.sample_labels)
 
     def __len__(self) -> int:
         return len(self.held_out)
@@ -45,31 +45,32 @@ class Folds:
         return by_fold[self.fold_of[self.sample.rows[self.sample_labeled]], np.arange(len(self.sample_labeled))]
 
 
-def _likelihoods(probabilities: Dense, labels: NDArray[np.int64]) -> Dense:
+def _likelihoods(split: Folds, probabilities: Dense) -> Dense:
     """The probability of each label. Any label may be wrong, so that no single row can decide a choice."""
-    return (1 - _LABEL_NOISE) * probabilities[np.arange(len(labels)), labels] + _LABEL_NOISE / probabilities.shape[1]
+    found = split.space.grouped(probabilities * split.sample_targets).sum(axis=1).ravel()
+    return (1 - _LABEL_NOISE) * found + _LABEL_NOISE / split.space.shape[0]
 
 
 class Ensemble:
     def __init__(self, split: Folds, rules: RuleModel) -> None:
-        self._sample, self.rules, favoured = split.sample, rules, rules.claims.favoured
+        self._sample, self.rules, claims = split.sample, rules, rules.claims
         inputs = self._sample.inputs(self._sample.rows, rules)
-        self.vote_totals = inputs.votes @ favoured
-        """Shape (sample rows, classes)."""
+        self.vote_totals = inputs.votes @ claims.favoured
+        """Shape (sample rows, outcomes)."""
         extra, extra_labels = _pseudo_labels(split, self.vote_totals)
-        positions, labels = np.append(split.sample_labeled, extra), np.append(split.sample_labels, extra_labels)
+        positions, labels = np.append(split.sample_labeled, extra), np.vstack([split.sample_targets, extra_labels])
         masks = [split.fold_of[self._sample.rows[positions]] != fold for fold in range(len(split))]
         training = [(inputs.take(positions[mask]), labels[mask]) for mask in masks]
         labeled = inputs.take(split.sample_labeled)
 
         def fit_of(model: KernelModel | Forests) -> Dense:
-            return _likelihoods(split.out_of_fold(model.probabilities(labeled)), split.sample_labels)
+            return _likelihoods(split, split.out_of_fold(model.probabilities(labeled)))
 
         def kernel_model(parts: tuple[str, ...]) -> KernelModel:
             """The kernel's scale grows for as long as that clearly helps, as it does where labels have little noise."""
-            best = KernelModel(training, favoured, parts, _SCALES[0])
+            best = KernelModel(training, claims, parts, _SCALES[0])
             for scale in _SCALES[1:] if len(labels) else []:
-                model = KernelModel(training, favoured, parts, scale)
+                model = KernelModel(training, claims, parts, scale)
                 if np.log(fit_of(model) / fit_of(best)).sum() < _CLEAR_GAIN:
                     break
                 best = model
@@ -80,22 +81,21 @@ class Ensemble:
         kernel_models = [kernel_model(parts) for parts in choices]
         best = max(kernel_models, key=lambda model: np.log(fit_of(model)).sum())
         self.useful_parts, weights = best.parts, best.claim_weights.mean(axis=0)
-        self.claim_weights = weights * (weights * rules.claims.kept_shares > LEAST_WEIGHT)
+        self.claim_weights = weights * best.is_used(weights)
         self._models: list[KernelModel | Forests] = [*kernel_models]
         if inputs.table is not None and all(mask.any() for mask in masks):
-            is_used = best.claim_weights * rules.claims.kept_shares > LEAST_WEIGHT
-            self._models.append(Forests(training, favoured, is_used))
+            self._models.append(Forests(training, claims, best.is_used()))
         fits = np.array([fit_of(model) for model in self._models])
         self._blend = _mixture_weights(fits)
         self.log_likelihood = float(np.log(self._blend @ fits).sum())
         self.on_sample = self._blended(inputs)
-        """Probabilities of shape (folds, sample rows, classes)."""
+        """Probabilities of shape (folds, sample rows, outcomes)."""
 
     def _blended(self, inputs: Inputs) -> Dense:
         return np.tensordot(self._blend, [model.probabilities(inputs) for model in self._models], 1)
 
     def probabilities(self, rows: Rows) -> Dense:
-        """Shape (folds, rows, classes)."""
+        """Shape (folds, rows, outcomes)."""
         if (positions := self._sample.positions[rows]).min(initial=0) >= 0:
             return self.on_sample[:, positions]
         return self._blended(self._sample.inputs(rows, self.rules))
@@ -110,11 +110,14 @@ def _mixture_weights(fits: Dense) -> Dense:
     return weights
 
 
-def _pseudo_labels(split: Folds, totals: Dense) -> tuple[Rows, NDArray[np.int64]]:
+def _pseudo_labels(split: Folds, totals: Dense) -> tuple[Rows, Dense]:
     """Unlabeled rows of the sample that stand in for the labels of a class that has none.
 
     They are needed if the labels avoid the rows that the class's rules claim, since the class would then seem absent.
+    With several labels a row, a rule leaves the other classes of its rows unknown, so no row can stand in.
     """
+    if split.space.multi_label:
+        return split.sample_unlabeled[:0], split.sample_targets[:0]
     claimed = np.where(totals.any(axis=1), totals.argmax(axis=1), -1)
     chosen = [split.sample_unlabeled[:0]]
     for missing in np.setdiff1d(np.arange(totals.shape[1]), split.sample_labels):
@@ -123,4 +126,4 @@ def _pseudo_labels(split: Folds, totals: Dense) -> tuple[Rows, NDArray[np.int64]
         if np.sum(claimed[split.sample_labeled] == missing) < expected / 3:
             chosen.append(candidates[: round(expected)])
     positions = np.concatenate(chosen)
-    return positions, claimed[positions]
+    return positions, split.space.one_hot(claimed[positions])

@@ -60,13 +60,14 @@ def fit_auto(encoded: EncodedData, trials: Sequence[Trial], cohort: Sequence[Can
                 part_of(progress, done / len(groups) + member * share, share),
             )
             rules, model = rule_model(split.sample, candidate.rules, given.rule_temperature), baseline
-            if rules.claims and given.rule_strength != 0:
+            related = bool(rules.claims.between_classes)
+            if (rules.claims or related) and given.rule_strength != 0:
                 claims = rules.claims.discounted(split.sample.rows, unguided.on_sample.mean(axis=0))
                 rules = rules if claims is rules.claims else RuleModel(split.sample, claims)
                 guided = Ensemble(split, rules)
-                if strength := given.rule_strength or choose_strength(guided, unguided):
-                    teacher = Teacher(split, guided, unguided, strength)
-                    model = _distilled(split, teacher, _conditions(candidate, guided), given, group)
+                if (strength := given.rule_strength or choose_strength(guided, unguided)) or related:
+                    teacher = Teacher(split, guided, unguided, strength, related)
+                    model = _distilled(split, teacher, _conditions(candidate, guided) if strength else [], given, group)
             if model.has_nothing_to_learn:
                 yield Failure(candidate.position, InputError(_NOTHING_TO_LEARN))
                 continue
@@ -114,7 +115,7 @@ def _fit(
     def rule_classes(rows: Rows | slice) -> Rows:
         """The class that the rules favour at the user's own weights, with copies counted once."""
         parts = stated.take(rows).parts()
-        return np.concatenate([part.favoured_classes(part.evidence(temperature)) for _, part in parts])
+        return np.concatenate([part.favoured_classes(part.evidence(temperature)) for _, part in parts], axis=-1)
 
     def predict(rows: Rows) -> Outputs:
         students = model.predict(trial.seed, rows), baseline.predict(trial.seed, rows)
@@ -123,9 +124,9 @@ def _fit(
     if not trial.is_final:
         return Fit(trial, predict, None, candidate.position)
     rows, held_out = np.concatenate([split.labeled, trial.unlabeled]), model.validation_rows
-    taught = teacher.predict(held_out, split.fold_of[held_out]).T
+    taught = split.space.grouped(teacher.predict(held_out, split.fold_of[held_out]).T, 0)
     validation = candidate.outputs(held_out, model.validation, baseline.validation, taught, rule_classes(held_out))
-    shares = np.round(teacher.shares.tolist(), 4).tolist()
+    shares = np.round(teacher.shares[-split.space.classes :].tolist(), 4).tolist()
     final = DistilledFit(
         model=model.model(trial.seed),
         baseline=baseline.model(trial.seed) if encoded.is_drawn(trial) else None,
@@ -140,7 +141,7 @@ def _fit(
         rows=rows,
         log_probs=model.predict(trial.seed, rows),
         rule_classes=rule_classes(slice(None)),
-        trust=claims.by_rule(teacher.guided.claim_weights) if teacher.strength else {},
+        trust=teacher.trust(claims),
         copies=claims.copies,
         warnings=teacher.warnings,
     )

@@ -8,7 +8,6 @@ from functools import lru_cache
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from lnt.data.features.matrices import Matrix
 from lnt.data.splits import Rows, Split
@@ -42,8 +41,8 @@ class Inputs:
         return type(self)(kernels, table, *arrays)
 
 
-Training = list[tuple[Inputs, NDArray[np.int64]]]
-"""For each fold, the inputs and the labels that its models learn from."""
+Training = list[tuple[Inputs, Dense]]
+"""For each fold, the inputs that its models learn from, and the labels, one-hot in shape (rows, outcomes)."""
 
 
 class Sample:
@@ -54,6 +53,8 @@ class Sample:
         labeled = random.permutation(split.known)
         # The first label of each class is kept, however rare the class is.
         firsts = np.unique(encoded.data.labels[labeled], return_index=True)[1]
+        has_outcome = encoded.data.targets(labeled[firsts]).T > 0
+        firsts = np.array(list(dict.fromkeys(firsts[has].min() for has in has_outcome if has.any())), np.int64)
         labeled = np.concatenate([labeled[firsts], np.delete(labeled, firsts)])[:_MOST_LABELED]
         self.rows = np.concatenate([labeled, random.permutation(split.unlabeled)[:_MOST_UNLABELED]])
         self.positions = np.full(len(encoded.data.labels), -1)
@@ -99,14 +100,17 @@ class RuleModel:
 
     def __init__(self, sample: Sample, claims: Claims) -> None:
         self.claims, self._matrix = claims, sample.matrix
-        totals = claims.votes(sample.rows) @ (claims.favoured / claims.favoured.sum(axis=1, keepdims=True))
+        totals = claims.votes(sample.rows) @ (claims.favoured / claims.space.group_sums(claims.favoured).clip(min=1))
         covered = totals.sum(axis=1) > 0
-        self._weights = np.zeros((self._matrix.shape[1], totals.shape[1]), np.float32)
-        if covered.any():
+        self._weights = np.zeros((self._matrix.shape[1], claims.space.classes), np.float32)
+        if covered.any() and claims.space.multi_label:
+            self._weights = _multi_label_ridge(self._matrix[sample.rows], claims.space.logits(totals).clip(-1, 1))
+        elif covered.any():
             shares = totals[covered] / np.maximum(totals[covered].sum(axis=1, keepdims=True), 1)
             # Each class gets the same total weight, since how often its rules fire says little of how common it is.
             balance = shares @ (1 / (shares.sum(axis=0) + 5))
-            self._weights = _ridge(self._matrix[sample.rows[covered]], shares, balance / balance.sum())
+            centred = shares - shares.mean(axis=1, keepdims=True)
+            self._weights = _ridge(self._matrix[sample.rows[covered]], centred, balance / balance.sum())
         self._scaler = _Scaler(self._matrix[sample.rows] @ self._weights)
 
     def scores(self, rows: Rows) -> Dense:
@@ -127,6 +131,11 @@ class _Scaler:
         return (scores - self._mean) / self._deviation
 
 
+def _multi_label_ridge(features: Matrix, votes: Dense) -> Dense:
+    """Classes do not compete, so a row on which a class's rules do not fire is the evidence against that class."""
+    return _ridge(features, votes, np.full(len(votes), 1 / len(votes), np.float32))
+
+
 def _ridge(features: Matrix, targets: Dense, weights: Dense) -> Dense:
     """Weighted ridge regression by conjugate gradients. SciPy's solvers take only one column of targets at a time."""
     penalty = _RIDGE * total_variance(features)
@@ -134,7 +143,7 @@ def _ridge(features: Matrix, targets: Dense, weights: Dense) -> Dense:
     def correlate(values: Dense) -> Dense:
         return features.T @ (weights[:, None] * (values - weights @ values))
 
-    residual = direction = correlate(targets - targets.mean(axis=1, keepdims=True))
+    residual = direction = correlate(targets)
     solution = np.zeros_like(residual)
     for _ in range(_RIDGE_STEPS):
         product, length = correlate(features @ direction) + penalty * direction, (residual**2).sum(axis=0) + 1e-20

@@ -12,20 +12,32 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
-from scipy.special import expit, log_expit, log_softmax, logit, logsumexp
+from scipy.special import expit, log_expit, logit, logsumexp
 
+from lnt.data.label_space import LabelSpace
+from lnt.methods.distillation.auto.claims import Claims
 from lnt.methods.distillation.auto.inputs import Inputs, Training
 from lnt.methods.distillation.auto.kernels import Dense
 from lnt.rules.columns.firings import Floats
 
-LEAST_WEIGHT = 0.2
+_LEAST_WEIGHT = 0.2
 """A claim with less than this share of its stated weight is silenced."""
-_USUAL_WEIGHT = 1.5
-"""The prior mean of a claim's weight."""
-_PRIOR_MEANS = np.array([_USUAL_WEIGHT, 0.7, 0.6])
-_PRIOR_DEVIATIONS = np.array([1.2, 0.4, 0.5])
-"""Those of the claims' mean weight, the rule scores' weight and the name scores' weight."""
-_CLAIM_DEVIATION, _BIAS_DEVIATION = 1.0, 2.0
+
+
+@dataclass(frozen=True)
+class Priors:
+    means: Floats
+    deviations: Floats
+    """Both are those of the claims' mean weight, the rule scores' weight and the name scores' weight."""
+    claim_deviation: float
+    bias: float = 0.0
+    kernel_scale: float = 1.0
+
+
+_ONE_LABEL = Priors(np.array([1.5, 0.7, 0.6]), np.array([1.2, 0.4, 0.5]), claim_deviation=1.0)
+_SEVERAL_LABELS = Priors(np.array([3.0, 0.7, 0.6]), np.array([1.5, 0.4, 0.5]), claim_deviation=1.5, bias=-3.0)
+"""Most classes do not apply to a row, and no class loses where another gains, so a vote must do more."""
+_BIAS_DEVIATION = 2.0
 _SOUND = 0.8
 """The prior probability that a claim is sound."""
 _SOUND_LIFTS, _WRONG_LIFTS = (0.7, 1.5, 3.0), (0.0, -1.5)
@@ -42,22 +54,24 @@ def _positive(parameters: Floats) -> Floats:
 class Design:
     """The terms of the logits for some rows."""
 
+    space: LabelSpace
+    priors: Priors
     features: Dense
     """The kernel features, and a constant for the bias."""
     votes: Dense
     favoured: Dense
     damping: Dense
-    """Shape (rows, classes). With it, n votes for a class count as log(1 + n), since rules are not independent."""
+    """Shape (rows, outcomes). With it, n votes for a class count as log(1 + n), since rules are not independent."""
     scores: Dense
     """Shape (rows, classes, 2): the rule scores and the name scores."""
 
     @classmethod
-    def of(cls, inputs: Inputs, favoured: Dense, parts: Sequence[str], scale: float) -> "Design":
-        totals = np.maximum(inputs.votes @ favoured, 1e-6)
+    def of(cls, inputs: Inputs, claims: Claims, parts: Sequence[str], scale: float) -> "Design":
+        totals, priors = np.maximum(inputs.votes @ claims.favoured, 1e-6), _priors(claims.space)
         bias = np.full((len(totals), 1), _BIAS_DEVIATION, np.float32)
-        features = np.hstack([bias, *(scale * inputs.kernels[part] for part in parts)])
+        features = np.hstack([bias, *(priors.kernel_scale * scale * inputs.kernels[part] for part in parts)])
         scores = np.stack([inputs.rule_scores, inputs.name_scores * ("text" in parts)], axis=2)
-        return cls(features, inputs.votes, favoured, np.log1p(totals) / totals, scores)
+        return cls(claims.space, priors, features, inputs.votes, claims.favoured, np.log1p(totals) / totals, scores)
 
     def trusting(self, trust: Dense) -> "Design":
         return replace(self, votes=self.votes * trust)
@@ -70,26 +84,30 @@ class Design:
     def log_probs(self, parameters: Floats) -> Dense:
         shared, claims, kernel = self.split(parameters.astype(np.float32))
         voted = self.damping * (self.votes @ (_positive(claims)[:, None] * self.favoured))
-        return log_softmax(voted + self.scores @ _positive(shared[1:]) + self.features @ kernel, axis=1)
+        voted[:, -self.space.classes :] += (
+            self.scores @ _positive(shared[1:]) + self.features @ kernel + self.priors.bias
+        )
+        return self.space.log_softmax(voted)
 
-    def fit(self, labels: NDArray[np.int64]) -> Floats:
+    def fit(self, one_hot: Dense) -> Floats:
         """The parameters with the highest posterior density. With no labels they are the prior means."""
-        one_hot = np.eye(self.favoured.shape[1], dtype=np.float32)[labels]
-        free = self.features.shape[1] * one_hot.shape[1]
-        start = np.concatenate([_PRIOR_MEANS, np.full(len(self.favoured), _USUAL_WEIGHT), np.zeros(free)])
+        means, deviations, spread = self.priors.means, self.priors.deviations, self.priors.claim_deviation
+        free = self.features.shape[1] * self.space.classes
+        start = np.concatenate([means, np.full(len(self.favoured), means[0]), np.zeros(free)])
 
         def loss(parameters: Floats) -> tuple[float, Floats]:
             shared, claims, kernel = self.split(parameters)
             log_probs = self.log_probs(parameters)
             errors = np.exp(log_probs) - one_hot
-            shared_z, claim_z = (shared - _PRIOR_MEANS) / _PRIOR_DEVIATIONS, (claims - shared[0]) / _CLAIM_DEVIATION
+            by_class = errors[:, -self.space.classes :]
+            shared_z, claim_z = (shared - means) / deviations, (claims - shared[0]) / spread
             penalty = (shared_z @ shared_z + claim_z @ claim_z + np.vdot(kernel, kernel)) / 2
-            by_score = errors.ravel() @ self.scores.reshape(-1, 2) * expit(_SOFTPLUS * shared[1:])
+            by_score = by_class.ravel() @ self.scores.reshape(-1, 2) * expit(_SOFTPLUS * shared[1:])
             by_claim = (self.votes.T @ (errors * self.damping) * self.favoured).sum(axis=1) * expit(_SOFTPLUS * claims)
             gradient = [
-                np.append(-claim_z.sum() / _CLAIM_DEVIATION, by_score) + shared_z / _PRIOR_DEVIATIONS,
-                by_claim + claim_z / _CLAIM_DEVIATION,
-                (self.features.T @ errors + kernel).ravel(),
+                np.append(-claim_z.sum() / spread, by_score) + shared_z / deviations,
+                by_claim + claim_z / spread,
+                (self.features.T @ by_class + kernel).ravel(),
             ]
             return penalty - np.vdot(log_probs, one_hot), np.concatenate(gradient)
 
@@ -100,33 +118,41 @@ class Design:
 class KernelModel:
     """A kernel model on some parts of the rows, with parameters for each fold."""
 
-    def __init__(self, training: Training, favoured: Dense, parts: tuple[str, ...], scale: float) -> None:
-        self.parts, self._favoured, self._scale = parts, favoured, scale
-        self._trust = [_trust(rows.votes, favoured, labels) for rows, labels in training]
+    def __init__(self, training: Training, claims: Claims, parts: tuple[str, ...], scale: float) -> None:
+        self.parts, self._claims, self._scale = parts, claims, scale
+        self._trust = [_trust(rows.votes, claims, labels) for rows, labels in training]
         self._parameters = [
-            Design.of(rows, favoured, parts, scale).trusting(trust).fit(labels)
+            Design.of(rows, claims, parts, scale).trusting(trust).fit(labels)
             for (rows, labels), trust in zip(training, self._trust, strict=True)
         ]
-        weights = _positive(np.array(self._parameters)[:, 3 : 3 + len(favoured)])
-        self.claim_weights = weights * self._trust / _USUAL_WEIGHT
+        weights = _positive(np.array(self._parameters)[:, 3 : 3 + len(claims)])
+        self.claim_weights = weights * self._trust / _priors(claims.space).means[0]
         """Shape (folds, claims), where 1 is what the user stated."""
 
+    def is_used(self, weights: Floats | None = None) -> NDArray[np.bool_]:
+        """Which claims are not silenced, at these weights or else at those of each fold."""
+        return (self.claim_weights if weights is None else weights) * self._claims.kept_shares > _LEAST_WEIGHT
+
     def probabilities(self, inputs: Inputs) -> Dense:
-        """Shape (folds, rows, classes)."""
+        """Shape (folds, rows, outcomes)."""
         design, folds = (
-            Design.of(inputs, self._favoured, self.parts, self._scale),
+            Design.of(inputs, self._claims, self.parts, self._scale),
             zip(self._trust, self._parameters, strict=True),
         )
         return np.exp([design.trusting(trust).log_probs(parameters) for trust, parameters in folds])
 
 
-def _trust(votes: Dense, favoured: Dense, labels: NDArray[np.int64]) -> Dense:
+def _priors(space: LabelSpace) -> Priors:
+    return _SEVERAL_LABELS if space.multi_label else _ONE_LABEL
+
+
+def _trust(votes: Dense, claims: Claims, labels: Dense) -> Dense:
     """For each claim, the probability that it lifts its classes above their base rate, relative to the prior.
 
     The regression alone would keep a wrong rule, because the kernel can make up for it on the labeled rows.
     """
-    is_right, made = favoured[:, labels].T, np.minimum(votes, 1)
-    base_rate = (is_right.sum(axis=0) + favoured.mean(axis=1)) / (len(labels) + 1)
+    is_right, made = claims.space.compatible(labels, claims.favoured).astype(np.float32), np.minimum(votes, 1)
+    base_rate = (is_right.sum(axis=0) + claims.space.chance(claims.favoured)) / (len(labels) + 1)
     hits, misses = (made * is_right).sum(axis=0), (made * (1 - is_right)).sum(axis=0)
 
     def log_likelihood(lifts: Sequence[float]) -> Floats:

@@ -9,17 +9,17 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import log_softmax
 
 from lnt.data.experiment_data import ExperimentData
 from lnt.data.features.featurizer import FeatureOptions, Featurizer
 from lnt.data.features.matrices import Matrix, stack_rows
+from lnt.data.label_space import LabelSpace
 from lnt.data.splits import Rows, Split
 from lnt.evaluation.predictions import Codes, LogProbs
 from lnt.methods.distillation.auto.claims import Claims
 from lnt.methods.distillation.auto.forest import Forests
 from lnt.methods.distillation.auto.inputs import Inputs, RuleModel, Sample
-from lnt.methods.distillation.auto.kernel_model import LEAST_WEIGHT, KernelModel
+from lnt.methods.distillation.auto.kernel_model import KernelModel
 from lnt.methods.distillation.auto.kernels import Dense
 from lnt.methods.distillation.shared import EncodedData
 from lnt.rules.columns.firings import Firings
@@ -60,13 +60,13 @@ class QuickTeacher:
 
         A fold's rows are predicted by a model that did not see their labels.
         """
-        inputs, favoured = self.inputs(rows), self._rules.claims.favoured
+        inputs, claims = self.inputs(rows), self._rules.claims
         kept = [np.flatnonzero(~np.isin(rows, fold)) for fold in folds or [rows[:0]]]
-        training = [(inputs.take(positions), labels[positions]) for positions in kept]
+        training = [(inputs.take(positions), claims.space.one_hot(labels[..., positions])) for positions in kept]
         scale = _KERNEL_SCALE if folds or "text" in inputs.kernels else _EXPLORING_SCALE
-        kernel_model = KernelModel(training, favoured, tuple(inputs.kernels), scale)
+        kernel_model = KernelModel(training, claims, tuple(inputs.kernels), scale)
         has_forest = inputs.table is not None and all(map(len, kept))
-        forests = Forests(training, favoured, kernel_model.claim_weights > LEAST_WEIGHT) if has_forest else None
+        forests = Forests(training, claims, kernel_model.is_used()) if has_forest else None
 
         def probabilities(of: Inputs) -> Dense:
             found = kernel_model.probabilities(of)
@@ -76,11 +76,11 @@ class QuickTeacher:
         if folds:
             fold_of = np.repeat(np.arange(len(folds)), list(map(len, folds)))
             held_out = probabilities(self.inputs(np.concatenate(folds)))[fold_of, np.arange(len(fold_of))]
-        return _log(on_sample), _log(held_out if folds else held_out[:0])
+        return _log(claims.space, on_sample), _log(claims.space, held_out if folds else held_out[:0])
 
 
-def _log(probabilities: Dense) -> LogProbs:
-    return log_softmax(np.log(probabilities.T + 1e-6), axis=0).astype(np.float32)
+def _log(space: LabelSpace, probabilities: Dense) -> LogProbs:
+    return space.grouped(space.log_softmax(np.log(probabilities.T + 1e-6), axis=0).astype(np.float32), 0)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,10 @@ The mean prediction on the unlabeled rows is the mean prediction on each class, 
 for the shares needs no assumption about how the labels were picked, but it is noisy where predictions are weak.
 """
 
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import erfcx, expit, log_softmax, logit, softmax
@@ -20,6 +24,59 @@ _MARGIN = 1.5
 """A share may be this many standard errors below its estimate."""
 _PULLS, _USUAL_PULL = np.linspace(0, 4, 17), 1.0
 """The multiples of the chosen labels' log-ratio of shares that are tried, and the mean of their exponential prior."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What the teacher knows of the shares. All but the labels have the shape (rows, outcomes)."""
+
+    all_labels: NDArray[np.int64]
+    is_typical: NDArray[np.bool_]
+    """Which labeled rows were not chosen."""
+    held_out: Dense
+    unlabeled: Dense
+    population: Dense
+    """These three are log-probabilities: of the labeled rows, the unlabeled ones, and those that stand for new rows."""
+    vote_totals: Dense
+
+    def of_class(self, code: int) -> "Evidence":
+        """With several labels a row, that of one class."""
+        pair = slice(code, None, len(self.all_labels))
+        arrays = (self.held_out, self.unlabeled, self.population, self.vote_totals)
+        return Evidence(self.all_labels[code], self.is_typical, *(array[:, pair] for array in arrays))
+
+
+def outcome_shares(schema: Schema, evidence: Evidence) -> tuple[Floats | None, list[str]]:
+    """The share of each outcome, or None if nothing corrects the teacher's own, and warnings."""
+    if not schema.space.multi_label:
+        return _class_shares(schema, evidence)
+    found = [_class_shares(schema.of_class(code), evidence.of_class(code)) for code in range(len(schema.classes))]
+    own = schema.space.grouped(np.exp(evidence.population).mean(axis=0)).T
+    shares = np.array([usual if given is None else given for (given, _), usual in zip(found, own, strict=True)])
+    if not evidence.all_labels.size and not schema.class_prior:
+        shares = _covered_shares(schema.space.grouped(evidence.vote_totals) > 0)
+    return shares.T.ravel(), [warning for _, warnings in found for warning in warnings][:1]
+
+
+def _class_shares(schema: Schema, evidence: Evidence) -> tuple[Floats | None, list[str]]:
+    typical = evidence.all_labels[evidence.is_typical], evidence.held_out[evidence.is_typical], evidence.unlabeled
+    shares, warnings = estimate_shares(schema, *typical)
+    if not evidence.is_typical.all() and not schema.class_prior and schema.label_sampling != "by_class":
+        shares, warnings = shares_beside_chosen(evidence.all_labels, *typical), []
+    if shares is None and not len(evidence.all_labels):
+        shares = voted_shares(evidence.vote_totals, bool(schema.text_features))
+    return shares, warnings
+
+
+def _covered_shares(is_voted: NDArray[np.bool_]) -> Floats:
+    """With several labels a row and no labels, a class is as common as the rows that its rules claim.
+
+    `is_voted` has shape (rows, 2, classes). A class that no rule claims is as common as the others.
+    """
+    coverage = is_voted[:, 1].mean(axis=0)
+    usual = coverage[coverage > 0].mean() if coverage.any() else 1 / len(coverage)
+    shares = np.where(coverage > 0, coverage, usual).clip(1e-3, 0.9)
+    return np.column_stack([1 - shares, shares])
 
 
 def estimate_shares(
@@ -130,11 +187,13 @@ def _mean_above_zero(mean: Floats, deviation: Floats) -> Floats:
     return np.maximum(mean + deviation * np.sqrt(2 / np.pi) / erfcx(-mean / deviation / np.sqrt(2)), 1e-4)
 
 
-def offsets_for(shares: Floats, log_probs: Dense) -> Floats:
-    """What to add to each class's logit so that the mean probability over these rows equals its share."""
+def offsets_for(
+    shares: Floats, log_probs: Dense, normalise: Callable[[NDArray[Any]], Dense], steps: int = 50
+) -> Floats:
+    """What to add to each outcome's logit so that the mean probability over these rows equals its share."""
     offsets = np.zeros(len(shares))
-    for _ in range(50):
-        step = np.log(shares / softmax(log_probs + offsets, axis=1).mean(axis=0).clip(1e-12))
+    for _ in range(steps):
+        step = np.log(shares / np.exp(normalise(log_probs + offsets)).mean(axis=0).clip(1e-12))
         offsets += step
         if np.abs(step).max() < 0.01:
             break

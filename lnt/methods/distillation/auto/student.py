@@ -24,6 +24,7 @@ from lnt.methods.distillation.auto.teacher import Teacher, mean_of_folds
 from lnt.methods.distillation.epoch_length import auto_steps
 from lnt.spec.distill import Hyperparameters, auto_defaults
 from lnt.training.inputs import Dropout, Features, Inputs
+from lnt.training.links import Sigmoids, Softmax
 from lnt.training.loop import Batch, Trainer
 from lnt.training.sampling import Shuffler
 from lnt.training.stack import Stack, initial_layers
@@ -84,15 +85,18 @@ class StudentTrainer:
         self, split: Folds, student: Student, teacher: Teacher, seeds: Sequence[int], device: torch.device
     ) -> None:
         self._split, self._settings, self._features = split, student.settings, student.features
-        self._device = device
-        hidden, classes = student.settings["hidden_dim"], len(teacher.shares)
+        self._device, self._link = device, Sigmoids() if split.space.multi_label else Softmax()
+        hidden, classes = student.settings["hidden_dim"], split.space.classes
         self.arm_of = {seed: len(split) + (index if hidden else 0) for index, seed in enumerate(seeds)}
         finals = len(seeds) if hidden else 1
         sizes = [self._features.width, *[hidden] * (2 if hidden else 0), classes]
         self.stack = Stack(sizes, 1, len(split) + finals, device)
         for arm, seed in enumerate([*range(len(split)), *seeds] if hidden else []):
             self.stack.set_layers(0, arm, initial_layers(sizes, seed))
-        self._trainer = Trainer(self.stack, student.settings["weight_decay"], epsilon=1e-4)
+        if split.space.multi_label:
+            # The few steps of training could not move a rare class's bias this far.
+            self.stack.last_biases.copy_(self._tensor(split.space.logits(np.log(teacher.shares)))[:, None])
+        self._trainer = Trainer(self.stack, student.settings["weight_decay"], epsilon=1e-4, link=self._link)
         labeled_order, row_order, noise = np.random.default_rng(0).spawn(3)
         self._positions = np.concatenate([split.sample_labeled, split.sample_unlabeled])
         self._labeled, self._taught = Shuffler(split.labeled, labeled_order), Shuffler(self._positions, row_order)
@@ -103,7 +107,7 @@ class StudentTrainer:
         )
         self._label_weights = teacher.label_weights[:, None]
         self._log_shares = self._tensor(np.log(teacher.shares))[:, None]
-        self._shift = self._tensor(np.zeros((self.stack.arms, classes, 1)))
+        self._shift = self._tensor(np.zeros((self.stack.arms, split.space.size, 1)))
         # A rare class gets more weight so that it is not neglected, and calibration later undoes the bias.
         self._balance = 1.0 if student.settings["self_training"] else (-_BALANCE * self._log_shares).exp()
 
@@ -128,7 +132,7 @@ class StudentTrainer:
     def _train_on(self, labeled: Rows, positions: Rows, weight: float, rate: float) -> Tensor:
         """Take a step for each line of `labeled` rows and of `positions` in the sample, and add up both losses."""
         data, rows = self._split.sample.encoded.data, self._split.sample.rows[positions]
-        one_hot = data.labels[labeled][:, None, None] == np.arange(len(data.schema.classes))[:, None]
+        one_hot = data.targets(labeled.ravel()).reshape(len(labeled), 1, -1, len(self._label_weights)).swapaxes(2, 3)
         labels = self._tensor(one_hot * self._label_weights * self._in_training(labeled))
         taught = self._targets[positions][:, :, self._folds[:, 0]].permute(0, 2, 3, 1).contiguous()
         batches = np.hstack([labeled, rows])
@@ -160,22 +164,22 @@ class StudentTrainer:
 
         A running shift keeps the classes at the teacher's shares, since the commonest would otherwise take over.
         """
-        student = self.stack.forward(whole_rows)[-1]
-        soft = (student + _TEACHER_POWER * taught + self._shift).softmax(dim=1)
-        gap = (self._log_shares - soft.mean(dim=2, keepdim=True).log()).clamp_(-1, 1)
+        student = self._link.scores(self.stack.forward(whole_rows)[-1])
+        soft = self._link.grouped(student + _TEACHER_POWER * taught + self._shift).softmax(dim=1)
+        gap = (self._log_shares - soft.mean(dim=-1, keepdim=True).log().view_as(self._shift)).clamp_(-1, 1)
         self._shift.mul_(0.9).add_(gap, alpha=0.5)
         confidence = soft.amax(dim=1, keepdim=True).square_()
-        return soft.mul_(confidence / confidence.mean(dim=2, keepdim=True))
+        return soft.mul_(confidence / confidence.mean(dim=-1, keepdim=True)).view_as(student)
 
     def _in_training(self, rows: Rows) -> NDArray[np.bool_]:
         """Shape (steps, arms, 1, rows)."""
         return (self._split.fold_of[rows][:, None] != self._folds)[:, :, None]
 
     def predict(self, rows: Rows, seed: int | None = None) -> Dense:
-        """Log-probabilities of shape (arms, classes, rows). Given a seed, the only arm is that seed's student."""
+        """Log-probabilities of shape (arms, outcomes, rows). Given a seed, the only arm is that seed's student."""
         stack = self.stack if seed is None else Stack.of([self.stack.layers(0, self.arm_of[seed])], 1, self._device)
         found = []
         for part in np.array_split(rows, len(rows) // _ROWS_AT_ONCE + 1):
             features = Features(self._features.of_rows(part), self._device)
-            found.append(stack.predict(features, np.arange(len(part))[None])[0].cpu().numpy())
+            found.append(stack.predict(features, np.arange(len(part))[None], self._link)[0].cpu().numpy())
         return np.concatenate(found, axis=2)

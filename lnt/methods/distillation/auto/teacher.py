@@ -1,24 +1,21 @@
 """The teacher: the ensemble with rules, weighed against the one without, and shifted to the classes' shares."""
 
 import numpy as np
-from scipy.special import expit, log_softmax
+from scipy.special import expit
 
 from lnt.data.splits import Rows
+from lnt.methods.distillation.auto.claims import Claims
 from lnt.methods.distillation.auto.ensemble import Ensemble, Folds
 from lnt.methods.distillation.auto.kernels import Dense
-from lnt.methods.distillation.auto.shares import (
-    FEWEST_UNLABELED,
-    estimate_shares,
-    offsets_for,
-    shares_beside_chosen,
-    voted_shares,
-)
+from lnt.methods.distillation.auto.related_classes import RelatedClasses
+from lnt.methods.distillation.auto.shares import FEWEST_UNLABELED, Evidence, offsets_for, outcome_shares
 
 _RULES_PRIOR = 3.0
 """The prior log-odds that the rules help."""
 _LEAST_STRENGTH = 0.2
 """If the rules are less likely than this to help, they are not used."""
-_ROWS_AT_ONCE = 5_000
+_ROWS_AT_ONCE, _ROWS_TO_SHIFT = 5_000, 2_000
+_SHARES_KEPT, _SHIFT_STEPS = 0.5, 3
 
 
 def choose_strength(guided: Ensemble, baseline: Ensemble) -> float:
@@ -30,39 +27,56 @@ def choose_strength(guided: Ensemble, baseline: Ensemble) -> float:
 class Teacher:
     """t is proportional to baseline * (guided / baseline) ** strength."""
 
-    def __init__(self, split: Folds, guided: Ensemble, baseline: Ensemble, strength: float) -> None:
-        self.guided, self.strength, schema = guided, strength, split.sample.encoded.data.schema
+    def __init__(
+        self, split: Folds, guided: Ensemble, baseline: Ensemble, strength: float, related: bool = False
+    ) -> None:
+        self.guided, self.strength, self._space = guided, strength, split.space
         self._powers = {e: power for e, power in ((baseline, 1 - strength), (guided, strength)) if power}
-        log_probs = self._combine([ensemble.on_sample for ensemble in self._powers])
-        unlabeled, held_out = (
-            log_probs[:, split.sample_unlabeled],
-            split.out_of_fold(log_probs[:, split.sample_labeled]),
+        log_probs, data = self._combine([ensemble.on_sample for ensemble in self._powers]), split.sample.encoded.data
+        unlabeled = mean_of_folds(log_probs[:, split.sample_unlabeled])
+        evidence = Evidence(
+            all_labels=split.sample_labels,
+            is_typical=data.can_evaluate(split.sample.rows[split.sample_labeled]),
+            held_out=split.out_of_fold(log_probs[:, split.sample_labeled]),
+            unlabeled=unlabeled,
+            population=unlabeled if len(unlabeled) >= FEWEST_UNLABELED else mean_of_folds(log_probs),
+            vote_totals=guided.vote_totals,
         )
-        typical = split.sample.encoded.data.can_evaluate(split.sample.rows[split.sample_labeled])
-        evidence = split.sample_labels[typical], held_out[typical], mean_of_folds(unlabeled)
-        shares, self.warnings = estimate_shares(schema, *evidence)
-        if not typical.all() and not schema.class_prior and schema.label_sampling != "by_class":
-            shares, self.warnings = shares_beside_chosen(split.sample_labels, *evidence), []
-        if shares is None and not len(split.labeled):
-            shares = voted_shares(guided.vote_totals, bool(schema.text_features))
-        population = mean_of_folds(unlabeled if unlabeled.shape[1] >= FEWEST_UNLABELED else log_probs)
-        self.shares = np.exp(population).mean(axis=0) if shares is None else shares
-        self._offsets = offsets_for(self.shares, population).astype(np.float32)
-        self.on_sample = log_softmax(log_probs + self._offsets, axis=2)
-        """Log-probabilities of shape (folds, sample rows, classes)."""
+        shares, self.warnings = outcome_shares(data.schema, evidence)
+        self.shares = np.exp(evidence.population).mean(axis=0) if shares is None else shares
+        self._offsets = offsets_for(self.shares, evidence.population, self._space.log_softmax).astype(np.float32)
         weights = np.exp(self._offsets)
-        self.label_weights = weights / (weights[split.sample_labels].mean() if len(split.sample_labels) else 1)
-        """For each class, the weight that gives the labels the classes' shares among the unlabeled rows."""
+        of_labels = self._space.group_sums(split.sample_targets * weights)
+        self.label_weights = weights / (of_labels.mean(axis=0) if len(of_labels) else 1)
+        """For each outcome, the weight that gives the labels the classes' shares among the unlabeled rows."""
+        self.related: RelatedClasses | None = None
+        if related and (rules := guided.rules.claims.between_classes):
+            self.related = RelatedClasses(rules, self._space, evidence.held_out, evidence.all_labels)
+            some = evidence.population[:_ROWS_TO_SHIFT] + self._offsets
+            self._offsets += _SHARES_KEPT * offsets_for(self.shares, some, self.related.conditioned, _SHIFT_STEPS)
+            self.shares = np.exp(self._shifted(evidence.population[:_ROWS_TO_SHIFT])).mean(axis=0)
+        self.on_sample = self._shifted(log_probs)
+        """Log-probabilities of shape (folds, sample rows, outcomes)."""
+
+    def trust(self, claims: Claims) -> dict[int, tuple[float, float | None]]:
+        """The weight and the temperature of each rule that it uses, by the rule's position."""
+        found = claims.by_rule(self.guided.claim_weights) if self.strength else {}
+        return found | {
+            index: (weight, None) for index, weight in (self.related.weights if self.related else {}).items()
+        }
 
     def _combine(self, probabilities: list[Dense]) -> Dense:
         logits = sum(power * np.log(p + 1e-6) for power, p in zip(self._powers.values(), probabilities, strict=True))
-        return log_softmax(logits, axis=2)
+        return self._space.log_softmax(np.asarray(logits))
+
+    def _shifted(self, log_probs: Dense) -> Dense:
+        return (self.related.conditioned if self.related else self._space.log_softmax)(log_probs + self._offsets)
 
     def predict(self, rows: Rows, folds: Rows | None = None) -> Dense:
-        """Log-probabilities of shape (rows, classes): from the given fold for each row, or else from all folds."""
+        """Log-probabilities of shape (rows, outcomes): from the given fold for each row, or else from all folds."""
         parts = np.array_split(rows, len(rows) // _ROWS_AT_ONCE + 1)
         by_fold = (self._combine([ensemble.probabilities(part) for ensemble in self._powers]) for part in parts)
-        shifted = (log_softmax(part + self._offsets, axis=2) for part in by_fold)
+        shifted = map(self._shifted, by_fold)
         if folds is None:
             return np.vstack([mean_of_folds(part) for part in shifted])
         return np.hstack(list(shifted))[folds, np.arange(len(rows))]

@@ -1,0 +1,211 @@
+"""Reading several labels a row, from one column of names or from a 0/1 column for each class."""
+
+import json
+import shlex
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from lnt import limits
+from lnt.data.classes import UNLABELED, Classes, labels_in
+from lnt.data.columns import cells
+from lnt.data.label_cells import SEPARATOR, USUAL_SEPARATORS, is_list, joined, name_counts, names_in
+from lnt.data.table import Table
+from lnt.errors import InputError, unknown
+from lnt.spec.data import ColumnProfile, Profile, TableData
+from lnt.spec.reading import setting
+
+_WEAK_SEPARATORS = (",", "/", "+", " ")
+"""These also occur inside the name of one class."""
+_APPLIES, _DOES_NOT_APPLY = Classes(["1", "true", "yes", "y", "x"]), Classes(["0", "false", "no", "n"])
+_DOUBTFUL = cells.NO_LABEL - {"unknown"} | {"no label", "no class"}
+
+
+class LabelSets(ABC):
+    """How the tables of an experiment give each row's labels."""
+
+    @abstractmethod
+    def counts(self, profile: Profile) -> Counter[str]:
+        """The rows of each class in a table. Raises an InputError if its labels cannot be read."""
+
+    @abstractmethod
+    def read(self, table: Table) -> pl.Series:
+        """Each row's labels as lnt writes them, or null for an unlabeled row."""
+
+
+@dataclass(frozen=True)
+class NamesInOneColumn(LabelSets):
+    label: str
+    separator: str
+    no_class: Classes
+    declared: Classes
+
+    def counts(self, profile: Profile) -> Counter[str]:
+        if (label := profile.label(self.label)) not in profile.columns:
+            raise InputError(f"it has {unknown('label column', label, profile.columns)}")
+        column = profile.columns[label]
+        if (counts := _name_counts(column, self.separator)) is None:
+            raise InputError(
+                f"the label column {label!r} has more than {limits.CLASSES} different names between "
+                f"{self.separator!r}, too many to be classes; check data.label and data.label_separator"
+            )
+        counts = Counter({name: count for name, count in counts.most_common() if name not in self.no_class})
+        for name in counts:
+            if name.lower() in _DOUBTFUL and name not in self.declared:
+                raise InputError(
+                    f"{column.place_of(name)}column {label!r} has {name!r}; if it marks a row to which no class "
+                    f"applies, give it as data.no_class ({_option('no_class', name)}); if it marks unlabeled rows, "
+                    f"{setting('missing', [name])}; if it is a class, list it in data.classes"
+                )
+        return counts
+
+    def read(self, table: Table) -> pl.Series:
+        if (name := table.profile.label(self.label)) not in table.frame:
+            return _unlabeled(table)
+        text, marks = _text(table, name), table.profile.columns[name].marks
+        spelled = {
+            cell: joined(part for part in names_in(cell, self.separator) if part not in self.no_class)
+            for cell in text.drop_nulls().unique()
+            # Among numbers, a word such as `NA` marks an unlabeled row.
+            if cell not in marks or cell in self.no_class
+        }
+        return text.replace_strict(spelled, default=None, return_dtype=pl.String)
+
+
+@dataclass(frozen=True)
+class ColumnForEachClass(LabelSets):
+    """A row is unlabeled if all its cells are empty. A table that holds no 0 may leave a cell empty in place of one."""
+
+    columns: Sequence[str]
+
+    def counts(self, profile: Profile) -> Counter[str]:
+        counts = Counter[str]()
+        for name in self.columns:
+            if profile.label(name) not in profile.columns:
+                raise InputError(f"it has {unknown('label column', name, profile.columns)}")
+            values = profile.columns[profile.label(name)].values
+            strays = [value for value in values or () if value not in _APPLIES and value not in _DOES_NOT_APPLY]
+            if values is None or strays:
+                found = repr(strays[0][:80]) if strays else "many different values"
+                raise InputError(f"the label column {name!r} has {found}; write 1 where the class applies, or else 0")
+            counts[name] = sum(count for value, count in values.items() if value in _APPLIES)
+        return +counts
+
+    def read(self, table: Table) -> pl.Series:
+        if not (present := [name for name in map(table.profile.label, self.columns) if name in table.frame]):
+            return _unlabeled(table)
+        texts = [labels_in(_text(table, name), table.profile.columns[name].type) for name in present]
+        codes = np.array([_APPLIES.encode(text) for text in texts])
+        applies, is_empty = codes >= 0, codes == UNLABELED
+        is_partial = is_empty.any(axis=0) & ~is_empty.all(axis=0)
+        if is_partial.any() and not (applies | is_empty).all():
+            row = int(is_partial.argmax())
+            raise InputError(
+                f"{table.places.describe(row)} has no 0 or 1 in the label column {present[is_empty[:, row].argmax()]!r}"
+                "; fill it in, or empty all the row's label columns to leave it unlabeled"
+            )
+        distinct, position = np.unique(applies, axis=1, return_inverse=True)
+        spelled = pl.Series([joined(np.compress(each, self.columns).tolist()) for each in distinct.T], dtype=pl.String)
+        return spelled.gather(position).set(pl.Series(is_empty.all(axis=0)), None)
+
+
+def label_sets_of(data: TableData, profiles: Mapping[str, Profile], warnings: list[str]) -> LabelSets | None:
+    """It is None for one label a row."""
+    if not data.multi_label:
+        return None
+    if data.label_columns:
+        return ColumnForEachClass(data.label_columns)
+    declared = Classes(data.classes or [])
+    columns = [each.columns[name] for each in profiles.values() if (name := each.label(data.label)) in each.columns]
+    separator = data.label_separator or _separator(columns, declared, warnings)
+    return NamesInOneColumn(data.label, separator, Classes(filter(None, [data.no_class])), declared)
+
+
+def encode_label_sets(labels: pl.Series, classes: Classes) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+    """A code for each row's set of labels, and which classes each set has, in shape (sets, classes).
+
+    `labels` is what `LabelSets.read` gives. A name that is not among the classes is left out.
+    """
+    distinct = labels.drop_nulls().unique(maintain_order=True)
+    members = np.zeros((len(distinct), len(classes)), bool)
+    for row, cell in zip(members, distinct, strict=True):
+        row[[classes.index(name) for name in names_in(cell) if name in classes]] = True
+    sets, codes = np.unique(members, axis=0, return_inverse=True)
+    by_cell = dict(zip(distinct, codes.tolist(), strict=True))
+    return labels.replace_strict(by_cell, default=UNLABELED, return_dtype=pl.Int64).to_numpy(writable=True), sets
+
+
+def ask_about_several_labels(data: TableData, profile: Profile) -> None:
+    """Raise an InputError if the label column seems to hold several labels a row, and the request does not say."""
+    column = profile.columns.get(profile.label(data.label))
+    if data.multi_label is not None or column is None:
+        return
+    declared = Classes(data.classes or [])
+    found = next((cell for cell in column.values or () if is_list(cell) and cell not in declared), None)
+    for separator in (SEPARATOR, ";", *_WEAK_SEPARATORS):
+        found = found or _joined_by(separator, column.values or (), declared)
+    if found or column.parts:
+        seen = f"has {found[:80]!r}, which looks like" if found else "seems to hold"
+        raise InputError(
+            f"the label column {column.name!r} {seen} several labels. If a row can have several, set "
+            f"data.multi_label to true ({_option('multi_label', True)}); if each cell is one class, set it to false",
+            ("data", "multi_label"),
+        )
+
+
+def _separator(columns: Sequence[ColumnProfile], declared: Classes, warnings: list[str]) -> str:
+    """What stands between the names besides `|`."""
+    if unlisted := [column for column in columns if column.values is None and column.parts]:
+        separator = min(unlisted[0].parts, key=lambda each: len(unlisted[0].parts[each]))
+    else:
+        names = {name for each in columns for cell in each.values or () if not is_list(cell) for name in names_in(cell)}
+        separators = (each for each in (";", *_WEAK_SEPARATORS) if _joined_by(each, sorted(names), declared))
+        separator = next(separators, SEPARATOR)
+        uses_bars = any(SEPARATOR in cell for column in columns for cell in column.values or ())
+        doubtful = sorted(name for name in names if "," in name and name not in declared)
+        if separator == SEPARATOR and doubtful and not uses_bars:
+            raise InputError(
+                f"the label {doubtful[0][:80]!r} could be one class or several; if commas separate labels, say so "
+                f"({_option('label_separator', ',')}), and otherwise set data.label_separator to '|'",
+                ("label_separator",),
+            )
+        separator = SEPARATOR if uses_bars and separator in _WEAK_SEPARATORS else separator
+    if separator != SEPARATOR:
+        warnings.append(f"Labels are split at {separator!r}. Set data.label_separator if another mark separates them.")
+    return separator
+
+
+def _joined_by(separator: str, labels: Iterable[str], declared: Classes) -> str | None:
+    """A label that the separator seems to divide. A weak separator must stand between labels that also occur alone."""
+    alone = Classes([*(labels := list(labels)), *declared.names])
+    for label in labels:
+        parts = [part for part in map(str.strip, label.split(separator)) if part]
+        is_convincing = separator not in _WEAK_SEPARATORS or all(part in alone for part in parts)
+        if len(parts) > 1 and label not in declared and is_convincing:
+            return label
+    return None
+
+
+def _name_counts(column: ColumnProfile, separator: str) -> Counter[str] | None:
+    if column.values is not None:
+        return name_counts(column.values.items(), separator)
+    if column.parts and separator not in USUAL_SEPARATORS:
+        raise InputError(f"with so many different label cells, the separator must be one of {USUAL_SEPARATORS}")
+    return Counter(column.parts[separator]) if separator in column.parts else None
+
+
+def _option(name: str, value: object) -> str:
+    return "--set " + shlex.quote(f"data.{name}={json.dumps(value, ensure_ascii=False)}")
+
+
+def _text(table: Table, name: str) -> pl.Series:
+    return cells.parse(table.column(name, "category"), "category")
+
+
+def _unlabeled(table: Table) -> pl.Series:
+    return pl.repeat(None, table.frame.height, dtype=pl.String, eager=True)

@@ -1,0 +1,64 @@
+"""Conditioning the teacher's probabilities on the rules between classes, by exact model counting.
+
+The teacher gives each class a probability of its own, and so each set of labels their product. A hard rule removes the
+sets that break it, and a soft one makes them less likely. Counting then gives each class's probability among the rest.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy.special import logit
+
+from lnt.data.label_space import LabelSpace
+from lnt.methods.distillation.auto.kernels import Dense
+from lnt.rules.class_rules import ClassFormula, counting_plan
+from lnt.rules.columns.firings import BoundRule
+from lnt.rules.counting.counter import Counter
+from lnt.spec.rules import DEFAULT_CONFIDENCE
+
+_USUAL_STRENGTH = float(logit(DEFAULT_CONFIDENCE))
+"""The log-odds against breaking a soft rule of weight 1, before any label is seen."""
+_PRIOR_VIOLATIONS = 3.0
+"""That belief is worth as much as labels in which the teacher expects this many violations."""
+_DRAWS = 20
+_ENTRIES_AT_ONCE = 2_000_000
+
+
+class RelatedClasses:
+    def __init__(
+        self, rules: Sequence[BoundRule], space: LabelSpace, held_out: Dense, labels: NDArray[np.int64]
+    ) -> None:
+        """`held_out` has the teacher's log-probabilities for the rows of `labels`, in shape (rows, outcomes)."""
+        self._space = space
+        used = {index: rule.formula for index, rule in enumerate(rules) if rule.formula and rule.weight}
+        applies = np.repeat(np.exp(held_out[:, -space.classes :].T), _DRAWS, axis=1)
+        drawn = (np.random.default_rng(0).random(applies.shape) < applies).astype(np.int64)
+        self.weights = {
+            index: rules[index].weight if formula.hard else _learned_weight(formula, rules[index].weight, drawn, labels)
+            for index, formula in used.items()
+        }
+        """By the position of each rule between classes, on the scale of its `weight`."""
+        strengths = [[0, _USUAL_STRENGTH * self.weights[index]] for index, formula in used.items() if not formula.hard]
+        self._strengths = torch.tensor(strengths)
+        self._counter = Counter(counting_plan(list(used.values()), space.classes))
+
+    def conditioned(self, log_probs: Dense) -> Dense:
+        """The outcomes are on the last axis."""
+        flat = log_probs.reshape(-1, self._space.size)
+        parts = np.array_split(flat, len(flat) * self._counter.plan.entries // _ENTRIES_AT_ONCE + 1)
+        return np.vstack([self._marginals(part) for part in parts]).reshape(log_probs.shape)
+
+    def _marginals(self, log_probs: Dense) -> Dense:
+        logits = [torch.from_numpy(self._space.grouped(log_probs.astype(np.float32))).mT]
+        logits += [self._strengths.expand(len(log_probs), -1, -1)] if len(self._strengths) else []
+        marginals = self._counter.marginals(logits)[0].mT.flatten(1).numpy()
+        return np.log(marginals + 1e-7)
+
+
+def _learned_weight(formula: ClassFormula, stated: float, drawn: NDArray[np.int64], labels: NDArray[np.int64]) -> float:
+    """From how many times less often the labels break the formula than sets that are drawn from the teacher do."""
+    expected, found = np.sum(~formula.holds(drawn)) / _DRAWS, np.sum(~formula.holds(labels))
+    prior = _PRIOR_VIOLATIONS * np.exp(-min(_USUAL_STRENGTH * stated, 30))
+    return max(float(np.log((expected + _PRIOR_VIOLATIONS) / (found + prior))) / _USUAL_STRENGTH, 0.0)
