@@ -1,16 +1,21 @@
 """Choosing the rows to label next, and the labels to look at again."""
 
 from collections.abc import Mapping
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from lnt.data.label_cells import joined
 from lnt.evaluation.predictions import LogProbs
+from lnt.evaluation.thresholds import choose_labels
 from lnt.projects.quick_model import QuickModel
 from lnt.projects.random_order import RANDOM_SHARE, random_order
 from lnt.projects.state import State
-from lnt.spec.projects import Picked
+from lnt.rules.class_rules import hard_rules
+from lnt.spec.projects import Label, Picked
+from lnt.spec.rules import hard_formulas
 
 _FIRST_EVALUATED = 20
 """Until this many labels can evaluate a model, half of the rows are random."""
@@ -65,7 +70,7 @@ def _random_count(state: State, count: int, waiting: list[Picked]) -> int:
 
 
 def _chosen(state: State, count: int, is_candidate: NDArray[np.bool_]) -> list[Pick]:
-    """Rows on which the two likeliest classes are close, and that are unlike each other."""
+    """Rows on which the two likeliest outcomes of some group are close, and that are unlike each other."""
     if not count or len(state.definition.classes.names) < 2:
         return []
     has_classes = state.labels["code"].n_unique() > 1
@@ -77,27 +82,29 @@ def _chosen(state: State, count: int, is_candidate: NDArray[np.bool_]) -> list[P
         return []
     probabilities = _balanced(model.predict(state.labeled))
     runner_up, best = np.partition(probabilities, -2, axis=0)[-2:]
+    margins = np.atleast_2d(best - runner_up).min(axis=0)
     candidates, length = np.flatnonzero(is_candidate[rows]), min(_SHORTLIST * count, _LONGEST_SHORTLIST)
-    candidates = candidates[np.argsort((best - runner_up)[candidates], kind="stable")][: 4 * length]
+    candidates = candidates[np.argsort(margins[candidates], kind="stable")][: 4 * length]
     # A copy of a labeled row, or of a better candidate, would teach nothing new.
     known = state.labeled[-_MOST_REVIEWED:]
     firsts = np.unique(model.copy_keys(np.append(known, rows[candidates])), return_index=True)[1] - len(known)
     shortlist = candidates[np.sort(firsts[firsts >= 0])][:length]
     chosen, names = shortlist[_spread(teacher.coordinates(shortlist), count)], state.definition.classes.names
-    return [
-        Pick(
-            int(row),
-            "model",
-            "the model is unsure between {!r} and {!r}".format(*(names[code] for code in sorted(pair))),
-        )
-        for row, pair in zip(rows[chosen], np.argsort(probabilities[:, chosen], axis=0)[-2:].T, strict=True)
-    ]
+    return [Pick(int(rows[at]), "model", _doubt(probabilities[..., at], names)) for at in chosen]
+
+
+def _doubt(probabilities: LogProbs, names: list[str]) -> str:
+    """What the model is unsure of on one row."""
+    if probabilities.ndim == 2:
+        return f"the model is unsure whether {names[np.abs(probabilities[1] - 0.5).argmin()]!r} applies"
+    first, second = sorted(np.argsort(probabilities)[-2:])
+    return f"the model is unsure between {names[first]!r} and {names[second]!r}"
 
 
 def _balanced(log_probs: LogProbs) -> LogProbs:
     """Probabilities divided by the square root of the class shares, so that rare classes get their turn."""
     probabilities = np.exp(log_probs)
-    probabilities /= np.sqrt(probabilities.mean(axis=1, keepdims=True))
+    probabilities /= np.sqrt(probabilities.mean(axis=-1, keepdims=True))
     return probabilities / probabilities.sum(axis=0)
 
 
@@ -114,12 +121,21 @@ def _spread(points: NDArray[np.float32], count: int) -> list[int]:
     return chosen
 
 
-def doubted_labels(state: State, count: int) -> dict[int, int]:
-    """The positions of the labels that are most likely wrong, each with a likelier class."""
+def doubted_labels(state: State, count: int) -> dict[int, Label]:
+    """The positions of the labels that are most likely wrong, each with a likelier one."""
     rows = state.labeled[~state.labels["reviewed"].to_numpy()][-_MOST_REVIEWED:]
     if state.labels["code"].n_unique() < 2 or not len(rows):
         return {}
     log_probs = QuickModel(state).cross_predict(state.labeled, rows)[1]
-    odds = np.exp(log_probs[state.codes[rows], np.arange(len(rows))] - log_probs.max(axis=0))
-    worst = np.argsort(odds, kind="stable")[: min(count, (odds < _DOUBTED).sum())]
-    return dict(zip(rows[worst].tolist(), log_probs.argmax(axis=0)[worst].tolist(), strict=True))
+    given, names = state.observations.answers(rows), state.definition.classes.names
+    odds = np.exp(np.take_along_axis(log_probs, given[None], axis=0)[0] - log_probs.max(axis=0))
+    likelier = np.where(odds < _DOUBTED, log_probs.argmax(axis=0), given)
+    if formulas := hard_formulas(state.definition.rules):
+        # These thresholds change the same classes, and also those that the hard rules then ask for.
+        thresholds = np.where(given, _DOUBTED, 1) / (1 + _DOUBTED)
+        likelier = choose_labels(np.exp(log_probs[1]), thresholds, formulas, names)
+        odds[:, ~hard_rules(formulas, tuple(names)).hold(given)] = 0
+    order = np.argsort(np.atleast_2d(odds).min(axis=0), kind="stable")
+    worst = order[np.atleast_2d(likelier != given).any(axis=0)[order]][:count]
+    members = state.schema.space.one_hot(likelier[..., worst])[:, -len(names) :]
+    return {int(row): joined(compress(names, has)) for row, has in zip(rows[worst], members, strict=True)}

@@ -1,34 +1,48 @@
 """Making and changing a project's definition. Each function returns a new one, which `checked` then checks."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from lnt import limits
-from lnt.data.classes import Classes
-from lnt.data.labels import resolve_classes, with_new_classes
+from lnt.data.classes import Classes, in_natural_order
+from lnt.data.label_sets import ask_about_several_labels, label_sets_of
+from lnt.data.labels import count_labels, resolve_classes, with_new_classes
 from lnt.data.schema import resolve_schema
 from lnt.data.table import Table
 from lnt.errors import ConflictError, InputError, NotFoundError, located, nearest, unknown
-from lnt.projects.tables import load_table, part_of
+from lnt.projects.tables import as_written_by_lnt, load_table, part_of
+from lnt.rules import syntax, writing
 from lnt.rules.columns.binding import bind_rules
 from lnt.rules.mistakes import check_rules
+from lnt.rules.parsing import parse
 from lnt.spec.base import validate
 from lnt.spec.data import Profile, TableData
 from lnt.spec.projects import ClassChanges, ProjectChanges, ProjectRequest, RulesChange
-from lnt.spec.rules import RULES, Rule, named_classes, with_class_names
+from lnt.spec.rules import RULES, ClassRule, Rule, named_classes, with_class_names
 from lnt.store import Store, datasets, rule_sets
 from lnt.store.dataset_files import read_tables
 from lnt.store.project_definition import Definition, ProjectClasses
+
+_LABEL_FORM = "label", "multi_label", "label_separator", "no_class", "label_columns"
+"""The fields of `data` that say how the uploads give their labels."""
 
 
 def new_definition(store: Store, request: ProjectRequest) -> Definition:
     data, rules = request.data, _resolved(store, request.rules)
     table = read_dataset(store, data.dataset, "data", "dataset")
     data = data.model_copy(update={"label": table.profile.label(data.label)})
-    if data.label not in table.profile.columns and nearest(data.label, table.profile.columns, cutoff=0.75):
-        raise InputError(f"data.label: {unknown('column', data.label, table.profile.columns)}", ("data", "label"))
+    columns = table.profile.columns
+    if not data.label_columns and data.label not in columns and nearest(data.label, columns, cutoff=0.75):
+        raise InputError(f"data.label: {unknown('column', data.label, columns)}", ("data", "label"))
+    for name in data.label_columns or ():
+        if table.profile.label(name) not in columns:
+            raise InputError(f"data.label_columns: {unknown('column', name, columns)}", ("data", "label_columns"))
+    ask_about_several_labels(data, table.profile)
     with located("data"):
-        classes = _with_classes_in(table.profile, data, ProjectClasses().with_added(data.classes or []))
+        declared = [*(data.classes or []), *(data.label_columns or [])]
+        classes = ProjectClasses(multi_label=bool(data.multi_label)).with_added(declared)
+        classes = _with_classes_in(table.profile, data, classes)
     return Definition(
         name=request.name or datasets.summary(store, data.dataset).name,
         data=data,
@@ -56,18 +70,18 @@ def checked(store: Store, definition: Definition) -> Definition:
     if data.test or data.validation:
         # These tables know the classes by the names that they had at first.
         declared = {"classes": definition.classes.spellings.names, "class_prior": None}
-        resolve_schema(
-            data.model_copy(update=declared), profiles | {data.dataset: table.table.profile}, definition.rules
-        )
+        as_uploaded = as_written_by_lnt(data).model_copy(update=declared | {f: getattr(data, f) for f in _LABEL_FORM})
+        resolve_schema(as_uploaded, profiles | {data.dataset: table.table.profile}, definition.rules)
     return definition
 
 
 def with_changes(definition: Definition, changes: ProjectChanges) -> Definition:
     if data := changes.data:
-        for field in ("dataset", "label"):
-            if field in data.model_fields_set and getattr(data, field) != getattr(definition.data, field):
+        for field in ("dataset", *_LABEL_FORM):
+            given, fixed = (getattr(one, field) or None for one in (data, definition.data))
+            if field in data.model_fields_set and given != fixed:
                 raise InputError(f"data.{field}: the labels belong to it, so it cannot change", ("data", field))
-        kept = {"label": definition.data.label, "classes": definition.data.classes}
+        kept = {field: getattr(definition.data, field) for field in (*_LABEL_FORM, "classes")}
         classes = definition.classes.with_added(data.classes or [])
         definition = definition.model_copy(update={"data": data.model_copy(update=kept), "classes": classes})
     return definition.model_copy(update=changes.model_dump(include={"name", "metric"}, exclude_none=True))
@@ -93,14 +107,12 @@ def with_classes(definition: Definition, changes: ClassChanges) -> Definition:
     with located("add"):
         for name in changes.add:
             if name in classes.spellings and name not in Classes(classes.names):
-                raise InputError(
-                    f"{name!r} was the name of the class {classes.label(classes.code(name))!r}; choose another"
-                )
+                raise InputError(f"{name!r} was the name of the class {classes.current(name)!r}; choose another")
         classes = classes.with_added(changes.add)
     rules, data = _renamed(definition.rules, classes), definition.data
     by_class: Mapping[str, Any] = {"class_prior": data.class_prior, "class_descriptions": data.class_descriptions}
     renamed = {
-        field: {classes.label(classes.code(name)): value for name, value in given.items()}
+        field: {classes.current(name): value for name, value in given.items()}
         for field, given in by_class.items()
         if isinstance(given, dict)
     }
@@ -126,8 +138,21 @@ def with_rows(store: Store, definition: Definition, dataset: str) -> Definition:
         raise InputError(
             f"a project holds at most {limits.PROJECT_TABLES:,} tables and {limits.ROWS:,} rows", ("dataset",)
         )
+    _refuse_several_labels(table.profile, definition)
     classes = _with_classes_in(table.profile, definition.data, definition.classes)
     return definition.model_copy(update={"parts": parts, "classes": classes})
+
+
+def _refuse_several_labels(profile: Profile, definition: Definition) -> None:
+    data = definition.data.model_copy(update={"classes": definition.classes.spellings.names})
+    try:
+        ask_about_several_labels(data, profile)
+    except InputError:
+        raise InputError(
+            f"the column {data.label!r} seems to hold several labels a row, and the project takes one; if each cell "
+            "is one class, add those classes to the project first",
+            ("dataset",),
+        ) from None
 
 
 def _is_same_file(one: Profile, other: Profile) -> bool:
@@ -147,9 +172,12 @@ def read_dataset(store: Store, id: str, *location: str) -> Table:
 
 def _with_classes_in(profile: Profile, data: TableData, classes: ProjectClasses) -> ProjectClasses:
     """With the classes in a table's label column. Unlike an experiment, a project may have fewer than two."""
+    declared = data.model_copy(update={"classes": classes.spellings.names})
+    if label_sets := label_sets_of(declared, {"dataset": profile}, []):
+        counts = label_sets.counts(profile) if count_labels(data, profile) else Counter()
+        return classes.with_added(in_natural_order(Classes(name for name, _ in counts.most_common()).names))
     column = profile.columns.get(profile.label(data.label))
     if column and (column.values is None or len(Classes(column.values)) > 1):
-        declared = data.model_copy(update={"classes": classes.spellings.names})
         return classes.with_added(resolve_classes(declared, {"dataset": profile}, [], ()).names)
     return classes.with_added(list(column.values or ()) if column else [])
 
@@ -161,7 +189,22 @@ def _with_named(classes: ProjectClasses, names: Sequence[str]) -> ProjectClasses
 def _renamed(rules: Sequence[Rule], classes: ProjectClasses) -> list[Rule]:
     """The rules with the current name of each class that was renamed."""
     renamed = [name for name in named_classes(rules) if name in Classes(classes.former)]
-    return with_class_names(rules, {name: classes.label(classes.code(name)) for name in renamed})
+    return [
+        rule.model_copy(update={"formula": _renamed_in(rule.formula, classes)}) if isinstance(rule, ClassRule) else rule
+        for rule in with_class_names(rules, {name: classes.current(name) for name in renamed})
+    ]
+
+
+def _renamed_in(formula: str, classes: ProjectClasses) -> str:
+    try:
+        tree = parse(formula)
+    except InputError:
+        # `checked` reports it, with the name of its rule.
+        return formula
+    former, names = Classes(classes.former), (node for node in tree.walk() if isinstance(node, syntax.Name))
+    renamed = [node for node in names if node.name in former and classes.current(node.name) != node.name]
+    replacing = {id(node): writing.name(classes.current(node.name)) for node in renamed}
+    return writing.formula(tree, replacing) if renamed else formula
 
 
 def _resolved(store: Store, rules: list[Rule] | str) -> list[Rule]:

@@ -126,8 +126,8 @@ class Operations:
         with _one_blas_thread():
             doubted = choosing.doubted_labels(state, query.count)
         rows = showing.shown_rows(state, np.array(list(doubted), np.int64))
-        for row, code in zip(rows, doubted.values(), strict=True):
-            row.suggested = state.definition.classes.label(code)
+        for row, label in zip(rows, doubted.values(), strict=True):
+            row.suggested = label
             row.reason = f"the other labels and the rules point to {row.suggested!r}"
         return ProjectRows(rows=rows)
 

@@ -38,7 +38,7 @@ class QuickModel:
         from lnt.methods.distillation.auto.quick import QuickTeacher
 
         prepared, definition = _prepare(state), state.definition
-        self._data = replace(prepared.data, labels=state.codes)
+        self._data = replace(prepared.data, labels=state.codes, label_sets=state.observations.label_sets)
         if (key := definition.model_dump_json(include={"rules"})) not in prepared.teachers:
             prepared.teachers[key] = QuickTeacher(prepared.features, state.firings)
         self.teacher = prepared.teachers[key]
@@ -55,11 +55,11 @@ class QuickModel:
         if len(np.unique(groups[related])) > 1:
             parts = folds(self._data, related, OUTER_FOLDS, np.random.default_rng(0))
         on_sample, held_out = self._fit(labeled, parts)
-        return on_sample, held_out[:, np.argsort(np.concatenate(parts))[np.searchsorted(related, rows)]]
+        return on_sample, held_out[..., np.argsort(np.concatenate(parts))[np.searchsorted(related, rows)]]
 
     def _fit(self, labeled: Rows, held_out: Sequence[Rows] = ()) -> tuple[LogProbs, LogProbs]:
         latest = labeled[-MOST_LABELS:]
-        return self.teacher.fit(latest, self._data.labels[latest], held_out)
+        return self.teacher.fit(latest, self._data.answers(latest), held_out)
 
     def copy_keys(self, rows: Rows) -> NDArray[np.uint64]:
         """A number for each row, which is the same for rows that the model cannot tell apart."""

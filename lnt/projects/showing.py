@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from lnt.data.label_cells import names_in
 from lnt.data.splits import Rows
 from lnt.errors import InputError, located
 from lnt.evaluation.notable_rows import whole_cells
@@ -15,7 +16,7 @@ from lnt.rules.columns.expressions import ColumnCompiler, truth_values
 from lnt.rules.columns.spans import Span, condition_spans, rule_spans
 from lnt.rules.mistakes import check_formula
 from lnt.rules.parsing import parse
-from lnt.spec.projects import FoundRows, Match, ProjectRow, RowQuery
+from lnt.spec.projects import FoundRows, Label, Match, ProjectRow, RowQuery
 
 
 def shown_rows(state: State, positions: Rows, condition: str | None = None) -> list[ProjectRow]:
@@ -45,10 +46,17 @@ def search(state: State, query: RowQuery) -> FoundRows:
         is_found &= (state.codes >= 0) == query.labeled
     if query.label is not None:
         with located("label"):
-            is_found &= state.codes == state.definition.classes.code(query.label)
+            is_found &= _has_label(state, query.label)
     found = np.flatnonzero(is_found)
     rows = shown_rows(state, found[query.offset :][: query.limit], query.where)
     return FoundRows(rows=rows, count=len(found), by_class=state.count_by_class(found))
+
+
+def _has_label(state: State, label: Label) -> NDArray[np.bool_]:
+    """The rows that have every class of the label. If it has none, they are the labeled rows that have none."""
+    wanted = list(map(int, names_in(state.definition.classes.code(label))))
+    fits = state.members[:, wanted].all(axis=1) if wanted else ~state.members.any(axis=1)
+    return np.isin(state.codes, np.flatnonzero(fits))
 
 
 def _holds(state: State, condition: str) -> NDArray[np.bool_]:

@@ -4,19 +4,20 @@ import hashlib
 from dataclasses import dataclass, replace
 
 import numpy as np
-import polars as pl
 
 from lnt import methods
+from lnt.data.label_cells import joined
 from lnt.data.table import Table
 from lnt.errors import InputError
 from lnt.projects.state import State
-from lnt.projects.tables import uploaded_labels, with_columns
+from lnt.projects.tables import as_written_by_lnt, uploaded_labels, with_columns, with_labels
 from lnt.spec.base import validate
 from lnt.spec.data import LabelChecks, TableData
 from lnt.spec.experiment import EXPERIMENT, Experiment
 from lnt.spec.projects import RunRequest
 from lnt.store import Store, datasets, projects
 from lnt.store.dataset_files import read_tables, table_files
+from lnt.store.project_definition import ProjectClasses
 from lnt.store.tables import new_id
 
 _CHOSEN_COLUMN = "lnt.chosen"
@@ -32,16 +33,17 @@ class Snapshot:
 
 def labeled_table(state: State) -> tuple[TableData, Table]:
     """The project's table with its labels and a column that marks the chosen rows, and the `data` that reads it."""
-    label, names, base = state.definition.data.label, state.definition.classes.names, state.table.table
-    empty = base.frame[label]
-    labels = empty.clone().scatter(state.labeled, pl.Series(names, dtype=pl.String).gather(state.labels["code"]))
+    label, classes, base = state.definition.data.label, state.definition.classes, state.table.table
+    empty, codes = base.frame[label], state.labels["code"]
+    labels = empty.clone().scatter(state.labeled, codes.replace({code: classes.label(code) for code in codes.unique()}))
     chosen = empty.clone().scatter(state.labeled[state.is_chosen], state.labels["picked"].filter(state.is_chosen))
     table = with_columns(base, {label: labels, _CHOSEN_COLUMN: chosen})
     # A column that leaked the uploaded labels still does, and the new labels may show another.
     table = replace(table, profile=table.profile.model_copy(update={"as_label": {}})).with_label(label)
     checks = table.profile.as_label.setdefault(label, LabelChecks())
     checks.giveaways |= base.profile.leaks(label)
-    return state.definition.data.model_copy(update={"classes": names, "chosen": _CHOSEN_COLUMN}), table
+    data = as_written_by_lnt(state.definition.data)
+    return data.model_copy(update={"classes": classes.names, "chosen": _CHOSEN_COLUMN}), table
 
 
 def snapshot(store: Store, state: State, request: RunRequest) -> Snapshot:
@@ -58,12 +60,17 @@ def snapshot(store: Store, state: State, request: RunRequest) -> Snapshot:
 
 
 def _with_current_names(table: Table, state: State) -> Table:
-    classes, labels = state.definition.classes, uploaded_labels(table, state.definition.data)
-    if not classes.former:
+    data, classes = state.definition.data, state.definition.classes
+    if not _rewrites_labels(classes):
         return table
-    known = (name for name in labels.drop_nulls().unique() if name in classes.spellings)
-    renamed = labels.replace({name: classes.label(classes.code(name)) for name in known})
-    return with_columns(table, {table.profile.label(labels.name): renamed})
+    labels = uploaded_labels(table, data.model_copy(update={"classes": classes.spellings.names}))
+    current = {label: joined(map(classes.current, classes.named_in(label))) for label in labels.drop_nulls().unique()}
+    return with_labels(table, data, labels.replace(current))
+
+
+def _rewrites_labels(classes: ProjectClasses) -> bool:
+    """Whether a run needs its own copies of the test and validation tables."""
+    return bool(classes.former) or classes.multi_label
 
 
 def stored_snapshot(store: Store, state: State, request: RunRequest) -> Experiment:
@@ -76,8 +83,8 @@ def stored_snapshot(store: Store, state: State, request: RunRequest) -> Experime
     )
     name = f"{definition.name[:200]}, with {len(labels):,} labels"
     ids = {"dataset": _stored(store, taken.tables[data.dataset], name, content)}
-    for role in data.sources.keys() - {"dataset"} if definition.classes.former else ():
-        digest = _digest(source := data.sources[role], data.label, definition.classes.model_dump_json())
+    for role in data.sources.keys() - {"dataset"} if _rewrites_labels(definition.classes) else ():
+        digest = _digest(source := data.sources[role], definition.model_dump_json(include={"data", "classes"}))
         ids[role] = _stored(store, taken.tables[source], f"{definition.name[:200]}, {role} table", digest)
     evaluated = labels.filter(np.logical_not(state.is_chosen)).select("row", "code").sort("row")
     projects.add_snapshot(store, id, ids["dataset"], len(labels), data.test or _digest(evaluated.write_csv())[:16])

@@ -9,10 +9,11 @@ import polars as pl
 from cachetools import LRUCache, cached
 from numpy.typing import NDArray
 
-from lnt.data.classes import UNLABELED
+from lnt.data.classes import UNLABELED, Classes
 from lnt.data.columns import cells
+from lnt.data.label_sets import encode_label_sets
 from lnt.data.schema import Schema
-from lnt.data.splits import Rows
+from lnt.data.splits import Observations, Rows
 from lnt.evaluation.predictions import Codes
 from lnt.projects.random_order import with_passed_rows_as_random
 from lnt.projects.tables import ProjectTable, codes_of, load_table
@@ -26,7 +27,7 @@ from lnt.store.projects import StoredProject
 _EDITS = pl.Schema(
     {
         "row": pl.Int64(),
-        "code": pl.Int64(),
+        "code": pl.String(),
         "picked": pl.String(),
         "labeled_by": pl.String(),
         "labeled_at": pl.Float64(),
@@ -83,11 +84,26 @@ class State:
         return self.table.positions(self.labels["row"].to_numpy())
 
     @cached_property
+    def observations(self) -> Observations:
+        """The label at every position of the table, in the form that an experiment has."""
+        classes, stored = self.definition.classes, self.labels["code"]
+        codes, sets = np.full(len(self.table.numbers), UNLABELED), None
+        if classes.multi_label:
+            codes[self.labeled], sets = encode_label_sets(stored, Classes(map(str, range(len(classes.names)))))
+        else:
+            codes[self.labeled] = stored.cast(pl.Int64).to_numpy()
+        return Observations(labels=codes, label_sets=sets, groups=codes, splits={})
+
+    @property
     def codes(self) -> Codes:
-        """The label at every position of the table."""
-        codes = np.full(len(self.table.numbers), UNLABELED)
-        codes[self.labeled] = self.labels["code"].to_numpy()
-        return codes
+        """A number for the label at every position, which is negative where there is none."""
+        return self.observations.labels
+
+    @cached_property
+    def members(self) -> NDArray[np.bool_]:
+        """Which classes each of `codes` stands for, in shape (codes, classes)."""
+        sets = self.observations.label_sets
+        return np.eye(len(self.definition.classes.names), dtype=bool) if sets is None else sets
 
     @cached_property
     def is_chosen(self) -> NDArray[np.bool_]:
@@ -101,7 +117,8 @@ class State:
 
     def count_by_class(self, positions: Rows) -> dict[str, int]:
         names, codes = self.definition.classes.names, self.codes[positions]
-        return dict(zip(names, np.bincount(codes[codes >= 0], minlength=len(names)).tolist(), strict=True))
+        counts = np.bincount(codes[codes >= 0], minlength=len(self.members)) @ self.members
+        return dict(zip(names, counts.tolist(), strict=True))
 
     def records(self, positions: Rows) -> list[LabelRecord]:
         """The label of each of these rows, if it has one, with the user's identifier."""

@@ -9,15 +9,16 @@ import numpy as np
 import polars as pl
 from cachetools import LRUCache, cached
 
-from lnt.data.classes import UNLABELED, labels_in
+from lnt.data.classes import labels_in
 from lnt.data.columns import cells
+from lnt.data.label_cells import SEPARATOR
+from lnt.data.label_sets import label_sets_of
 from lnt.data.loading import table_from_frame
 from lnt.data.rows import read_rows
 from lnt.data.schema import Schema, resolve_schema
 from lnt.data.splits import Rows
 from lnt.data.table import Places, Table
-from lnt.evaluation.predictions import Codes
-from lnt.spec.data import ColumnProfile, ColumnType, TableData
+from lnt.spec.data import ColumnProfile, ColumnType, LabelChecks, TableData
 from lnt.store import Store
 from lnt.store.dataset_files import read_tables
 from lnt.store.project_definition import Definition, Part, ProjectClasses
@@ -31,9 +32,9 @@ class ProjectTable:
     """A *position* counts the rows that hold data. A row's *number*, which users see, counts empty rows too."""
 
     table: Table
-    """Its label column is empty."""
+    """It has one label column, which is empty."""
     uploaded: pl.Series
-    """The labels as they were uploaded."""
+    """The labels that were uploaded, as `uploaded_labels` gives them."""
 
     @cached_property
     def numbers(self) -> Rows:
@@ -50,11 +51,27 @@ class ProjectTable:
     def unlabeled_data(self, definition: Definition) -> TableData:
         """The project's column choices, for this table alone."""
         alone = {"validation": None, "test": None, "classes": definition.classes.names}
-        return definition.data.model_copy(update=alone)
+        return as_written_by_lnt(definition.data).model_copy(update=alone)
 
     def schema(self, definition: Definition) -> Schema:
         data = self.unlabeled_data(definition)
         return resolve_schema(data, {data.dataset: self.table.profile}, definition.rules)
+
+
+def as_written_by_lnt(data: TableData) -> TableData:
+    """The column choices for tables from `with_labels`. Those have several labels only in the form `a|b`."""
+    if not data.multi_label:
+        return data
+    gone = data.label_columns or ()
+    return data.model_copy(
+        update={
+            "label_separator": SEPARATOR,
+            "no_class": None,
+            "label_columns": None,
+            "ignore": [name for name in data.ignore if name not in gone],
+            "types": {name: type for name, type in data.types.items() if name not in gone},
+        }
+    )
 
 
 def part_of(dataset: str, table: Table) -> Part:
@@ -72,7 +89,10 @@ def part_of(dataset: str, table: Table) -> Part:
 def load_table(store: Store, definition: Definition) -> ProjectTable:
     data, uploads = definition.data, read_tables(store.files, [part.dataset for part in definition.parts])
     first, *appended = (uploads[part.dataset] for part in definition.parts)
-    table = with_columns(first.with_label(data.label), {data.label: [None] * first.frame.height})
+    table = with_labels(first.with_label(*data.label_sources), data, [None] * first.frame.height)
+    if data.multi_label:
+        # The known classes show what separates the labels, as they did when the table was added.
+        data = data.model_copy(update={"classes": definition.classes.spellings.names})
     labels = pl.concat(uploaded_labels(upload, data) for upload in (first, *appended))
     if appended:
         table = _joined(table, appended, definition.parts, ProjectTable(table, labels).schema(definition))
@@ -81,6 +101,8 @@ def load_table(store: Store, definition: Definition) -> ProjectTable:
 
 def uploaded_labels(table: Table, data: TableData) -> pl.Series:
     """As text. Among numbers, a word such as `NA` is no label unless `data.classes` declares it."""
+    if label_sets := label_sets_of(data, {"dataset": table.profile}, []):
+        return label_sets.read(table).alias(data.label)
     if (name := table.profile.label(data.label)) not in table.frame:
         return pl.repeat(None, table.frame.height, dtype=pl.String, eager=True).alias(data.label)
     written = table.column(name, "category")
@@ -88,9 +110,9 @@ def uploaded_labels(table: Table, data: TableData) -> pl.Series:
     return text.set(is_mark & ~text.is_in(data.classes or []).fill_null(False), None).alias(data.label)
 
 
-def codes_of(labels: pl.Series, classes: ProjectClasses) -> Codes:
+def codes_of(labels: pl.Series, classes: ProjectClasses) -> pl.Series:
     codes = {name: classes.code(name) for name in labels.drop_nulls().unique()}
-    return labels.replace_strict(codes, default=UNLABELED, return_dtype=pl.Int64).to_numpy()
+    return labels.replace_strict(codes, default=None, return_dtype=pl.String)
 
 
 def _joined(first: Table, appended: Sequence[Table], parts: Sequence[Part], schema: Schema) -> Table:
@@ -112,6 +134,21 @@ def _joined(first: Table, appended: Sequence[Table], parts: Sequence[Part], sche
 def _as_type(joined: ColumnProfile, first: ColumnProfile, type: ColumnType) -> ColumnProfile:
     """More rows must not change what a column is taken for."""
     return joined.model_copy(update={"type": type, "identifier": first.identifier, "doubt": first.doubt})
+
+
+def with_labels(table: Table, data: TableData, labels: pl.Series | Sequence[None]) -> Table:
+    """The table with these labels in one column, in the place of all that held its own."""
+    profile = table.profile
+    if gone := {profile.label(name) for name in data.label_columns or ()}:
+        columns = {name: column for name, column in profile.columns.items() if name not in gone}
+        checks = {data.label: LabelChecks(giveaways=profile.leaks(*data.label_sources))}
+        table = replace(
+            table,
+            frame=table.frame.drop(gone, strict=False),
+            written={name: column for name, column in table.written.items() if name not in gone},
+            profile=profile.model_copy(update={"columns": columns, "as_label": checks}),
+        )
+    return with_columns(table, {profile.label(data.label): labels})
 
 
 def with_columns(table: Table, columns: Mapping[str, pl.Series | Sequence[None]]) -> Table:

@@ -64,7 +64,7 @@ def _models(annotation: Any) -> list[type[BaseModel]]:
     return [] if get_origin(annotation) is list else [model for part in get_args(annotation) for model in _models(part)]
 
 
-def _spelled(value: Any) -> Any:
+def spelled(value: Any) -> Any:
     # A NumPy scalar, such as an element of an estimator's `classes_`, is turned into Python's own type.
     value = value.item() if getattr(value, "shape", None) == () else value
     if isinstance(value, bool):
@@ -72,10 +72,11 @@ def _spelled(value: Any) -> Any:
     return str(value) if isinstance(value, int | float) else value
 
 
-Name = Annotated[str, Field(min_length=1, max_length=256, pattern=r"^[^\x00]*$")]
+NAME_LENGTH = 256
+Name = Annotated[str, Field(min_length=1, max_length=NAME_LENGTH, pattern=r"^[^\x00]*$")]
 Formula = Annotated[str, Field(min_length=1, max_length=limits.RULE_LENGTH)]
 Device = Annotated[str, Field(pattern=r"^(cpu|auto|cuda(:[0-9]{1,2})?)$")]
-Scalar = Annotated[Name, BeforeValidator(_spelled, json_schema_input_type=str | float | bool)]
+Scalar = Annotated[Name, BeforeValidator(spelled, json_schema_input_type=str | float | bool)]
 """A short text, which may be given as a number or a boolean."""
 ClassName = Scalar
 ColumnName = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]

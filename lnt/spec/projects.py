@@ -1,14 +1,14 @@
 """Requests and responses about projects. A project keeps a table with its classes, rules, labels and runs."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, Field, TypeAdapter, ValidationError, model_validator
 
 from lnt import limits
 from lnt.errors import InputError, NotFoundError, unknown
-from lnt.spec.base import ClassName, ColumnName, Formula, Name, Request
+from lnt.spec.base import NAME_LENGTH, ClassName, ColumnName, Formula, Name, Request, spelled
 from lnt.spec.data import Reference, TableData
 from lnt.spec.decision import Decision
 from lnt.spec.distill import Hyperparameters
@@ -17,8 +17,28 @@ from lnt.spec.metric_info import RequestedMetric
 from lnt.spec.records import ExperimentSummary
 from lnt.spec.rules import Rule, RulesOrName
 
-Label = ClassName
-"""A row's label as users write it. `ProjectClasses` converts it to and from the stored form."""
+_NAMES = TypeAdapter(Annotated[list[ClassName], Field(max_length=limits.CLASSES)])
+
+
+def _as_text(label: Any) -> Any:
+    if not (isinstance(label, list | tuple | Set) or len(getattr(label, "shape", ())) == 1):
+        return spelled(label)
+    try:
+        names = _NAMES.validate_python(list(label))
+    except ValidationError:
+        raise ValueError(f"a list of labels holds the names of up to {limits.CLASSES} classes") from None
+    return "|".join(names) or "[]"
+
+
+Label = Annotated[
+    str,
+    Field(min_length=1, max_length=(NAME_LENGTH + 1) * limits.CLASSES, pattern=r"^[^\x00]*$"),
+    BeforeValidator(_as_text, json_schema_input_type=str | float | bool | list[str | float | bool]),
+]
+"""A row's label as text: a class, or with several labels a row `a|b` or `[]`. A list of classes becomes that text.
+
+`ProjectClasses` converts it to and from the stored form.
+"""
 Picked = Literal["upload", "import", "manual", "random", "model", "search", "audit"]
 """How a labeled row was picked."""
 CHOSEN: tuple[Picked, ...] = ("model", "search", "audit")
@@ -81,14 +101,14 @@ class ProjectRecord(ProjectSummary):
     rules_version: int
     rows: int
     labeled: int
-    by_class: dict[str, int]
+    by_class: dict[str, int] = Field(description="A row with several labels counts for each.")
     by_picked: dict[Picked, int]
     warnings: list[str]
 
 
 class LabelEdit(Request):
     row: RowNumber
-    label: Label | None = Field(description="Null clears the row's label.")
+    label: Label | None = Field(description="Several are `a|b` or a list, and `[]` is no class. Null clears the label.")
     picked: Picked | None = Field(None, description="Only for a row that the project did not hand out itself.")
 
 
@@ -154,7 +174,7 @@ class ProjectRow(LabelRecord):
     cells: dict[str, str | float | None]
     matches: list[Match]
     reason: str | None = Field(None, description="Why the row is worth a look.")
-    suggested: Label | None = Field(None, description="In a review, the class that the model finds likelier.")
+    suggested: Label | None = Field(None, description="In a review, the label that the model finds likelier.")
 
 
 class ProjectRows(BaseModel):
@@ -177,7 +197,7 @@ class NextQuery(Request):
 class RowQuery(Request):
     where: Formula | None = Field(None, description="A condition in the rule language.")
     labeled: bool | None = None
-    label: Label | None = None
+    label: Label | None = Field(None, description="With several labels a row: the rows with at least these classes.")
     offset: int = Field(0, ge=0, lt=2**31)
     limit: int = Field(50, ge=0, le=limits.PROJECT_ROWS_AT_ONCE)
 

@@ -58,8 +58,7 @@ def read(connection: Connection, id: str, lock: bool = False) -> StoredProject:
 
 def class_name(store: Store, id: str, name: str) -> str:
     """The present name of a class that may have been renamed. A name that the project does not know stays as it is."""
-    classes = get(store, id).definition.classes
-    return classes.label(classes.code(name)) if name in classes.spellings else name
+    return get(store, id).definition.classes.current(name)
 
 
 def replace(store: Store, before: StoredProject, definition: Definition, changed_by: str | None) -> bool:

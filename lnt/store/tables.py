@@ -287,8 +287,8 @@ project_edits = Table(
     Column("project", Text, ForeignKey("projects.id", ondelete="CASCADE"), nullable=False),
     Column("batch", Integer, nullable=False),
     Column("row", Integer, nullable=False),
-    # The position of the class in the project's list. It is null where the edit clears a label.
-    Column("label", Integer),
+    # The positions of its classes in the project's list, as in `0|2`. It is null where the edit clears a label.
+    Column("label", Text),
     Column("picked", Text, nullable=False),
     Column("created_by", Text),
     Column("created_at", Double, nullable=False),

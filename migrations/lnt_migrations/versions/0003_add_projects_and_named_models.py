@@ -136,7 +136,7 @@ def _add_projects() -> None:
         of_project(),
         sa.Column("batch", sa.Integer, nullable=False),
         sa.Column("row", sa.Integer, nullable=False),
-        sa.Column("label", sa.Integer),
+        sa.Column("label", sa.Text),
         sa.Column("picked", sa.Text, nullable=False),
         sa.Column("created_by", sa.Text),
         sa.Column("created_at", sa.Double, nullable=False),
