@@ -82,20 +82,20 @@ class BaseProject(ABC):
         return self._call("next", ProjectRows, query).rows
 
     def label(self, labels: Mapping[int, Any]) -> Batch:
-        """Give rows their labels, by row number. None clears a label."""
+        """Give rows their labels, by row number. Several labels are a list or `a|b`. None clears a label."""
         edits = [{"row": _plain(row), "label": label} for row, label in labels.items()]
         return self._call("label", Batch, request(LabelEdits, labels=edits))
 
     def ask(self, count: int | None = None, review: bool = False) -> int:
         """Label rows from the keyboard, in a terminal or a notebook. Returns how many were labeled."""
-        return label_by_keyboard(self, count, review)
+        return label_by_keyboard(self, self._call("read", ProjectRecord), count, review)
 
     def undo(self, batch: int | None = None) -> Batch:
         """Take back your latest `label` or import, or the batch with this number."""
         return self._call("undo", Batch, request(Undo, batch=batch))
 
     def review(self, count: int = 20) -> list[ProjectRow]:
-        """The labels that are most likely wrong. Labeling a row again, with any class, takes it off this list."""
+        """The labels that are most likely wrong. Labeling a row again, with any label, takes it off this list."""
         return self._call("review", ProjectRows, request(ReviewQuery, count=count)).rows
 
     def search(self, where: str | None = None, **options: Any) -> FoundRows:

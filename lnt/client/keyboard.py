@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from lnt.report.prompts import NEW, QUIT, SKIP, UNDO, ask_label, class_meant, refuse, say
-from lnt.spec.projects import ProjectRow
+from lnt.report.prompts import NEW, QUIT, SKIP, UNDO, ask_label, label_meant, refuse, say
+from lnt.spec.projects import ProjectRecord, ProjectRow
 
 if TYPE_CHECKING:
     from lnt.client.base_project import BaseProject
@@ -11,9 +11,9 @@ if TYPE_CHECKING:
 _ROWS_AT_ONCE = 10
 
 
-def label_by_keyboard(project: "BaseProject", count: int | None, review: bool) -> int:
+def label_by_keyboard(project: "BaseProject", record: ProjectRecord, count: int | None, review: bool) -> int:
     """Each label is stored as soon as it is given, so it is safe to stop at any time."""
-    classes = project.classes
+    classes, multi_label = record.classes, bool(record.data.multi_label)
     waiting: list[ProjectRow] = []
     done: list[tuple[ProjectRow, int | None]] = []
     skipped: list[int] = []
@@ -21,7 +21,7 @@ def label_by_keyboard(project: "BaseProject", count: int | None, review: bool) -
         if not (waiting := waiting or _more_rows(project, review, skipped)):
             say("No row is left.")
             break
-        answer = ask_label(row := waiting[0], classes, can_add=True)
+        answer = ask_label(row := waiting[0], classes, True, multi_label)
         if answer == QUIT:
             break
         if answer == SKIP:
@@ -33,7 +33,7 @@ def label_by_keyboard(project: "BaseProject", count: int | None, review: bool) -
             waiting.insert(0, earlier)
         elif answer.startswith(NEW) and (name := answer.removeprefix(NEW).strip()):
             classes = project.change_classes(add=[name]).classes
-        elif label := class_meant(answer, classes):
+        elif label := label_meant(answer, classes, multi_label):
             done.append((waiting.pop(0), project.label({row.row: label}).batch))
         else:
             refuse(answer)

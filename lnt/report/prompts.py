@@ -9,17 +9,19 @@ from rich.console import Console
 from rich.text import Text
 
 from lnt.spec.audits import AuditRow
-from lnt.spec.projects import ProjectRow
+from lnt.spec.projects import ProjectRow, as_label
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-SKIP, UNDO, QUIT, NEW = "s", "u", "q", "+"
+SKIP, UNDO, QUIT, NEW, NONE = "s", "u", "q", "+", "-"
 
 
-def ask_label(row: ProjectRow | AuditRow, classes: Sequence[str], can_add: bool) -> str:
+def ask_label(row: ProjectRow | AuditRow, classes: Sequence[str], can_add: bool, multi_label: bool = False) -> str:
     """What the person typed. With `can_add`, they are offered to add a class."""
-    commands = "[+] new class  " * can_add + "[s] skip  [u] undo  [q] quit"
+    commands = f"[{NEW}{'NAME' * multi_label}] new class  " * can_add + "[s] skip  [u] undo  [q] quit"
+    if multi_label:
+        commands = f"[{NONE}] no class  {commands}\nType all that apply, with spaces between them, and press Enter."
     say(_described(row, classes, commands))
-    return _read_answer(len(classes) < 10, can_add)
+    return _read_answer(len(classes) < 10 and not multi_label, can_add)
 
 
 def say(text: str | Text, style: str | None = None) -> None:
@@ -31,18 +33,21 @@ def refuse(answer: str) -> None:
 
 
 def ask_audit_labels(
-    rows: Sequence[AuditRow], classes: Sequence[str], save: Callable[[Mapping[int, str | None], Iterable[int]], object]
+    rows: Sequence[AuditRow],
+    classes: Sequence[str],
+    save: Callable[[Mapping[int, str | None], Iterable[int]], object],
+    multi_label: bool = False,
 ) -> None:
     """Ask about each row that has no answer. `save` takes labels and skipped rows, and is called after every answer."""
     rows, at = [row for row in rows if not row.is_answered], 0
-    while at < len(rows) and (answer := ask_label(rows[at], classes, can_add=False)) != QUIT:
+    while at < len(rows) and (answer := ask_label(rows[at], classes, False, multi_label)) != QUIT:
         if answer == UNDO and at:
             at -= 1
             save({rows[at].row: None}, [])
         elif answer == SKIP:
             save({}, [rows[at].row])
             at += 1
-        elif label := class_meant(answer, classes):
+        elif label := label_meant(answer, classes, multi_label):
             save({rows[at].row: label}, [])
             at += 1
         else:
@@ -75,7 +80,19 @@ def _keys(classes: Sequence[str]) -> list[str]:
     return [str(number) for number in range(1, len(classes) + 1)]
 
 
-def class_meant(answer: str, classes: Sequence[str]) -> str | None:
+def label_meant(answer: str, classes: Sequence[str], multi_label: bool) -> str | None:
+    """It is None unless all of the answer is understood."""
+    if (one := _class_meant(answer, classes)) or not multi_label:
+        return one
+    if answer in (NONE, as_label([])):
+        return as_label([])
+    parts = [part.strip() for part in re.split(r"[|,]", answer)]
+    words = [word for part in parts for word in ([part] if _class_meant(part, classes) else part.split())]
+    meant = {_class_meant(word, classes) for word in words}
+    return as_label([name for name in classes if name in meant]) if meant and None not in meant else None
+
+
+def _class_meant(answer: str, classes: Sequence[str]) -> str | None:
     by_name = {name.casefold(): name for name in classes}
     return (by_name | dict(zip(_keys(classes), classes, strict=True))).get(answer.casefold())
 

@@ -20,6 +20,10 @@ from lnt.spec.rules import Rule, RulesOrName
 _NAMES = TypeAdapter(Annotated[list[ClassName], Field(max_length=limits.CLASSES)])
 
 
+def as_label(names: Sequence[str]) -> str:
+    return "|".join(names) or "[]"
+
+
 def _as_text(label: Any) -> Any:
     if not (isinstance(label, list | tuple | Set) or len(getattr(label, "shape", ())) == 1):
         return spelled(label)
@@ -27,7 +31,7 @@ def _as_text(label: Any) -> Any:
         names = _NAMES.validate_python(list(label))
     except ValidationError:
         raise ValueError(f"a list of labels holds the names of up to {limits.CLASSES} classes") from None
-    return "|".join(names) or "[]"
+    return as_label(names)
 
 
 Label = Annotated[
