@@ -25,13 +25,23 @@ _DEVIATION, _EARLIER_DEVIATION = 0.5, 0.25
 _LEAST_LOG_PROB = -7.0
 
 
-def draw_labels(unlabeled: Sequence[Output], held_out: Sequence[Output], labels: Codes, draws: int) -> Codes:
+def draw_labels(
+    unlabeled: Sequence[Output], held_out: Sequence[Output], labels: Codes, draws: int, seed: int = 0
+) -> Codes:
     """Shape (draws, unlabeled rows). Both sequences have an output for each model, and `labels` are of `held_out`.
 
     The last model must have seen all that the others saw. So the prior is that they add little to it. A prior that
     trusted all alike would take them for equally good until many labels said otherwise.
+
+    With several labels a row the shape is (draws, classes, unlabeled rows), and each class is drawn on its own.
     """
-    design, earlier, random = _design(held_out), 2 * (len(held_out) - 1), np.random.default_rng(0)
+    if labels.ndim == 2:
+        by_class = (
+            draw_labels(*([one.of_class(code) for one in part] for part in (unlabeled, held_out)), given, draws, code)
+            for code, given in enumerate(labels)
+        )
+        return np.stack([drawn.astype(np.int8) for drawn in by_class], axis=1)
+    design, earlier, random = _design(held_out), 2 * (len(held_out) - 1), np.random.default_rng(seed)
     classes, columns = design.shape[0] // len(labels), np.arange(design.shape[1])
     deviations = np.where(columns < earlier, _EARLIER_DEVIATION, _DEVIATION)
     best = most_probable(design, labels, np.where(columns == earlier, _USUAL_SLOPE, 0.0), deviations)

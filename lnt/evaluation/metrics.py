@@ -209,11 +209,15 @@ def score_interval(metric: Metric, seeds: Sequence[Scores]) -> Bounds:
 def stack_scores(metric: Metric, labels: Codes, predicted: Codes, log_probs: LogProbs) -> Floats:
     """The metric of many models at once.
 
-    `labels` and `predicted` have shape (models, rows), and `log_probs` has shape (models, classes, rows).
+    `labels` and `predicted` have shape (models, rows), and `log_probs` has shape (models, classes, rows). With several
+    labels a row, each has the shape of one model's after the axis of models.
     """
-    classes, rows = [""] * log_probs.shape[1], np.arange(labels.shape[1])
-    if terms := METRICS[metric].terms:
+    classes, rows = [""] * log_probs.shape[-2], np.arange(labels.shape[-1])
+    if labels.ndim == 2 and (terms := METRICS[metric].terms):
         return from_counts(terms, ClassCounts.of(labels, predicted, len(classes)))
+    if metric == "macro_f1":
+        f1, is_defined = positive_f1_terms(ClassCounts.of(labels, predicted, 2))
+        return np.asarray(f1.sum(axis=(1, 2)) / is_defined.sum(axis=(1, 2)).clip(1))
     models = zip(labels, map(Output, predicted, log_probs), strict=True)
     return np.array(
         [mean_score(metric, [Predictions(classes, rows, true, rows, {"model": one})]) for true, one in models]

@@ -5,15 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from lnt.data.splits import Rows
-from lnt.evaluation.decisions import rule_for_metric
+from lnt.evaluation.decisions import DecisionRule, rule_for_metric
 from lnt.evaluation.label_posterior import draw_labels
 from lnt.evaluation.metrics import stack_scores
-from lnt.evaluation.predictions import Codes, Output
+from lnt.evaluation.predictions import Codes, LogProbs, Output
+from lnt.evaluation.thresholds import ThresholdRule, thresholds_for_metric
 from lnt.projects.quick_model import MOST_LABELS, QuickModel
 from lnt.projects.state import State
 from lnt.rules.columns.firings import Floats
 from lnt.spec.metric_info import METRIC_INFO, Metric
 from lnt.spec.projects import CurvePoint, Estimate, LearningCurve
+from lnt.spec.rules import hard_formulas
+from lnt.store.project_definition import Definition
 
 _FEWEST_EVALUATED, _MOST_EVALUATED = 10, 2_000
 _FEWEST_LABELS, _MOST_POINTS = 10, 6
@@ -35,7 +38,7 @@ def learning_curve(state: State) -> LearningCurve:
     model, most = QuickModel(state), min(len(state.labeled), MOST_LABELS)
     sizes = [size for step in reversed(range(_MOST_POINTS)) if (size := most >> step) >= _FEWEST_LABELS]
     fits = [_outputs_after(model, state, size, evaluated) for size in sizes]
-    scores = drawn_scores(metric, fits, state.codes[evaluated])
+    scores = drawn_scores(metric, fits, state.observations.answers(evaluated))
     points = [_point(metric, size, draws) for size, draws in zip(sizes, scores, strict=True)]
     if len(points) < 2:
         return LearningCurve(
@@ -65,11 +68,21 @@ def _evaluation_rows(state: State) -> Rows:
 def _outputs_after(model: QuickModel, state: State, size: int, evaluated: Rows) -> tuple[Output, Output]:
     """What the model of the first so many labels says of a sample of the table, and of the evaluation rows."""
     on_sample, held_out = model.cross_predict(state.labeled[:size], evaluated)
-    decision_rule = rule_for_metric(state.definition.metric, on_sample)
+    decision_rule = _decision_rule(state.definition, on_sample)
     # The evaluation rows count with their held-out predictions, even if they are in the sample.
-    on_sample = np.hstack([on_sample[:, ~np.isin(model.teacher.rows, evaluated)], held_out])
-    shown = np.random.default_rng(0).permutation(on_sample.shape[1])[:_ROWS]
-    return decision_rule.output(on_sample[:, shown]), decision_rule.output(held_out)
+    on_sample = np.concatenate([on_sample[..., ~np.isin(model.teacher.rows, evaluated)], held_out], axis=-1)
+    shown = np.random.default_rng(0).permutation(on_sample.shape[-1])[:_ROWS]
+    return decision_rule.output(on_sample[..., shown]), decision_rule.output(held_out)
+
+
+def _decision_rule(definition: Definition, log_probs: LogProbs) -> DecisionRule | ThresholdRule:
+    if not definition.classes.multi_label:
+        return rule_for_metric(definition.metric, log_probs)
+    return ThresholdRule(
+        classes=definition.classes.names,
+        default_thresholds=thresholds_for_metric(definition.metric, np.exp(log_probs[1])),
+        hard_formulas=hard_formulas(definition.rules),
+    )
 
 
 def drawn_scores(metric: Metric, fits: Sequence[tuple[Output, Output]], labels: Codes) -> list[Floats]:
