@@ -95,7 +95,7 @@ def _formula_figures(name: str, formula: ClassFormula, label_sets: NDArray[np.bo
     the classes were independent.
     """
     right, support = counts[formula.holds(label_sets.T.astype(np.int64))].sum(), counts.sum()
-    figures = RuleFigures(name=name, coverage=1, **rule_accuracy(right, support))
+    figures = RuleFigures(name=name, hard=formula.hard, coverage=1, **rule_accuracy(right, support))
     if not support:
         return figures.model_copy(update={"flags": ["untested"]})
     shares = (counts @ label_sets / support)[:, None]

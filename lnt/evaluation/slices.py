@@ -17,7 +17,7 @@ from lnt.rules import syntax
 from lnt.rules.columns.expressions import ColumnCompiler, truth_values
 from lnt.rules.mistakes import check_formula
 from lnt.rules.parsing import parse
-from lnt.spec.metric_info import METRIC_INFO, Metric
+from lnt.spec.metric_info import Metric, MetricInfo
 from lnt.spec.metrics import SliceFigures
 
 _FEWEST_ROWS = 10
@@ -77,12 +77,12 @@ def _figures(metric: Metric, name: str, seeds: Sequence[Predictions]) -> SliceFi
     )
 
 
-def hurt_slices(metric: Metric, slices: Sequence[SliceFigures]) -> list[str]:
+def hurt_slices(metric: MetricInfo, slices: Sequence[SliceFigures]) -> list[str]:
     """Sentences for the verdict's summary about the slices that the rules clearly hurt, the worst first."""
     hurt = sorted((one for one in slices if one.outcome == "hurt"), key=lambda one: one.gain or 0)
     sentences = []
     for one in hurt[:_SLICES_NAMED]:
-        change = METRIC_INFO[metric].describe_gain(**one.model_dump(include={"gain", "low", "high"}), against="there")
+        change = metric.describe_gain(**one.model_dump(include={"gain", "low", "high"}), against="there")
         sentences.append(f"The rules hurt the slice {one.name!r}: {change}.")
     if others := hurt[_SLICES_NAMED:]:
         sentences.append(f"They also hurt {', '.join(repr(one.name) for one in others)}.")

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 from lnt.evaluation.intervals import Interval
 from lnt.evaluation.predictions import Codes, Predictions
 from lnt.report.formatting import some_names
-from lnt.spec.metric_info import METRIC_INFO, Metric, measure_of
+from lnt.spec.metric_info import Metric, measure_of, metric_infos
 from lnt.spec.metrics import SMALLEST_GAIN, Outcome, Verdict
 
 
-def verdict(metric: Metric, interval: Interval, of_two_runs: bool = False) -> Verdict:
+def verdict(metric: Metric, interval: Interval, of_two_runs: bool = False, multi_label: bool = False) -> Verdict:
     """With `of_two_runs`, another experiment's model stands in the baseline's place."""
     outcome: Outcome = "inconclusive"
     if interval.low > 0 and interval.gain >= SMALLEST_GAIN:
@@ -22,7 +22,7 @@ def verdict(metric: Metric, interval: Interval, of_two_runs: bool = False) -> Ve
     found = f"This model is {'better' if outcome == 'helped' else 'worse'}" if of_two_runs else f"The rules {outcome}"
     opening = "There is no clear effect" if outcome == "inconclusive" else found
     against = "against the other model" if of_two_runs else "against no rules"
-    change = METRIC_INFO[metric].describe_gain(**vars(interval), against=against)
+    change = metric_infos(multi_label)[metric].describe_gain(**vars(interval), against=against)
     return Verdict(outcome=outcome, measure=measure_of(metric), summary=f"{opening}: {change}.", **vars(interval))
 
 

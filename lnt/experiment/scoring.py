@@ -17,7 +17,7 @@ from lnt.evaluation.summary_statistics import FigureValues, mean_figures
 from lnt.evaluation.verdict import never_predicted, verdict
 from lnt.methods.interface import BySeed
 from lnt.report.formatting import plural
-from lnt.spec.metric_info import METRIC_INFO, Metric, measure_of
+from lnt.spec.metric_info import METRIC_INFO, Metric, measure_of, metric_infos
 from lnt.spec.metrics import Bounds, Figures, Score, SeedFigures, Verdict
 from lnt.tasks.classification import Classification
 from lnt.tasks.multi_label import MultiLabel
@@ -76,7 +76,8 @@ def score_fields(
         leak = _leak_warning(task.metric, repeated, held_out.repeated_because, evaluated, fresh)
     missed, missed_warning = never_predicted(task.predicted_classes, evaluated)
     slices = slice_figures(task.metric, fresh, held_out.slices)
-    notes = [note for note in (*hurt_slices(task.metric, slices), leak, missed_warning) if note]
+    hurt = hurt_slices(metric_infos(held_out.multi_label)[task.metric], slices)
+    notes = [note for note in (*hurt, leak, missed_warning) if note]
     return {
         **vars(mean_figures(by_seed)),
         **task.tables(evaluated),
@@ -142,7 +143,7 @@ def _leak_warning(
     opening = f"{repeated.sum():,} of {len(repeated):,} test rows {reason}"
     if not fresh:
         return f"{opening}, so the figures are too good and there is no verdict. Leave data.test out, or give new rows."
-    info = METRIC_INFO[metric]
+    info = metric_infos(evaluated[0].multi_label)[metric]
     on_others, on_all = (info.format(mean_score(metric, seeds)) for seeds in (fresh, evaluated))
     return (
         f"{opening}, which flatters the figures. On the others, which alone give the verdict, "
@@ -153,7 +154,7 @@ def _leak_warning(
 def _verdict(metric: Metric, fresh: Sequence[Predictions], held_out: HeldOut, notes: Sequence[str]) -> Verdict:
     pairs = [(scores(metric, seed), scores(metric, seed, "baseline")) for seed in fresh]
     if pairs and all(model.is_defined for model, _ in pairs):
-        found = verdict(metric, paired_gain(metric, pairs))
+        found = verdict(metric, paired_gain(metric, pairs), multi_label=held_out.multi_label)
     else:
         reason = (
             f"There is no clear effect: {METRIC_INFO[metric].title} needs evaluation rows of more than one class."

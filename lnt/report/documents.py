@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from lnt.spec.comparison import Comparison
 from lnt.spec.experiment import Experiment, effective_metric
-from lnt.spec.metric_info import METRIC_INFO, MetricInfo
+from lnt.spec.metric_info import MetricInfo, metric_infos
 from lnt.spec.metrics import Epoch, Metrics
 from lnt.spec.plot_data import PlotData
 from lnt.spec.rules import NamedRule
@@ -31,8 +31,17 @@ class ExperimentDocuments(BaseModel):
         return {rule.name: rule for rule in getattr(self.spec, "rules", [])}
 
     @property
+    def multi_label(self) -> bool:
+        """It is read from the spec, since an experiment that is still training has no figures."""
+        return bool(getattr(self.spec.data, "multi_label", False))
+
+    @property
     def metric(self) -> MetricInfo:
-        return METRIC_INFO[effective_metric(self.spec)]
+        return metric_infos(self.multi_label)[effective_metric(self.spec)]
+
+    @property
+    def accuracy(self) -> MetricInfo:
+        return metric_infos(self.multi_label)["accuracy"]
 
 
 class ComparisonDocuments(BaseModel):

@@ -96,6 +96,17 @@ def rule_text(rule: NamedRule) -> str:
     return ": ".join(filter(None, (getattr(rule, part, None) for part in ("when", "formula"))))
 
 
+def class_rule_cells(rule: RuleFigures) -> dict[str, str | None]:
+    """The figures of a rule between classes, by heading. A hard rule always holds, so it has no weight."""
+    return {
+        "Kind": "hard" if rule.hard else "soft",
+        "Labels obey": percent(rule.accuracy),
+        "By chance": percent(rule.base_rate),
+        "Model obeys": percent(rule.agreement),
+        "Weight": None if rule.hard or rule.learned_weight is None else f"{rule.learned_weight:.2f}",
+    }
+
+
 def slice_cells(figures: SliceFigures, metric: Metric) -> list[str | None]:
     """A slice's rows, the model's and the baseline's score, the gain and its interval."""
     info = METRIC_INFO[metric]
@@ -114,15 +125,19 @@ def flags_and_misses(curve: PrecisionRecall, point: OperatingPoint) -> str:
     )
 
 
-def decision_text(requested: Decision | None, fitted: Decision | None) -> str:
+def decision_text(requested: Decision | None, fitted: Decision | None, multi_label: bool = False) -> str:
     if requested is None or fitted is None:
+        if multi_label:
+            return "Each class has a threshold that suits the metric. You can set another without a new run."
         return "The model chooses its class in the default way. You can set a threshold or costs without a new run."
     if fitted.costs:
         return f"The model chooses the class with the lowest expected cost, given the costs {brief(fitted.costs)}."
-    text = f"The model predicts {fitted.positive_class!r} where its probability is at least {fitted.threshold:.3g}."
+    (name, threshold), *others = fitted.by_class.items()
+    text = f"The model predicts {name!r} where its probability is at least {threshold:.3g}"
+    text += "".join(f", {name!r} from {threshold:.3g}" for name, threshold in others) + "."
     for goal, least in (("precision", requested.min_precision), ("recall", requested.min_recall)):
         text += f" That was fitted for a {goal} of at least {percent(least)}." if least else ""
-    return text
+    return text + " Any other class keeps its own threshold." * multi_label
 
 
 def sweep_figures(rows: Sequence[SweepRow]) -> dict[str, list[str | None]]:

@@ -7,6 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from lnt.report.formatting import (
     brief,
     cell,
+    class_rule_cells,
     compared_scores,
     decision_text,
     effect,
@@ -48,6 +49,7 @@ def templates_of(package: str) -> Environment:
         each.__name__: each
         for each in (
             plural,
+            class_rule_cells,
             compared_scores,
             decision_text,
             effect,

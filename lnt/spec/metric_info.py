@@ -50,6 +50,12 @@ METRIC_INFO: dict[Metric, MetricInfo] = {
     "span_f1": MetricInfo("F1"),
 }
 
+
+def metric_infos(multi_label: bool) -> dict[Metric, MetricInfo]:
+    """With several labels a row, accuracy counts a row only if all its labels are right, and has the name of that."""
+    return METRIC_INFO | {"accuracy": MetricInfo("exact match")} if multi_label else METRIC_INFO
+
+
 Measure = Literal[RequestedMetric, "F1"]
 
 

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from typing_extensions import TypedDict
 
 from lnt.spec.decision import Decision
-from lnt.spec.metric_info import Measure, Metric
+from lnt.spec.metric_info import Measure, Metric, MetricInfo, metric_infos
 
 SMALLEST_GAIN = 0.005
 
@@ -117,6 +117,12 @@ class RuleFigures(Document):
     """Measured on training and validation rows, never on test rows."""
 
     name: str
+    hard: bool | None = Field(
+        None,
+        description="Only for a rule between classes. Its `accuracy`, `base_rate` and `agreement` are how often the "
+        "labels, independent classes and the model obey it.",
+        exclude_if=lambda hard: hard is None,
+    )
     coverage: float = Field(description="The share of rows where the rule fires.")
     overlap: float | None = Field(None, description="The share of rows where it and another rule fire.")
     conflict: float | None = Field(None, description="The share where another rule excludes all that it names.")
@@ -286,6 +292,15 @@ class Metrics(Figures):
     sentences: list[TaggedSentence] | None = None
     shares: list[SharePoint] | None = Field(None, description="The gain over shares of the training labels.")
     warnings: list[str] = []
+
+    @property
+    def multi_label(self) -> bool:
+        return any(each.threshold is not None for each in self.classes or [])
+
+    @property
+    def infos(self) -> dict[Metric, MetricInfo]:
+        """How to name and show each metric of this experiment."""
+        return metric_infos(self.multi_label)
 
 
 class Epoch(TypedDict):

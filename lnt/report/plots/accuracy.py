@@ -99,7 +99,9 @@ def accuracies(run: ExperimentDocuments) -> Plot:
     caption = "Means over seeds, with 95% intervals. Even where bars overlap, the row-by-row gain can be clear."
     if 0 < (metrics.rule_coverage or 0) < 1:
         caption += f" The rules are evaluated only on the {percent(metrics.rule_coverage)} of rows where they fire."
-    return _plot(f"Accuracy on {run.evaluation_rows}", caption, dots, METRIC_INFO["accuracy"])
+    if run.multi_label and metrics.rule_coverage:
+        caption += " Rules count as right if all that they say is right, which is easier than an exact match."
+    return _plot(f"{run.accuracy.heading} on {run.evaluation_rows}", caption, dots, run.accuracy)
 
 
 def compared_accuracies(pair: ComparisonDocuments) -> Plot:

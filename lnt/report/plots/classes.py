@@ -20,6 +20,8 @@ _HEIGHT = 340
 
 def confusion(run: ExperimentDocuments) -> Plot:
     metrics = run.metrics
+    if run.multi_label:
+        raise NoPlotError("a confusion matrix needs one label a row; see each class's precision and recall")
     if not (metrics.confusion and metrics.classes):
         raise NoPlotError("the outputs are not classes")
     counts, names = np.array(metrics.confusion), [figures.name for figures in metrics.classes]
@@ -61,6 +63,7 @@ def calibration(run: ExperimentDocuments) -> Plot:
         raise NoPlotError("this kind of experiment reports no confidence")
     gap = f"Confidence and accuracy differ by {percent(run.metrics.calibration_error)} on average."
     caption = f"Below the dashed line the model is overconfident. A larger point has more rows. {gap}"
+    caption += " Each class of each row counts as one answer, yes or no." * run.multi_label
     return Plot("Calibration", caption, f"{gap} There are {plural(len(bins), 'bin')}.", partial(_curve, bins), _HEIGHT)
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from lnt.report.documents import ComparisonDocuments, ExperimentDocuments
 from lnt.report.plot import BASELINE, INK, MODEL, OTHER, RULES, NoPlotError, Plot, Style, Unit, unit_of
-from lnt.spec.metric_info import METRIC_INFO, MetricInfo
+from lnt.spec.metric_info import MetricInfo
 from lnt.spec.metrics import CurvePoint, Epoch, Sensitivity
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ class Curve:
 
 def learning(run: ExperimentDocuments) -> Plot:
     has_scores = any("model_score" in epoch for epoch in run.history)
-    metric, figure = (run.metric, "score") if has_scores else (METRIC_INFO["accuracy"], "accuracy")
+    metric, figure = (run.metric, "score") if has_scores else (run.accuracy, "accuracy")
     curves = [
         _curve("Model", MODEL, run.history, f"model_{figure}"),
         _curve("Baseline", BASELINE, run.history, f"baseline_{figure}"),

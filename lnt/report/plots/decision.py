@@ -9,6 +9,7 @@ from lnt.report.plot import INK, SERIES, NoPlotError, Plot, Style, restyled
 if TYPE_CHECKING:
     from lnt.report.canvas import Canvas
 
+_MOST_CURVES = 4
 _CHOSEN: Style = {
     "color": INK,
     "marker": "o",
@@ -22,6 +23,9 @@ _CHOSEN: Style = {
 def precision_recall(run: ExperimentDocuments) -> Plot:
     if not (curves := run.metrics.precision_recall):
         raise NoPlotError("this experiment kept no probabilities of classes on validation rows")
+    # More curves could not be told apart. The classes whose thresholds the user has set come before the rarest.
+    chosen, count = run.metrics.decision.by_class if run.metrics.decision else {}, len(curves)
+    curves = sorted(curves, key=lambda curve: curve.name not in chosen)[:_MOST_CURVES]
     styles = [restyled(style, markersize=4, linewidth=1.6) for style in SERIES]
 
     def draw(canvas: "Canvas") -> None:
@@ -35,5 +39,7 @@ def precision_recall(run: ExperimentDocuments) -> Plot:
             axes.plot(curve.chosen.recall, curve.chosen.precision or 0, clip_on=False, **_CHOSEN)
 
     caption = "On validation or out-of-fold rows, never test rows. A lower threshold moves the decision to the right."
+    if len(curves) < count:
+        caption += f" These are {len(curves)} of the {count} classes: those with a threshold of yours, then the rarest."
     alt = " ".join(f"The decision {flags_and_misses(curve, curve.chosen)}." for curve in curves)
     return Plot("Precision and recall", caption, alt, draw, 300)

@@ -45,7 +45,7 @@ def accuracies(run: ExperimentDocuments) -> Plot:
 
 def effects(run: ExperimentDocuments) -> Plot:
     absent = 'no effect was measured; rerun a distillation with "diagnostics": ["ablation"]'
-    rules, note = _shown(run, lambda rule: rule.effect, absent)
+    rules, note = _shown(run, lambda rule: rule.effect, absent, with_class_rules=True)
     rows = [Dot(rule.name, rule.effect, _style(rule), _bounds(rule.effect_low, rule.effect_high)) for rule in rules]
     dots = Dots(rows, f"Gain in {run.metric.title}, in {run.metric.gain_unit}", unit="gain", metric=run.metric)
 
@@ -80,11 +80,12 @@ def violations(run: ExperimentDocuments) -> Plot:
 
 
 def _shown(
-    run: ExperimentDocuments, figure: Callable[[RuleFigures], float | None], absent: str
+    run: ExperimentDocuments, figure: Callable[[RuleFigures], float | None], absent: str, with_class_rules: bool = False
 ) -> tuple[list[RuleFigures], str]:
-    rules = by_concern(run.metrics.rules or [])
+    """A rule between classes has no lift, and its accuracy does not compare with that of a rule that names a class."""
+    rules = by_concern(rule for rule in run.metrics.rules or [] if with_class_rules or rule.hard is None)
     if all(figure(rule) is None for rule in rules):
-        raise NoPlotError(absent if rules else "the experiment has no table of rules")
+        raise NoPlotError(absent if run.metrics.rules else "the experiment has no table of rules")
     note = f" These are the {_MOST_RULES} of {len(rules):,} that most need a look." if len(rules) > _MOST_RULES else ""
     return rules[:_MOST_RULES], note
 

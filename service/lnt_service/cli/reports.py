@@ -1,10 +1,11 @@
 """Printing metrics, experiments, sweeps, comparisons and rule sets as tables for the terminal."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
 from lnt.report.formatting import (
     brief,
+    class_rule_cells,
     compared_scores,
     decision_text,
     effect,
@@ -20,7 +21,7 @@ from lnt.report.formatting import (
 )
 from lnt.spec.comparison import Comparison, RuleChange
 from lnt.spec.metric_info import METRIC_INFO, Metric
-from lnt.spec.metrics import FeatureFigures, Metrics, NotableRow, RuleFigures, by_concern
+from lnt.spec.metrics import ClassFigures, FeatureFigures, Metrics, NotableRow, RuleFigures, by_concern
 from lnt.spec.records import ExperimentRecord, ExperimentSummary
 from lnt.spec.rule_sets import RuleSetDiff, RuleSetSummary
 from lnt.spec.sweeps import SweepRecord, SweepSummary
@@ -32,7 +33,8 @@ _ROWS_TO_LABEL = 10
 
 def metrics(found: Metrics) -> None:
     metric = found.metric or "accuracy"
-    accuracies = TextTable(["On test rows" if found.evaluated_on == "test" else "Out of fold"], ["Accuracy"])
+    heading = found.infos["accuracy"].heading
+    accuracies = TextTable(["On test rows" if found.evaluated_on == "test" else "Out of fold"], [heading])
     for title, accuracy in {
         "Model": found.model_accuracy,
         "Baseline, without rules": found.baseline_accuracy,
@@ -46,7 +48,11 @@ def metrics(found: Metrics) -> None:
             accuracies.add(title, percent(accuracy))
     if found.model_accuracy is not None:
         accuracies.show()
+        if found.multi_label and found.rule_coverage:
+            print_text("Rules count as right if all that they say is right, which is easier than an exact match.")
     _scores(found)
+    if found.multi_label:
+        _classes(found.classes or [])
     _slices(found)
     _logic_layer(found, metric)
     if found.features:
@@ -60,16 +66,25 @@ def metrics(found: Metrics) -> None:
     if rows := [_row_name(row) for row in found.label_next or [] if row.table == "dataset"]:
         print_text(f"The rows most worth a label, counted from 1 below the header: {', '.join(rows[:_ROWS_TO_LABEL])}.")
     if found.decision:
-        print_text(decision_text(found.decision, found.decision))
+        print_text(decision_text(found.decision, found.decision, found.multi_label))
     for curve in (found.precision_recall or [])[:1]:
         print_text(f"On validation or out-of-fold rows, the model {flags_and_misses(curve, curve.chosen)}.")
     if found.verdict:
         print_text(found.verdict.summary, "bold")
 
 
+def _classes(figures: Sequence[ClassFigures]) -> None:
+    listing = TextTable(["Class"], ["Threshold", "Precision", "Recall", "F1", "Rows"])
+    for one in figures[:_ROWS_SHOWN]:
+        listing.add(one.name, f"{one.threshold:.3g}", *map(percent, (one.precision, one.recall, one.f1)), one.support)
+    listing.show()
+    if len(figures) > _ROWS_SHOWN:
+        print_text(f"--json has all {len(figures)} classes.")
+
+
 def _slices(found: Metrics) -> None:
     if found.slices and found.metric:
-        heading = f"Slice, in {METRIC_INFO[found.metric].title}"
+        heading = f"Slice, in {found.infos[found.metric].title}"
         listing = TextTable([heading], ["Rows", "Model", "Baseline", "Gain", "95% interval", "Outcome"])
         for one in found.slices:
             listing.add(one.name, *slice_cells(one, found.metric), one.outcome)
@@ -81,7 +96,7 @@ def _scores(found: Metrics) -> None:
     for metric, one in (found.scores or {}).items():
         interval = None if one.low is None else f"{gain(one.low, metric)} to {gain(one.high, metric)}"
         figures = score(one.model, metric), score(one.baseline, metric), gain(one.gain, metric)
-        listing.add(METRIC_INFO[metric].heading, *figures, interval)
+        listing.add(found.infos[metric].heading, *figures, interval)
     if found.scores:
         listing.show()
 
@@ -119,30 +134,44 @@ def _features(figures: Sequence[FeatureFigures]) -> None:
 def rules(
     figures: Sequence[RuleFigures], warnings: Sequence[str], limit: int | None = None, metric: Metric = "accuracy"
 ) -> None:
-    """Rules with problems come first. A column that is empty for every rule is left out."""
+    """Rules with problems come first. Those between classes have a table of their own."""
     shown = by_concern(figures)[:limit]
-    columns: dict[str, list[object]] = {
-        "Coverage": [percent(rule.coverage) for rule in shown],
-        "Conflict": [percent(rule.conflict) for rule in shown],
-        "Accuracy": [percent(rule.accuracy) for rule in shown],
-        "Lift": [None if rule.lift is None else f"{times(rule.lift)} ({lift_range(rule)})" for rule in shown],
-        "Met": [percent(rule.satisfaction) for rule in shown],
-        "Violations": [percent(rule.violations) for rule in shown],
-        "Support": [rule.support for rule in shown],
-        "Weight": [None if rule.learned_weight is None else f"{rule.learned_weight:.2f}" for rule in shown],
-        "Effect": [_effect(rule, metric) for rule in shown],
-        "Flags": [", ".join(rule.flags) or None for rule in shown],
-    }
-    columns = {heading: cells for heading, cells in columns.items() if any(cell is not None for cell in cells)}
-    if shown:
-        listing = TextTable(["Rule"], list(columns))
-        for rule, *cells in zip(shown, *columns.values(), strict=True):
-            listing.add(rule.name, *cells)
-        listing.show()
+    about_rows, between = ([rule for rule in shown if (rule.hard is None) == kind] for kind in (True, False))
+    _rule_table("Rule", about_rows, map(_rule_cells, about_rows), metric)
+    _rule_table("Rule between classes", between, map(class_rule_cells, between), metric)
     if len(shown) < len(figures):
         print_text(f"--json has all {len(figures)} rules.")
     for warning in warnings:
         print_text(warning, "yellow")
+
+
+def _rule_cells(rule: RuleFigures) -> dict[str, object]:
+    return {
+        "Coverage": percent(rule.coverage),
+        "Conflict": percent(rule.conflict),
+        "Accuracy": percent(rule.accuracy),
+        "Lift": None if rule.lift is None else f"{times(rule.lift)} ({lift_range(rule)})",
+        "Met": percent(rule.satisfaction),
+        "Violations": percent(rule.violations),
+        "Support": rule.support,
+        "Weight": None if rule.learned_weight is None else f"{rule.learned_weight:.2f}",
+    }
+
+
+def _rule_table(
+    title: str, shown: Sequence[RuleFigures], cells: Iterable[Mapping[str, object]], metric: Metric
+) -> None:
+    """A column that is empty for every rule is left out."""
+    lines = [
+        {**own, "Effect": _effect(rule, metric), "Flags": ", ".join(rule.flags) or None}
+        for rule, own in zip(shown, cells, strict=True)
+    ]
+    if lines:
+        headings = [heading for heading in lines[0] if any(line[heading] is not None for line in lines)]
+        listing = TextTable([title], headings)
+        for rule, line in zip(shown, lines, strict=True):
+            listing.add(rule.name, *map(line.get, headings))
+        listing.show()
 
 
 def _effect(rule: RuleFigures, metric: Metric) -> str | None:

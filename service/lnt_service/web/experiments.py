@@ -38,6 +38,7 @@ async def show_experiment(id: Id, request: Request, services: ServicesDep) -> Re
         chosen=_chosen(experiment.chosen or []),
         no_workers=await _queued_without_workers(services, experiment.status),
         curves=_curves(metrics),
+        thresholds=(metrics.decision.by_class if metrics.decision else {}) if metrics.multi_label else None,
         results=await services.plot_cache.html_fragment(await services.plot_cache.experiment(id)),
     )
 

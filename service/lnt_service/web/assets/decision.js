@@ -5,6 +5,8 @@ import { $, attempt, onSubmit } from "./dom.js";
 const form = $("#change-decision");
 const { point, outcome, positive, by, value } = form.elements;
 const curves = JSON.parse(form.dataset.curves);
+// With several labels a row, these are the thresholds that the user has set so far. Otherwise it is null.
+const thresholds = JSON.parse(form.dataset.thresholds);
 const curve = () => curves[positive.selectedIndex];
 $("#decision .stack").append(form);
 
@@ -32,6 +34,7 @@ onSubmit(form, () => {
   const { threshold } = points[point.value];
   // The slider's threshold is sent in full, because the rounded one could flag other rows than the text says.
   const number = by.value === "threshold" && value.value === threshold.toPrecision(3) ? threshold : value.valueAsNumber;
+  if (thresholds && by.value === "threshold") return change("PUT", { thresholds: { ...thresholds, [name]: number } });
   return change("PUT", by.value === "costs" ? { costs: { [name]: number } } : { positive_class: name, [by.value]: number });
 });
 const reset = $("#default-decision");
