@@ -1,5 +1,6 @@
 """Rule distillation as a scikit-learn classifier."""
 
+import reprlib
 from collections.abc import Mapping, Sequence
 from numbers import Integral
 from pathlib import Path
@@ -16,12 +17,23 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 from lnt.data.classes import UNSEEN, Classes
 from lnt.data.columns.cells import to_text
 from lnt.data.files.frames import as_frame, by_column
+from lnt.data.label_cells import SEPARATOR
+from lnt.data.label_matrix import LabelMatrix, read_label_matrix
+from lnt.data.label_space import LabelSpace
 from lnt.data.labels import with_new_classes
-from lnt.data.targets import as_targets, is_labeled, marks_that_are_classes
+from lnt.data.targets import (
+    as_label_matrix,
+    as_targets,
+    is_labeled,
+    labeled_rows,
+    marks_that_are_classes,
+    refuse_several_labels,
+)
 from lnt.errors import InputError
 from lnt.evaluation.metrics import scores
 from lnt.evaluation.predictions import Output, Predictions
 from lnt.models.classifier import Model
+from lnt.models.multi_label import MultiLabelModel
 from lnt.running import run
 from lnt.spec.base import validate
 from lnt.spec.data import ColumnType, LabelSampling, TableData
@@ -40,6 +52,9 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     As in `sklearn.semi_supervised`, -1 in `y` marks an unlabeled row. So does any missing value. Rules name the
     columns of a frame, or x0, x1 and so on for an array. Each parameter is the field of an experiment, of its
     `data` or of its `hyperparameters` that has the same name, and None leaves that field to its default.
+
+    For several labels a row, `y` is a matrix or a frame with a 0/1 column for each class, or with `multi_label=True`
+    a list of classes or `a|b` for each row. `predict` then gives such a matrix, in the order of `classes_`.
 
     After `fit`, `model_` is the `lnt.Model`, and `metrics_` says whether the rules helped, out of fold.
     """
@@ -66,6 +81,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         types: Mapping[str, ColumnType] | None = None,
         time: str | Literal[False] | None = None,
         encoder: str | None = "auto",
+        multi_label: bool | None = None,
         classes: Sequence[Any] | None = None,
         class_prior: Sequence[float] | Mapping[Any, float] | None = None,
         label_sampling: LabelSampling | None = None,
@@ -91,6 +107,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.types = types
         self.time = time
         self.encoder = encoder
+        self.multi_label = multi_label
         self.classes = classes
         self.class_prior = class_prior
         self.label_sampling = label_sampling
@@ -100,23 +117,23 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
+        tags.classifier_tags.multi_label = self.teacher != "fixed" and self.multi_label is not False
         return tags
 
     def fit(self, X: Any, y: Any) -> Self:  # noqa: N803
-        frame, targets = self._frame(X, reset=True), as_targets(y, self)
-        check_consistent_length(frame, targets)
-        needs_labels = not (self.rules or self.class_descriptions)
-        labeled = is_labeled(targets, marks_that_are_classes(targets, self.classes), required=needs_labels)
+        frame, matrix = self._frame(X, reset=True), as_label_matrix(y, self.multi_label, self.classes)
         spec = validate(EXPERIMENT, with_rules({"rules": self.rules or []}, Path()))
         assert spec.kind == "distill"
-        classes = self._classes(targets[labeled], named_classes(spec.rules))
+        from_rules = named_classes(spec.rules)
+        classes, labels = self._several_labels(matrix, from_rules) if matrix else self._one_label(y, from_rules)
+        check_consistent_length(frame, labels)
         names = [to_text(each) for each in classes]
-        labels = [to_text(target) if known else None for target, known in zip(targets, labeled, strict=True)]
         given = {name: value for name, value in self.get_params().items() if value is not None}
         result = run({
             "data": {name: given[name] for name in given.keys() & TableData.model_fields} | {
                 "dataset": frame.with_columns(pl.Series(_LABEL, labels, pl.String)),
                 "label": _LABEL,
+                **({"multi_label": True, "label_separator": SEPARATOR} if matrix else {}),
                 "features": [name for name in frame.columns if name not in guess_columns(spec.rules)],
                 "classes": names,
                 "encoder": self.encoder,
@@ -138,28 +155,61 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self.model_.predict_proba(self._frame(X, reset=False))
 
     def predict(self, X: Any) -> NDArray[Any]:  # noqa: N803
+        """Each row's class. With several labels a row it is 0 or 1, in shape (rows, classes)."""
         probabilities = self.predict_proba(X)
-        return self.classes_[self.model_.decision_rule.choose(probabilities.T)]
+        chosen = self.model_.decision_rule.choose(probabilities.T)
+        return chosen.T if isinstance(self.model_, MultiLabelModel) else self.classes_[chosen]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:  # noqa: N803
         """The `metric` on the labeled rows alone, so that cross-validation can be given the unlabeled ones too.
 
         As is usual in scikit-learn, it is accuracy if no metric was given, and a log loss is negated.
         """
-        probabilities, targets = self.predict_proba(X), as_targets(y, self)
-        check_consistent_length(probabilities, targets, sample_weight)
+        probabilities, (is_known, answers) = self.predict_proba(X), self._answers(y)
+        check_consistent_length(probabilities, is_known, sample_weight)
         metric, names = self.metric or "accuracy", self.model_.classes
         if sample_weight is not None and metric not in ("accuracy", "log_loss"):
             raise InputError(f"score takes no sample_weight for the metric {metric!r}; use lnt.labeled_scorer")
-        rows, codes = np.flatnonzero(is_labeled(targets, names)), {to_text(name): at for at, name in enumerate(names)}
-        labels, by_class = (
-            np.array([codes.get(to_text(target), UNSEEN) for target in targets[rows]]),
-            probabilities[rows].T,
-        )
-        output = Output(self.model_.decision_rule.choose(by_class), np.log(by_class.clip(min=1e-30)))
-        values = scores(metric, Predictions(names, rows, labels, rows, {"model": output})).values
+        rows, space = np.flatnonzero(is_known), LabelSpace(len(names), multi_label=answers.ndim == 2)
+        log_probs = np.log(space.grouped(space.completed(probabilities[rows]).T, axis=0).clip(min=1e-30))
+        output = Output(self.model_.decision_rule.choose(probabilities[rows].T), log_probs)
+        values = scores(metric, Predictions(names, rows, answers[..., rows], rows, {"model": output})).values
         weights = None if sample_weight is None else np.asarray(sample_weight)[rows]
         return METRIC_INFO[metric].sign * float(np.average(values, weights=weights))
+
+    def _answers(self, y: Any) -> tuple[NDArray[np.bool_], NDArray[np.int64]]:
+        """Which rows have labels, and all rows' labels in the form that the decision rule gives."""
+        if isinstance(self.model_, MultiLabelModel):
+            matrix = read_label_matrix(y, self.model_.classes).of_classes(self.model_.classes)
+            return labeled_rows(matrix), matrix.values.T
+        targets, codes = as_targets(y, self), {to_text(name): at for at, name in enumerate(self.model_.classes)}
+        return is_labeled(targets, codes), np.array([codes.get(to_text(target), UNSEEN) for target in targets])
+
+    def _one_label(self, y: Any, from_rules: Sequence[str]) -> tuple[NDArray[Any], list[str | None]]:
+        """The classes, and the label column."""
+        targets = as_targets(y, self)
+        labeled = is_labeled(targets, marks_that_are_classes(targets, self.classes), self._needs_labels)
+        classes = self._classes(targets[labeled], from_rules)
+        if self.multi_label is None and classes.dtype.kind in "OU":
+            refuse_several_labels([str(to_text(each)) for each in classes], self.classes)
+        return classes, [to_text(target) if known else None for target, known in zip(targets, labeled, strict=True)]
+
+    def _several_labels(self, matrix: LabelMatrix, from_rules: Sequence[str]) -> tuple[NDArray[Any], list[str | None]]:
+        """As `_one_label`."""
+        labeled_rows(matrix, self._needs_labels)
+        if not matrix.has_columns:
+            return self._classes(np.array(matrix.classes, object), from_rules), matrix.cells()
+        columns = Classes(str(to_text(each)) for each in matrix.classes)
+        if lacking := [name for name in from_rules if name not in columns]:
+            raise InputError(
+                f"a rule names the class {lacking[0]!r}, and the columns of y are {reprlib.repr(columns.names)}; "
+                "give y as a frame with a column for each class, or name its columns in `classes`"
+            )
+        return np.array(matrix.classes), matrix.cells()
+
+    @property
+    def _needs_labels(self) -> bool:
+        return not (self.rules or self.class_descriptions)
 
     def _frame(self, rows: Any, reset: bool) -> pl.DataFrame:
         if hasattr(rows, "columns"):

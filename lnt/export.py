@@ -16,14 +16,17 @@ from lnt.data.features.encoders import DAY, FARTHEST, Cycles, Folded, OneHot, Sc
 from lnt.data.features.featurizer import Encoder
 from lnt.errors import InputError
 from lnt.evaluation.decisions import DecisionRule, cost_matrix
+from lnt.evaluation.thresholds import SUREST, TIE_BREAK, ThresholdRule, log_odds
 from lnt.models.classifier import Model
 from lnt.models.conditions import VALUE, Conditions
+from lnt.models.multi_label import MultiLabelModel
 from lnt.models.network import NetworkModel
 from lnt.rules import syntax
+from lnt.rules.counting.best import BestAssignment
 from lnt.rules.parsing import parse
 
 _OPSETS = [helper.make_opsetid("", 17), helper.make_opsetid("ai.onnx.ml", 2)]
-_OUTPUTS = ("label", "probabilities")
+_LABEL_OUTPUTS: dict[type[Model], str] = {NetworkModel: "label", MultiLabelModel: "labels"}
 _INSIDE = (Scaled, Steps, Folded, Cycles, OneHot)
 _OPERATORS = {
     "+": "Add", "-": "Sub", "*": "Mul", "/": "Div",
@@ -39,9 +42,10 @@ _CELLS = {
 def to_onnx(model: Model) -> bytes:
     """The contents of an .onnx file. It has an input for each column, and the outputs `label` and `probabilities`.
 
+    A model of several labels a row has `labels` in place of `label`, which is true or false for each class.
     ONNX cannot split text as lnt does, so the graph takes the features of a text column from `onnx_inputs`.
     """
-    if type(model) is not NetworkModel:
+    if not isinstance(model, NetworkModel) or type(model) not in _LABEL_OUTPUTS:
         raise InputError("only a classifier of table rows that has no per-row selector can be exported to ONNX")
     inputs = _input_names(model)
     graph = _Graph(taken=inputs)
@@ -54,10 +58,9 @@ def to_onnx(model: Model) -> bytes:
     for depth, layer in enumerate(model.layers):
         values = graph.add("Tanh", values) if depth else values
         values = graph.add("Gemm", values, layer.weight, layer.bias, transB=1)
-    probabilities = graph.add("Softmax", values, axis=1, output="probabilities")
-    graph.add("Gather", np.array(model.classes, object), _choose(graph, probabilities, model), output="label")
+    rule = model.decision_rule
     outputs = [
-        helper.make_tensor_value_info("label", TensorProto.STRING, ["rows"]),
+        _several_labels(graph, values, rule) if isinstance(rule, ThresholdRule) else _one_label(graph, values, model),
         helper.make_tensor_value_info("probabilities", TensorProto.FLOAT, ["rows", len(model.classes)]),
     ]
     exported = helper.make_model_gen_version(
@@ -93,10 +96,11 @@ def _conditions_input(model: NetworkModel) -> str:
 
 def _input_names(model: Model) -> list[str]:
     """For each encoder, the input that it reads: its column, or else its own features, as in `note:3`."""
-    taken, names = {*_OUTPUTS, *model.columns}, []
+    outputs = _LABEL_OUTPUTS.get(type(model)), "probabilities"
+    taken, names = {*outputs, *model.columns}, []
     for position, encoder in enumerate(model.featurizer.encoders):
         name = encoder.column if isinstance(encoder, _INSIDE) else f"{encoder.column}:{position}"
-        if name != encoder.column or name in _OUTPUTS:
+        if name != encoder.column or name in outputs:
             while name in taken:
                 name += "_"
         names.append(name)
@@ -136,6 +140,56 @@ class _Graph:
     def _constant(self, value: Any) -> str:
         self.constants.append(numpy_helper.from_array(np.asarray(value), next(self._names)))
         return self.constants[-1].name
+
+
+def _one_label(graph: _Graph, logits: str, model: Model) -> ValueInfoProto:
+    probabilities = graph.add("Softmax", logits, axis=1, output="probabilities")
+    graph.add("Gather", np.array(model.classes, object), _choose(graph, probabilities, model), output="label")
+    return helper.make_tensor_value_info("label", TensorProto.STRING, ["rows"])
+
+
+def _several_labels(graph: _Graph, logits: str, rule: ThresholdRule) -> ValueInfoProto:
+    """The steps of `choose_labels`."""
+    # The Sigmoid of onnxruntime rounds small probabilities to 0, and the hard rules need their log-odds.
+    log_probs = graph.add("Neg", graph.add("Softplus", graph.add("Neg", logits)))
+    probabilities = graph.add("Exp", log_probs, output="probabilities")
+    labels = graph.add("GreaterOrEqual", probabilities, rule.thresholds)
+    if rule.hard_formulas:
+        bounded = graph.add("Clip", graph.add("Cast", probabilities, to=TensorProto.DOUBLE), SUREST, 1 - SUREST)
+        odds = graph.add("Div", bounded, graph.add("Sub", 1.0, bounded))
+        margins = graph.add("Sub", graph.add("Log", odds), log_odds(rule.thresholds))
+        margins = graph.add("Add", margins, graph.add("Where", labels, TIE_BREAK, -TIE_BREAK))
+        labels = _best_assignment(graph, margins, rule.hard_rules.best, len(rule.classes))
+    graph.add("Identity", labels, output="labels")
+    return helper.make_tensor_value_info("labels", TensorProto.BOOL, ["rows", len(rule.classes)])
+
+
+def _best_assignment(graph: _Graph, scores: str, best: BestAssignment, classes: int) -> str:
+    """The steps of `BestAssignment`, with the rows on the first axis."""
+
+    def column(values: str, position: int) -> str:
+        return graph.add("Gather", values, [position], axis=1)
+
+    zeros = graph.add("Mul", column(scores, 0), 0.0)
+    best_totals: list[str] = []
+    best_values: list[str] = []
+    for choice in best.choices:
+        score = graph.add("Unsqueeze", zeros if choice.scored is None else column(scores, choice.scored), [2])
+        is_one = np.arange(len(choice.penalties))[:, None] == 1
+        totals = graph.add("Add", choice.penalties, graph.add("Mul", score, is_one.astype(np.float64)))
+        for step, positions in choice.earlier:
+            totals = graph.add("Add", totals, graph.add("Gather", best_totals[step], positions, axis=1))
+        best_totals.append(graph.add("ReduceMax", totals, axes=[1], keepdims=0))
+        best_values.append(graph.add("ArgMax", totals, axis=1, keepdims=0))
+    values, chosen = dict[int, str](), dict[int | None, str]()
+    for step, choice in reversed(list(enumerate(best.choices))):
+        position = graph.add("Cast", zeros, to=TensorProto.INT64)
+        for later, by in choice.later:
+            position = graph.add("Add", position, graph.add("Mul", values[later], by))
+        values[step] = graph.add("GatherElements", best_values[step], position, axis=1)
+        chosen[choice.scored] = graph.add("Greater", values[step], 0)
+    columns = (chosen.get(code) or graph.add("GreaterOrEqual", column(scores, code), 0.0) for code in range(classes))
+    return graph.add("Concat", *columns, axis=1)
 
 
 def _choose(graph: _Graph, probabilities: str, model: Model) -> str:

@@ -1,6 +1,6 @@
 """Writing predictions as CSV that is safe to open in a spreadsheet, beside the cells that identify each row."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from heapq import nlargest
 from types import NoneType
 from typing import Any
@@ -8,9 +8,12 @@ from typing import Any
 import polars as pl
 
 from lnt.report.csv_text import csv_lines, safe_cell
+from lnt.spec.explanation import Contribution
 from lnt.spec.prediction import Prediction
 
 _CONTRIBUTIONS_SHOWN = 5
+_ONLY_IN_JSON = ("labels", "by_class", "explained_class", "score", "base_score")
+"""With several labels a row, the cell `label` lists them all, and `contributions` has the reasons for each."""
 
 
 def first_answer(predictions: Sequence[Prediction]) -> Prediction | None:
@@ -29,12 +32,13 @@ def predictions_csv(
     """
     if not predictions:
         return csv_lines([[]])
-    answers = dict(_columns(predictions, example or first_answer(predictions) or predictions[0]))
-    if explained := answers.pop("contributions", None):
-        answers["contributions"] = [_largest(row or [], "name") for row in explained]
+    example = example or first_answer(predictions) or predictions[0]
+    left_out = _ONLY_IN_JSON if "labels" in example else ()
+    answers = dict(_columns(predictions, {key: value for key, value in example.items() if key not in left_out}))
+    if answers.pop("contributions", None):
+        answers["contributions"] = [_reasons(row, _columns_that_count) for row in predictions]
         # Every part of a file must have the same headings, so this one is there even for a model without text.
-        words = ([word for each in row or [] for word in each.get("words", ())] for row in explained)
-        answers["words"] = [_largest(row, "word") for row in words]
+        answers["words"] = [_reasons(row, _words_that_count) for row in predictions]
     if fired := answers.pop("rules", None):
         for heading, agrees in (("agreeing_rules", True), ("disagreeing_rules", False)):
             answers[heading] = [", ".join(rule["name"] for rule in row if rule["agrees"] == agrees) for row in fired]
@@ -43,6 +47,23 @@ def predictions_csv(
     # Polars writes floats many times faster than Python does.
     body = pl.DataFrame([_series(cells) for cells in columns.values()])
     return csv_lines([columns] * with_headings) + body.write_csv(include_header=False, line_terminator="\r\n")
+
+
+def _reasons(prediction: Prediction, describe: Callable[[list[Contribution]], str | None]) -> str | None:
+    """With several labels it is like `card: debt (+2.40) | fraud: home (+0.60)`. A row with none has the nearest."""
+    if "by_class" not in prediction:
+        return describe(prediction.get("contributions", []))
+    prefix = "" if prediction["labels"] else "nearest is "
+    texts = {name: describe(reasons["contributions"]) for name, reasons in prediction["by_class"].items()}
+    return " | ".join(f"{prefix}{name}: {text}" for name, text in texts.items() if text) or None
+
+
+def _columns_that_count(contributions: list[Contribution]) -> str | None:
+    return _largest(contributions, "name")
+
+
+def _words_that_count(contributions: list[Contribution]) -> str | None:
+    return _largest([word for each in contributions for word in each.get("words", ())], "word")
 
 
 def _largest(entries: Sequence[Mapping[str, Any]], name: str) -> str | None:

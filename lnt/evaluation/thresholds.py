@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,14 +13,20 @@ from lnt.errors import InputError
 from lnt.evaluation.class_counts import ClassCounts, f1_terms
 from lnt.evaluation.decisions import fitted, resolved
 from lnt.evaluation.predictions import Codes, LogProbs, Output
-from lnt.rules.class_rules import hard_rules
 from lnt.spec.base import Formula
 from lnt.spec.decision import Decision
 from lnt.spec.metric_info import Metric
 
+if TYPE_CHECKING:
+    from lnt.rules.class_rules import HardRules
+
 SUREST = 1e-7
 """In log-odds, probabilities and thresholds stay this far from 0 and 1."""
+TIE_BREAK = 1e-9
+"""It moves a margin towards what the threshold alone says, so that labels which obey the hard rules are the best."""
 _LOWEST_THRESHOLD = 0.01
+_DECISIVE = 1e5
+"""A margin that outweighs those of all other classes, but not a hard rule."""
 
 
 class ThresholdRule(BaseModel):
@@ -49,6 +55,10 @@ class ThresholdRule(BaseModel):
         given = self.decision.by_class if self.decision else {}
         return np.array(list(map(given.get, self.classes, self.default_thresholds)), np.float32)
 
+    @property
+    def hard_rules(self) -> "HardRules":
+        return _hard_rules(self.hard_formulas, self.classes)
+
     def with_decision(
         self, decision: Decision | None, classes: Sequence[str], labeled: tuple[LogProbs, Codes] | None = None
     ) -> tuple[Self, str | None]:
@@ -56,7 +66,10 @@ class ThresholdRule(BaseModel):
         decision, warning = decision and resolved(decision, classes, multi_label=True), None
         if decision and decision.needs_labels:
             code = classes.index(str(decision.positive_class))
-            decision, warning = fitted(decision, labeled and (labeled[0][:, code], labeled[1][code]), 1)
+            if labeled:
+                output = self.model_copy(update={"decision": None}).output(labeled[0])
+                labeled = deciding_log_probs(output, code, self.hard_formulas, classes), labeled[1][code]
+            decision, warning = fitted(decision, labeled, 1)
         return self.model_copy(update={"decision": decision}), warning
 
     def choose(self, probabilities: NDArray[Any]) -> Codes:
@@ -79,9 +92,42 @@ def choose_labels(
     Where those break a hard formula, it takes the set that obeys all and goes least against the thresholds in log-odds.
     """
     labels = (probabilities >= thresholds).astype(np.int64)
-    if formulas and not (obeys := (rules := hard_rules(tuple(formulas), tuple(classes))).hold(labels)).all():
-        labels[:, ~obeys] = rules.best((log_odds(probabilities) - log_odds(thresholds))[:, ~obeys])
+    if formulas and not (obeys := (rules := _hard_rules(formulas, classes)).hold(labels)).all():
+        labels[:, ~obeys] = rules.best(_margins(probabilities, thresholds)[:, ~obeys])
     return labels
+
+
+def deciding_log_probs(output: Output, code: int, formulas: Sequence[str], classes: Sequence[str]) -> LogProbs:
+    """Log-probabilities of shape (2, rows), such that a class is given where these reach its threshold.
+
+    They are the class's own, less what the hard rules make the other classes lose if it is given. A threshold that
+    was fitted on its own probabilities would miss its goal wherever a hard rule overrules it.
+    """
+    assert output.log_probs is not None
+    assert output.thresholds is not None
+    if not formulas:
+        return output.log_probs[:, code]
+    probabilities = np.exp(output.log_probs[1])
+    others = _margins(probabilities, output.thresholds)
+    others[code] = 0
+    is_own, totals = np.arange(len(others))[:, None] == code, []
+    for push in (-_DECISIVE, _DECISIVE):
+        best = _hard_rules(formulas, classes).best(others + push * is_own)
+        totals.append((others * best).sum(axis=0) - _DECISIVE * (best[code] != (push > 0)))
+    odds = log_odds(probabilities[code]) + totals[1] - totals[0]
+    return -np.logaddexp(0, [odds, -odds]).astype(np.float32)
+
+
+def _margins(probabilities: NDArray[Any], thresholds: NDArray[Any]) -> NDArray[np.float64]:
+    margins = log_odds(probabilities) - log_odds(thresholds)
+    return margins + np.where(probabilities >= thresholds, TIE_BREAK, -TIE_BREAK)
+
+
+def _hard_rules(formulas: Sequence[str], classes: Sequence[str]) -> "HardRules":
+    # Every model imports this file, and only one with hard rules needs the code that counts.
+    from lnt.rules.class_rules import hard_rules
+
+    return hard_rules(tuple(formulas), tuple(classes))
 
 
 def log_odds(probabilities: NDArray[Any]) -> NDArray[np.float64]:

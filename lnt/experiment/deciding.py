@@ -13,6 +13,7 @@ from lnt.errors import InputError
 from lnt.evaluation.decisions import resolved
 from lnt.evaluation.precision_recall import fit_threshold, precision_recall
 from lnt.evaluation.predictions import Predictions, PredictorName
+from lnt.evaluation.thresholds import deciding_log_probs
 from lnt.experiment.scoring import HeldOut, score_fields
 from lnt.spec.decision import Decision
 from lnt.spec.metrics import Figures, Metrics, PrecisionRecall
@@ -62,7 +63,7 @@ def _with_fitted_threshold(held_out: HeldOut, decision: Decision) -> tuple[HeldO
     code, task = tuning.classes.index(str(decision.positive_class)), held_out.task()
 
     def fit(rows: Predictions) -> tuple[float, str | None]:
-        rows, positive = rows.against_rest(code)
+        rows, positive = _against_rest(held_out, rows, code)
         assert rows.model.log_probs is not None
         return fit_threshold(decision, rows.model.log_probs, rows.labels, positive, held_out.class_shares)
 
@@ -83,6 +84,15 @@ def _with_fitted_threshold(held_out: HeldOut, decision: Decision) -> tuple[HeldO
     return replace(decided, warnings=warnings), fitted
 
 
+def _against_rest(held_out: HeldOut, predictions: Predictions, code: int) -> tuple[Predictions, int]:
+    """As `Predictions.against_rest`. The model gives the class where its probability here reaches the threshold."""
+    binary, positive = predictions.against_rest(code)
+    if held_out.hard_formulas:
+        log_probs = deciding_log_probs(predictions.model, code, held_out.hard_formulas, held_out.classes)
+        binary = binary.with_output("model", replace(binary.model, log_probs=log_probs))
+    return binary, positive
+
+
 def _flagged(
     task: Classification,
     predictions: Predictions,
@@ -96,16 +106,15 @@ def _flagged(
     verdict. With equally many flags, the one that finds more positive rows wins.
     """
     folds = np.zeros(len(predictions.rows), np.int64) if folds is None else folds
-    binary, positive = predictions.against_rest(code)
-    model, baseline = binary.model.log_probs, binary.outputs["baseline"].log_probs
-    assert model is not None
-    assert baseline is not None
     of_model, of_baseline = np.array(thresholds, np.float32)[folds], np.full(len(folds), np.inf, np.float32)
-    for fold, count in zip(*np.unique(folds[np.exp(model)[positive] >= of_model], return_counts=True), strict=True):
+    predictions = predictions.with_output("model", task.flagged("model", predictions.model, code, of_model))
+    binary, positive = predictions.against_rest(code)
+    baseline = binary.outputs["baseline"].log_probs
+    assert baseline is not None
+    for fold, count in zip(*np.unique(folds[binary.model.predicted == positive], return_counts=True), strict=True):
         of_baseline[folds == fold] = np.sort(np.exp(baseline)[positive, folds == fold])[-count]
-    for name, of_rows in zip(_DECIDING, (of_model, of_baseline), strict=True):
-        predictions = predictions.with_output(name, task.flagged(name, predictions.outputs[name], code, of_rows))
-    return predictions
+    flagged = task.flagged("baseline", predictions.outputs["baseline"], code, of_baseline)
+    return predictions.with_output("baseline", flagged)
 
 
 def _few_positives_warning(tuning: Predictions, code: int) -> str | None:
@@ -123,7 +132,7 @@ def curves(held_out: HeldOut, decision: Decision | None = None) -> list[Precisio
         return []
     if decision:
         tuning = _decided(held_out.task(), decision, tuning)
-    views = [tuning.against_rest(code) for code in range(len(tuning.classes))]
+    views = [_against_rest(held_out, tuning, code) for code in range(len(tuning.classes))]
     sizes = [np.count_nonzero(binary.labels == positive) for binary, positive in views]
     flagged = decision and decision.positive_class
     codes = sorted(np.flatnonzero(sizes).tolist(), key=lambda c: (tuning.classes[c] != flagged, sizes[c], -c))

@@ -1,5 +1,6 @@
 """A student that gives a row any number of classes."""
 
+import reprlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
@@ -9,12 +10,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from lnt.data.classes import Classes
 from lnt.data.features.matrices import Matrix
-from lnt.data.files.frames import as_frame
-from lnt.data.files.nested import flattened
 from lnt.data.label_cells import joined
-from lnt.data.label_sets import encode_label_sets
 from lnt.errors import InputError
 from lnt.evaluation.decisions import DecisionRule
 from lnt.evaluation.predictions import Codes, LogProbs
@@ -63,14 +60,17 @@ class MultiLabelModel(NetworkModel):
         return {"label": None if label is None else joined(label), "labels": label, "probabilities": probabilities}
 
     def _labeled(self, rows: Any, labels: Sequence[Any]) -> tuple[LogProbs, Codes]:
-        probabilities, written = self.predict_proba(rows), flattened(as_frame({"labels": labels}))[0]
-        if written.height != len(probabilities):
+        # This imports the readers of files, which predicting does not need.
+        from lnt.data.label_matrix import read_label_matrix
+
+        probabilities = self.predict_proba(rows)
+        matrix = read_label_matrix(labels, self.classes).of_classes(self.classes)
+        if len(matrix.values) != len(probabilities):
             raise InputError(f"there are {len(probabilities):,} rows and {len(labels):,} labels; give one for each row")
-        codes, sets = encode_label_sets(written.to_series().cast(pl.String), Classes(self.classes))
-        if not sets.any():
-            raise InputError("no label is one of the model's classes; give a list of classes for each row")
-        applies = probabilities[codes >= 0].T
-        return np.log(np.clip([1 - applies, applies], 1e-30, 1)), sets[codes[codes >= 0]].T.astype(np.int64)
+        if not (matrix.values > 0).any():
+            raise InputError(f"no label is one of the model's classes, which are {reprlib.repr(self.classes)}")
+        applies = probabilities[matrix.labeled].T
+        return np.log(np.clip([1 - applies, applies], 1e-30, 1)), matrix.values[matrix.labeled].T
 
     def _explanations(self, frame: pl.DataFrame, probabilities: NDArray[np.float32]) -> Iterable[Explanation]:
         """The flat fields are those of the class that is furthest above its threshold, or else nearest to it."""

@@ -54,11 +54,14 @@ class Signature(BaseModel):
 
     columns: dict[str, str] = Field(description="The columns that it reads, with their types.")
     classes: list[str]
+    multi_label: bool = Field(False, description="Whether it can give a row several labels.")
 
     def changes_from(self, old: "Signature") -> list[str]:
         """The order of the columns and of the classes does not count, since callers get both by name."""
         before, after = old.columns, self.columns
+        answer = "several labels instead of one" if self.multi_label else "one label instead of several"
         return [
+            *[f"it gives a row {answer}"] * (self.multi_label != old.multi_label),
             *(f"it needs the new column {name!r}" for name in after if name not in before),
             *(f"it no longer reads the column {name!r}" for name in before if name not in after),
             *(
@@ -75,7 +78,7 @@ class Replacement(BaseModel):
     """How a model differs from the version that it replaces."""
 
     replaces: int | None = Field(description="Null for a name's first version.")
-    changes: list[str] = Field([], description="Each difference in the columns or the classes.")
+    changes: list[str] = Field([], description="Each difference in the columns, the classes or the labels a row.")
     comparison: Comparison | None = Field(None, description="The replaced version is `first`.")
 
 

@@ -78,7 +78,8 @@ def _prediction_task(spec: Experiment) -> object:
     if isinstance(spec.data, TaggingData):
         # A CoNLL file has no header, so the label's position is compared and not its name.
         return bool(spec.data.test), [name.casefold() == spec.data.label.casefold() for name in spec.data.columns]
-    return bool(spec.data.test), spec.data.label
+    reading = bool(spec.data.multi_label), spec.data.label_separator, spec.data.no_class
+    return bool(spec.data.test), set(spec.data.label_sources), reading
 
 
 def _only_labels_differ(files: Files, *runs: Run) -> bool:
@@ -105,7 +106,8 @@ def _only_labels_differ(files: Files, *runs: Run) -> bool:
     rows = np.arange(min(one.frame.height, other.frame.height))
     if names != other_names or not one.has_same_cells(other, rows, names):
         raise UnpairedError(_OTHER_ROWS)
-    if sources[0].test and not _only_class_names_differ(one, other, sources[0].label):
+    # A cell with several labels that has changed may look like a class that was renamed.
+    if sources[0].test and (sources[0].multi_label or not _only_class_names_differ(one, other, sources[0].label)):
         raise UnpairedError(_OTHER_ROWS)
     return not sources[0].test
 

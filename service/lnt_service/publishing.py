@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from lnt.errors import ConflictError, InputError, NotFoundError
 from lnt.models.archive import Archive
 from lnt.models.loading import model_from
+from lnt.models.multi_label import MultiLabelModel
 from lnt.spec.named_models import Candidate, ModelRecord, Publication, Replacement, Signature, is_experiment_id
 from lnt.spec.solver_layer import SolverLayerExperiment
 from lnt.store import Store, cleanup, datasets, named_models
@@ -78,7 +79,9 @@ def _signature(archive: Archive, run: Run) -> Signature:
     columns: dict[str, str] = dict(model.columns)
     if isinstance(run.spec, SolverLayerExperiment):
         columns = {name: f"an array for {domain}" for name, domain in run.spec.theory.inputs.items()}
-    return Signature(columns=columns, classes=getattr(model, "classes", []))
+    return Signature(
+        columns=columns, classes=getattr(model, "classes", []), multi_label=isinstance(model, MultiLabelModel)
+    )
 
 
 def _replacement(store: Store, model: _Model, latest: Version | None) -> Replacement:
@@ -138,6 +141,7 @@ def _record(
         summary=replacement.comparison and replacement.comparison.summary,
         columns=model.signature.columns,
         classes=model.signature.classes,
+        multi_label=model.signature.multi_label,
         decision=run.metrics.decision,
         versions=[],
     )

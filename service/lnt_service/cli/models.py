@@ -96,6 +96,7 @@ def decide(
     min_precision: Annotated[float | None, typer.Option(help="Fit the threshold on validation rows.")] = None,
     min_recall: Annotated[float | None, typer.Option(help="Fit the threshold on validation rows.")] = None,
     costs: Annotated[str | None, typer.Option(help="The cost of missing a class, such as '{fraud: 20}'.")] = None,
+    thresholds: Annotated[str | None, typer.Option(help="With several labels a row, such as '{fraud: 0.2}'.")] = None,
     default: Annotated[bool, typer.Option("--default", help="Go back to the default decision.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -104,10 +105,13 @@ def decide(
     from lnt_service.cli import display, reports
 
     options = {"threshold": threshold, "min_precision": min_precision, "min_recall": min_recall}
-    given = options | {"positive_class": positive_class, "costs": costs and parse_yaml(costs)}
+    by_class = {name: text and parse_yaml(text) for name, text in (("costs", costs), ("thresholds", thresholds))}
+    given = options | by_class | {"positive_class": positive_class}
     decision = {name: value for name, value in given.items() if value is not None}
     if default == bool(decision):
-        raise InputError("give --class with --threshold, --min-precision or --min-recall, or --costs, or --default")
+        raise InputError(
+            "give --class with --threshold, --min-precision or --min-recall, or --costs, or --thresholds, or --default"
+        )
     with lnt.Client() as client:
         (display.print_json if as_json else reports.metrics)(client.set_decision(id, decision or None))
 

@@ -20,6 +20,10 @@ Keep = Annotated[
 ]
 Output = Annotated[Path | None, typer.Option("--output", "-o", help="Write to this file, and not to standard output.")]
 Label = Annotated[str, typer.Option(help="The column of classes. A row where it is empty is unlabeled.")]
+MultiLabel = Annotated[
+    bool | None,
+    typer.Option("--multi-label/--single-label", help="Whether a row can have several labels, as in a|b."),
+]
 Seed = Annotated[int | None, typer.Option(help="The seed whose model is used. Defaults to the first.")]
 Changes = Annotated[
     list[str] | None,

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 import lnt
-from lnt_service.cli.options import LOCAL, REMOTE, AsJson, Changes, Label, TableFile, table_spec
+from lnt_service.cli.options import LOCAL, REMOTE, AsJson, Changes, Label, MultiLabel, TableFile, table_spec
 from lnt_service.cli.read_options import takes_read_options
 
 commands = typer.Typer()
@@ -21,6 +21,7 @@ def check(
     table: TableFile,
     rules: Annotated[Path, typer.Option(help="A JSON or YAML file of rules.")],
     label: Label = "label",
+    multi_label: MultiLabel = None,
     validation: Annotated[str | None, typer.Option(help="More labeled rows.")] = None,
     settings: Changes = None,
     as_json: AsJson = False,
@@ -35,7 +36,8 @@ def check(
     from lnt.spec.rule_sets import RuleCheck
     from lnt_service.cli import display, reports
 
-    document = with_rules(table_spec(rules, settings, dataset=table, label=label, validation=validation), Path())
+    given = table_spec(rules, settings, dataset=table, label=label, multi_label=multi_label, validation=validation)
+    document = with_rules(given, Path())
     spec, tables = load_experiment(document | {"kind": kind_to_check(document)}, **read_options)
     if spec.kind == "distill":
         report = rule_report(RuleCheck(data=spec.data, rules=spec.rules), tables)

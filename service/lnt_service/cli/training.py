@@ -6,7 +6,17 @@ from typing import Annotated, Any, get_args
 import typer
 
 from lnt.spec.metric_info import RequestedMetric
-from lnt_service.cli.options import LOCAL, AsJson, Changes, Label, SpecFile, TableFile, make_folders, table_spec
+from lnt_service.cli.options import (
+    LOCAL,
+    AsJson,
+    Changes,
+    Label,
+    MultiLabel,
+    SpecFile,
+    TableFile,
+    make_folders,
+    table_spec,
+)
 from lnt_service.cli.read_options import takes_read_options
 
 commands = typer.Typer()
@@ -20,6 +30,7 @@ def train(
     table: TableFile,
     rules: Annotated[Path | None, typer.Option(help="A JSON or YAML file of rules.")] = None,
     label: Label = "label",
+    multi_label: MultiLabel = None,
     validation: Annotated[str | None, typer.Option(help="Labeled rows to make choices on.")] = None,
     test: Annotated[str | None, typer.Option(help="Labeled rows to report on. Without it, folds are used.")] = None,
     metric: Annotated[str | None, typer.Option(help=f"One of {', '.join(get_args(RequestedMetric))}.")] = None,
@@ -29,7 +40,9 @@ def train(
     **read_options: Any,
 ) -> None:
     """Train on a table with rules, and say whether they helped."""
-    spec = table_spec(rules, settings, dataset=table, label=label, validation=validation, test=test)
+    spec = table_spec(
+        rules, settings, dataset=table, label=label, multi_label=multi_label, validation=validation, test=test
+    )
     spec |= {"metric": metric} if metric else {}
     _run(spec, out, as_json, read_options)
 

@@ -7,7 +7,7 @@ from fastapi import File, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.routing import APIRoute
 
-from lnt.spec.data import SENTENCE, TableData, TaggingData, ToyData, by_position
+from lnt.spec.data import SENTENCE, TableData, TaggingData, ToyData, by_position, spelled_as_in
 from lnt.spec.feature_selection import FeatureSelectionExperiment
 from lnt.spec.records import ExperimentRecord
 from lnt.store import experiments
@@ -54,7 +54,9 @@ async def _form_fields(services: Services, experiment: ExperimentRecord) -> list
     if not isinstance(data, TableData):
         return []
     preview = await services.pool.run(previews.preview, services.store, data.dataset, selected)
+    labels = {spelled_as_in([column.name for column in preview.columns], name) for name in data.label_sources}
     columns = [column for column in preview.columns if not selected or column.name in selected]
+    columns = columns if isinstance(data, TaggingData) else [each for each in columns if each.name not in labels]
     if len(columns) > _MAX_FIELDS:
         return []
     names = tuple(column.name for column in columns)
@@ -75,7 +77,6 @@ async def _form_fields(services: Services, experiment: ExperimentRecord) -> list
             suggestions=list(column.values or ())[:_MAX_SUGGESTIONS] if type == "category" else [],
         )
         for column in columns
-        if column.name != data.label
     ]
 
 

@@ -15,14 +15,14 @@ function show(...parts) {
 
 function showRow(answer, cells) {
   const [prediction] = answer.predictions;
-  const { label, probabilities, rules, selected } = prediction;
+  const { label, labels, probabilities, rules, selected } = prediction;
   if (label === null) return show(el("p.muted", "An empty row has no answer. Fill in at least one cell."));
-  const likeliest = Object.entries(probabilities).sort(([, one], [, other]) => other - one).slice(0, SHOWN);
+  const likeliest = Object.entries(probabilities).sort(([, one], [, other]) => other - one).filter(([name], at) => at < SHOWN || labels?.includes(name));
   const agreement = (rule) => (rule.agrees ? el("span.badge.good", "agrees") : el("span.badge.warn", "disagrees"));
-  const fired = rules?.map((rule) => [rule.name, rule.classes.join(" or "), agreement(rule)]);
+  const fired = rules?.map((rule) => [rule.name, rule.classes.join(labels ? " and " : " or "), agreement(rule)]);
   show(
     ...warningNotes(answer),
-    el("p.answer", label),
+    el("p.answer", labels ? labels.join(", ") || "No class applies" : label),
     table("Probabilities", ["Class", "Probability"], likeliest.map(([name, share]) => [name, el("span.share", meter(share), percent(share))])),
     ...reasons(prediction, cells),
     fired && (fired.length ? table("Rules", ["Rule that fires", "It says", "The model"], fired) : el("p.muted", "No rule fires on this row.")),
@@ -64,8 +64,10 @@ function summary(headings, cells) {
   const plain = (text) => text.replace(/^'(?=\s*[-+=@])/, "");
   const row = Object.fromEntries(headings.map((heading, at) => [plain(heading), plain(cells[at])]));
   const shown = Object.entries(row).filter(([heading]) => !/^(probabilities|outputs)\.|^satisfiable$|^confidence$/.test(heading));
-  const share = row.confidence ?? row[`probabilities.${row.label}`];
-  return { ...Object.fromEntries(shown), ["confidence" in row ? "confidence" : "probability"]: share && percent(Number(share)) };
+  const names = `probabilities.${row.label}` in row ? [row.label] : (row.label ?? "").split("|");
+  const shares = "confidence" in row ? [row.confidence] : names.map((name) => row[`probabilities.${name}`]);
+  const share = shares.filter(Boolean).map((each) => percent(Number(each))).join(", ");
+  return { ...Object.fromEntries(shown), ["confidence" in row ? "confidence" : "probability"]: share };
 }
 
 /** A small file is answered at once. A large one becomes a batch, and this page is left for that batch's. */

@@ -29,8 +29,17 @@ function markedText(text, words, label) {
   return el("p.marked", parts, text.slice(end));
 }
 
-/** The elements that explain a prediction. `cells` has the row as it was sent. */
-export function reasons({ label, score, base_score: base, contributions }, cells) {
+/** The elements that explain a prediction, or each of its labels. `cells` has the row as it was sent. */
+export function reasons(prediction, cells) {
+  const { label, labels, by_class: byClass } = prediction;
+  if (!byClass) return reasonsFor(label, prediction, cells, "Contributions");
+  return Object.entries(byClass).flatMap(([name, ofClass]) => [
+    el("h3", labels.length ? `Why ${name}` : `The nearest class is ${name}`),
+    ...reasonsFor(name, ofClass, cells, `Contributions to ${name}`),
+  ]);
+}
+
+function reasonsFor(label, { score, base_score: base, contributions }, cells, title) {
   if (!contributions) return [];
   const most = largest(contributions);
   const amount = (value) => el("span.share", el("span.track", sized(el(`span.effect.${side(value)}`), Math.min(Math.abs(value) / most, 1))), signed(value));
@@ -42,7 +51,7 @@ export function reasons({ label, score, base_score: base, contributions }, cells
   return [
     ...texts.map(({ name, words }) => markedText((cells[name] ?? "").normalize("NFC"), words, label)),
     texts.length > 0 && el("p.hint", `Blue words with a solid line count for ${label}, and orange ones with a dotted line against it.`),
-    rows.length > 0 && table("Contributions", ["What moved the score", `For ${label}`], rows),
+    rows.length > 0 && table(title, ["What moved the score", `For ${label}`], rows),
     el("p.hint", `The score is the log-odds of ${label}. An average row has ${signed(base)}, and this one has ${signed(score)}.`),
   ];
 }
