@@ -10,6 +10,7 @@ import onnxruntime
 import pandas as pd
 import polars as pl
 import pytest
+import torch
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.metrics import f1_score, log_loss, roc_auc_score
@@ -25,6 +26,7 @@ from lnt.experiment.scoring import HeldOut
 from lnt.export import onnx_inputs, to_onnx
 from lnt.models.multi_label import MultiLabelModel
 from lnt.models.network import Linear
+from lnt.nn import DistillationLoss, rule_evidence
 from lnt.spec.decision import Decision
 
 CLASSES = ["card", "fraud", "loan", "app", "other", "free"]
@@ -176,3 +178,20 @@ def test_cross_validation_takes_labels_as_text_with_unlabeled_rows():
     assert abs(APPLIES[tests[0], 1].sum() - APPLIES[tests[1], 1].sum()) <= 1
     classifier = lnt.RuleClassifier(multi_label=True, epochs=30)
     assert cross_val_score(classifier, POINTS, y, cv=folds, scoring=lnt.labeled_scorer("f1_macro")).min() > 0.7
+
+
+@pytest.mark.parametrize("kind", ["feature_selection", "logic_layer", "solver_layer"])
+def test_the_other_kinds_refuse_several_labels_and_rules_between_classes(kind):
+    theory = {"theory": {"inputs": {"a": "0..1"}, "outputs": {"b": "0..1"}}} if kind == "solver_layer" else {}
+    spec = {"kind": kind, "data": {"dataset": ROWS.with_columns(label=pl.Series(["a", "b"] * 200))}, **theory}
+    with pytest.raises(lnt.InputError, match="only an experiment of the kind 'distill' takes several labels"):
+        lnt.run(spec | {"data": spec["data"] | {"multi_label": True}})
+    with pytest.raises(lnt.InputError, match="'hard' is for a formula between classes"):
+        lnt.run(spec | {"rules": [{"formula": "a -> b", "hard": True}]})
+
+
+def test_the_pieces_for_a_users_network_refuse_them_too():
+    with pytest.raises(lnt.InputError, match="rule 'rule_1' is a formula between classes"):
+        rule_evidence([{"formula": "card -> fraud"}], ROWS, CLASSES)
+    with pytest.raises(lnt.InputError, match=r"for several labels a row, use lnt\.run"):
+        DistillationLoss()(torch.zeros(4, 3), torch.ones(4, 3), torch.zeros(4, 3), 0.5)

@@ -153,7 +153,7 @@ def ask_about_several_labels(data: TableData, profile: Profile) -> None:
         seen = f"has {found[:80]!r}, which looks like" if found else "seems to hold"
         raise InputError(
             f"the label column {column.name!r} {seen} several labels. If a row can have several, set "
-            f"data.multi_label to true ({_option('multi_label', True)}); if each cell is one class, set it to false",
+            "data.multi_label to true (--multi-label); if each cell is one class, set it to false (--single-label)",
             ("data", "multi_label"),
         )
 

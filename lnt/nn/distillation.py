@@ -24,7 +24,7 @@ from lnt.rules.mistakes import check_rules
 from lnt.spec.base import ClassName, Request, validate
 from lnt.spec.distill import FIXED_DEFAULTS
 from lnt.spec.files import with_rules
-from lnt.spec.rules import Rules
+from lnt.spec.rules import BETWEEN_CLASSES, ClassRule, Rules
 
 
 class _Arguments(Request):
@@ -46,6 +46,10 @@ def rule_evidence(
     the rules call x0, x1 and so on. `classes` is in the order of your logits. No rule may read the column `label`.
     """
     given = validate(TypeAdapter(_Arguments), with_rules({"rules": rules, "classes": list(classes)}, Path()))
+    if between := [rule.name for rule in given.rules if isinstance(rule, ClassRule)]:
+        raise InputError(
+            f"rule {between[0]!r} is {BETWEEN_CLASSES}; here a row has one label, so give 'when' and 'then'"
+        )
     named = Classes(given.classes)
     if len(named) < max(len(classes), 2):
         raise InputError(f"classes must be two or more different names, not {given.classes}")
@@ -79,6 +83,11 @@ class DistillationLoss(torch.nn.Module):
 
     def forward(self, logits: Tensor, labels: Tensor, evidence: Tensor, weight: float) -> Tensor:
         """`labels` holds each row's class index, or -1 if it has none. `distill_weight` gives a `weight`."""
+        if labels.ndim != 1:
+            raise InputError(
+                f"labels must hold one class index for each row, and have shape {tuple(labels.shape)}; "
+                "for several labels a row, use lnt.run or lnt.RuleClassifier"
+            )
         teacher_belief = teacher_log_probs(logits, evidence, self.strength)
         student = logits.log_softmax(dim=1)
         labeled = labels >= 0

@@ -71,6 +71,13 @@ class Datasets(ReadOptions):
         {}, description="Reading options for one table alone.", exclude_if=lambda options: not options
     )
 
+    @model_validator(mode="before")
+    @classmethod
+    def _has_several_labels_only_in_a_table(cls, given: Any) -> Any:
+        if isinstance(given, dict) and given.get("multi_label") and "multi_label" not in cls.model_fields:
+            raise ValueError(ONLY_DISTILLATION.removeprefix("data.multi_label: "))
+        return given
+
     def read_options(self, role: str) -> ReadOptions:
         return self.overridden_by(next((options for key, options in self.options_for.items() if key == role), None))
 

@@ -16,12 +16,14 @@ FormulaExperiment = FeatureSelectionExperiment | LogicLayerExperiment | SolverLa
 
 
 def kind_to_check(request: Any) -> str:
-    """A request that names no kind is for a logic layer if it has formulas or a CoNLL file."""
+    """Without a kind, it is for a logic layer if it has a CoNLL file, or formulas that are not between classes."""
     if not isinstance(request, dict) or "kind" in request:
         return str(request["kind"] if isinstance(request, dict) else getattr(request, "kind", "distill"))
     data, rules = request.get("data"), request.get("rules")
-    has_formulas = isinstance(rules, list) and any(isinstance(rule, dict) and "formula" in rule for rule in rules)
-    return "logic_layer" if has_formulas or (isinstance(data, dict) and "columns" in data) else "distill"
+    data = data if isinstance(data, dict) else {}
+    fields = {name for rule in rules if isinstance(rule, dict) for name in rule} if isinstance(rules, list) else set()
+    are_between_classes = data.get("multi_label") or "hard" in fields
+    return "logic_layer" if "columns" in data or ("formula" in fields and not are_between_classes) else "distill"
 
 
 AnyRuleCheck = Annotated[

@@ -13,6 +13,7 @@ from lnt import limits
 from lnt.spec.base import ClassName, ColumnName, Formula, Name, Request
 
 DEFAULT_CONFIDENCE = 0.9
+BETWEEN_CLASSES = "a formula between classes, which needs an experiment of the kind 'distill' with data.multi_label"
 MISPLACED_FORMULA = (
     "a formula goes in an experiment whose kind is 'logic_layer', 'feature_selection' or 'solver_layer', or relates "
     "classes where data.multi_label is true; name that kind, or here, give 'when' and 'then'"
@@ -28,6 +29,13 @@ class NamedRule(Request):
     name: Name | None = Field(None, description="Defaults to its position, as in `rule_3`, or the next free one.")
     description: str | None = Field(None, max_length=10_000)
     weight: float = Field(1.0, ge=0, le=1_000)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_hard_only_between_classes(cls, given: Any) -> Any:
+        if isinstance(given, dict) and "hard" in given and "hard" not in cls.model_fields:
+            raise ValueError(f"'hard' is for {BETWEEN_CLASSES}; leave it out, or in a logic layer, set rho to 'hard'")
+        return given
 
 
 R = TypeVar("R", bound=NamedRule)
