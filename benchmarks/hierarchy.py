@@ -47,3 +47,9 @@ def class_rules(hard: bool) -> list[dict]:
     formulas += [f"count({', '.join(kinds)}) <= 1" for kinds in TOPICS.values()]
     formulas.append(f"1 <= count({', '.join(TOPICS)}) <= 2")
     return [{"formula": formula, "hard": hard} for formula in formulas]
+
+
+def is_valid(labels: list[str]) -> bool:
+    """Whether the labels obey `class_rules`, checked without lnt."""
+    one_kind_each = all(len({*kinds} & {*labels}) == (topic in labels) for topic, kinds in TOPICS.items())
+    return one_kind_each and len({*TOPICS} & {*labels}) in (1, 2)

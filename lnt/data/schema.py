@@ -183,7 +183,7 @@ def resolve_schema(data: Data, profiles: Mapping[str, Profile], rules: Sequence[
             label=data.label,
             classes=classes,
             types={name: data.types.get(name, c.type) for name, c in columns.items() if name not in labels},
-            features=_features(data, by_role["dataset"], warnings),
+            features=_features(data, by_role["dataset"], classes, warnings),
             profiles=by_role,
             declared=frozenset(data.types),
             class_prior=class_shares(data, classes),
@@ -312,7 +312,7 @@ def _check_time(data: TableData, schema: Schema) -> None:
             raise InputError(f"column {data.time!r} has fewer than two values, so no row is later than another")
 
 
-def _features(data: TableData, training: Profile, warnings: list[str]) -> list[str]:
+def _features(data: TableData, training: Profile, classes: Classes, warnings: list[str]) -> list[str]:
     features, left_out = [], []
     leaks, labels = training.leaks(*data.label_sources), _label_columns(data, training)
     for name in dict.fromkeys(data.features or training.columns):
@@ -323,6 +323,8 @@ def _features(data: TableData, training: Profile, warnings: list[str]) -> list[s
             warnings.append(f"Column {name!r} is empty in the training table and is not a feature.")
         elif not is_asked_for and training.columns[name].identifier and data.types.get(name) != "text":
             left_out.append(f"Column {name!r} looks like an identifier")
+        elif not is_asked_for and data.multi_label and name in classes and training.columns[name].distinct <= 2:
+            left_out.append(f"Column {name!r} has the name of a class and two values, so it seems to be a label")
         elif not is_asked_for and leak and leak.certain:
             left_out.append(f"Column {name!r} {leak.how}, so it seems to give the label away")
         else:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from lnt.rules.columns.firings import Floats
 
-_SURE_OF_HARM = 0.85
+SURE_OF_HARM = 0.85
 """A stricter level misses many rules that are wrong on every one of five to ten labeled rows."""
 _FEWEST_EXPECTED_ROWS = 5
 _MOST_OVERSAMPLED = 20
@@ -77,7 +77,7 @@ class Lifts:
 
     def worse_than_chance(self) -> NDArray[np.bool_]:
         """Which rules have a lift under 1, by a one-sided test."""
-        most = self._lift(1.0, _least_ratio(self.others, self.named, _SURE_OF_HARM), self.base.share)
+        most = self._lift(1.0, _least_ratio(self.others, self.named, SURE_OF_HARM), self.base.share)
         return self._is_known & (most < 1 - 1e-9)
 
     @property

@@ -8,7 +8,7 @@ import scipy  # Submodules then load on first use, and scipy.sparse.csgraph is s
 from numpy.typing import NDArray
 
 from lnt.evaluation.intervals import share_interval
-from lnt.evaluation.lift import Lifts, Rate, true_shares
+from lnt.evaluation.lift import SURE_OF_HARM, Lifts, Rate, true_shares
 from lnt.rules.class_rules import ClassFormula
 from lnt.rules.columns.firings import Firings, Floats
 from lnt.spec.metrics import Flag, RuleFigures
@@ -91,8 +91,7 @@ def rule_table(
 def _formula_figures(name: str, formula: ClassFormula, label_sets: NDArray[np.bool_], counts: Floats) -> RuleFigures:
     """A rule between classes covers every row. `counts` has the labeled rows of each set.
 
-    It is unreliable if the labels break it, where it is hard. A soft one must be broken more often than it would be if
-    the classes were independent.
+    Its base rate is how often it would hold if the classes were independent.
     """
     right, support = counts[formula.holds(label_sets.T.astype(np.int64))].sum(), counts.sum()
     figures = RuleFigures(name=name, hard=formula.hard, coverage=1, **rule_accuracy(right, support))
@@ -101,8 +100,8 @@ def _formula_figures(name: str, formula: ClassFormula, label_sets: NDArray[np.bo
     shares = (counts @ label_sets / support)[:, None]
     independent = np.random.default_rng(0).random((len(shares), _INDEPENDENT_ROWS)) < shares
     figures.base_rate = float(formula.holds(independent.astype(np.int64)).mean())
-    is_unreliable = right < support if formula.hard else (figures.accuracy_high or 0) < figures.base_rate
-    figures.flags = ["unreliable"] * bool(is_unreliable)
+    if right < support and scipy.special.betainc(right + 0.5, support - right + 0.5, figures.base_rate) > SURE_OF_HARM:
+        figures.flags = ["unreliable"]
     return figures
 
 

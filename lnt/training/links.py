@@ -15,14 +15,6 @@ def logit_gradient(log_probs: Tensor, targets: Tensor) -> Tensor:
 class Softmax:
     """For one label a row."""
 
-    def scores(self, logits: Tensor) -> Tensor:
-        """A logit for each outcome."""
-        return logits
-
-    def grouped(self, values: Tensor) -> Tensor:
-        """A view whose second axis runs over the outcomes of one group."""
-        return values
-
     def log_probs(self, logits: Tensor) -> Tensor:
         return logits.log_softmax(1)
 
@@ -31,19 +23,14 @@ class Softmax:
 
 
 class Sigmoids(Softmax):
-    """For several labels a row. Each class is a softmax over its logit and 0."""
-
-    def scores(self, logits: Tensor) -> Tensor:
-        return torch.cat([torch.zeros_like(logits), logits], dim=1)
-
-    def grouped(self, values: Tensor) -> Tensor:
-        return values.unflatten(1, (2, -1))
+    """For several labels a row. Each class is a softmax over 0 and its logit."""
 
     def log_probs(self, logits: Tensor) -> Tensor:
-        return self.grouped(self.scores(logits)).log_softmax(1).flatten(1, 2)
+        return torch.nn.functional.logsigmoid(torch.cat([-logits, logits], dim=1))
 
     def gradient(self, log_probs: Tensor, targets: Tensor) -> Tensor:
-        return logit_gradient(self.grouped(log_probs), self.grouped(targets))[:, 1].contiguous()
+        pairs = (values.unflatten(1, (2, -1)) for values in (log_probs, targets))
+        return logit_gradient(*pairs)[:, 1].contiguous()
 
 
 SOFTMAX = Softmax()

@@ -1,6 +1,6 @@
 """The parts of a result that are specific to distillation: rule statistics, notable rows and decision boundaries."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from statistics import fmean
 from typing import Any
 
@@ -40,7 +40,18 @@ def details(
     if "sensitivity" in spec.diagnostics:
         fields["sensitivity"] = sensitivity(rules, vary, metric)
     plots = PlotData(plane=_plane(encoded, spec, first, table))
-    return Details(fields, [*rules.warnings, *first.warnings], plots, _class_shares(encoded.data, first))
+    warnings = [*rules.warnings, *first.warnings, *_broken_hard_rules(rules)]
+    return Details(fields, warnings, plots, _class_shares(encoded.data, first))
+
+
+def _broken_hard_rules(rules: AppliedRules) -> Iterator[str]:
+    labels = rules.data.answers(rules.data.first_split.known)
+    for rule in rules.firings.rules:
+        if rule.formula and rule.formula.hard and rule.weight and (broken := np.sum(~rule.formula.holds(labels))):
+            yield (
+                f"{broken:,} of {labels.shape[1]:,} labeled rows break the hard rule {rule.name!r}, and the model can "
+                "never give such labels. Correct them, or make the rule soft."
+            )
 
 
 def _class_shares(data: ExperimentData, first: DistilledFit) -> list[float] | None:

@@ -115,9 +115,9 @@ def test_where_predictions_are_too_weak_to_settle_the_shares_the_result_asks_for
 
 def test_offsets_give_the_wanted_shares():
     logits, shares = np.random.default_rng(0).normal(0, 2, (500, 3)), np.array([0.05, 0.25, 0.7])
-    assert softmax(logits + offsets_for(shares, logits, LabelSpace(3).log_softmax), axis=1).mean(
-        axis=0
-    ) == pytest.approx(shares, rel=0.02)
+    assert softmax(logits + offsets_for(LabelSpace(3), shares, logits), axis=1).mean(axis=0) == pytest.approx(
+        shares, rel=0.02
+    )
 
 
 def test_calibration_recovers_a_known_distortion_and_folds_into_the_last_layer():

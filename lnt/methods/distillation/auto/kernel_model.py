@@ -20,24 +20,14 @@ from lnt.methods.distillation.auto.inputs import Inputs, Training
 from lnt.methods.distillation.auto.kernels import Dense
 from lnt.rules.columns.firings import Floats
 
-_LEAST_WEIGHT = 0.2
+LEAST_WEIGHT = 0.2
 """A claim with less than this share of its stated weight is silenced."""
-
-
-@dataclass(frozen=True)
-class Priors:
-    means: Floats
-    deviations: Floats
-    """Both are those of the claims' mean weight, the rule scores' weight and the name scores' weight."""
-    claim_deviation: float
-    bias: float = 0.0
-    kernel_scale: float = 1.0
-
-
-_ONE_LABEL = Priors(np.array([1.5, 0.7, 0.6]), np.array([1.2, 0.4, 0.5]), claim_deviation=1.0)
-_SEVERAL_LABELS = Priors(np.array([3.0, 0.7, 0.6]), np.array([1.5, 0.4, 0.5]), claim_deviation=1.5, bias=-3.0)
-"""Most classes do not apply to a row, and no class loses where another gains, so a vote must do more."""
-_BIAS_DEVIATION = 2.0
+_USUAL_WEIGHT = 1.5
+"""The prior mean of a claim's weight."""
+_PRIOR_MEANS = np.array([_USUAL_WEIGHT, 0.7, 0.6])
+_PRIOR_DEVIATIONS = np.array([1.2, 0.4, 0.5])
+"""Those of the claims' mean weight, the rule scores' weight and the name scores' weight."""
+_CLAIM_DEVIATION, _BIAS_DEVIATION = 1.0, 2.0
 _SOUND = 0.8
 """The prior probability that a claim is sound."""
 _SOUND_LIFTS, _WRONG_LIFTS = (0.7, 1.5, 3.0), (0.0, -1.5)
@@ -55,7 +45,6 @@ class Design:
     """The terms of the logits for some rows."""
 
     space: LabelSpace
-    priors: Priors
     features: Dense
     """The kernel features, and a constant for the bias."""
     votes: Dense
@@ -67,11 +56,11 @@ class Design:
 
     @classmethod
     def of(cls, inputs: Inputs, claims: Claims, parts: Sequence[str], scale: float) -> "Design":
-        totals, priors = np.maximum(inputs.votes @ claims.favoured, 1e-6), _priors(claims.space)
+        totals = np.maximum(inputs.votes @ claims.favoured, 1e-6)
         bias = np.full((len(totals), 1), _BIAS_DEVIATION, np.float32)
-        features = np.hstack([bias, *(priors.kernel_scale * scale * inputs.kernels[part] for part in parts)])
+        features = np.hstack([bias, *(scale * inputs.kernels[part] for part in parts)])
         scores = np.stack([inputs.rule_scores, inputs.name_scores * ("text" in parts)], axis=2)
-        return cls(claims.space, priors, features, inputs.votes, claims.favoured, np.log1p(totals) / totals, scores)
+        return cls(claims.space, features, inputs.votes, claims.favoured, np.log1p(totals) / totals, scores)
 
     def trusting(self, trust: Dense) -> "Design":
         return replace(self, votes=self.votes * trust)
@@ -84,29 +73,26 @@ class Design:
     def log_probs(self, parameters: Floats) -> Dense:
         shared, claims, kernel = self.split(parameters.astype(np.float32))
         voted = self.damping * (self.votes @ (_positive(claims)[:, None] * self.favoured))
-        voted[:, -self.space.classes :] += (
-            self.scores @ _positive(shared[1:]) + self.features @ kernel + self.priors.bias
-        )
+        voted[:, -self.space.classes :] += self.scores @ _positive(shared[1:]) + self.features @ kernel
         return self.space.log_softmax(voted)
 
     def fit(self, one_hot: Dense) -> Floats:
         """The parameters with the highest posterior density. With no labels they are the prior means."""
-        means, deviations, spread = self.priors.means, self.priors.deviations, self.priors.claim_deviation
         free = self.features.shape[1] * self.space.classes
-        start = np.concatenate([means, np.full(len(self.favoured), means[0]), np.zeros(free)])
+        start = np.concatenate([_PRIOR_MEANS, np.full(len(self.favoured), _USUAL_WEIGHT), np.zeros(free)])
 
         def loss(parameters: Floats) -> tuple[float, Floats]:
             shared, claims, kernel = self.split(parameters)
             log_probs = self.log_probs(parameters)
             errors = np.exp(log_probs) - one_hot
             by_class = errors[:, -self.space.classes :]
-            shared_z, claim_z = (shared - means) / deviations, (claims - shared[0]) / spread
+            shared_z, claim_z = (shared - _PRIOR_MEANS) / _PRIOR_DEVIATIONS, (claims - shared[0]) / _CLAIM_DEVIATION
             penalty = (shared_z @ shared_z + claim_z @ claim_z + np.vdot(kernel, kernel)) / 2
             by_score = by_class.ravel() @ self.scores.reshape(-1, 2) * expit(_SOFTPLUS * shared[1:])
             by_claim = (self.votes.T @ (errors * self.damping) * self.favoured).sum(axis=1) * expit(_SOFTPLUS * claims)
             gradient = [
-                np.append(-claim_z.sum() / spread, by_score) + shared_z / deviations,
-                by_claim + claim_z / spread,
+                np.append(-claim_z.sum() / _CLAIM_DEVIATION, by_score) + shared_z / _PRIOR_DEVIATIONS,
+                by_claim + claim_z / _CLAIM_DEVIATION,
                 (self.features.T @ by_class + kernel).ravel(),
             ]
             return penalty - np.vdot(log_probs, one_hot), np.concatenate(gradient)
@@ -126,12 +112,12 @@ class KernelModel:
             for (rows, labels), trust in zip(training, self._trust, strict=True)
         ]
         weights = _positive(np.array(self._parameters)[:, 3 : 3 + len(claims)])
-        self.claim_weights = weights * self._trust / _priors(claims.space).means[0]
+        self.claim_weights = weights * self._trust / _USUAL_WEIGHT
         """Shape (folds, claims), where 1 is what the user stated."""
 
     def is_used(self, weights: Floats | None = None) -> NDArray[np.bool_]:
         """Which claims are not silenced, at these weights or else at those of each fold."""
-        return (self.claim_weights if weights is None else weights) * self._claims.kept_shares > _LEAST_WEIGHT
+        return (self.claim_weights if weights is None else weights) * self._claims.kept_shares > LEAST_WEIGHT
 
     def probabilities(self, inputs: Inputs) -> Dense:
         """Shape (folds, rows, outcomes)."""
@@ -140,10 +126,6 @@ class KernelModel:
             zip(self._trust, self._parameters, strict=True),
         )
         return np.exp([design.trusting(trust).log_probs(parameters) for trust, parameters in folds])
-
-
-def _priors(space: LabelSpace) -> Priors:
-    return _SEVERAL_LABELS if space.multi_label else _ONE_LABEL
 
 
 def _trust(votes: Dense, claims: Claims, labels: Dense) -> Dense:

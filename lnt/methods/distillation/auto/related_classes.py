@@ -9,9 +9,10 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy.special import logit
+from scipy.special import logit, softmax
 
 from lnt.data.label_space import LabelSpace
+from lnt.methods.distillation.auto.kernel_model import LEAST_WEIGHT
 from lnt.methods.distillation.auto.kernels import Dense
 from lnt.rules.class_rules import ClassFormula, counting_plan
 from lnt.rules.columns.firings import BoundRule
@@ -20,8 +21,8 @@ from lnt.spec.rules import DEFAULT_CONFIDENCE
 
 _USUAL_STRENGTH = float(logit(DEFAULT_CONFIDENCE))
 """The log-odds against breaking a soft rule of weight 1, before any label is seen."""
-_PRIOR_VIOLATIONS = 3.0
-"""That belief is worth as much as labels in which the teacher expects this many violations."""
+_FACTORS, _PRIOR = np.array([-0.5, 0, 0.5, 1, 2]), np.array([0.1, 0.1, 0.2, 0.35, 0.25])
+"""The multiples of that strength which a rule may truly have, and how likely each is. The first two are wrong rules."""
 _DRAWS = 20
 _ENTRIES_AT_ONCE = 2_000_000
 
@@ -36,7 +37,7 @@ class RelatedClasses:
         applies = np.repeat(np.exp(held_out[:, -space.classes :].T), _DRAWS, axis=1)
         drawn = (np.random.default_rng(0).random(applies.shape) < applies).astype(np.int64)
         self.weights = {
-            index: rules[index].weight if formula.hard else _learned_weight(formula, rules[index].weight, drawn, labels)
+            index: rules[index].weight * (1 if formula.hard else _trust(formula, drawn, labels))
             for index, formula in used.items()
         }
         """By the position of each rule between classes, on the scale of its `weight`."""
@@ -57,8 +58,13 @@ class RelatedClasses:
         return np.log(marginals + 1e-7)
 
 
-def _learned_weight(formula: ClassFormula, stated: float, drawn: NDArray[np.int64], labels: NDArray[np.int64]) -> float:
-    """From how many times less often the labels break the formula than sets that are drawn from the teacher do."""
+def _trust(formula: ClassFormula, drawn: NDArray[np.int64], labels: NDArray[np.int64]) -> float:
+    """The factor on a soft rule's weight, from how often the labels break it. With no labels it is 1.
+
+    Sets that are `drawn` from the teacher show how often that would happen without the rule.
+    """
     expected, found = np.sum(~formula.holds(drawn)) / _DRAWS, np.sum(~formula.holds(labels))
-    prior = _PRIOR_VIOLATIONS * np.exp(-min(_USUAL_STRENGTH * stated, 30))
-    return max(float(np.log((expected + _PRIOR_VIOLATIONS) / (found + prior))) / _USUAL_STRENGTH, 0.0)
+    log_ratios = -_USUAL_STRENGTH * _FACTORS
+    posterior = softmax(np.log(_PRIOR) + found * log_ratios - expected * np.exp(log_ratios))
+    trust = float(posterior @ _FACTORS.clip(min=0) / (_PRIOR @ _FACTORS.clip(min=0)))
+    return trust if trust > LEAST_WEIGHT else 0.0

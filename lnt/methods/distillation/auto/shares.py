@@ -4,14 +4,13 @@ The mean prediction on the unlabeled rows is the mean prediction on each class, 
 for the shares needs no assumption about how the labels were picked, but it is noisy where predictions are weak.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import erfcx, expit, log_softmax, logit, softmax
 
+from lnt.data.label_space import LabelSpace
 from lnt.data.schema import Schema
 from lnt.methods.distillation.auto.kernels import Dense
 from lnt.rules.columns.firings import Floats
@@ -187,13 +186,11 @@ def _mean_above_zero(mean: Floats, deviation: Floats) -> Floats:
     return np.maximum(mean + deviation * np.sqrt(2 / np.pi) / erfcx(-mean / deviation / np.sqrt(2)), 1e-4)
 
 
-def offsets_for(
-    shares: Floats, log_probs: Dense, normalise: Callable[[NDArray[Any]], Dense], steps: int = 50
-) -> Floats:
+def offsets_for(space: LabelSpace, shares: Floats, log_probs: Dense) -> Floats:
     """What to add to each outcome's logit so that the mean probability over these rows equals its share."""
     offsets = np.zeros(len(shares))
-    for _ in range(steps):
-        step = np.log(shares / np.exp(normalise(log_probs + offsets)).mean(axis=0).clip(1e-12))
+    for _ in range(50):
+        step = np.log(shares / np.exp(space.log_softmax(log_probs + offsets)).mean(axis=0).clip(1e-12))
         offsets += step
         if np.abs(step).max() < 0.01:
             break

@@ -60,7 +60,8 @@ class Student:
             "learning_rate": float(f"{rate:.2g}"),
             "max_distill_weight": round(_TEACHER_AS_LABELS / (_TEACHER_AS_LABELS + labels), 2),
             "dropout": _TEXT_DROPOUT if has_text else _TABLE_DROPOUT * (features.featurizer.width >= _NARROW),
-            "self_training": has_text,
+            # Self-training gains from classes that compete for a row.
+            "self_training": has_text and not split.space.multi_label,
             "steps_per_epoch": auto_steps(labels, settings["batch_size_labeled"]),
         }
         return cls(features, defaults | settings)
@@ -107,7 +108,7 @@ class StudentTrainer:
         )
         self._label_weights = teacher.label_weights[:, None]
         self._log_shares = self._tensor(np.log(teacher.shares))[:, None]
-        self._shift = self._tensor(np.zeros((self.stack.arms, split.space.size, 1)))
+        self._shift = self._tensor(np.zeros((self.stack.arms, classes, 1)))
         # A rare class gets more weight so that it is not neglected, and calibration later undoes the bias.
         self._balance = 1.0 if student.settings["self_training"] else (-_BALANCE * self._log_shares).exp()
 
@@ -164,12 +165,12 @@ class StudentTrainer:
 
         A running shift keeps the classes at the teacher's shares, since the commonest would otherwise take over.
         """
-        student = self._link.scores(self.stack.forward(whole_rows)[-1])
-        soft = self._link.grouped(student + _TEACHER_POWER * taught + self._shift).softmax(dim=1)
-        gap = (self._log_shares - soft.mean(dim=-1, keepdim=True).log().view_as(self._shift)).clamp_(-1, 1)
+        student = self.stack.forward(whole_rows)[-1]
+        soft = (student + _TEACHER_POWER * taught + self._shift).softmax(dim=1)
+        gap = (self._log_shares - soft.mean(dim=2, keepdim=True).log()).clamp_(-1, 1)
         self._shift.mul_(0.9).add_(gap, alpha=0.5)
         confidence = soft.amax(dim=1, keepdim=True).square_()
-        return soft.mul_(confidence / confidence.mean(dim=-1, keepdim=True)).view_as(student)
+        return soft.mul_(confidence / confidence.mean(dim=2, keepdim=True))
 
     def _in_training(self, rows: Rows) -> NDArray[np.bool_]:
         """Shape (steps, arms, 1, rows)."""

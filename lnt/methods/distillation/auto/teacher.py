@@ -14,8 +14,7 @@ _RULES_PRIOR = 3.0
 """The prior log-odds that the rules help."""
 _LEAST_STRENGTH = 0.2
 """If the rules are less likely than this to help, they are not used."""
-_ROWS_AT_ONCE, _ROWS_TO_SHIFT = 5_000, 2_000
-_SHARES_KEPT, _SHIFT_STEPS = 0.5, 3
+_ROWS_AT_ONCE = 5_000
 
 
 def choose_strength(guided: Ensemble, baseline: Ensemble) -> float:
@@ -25,7 +24,10 @@ def choose_strength(guided: Ensemble, baseline: Ensemble) -> float:
 
 
 class Teacher:
-    """t is proportional to baseline * (guided / baseline) ** strength."""
+    """t is proportional to baseline * (guided / baseline) ** strength.
+
+    With `related`, it is also conditioned on the rules between classes.
+    """
 
     def __init__(
         self, split: Folds, guided: Ensemble, baseline: Ensemble, strength: float, related: bool = False
@@ -44,7 +46,7 @@ class Teacher:
         )
         shares, self.warnings = outcome_shares(data.schema, evidence)
         self.shares = np.exp(evidence.population).mean(axis=0) if shares is None else shares
-        self._offsets = offsets_for(self.shares, evidence.population, self._space.log_softmax).astype(np.float32)
+        self._offsets = offsets_for(self._space, self.shares, evidence.population).astype(np.float32)
         weights = np.exp(self._offsets)
         of_labels = self._space.group_sums(split.sample_targets * weights)
         self.label_weights = weights / (of_labels.mean(axis=0) if len(of_labels) else 1)
@@ -52,9 +54,7 @@ class Teacher:
         self.related: RelatedClasses | None = None
         if related and (rules := guided.rules.claims.between_classes):
             self.related = RelatedClasses(rules, self._space, evidence.held_out, evidence.all_labels)
-            some = evidence.population[:_ROWS_TO_SHIFT] + self._offsets
-            self._offsets += _SHARES_KEPT * offsets_for(self.shares, some, self.related.conditioned, _SHIFT_STEPS)
-            self.shares = np.exp(self._shifted(evidence.population[:_ROWS_TO_SHIFT])).mean(axis=0)
+            self.shares = np.exp(self._shifted(evidence.population)).mean(axis=0)
         self.on_sample = self._shifted(log_probs)
         """Log-probabilities of shape (folds, sample rows, outcomes)."""
 
