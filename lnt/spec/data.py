@@ -190,7 +190,7 @@ class TableData(Datasets):
     encoder: Name | None = Field(
         "auto",
         description="A pretrained sentence encoder for the text columns, or null or 'none' for no encoder. "
-        "With 'auto', the automatic teacher chooses one by the language of the texts, and other methods use none.",
+        "With 'auto', the automatic teacher and a tagger choose one by the language, and other methods use none.",
     )
 
     @field_validator("encoder")
