@@ -19,7 +19,7 @@ from lnt.spec.rules import Rule, with_defaults
 _SHOWN, _MOST_COLUMNS = 5, 8
 _RULE: TypeAdapter[Rule] = TypeAdapter(Rule)
 _POSITION = re.compile(r"(?:syntax error|the number) at position (\d+)")
-_UNKNOWN = re.compile(r"no (?:column|function) '([^']+)'")
+_UNKNOWN = re.compile(r"no (?:column|class|function) '([^']+)'")
 _WORD = re.compile(r"[\w.]+|.?", re.DOTALL)
 
 

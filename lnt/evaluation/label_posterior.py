@@ -8,6 +8,9 @@ unlabeled rows are known, and only how they relate to the truth is not. That rel
 Each model has its own a and b, and each class its own c and d. The fit reproduces how many labels each class has and
 how many each model gets right. So with many labels the drawn scores agree with the counted ones, however poorly the
 models are calibrated.
+
+With several labels a row, each pair of a row and a class counts as a row with two outcomes. So the classes share all
+those parameters, which few labels can then settle, and each class has a c and a d of its own on top of them.
 """
 
 from collections.abc import Sequence
@@ -25,23 +28,14 @@ _DEVIATION, _EARLIER_DEVIATION = 0.5, 0.25
 _LEAST_LOG_PROB = -7.0
 
 
-def draw_labels(
-    unlabeled: Sequence[Output], held_out: Sequence[Output], labels: Codes, draws: int, seed: int = 0
-) -> Codes:
-    """Shape (draws, unlabeled rows). Both sequences have an output for each model, and `labels` are of `held_out`.
+def draw_labels(unlabeled: Sequence[Output], held_out: Sequence[Output], labels: Codes, draws: int) -> Codes:
+    """Shape (draws, ..., unlabeled rows). Both sequences have an output for each model, and `labels` are of `held_out`.
 
     The last model must have seen all that the others saw. So the prior is that they add little to it. A prior that
     trusted all alike would take them for equally good until many labels said otherwise.
-
-    With several labels a row the shape is (draws, classes, unlabeled rows), and each class is drawn on its own.
     """
-    if labels.ndim == 2:
-        by_class = (
-            draw_labels(*([one.of_class(code) for one in part] for part in (unlabeled, held_out)), given, draws, code)
-            for code, given in enumerate(labels)
-        )
-        return np.stack([drawn.astype(np.int8) for drawn in by_class], axis=1)
-    design, earlier, random = _design(held_out), 2 * (len(held_out) - 1), np.random.default_rng(seed)
+    design, earlier, random = _design(held_out), 2 * (len(held_out) - 1), np.random.default_rng(0)
+    labels, shape = labels.ravel(), unlabeled[-1].predicted.shape
     classes, columns = design.shape[0] // len(labels), np.arange(design.shape[1])
     deviations = np.where(columns < earlier, _EARLIER_DEVIATION, _DEVIATION)
     best = most_probable(design, labels, np.where(columns == earlier, _USUAL_SLOPE, 0.0), deviations)
@@ -53,7 +47,7 @@ def draw_labels(
     population, found = _design(unlabeled), []
     for parameters in random.multivariate_normal(best, covariance, draws, method="cholesky"):
         cumulative = scipy.special.softmax((population @ parameters).reshape(-1, classes), axis=1).cumsum(axis=1)
-        found.append((cumulative[:, :-1] < random.random((len(cumulative), 1))).sum(axis=1))
+        found.append((cumulative[:, :-1] < random.random((len(cumulative), 1))).sum(axis=1).reshape(shape))
     return np.array(found)
 
 
@@ -62,6 +56,12 @@ def _design(outputs: Sequence[Output]) -> "scipy.sparse.csr_array":
     features = []
     for output in outputs:
         assert output.log_probs is not None
-        features += [output.log_probs.clip(_LEAST_LOG_PROB), np.eye(len(output.log_probs))[:, output.predicted]]
+        log_probs = output.log_probs.reshape(len(output.log_probs), -1)
+        features += [log_probs.clip(_LEAST_LOG_PROB), np.eye(len(log_probs))[:, output.predicted.ravel()]]
     design = design_of(features)
+    if (predicted := outputs[-1].predicted).ndim == 2:
+        applies = np.tile([[0], [1]], (predicted.shape[1], 1))
+        design = scipy.sparse.hstack(
+            [design, scipy.sparse.kron(scipy.sparse.eye_array(len(predicted)), applies)], "csr"
+        )
     return scipy.sparse.hstack([design, design[:, len(features) :].multiply(features[-1].T.reshape(-1, 1))], "csr")

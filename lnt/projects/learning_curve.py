@@ -8,7 +8,7 @@ from lnt.data.splits import Rows
 from lnt.evaluation.decisions import DecisionRule, rule_for_metric
 from lnt.evaluation.label_posterior import draw_labels
 from lnt.evaluation.metrics import stack_scores
-from lnt.evaluation.predictions import Codes, LogProbs, Output
+from lnt.evaluation.predictions import Codes, LogProbs, Output, compared
 from lnt.evaluation.thresholds import ThresholdRule, thresholds_for_metric
 from lnt.projects.quick_model import MOST_LABELS, QuickModel
 from lnt.projects.state import State
@@ -88,11 +88,21 @@ def _decision_rule(definition: Definition, log_probs: LogProbs) -> DecisionRule 
 def drawn_scores(metric: Metric, fits: Sequence[tuple[Output, Output]], labels: Codes) -> list[Floats]:
     """For each fit, its score on the table under many plausible sets of labels, which are the same for all."""
     unlabeled, held_out = zip(*fits, strict=True)
+    if metric == "accuracy" and labels.ndim == 2:
+        return _drawn_exact_matches(held_out, labels)
     drawn = draw_labels(unlabeled, held_out, labels, _DRAWS)
     return [
         stack_scores(metric, drawn, *(np.broadcast_to(a, (_DRAWS, *a.shape)) for a in (one.predicted, one.log_probs)))
         for one in unlabeled
     ]
+
+
+def _drawn_exact_matches(held_out: Sequence[Output], labels: Codes) -> list[Floats]:
+    """The Bayesian bootstrap. Labels that are drawn class by class would miss that a row's errors come together."""
+    is_right = np.array([compared(output.predicted, labels)[1] for output in held_out])
+    # Two made-up rows, on which neighbouring fits differ, keep every interval from having no width.
+    is_right = np.hstack([is_right, np.arange(len(held_out))[:, None] % 2 == [0, 1]])
+    return list(is_right @ np.random.default_rng(0).dirichlet(np.ones(is_right.shape[1]), _DRAWS).T)
 
 
 def _point(metric: Metric, size: int, draws: Floats) -> CurvePoint:

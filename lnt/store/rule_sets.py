@@ -5,7 +5,7 @@ from sqlalchemy import Connection, delete, func, insert, select
 from lnt.errors import ConflictError, NotFoundError, unknown
 from lnt.spec.comparison import rule_changes
 from lnt.spec.rule_sets import RuleSetDiff, RuleSetDraft, RuleSetRecord, RuleSetSummary
-from lnt.spec.rules import Rule, builtin_rule_sets
+from lnt.spec.rules import RULES, Rule, builtin_rule_sets
 from lnt.spec.saved_rules import SAVED_RULES
 from lnt.store import Store
 from lnt.store.database import Now, advisory_lock
@@ -49,9 +49,7 @@ def of_project(id: str) -> str:
 
 def add_to_project(connection: Connection, id: str, version: int, rules: list[Rule], created_by: str | None) -> None:
     row = {"name": of_project(id), "version": version, "rule_count": len(rules), "created_by": created_by}
-    connection.execute(
-        insert(rule_sets).values(**row, rules=SAVED_RULES.dump_json(list(rules)).decode(), created_at=Now())
-    )
+    connection.execute(insert(rule_sets).values(**row, rules=RULES.dump_json(rules).decode(), created_at=Now()))
 
 
 def remove_of_project(connection: Connection, id: str) -> None:

@@ -8,11 +8,12 @@ from typing import Any, Literal
 import polars as pl
 
 from lnt import limits
+from lnt.data.label_sets import ask_about_several_labels
 from lnt.data.labels import doubtful_labels
 from lnt.data.schema import Schema, resolve_schema
 from lnt.projects.operations import Operations
 from lnt.projects.tables import load_table
-from lnt.spec.data import ColumnProfile, Data
+from lnt.spec.data import ColumnProfile, Data, TableData
 from lnt.spec.projects import ProjectRecord
 from lnt.spec.records import DatasetSummary
 from lnt.store import Store, datasets, projects
@@ -50,6 +51,7 @@ class Outline:
 
     label: str
     classes: list[str]
+    multi_label: bool
     features: list[str]
     columns: list[dict[str, Any]]
     """The first columns of the table, each with its name, type and values."""
@@ -76,15 +78,22 @@ def preview(store: Store, id: str, chosen: Collection[str] = ()) -> Preview:
         options=profile.options.as_text() if profile.upload_is_kept else None,
         used=profile.used.as_text(),
         labels={
-            name: (table.rows - column.missing, ", ".join(column.values or ())[:_MAX_HINT_LENGTH])
+            name: (table.rows - column.missing, ", ".join(_label_names(column))[:_MAX_HINT_LENGTH])
             for name, column in profile.columns.items()
-            if 1 <= column.distinct <= limits.CLASSES
+            if 1 <= column.distinct <= limits.CLASSES or column.parts
         },
     )
 
 
+def _label_names(column: ColumnProfile) -> Collection[str]:
+    return column.values or min(column.parts.values(), key=len, default={})
+
+
 def outline(store: Store, data: Data) -> Outline:
-    return _outline(resolve_schema(data, datasets.profiles(store, data.references), rules=()))
+    profiles = datasets.profiles(store, data.references)
+    if isinstance(data, TableData):
+        ask_about_several_labels(data, profiles[data.dataset])
+    return _outline(resolve_schema(data, profiles, rules=()))
 
 
 def project_outline(project: Operations) -> tuple[ProjectRecord, Outline]:
@@ -97,7 +106,8 @@ def _outline(schema: Schema) -> Outline:
         {"name": name, "type": type, "values": list(schema.categories(name) or ())}
         for name, type in list(schema.types.items())[:_MAX_COLUMNS]
     ]
-    return Outline(schema.label, list(schema.classes.names), schema.features, columns, schema.warnings)
+    classes, multi_label = list(schema.classes.names), schema.space.multi_label
+    return Outline(schema.label, classes, multi_label, schema.features, columns, schema.warnings)
 
 
 @lru_cache(maxsize=16)

@@ -11,7 +11,17 @@ import typer
 
 import lnt
 from lnt.errors import InputError
-from lnt_service.cli.options import LOCAL, AsJson, Changes, Label, TableFile, changes, make_folders, table_spec
+from lnt_service.cli.options import (
+    LOCAL,
+    AsJson,
+    Changes,
+    Label,
+    MultiLabel,
+    TableFile,
+    changes,
+    make_folders,
+    table_spec,
+)
 from lnt_service.cli.read_options import takes_read_options
 
 if TYPE_CHECKING:
@@ -53,6 +63,7 @@ def create(
     rules: Annotated[Path | None, typer.Option(help="A JSON or YAML file of rules.")] = None,
     classes: Annotated[str | None, typer.Option(help="Such as spam,ham. Labels and rules name classes too.")] = None,
     label: Label = "label",
+    multi_label: MultiLabel = None,
     metric: str = "macro_f1",
     settings: Changes = None,
     as_json: AsJson = False,
@@ -60,7 +71,7 @@ def create(
 ) -> None:
     """Start a project on a table, which needs no labels."""
     data = read_options | {"dataset": table, "label": label, "classes": classes.split(",") if classes else None}
-    spec = {"name": name, "metric": metric} | table_spec(rules, settings, **data)
+    spec = {"name": name, "metric": metric} | table_spec(rules, settings, multi_label=multi_label, **data)
     project = _client().create_project(spec) if _is_remote() else lnt.Project.create(spec)
     _show(project.read(), as_json)
 
@@ -104,7 +115,7 @@ def next_rows(name: Name, count: int = 20, as_json: AsJson = False) -> None:
 
 @projects.command("set")
 def set_labels(
-    name: Name, labels: Annotated[list[str], typer.Argument(help="Such as 17=spam. 17= clears one.")]
+    name: Name, labels: Annotated[list[str], typer.Argument(help="Such as 17=spam or '17=card|fraud'. 17= clears one.")]
 ) -> None:
     """Give rows their labels. Rows count from 0, as in `next` and `search`. The web page counts them from 1."""
     pairs = [assignment.partition("=") for assignment in labels]

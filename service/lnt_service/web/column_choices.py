@@ -17,6 +17,10 @@ class ColumnChoices(BaseModel):
     """The project whose columns are being changed."""
     dataset: Name | None = None
     label: FormColumn | None = None
+    multi_label: bool | None = None
+    label_separator: Name | None = None
+    no_class: Name | None = None
+    label_columns: list[FormColumn] = []
     validation: Name | None = None
     test: Name | None = None
     group: FormColumn | None = None
@@ -37,6 +41,8 @@ class ColumnChoices(BaseModel):
     def of(cls, data: TableData) -> Self:
         return cls(
             **data.model_dump(include={"dataset", "label", "validation", "test", "group", "ignore", "include"}),
+            multi_label=data.multi_label,
+            label_columns=data.label_columns or [],
             time=data.time or None,
             random_folds=data.time is False,
             encoder=None if data.encoder == "auto" else data.encoder or "none",
@@ -48,7 +54,7 @@ class ColumnChoices(BaseModel):
         return data.model_dump(mode="json", exclude={*ColumnChoices.model_fields, "types"}) | self.as_data()
 
     def named_columns(self) -> list[str]:
-        return [*self.ignore, *self.include, *(choice.partition(":")[2] for choice in self.type)]
+        return [*self.ignore, *self.include, *self.label_columns, *(choice.partition(":")[2] for choice in self.type)]
 
     def as_data(self) -> dict[str, Any]:
         """The `data` of an experiment. With no dataset, that is the toy task."""

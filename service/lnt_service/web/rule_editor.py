@@ -65,6 +65,7 @@ async def _editor(
             # The other data settings are left out, so the draft survives a change of column types or of the test table.
             "draft": f"{request.url.path} {dataset or ''} {outline.label}"[:256],
             "classes": outline.classes,
+            "multiLabel": outline.multi_label,
             "features": outline.features,
         },
     )

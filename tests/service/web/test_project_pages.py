@@ -3,6 +3,7 @@
 import csv
 import re
 
+import numpy as np
 import polars as pl
 from playwright.sync_api import expect
 
@@ -197,3 +198,49 @@ def test_two_people_label_different_rows_and_lose_nothing_to_a_restart(page, oth
     assert guarded.post(f"{project}/rules/feedback", json={"rules": []}, **viewer).is_success
     for tab in people.values():
         forgive(tab, "net::ERR_", "409")
+
+
+def test_several_labels_a_row_from_the_question_to_a_rule_between_classes(page, service):
+    labels = ["card|fraud", "card", "loan", "none", *[None] * 26]
+    page.goto("/")
+    page.get_by_label("Upload a table").set_input_files(
+        csv_file(pl.DataFrame({"x": np.arange(30) % 7, "label": labels}))
+    )
+    page.wait_for_url("**/ui/tables/*")
+    button(page, "Start a project").click()
+    expect(page.locator("#choices .problem")).to_contain_text("choose “Several” under “Labels a row”")
+    forgive(page, "422")
+    page.get_by_label("Labels a row").select_option("Several")
+    page.get_by_label("Word for no class").fill("none")
+    follow(page, button(page, "Start a project"))
+    project = page.url.partition("/ui")[2].partition("?")[0]
+
+    # In the grid, the first row loses a class, and the second gains one that is not confirmed.
+    expect(page.locator("#rows tbody tr").first.locator(".badge")).to_have_text(["card", "fraud"])
+    for key in ("1", "Enter", "3"):
+        page.keyboard.press(key)
+    expect(page.locator("#rows [aria-current] .labels > *")).to_have_text(["card", "loan", "not confirmed"])
+    page.keyboard.press("ArrowDown")
+    expected = {0: "fraud", 1: "card", 2: "loan", 3: "[]"}
+    assert {row: one["label"] for row, one in stored_labels(page, service, project).items()} == expected
+
+    follow(page, link(page, "Label"))
+    for keys, label in (("3212", "card|loan"), ("", "[]")):
+        expected[current_row(page)] = label
+        page.keyboard.type(keys)
+        page.keyboard.press("Enter")
+    assert {row: one["label"] for row, one in stored_labels(page, service, project).items()} == expected
+
+    follow(page, link(page, "Rules"))
+    button(page, "Add a rule between classes").click()
+    page.keyboard.type("fraud -> car")
+    expect(page.locator(".rule").last).to_contain_text("did you mean 'card'?")
+    page.keyboard.type("d")
+    page.get_by_label("Hard").check()
+    expect(page.locator(".rule").last).to_contain_text("hard, but labels break it")
+    expect(page.locator(".rule").last).to_contain_text("Broken by 1 labeled row")
+    button(page, "Save").click()
+    expect(page.locator("#version")).to_have_text("version 2")
+    assert [(rule["formula"], rule["hard"]) for rule in service.get(project).json()["rules"]] == [
+        ("fraud -> card", True)
+    ]

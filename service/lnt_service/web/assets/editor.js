@@ -24,11 +24,12 @@ export class Editor {
   #removed;
   #timer;
 
-  /** `task` has the `classes` and `features`, the `feedback` request's `address` and `body`, and `versionName(base)`. */
+  /** `task` has the `classes`, `multiLabel` and `features`, the `feedback` request's `address` and `body`, and `versionName(base)`. */
   constructor(task, base) {
     this.#task = task;
     this.#show({ rules: copy(base.rules), base, setAside: [] });
     $("#add").addEventListener("click", () => this.add());
+    $("#add-between")?.addEventListener("click", () => this.add({ name: undefined, formula: undefined, hard: false }));
     $("#errors").addEventListener("click", () => ($("[aria-invalid]") ?? $(".broken [name=when]")).focus());
     $("#undo").addEventListener("click", () => this.#undoRemoval());
     setUpPalette(() => this.#conditionToWriteIn());
@@ -74,8 +75,8 @@ export class Editor {
     this.changed(notice);
   }
 
-  add() {
-    const row = this.#newRow(this.#blankRule(), this.#rows);
+  add(rule = this.#blankRule()) {
+    const row = this.#newRow(rule, this.#rows);
     this.#rows.push(row);
     $("#rules").append(row.element);
     this.#sampled = null;
@@ -174,7 +175,7 @@ export class Editor {
 
   #conditionToWriteIn() {
     if (!this.#rows.includes(this.#lastEdited)) this.#lastEdited = this.#rows.find((row) => isBlank(row.rule));
-    if (!this.#lastEdited || this.#lastEdited.control("when").readOnly) this.add();
+    if (!this.#lastEdited || this.#lastEdited.isBetweenClasses || this.#lastEdited.control("when").readOnly) this.add();
     return this.#lastEdited.control("when");
   }
 
@@ -200,7 +201,7 @@ export class Editor {
     const answers = new Map(sent.map((row, index) => [row, answer.rules[index]]));
     for (const row of this.#rows) {
       // An unchanged rule is left alone, which keeps typing quick among hundreds.
-      const state = JSON.stringify([row.rule.when, answers.get(row)]);
+      const state = JSON.stringify([row.rule.when, row.rule.formula, answers.get(row)]);
       if (state !== row.shown) showFeedback(row, answers.get(row));
       row.shown = state;
       // A half-typed rule keeps showing its last sample rows, so that the page does not jump with every key.

@@ -8,17 +8,20 @@ const FLAGS = {
   duplicate: ["warn", "repeats another"],
   opposed: ["warn", "opposes another"],
 };
-const CONTROLS = { name: "name", when: "when", then: "then", then_not: "then", positive_class: "then" };
+const CONTROLS = { name: "name", when: "when", formula: "when", then: "then", then_not: "then", positive_class: "then" };
 
 /** `answer` is missing for a rule that has no condition yet. */
 export function showFeedback(row, answer) {
   const { figures, mistake, warnings = [] } = answer ?? {};
   for (const control of $$("[aria-invalid]", row.element)) control.ariaInvalid = null;
-  if (mistake?.field in CONTROLS) row.control(CONTROLS[mistake.field]).ariaInvalid = "true";
+  if (mistake?.field in CONTROLS) row.control(CONTROLS[mistake.field])?.setAttribute("aria-invalid", "true");
   row.element.classList.toggle("broken", Boolean(mistake));
   row.control("rows").hidden = !figures;
+  const [view, hint] = row.isBetweenClasses
+    ? [obeyedView, "Write a formula over the classes to see how often your labels obey it."]
+    : [figuresView, "Write a condition to see where it fires."];
   row.feedback.replaceChildren(
-    mistake ? mistakeView(mistake, row.rule.when) : figures ? figuresView(figures) : el("p.hint", "Write a condition to see where it fires."),
+    mistake ? mistakeView(mistake, row.rule.when ?? row.rule.formula) : figures ? view(figures) : el("p.hint", hint),
     ...warnings.map((warning) => el("p.note.warn.message", warning)),
   );
 }
@@ -43,12 +46,25 @@ export function figuresView({ coverage, accuracy, support, lift, lift_low, lift_
   );
 }
 
+function obeyedView({ accuracy, support, base_rate, flags, hard }) {
+  if (!support) return el("p.figures", "There are no labels to test it on yet.");
+  return el(
+    "p.figures",
+    el("span.figure", "Holds on ", el("strong", percent(accuracy)), ` of ${counted(support, "label")} `),
+    el("span.figure", "By chance ", el("strong", percent(base_rate)), " "),
+    hard && accuracy < 1 && el("span.badge.warn", "hard, but labels break it"),
+    flags.includes("unreliable") && el("span.badge.bad", FLAGS.unreliable[1]),
+  );
+}
+
 export function showSamples(row, samples) {
   row.samples.hidden = !samples;
   row.control("rows").ariaExpanded = String(Boolean(samples));
   if (!samples) return row.samples.replaceChildren();
   const { columns, fires, wrong, conflicts } = samples;
   const conflicting = Object.entries(conflicts).map(([name, count]) => `${name} (${counted(count, "row")})`);
+  const broken = wrong.count ? `Broken by ${counted(wrong.count, "labeled row")}` : "Broken by no labeled row";
+  if (row.isBetweenClasses) return row.samples.replaceChildren(sampleView(broken, wrong, columns));
   const parts = [
     sampleView(`Fires on ${counted(fires.count, "row")}`, fires, columns),
     fires.count > 0 && sampleView(wrong.count ? `Wrong on ${counted(wrong.count, "labeled row")}` : "Wrong on no labeled row", wrong, columns),

@@ -6,6 +6,7 @@ const CLASS_KEYS = [..."1234567890"];
 const GRID_COLUMNS = 40;
 const KEPT_ROWS = 20;
 const RETRY_PAUSE = 1000;
+const [SEPARATOR, NO_CLASS] = ["|", "[]"];
 
 const isAnswered = (row) => row.answered ?? (row.label != null || Boolean(row.skipped));
 const answerOf = ({ label = null, skipped = false, answered }) => ({ label, skipped, answered });
@@ -18,6 +19,10 @@ export class Labeler {
   #undoable = [];
   #unsaved = [];
   #element = $("#labeler");
+  /** With several labels a row, a class's key toggles it, and Enter stores those that are on. */
+  #isMultiLabel = "multiLabel" in this.#element.dataset;
+  /** By row: the classes that are on, where those have been toggled and not yet confirmed. */
+  #toggled = new WeakMap();
   #isGrid;
   #source;
 
@@ -36,7 +41,8 @@ export class Labeler {
       skip: () => (this.#row?.label == null ? this.#answer({ label: null, skipped: true }) : actions.next()),
       clear: () => this.#answer({ label: null, skipped: false, answered: false }),
       keep: () => this.#row?.label != null && this.#answer({ label: this.#row.label }),
-      undo: () => this.#undo(),
+      confirm: () => this.#row && this.#answer({ label: this.#classesOf(this.#row).join(SEPARATOR) || NO_CLASS }),
+      undo: () => (this.#toggled.delete(this.#row) ? this.#render() : this.#undo()),
       view: () => this.#toggleView(),
       find: () => $("#find-class").focus(),
     };
@@ -95,7 +101,7 @@ export class Labeler {
     const buttons = this.classes.map((name, position) => {
       const key = CLASS_KEYS[position];
       const button = colored(el("button.class", key && Object.assign(el("kbd", key), { ariaHidden: "true" }), name), position);
-      button.addEventListener("click", () => this.#answer({ label: name }));
+      button.addEventListener("click", () => (this.#isMultiLabel ? this.#toggle(name) : this.#answer({ label: name })));
       return Object.assign(button, { ariaKeyShortcuts: key ?? null, value: name });
     });
     $("#class-buttons")?.append(...buttons);
@@ -107,10 +113,27 @@ export class Labeler {
       if (!["Enter", "Escape"].includes(event.key)) return;
       const exact = buttons.find((button) => button.value.toLowerCase() === finder.value.toLowerCase());
       if (event.key === "Enter" && finder.value) (exact ?? buttons.find((button) => !button.hidden))?.click();
+      else if (event.key === "Enter" && !event.repeat) $("[data-action=confirm]")?.click();
       finder.value = "";
       finder.dispatchEvent(new Event("input"));
       if (event.key === "Escape") finder.blur();
     });
+  }
+
+  #classesIn(label) {
+    if (label == null) return [];
+    return !this.#isMultiLabel ? [label] : label === NO_CLASS ? [] : label.split(SEPARATOR);
+  }
+
+  #classesOf(row) {
+    return this.#toggled.get(row) ?? this.#classesIn(row?.label);
+  }
+
+  #toggle(name) {
+    // A label may have a class that someone added after this page was loaded, and that one stays.
+    const on = this.#classesOf(this.#row);
+    this.#toggled.set(this.#row, [...new Set([...this.classes, ...on])].filter((each) => on.includes(each) !== (each === name)));
+    this.#render();
   }
 
   #answer({ label, skipped = false, answered = true }) {
@@ -139,6 +162,7 @@ export class Labeler {
   }
 
   #change(row, answer) {
+    this.#toggled.delete(row);
     this.#unsaved.push({ row, before: answerOf(row), ...answer });
     Object.assign(row, answer, { labeled_by: null });
     if (this.#unsaved.length === 1) this.allSaved = this.#saveAll();
@@ -186,11 +210,13 @@ export class Labeler {
     const row = this.#row;
     $("#no-row").hidden = Boolean(row);
     $("[data-action=view] span").textContent = this.#isGrid ? "One row" : "Grid";
-    const isSaved = this.#undoable.length && !$(".problem", this.#element).textContent;
+    const isSaved = this.#undoable.length && !this.#toggled.has(row) && !$(".problem", this.#element).textContent;
     $("#saving").textContent = this.#unsaved.length ? "Saving…" : isSaved ? "Saved" : "";
-    for (const button of $$("[data-action=undo]")) button.disabled = !this.#undoable.length;
+    for (const button of $$("[data-action=undo]")) button.disabled = !this.#undoable.length && !this.#toggled.has(row);
+    const confirm = $("[data-action=confirm] span");
+    if (confirm) confirm.textContent = this.#classesOf(row).length ? "Confirm" : "No class applies";
     for (const button of $$("#class-buttons button")) {
-      Object.assign(button, { disabled: !row, ariaPressed: String(button.value === row?.label) });
+      Object.assign(button, { disabled: !row, ariaPressed: String(this.#classesOf(row).includes(button.value)) });
     }
     const shown = this.#isGrid ? this.rows.length > 0 && this.#gridView() : row && this.#singleView(row);
     const left = $("#rows .scroll")?.scrollLeft ?? 0;
@@ -202,9 +228,11 @@ export class Labeler {
     if ($("#current-row").textContent !== announcement) $("#current-row").textContent = announcement;
   }
 
-  #labelView({ label, skipped }) {
-    if (label == null) return el("span.muted", skipped ? "skipped" : "no label");
-    return colored(el("span.badge.class", label), this.classes.indexOf(label));
+  #labelView(row) {
+    const isToggled = this.#toggled.has(row);
+    if (row.label == null && !isToggled) return el("span.muted", row.skipped ? "skipped" : "no label");
+    const badges = this.#classesOf(row).map((name) => colored(el("span.badge.class", name), this.classes.indexOf(name)));
+    return el("span.labels", badges.length ? badges : el("span.badge", "no class"), isToggled && el("span.hint", "not confirmed"));
   }
 
   #singleView(row) {
@@ -220,7 +248,7 @@ export class Labeler {
     const columns = all.slice(0, GRID_COLUMNS);
     const lines = this.rows.map((row) => {
       const cells = columns.map((column) => el(isLong(row.cells[column]) ? "td.text" : "td", cellView(row, column)));
-      const notes = [row.suggested && `model: ${row.suggested}`, row.labeled_by && `by ${row.labeled_by}`].filter(Boolean);
+      const notes = [row.suggested && `model: ${this.#classesIn(row.suggested).join(", ") || "no class"}`, row.labeled_by && `by ${row.labeled_by}`].filter(Boolean);
       const line = el("tr", el("th", row.row + 1), el("td", this.#labelView(row), notes.map((note) => el("small.below", note))), cells);
       return Object.assign(line, { ariaCurrent: row === this.#row ? "true" : null });
     });

@@ -8,7 +8,7 @@ import { saveVersion } from "./versions.js";
 
 const { ruleSet, draft, features } = JSON.parse($("#editor").dataset.start);
 const name = ({ version }) => `version ${version}`;
-const task = { classes: project.classes, features, feedback: { address: `${address}/rules/feedback` }, versionName: name };
+const task = { classes: project.classes, multiLabel: project.data.multi_label, features, feedback: { address: `${address}/rules/feedback` }, versionName: name };
 const editor = new Editor(task, { name: ruleSet, version: project.rules_version, rules: project.rules });
 
 const versions = {

@@ -4,26 +4,27 @@ import { isDefaultName } from "./merge.js";
 
 const KEYWORD = /^(and|or|not|in|true|false|forall|exists)$/i;
 const BARE_NAME = /^[\p{L}_][\p{L}\p{N}_]*$/u;
-const FIELDS = ["name", "when", "then", "then_not", "else", "weight", "confidence", "soft", "description"];
+const FIELDS = ["name", "when", "then", "then_not", "else", "weight", "confidence", "soft", "description", "formula", "hard"];
 
 const isLinear = (rule) => "coefficients" in rule || "positive_class" in rule;
 const readsGuesses = (rule) => "guess" in rule || "probabilities" in rule;
 /** An imported rule with a misspelled `when` is not blank: it goes to the service, which names the mistake. */
-export const isBlank = (rule) => !String(rule.when ?? "").trim() && Object.keys(rule).every((key) => FIELDS.includes(key));
+export const isBlank = (rule) => !String(rule.when ?? rule.formula ?? "").trim() && Object.keys(rule).every((key) => FIELDS.includes(key));
 export const quoted = (name) => (BARE_NAME.test(name) && !KEYWORD.test(name) ? name : `\`${name.replaceAll("`", "``")}\``);
 
 let rowCount = 0;
 
 export class RuleRow {
   /** `unusedName()` gives the name to use if the user clears the rule's own. */
-  constructor(rule, { classes, features }, unusedName) {
-    Object.assign(this, { rule, classes, features });
+  constructor(rule, { classes, multiLabel, features }, unusedName) {
+    Object.assign(this, { rule, classes, multiLabel, features, isBetweenClasses: "formula" in rule || "hard" in rule });
     this.element = $("#rule").content.firstElementChild.cloneNode(true);
     this.feedback = Object.assign($(".feedback", this.element), { id: `feedback-${rowCount++}` });
     this.samples = $(".samples", this.element);
     this.#bindName(unusedName);
     this.control("when").setAttribute("aria-describedby", this.feedback.id);
     if (readsGuesses(rule)) this.#showGuessRule();
+    else if (this.isBetweenClasses) this.#showClassRule();
     else {
       if (isLinear(rule)) this.#showLinearRule();
       else if ("terms" in rule) this.#showTermRule();
@@ -61,13 +62,14 @@ export class RuleRow {
   #fillThenMenu() {
     const fields = isLinear(this.rule) ? ["positive_class"] : ["then", "then_not"];
     const current = fields.find((field) => this.rule[field] != null);
-    const offered = fields.slice(0, this.classes.length > 2 ? 2 : 1).flatMap((field) => this.classes.map((name) => [field, name]));
+    const offered = fields.slice(0, this.multiLabel || this.classes.length > 2 ? 2 : 1).flatMap((field) => this.classes.map((name) => [field, name]));
     this.#fillMenu(this.control("then"), offered, current && [current, this.rule[current]], fields);
   }
 
   /** Fill a menu with [field, value] choices. The rule's current choice, such as a list of classes, is added if missing. */
   #fillMenu(select, offered, current, fields) {
-    const text = ([field, value]) => (value == null ? "abstain" : (field === "then_not" ? "not " : "") + [value].flat().join(" or "));
+    const joint = (field) => (this.multiLabel && field !== "then_not" ? " and " : " or ");
+    const text = ([field, value]) => (value == null ? "abstain" : (field === "then_not" ? "not " : "") + [value].flat().join(joint(field)));
     const choices = !current || offered.some((choice) => text(choice) === text(current)) ? offered : [current, ...offered];
     select.append(...choices.map((choice) => new Option(text(choice))));
     select.selectedIndex = current ? choices.map(text).indexOf(text(current)) : -1;
@@ -89,6 +91,15 @@ export class RuleRow {
     const sum = [...terms, [this.rule.bias, ""]].filter(([factor]) => factor).map(([factor, rest]) => factor + rest).join(" + ");
     const value = `${sum.replaceAll("+ -", "- ").replace(/(^|[ -])1 \* /g, "$1") || 0} > 0`;
     Object.assign(this.control("when"), { value, readOnly: true, title: "A linear rule. Change its numbers under Options." });
+  }
+
+  /** Its formula takes the place of the condition, and the box for `hard` that of the class. */
+  #showClassRule() {
+    this.#bind(this.control("when"), "formula").before("Between classes");
+    this.control("when").parentElement.firstChild.remove();
+    const hard = Object.assign(el("input"), { type: "checkbox", name: "hard", checked: Boolean(this.rule.hard) });
+    hard.addEventListener("input", () => (this.rule.hard = hard.checked));
+    this.control("then").parentElement.replaceWith(Object.assign(el("label.check", hard, "Hard"), { title: "It holds in every prediction." }));
   }
 
   #showGuessRule() {
@@ -131,6 +142,7 @@ export class RuleRow {
     const number = (placeholder) => Object.assign(el("input"), { type: "number", step: "any", placeholder });
     const common = [field("Weight", this.#bind(number(1), "weight"))];
     const note = el("label.field.whole", "Note", this.#bind(el("input"), "description"));
+    if (this.isBetweenClasses) return [...common, note];
     if (readsGuesses(this.rule)) {
       const hasNumber = "guess" in this.rule && typeof this.rule.confidence !== "string";
       return [...common, ...(hasNumber ? [field("Confidence", this.#bind(number(0.9), "confidence"))] : []), note];

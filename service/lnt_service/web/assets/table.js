@@ -7,20 +7,27 @@ const label = $("#label");
 let storeDraft;
 
 function markLabel() {
-  $("#classes").textContent = label.selectedOptions[0].dataset.classes;
+  const isSeveral = $("#multi_label").value === "true";
+  const ticked = isSeveral ? $$("[name=label_columns]:checked").map((box) => box.value) : [];
+  label.disabled = ticked.length > 0;
+  $("#classes").textContent = ticked.length ? `The labels are in the columns ${ticked.join(", ")}.` : label.selectedOptions[0].dataset.classes;
   for (const row of $$("[data-column]")) {
-    const isLabel = row.dataset.column === label.value;
+    const isLabel = (ticked.length ? ticked : [label.value]).includes(row.dataset.column);
     $(".badge.info", row).hidden = !isLabel;
     for (const control of $$("input, select", row)) control.disabled = isLabel;
   }
+  for (const part of $$("[data-for-several], [data-for-names]")) {
+    part.hidden = !isSeveral || ("forNames" in part.dataset && ticked.length > 0);
+    for (const control of $$("input", part)) control.disabled = part.hidden || $("#multi_label").disabled;
+  }
   for (const question of $$("[data-when-label]")) {
-    question.hidden = question.dataset.whenLabel !== label.value;
+    question.hidden = label.disabled || question.dataset.whenLabel !== label.value;
     for (const box of $$("input", question)) box.disabled = question.hidden;
   }
 }
 
 if (label) {
-  label.addEventListener("change", markLabel);
+  $("#choices").addEventListener("change", markLabel);
   addEventListener("pageshow", markLabel);
   $("#choices").addEventListener("restored", markLabel);
   markLabel();
