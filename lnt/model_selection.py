@@ -84,18 +84,30 @@ class _LabeledScorer:
         check_consistent_length(X, is_known, sample_weight)
         labeled = np.flatnonzero(is_known)
         weights = {} if sample_weight is None else {"sample_weight": np.asarray(sample_weight)[labeled]}
-        return self.scorer(estimator, _safe_indexing(X, labeled), labels, **weights)
+        scored = _TwoLabels(estimator) if labels.shape[1:] == (2,) else estimator
+        return self.scorer(scored, _safe_indexing(X, labeled), labels, **weights)
+
+
+class _TwoLabels:
+    """With two `classes_`, scikit-learn's scorers assume one label a row, and would keep only one probability."""
+
+    classes_ = np.array([[0, 1], [0, 1]])
+
+    def __init__(self, estimator: Any) -> None:
+        self._estimator = estimator
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._estimator, name)
 
 
 def _labels_to_score(estimator: Any, y: Any) -> tuple[NDArray[np.bool_], NDArray[Any]]:
     """Which rows are labeled, and their labels in the form of the estimator's predictions."""
     if has_several_in_a_row(y) or _gives_several_labels(estimator):
-        # Other estimators number the columns of a frame, so only their order counts.
         matrix = read_label_matrix(y, classes := list(estimator.classes_))
-        is_numbered = matrix.has_columns and not _gives_several_labels(estimator)
-        return (is_known := labeled_rows(matrix)), (matrix if is_numbered else matrix.of_classes(classes)).values[
-            is_known
-        ]
+        # Other estimators number the columns of a frame, so only their order counts.
+        if _gives_several_labels(estimator) or not matrix.has_columns:
+            matrix = matrix.of_classes(classes)
+        return labeled_rows(matrix), matrix.values[matrix.labeled]
     targets, by_name = as_targets(y, estimator), {to_text(each): each for each in estimator.classes_}
     is_known = is_labeled(targets, by_name)
     # Beside missing values, labels may have become objects or floats, which scikit-learn's metrics can refuse.

@@ -8,12 +8,15 @@ import pytest
 
 import lnt
 from tests.support import loans
+from tests.test_multi_label_shipping import ROWS, model_with
 
 PROGRAM = """
 import json, sys, lnt
-probabilities = lnt.load(sys.argv[1]).predict_proba(json.load(sys.stdin)).tolist()
-print(json.dumps({"probabilities": probabilities, "modules": list(sys.modules)}))
+model, rows = lnt.load(sys.argv[1]), json.load(sys.stdin)
+answer = {"probabilities": model.predict_proba(rows).tolist(), "labels": model.predict(rows)}
+print(json.dumps(answer | {"modules": list(sys.modules)}))
 """
+SLOW = {"torch", "sklearn", "pandas", "z3", "onnxruntime", "scipy.sparse", "scipy.special"}
 
 
 def test_a_distilled_model_loads_and_predicts_without_torch(tmp_path):
@@ -23,6 +26,12 @@ def test_a_distilled_model_loads_and_predicts_without_torch(tmp_path):
     command = [sys.executable, "-c", PROGRAM, tmp_path / "model.zip"]
     answer = json.loads(subprocess.check_output(command, input=json.dumps(rows.to_dicts()), text=True))
     assert answer["probabilities"] == pytest.approx(model.predict_proba(rows))
-    assert not {"torch", "sklearn", "pandas", "z3", "onnxruntime", "scipy.sparse", "scipy.special"} & set(
-        answer["modules"]
-    )
+    assert not {*SLOW, "lnt.rules.class_rules", "lnt.data.table"} & set(answer["modules"])
+
+
+def test_so_does_one_with_several_labels_and_hard_rules(tmp_path):
+    model_with().save(tmp_path / "model.zip")
+    command = [sys.executable, "-c", PROGRAM, tmp_path / "model.zip"]
+    answer = json.loads(subprocess.check_output(command, input=json.dumps(ROWS[:9].to_dicts()), text=True))
+    assert answer["labels"] == model_with().predict(ROWS[:9])
+    assert not SLOW & set(answer["modules"])

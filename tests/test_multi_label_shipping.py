@@ -13,8 +13,10 @@ import pytest
 import torch
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, log_loss, roc_auc_score
 from sklearn.model_selection import cross_val_score
+from sklearn.multiclass import OneVsRestClassifier
 
 import lnt
 from lnt.data.features.featurizer import FeatureOptions, Featurizer
@@ -168,6 +170,13 @@ def test_the_estimator_predicts_and_scores_as_scikit_learn_expects(fitted):
     vars(by_metric).update({name: value for name, value in vars(fitted).items() if name.endswith("_")})
     losses = [log_loss(*pair) for pair in zip(APPLIES.T, probabilities.T, strict=True)]
     assert by_metric.score(POINTS, APPLIES) == pytest.approx(-np.mean(losses), rel=1e-4)
+
+
+def test_the_scorer_takes_another_estimator_and_only_two_classes():
+    y = pd.DataFrame(APPLIES[:, :2], columns=NAMES[:2])
+    other = OneVsRestClassifier(LogisticRegression()).fit(POINTS[:, ::2], y)
+    expected = roc_auc_score(y, other.predict_proba(POINTS[:, ::2]))
+    assert lnt.labeled_scorer("roc_auc")(other, POINTS[:, ::2], y) == pytest.approx(expected)
 
 
 def test_cross_validation_takes_labels_as_text_with_unlabeled_rows():

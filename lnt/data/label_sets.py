@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -15,10 +16,12 @@ from lnt import limits
 from lnt.data.classes import UNLABELED, Classes, labels_in
 from lnt.data.columns import cells
 from lnt.data.label_cells import SEPARATOR, USUAL_SEPARATORS, is_list, joined, name_counts, names_in
-from lnt.data.table import Table
 from lnt.errors import InputError, unknown
 from lnt.spec.data import ColumnProfile, Profile, TableData
 from lnt.spec.reading import setting
+
+if TYPE_CHECKING:
+    from lnt.data.table import Table
 
 _WEAK_SEPARATORS = (",", "/", "+", " ")
 """These also occur inside the name of one class."""
@@ -34,7 +37,7 @@ class LabelSets(ABC):
         """The rows of each class in a table. Raises an InputError if its labels cannot be read."""
 
     @abstractmethod
-    def read(self, table: Table) -> pl.Series:
+    def read(self, table: "Table") -> pl.Series:
         """Each row's labels as lnt writes them, or null for an unlabeled row."""
 
 
@@ -64,7 +67,7 @@ class NamesInOneColumn(LabelSets):
                 )
         return counts
 
-    def read(self, table: Table) -> pl.Series:
+    def read(self, table: "Table") -> pl.Series:
         if (name := table.profile.label(self.label)) not in table.frame:
             return _unlabeled(table)
         text, marks = _text(table, name), table.profile.columns[name].marks
@@ -96,7 +99,7 @@ class ColumnForEachClass(LabelSets):
             counts[name] = sum(count for value, count in values.items() if value in _APPLIES)
         return +counts
 
-    def read(self, table: Table) -> pl.Series:
+    def read(self, table: "Table") -> pl.Series:
         if not (present := [name for name in map(table.profile.label, self.columns) if name in table.frame]):
             return _unlabeled(table)
         texts = [labels_in(_text(table, name), table.profile.columns[name].type) for name in present]
@@ -203,9 +206,9 @@ def _option(name: str, value: object) -> str:
     return "--set " + shlex.quote(f"data.{name}={json.dumps(value, ensure_ascii=False)}")
 
 
-def _text(table: Table, name: str) -> pl.Series:
+def _text(table: "Table", name: str) -> pl.Series:
     return cells.parse(table.column(name, "category"), "category")
 
 
-def _unlabeled(table: Table) -> pl.Series:
+def _unlabeled(table: "Table") -> pl.Series:
     return pl.repeat(None, table.frame.height, dtype=pl.String, eager=True)

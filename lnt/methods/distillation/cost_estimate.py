@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from lnt.data.features.model_size import most_features
+from lnt.data.label_space import LabelSpace
 from lnt.data.labels import count_labels
 from lnt.data.schema import resolve_schema
 from lnt.data.splits import OUTER_FOLDS
@@ -23,6 +24,8 @@ _SECONDS_PER_WEIGHT_AND_ROW = 1.3e-10
 _SECONDS_PER_UPDATE = 2e-9
 _SECONDS_PER_STEP = 4e-6
 _SECONDS_PER_TEACHER = 0.2
+_SECONDS_PER_LABEL = 0.04
+"""What each class adds to a teacher, if a row can have several."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,7 @@ class DataSize:
     classes: int
     trials: int
     has_text: bool = False
+    multi_label: bool = False
 
 
 @dataclass(frozen=True)
@@ -70,14 +74,16 @@ def estimate_cost(spec: DistillExperiment, profiles: Mapping[str, Profile]) -> C
     touched = work.batch * weights(min(work.features, _FEATURES_IN_A_ROW))
     step_seconds = touched * _SECONDS_PER_WEIGHT_AND_ROW + weights(work.features) * _SECONDS_PER_UPDATE
     student_seconds = work.models * work.steps * (step_seconds + _SECONDS_PER_STEP)
+    teacher_seconds = _SECONDS_PER_TEACHER + size.multi_label * size.classes * _SECONDS_PER_LABEL
+    outcomes = LabelSpace(size.classes, size.multi_label).size
     variants = sum(len(spec.rules) if name == "ablation" else _SENSITIVITY_VARIANTS for name in spec.diagnostics)
     # Each weight is stored with its gradient, two moments, its best value and its model's index, as is a baseline's.
-    seed_bytes = 96 * weights(work.features) + 32 * work.batch * work.hidden + 64 * size.rows * (size.classes + 1)
+    seed_bytes = 96 * weights(work.features) + 32 * work.batch * work.hidden + 64 * size.rows * (outcomes + 1)
     all_rows = size.rows * (len(spec.seeds) if isinstance(spec.data, ToyData) else 1)
     return CostEstimate(
         data_key=spec.model_dump_json(include={"data", "seeds"}),
         stack=given.cohort,
-        seconds=(size.trials + variants) * (student_seconds + work.automatic_teachers * _SECONDS_PER_TEACHER),
+        seconds=(size.trials + variants) * (student_seconds + work.automatic_teachers * teacher_seconds),
         bytes=len(spec.seeds) * seed_bytes + 24 * all_rows * len(spec.rules) + 1_000 * (given.epochs or 0),
     )
 
@@ -114,4 +120,5 @@ def _data_size(spec: DistillExperiment, profiles: Mapping[str, Profile]) -> Data
         classes=len(schema.classes),
         trials=1 if data.test else 1 + OUTER_FOLDS,
         has_text=any(schema.types[name] == "text" for name in schema.features),
+        multi_label=schema.space.multi_label,
     )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 import scipy  # Its submodules load on first use, so a process that only checks rules starts faster.
@@ -11,7 +12,9 @@ from numpy.typing import NDArray
 from lnt import limits
 from lnt.data.label_space import LabelSpace
 from lnt.errors import InputError
-from lnt.rules.class_rules import ClassFormula
+
+if TYPE_CHECKING:
+    from lnt.rules.class_rules import ClassFormula
 
 Floats = NDArray[np.float64]
 
@@ -49,7 +52,7 @@ class BoundRule:
     temperature_scale: float
     conclusions: Sequence[Conclusion]
     """Its `then` and any `else`, the two sides of a linear rule, or each class that a column of guesses can name."""
-    formula: ClassFormula | None = None
+    formula: "ClassFormula | None" = None
     """A rule between classes has this in place of conclusions, and never fires."""
 
     @property
