@@ -73,7 +73,8 @@ def plain(y: Any) -> Any:
 
 def has_several_in_a_row(y: Any) -> bool:
     """Whether `y` has several columns, or lists that are not all of one item. Text does not count."""
-    if len(shape := getattr(y, "shape", ())) == 2:
+    shape: tuple[int, ...] = getattr(y, "shape", ())
+    if len(shape) == 2:
         return bool(shape[1] > 1)
     rows = plain(y)
     is_iterable = isinstance(rows, list | tuple) or len(shape) == 1
