@@ -253,7 +253,7 @@ def test_a_threshold_in_percentage_points_is_refused_with_the_share_that_was_mea
     assert "did you mean 0.3?" in bind("discount,label\n0.1,a\n0.45,b\n0.05,a\n0.2,b\n", "discount > 30").warnings[0]
 
 
-OBJECTS = [{"t": "hi", "meta": {"from": "web"}, "tags": ["a", "b"], "vector": [1, 2]}, {"t": "bye"}]
+OBJECTS = [{"t": "hi", "meta": {"from": "web"}, "tags": ["a", "b"], "vector": [0.5, 2]}, {"t": "bye"}]
 
 
 @pytest.mark.parametrize(
