@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import polars as pl
+
 from lnt import limits
 from lnt.data.classes import Classes, in_natural_order
 from lnt.data.label_sets import ask_about_several_labels, label_sets_of
@@ -11,7 +13,7 @@ from lnt.data.labels import count_labels, resolve_classes, with_new_classes
 from lnt.data.schema import resolve_schema
 from lnt.data.table import Table
 from lnt.errors import ConflictError, InputError, NotFoundError, located, nearest, unknown
-from lnt.projects.tables import as_written_by_lnt, load_table, part_of
+from lnt.projects.tables import as_written_by_lnt, load_table, part_of, with_columns
 from lnt.rules import syntax, writing
 from lnt.rules.columns.binding import bind_rules
 from lnt.rules.mistakes import check_rules
@@ -71,8 +73,17 @@ def checked(store: Store, definition: Definition) -> Definition:
         # These tables know the classes by the names that they had at first.
         declared = {"classes": definition.classes.spellings.names, "class_prior": None}
         as_uploaded = as_written_by_lnt(data).model_copy(update=declared | {f: getattr(data, f) for f in _LABEL_FORM})
-        resolve_schema(as_uploaded, profiles | {data.dataset: table.table.profile}, definition.rules)
+        training = _with_one_label(table.table, definition) if data.validation else table.table
+        resolve_schema(as_uploaded, profiles | {data.dataset: training.profile}, definition.rules)
     return definition
+
+
+def _with_one_label(table: Table, definition: Definition) -> Table:
+    """A validation table is refused beside a table without labels, and a project keeps its labels elsewhere."""
+    data, names = definition.data, definition.classes.names
+    label = names[0] if names and not data.label_columns else "1"
+    cells = pl.Series([label]).extend_constant(None, table.frame.height - 1)
+    return with_columns(table, dict.fromkeys(data.label_sources, cells))
 
 
 def with_changes(definition: Definition, changes: ProjectChanges) -> Definition:

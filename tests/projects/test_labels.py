@@ -165,3 +165,10 @@ def test_the_keyboard_labels_skips_undoes_and_adds_a_class(create, monkeypatch, 
     assert labels_of(project)[first] == "repaid"
     assert second not in {row.row for row in project.next(50)}
     assert "[1] default  [2] repaid" in capsys.readouterr().out
+
+
+def test_a_project_takes_a_validation_table_before_it_has_labels(create):
+    project = create(validation=LOANS.tail(40))
+    assert project.read().data.validation
+    with pytest.raises(InputError, match="the validation table has no column 'debt'"):
+        create(validation=LOANS.tail(40).drop("debt"))

@@ -43,7 +43,7 @@ def test_each_form_of_labels_is_uploaded_appended_imported_and_trained_on(create
         return POINTS.slice(start, 5).hstack(pl.DataFrame(columns))
 
     expected = {0: "card|fraud", 1: "card", 2: "[]", 4: "loan"}
-    project = create(table(0), [], multi_label=True, classes=["card"], test=table(5), **options)
+    project = create(table(0), [], multi_label=True, classes=["card"], test=table(5), validation=table(15), **options)
     assert labels_of(project) == expected
     assert list(project.search().rows[0].cells) == ["x", "y"]
     project.label(dict.fromkeys(expected))
