@@ -49,8 +49,8 @@ def true_class_f1_terms(counts: ClassCounts) -> tuple[Floats, Floats]:
 
 
 def positive_f1_terms(counts: ClassCounts) -> tuple[Floats, Floats]:
-    """Of two classes, only the second counts."""
-    return _mean_terms(2 * counts.right, (counts.predicted + counts.true) * np.array([0, 1]))
+    """Of two classes, only the second counts, and only if it is true for some row."""
+    return _mean_terms(2 * counts.right, (counts.predicted + counts.true) * (counts.true > 0) * np.array([0, 1]))
 
 
 def recall_terms(counts: ClassCounts) -> tuple[Floats, Floats]:

@@ -106,17 +106,17 @@ def _span_f1(predictions: Predictions, output: Output) -> Scores:
 
 
 def _positive_f1(predictions: Predictions, output: Output) -> Scores:
-    """The F1 of class 1. It is not defined if no row has that class or is given it."""
-    labels, predicted = predictions.labels, output.predicted
-    values = np.zeros(len(labels))
-    if labels.any():
-        values = _pseudo_values(*leave_one_out(positive_f1_terms, labels, predicted))
-    step = 0.7 * _step(len(labels), np.array([labels.sum()]))
-    return Scores(values, predictions.groups, step, is_defined=bool(labels.any() or predicted.any()))
+    """The F1 of class 1, which some row must have."""
+    labels = predictions.labels
+    values = _pseudo_values(*leave_one_out(positive_f1_terms, labels, output.predicted))
+    return Scores(values, predictions.groups, 0.5 * _step(len(labels), np.array([labels.sum()])))
 
 
-def _mean_over_classes(of_one: Scorer, predictions: Predictions, output: Output, only_true: bool = False) -> Scores:
-    """With several labels a row, the mean of a metric of two outcomes over the classes for which it is defined."""
+def _mean_over_classes(of_one: Scorer, predictions: Predictions, output: Output, only_true: bool = True) -> Scores:
+    """With several labels a row, the mean of a metric of two outcomes over the classes for which it is defined.
+
+    The labels alone decide which those are. Otherwise two predictors' means would be over different classes.
+    """
     codes = np.flatnonzero(predictions.labels.any(axis=1) | (not only_true)).tolist()
     labels_alone = replace(predictions, outputs={})
     found = [of_one(labels_alone.of_class(code), output.of_class(code)) for code in codes]
@@ -164,12 +164,12 @@ METRICS: dict[Metric, Definition] = {
 _MULTI_LABEL: dict[Metric, Scorer] = {
     "macro_f1": partial(_mean_over_classes, _positive_f1),
     "accuracy": _accuracy,
-    "balanced_accuracy": partial(_mean_over_classes, METRICS["balanced_accuracy"].scores, only_true=True),
+    "balanced_accuracy": partial(_mean_over_classes, partial(_class_mean, recall_terms, swing=0.8)),
     "roc_auc": partial(_mean_over_classes, METRICS["roc_auc"].scores),
     "average_precision": partial(
-        _mean_over_classes, partial(_one_against_rest, ranking.average_precision, lambda _: 1.0, positive=1)
+        _mean_over_classes, partial(_one_against_rest, ranking.average_precision, lambda _: 0.7, positive=1)
     ),
-    "log_loss": partial(_mean_over_classes, _log_loss),
+    "log_loss": partial(_mean_over_classes, _log_loss, only_true=False),
 }
 
 
@@ -180,9 +180,7 @@ def scores(metric: Metric, predictions: Predictions, predictor: PredictorName = 
 
 def slice_scores(metric: Metric, predictions: Predictions, predictor: PredictorName) -> Scores:
     """As `scores`, for a slice. If it lacks a class, one prediction of that class must not halve its macro-F1."""
-    if metric == "macro_f1" and predictions.multi_label:
-        return _mean_over_classes(_positive_f1, predictions, predictions.outputs[predictor], only_true=True)
-    if metric == "macro_f1":
+    if metric == "macro_f1" and not predictions.multi_label:
         return _class_mean(true_class_f1_terms, predictions, predictions.outputs[predictor])
     return scores(metric, predictions, predictor)
 

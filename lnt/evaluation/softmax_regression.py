@@ -15,8 +15,11 @@ from lnt.rules.columns.firings import Floats
 
 
 def design_of(features: Sequence[NDArray[Any]]) -> "scipy.sparse.csr_array":
-    """A column for each feature, which has shape (classes, rows), followed by an intercept for each class."""
-    classes, rows = features[0].shape
+    """A column for each feature, which has shape (classes, rows), followed by an intercept for each class.
+
+    With several labels a row the shape is (2, classes, rows), and each class of a row is a case with two outcomes.
+    """
+    classes, rows = features[0][..., 0].size, features[0].shape[-1]
     columns = scipy.sparse.csr_array(np.column_stack([feature.T.ravel() for feature in features]))
     return scipy.sparse.hstack([columns, scipy.sparse.kron(np.ones((rows, 1)), scipy.sparse.eye_array(classes))], "csr")
 

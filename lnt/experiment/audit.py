@@ -12,12 +12,14 @@ from pydantic import TypeAdapter
 
 from lnt import limits
 from lnt.data.classes import UNLABELED, Classes
+from lnt.data.label_cells import NO_CLASS, is_list, joined, names_in
 from lnt.data.table import Table
 from lnt.errors import ConflictError, InputError, located, unknown
 from lnt.evaluation.audits.estimation import audit_interval, rows_needed
 from lnt.evaluation.audits.sampling import Sample
 from lnt.evaluation.intervals import Interval
 from lnt.evaluation.notable_rows import whole_cells
+from lnt.evaluation.predictions import Codes, Predictions
 from lnt.evaluation.verdict import verdict
 from lnt.experiment.audited_run import AuditedRun
 from lnt.report.formatting import plural
@@ -76,18 +78,42 @@ def shown_order(rows: Iterable[AuditRow]) -> list[AuditRow]:
     return sorted(rows, key=lambda row: (row.round, row.row))
 
 
-def checked_labels(labels: Sequence[AuditLabel], rows: Iterable[AuditRow], names: Sequence[str]) -> list[AuditLabel]:
-    """The labels, with each class spelled as in `names`. Raises an InputError for the first that cannot be used."""
-    drawn, classes, checked = {row.row for row in rows}, Classes(names), dict[int, AuditLabel]()
+def checked_labels(labels: Sequence[AuditLabel], rows: Iterable[AuditRow], pair: Predictions) -> list[AuditLabel]:
+    """The labels, with each class spelled as in `pair`. Raises an InputError for the first that cannot be used."""
+    drawn, classes, checked = {row.row for row in rows}, Classes(pair.classes), dict[int, AuditLabel]()
     for at, given in enumerate(labels):
         if given.row not in drawn:
             raise InputError(f"row {given.row} is not one of the audit's rows", ("labels", at, "row"))
         if given.row in checked:
             raise InputError(f"row {given.row} is given twice; keep one", ("labels", at, "row"))
-        if given.label is not None and given.label not in classes:
-            raise InputError(f"row {given.row}: {unknown('class', given.label, names)}", ("labels", at, "label"))
-        checked[given.row] = given.model_copy(update={"label": given.label and names[classes.index(given.label)]})
+        try:
+            checked[given.row] = given.model_copy(
+                update={"label": given.label and _spelled(given.label, classes, pair)}
+            )
+        except InputError as error:
+            raise InputError(f"row {given.row}: {error}", ("labels", at, "label")) from None
     return list(checked.values())
+
+
+def _spelled(label: str, classes: Classes, pair: Predictions) -> str:
+    names = names_in(label) if pair.multi_label else [label]
+    if not names and not is_list(label):
+        raise InputError(f"{label!r} names no class; write {NO_CLASS} for a row to which none applies")
+    for name in names:
+        if name not in classes:
+            raise InputError(unknown("class", name, pair.classes))
+    return joined(pair.classes[code] for code in sorted(set(map(classes.index, names))))
+
+
+def _encoded(rows: Sequence[AuditRow], pair: Predictions) -> Codes:
+    """The rows' checked labels, in the form of the pair's."""
+    if not pair.multi_label:
+        return np.array([UNLABELED if row.label is None else pair.classes.index(row.label) for row in rows], np.int64)
+    labels = np.full((len(pair.classes), len(rows)), UNLABELED)
+    for at, row in enumerate(rows):
+        if row.label is not None:
+            labels[:, at] = np.isin(pair.classes, names_in(row.label))
+    return labels
 
 
 def audit_verdict(sample: Sample, rows: Sequence[AuditRow], of_two_runs: bool) -> Verdict:
@@ -106,9 +132,8 @@ def audit_verdict(sample: Sample, rows: Sequence[AuditRow], of_two_runs: bool) -
             break
         counted += members
         rounds.append(len(counted))
-    codes = {name: code for code, name in enumerate(sample.pair.classes)}
-    labels = np.array([UNLABELED if row.label is None else codes[row.label] for row in counted], np.int64)
-    found = verdict(sample.metric, audit_interval(sample, labels, rounds), of_two_runs)
+    interval = audit_interval(sample, _encoded(counted, sample.pair), rounds)
+    found = verdict(sample.metric, interval, of_two_runs, sample.pair.multi_label)
     sentences = [found.summary if rounds else "There is no verdict yet."]
     if skipped := sum(row.skipped for row in counted):
         sentences.append(f"The interval allows for any label on {plural(skipped, 'skipped row')}.")
@@ -140,6 +165,10 @@ class Audit:
         return list(self._sample.pair.classes)
 
     @property
+    def multi_label(self) -> bool:
+        return self._sample.pair.multi_label
+
+    @property
     def rows(self) -> list[AuditRow]:
         return shown_order(self._rows)
 
@@ -155,7 +184,7 @@ class Audit:
     def label(self, labels: Mapping[int, Any] | None = None, skip: Iterable[int] = ()) -> Verdict:
         """Set the classes of some rows, where None clears one, and skip those that cannot be labeled."""
         by_row = {row.row: row for row in self._rows}
-        checked = checked_labels(AuditLabels.of(labels, skip).labels, self._rows, self.classes)
+        checked = checked_labels(AuditLabels.of(labels, skip).labels, self._rows, self._sample.pair)
         if self._save:
             self._save(checked)
         for given in checked:
@@ -167,7 +196,7 @@ class Audit:
         """Label the remaining rows from the keyboard, in a terminal or a notebook."""
         from lnt.report.prompts import ask_audit_labels
 
-        ask_audit_labels(self.rows, self.classes, self.label)
+        ask_audit_labels(self.rows, self.classes, self.label, self.multi_label)
         return self.verdict
 
     def extend(self, count: int | None = None) -> list[AuditRow]:

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from lnt.data.classes import Classes
+from lnt.data.classes import UNLABELED, Classes
 from lnt.data.splits import Rows
 from lnt.data.table import Table
 from lnt.errors import ConflictError, InputError
@@ -31,7 +31,7 @@ def require_auditable(spec: Experiment) -> TableData:
 
 def hidden_columns(data: TableData, table: Table) -> set[str]:
     """The columns that are about labels. With `data.labeled`, they even hold the answers of unlabeled rows."""
-    return {table.profile.label(data.label), *filter(None, [data.chosen])}
+    return {*map(table.profile.label, data.label_sources), *filter(None, [data.chosen])}
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,8 @@ class AuditedRun:
             held_out = decide(held_out, spec.decision)[0]
         if held_out and held_out.unlabeled:
             return cls(spec.metric, table, label, hidden_columns(data, table), held_out.unlabeled)
-        if label in table.frame and not table.frame[label].has_nulls() and not data.labeled:
+        # No earlier lnt ran an experiment with several labels a row.
+        if data.multi_label or (label in table.frame and not table.frame[label].has_nulls() and not data.labeled):
             raise InputError("every row of the training table has a label, so there is none for an audit to ask for")
         raise ConflictError("an earlier lnt ran this experiment and kept no predictions for unlabeled rows; rerun it")
 
@@ -70,6 +71,8 @@ class AuditedRun:
         if self.label.casefold() != other.label.casefold():
             raise InputError(f"one experiment predicts {self.label!r} and the other {other.label!r}")
         mine, theirs = self.unlabeled, other.unlabeled
+        if mine.multi_label != theirs.multi_label:
+            raise InputError("one experiment gives a row one label, and the other gives it several")
         rows, in_mine, in_theirs = np.intersect1d(mine.rows, theirs.rows, return_indices=True)
         if not len(rows):
             raise InputError("no row is unlabeled in both experiments")
@@ -81,11 +84,13 @@ class AuditedRun:
             raise InputError(f"the experiments have different classes: {names}")
         mine, theirs = mine.only(in_mine), theirs.only(in_theirs)
         outputs: Outputs = {"model": _aligned(mine, classes), "baseline": _aligned(theirs, classes)}
-        return replace(mine, classes=classes.names, outputs=outputs)
+        unknown = np.full_like(outputs["model"].predicted, UNLABELED)
+        return replace(mine, classes=classes.names, labels=unknown, outputs=outputs)
 
     def _has_same_rows(self, other: Self, rows: Rows) -> bool:
         """Cells are compared, since a table may have been uploaded again with more labels, columns or rows."""
-        shared = [name for name in self.table.frame.columns if name in other.table.frame and name not in self.hidden]
+        hidden = self.hidden | other.hidden
+        shared = [name for name in self.table.frame.columns if name in other.table.frame and name not in hidden]
         return bool(shared) and self.table.has_same_cells(other.table, rows, shared)
 
 
@@ -93,5 +98,9 @@ def _aligned(predictions: Predictions, classes: Classes) -> Output:
     """The model's output in terms of these classes. One that it does not know gets almost no probability."""
     codes, output = np.array([classes.index(name) for name in predictions.classes]), predictions.model
     log_probs = np.full((len(classes), len(predictions.rows)), LEAST_LOG_PROB, np.float32)
+    if predictions.multi_label:
+        predicted, log_probs = np.zeros(log_probs.shape, np.int64), np.stack([np.zeros_like(log_probs), log_probs])
+        predicted[codes], log_probs[:, codes] = output.predicted, output.log_probs
+        return Output(predicted, log_probs)
     log_probs[codes] = output.log_probs
     return Output(codes[output.predicted], log_probs)

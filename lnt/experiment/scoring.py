@@ -162,7 +162,7 @@ def _verdict(metric: Metric, fresh: Sequence[Predictions], held_out: HeldOut, no
             else ""
         )
         found = Verdict(outcome="inconclusive", measure=measure_of(metric), gain=0, low=-1, high=1, summary=reason)
-    if found.outcome == "inconclusive" and held_out.unlabeled and metric != "span_f1" and not held_out.multi_label:
+    if found.outcome == "inconclusive" and held_out.unlabeled and metric != "span_f1":
         # The gain is known only to lie in a wide interval, so the audit is sized for half of it.
         found.audit_rows = rows_needed(metric, held_out.unlabeled, found.gain / 2)
     if found.audit_rows:

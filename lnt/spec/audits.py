@@ -7,9 +7,10 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, BeforeValidator, Field, TypeAdapter, model_validator
 
 from lnt import limits
-from lnt.spec.base import ClassName, Name, Request, validate
+from lnt.spec.base import Name, Request, validate
 from lnt.spec.metric_info import RequestedMetric
 from lnt.spec.metrics import Document, Verdict
+from lnt.spec.projects import Label
 
 
 def _not_a_boolean(value: Any) -> Any:
@@ -37,7 +38,7 @@ class AuditExtension(Request):
 
 class AuditLabel(Request):
     row: Annotated[int, Field(ge=0), BeforeValidator(_not_a_boolean)]
-    label: ClassName | None = Field(None, description="Null clears the row's label.")
+    label: Label | None = Field(None, description="Several are `a|b` or a list, and `[]` is no class. Null clears it.")
     skip: bool = Field(False, description="The row cannot be labeled. The interval then allows for any label.")
 
     @model_validator(mode="after")
@@ -84,6 +85,7 @@ class AuditSummary(BaseModel):
     created_at: datetime
     created_by: str | None
     classes: list[str]
+    multi_label: bool = Field(False, description="Whether a row takes any number of the classes.")
     count: int = Field(description="The rows that were drawn.")
     remaining: int = Field(description="Those of them that are neither labeled nor skipped.")
     available: int = Field(description="How many more rows an extension can draw.")

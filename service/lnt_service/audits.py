@@ -70,7 +70,7 @@ def extend(store: Store, id: str, count: int | None) -> AuditRecord:
 def label(store: Store, id: str, request: AuditLabels, labeled_by: str | None) -> AuditRecord:
     audit = audits.get(store, id)
     sample = _sample(store, audit.experiment, id)
-    labels = checked_labels(request.labels, audit.rows, sample.pair.classes)
+    labels = checked_labels(request.labels, audit.rows, sample.pair)
     # The project goes first, since it may refuse a class that only the other experiment has.
     if project := projects.of_experiment(store, audit.experiment):
         project_labels.save_audited(store, project, labeled_by, labels)
@@ -91,6 +91,7 @@ def read(store: Store, id: str) -> AuditRecord:
         **vars(audit) | {"rows": shown_order(audit.rows)},
         metric=sample.metric,
         classes=list(sample.pair.classes),
+        multi_label=sample.pair.multi_label,
         count=len(audit.rows),
         remaining=sum(not row.is_answered for row in audit.rows),
         available=available_rows(sample, audit.rows),

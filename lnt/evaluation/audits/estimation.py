@@ -1,12 +1,14 @@
 """The gain that an audit's labels show, with an interval that stays valid when the audit is extended."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import scipy  # Its submodules load on first use, and the API starts without them.
 
 from lnt import limits
 from lnt.evaluation.audits.belief import belief
+from lnt.evaluation.audits.exact_match import reduced, reduced_labels
 from lnt.evaluation.audits.influence import influence
 from lnt.evaluation.audits.sampling import Sample
 from lnt.evaluation.intervals import Interval
@@ -34,7 +36,9 @@ def audit_interval(sample: Sample, labels: Codes, rounds: Sequence[int]) -> Inte
 
 
 def round_intervals(sample: Sample, labels: Codes, rounds: Sequence[int]) -> list[Interval]:
-    return [_interval(sample, labels[:n], z) for n, z in zip(rounds, critical_values(rounds), strict=True)]
+    labels = reduced_labels(sample.metric, sample.pair, labels)
+    sample = replace(sample, pair=reduced(sample.metric, sample.pair))
+    return [_interval(sample, labels[..., :n], z) for n, z in zip(rounds, critical_values(rounds), strict=True)]
 
 
 def unknown(metric: RequestedMetric) -> Interval:
@@ -44,12 +48,13 @@ def unknown(metric: RequestedMetric) -> Interval:
 
 
 def _interval(sample: Sample, labels: Codes, critical_value: float) -> Interval:
-    degrees_of_freedom = max(len(labels) - len(np.unique(sample.strata[: len(labels)])), 1)
+    count = labels.shape[-1]
+    degrees_of_freedom = max(count - len(np.unique(sample.strata[:count])), 1)
     errors = float(scipy.special.stdtrit(degrees_of_freedom, scipy.special.ndtr(critical_value)))
     ends = [estimate := _estimate(sample, labels)]
     if (labels < 0).any():
         # People skip the hard rows, which are no random sample. So the interval allows for any labels that they have.
-        residuals = influence(sample.metric, belief(sample.pair, labels), sample.pair).residuals[:, : len(labels)]
+        residuals = influence(sample.metric, belief(sample.pair, labels), sample.pair).residuals[..., :count]
         extremes = residuals.argmin(axis=0), residuals.argmax(axis=0)
         ends += [_estimate(sample, np.where(labels < 0, extreme, labels)) for extreme in extremes]
     low, high = min(gain - errors * error for gain, error in ends), max(gain + errors * error for gain, error in ends)
@@ -59,9 +64,9 @@ def _interval(sample: Sample, labels: Codes, critical_value: float) -> Interval:
 
 def _estimate(sample: Sample, labels: Codes) -> tuple[float, float]:
     """The gain that the belief expects, corrected by the labels' weighted residuals, and its standard error."""
-    count, guess = len(labels), belief(sample.pair, labels)
+    count, guess = labels.shape[-1], belief(sample.pair, labels)
     found, weights = influence(sample.metric, guess, sample.pair), sample.weights(count)
-    corrections = weights * found.residuals[labels, np.arange(count)] * (labels >= 0)
+    corrections = weights * found.residuals_of(labels)
     by_stratum = (corrections[sample.strata[:count] == stratum] for stratum in np.unique(sample.strata[:count]))
     observed = sum(len(part) * part.var(ddof=1) if len(part) > 1 else part[0] ** 2 for part in by_stratum)
     predicted = weights**2 @ found.variances(guess)[:count]
@@ -100,7 +105,7 @@ def _edge(sums: Floats, probabilities: Floats, step: float, coverage: float) -> 
 
 def rows_needed(metric: RequestedMetric, pair: Predictions, gain: float) -> int | None:
     """About how many labels show a gain of this size, or of 3 points if that is more. None if no label can matter."""
-    guess = belief(pair)
+    guess = belief(pair := reduced(metric, pair))
     deviations = np.sqrt(influence(metric, guess, pair).variances(guess))
     if not (size := int(np.count_nonzero(deviations))):
         return None

@@ -1,7 +1,7 @@
 """Metrics on rows whose labels are uncertain, and how much each row's label would move them.
 
 `belief` has shape (classes, rows), and holds each row's probability of each class. Where it holds only zeros and ones,
-the metrics equal those of `lnt.evaluation.metrics`.
+the metrics equal those of `lnt.evaluation.metrics`. With several labels a row its shape is (2, classes, rows).
 """
 
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lnt.evaluation.class_counts import ClassCounts, Terms, from_counts
+from lnt.evaluation.class_counts import ClassCounts, Terms, from_counts, positive_f1_terms
 from lnt.evaluation.metrics import LEAST_LOG_PROB, METRICS
 from lnt.evaluation.predictions import Codes, Output, Predictions
 from lnt.rules.columns.firings import Floats
@@ -31,37 +31,65 @@ class Influence(NamedTuple):
     expected: Floats
     """What each row is expected to add to the gain."""
     residuals: Floats
-    """In shape (classes, rows): how much more than that the row adds if it has the class."""
+    """In the belief's shape: how much more than that the row adds if it has the class. Those of its labels add up."""
+
+    def residuals_of(self, labels: Codes) -> Floats:
+        """The residual of each of the first rows, given their labels. It is 0 where those are unknown."""
+        found = np.take_along_axis(self.residuals[..., : labels.shape[-1]], labels[None].clip(0), axis=0)
+        return _by_row(found * (labels >= 0))
 
     def variances(self, belief: Floats) -> Floats:
         """The mean square of each row's residual."""
-        variances: Floats = (belief * self.residuals**2).sum(axis=0)
-        return variances
+        independent = _by_row(belief * self.residuals**2)
+        if belief.ndim == 2:
+            return independent
+        # Classes that go together, as in a hierarchy, surprise the models together. Their labels are taken to be as
+        # correlated as their probabilities are over the rows, wherever that adds to the variance.
+        centred = belief[1] - belief[1].mean(axis=1, keepdims=True)
+        centred /= np.linalg.norm(centred, axis=1, keepdims=True).clip(_ROUNDING)
+        deviations = (self.residuals[1] - self.residuals[0]) * np.sqrt(belief.prod(axis=0))
+        return np.maximum(independent, _by_row(deviations * (centred @ centred.T @ deviations)))
 
     @property
     def variance_between_rows(self) -> float:
         return float(len(self.expected) * self.expected.var())
 
 
+def _by_row(values: Floats) -> Floats:
+    sums: Floats = values.sum(axis=tuple(range(values.ndim - 1)))
+    return sums
+
+
 def influence(metric: RequestedMetric, belief: Floats, pair: Predictions) -> Influence:
-    model, baseline = (linearized(metric, belief, output) for output in (pair.model, pair.outputs["baseline"]))
+    linearize = _mean_over_classes if pair.multi_label else linearized
+    model, baseline = (linearize(metric, belief, output) for output in (pair.model, pair.outputs["baseline"]))
     sign = METRIC_INFO[metric].sign
     gradient = sign * (model.gradient - baseline.gradient)
     expected = (belief * gradient).sum(axis=0)
     residuals = gradient - expected
-    residuals[np.abs(residuals) * len(expected) < _ROUNDING] = 0
-    return Influence(sign * (model.value - baseline.value), expected, residuals)
+    residuals[np.abs(residuals) * expected.size < _ROUNDING] = 0
+    return Influence(sign * (model.value - baseline.value), _by_row(expected), residuals)
 
 
-def linearized(metric: RequestedMetric, belief: Floats, output: Output) -> Linearized:
-    if terms := METRICS[metric].terms:
+def _mean_over_classes(metric: RequestedMetric, belief: Floats, output: Output) -> Linearized:
+    """With several labels a row. Exact match is no such mean, and `exact_match.reduced` deals with it."""
+    assert metric != "accuracy"
+    codes = range(belief.shape[1])
+    values, gradients = zip(*(linearized(metric, belief[:, c], output.of_class(c), True) for c in codes), strict=True)
+    return Linearized(float(np.mean(values)), np.stack(gradients, axis=1) / len(codes))
+
+
+def linearized(metric: RequestedMetric, belief: Floats, output: Output, positive_only: bool = False) -> Linearized:
+    """With `positive_only`, F1 and the ranking metrics are those of the second of two classes."""
+    if terms := positive_f1_terms if positive_only and metric == "macro_f1" else METRICS[metric].terms:
         return _from_counts(terms, belief, output.predicted)
     assert output.log_probs is not None
     if metric == "log_loss":
         losses = -output.log_probs.astype(np.float64).clip(LEAST_LOG_PROB, 0)
         value = float((belief * losses).sum() / belief.sum())
         return Linearized(value, (losses - value) / belief.sum())
-    return _one_against_rest(_roc_auc if metric == "roc_auc" else _average_precision, belief, output.log_probs)
+    ranking = _roc_auc if metric == "roc_auc" else _average_precision
+    return _one_against_rest(ranking, belief, output.log_probs, positive_only)
 
 
 def _from_counts(terms: Terms, belief: Floats, predicted: Codes) -> Linearized:
@@ -82,10 +110,10 @@ _Ranking = Callable[[Floats, Floats], tuple[float, Floats, Floats]]
 """From the positive and the negative mass at each distinct score, lowest first, to a metric and its two gradients."""
 
 
-def _one_against_rest(metric: _Ranking, belief: Floats, scores: NDArray[Any]) -> Linearized:
+def _one_against_rest(metric: _Ranking, belief: Floats, scores: NDArray[Any], positive_only: bool) -> Linearized:
     """With two classes, the metric of the rarer one. With more, the mean over the classes."""
     sizes, mass = belief.sum(axis=1), belief.sum(axis=0)
-    codes = [int(sizes[1] <= sizes[0])] if len(sizes) == 2 else list(range(len(sizes)))
+    codes = [int(positive_only or sizes[1] <= sizes[0])] if len(sizes) == 2 else list(range(len(sizes)))
     total, gradient, by_mass = 0.0, np.zeros_like(belief), np.zeros_like(mass)
     for code in codes:
         rank = np.unique(scores[code], return_inverse=True)[1]

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lnt.evaluation.audits.belief import belief, class_shares
+from lnt.evaluation.audits.exact_match import reduced
 from lnt.evaluation.audits.influence import influence
 from lnt.evaluation.predictions import Predictions
 from lnt.rules.columns.firings import Floats
@@ -33,12 +34,12 @@ class Sample:
     @classmethod
     def draw(cls, metric: RequestedMetric, pair: Predictions, count: int, random: np.random.Generator) -> Self:
         """`count` is the size of the first round, in which every stratum must have several rows."""
-        guess = belief(pair)
-        found = influence(metric, guess, pair)
+        guess = belief(problem := reduced(metric, pair))
+        found = influence(metric, guess, problem)
         doubtful = (1 - _DOUBT) * guess + _DOUBT * class_shares(guess, _UNIFORM_SHARE)
         importance = np.sqrt(found.variances(doubtful))
         stratum_count = np.clip(min(count, int(np.count_nonzero(importance))) // _ROWS_PER_STRATUM, 1, _MOST_STRATA)
-        strata = _strata(pair, found.expected, importance, int(stratum_count))
+        strata = _strata(problem, found.expected, importance, int(stratum_count))
         # Sorting by exponential waiting times is the same as drawing the rows one by one, without replacement.
         with np.errstate(divide="ignore"):
             waits = random.exponential(size=len(strata)) / importance
@@ -70,8 +71,8 @@ class Sample:
 
 def _strata(pair: Predictions, expected: Floats, importance: Floats, count: int) -> NDArray[np.int64]:
     """Sort the rows by their pair of predicted classes, and cut them into runs of equal total importance."""
-    first, second = pair.model.predicted, pair.outputs["baseline"].predicted
-    order = np.lexsort((expected, second, first, first == second))
+    first, second = np.atleast_2d(pair.model.predicted, pair.outputs["baseline"].predicted)
+    order = np.lexsort((expected, *second, *first, (first == second).all(axis=0)))
     midpoints = importance[order].cumsum() - importance[order] / 2
     strata = np.empty_like(order)
     strata[order] = np.minimum(count * midpoints / (importance.sum() or 1), count - 1)

@@ -91,7 +91,7 @@ def label(
             skip = [row for row, answer in answers.items() if answer == _SKIP and _SKIP not in audit.classes]
             client.label_audit(id, {row: answers[row] for row in answers if row not in skip}, skip)
         else:
-            ask_audit_labels(audit.rows, audit.classes, partial(client.label_audit, id))
+            ask_audit_labels(audit.rows, audit.classes, partial(client.label_audit, id), audit.multi_label)
         display.print_text(client.audit_record(id).verdict.summary, "bold")
 
 
