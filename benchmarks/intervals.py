@@ -137,8 +137,8 @@ def true_gains(
     """The gains on a very large sample, over many seeds."""
     if setting.is_tie(skills):
         return dict.fromkeys(METRICS, 0.0)
-    draws = 400 if setting.seed_spread else 10
-    seeds = [setting.simulate(skills, 2_000_000 // draws // len(setting.shares), 1, random)[0] for _ in range(draws)]
+    draws, cells = 400 if setting.seed_spread else 10, 2_000_000 if isinstance(setting, Setting) else 500_000
+    seeds = [setting.simulate(skills, cells // draws // len(setting.shares), 1, random)[0] for _ in range(draws)]
     return {
         metric: METRIC_INFO[metric].sign * (mean_score(metric, seeds) - mean_score(metric, seeds, "baseline"))
         for metric in METRICS

@@ -14,7 +14,12 @@ from lnt.evaluation.audits.estimation import round_intervals
 from lnt.evaluation.audits.sampling import Sample
 from lnt.evaluation.predictions import Output, Predictions
 
-ROUNDS, TABLE_ROWS = [50, 200, 1_000], 3_000
+ROUNDS, TABLE_ROWS = [50, 200, 1_000], 2_000
+SETTINGS = {
+    "10 classes": SEVERAL_LABELS["10 classes, 200 rows"],
+    "10 classes, correlation 0.8": SEVERAL_LABELS["10 classes, 200 rows, correlation 0.8"],
+    "3 classes": SEVERAL_LABELS["3 classes, 200 rows"],
+}
 
 
 class Miscalibrated:
@@ -44,14 +49,13 @@ class Miscalibrated:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=30, help="For each setting and each of the three gains.")
+    parser.add_argument("--trials", type=int, default=20, help="For each setting and each of the three gains.")
     parser.add_argument("--seed", type=int, default=2)
     given = parser.parse_args()
     random = np.random.default_rng(given.seed)
-    settings = {replace(setting, rows=TABLE_ROWS, seeds=1): title for title, setting in SEVERAL_LABELS.items()}
     held = []
     print("| Coverage in % of all rounds at once |", " | ".join(METRICS), "|")
-    for plain, title in settings.items():
+    for title, plain in SETTINGS.items():
         found = []
         for skills in SKILLS.values():
             truth = true_gains(setting := Miscalibrated(plain, random), skills, random)
@@ -59,7 +63,7 @@ def main() -> None:
                 (pair,) = setting.simulate(skills, TABLE_ROWS, 1, random)
                 found.append([holds(Sample.draw(m, pair, ROUNDS[0], random), truth[m]) for m in METRICS])
         held += found
-        print_row(", ".join(part for part in title.split(", ") if not part.endswith(("rows", "seeds"))), found)
+        print_row(title, found)
     for at, rows in enumerate(ROUNDS):
         print_row(f"All settings, the round that ends at {rows:,} rows", np.array(held)[..., [at]])
     print_row("All settings, all rounds", held)

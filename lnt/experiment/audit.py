@@ -153,9 +153,9 @@ class Audit:
     def __init__(
         self, run: AuditedRun, other: AuditedRun | None, options: AuditOptions, save: SaveLabels | None
     ) -> None:
-        self._save = save
+        self._save, self._hidden = save, run.hidden_beside(other)
         self._run, self._of_two_runs, self._sample = run, other is not None, draw_sample(run, other, options)
-        self._rows = next_round(self._sample, run.table, run.hidden, [], options.count)
+        self._rows = next_round(self._sample, run.table, self._hidden, [], options.count)
 
     def __repr__(self) -> str:
         return f"<lnt.Audit rows={len(self._rows)} remaining={len(self.remaining)} verdict={self.verdict.outcome}>"
@@ -202,6 +202,6 @@ class Audit:
     def extend(self, count: int | None = None) -> list[AuditRow]:
         """Draw more rows, by default as many again, and return them."""
         request = validate(TypeAdapter(AuditExtension), {"count": count})
-        added = next_round(self._sample, self._run.table, self._run.hidden, self._rows, request.count)
+        added = next_round(self._sample, self._run.table, self._hidden, self._rows, request.count)
         self._rows += added
         return shown_order(added)

@@ -66,6 +66,10 @@ class AuditedRun:
         classes = [current_name(name) for name in self.unlabeled.classes]
         return replace(self, unlabeled=replace(self.unlabeled, classes=classes))
 
+    def hidden_beside(self, other: Self | None) -> set[str]:
+        """The columns that an audit must not show. The other experiment may read its labels from further ones."""
+        return self.hidden | (other.hidden if other else set())
+
     def against(self, other: Self) -> Predictions:
         """Both models' predictions for the rows that neither had a label for. The other's stand as the baseline's."""
         if self.label.casefold() != other.label.casefold():
@@ -89,7 +93,7 @@ class AuditedRun:
 
     def _has_same_rows(self, other: Self, rows: Rows) -> bool:
         """Cells are compared, since a table may have been uploaded again with more labels, columns or rows."""
-        hidden = self.hidden | other.hidden
+        hidden = self.hidden_beside(other)
         shared = [name for name in self.table.frame.columns if name in other.table.frame and name not in hidden]
         return bool(shared) and self.table.has_same_cells(other.table, rows, shared)
 

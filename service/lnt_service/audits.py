@@ -9,7 +9,7 @@ from lnt.errors import ConflictError, InputError, NotFoundError, located
 from lnt.evaluation.audits.sampling import Sample
 from lnt.experiment import audit_file, predictions_file
 from lnt.experiment.audit import audit_verdict, available_rows, checked_labels, draw_sample, next_round, shown_order
-from lnt.experiment.audited_run import AuditedRun, hidden_columns, require_auditable
+from lnt.experiment.audited_run import AuditedRun, require_auditable
 from lnt.spec.audits import AuditLabels, AuditRecord, AuditRequest, AuditRow, AuditSummary
 from lnt.spec.experiment import Experiment
 from lnt.spec.metrics import Outcome
@@ -38,7 +38,7 @@ def create(store: Store, experiment: str, request: AuditRequest, created_by: str
         current_name = partial(projects.class_name, store, project)
         run, other = run.with_class_names(current_name), other and other.with_class_names(current_name)
     sample = draw_sample(run, other, request)
-    rows = next_round(sample, run.table, run.hidden, [], request.count)
+    rows = next_round(sample, run.table, run.hidden_beside(other), [], request.count)
     checks_verdict = other is None and sample.metric == run.metric
     id = audits.add(store, experiment, request.against, checks_verdict, audit_file.to_parquet(sample), rows, created_by)
     return read(store, id)
@@ -61,7 +61,8 @@ def extend(store: Store, id: str, count: int | None) -> AuditRecord:
     audit = audits.get(store, id)
     spec = experiments.get(store, audit.experiment).spec
     table = _training_table(store, spec)
-    hidden = hidden_columns(require_auditable(spec), table)
+    # The other experiment may have been deleted, so the first round tells which columns may be shown.
+    hidden = set(table.profile.columns).difference(*(row.cells for row in audit.rows[:1]))
     added = next_round(_sample(store, audit.experiment, id), table, hidden, audit.rows, count)
     audits.extend(store, id, len(audit.rows), added)
     return read(store, id)
