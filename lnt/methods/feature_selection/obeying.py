@@ -1,7 +1,7 @@
 """Changing a selection as little as possible, so that it satisfies the rules and has the size that `top_k` demands."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,11 +10,13 @@ from numpy.typing import NDArray
 
 from lnt.methods.feature_selection.setup import SelectionSetup
 from lnt.methods.feature_selection.teacher import Teacher
+from lnt.rules.theories.terms import cells_of, evaluate
 
 Subset = NDArray[np.bool_]
 
-# These are logits. A rule of weight 1 outweighs a few changed columns, and a required column outweighs two such rules.
-_UNCHANGED, _DECIDED, _RULE, _REQUIRED = 6, 25, 60, 150
+# These are logits. Even the lightest rule outweighs a changed column, and a required column outweighs two rules of
+# weight 1.
+_UNCHANGED, _DECIDED, _ANY_RULE, _RULE, _REQUIRED = 6, 25, 25, 35, 150
 _CERTAIN = 0.98
 
 
@@ -27,6 +29,8 @@ class Constraints:
     """It must have no groups, so that its switches are the columns."""
     weights: NDArray[np.float64]
     """Each rule's weight, times `rule_strength` and the share of rows that the rule applies to."""
+    scores: NDArray[np.float32]
+    """The selector's logits. Columns with low scores are the first to go."""
 
     def violation(self, subset: Subset) -> float:
         return float(self.weights @ self.setup.compiled.violations(subset)) if self.teacher else 0.0
@@ -36,12 +40,20 @@ class Constraints:
         violations = self.setup.compiled.violations
         return float(self.weights[violations(after) > violations(before)].max(initial=0)) if self.teacher else 0.0
 
-    def nearest(self, subset: Subset, scores: NDArray[np.float32], required: Sequence[int] = ()) -> Subset:
-        """The closest subset that breaks the fewest rules. Columns with low scores are the first to go."""
+    def column_sets(self) -> Iterator[list[int]]:
+        """The columns of each clause that is satisfied when all of them are selected, such as `together(a, b)`."""
+        compiled = self.setup.compiled
+        for rule, clause in compiled.clauses if self.teacher else []:
+            cells = cells_of(clause)
+            if self.weights[rule] and not evaluate(clause, {cell: np.array(cell.high) for cell in cells}):
+                yield sorted(compiled.columns[cell] for cell in cells if cell is not compiled.total)
+
+    def nearest(self, subset: Subset, required: Sequence[int] = ()) -> Subset:
+        """The closest subset that breaks the fewest rules."""
         size = self.setup.family.size
         if not self.violation(subset) and size in (0, subset.sum()):
             return subset
-        logits = np.where(subset, 1, -1) * (_UNCHANGED + math.log(len(subset))) + 2 * np.tanh(scores / 10.0)
+        logits = np.where(subset, 1, -1) * (_UNCHANGED + math.log(len(subset))) + 2 * np.tanh(self.scores / 10.0)
         logits[list(required)] = _REQUIRED
         ranking = self._marginals(self.teacher, logits) if self.teacher else logits
         nearest = np.zeros_like(subset)
@@ -50,7 +62,8 @@ class Constraints:
 
     def _marginals(self, teacher: Teacher, logits: NDArray[np.float64]) -> NDArray[np.float64]:
         """The marginals of a very strict teacher. Where it is undecided, its likeliest columns are fixed one by one."""
-        strengths, fixed = torch.from_numpy(_RULE * np.log2(1 + self.weights))[None], np.zeros(len(logits), bool)
+        strengths = torch.from_numpy(_ANY_RULE * (self.weights > 0) + _RULE * np.log2(1 + self.weights))[None]
+        fixed = np.zeros(len(logits), bool)
         while True:
             marginals = teacher.marginals(torch.from_numpy(logits + _DECIDED * fixed)[None], strengths)[0].numpy()
             undecided = np.where((marginals < _CERTAIN) & ~fixed, marginals, 0)

@@ -26,6 +26,11 @@ from lnt.training.stack import Layer, Stack
 _TWIN_STREAM = 3
 _PAIRS_IN_A_STEP = 32
 _MOST_HELD_OUT = 5_000
+_NOISE = 8
+"""The last epoch wins unless the first is better by this many nats in total, about two standard errors on 60 rows.
+
+With less, chance would sometimes keep a predictor that has hardly been trained.
+"""
 
 
 @dataclass(frozen=True)
@@ -76,8 +81,7 @@ class PredictorTrainer:
             log_probs = self._stack.predict(self._features, self._held_out)[:, 0]
             loss = -(((labels * log_probs).sum(dim=1) * self._not_padding).sum(dim=1) / counts)[1::2]
             correct = (log_probs.max(dim=1).indices == labels.max(dim=1).indices) & self._not_padding
-            # A later epoch wins unless an earlier one is better by more than noise, taken as two nats in total.
-            best.offer(epoch, (2 * epoch / settings.epochs / counts[1::2] - loss).repeat_interleave(2))
+            best.offer(epoch, (_NOISE * epoch / settings.epochs / counts[1::2] - loss).repeat_interleave(2))
             after_epoch(loss, (correct.sum(dim=1) / counts)[1::2])
         best.restore()
 

@@ -5,7 +5,7 @@ losses are too noisy to overrule a rule. So each change is tested here, with pre
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -13,11 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lnt.data.splits import Trial
-from lnt.methods.feature_selection.interactions import interacting_pairs
 from lnt.methods.feature_selection.obeying import Constraints, Subset
+from lnt.methods.feature_selection.screening import promising_columns
 from lnt.methods.feature_selection.setup import SelectionSetup
 from lnt.methods.feature_selection.subset_losses import SubsetLosses
-from lnt.rules.theories.terms import cells_of, evaluate
 
 _ROW_STREAM = 5
 _MOST_ROUNDS, _MOST_CHANGES = 8, 12
@@ -28,105 +27,86 @@ class Change:
     columns: tuple[int, ...]
     selects: bool = True
 
-    def applied_to(self, subset: Subset) -> Subset:
-        changed = subset.copy()
-        changed[list(self.columns)] = self.selects
-        return changed
-
 
 class Refiner:
-    def __init__(self, setup: SelectionSetup, trial: Trial) -> None:
-        self._setup, self._losses = setup, SubsetLosses(setup, trial)
+    def __init__(self, setup: SelectionSetup, trial: Trial, losses: SubsetLosses, constraints: Constraints) -> None:
+        self._setup, self._losses, self._constraints = setup, losses, constraints
         self._rows = trial.random(_ROW_STREAM).permutation(trial.labeled)
 
-    def refine(
-        self, subset: Subset, scores: NDArray[np.float32], constraints: Constraints, baseline: Subset | None = None
-    ) -> Subset:
-        """Make the best change that is worth its price, until none is. `baseline` is the selection without rules."""
+    def refine(self, subset: Subset, baseline: Subset) -> Subset:
+        """Improve a subset that satisfies the rules, given the selection without them."""
+        subset = self.improve(subset, np.flatnonzero(baseline).tolist())
+        # Columns that wrong rules ask for can hide the gain from those that they keep out. The baseline undoes both,
+        # and improving it again restores the rules that cost nothing.
+        if self._constraints.heaviest_broken(subset, subset | baseline):
+            restore = Change(tuple(np.flatnonzero(baseline & ~subset).tolist()))
+            if self._surpluses(subset, [(restore, baseline)])[0] > 0:
+                return self.improve(baseline)
+        return subset
+
+    def improve(self, subset: Subset, baseline: Sequence[int] = ()) -> Subset:
+        """Make the best change that is worth its price, until none is."""
         rejected: set[Change] = set()
-        for rounds_left in reversed(range(_MOST_ROUNDS)):
-            changes = (change for change in self._changes(subset, constraints, baseline) if change not in rejected)
+        for _ in range(_MOST_ROUNDS):
+            changes = dict.fromkeys(change for change in self._changes(subset, baseline) if change not in rejected)
             options = [
                 (change, option)
-                for change in islice(dict.fromkeys(changes), _MOST_CHANGES)
-                for option in self._options(subset, change, scores, constraints)
+                for change in islice(changes, _MOST_CHANGES)
+                for option in self._options(subset, change)
             ]
             if not options:
                 break
-            surpluses = self._surpluses(subset, options, constraints)
+            surpluses = self._surpluses(subset, options)
             passed = {change for (change, _), surplus in zip(options, surpluses, strict=True) if surplus > 0}
             if not passed:
                 break
             rejected |= {change for change, _ in options} - passed
-            # While there are rounds left, small changes go first, so that no useless column enters with a useful one.
-            sizes = [_size(subset, option) if rounds_left else 1 for _, option in options]
-            subset = options[int(np.argmax(np.divide(surpluses, sizes)))][1]
-        # Columns that wrong rules ask for can hide the gain from those that they keep out. The baseline undoes both.
-        if baseline is not None and constraints.heaviest_broken(subset, subset | baseline):
-            restore = Change(tuple(np.flatnonzero(baseline & ~subset).tolist()))
-            if self._surpluses(subset, [(restore, baseline)], constraints)[0] > 0:
-                return baseline
+            _, subset = options[np.argmax(surpluses)]
         return subset
 
-    def _surpluses(self, subset: Subset, options: list[tuple[Change, Subset]], constraints: Constraints) -> list[float]:
+    def _changes(self, subset: Subset, baseline: Sequence[int]) -> Iterator[Change]:
+        """The changes worth testing, with those first that matter most if not all can be tested."""
+        groups = [
+            *promising_columns(self._setup, self._rows, subset),
+            baseline,
+            *self._constraints.column_sets(),
+            *([column] for column in baseline),
+        ]
+        for group in groups:
+            if missing := tuple(column for column in group if not subset[column]):
+                yield Change(missing)
+        if subset.sum() > 1 and not self._setup.family.size:
+            weakest_first = np.argsort(self._constraints.scores, kind="stable")
+            yield from (Change((column,), selects=False) for column in weakest_first[subset[weakest_first]].tolist())
+
+    def _options(self, subset: Subset, change: Change) -> list[Subset]:
+        """The changed subset and, for an addition, the same with whatever else makes it break fewer rules."""
+        changed, constraints = subset.copy(), self._constraints
+        changed[list(change.columns)] = change.selects
+        if not change.selects:
+            return [changed]
+        nearest = constraints.nearest(changed, change.columns)
+        if self._setup.family.size:
+            return [nearest]
+        return [changed, nearest] if constraints.violation(nearest) < constraints.violation(changed) else [changed]
+
+    def _surpluses(self, subset: Subset, options: list[tuple[Change, Subset]]) -> list[float]:
         """By how much each option lowers the mean loss, beyond its price."""
         losses = self._losses([subset, *(option for _, option in options)])
         return [
-            float(gains.mean()) - self._price(subset, change, option, gains, constraints)
+            float(gains.mean()) - self._price(subset, change, option, gains)
             for (change, option), gains in zip(options, losses[0] - losses[1:], strict=True)
         ]
 
-    def _changes(self, subset: Subset, constraints: Constraints, baseline: Subset | None) -> Iterator[Change]:
-        """The changes worth testing, with those first that matter most if not all can be tested."""
-
-        def additions(*groups: list[int] | tuple[int, ...]) -> Iterator[Change]:
-            missing = (tuple(column for column in group if not subset[column]) for group in groups)
-            return map(Change, filter(None, missing))
-
-        yield from additions(*interacting_pairs(self._setup, self._rows, subset))
-        if baseline is None:
-            return
-        missed = np.flatnonzero(baseline & ~subset).tolist()
-        yield from additions(missed)
-        removals = (Change((column,), selects=False) for column in np.flatnonzero(subset & ~baseline).tolist())
-        if held := [one.columns[0] for one in removals if constraints.heaviest_broken(subset, one.applied_to(subset))]:
-            yield Change(tuple(held), selects=False)
-        # A rule such as together(a, b) is also satisfied by dropping its columns, so they are tried as a whole.
-        compiled = self._setup.compiled
-        for rule, clause in compiled.clauses:
-            cells = cells_of(clause)
-            named = sorted(compiled.columns[cell] for cell in cells if cell is not compiled.total)
-            if constraints.weights[rule] and not evaluate(clause, {cell: np.array(cell.high) for cell in cells}):
-                yield from additions(named)
-        yield from additions(*([column] for column in missed))
-
-    def _options(
-        self, subset: Subset, change: Change, scores: NDArray[np.float32], constraints: Constraints
-    ) -> list[Subset]:
-        """The changed subset, and the same with whatever further changes make it break fewer rules."""
-        changed, size = change.applied_to(subset), self._setup.family.size
-        options = [changed] if changed.any() and not size else []
-        if change.selects or size:
-            nearest = constraints.nearest(changed, scores, change.columns if change.selects else ())
-            if size or constraints.violation(nearest) < constraints.violation(changed):
-                options.append(nearest)
-        return [option for option in options if (option != subset).any()]
-
-    def _price(
-        self, subset: Subset, change: Change, option: Subset, gains: NDArray[np.float32], constraints: Constraints
-    ) -> float:
-        """How much the option must lower the mean loss.
-
-        A wrong rule does most harm by keeping columns out. So a change that lets them in pays less for its columns,
-        and nothing for the noise in its gain.
-        """
-        settings = self._setup.settings
-        for_rules = settings.tolerance * constraints.heaviest_broken(subset, option)
-        if change.selects and constraints.heaviest_broken(subset, change.applied_to(subset)):
-            return for_rules + settings.column_cost * max(int(option.sum() - subset.sum()), 1) / 2
-        return for_rules + settings.column_cost * _size(subset, option) + float(gains.std()) / math.sqrt(len(gains))
-
-
-def _size(before: Subset, after: Subset) -> int:
-    """How many columns change, where one that replaces another counts once."""
-    return int(max((after & ~before).sum(), (before & ~after).sum()))
+    def _price(self, subset: Subset, change: Change, option: Subset, gains: NDArray[np.float32]) -> float:
+        """How much the option must lower the mean loss. Saving a column or satisfying a rule has a negative price."""
+        settings, constraints = self._setup.settings, self._constraints
+        broken = constraints.heaviest_broken(subset, option)
+        for_rules = settings.tolerance * (broken - constraints.heaviest_broken(option, subset))
+        # A cross-validated loss already includes the harm of fitting a column, so only half of its cost is charged.
+        for_column = settings.column_cost / 2
+        if change.selects:
+            return for_rules + for_column * max(int(option.sum() - subset.sum()), 1)
+        # With few labels a weak true column can raise the loss, so one that a rule asks for must clearly do harm.
+        margin = min(broken, 1) * (1.5 * settings.column_cost + float(gains.std()) / math.sqrt(len(gains)))
+        return for_rules - for_column + margin

@@ -96,6 +96,22 @@ def test_rules_win_a_tie_between_twin_columns(options):
     assert not any("rule" in warning for warning in result.metrics.warnings)
 
 
+@pytest.mark.parametrize(("avoided", "kept"), [("strong", "copy"), ("copy", "strong")])
+def test_even_a_light_rule_wins_a_tie(avoided, kept):
+    assert selected(run({"formula": f"avoid({avoided})", "weight": 0.1}, ignore=())) == {kept, "fair"}
+
+
+def test_a_column_that_the_selector_missed_is_added_and_one_that_it_chose_by_chance_is_dropped():
+    result = run(train=syn(7, 300, 100), test=syn(7, 20, 100), ignore=(), epochs=None)
+    assert selected(result) == {"x1", "x2", "x3"}
+
+
+def test_a_few_unlucky_held_out_rows_do_not_stop_the_predictor_before_it_has_learned():
+    rules = "prefer(x3, x4, x5, x6, x7, x10, x11)"
+    result = run(rules, train=syn(6, 300, 100, 10), test=syn(6, 1_000, 100, 10), ignore=(), seeds=(10,), epochs=None)
+    assert result.metrics.model_accuracy > 0.68
+
+
 def test_prediction_asks_only_for_the_selected_columns():
     model = read_model(io.BytesIO(run().model.to_bytes()))
     assert list(model.predict([{"strong": 2, "fair": -1}, {"strong": -2, "fair": 1}])) == ["1", "0"]
