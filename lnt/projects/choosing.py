@@ -136,6 +136,6 @@ def doubted_labels(state: State, count: int) -> dict[int, Label]:
         likelier = choose_labels(np.exp(log_probs[1]), thresholds, formulas, names)
         odds[:, ~hard_rules(formulas, tuple(names)).hold(given)] = 0
     order = np.argsort(np.atleast_2d(odds).min(axis=0), kind="stable")
-    worst = order[np.atleast_2d(likelier != given).any(axis=0)[order]][:count]
+    worst = order[np.atleast_2d(likelier != given)[:, order].any(axis=0)][:count]
     members = state.schema.space.one_hot(likelier[..., worst])[:, -len(names) :]
     return {int(row): joined(compress(names, has)) for row, has in zip(rows[worst], members, strict=True)}
