@@ -60,7 +60,10 @@ def _specs(service):
     service.put("/rule-sets/chunks", json=[*chunking.RULES, listed]).raise_for_status()
     sums = _upload(service, "sums.npz", npz(**small_sums(40)))
     vectors = [{name: small_sums(3, seed=1)[name][row].tolist() for name in "ab"} for row in range(3)]
+    tagged = _table(40, 24).with_columns(pl.col("label").replace("default", "default|late"))
+    several = {"data": {"dataset": service.upload(tagged), "multi_label": True}, "seeds": [0], "hyperparameters": brief}
     return {
+        "several labels": (several | {"rules": [LOAN_RULES[0], {"formula": "late -> default", "hard": True}]}, rows),
         "distilled": (small | {"rules": "loans@2", "hyperparameters": brief}, rows),
         "selected": (selection | {"hyperparameters": brief}, rows),
         "selected by row": (selection | {"hyperparameters": brief | {"per_row": True}}, rows),

@@ -51,6 +51,8 @@ def _add_named_models() -> None:
 
 
 def _add_cleanup_and_gpus() -> None:
+    # A job that was queued earlier may still go to any worker.
+    op.add_column("jobs", sa.Column("gpus", sa.Integer, nullable=False, server_default="0"))
     op.add_column("workers", sa.Column("gpus", sa.Integer))
     op.create_table(
         "pending_removals",
