@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from lnt import limits
 from lnt.data.classes import UNLABELED, Classes, labels_in
 from lnt.data.columns import cells
-from lnt.data.label_cells import SEPARATOR, USUAL_SEPARATORS, is_list, joined, name_counts, names_in
+from lnt.data.label_cells import SEPARATOR, USUAL_SEPARATORS, is_list, items_in, joined, name_counts, names_in
 from lnt.errors import InputError, unknown
 from lnt.spec.data import ColumnProfile, Profile, TableData
 from lnt.spec.reading import setting
@@ -23,9 +23,11 @@ from lnt.spec.reading import setting
 if TYPE_CHECKING:
     from lnt.data.table import Table
 
-_WEAK_SEPARATORS = (",", "/", "+", " ")
+_WEAK_SEPARATORS = (",", "/", "+", "&", "\n", "\u3001", "\uff0c", " ")
 """These also occur inside the name of one class."""
+_OTHER_SEPARATORS = (";", *_WEAK_SEPARATORS)
 _APPLIES, _DOES_NOT_APPLY = Classes(["1", "true", "yes", "y", "x"]), Classes(["0", "false", "no", "n"])
+_FLAGS = Classes(["0", "1", "true", "false"])
 _DOUBTFUL = cells.NO_LABEL - {"unknown"} | {"no label", "no class"}
 
 
@@ -39,6 +41,10 @@ class LabelSets(ABC):
     @abstractmethod
     def read(self, table: "Table") -> pl.Series:
         """Each row's labels as lnt writes them, or null for an unlabeled row."""
+
+    def names(self, cell: str) -> list[str]:
+        """The classes in a cell that is written as the labels are."""
+        return names_in(cell, ";")
 
 
 @dataclass(frozen=True)
@@ -57,6 +63,12 @@ class NamesInOneColumn(LabelSets):
                 f"the label column {label!r} has more than {limits.CLASSES} different names between "
                 f"{self.separator!r}, too many to be classes; check data.label and data.label_separator"
             )
+        lengths = {len(items_in(cell, self.separator)) for cell in column.values or ()}
+        if len(lengths) == 1 and min(lengths) > 1 and all(name in _FLAGS for name in counts):
+            raise InputError(
+                f"the label column {label!r} holds a 0 or 1 for each class; give the names of the classes that apply, "
+                "or give each class a column of its own and list those in data.label_columns"
+            )
         counts = Counter({name: count for name, count in counts.most_common() if name not in self.no_class})
         for name in counts:
             if name.lower() in _DOUBTFUL and name not in self.declared:
@@ -67,12 +79,15 @@ class NamesInOneColumn(LabelSets):
                 )
         return counts
 
+    def names(self, cell: str) -> list[str]:
+        return [name for name in names_in(cell, self.separator) if name not in self.no_class]
+
     def read(self, table: "Table") -> pl.Series:
         if (name := table.profile.label(self.label)) not in table.frame:
             return _unlabeled(table)
         text, marks = _text(table, name), table.profile.columns[name].marks
         spelled = {
-            cell: joined(part for part in names_in(cell, self.separator) if part not in self.no_class)
+            cell: joined(self.names(cell))
             for cell in text.drop_nulls().unique()
             # Among numbers, a word such as `NA` marks an unlabeled row.
             if cell not in marks or cell in self.no_class
@@ -82,7 +97,7 @@ class NamesInOneColumn(LabelSets):
 
 @dataclass(frozen=True)
 class ColumnForEachClass(LabelSets):
-    """A row is unlabeled if all its cells are empty. A table that holds no 0 may leave a cell empty in place of one."""
+    """A row is unlabeled if all its cells are empty. An empty cell beside a 1 is 0, unless a row has both 0 and 1."""
 
     columns: Sequence[str]
 
@@ -106,7 +121,8 @@ class ColumnForEachClass(LabelSets):
         codes = np.array([_APPLIES.encode(text) for text in texts])
         applies, is_empty = codes >= 0, codes == UNLABELED
         is_partial = is_empty.any(axis=0) & ~is_empty.all(axis=0)
-        if is_partial.any() and not (applies | is_empty).all():
+        has_zero = ~(applies | is_empty).all(axis=0)
+        if is_partial.any() and (has_zero & (applies | is_empty).any(axis=0)).any():
             row = int(is_partial.argmax())
             raise InputError(
                 f"{table.places.describe(row)} has no 0 or 1 in the label column {present[is_empty[:, row].argmax()]!r}"
@@ -122,6 +138,15 @@ def label_sets_of(data: TableData, profiles: Mapping[str, Profile], warnings: li
     if not data.multi_label:
         return None
     if data.label_columns:
+        for role, profile in profiles.items():
+            flags = filter(None, (profile.columns.get(profile.label(name)) for name in data.label_columns))
+            if (values := [value for each in flags for value in each.values or ()]) and all(
+                v in _APPLIES for v in values
+            ):
+                warnings.append(
+                    f"In data.{role}, the label columns hold no 0, so a row where all are empty counts as unlabeled. "
+                    "Write 0 in all of them where no class applies."
+                )
         return ColumnForEachClass(data.label_columns)
     declared = Classes(data.classes or [])
     columns = [each.columns[name] for each in profiles.values() if (name := each.label(data.label)) in each.columns]
@@ -150,7 +175,7 @@ def ask_about_several_labels(data: TableData, profile: Profile) -> None:
         return
     declared = Classes(data.classes or [])
     found = next((cell for cell in column.values or () if is_list(cell) and cell not in declared), None)
-    for separator in (SEPARATOR, ";", *_WEAK_SEPARATORS):
+    for separator in (SEPARATOR, *_OTHER_SEPARATORS):
         found = found or _joined_by(separator, column.values or (), declared)
     if found or column.parts:
         seen = f"has {found[:80]!r}, which looks like" if found else "seems to hold"
@@ -167,17 +192,18 @@ def _separator(columns: Sequence[ColumnProfile], declared: Classes, warnings: li
         separator = min(unlisted[0].parts, key=lambda each: len(unlisted[0].parts[each]))
     else:
         names = {name for each in columns for cell in each.values or () if not is_list(cell) for name in names_in(cell)}
-        separators = (each for each in (";", *_WEAK_SEPARATORS) if _joined_by(each, sorted(names), declared))
-        separator = next(separators, SEPARATOR)
-        uses_bars = any(SEPARATOR in cell for column in columns for cell in column.values or ())
-        doubtful = sorted(name for name in names if "," in name and name not in declared)
-        if separator == SEPARATOR and doubtful and not uses_bars:
+        separator = next((each for each in _OTHER_SEPARATORS if _joined_by(each, sorted(names), declared)), SEPARATOR)
+        names = {part for name in names for part in ([name] if name in declared else names_in(name, separator))}
+        doubtful = [label for each in _OTHER_SEPARATORS if (label := _joined_by(each, sorted(names), declared))]
+        is_settled = separator != SEPARATOR or any(SEPARATOR in cell for each in columns for cell in each.values or ())
+        with_commas = sorted(name for name in names if "," in name and name not in declared)
+        doubtful += [name for name in with_commas if not is_settled or names & {*names_in(name, ",")}]
+        if doubtful:
             raise InputError(
-                f"the label {doubtful[0][:80]!r} could be one class or several; if commas separate labels, say so "
-                f"({_option('label_separator', ',')}), and otherwise set data.label_separator to '|'",
+                f"the label {doubtful[0][:80]!r} could be one class or several; separate all labels in one way, and "
+                f"name it in data.label_separator, as in {_option('label_separator', ',')}",
                 ("label_separator",),
             )
-        separator = SEPARATOR if uses_bars and separator in _WEAK_SEPARATORS else separator
     if separator != SEPARATOR:
         warnings.append(f"Labels are split at {separator!r}. Set data.label_separator if another mark separates them.")
     return separator

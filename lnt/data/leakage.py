@@ -48,18 +48,27 @@ def check_as_labels(
     names: Iterable[str], frame: pl.DataFrame, written: Mapping[str, pl.Series], columns: Mapping[str, ColumnProfile]
 ) -> dict[str, LabelChecks]:
     """Check each of `names` as the label. `written` has the original text of converted columns, such as `1,5`."""
+    labels = {name: labels_in(written.get(name, frame[name]), columns[name].type) for name in names}
+    return dict(zip(labels, check_classes(labels.values(), frame, written, columns), strict=True))
+
+
+def check_classes(
+    labels: Iterable[pl.Series],
+    frame: pl.DataFrame,
+    written: Mapping[str, pl.Series],
+    columns: Mapping[str, ColumnProfile],
+) -> Iterator[LabelChecks]:
+    """The checks for each series of labels, which need not be a column of the table."""
     order = np.random.default_rng(0).permutation(frame.height)
-    table, found = _Table(frame, {**frame.to_dict(), **written}, columns, {}), {}
-    for label in names:
-        column = labels_in(table.written[label], columns[label].type)
+    table = _Table(frame, {**frame.to_dict(), **written}, columns, {})
+    for column in labels:
         is_labeled = column.is_not_null().to_numpy()[order]
         labeled, unlabeled = order[is_labeled], order[~is_labeled]
         sample = _Sample(table, column, labeled[:_SAMPLE], unlabeled[:_SAMPLE])
-        found[label] = LabelChecks(
-            giveaways={name: leak for name, leak in sample.leaks() if name != label},
+        yield LabelChecks(
+            giveaways={name: leak for name, leak in sample.leaks() if name != column.name},
             few_values=_few_values(table, sample, labeled) if len(unlabeled) else {},
         )
-    return found
 
 
 @dataclass(frozen=True)

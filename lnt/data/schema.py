@@ -26,6 +26,7 @@ from lnt.spec.data import (
     Data,
     LabelChecks,
     LabelSampling,
+    Leak,
     Profile,
     TableData,
     ToyData,
@@ -56,6 +57,7 @@ class Schema:
     """How to read the labels, if a row can have several."""
     label_columns: Sequence[str] = ()
     """The 0/1 columns that hold the labels in place of `label`."""
+    leaks: Mapping[str, Leak] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
     @cached_property
@@ -139,8 +141,7 @@ class Schema:
         return None if values is None else dict.fromkeys(map(cells.plain, values)).keys()
 
     def leaks_label(self, name: str) -> bool:
-        found = self.profiles["dataset"].leaks(self.label, *self.label_columns).get(name) if self.profiles else None
-        return found is not None and found.certain
+        return name in self.leaks and self.leaks[name].certain
 
     def misfit(self, name: str, type: ColumnType) -> str | None:
         """A cell of the training table that keeps a column from being of this type."""
@@ -191,6 +192,7 @@ def resolve_schema(data: Data, profiles: Mapping[str, Profile], rules: Sequence[
             class_descriptions=class_descriptions(data, classes, warnings),
             encoder=None if data.encoder == "auto" else data.encoder,
             optional=frozenset(optional),
+            leaks=by_role["dataset"].leaks(data.label_key),
             label_sets=label_sets,
             label_columns=data.label_columns or (),
             warnings=warnings,
@@ -287,7 +289,7 @@ def _check_groups(data: TableData, training: Profile) -> None:
     if data.group is None or not count_labels(data, training):
         return
     column, needed = training.columns[data.group], 1 + (data.validation is None) + (data.test is None)
-    groups = training.as_label.get(data.label_sources[0], LabelChecks()).few_values.get(
+    groups = training.as_label.get(data.label_key, LabelChecks()).few_values.get(
         data.group, column.distinct + column.missing
     )
     if groups < needed:
@@ -314,7 +316,7 @@ def _check_time(data: TableData, schema: Schema) -> None:
 
 def _features(data: TableData, training: Profile, classes: Classes, warnings: list[str]) -> list[str]:
     features, left_out = [], []
-    leaks, labels = training.leaks(*data.label_sources), _label_columns(data, training)
+    leaks, labels = training.leaks(data.label_key), _label_columns(data, training)
     for name in dict.fromkeys(data.features or training.columns):
         if name in (*labels, *data.ignore) or (name == data.group and not data.features):
             continue

@@ -44,14 +44,12 @@ class Table:
     """The user's own spelling of the columns that were in a notation, such as `10%`. They may be classes after all."""
     places: Places = Places()
 
-    def with_label(self, *names: str) -> Self:
-        """The table, with a profile that knows which columns would leak these label columns."""
-        profile = self.profile
-        columns = filter(None, (profile.columns.get(profile.label(name)) for name in names))
-        unchecked = [each.name for each in columns if each.name not in profile.as_label and (each.values or each.parts)]
-        if not unchecked:
+    def with_label(self, name: str) -> Self:
+        """The table, with a profile that knows which columns would leak this label."""
+        profile, name = self.profile, self.profile.label(name)
+        if name in profile.as_label or name not in profile.columns or not profile.columns[name].values:
             return self
-        found = check_as_labels(unchecked, self.frame, self.written, profile.columns)
+        found = check_as_labels([name], self.frame, self.written, profile.columns)
         return replace(self, profile=profile.model_copy(update={"as_label": profile.as_label | found}))
 
     def column(self, name: str, type: ColumnType) -> pl.Series:

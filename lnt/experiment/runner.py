@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from lnt import methods
 from lnt.data.experiment_data import ExperimentData
+from lnt.data.label_set_leakage import with_label_checks
 from lnt.data.splits import Observations, Rows, Trial
 from lnt.data.table import Table
 from lnt.errors import LntError
@@ -47,7 +48,7 @@ def run_experiments(
     tables = dict(tables)
     for source in (spec.data for spec in specs):
         if type(source) is TableData:
-            tables[source.dataset] = tables[source.dataset].with_label(*source.label_sources)
+            tables[source.dataset] = with_label_checks(tables[source.dataset], source)
     method_class = methods.method_class(specs[0].kind)
     batches: dict[Hashable, list[int]] = defaultdict(list)
     for index, spec in enumerate(specs):

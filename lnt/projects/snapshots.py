@@ -7,6 +7,7 @@ import numpy as np
 
 from lnt import methods
 from lnt.data.label_cells import joined
+from lnt.data.label_set_leakage import with_label_checks
 from lnt.data.table import Table
 from lnt.errors import InputError
 from lnt.projects.state import State
@@ -39,10 +40,10 @@ def labeled_table(state: State) -> tuple[TableData, Table]:
     chosen = empty.clone().scatter(state.labeled[state.is_chosen], state.labels["picked"].filter(state.is_chosen))
     table = with_columns(base, {label: labels, _CHOSEN_COLUMN: chosen})
     # A column that leaked the uploaded labels still does, and the new labels may show another.
-    table = replace(table, profile=table.profile.model_copy(update={"as_label": {}})).with_label(label)
-    checks = table.profile.as_label.setdefault(label, LabelChecks())
-    checks.giveaways |= base.profile.leaks(label)
     data = as_written_by_lnt(state.definition.data)
+    table = with_label_checks(replace(table, profile=table.profile.model_copy(update={"as_label": {}})), data)
+    checks = table.profile.as_label.setdefault(data.label_key, LabelChecks())
+    checks.giveaways |= base.profile.leaks(state.definition.data.label_key)
     return data.model_copy(update={"classes": classes.names, "chosen": _CHOSEN_COLUMN}), table
 
 

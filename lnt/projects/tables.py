@@ -12,13 +12,14 @@ from cachetools import LRUCache, cached
 from lnt.data.classes import labels_in
 from lnt.data.columns import cells
 from lnt.data.label_cells import SEPARATOR
+from lnt.data.label_set_leakage import with_label_checks
 from lnt.data.label_sets import label_sets_of
 from lnt.data.loading import table_from_frame
 from lnt.data.rows import read_rows
 from lnt.data.schema import Schema, resolve_schema
 from lnt.data.splits import Rows
 from lnt.data.table import Places, Table
-from lnt.spec.data import ColumnProfile, ColumnType, LabelChecks, TableData
+from lnt.spec.data import ColumnProfile, ColumnType, TableData
 from lnt.store import Store
 from lnt.store.dataset_files import read_tables
 from lnt.store.project_definition import Definition, Part, ProjectClasses
@@ -89,7 +90,7 @@ def part_of(dataset: str, table: Table) -> Part:
 def load_table(store: Store, definition: Definition) -> ProjectTable:
     data, uploads = definition.data, read_tables(store.files, [part.dataset for part in definition.parts])
     first, *appended = (uploads[part.dataset] for part in definition.parts)
-    table = with_labels(first.with_label(*data.label_sources), data, [None] * first.frame.height)
+    table = with_labels(with_label_checks(first, data), data, [None] * first.frame.height)
     if data.multi_label:
         # The known classes show what separates the labels, as they did when the table was added.
         data = data.model_copy(update={"classes": definition.classes.spellings.names})
@@ -141,12 +142,11 @@ def with_labels(table: Table, data: TableData, labels: pl.Series | Sequence[None
     profile = table.profile
     if gone := {profile.label(name) for name in data.label_columns or ()}:
         columns = {name: column for name, column in profile.columns.items() if name not in gone}
-        checks = {data.label: LabelChecks(giveaways=profile.leaks(*data.label_sources))}
         table = replace(
             table,
             frame=table.frame.drop(gone, strict=False),
             written={name: column for name, column in table.written.items() if name not in gone},
-            profile=profile.model_copy(update={"columns": columns, "as_label": checks}),
+            profile=profile.model_copy(update={"columns": columns}),
         )
     return with_columns(table, {profile.label(data.label): labels})
 

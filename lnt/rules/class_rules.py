@@ -41,15 +41,17 @@ class ClassFormula:
 
 
 def compile_formula(text: str, classes: Classes, hard: bool = False) -> ClassFormula:
-    term = _ClassGrounder(classes).ground(parse(text))
+    term = _ClassGrounder(classes, parse(text)).ground(parse(text))
     if term.is_constant:
         raise InputError(f"it is {'true' if term.low else 'false'} whatever the labels are; correct it")
     return ClassFormula(text, hard, term)
 
 
 class _ClassGrounder(Grounder):
-    def __init__(self, classes: Classes) -> None:
+    def __init__(self, classes: Classes, formula: syntax.Node) -> None:
         super().__init__([])
+        self._cap = 1 + max([0, *(int(node.value) for node in formula.walk() if isinstance(node, syntax.Number))])
+        self._counts: dict[object, Term] = {}
         self._classes, self._class_cells = classes, _labels(len(classes)).cells
 
     def _cells(self, node: syntax.Name | syntax.Index, at: Positions) -> list[Term]:
@@ -65,12 +67,25 @@ class _ClassGrounder(Grounder):
                 raise InputError(f"write the class as {writing.name(name)}, since only text goes in quotes")
             case syntax.Arithmetic("-", syntax.Name(left), syntax.Name(right)) if f"{left}-{right}" in self._classes:
                 raise InputError(f"put the name of the class in backticks, as in `{left}-{right}`")
-            case syntax.Compare(sign, syntax.Call("count", arguments), syntax.Number(bound)) if bound.is_integer():
-                # Counting stops just past the bound, which keeps the tables small however many classes there are.
-                counted = [term for argument in arguments for term in self._spread(argument, at)]
-                self._call("count", counted)
-                return comparison(sign, _capped_sum(counted, max(int(bound), 0) + 1), constant(int(bound)))
+            case syntax.Compare(sign, syntax.Call("count") as count, syntax.Number() as bound):
+                return comparison(sign, self._counted(count, at), self._term(bound, at))
+            case syntax.Compare(sign, syntax.Number() as bound, syntax.Call("count") as count):
+                return comparison(sign, self._term(bound, at), self._counted(count, at))
         return super()._term(node, at)
+
+    def _counted(self, count: syntax.Call, at: Positions) -> Term:
+        """Counting stops past the formula's largest number, which keeps the tables small among many classes."""
+        for argument in count.arguments:
+            if isinstance(argument, syntax.Number):
+                raise InputError(
+                    f"count() takes classes; for the class {argument.spelling}, write `{argument.spelling}`"
+                )
+        # Both bounds of `1 <= count(labels) <= 2` share one sum.
+        if (key := (count, *at.items())) not in self._counts:
+            terms = [term for argument in count.arguments for term in self._spread(argument, at)]
+            total = self._call("count", terms)
+            self._counts[key] = _capped_sum(terms, self._cap) if len(terms) > self._cap else total
+        return self._counts[key]
 
 
 def _capped_sum(terms: Sequence[Term], cap: int) -> Term:

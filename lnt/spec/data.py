@@ -221,6 +221,11 @@ class TableData(Datasets):
         """The columns that hold the labels."""
         return self.label_columns or [self.label]
 
+    @property
+    def label_key(self) -> str:
+        """Where a profile's `as_label` has the checks of these labels. Several labels are checked in another way."""
+        return "|".join(["", *self.label_sources]).casefold() if self.multi_label else self.label
+
 
 SENTENCE = "sentence"
 """The column of a stored CoNLL file that numbers each word's sentence, from 0."""
@@ -359,12 +364,8 @@ class Profile(BaseModel):
         """The first column that identifies the rows."""
         return next((column.name for column in self.columns.values() if column.identifier), None)
 
-    def leaks(self, *labels: str) -> dict[str, Leak]:
-        """By column, the surest sign that it leaks any of these label columns."""
-        found = [
-            pair for name in labels for pair in self.as_label.get(self.label(name), LabelChecks()).giveaways.items()
-        ]
-        return dict(sorted(found, key=lambda pair: pair[1].certain))
+    def leaks(self, label: str) -> dict[str, Leak]:
+        return self.as_label.get(label, LabelChecks()).giveaways
 
     def label(self, name: str) -> str:
         """The label column's name as this table spells it, letter case aside."""

@@ -8,6 +8,8 @@ import polars as pl
 import pytest
 
 from lnt.data.experiment_data import load_data
+from lnt.data.label_cells import names_in
+from lnt.data.label_set_leakage import with_label_checks
 from lnt.data.schema import resolve_schema
 from lnt.errors import InputError
 from lnt.running import load_experiment
@@ -18,6 +20,7 @@ X = [round(x * 0.37 % 1, 2) for x in range(len(LABELS))]
 
 def loaded(dataset, **data):
     spec, tables = load_experiment({"data": {"dataset": dataset, "multi_label": True, **data}})
+    tables[spec.data.dataset] = with_label_checks(tables[spec.data.dataset], spec.data)
     schema = resolve_schema(spec.data, {name: table.profile for name, table in tables.items()}, [])
     return load_data(spec.data, schema, tables, [0])
 
@@ -81,6 +84,7 @@ def test_a_column_for_each_class_gives_the_same_labels_and_is_no_feature(marks):
 def test_a_table_without_zeros_may_leave_them_empty():
     data = loaded(indicators("x", None), label_columns=["card", "fraud", "loan"])
     assert labels_of(data) == [row or None for row in LABELS]
+    assert "a row where all are empty counts as unlabeled" in data.warnings[0]
 
 
 def test_a_row_that_is_labeled_in_part_is_refused():
@@ -120,6 +124,9 @@ def test_a_class_whose_name_has_a_comma_or_a_space_gets_no_question(classes):
     [
         (written(lambda row: "|".join(row) or "none"), {}, "has 'none'; if it marks a row to which no class applies"),
         ({"x": X[:4], "label": ["a,b", "c"] * 2}, {}, "could be one class or several"),
+        ({"x": X[:4], "label": ["a", "b", "a;b", "a,b"]}, {}, "'a,b' could be one class or several"),
+        ({"x": X[:4], "label": [[1, 0, 1], [0, 0, 0]] * 2}, {}, "holds a 0 or 1 for each class"),
+        (pl.DataFrame({"x": X[:4], "label": [[True, True], [False, True]] * 2}), {}, "holds a 0 or 1 for each class"),
         ({"x": X[:4], "label": ["a", "[]"] * 2}, {}, "fewer than two classes"),
         (indicators(2), {"label_columns": ["card", "loan"]}, "the label column 'card' has '2'"),
         (indicators(), {"label_columns": ["card", "lone"]}, "no label column 'lone'; did you mean 'loan'"),
@@ -134,9 +141,35 @@ def test_doubtful_labels_get_an_error_that_names_the_cause(table, options, messa
         loaded(table, **options)
 
 
-@pytest.mark.parametrize("copy", [lambda row: "/".join(row) or "-", lambda row: int("fraud" in row)])
-def test_a_column_that_copies_the_labels_is_no_feature(copy):
+def random_labels(rows, names, share):
     random = np.random.default_rng(0)
-    rows = [[name for name in ("card", "fraud", "loan") if random.random() < 0.4] for _ in range(80)]
-    table = {"x": random.random(80), "label": rows, "fraud" if copy([]) == 0 else "label_text": list(map(copy, rows))}
-    assert loaded(table).schema.features == ["x"]
+    return [[name for name in names if random.random() < share] for _ in range(rows)], random.random(rows)
+
+
+def test_columns_that_copy_the_labels_are_no_features():
+    rows, x = random_labels(60, ("card", "fraud", "loan"), 0.4)
+    flags = {name: [int(name in row) for row in rows] for name in ("card", "fraud", "loan")}
+    copies = {"tags": ["/".join(row) for row in rows], "is_loan": flags["loan"]}
+    assert loaded({"x": x, "label": rows, "fraud": flags["fraud"]} | copies).schema.features == ["x"]
+    assert loaded({"x": x} | flags | copies, label_columns=list(flags)).schema.features == ["x"]
+
+
+def test_noise_is_no_leak_although_every_row_has_a_set_of_its_own():
+    rows, x = random_labels(160, [f"tag {number}" for number in range(30)], 0.2)
+    schema = loaded({"x": x, "age": [None if value < 0.2 else int(90 * value) for value in x], "label": rows}).schema
+    assert (schema.features, schema.warnings) == (["x", "age"], [])
+
+
+def test_a_test_table_may_use_another_separator():
+    data = loaded(
+        written(lambda row: ",".join(row) or "[]"), test={"x": [0.011, 0.012], "label": ["card|fraud", "card"]}
+    )
+    assert labels_of(data) == [*LABELS, ["card", "fraud"], ["card"]]
+
+
+@pytest.mark.parametrize(
+    ("cell", "names"),
+    [("[1 2 10]", ["1", "2", "10"]), ('["caf\\u00e9", "a, b"]', ["café", "a, b"]), ("set()", []), ("('a',)", ["a"])],
+)
+def test_a_printed_list_is_read_as_its_program_meant_it(cell, names):
+    assert names_in(cell) == names

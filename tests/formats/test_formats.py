@@ -133,10 +133,9 @@ def test_its_models_predict_as_they_did(api, recorded):
         model = read_model(io.BytesIO(api.get(f"/experiments/{id}/model").content))
         assert_holds(model.predictions(then["rows"]), then["predictions"], id)
         for answer in model.predictions(then["rows"], explain=True) if isinstance(model, TableClassifier) else []:
-            own = answer["probabilities"].pop(answer["label"])
-            assert answer["score"] == pytest.approx(
-                np.log(own / np.array([*answer["probabilities"].values()])).mean(), abs=1e-3
-            )
+            own = answer["probabilities"].pop(answer.get("explained_class", answer["label"]))
+            others = [1 - own] if "labels" in answer else [*answer["probabilities"].values()]
+            assert answer["score"] == pytest.approx(np.log(own / np.array(others)).mean(), abs=1e-3)
 
 
 def test_its_published_models_and_batches_give_their_answers(api, recorded):

@@ -22,7 +22,7 @@ MEANINGS = {
     "count(labels) <= 3": SETS.sum(axis=0) <= 3,
     "count(a, c, d, e, f) == 1": SETS[[0, 2, 3, 4, 5]].sum(axis=0) == 1,
     "B <-> (a or d or e or f or `money-fx`)": (A | D | E | F | G) == B,
-    "count(labels) > 1": SETS.sum(axis=0) > 1,
+    "1 < count(labels) <= 4": np.isin(SETS.sum(axis=0), [2, 3, 4]),
 }
 PROBABILITIES = np.random.default_rng(0).random((7, 200))
 
@@ -70,7 +70,7 @@ def test_labels_strengthen_a_soft_rule_that_they_obey_and_silence_one_that_they_
 
 def test_a_count_over_two_hundred_classes_is_obeyed():
     names = [f"c{number}" for number in range(200)]
-    check_together([compile_formula("count(labels) <= 3", Classes(names), hard=True)], Classes(names))
+    check_together([compile_formula("1 <= count(labels) <= 3", Classes(names), hard=True)], Classes(names))
     probabilities = np.random.default_rng(0).random((200, 5))
     chosen = choose_labels(probabilities, np.full((200, 1), 0.5), ["count(labels) <= 3"], names)
     assert np.array_equal(chosen, probabilities >= np.sort(probabilities, axis=0)[-3])
@@ -83,6 +83,7 @@ def test_a_count_over_two_hundred_classes_is_obeyed():
         (["money-fx -> a"], "in backticks"),
         (["'a' -> b"], "write the class as a"),
         (["count(labels) <= 7"], "it is true whatever the labels are"),
+        (["count(1, a) <= 1"], "for the class 1, write `1`"),
         (["a + b"], "expected a condition"),
         (["count(labels) >= 6", "count(a, b, c) <= 1"], "no set of labels obeys all"),
         (["a -> b", "a -> not b"], "never allow 'a'"),

@@ -42,9 +42,11 @@ def _joined(column: pl.Series) -> pl.Series | None:
     """A list of words or of class numbers reads well as one text. Other lists, such as embeddings, do not."""
     if not isinstance(column.dtype, pl.List):
         return None
-    if column.dtype.inner.is_integer():
-        has_repeats = (column.list.n_unique() < column.list.len()).any()
-        if has_repeats or column.list.explode(empty_as_null=False, keep_nulls=False).n_unique() > limits.CLASSES:
+    if column.dtype.inner.is_integer() or column.dtype.inner == pl.Boolean:
+        distinct = column.list.explode(empty_as_null=False, keep_nulls=False).n_unique()
+        # Flags for each class are kept too, so that a label column of them gets advice and is not just missed.
+        has_repeats = distinct > 2 and (column.list.n_unique() < column.list.len()).any()
+        if has_repeats or distinct > limits.CLASSES or (column.list.len() > limits.CLASSES).any():
             return None
     elif column.dtype.inner not in (pl.String, pl.Categorical, pl.Enum, pl.Null):
         return None

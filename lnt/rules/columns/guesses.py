@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from lnt.data.classes import Classes
-from lnt.data.label_cells import names_in
+from lnt.data.label_cells import joined
 from lnt.data.label_sets import encode_label_sets
 from lnt.errors import InputError, located, nearest
 from lnt.rules import syntax, writing
@@ -85,8 +85,12 @@ def _guessed_sets(rule: GuessRule, guess: pl.Expr, compiler: ColumnCompiler) -> 
             f"with several labels a row, a column of guesses takes a number as its confidence, and may hold up to "
             f"{len(SIDE_CODES)} different sets; write a rule for each class, as in contains({writing.name(name)}, ...)"
         )
-    codes, sets = encode_label_sets(pl.Series(cells.names), schema.classes)
+    assert schema.label_sets is not None
+    spelled = pl.Series([joined(schema.label_sets.names(cell)) for cell in cells.names])
+    codes, sets = encode_label_sets(spelled, schema.classes)
     named = np.asarray(sets[codes].any(axis=1))
+    if not named.any():
+        raise InputError(f"no value of column {name!r} names a class")
     favoured = np.array([schema.space.marking(classes) for classes in sets[codes][named]])
     return Guesses(Classes(compress(cells.names, named)), favoured, guess, None)
 
@@ -119,8 +123,8 @@ def _check_spellings(name: str, compiler: ColumnCompiler) -> None:
     """Warn of values that name no class, and refuse a column that holds nothing else."""
     schema = compiler.schema
     values, classes = schema.categories(name), schema.classes
-    if values and schema.space.multi_label:
-        values = list(dict.fromkeys(part for cell in values for part in names_in(cell)))
+    if values and schema.label_sets:
+        values = list(dict.fromkeys(part for cell in values for part in schema.label_sets.names(cell)))
     if values is None and schema.types[name] in ("category", "text"):
         compiler.warnings.append(f"column {name!r} has more values than there are classes, and the others abstain.")
         return

@@ -54,13 +54,21 @@ class _Builder:
         self.factors: list[Factor] = []
         self._observed = set(observed)
         self._entries = 0
+        # A term that several conditions share is cut once, and gets one auxiliary cell.
+        self._pieces: dict[Term, Term] = {}
+        self._cells: dict[Term, Cell] = {}
 
     def require(self, condition: Term) -> None:
         cells = cells_of(condition)
         summed = combinations(cell for cell in cells if cell not in self._observed)
         if summed > self._largest_uncut or combinations(cells) > limits.TABLE_ENTRIES // 10:
-            condition = terms.fold(condition, lambda leaf: leaf, lambda term, parts: self._cut(term.operator, parts))
+            condition = terms.fold(condition, lambda leaf: leaf, self._piece)
         self._tabulate(condition, graded=True)
+
+    def _piece(self, term: Operation, operands: Sequence[Term]) -> Term:
+        if term not in self._pieces:
+            self._pieces[term] = self._cut(term.operator, operands)
+        return self._pieces[term]
 
     def _cut(self, operator: Operator, operands: Sequence[Term]) -> Term:
         """The same operation, with auxiliary cells for its operands if it would read too many cells.
@@ -79,8 +87,10 @@ class _Builder:
         cell = Cell(term.low, term.high, "partial result")
         if not isinstance(term, Operation) or cell.size >= combinations(cells_of(term)):
             return term
-        self._tabulate(apply("==", cell, term), graded=False)
-        return cell
+        if term not in self._cells:
+            self._cells[term] = cell
+            self._tabulate(apply("==", cell, term), graded=False)
+        return self._cells[term]
 
     def _tabulate(self, condition: Term, graded: bool) -> None:
         cells = sorted(cells_of(condition), key=self._observed.__contains__)
