@@ -9,7 +9,6 @@ from torch import Tensor
 from lnt.training.adamw import AdamW
 from lnt.training.inputs import Inputs
 from lnt.training.links import SOFTMAX, Softmax
-from lnt.training.links import logit_gradient as logit_gradient
 from lnt.training.stack import Stack
 
 

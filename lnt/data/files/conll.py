@@ -86,7 +86,7 @@ def _numbers_the_words(frame: pl.DataFrame, name: str) -> bool:
     CoNLL-U has ranges such as `1-2` among its numbers, so whole numbers are also tried by themselves.
     """
     rises = (pl.col(name).diff() > 0).filter(pl.col(SENTENCE).diff() == 0)
-    for digits in (pl.col(name), pl.col(name).str.extract(r"([0-9]+)$")):
+    for digits in (pl.col(name), pl.col(name).str.extract(r"[\W_]([0-9]+)$")):
         numbers = frame.select(SENTENCE, digits.cast(pl.Int64, strict=False)).drop_nulls()
         if len(numbers) > len(frame) / 2 and numbers.select(rises.mean() > 0.9).item():
             return True

@@ -17,7 +17,8 @@ from lnt.methods.feature_selection.selectors import Selectors, initial_selector
 from lnt.methods.feature_selection.setup import RuleWeighting, SelectionSetup
 from lnt.methods.feature_selection.teacher import Teacher
 from lnt.training.inputs import Inputs, gather
-from lnt.training.loop import Trainer, logit_gradient
+from lnt.training.links import logit_gradient
+from lnt.training.loop import Trainer
 from lnt.training.sampling import Shuffler
 from lnt.training.stack import Layer, Stack
 
