@@ -49,8 +49,8 @@ class Miscalibrated:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=20, help="For each setting and each of the three gains.")
-    parser.add_argument("--seed", type=int, default=2)
+    parser.add_argument("--trials", type=int, default=30, help="For each setting and each of the three gains.")
+    parser.add_argument("--seed", type=int, default=3)
     given = parser.parse_args()
     random = np.random.default_rng(given.seed)
     held = []

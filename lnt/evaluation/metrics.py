@@ -166,8 +166,9 @@ _MULTI_LABEL: dict[Metric, Scorer] = {
     "accuracy": _accuracy,
     "balanced_accuracy": partial(_mean_over_classes, partial(_class_mean, recall_terms, swing=0.8)),
     "roc_auc": partial(_mean_over_classes, METRICS["roc_auc"].scores),
+    # A gain could do with a smaller factor, but the interval of one score must allow for its running high.
     "average_precision": partial(
-        _mean_over_classes, partial(_one_against_rest, ranking.average_precision, lambda _: 0.7, positive=1)
+        _mean_over_classes, partial(_one_against_rest, ranking.average_precision, lambda _: 1.0, positive=1)
     ),
     "log_loss": partial(_mean_over_classes, _log_loss, only_true=False),
 }

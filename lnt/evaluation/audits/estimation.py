@@ -20,6 +20,8 @@ from lnt.spec.metric_info import METRIC_INFO, RequestedMetric
 _ERROR_RATE, _KEPT_FOR_EXTENSIONS = 0.05, 0.01
 _LEAST_VARIANCE = 0.7
 """As a share of the variance that the belief predicts. A few labels can look alike by luck, and this allows for it."""
+_LEAST_VARIANCE_OF_SEVERAL = 1.0
+"""With several labels a row, much of the variance is in classes of which the labels have few rows or none."""
 _GRID_POINTS = 200
 _POWER, _GAIN_WORTH_FINDING, _FEWEST_ROWS = 0.8, 0.03, 20
 
@@ -70,8 +72,9 @@ def _estimate(sample: Sample, labels: Codes) -> tuple[float, float]:
     by_stratum = (corrections[sample.strata[:count] == stratum] for stratum in np.unique(sample.strata[:count]))
     observed = sum(len(part) * part.var(ddof=1) if len(part) > 1 else part[0] ** 2 for part in by_stratum)
     predicted = weights**2 @ found.variances(guess)[:count]
+    least = _LEAST_VARIANCE_OF_SEVERAL if sample.pair.multi_label else _LEAST_VARIANCE
     # The table's rows are themselves a sample, so labeling all of them leaves some uncertainty about new rows.
-    variance = max(observed, _LEAST_VARIANCE * predicted) + found.variance_between_rows
+    variance = max(observed, least * predicted) + found.variance_between_rows
     return found.gain + float(corrections.sum()), float(np.sqrt(variance))
 
 
