@@ -161,7 +161,7 @@ def test_numbers_and_images_of_any_layout_are_read(shape):
     theory = {"inputs": {"lamps": "bool[2]"}, "outputs": {"any": "bool", "n": "0..2"}}
     theory["constraints"] = ["any <-> lamps[0] or lamps[1]", "n == count(lamps)"]
     data = {"dataset": {"lamps": lamps, "any": lit.any(axis=1), "n": lit.sum(axis=1)}}
-    model = lnt.run(small_sums_spec(data, baseline=False, epochs=40, learning_rate=0.004) | {"theory": theory}).model
+    model = lnt.run(small_sums_spec(data, baseline=False, epochs=40) | {"theory": theory}).model
     assert [answer["symbols"]["lamps"] for answer in model.predictions({"lamps": lamps})] == lit.tolist()
     assert json.loads(model.predict({"lamps": lamps})[0]) == {"any": lit[0].any(), "n": lit[0].sum()}
 
