@@ -27,10 +27,14 @@ def gain(value: float | None, metric: Metric) -> str | None:
     return METRIC_INFO[metric].format_gain(value)
 
 
-def effect(rule: RuleFigures, metric: Metric) -> str | None:
-    """Where the interval spans zero, the estimate's sign says nothing, so a word stands in its place."""
+def unclear(rule: RuleFigures) -> str | None:
+    """Where an effect's interval spans zero, the estimate's sign says nothing, so this word stands in its place."""
     low, high = rule.effect_low or 0, rule.effect_high or 0
-    return "unclear" if low <= 0 <= high and low < high else gain(rule.effect, metric)
+    return "unclear" if low <= 0 <= high and low < high else None
+
+
+def effect(rule: RuleFigures, metric: Metric) -> str | None:
+    return unclear(rule) or gain(rule.effect, metric)
 
 
 def effect_range(rule: RuleFigures, metric: Metric) -> str | None:

@@ -73,6 +73,13 @@ def test_an_effects_interval_is_drawn_whole(run):
     assert axes.get_xlim()[0] < -0.9
 
 
+def test_an_effect_whose_interval_spans_zero_is_not_written_as_a_number(run):
+    effects = {"effect": -0.123, "effect_low": -0.3, "effect_high": 0.2}
+    run.metrics.rules = [run.metrics.rules[0].model_copy(update=effects)]
+    assert "unclear" in words(run, "effects")
+    assert "12.3" not in str(words(run, "effects")) + Report(run).fragment(str)
+
+
 def test_of_10000_columns_the_selected_and_those_that_rules_dropped_are_shown(run):
     run.exhibits.plane, run.metrics.features = (
         None,

@@ -23,6 +23,8 @@ class Dot:
     style: Style
     bounds: tuple[float, float] | None = None
     baseline: float | None = None
+    text: str | None = None
+    """What to write in place of the value."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ class Dots:
             "gain": self.metric.format_gain,
             "number": times,
         }
-        return formats[self.unit](dot.value) or "unknown"
+        return dot.text or formats[self.unit](dot.value) or "unknown"
 
     def draw(self, canvas: "Canvas") -> "Axes":
         """Row 0 is at the top."""

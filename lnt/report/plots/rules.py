@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from lnt.report.documents import ExperimentDocuments
-from lnt.report.formatting import percent
+from lnt.report.formatting import percent, unclear
 from lnt.report.plot import HARMFUL, INK, MODEL, NoPlotError, Plot, Style
 from lnt.report.plots.dot_plot import MODEL_AND_BASELINE_LEGEND, Dot, Dots
 from lnt.spec.metrics import RuleFigures, by_concern
@@ -46,7 +46,10 @@ def accuracies(run: ExperimentDocuments) -> Plot:
 def effects(run: ExperimentDocuments) -> Plot:
     absent = 'no effect was measured; rerun a distillation with "diagnostics": ["ablation"]'
     rules, note = _shown(run, lambda rule: rule.effect, absent, with_class_rules=True)
-    rows = [Dot(rule.name, rule.effect, _style(rule), _bounds(rule.effect_low, rule.effect_high)) for rule in rules]
+    rows = [
+        Dot(rule.name, rule.effect, _style(rule), _bounds(rule.effect_low, rule.effect_high), text=unclear(rule))
+        for rule in rules
+    ]
     dots = Dots(rows, f"Gain in {run.metric.title}, in {run.metric.gain_unit}", unit="gain", metric=run.metric)
 
     def draw(canvas: "Canvas") -> None:
