@@ -64,7 +64,8 @@ def _whole_word(predicate: WordPredicate) -> str:
 
 def _evaluate(predicate: WordPredicate, words: pl.Series, sentences: NDArray[np.int64]) -> Iterator[NDArray[np.bool_]]:
     if not predicate.terms:
-        yield words.str.contains(_whole_word(predicate)).to_numpy()
+        pattern = _whole_word(predicate)
+        yield (words.str.contains(pattern) | words.str.replace_many(LOOKALIKES).str.contains(pattern)).to_numpy()
         return
     # A file may split `Macy's` into two words or leave it as one, so a term is looked for in both forms.
     written = [normalize("NFC", term) for term in predicate.terms]

@@ -67,11 +67,11 @@ def test_terms_match_whole_phrases_within_a_sentence_and_patterns_whole_words():
     frame = pl.DataFrame({"word": ["NEW", "york", "Macy", "\u2019s", "A1", "a1", "A1b", "new", "york"]})
     predicates = {
         "name": WordPredicate(terms=["New York", "macy's"], column="word"),
-        "code": WordPredicate(pattern=r"[A-Z]\d|x", column="word", match_case=True),
+        "code": WordPredicate(pattern=r"[A-Z]\d|x|'s", column="word", match_case=True),
     }
     found = add_predicates(frame, np.array([0] * 8 + [1]), predicates).drop("word")
     true = {column.name: (column == "true").arg_true().to_list() for column in found}
-    assert true == {"name": [0, 1, 2, 3], "name_start": [0, 2], "code": [4]}
+    assert true == {"name": [0, 1, 2, 3], "name_start": [0, 2], "code": [3, 4]}
 
 
 def test_the_network_gets_each_test_on_one_word_and_no_conclusion():
