@@ -30,7 +30,8 @@ export function mistakeView({ message, span }, when) {
   // The service counts Unicode characters, while JavaScript's string indices count UTF-16 units.
   const part = (from, to) => [...when].slice(from, to).join("");
   const place = span && el("code", part(0, span[0]), el("mark", part(...span) || " "), part(span[1]));
-  return el("div.note.bad.mistake", place, el("p.message", message));
+  // A `.message` gets a capital letter, which would misspell a quoted name or a function.
+  return el("div.note.bad.mistake", place, el(/^(['"`]|\w+\()/.test(message) ? "p" : "p.message", message));
 }
 
 export function figuresView({ coverage, accuracy, support, lift, lift_low, lift_high, conflict, flags }) {
