@@ -1,13 +1,13 @@
 """Checking formulas against an experiment's data without training, for the kinds whose rules are formulas."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pkgutil import resolve_name
 from typing import Any
 
 from lnt import methods
 from lnt.data.table import Table
-from lnt.errors import InputError
+from lnt.errors import InputError, Location
 from lnt.evaluation.feedback import as_mistake
 from lnt.spec.base import validate
 from lnt.spec.data import Datasets, TableData
@@ -21,7 +21,7 @@ TableReader = Callable[[Datasets], Mapping[str, Table]]
 
 _MOST_MISTAKES = 20
 """Each mistake takes another check of the remaining rules."""
-_SUBJECT = re.compile(r"""^(rule (['"]).*?\2(, \w+)?|theory: constraint \d+): """)
+_SUBJECT = re.compile(r"""^(rule (['"]).*?\2(, \w+)?|theory(: constraint \d+)?): """)
 
 
 def formula_report(spec: FormulaExperiment, read: TableReader) -> RuleCheckResult:
@@ -33,11 +33,8 @@ def formula_report(spec: FormulaExperiment, read: TableReader) -> RuleCheckResul
         if type(data) is TableData:
             tables[data.dataset] = tables[data.dataset].with_label(data.label)
     methods.check(spec, {reference: table.profile for reference, table in tables.items()})
-    figures, warnings = [], []
-    # A solver layer's inputs have no labels, so there is nothing to measure its constraints on.
-    if spec.kind != "solver_layer":
-        folder, _ = methods.KINDS[spec.kind]
-        figures, warnings = resolve_name(f"{methods.__name__}.{folder}.rule_check:check_rules")(spec, tables)
+    folder, _ = methods.KINDS[spec.kind]
+    figures, warnings = resolve_name(f"{methods.__name__}.{folder}.rule_check:check_rules")(spec, tables)
     notices = [notice for table in tables.values() for notice in table.profile.notices]
     return RuleCheckResult(rules=figures, warnings=warnings, notices=notices)
 
@@ -53,7 +50,7 @@ def formula_feedback(request: FormulaFeedbackRequest, read: TableReader) -> Form
             assert spec.kind != "distill"
             report = formula_report(spec, read)
         except InputError as error:
-            at, field = _place(error, request.theory or {})
+            at, field = _place(error, request.theory or {}, list(remaining.values()))
             if at is None or len(answers) - len(remaining) == _MOST_MISTAKES:
                 raise
             index = list(remaining)[at]
@@ -66,11 +63,14 @@ def formula_feedback(request: FormulaFeedbackRequest, read: TableReader) -> Form
     return FormulaFeedback(rules=answers, warnings=warnings)
 
 
-def _place(error: InputError, theory: Mapping[str, Any]) -> tuple[int | None, tuple[str | int, ...]]:
+def _place(
+    error: InputError, theory: Mapping[str, Any], rules: Sequence[Mapping[str, Any]]
+) -> tuple[int | None, Location]:
     """The position of the rule that an error is about, if there is one, and the field in that rule."""
     match error.location:
         case ("rules", int(index), *field):
             return index, tuple(field)
         case ("theory", "constraints", int(index), *_) if index >= (own := len(theory.get("constraints") or ())):
-            return index - own, ("formula",)
+            # A rule of weight 0 does not become a constraint.
+            return [at for at, rule in enumerate(rules) if rule.get("weight") != 0][index - own], ("formula",)
     return None, ()

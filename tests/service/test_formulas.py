@@ -104,6 +104,25 @@ def test_feedback_gives_each_faulty_formula_its_mistake_and_the_others_their_fig
     assert service.post("/rules/feedback", json=other_columns).status_code == 422
 
 
+def test_a_contradiction_is_the_mistake_of_its_last_formula_and_hides_no_other(service, theory):
+    rules = [{"formula": formula} for formula in ("a > 1", "total == a + c", "total == a + b", "total < a")]
+    rules[0]["weight"] = 0
+    answers = service.post("/rules/feedback", json=theory | {"rules": rules}).json()["rules"]
+    unused, typo, good, clash = (answer["mistake"] for answer in answers)
+    assert (unused, good, "'c'" in typo["message"]) == (None, None, True)
+    assert clash["message"].startswith("the theory is unsatisfiable")
+    assert "'total == a + b' together with 'total < a'" in clash["message"]
+
+
+def test_a_check_counts_the_labels_that_a_theory_cannot_give(service, theory):
+    def warnings(formula):
+        return service.post("/rules/check", json=theory | {"rules": [{"formula": formula}]}).json()["warnings"]
+
+    assert warnings("total == a + b") == []
+    (warning,) = warnings("total == a - b")
+    assert warning.startswith(f"{(small_sums(16)['total'] > 3).sum()} of the 16 training rows")
+
+
 def test_the_command_checks_formulas_on_a_local_file(tmp_path):
     rows = loans(60)
     rows.write_csv(tmp_path / "loans.csv")

@@ -85,7 +85,7 @@ def test_bad_rows_are_refused(service, trained, rows, message):
 @pytest.mark.parametrize(
     ("change", "place", "message"),
     [
-        ({"constraints": ["total == a + b", "total > 2 * (a + b)"]}, ["theory", "constraints"], "unsatisfiable"),
+        ({"constraints": ["total == a + b", "total > 2 * (a + b)"]}, ["theory", "constraints", 1], "unsatisfiable"),
         ({"constraints": ["totl == a + b"]}, ["theory", "constraints", 0], "did you mean 'total'?"),
         ({"outputs": {"total": "0..5"}}, ["data", "dataset"], "holds 6, which is outside the domain 0..5"),
         ({"inputs": {"a": "0..3", "b": "0..3", "c": "bool"}}, ["data", "dataset"], "no array 'c'"),

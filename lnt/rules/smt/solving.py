@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
+from textwrap import shorten
 from typing import Any
 
 import z3
@@ -21,6 +22,7 @@ from lnt.spec.solver_layer import SOLVER_SECONDS
 CACHE_BYTES = 32 << 20
 """The approximate size of each of a solver's four caches."""
 _ENTRY_BYTES, _BIT_BYTES = 300, 40
+_MOST_QUOTED, _QUOTED_LENGTH = 5, 120
 
 
 class SolverTimeoutError(InputError):
@@ -79,6 +81,10 @@ class Solver:
         """Whether the inputs and outputs agree with the theory, and if not, which inputs are to blame."""
         core = self._core(self.inputs.of(inputs), self.outputs.of(outputs), self.inputs.places)
         return Check(core is None, tuple(cells(self.theory.inputs)[index].name for index in core or ()))
+
+    def can_give(self, outputs: Mapping[str, Any]) -> bool:
+        """Whether any inputs at all give these outputs."""
+        return self._conflict(tuple(_handles(self._output_literals, self.outputs.of(outputs)))) is None
 
     def _solve_bits(self, inputs: Bits) -> Bits | None:
         deadline = time.monotonic() + self.seconds
@@ -172,13 +178,17 @@ class Solver:
         solver = z3.SolverFor("QF_FD", ctx=self._context)
         solver.set("timeout", self._milliseconds, "ctrl_c", False, "core.minimize", True)
         solver.add(encoding.domains)
-        for number, constraint in enumerate(encoding.constraints, start=1):
-            solver.assert_and_track(constraint, str(number))
-        blamed = sorted(map(str, solver.unsat_core()), key=int) if solver.check() == z3.unsat else []
-        which = f"constraint{'s' * (len(blamed) != 1)} {', '.join(blamed)}".strip()
+        for index, constraint in enumerate(encoding.constraints):
+            solver.assert_and_track(constraint, str(index))
+        blamed = sorted(int(str(name)) for name in solver.unsat_core()) if solver.check() == z3.unsat else []
+        # Formulas are quoted, because their numbers here need not be those of the user's lines or rules.
+        quoted = [repr(shorten(self.theory.formulas[index], _QUOTED_LENGTH)) for index in blamed[-_MOST_QUOTED:]]
+        if unquoted := len(blamed) - len(quoted):
+            quoted.append(f"{unquoted} more")
+        which = " together with ".join(quoted) or "the constraints"
         return InputError(
             f"the theory is unsatisfiable: no values within the domains meet {which}; correct that or widen a domain",
-            ("constraints",),
+            ("constraints", *blamed[-1:]),
         )
 
     @property

@@ -39,6 +39,7 @@ class Theory:
                 f"the inputs and outputs take more than {limits.THEORY_VALUES:,} values in all; split them into digits"
             )
         grounder = Grounder(self.variables.values())
+        self.formulas = list(constraints)
         self.constraints: list[Term] = []
         for index, text in enumerate(constraints):
             with located("constraints", index, subject=f"constraint {index + 1}"):

@@ -34,7 +34,7 @@ def test_a_core_names_only_the_digits_at_fault():
 
 
 def test_the_refusal_names_the_constraints_that_clash():
-    with pytest.raises(InputError, match="meet constraints 1, 3;"):
+    with pytest.raises(InputError, match=r"meet 'total == a \+ b' together with 'total < a';"):
         Solver(Theory(**ADDITION | {"constraints": ["total == a + b", "a != b", "total < a"]}))
 
 
