@@ -13,6 +13,7 @@ from lnt.data.label_space import LabelSpace
 from lnt.data.schema import Schema
 from lnt.methods.distillation.auto.calibration import Calibration
 from lnt.methods.distillation.auto.claims import Claims
+from lnt.methods.distillation.auto.competition import Competition
 from lnt.methods.distillation.auto.inputs import Inputs, _ridge
 from lnt.methods.distillation.auto.kernel_model import KernelModel
 from lnt.methods.distillation.auto.kernels import TableKernel
@@ -136,3 +137,14 @@ def test_a_rule_loses_votes_only_if_both_another_rule_and_the_baseline_contradic
     kept = claims.discounted(ROWS, np.array([1 - X, X], np.float32).T).by_rule(np.ones(2))
     assert kept[1][0] == pytest.approx(1)
     assert kept[0][0] < 0.05 if is_discounted else kept[0][0] == pytest.approx(1)
+
+
+@pytest.mark.parametrize("one_a_row", [True, False])
+def test_several_labels_compete_only_if_the_labels_show_it(one_a_row):
+    random, space = np.random.default_rng(0), LabelSpace(5, multi_label=True)
+    applies = np.eye(5)[random.integers(5, size=400)] if one_a_row else random.random((400, 5)) < 0.2
+    # Each class's own evidence gives exactly these log-odds.
+    log_odds = np.log(1 / 4) + 2 * (random.normal(size=(400, 5)) + 2 * applies - 1)
+    log_probs, one_hot = space.log_softmax(np.hstack([0 * log_odds, log_odds])), space.one_hot(applies.T)
+    gain = (one_hot * (Competition(space, log_probs, one_hot)(log_probs) - log_probs)).sum() / 400
+    assert gain > 0.1 if one_a_row else gain < 0.01

@@ -5,6 +5,7 @@ from scipy.special import expit
 
 from lnt.data.splits import Rows
 from lnt.methods.distillation.auto.claims import Claims
+from lnt.methods.distillation.auto.competition import Competition
 from lnt.methods.distillation.auto.ensemble import Ensemble, Folds
 from lnt.methods.distillation.auto.kernels import Dense
 from lnt.methods.distillation.auto.related_classes import RelatedClasses
@@ -34,7 +35,12 @@ class Teacher:
     ) -> None:
         self.guided, self.strength, self._space = guided, strength, split.space
         self._powers = {e: power for e, power in ((baseline, 1 - strength), (guided, strength)) if power}
+        self._competition: Competition | None = None
         log_probs, data = self._combine([ensemble.on_sample for ensemble in self._powers]), split.sample.encoded.data
+        if split.space.multi_label:
+            held_out = split.out_of_fold(log_probs[:, split.sample_labeled])
+            self._competition = Competition(split.space, held_out, split.sample_targets)
+            log_probs = self._competition(log_probs)
         unlabeled = mean_of_folds(log_probs[:, split.sample_unlabeled])
         evidence = Evidence(
             all_labels=split.sample_labels,
@@ -67,7 +73,8 @@ class Teacher:
 
     def _combine(self, probabilities: list[Dense]) -> Dense:
         logits = sum(power * np.log(p + 1e-6) for power, p in zip(self._powers.values(), probabilities, strict=True))
-        return self._space.log_softmax(np.asarray(logits))
+        log_probs = self._space.log_softmax(np.asarray(logits))
+        return self._competition(log_probs) if self._competition else log_probs
 
     def _shifted(self, log_probs: Dense) -> Dense:
         return (self.related.conditioned if self.related else self._space.log_softmax)(log_probs + self._offsets)
