@@ -49,6 +49,10 @@ def _marked_terms(terms: Sequence[str], match_case: bool) -> list[str]:
 
 def only_text_column(schema: Schema) -> str:
     texts = [name for name, type in schema.types.items() if type == "text"]
+    if len(texts) > 1 and schema.profiles:
+        # An identifier such as `T0042` is read as text too, but nobody seeks terms in it.
+        columns = schema.profiles["dataset"].columns
+        texts = [name for name in texts if name in schema.features or not columns[name].identifier] or texts
     if len(texts) != 1:
         raise InputError(f"the table has {len(texts)} text columns; give 'column' to say where to look for the terms")
     return texts[0]

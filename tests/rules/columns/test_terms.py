@@ -3,6 +3,8 @@ import math
 import pytest
 
 from lnt import InputError, limits
+from lnt.evaluation.rule_check import RuleChecker
+from lnt.running import load_experiment
 from lnt.spec.base import validate
 from lnt.spec.comparison import rule_changes
 from lnt.spec.experiment import EXPERIMENT
@@ -45,6 +47,15 @@ def test_letter_case_can_matter_and_an_empty_cell_is_unknown():
 def test_a_list_may_be_far_longer_than_a_formula():
     terms = [f"term{number}" for number in range(limits.RULE_LENGTH)]
     assert truth(terms, ["a term19999 b", "a term20000 b"]) == [1, -1]
+
+
+def test_an_identifier_does_not_count_as_a_second_text_column():
+    texts = [f"the {animal} sat on mat number {n % 30}" for n in range(100) for animal in ("cat", "dog")]
+    frame = {"id": [f"T{n:04}" for n in range(200)], "text": texts, "label": ["a", "b"] * 100}
+    spec, tables = load_experiment({"data": {"dataset": frame}, "rules": [{"terms": ["cat"], "then": "a"}]})
+    checker = RuleChecker(spec.data, tables)
+    assert checker.schema.types == {"id": "text", "text": "text"}
+    assert checker.report(spec.rules).rules[0].coverage == 0.5
 
 
 def test_a_further_condition_must_hold_too_and_may_be_soft():
