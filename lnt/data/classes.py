@@ -61,8 +61,8 @@ class Classes:
     def __len__(self) -> int:
         return len(self.names)
 
-    def __contains__(self, name: str) -> bool:
-        return _key(name) in self._indices
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and _key(name) in self._indices
 
     def index(self, name: str) -> int:
         if name not in self:

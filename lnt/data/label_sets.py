@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 from lnt import limits
 from lnt.data.classes import UNLABELED, Classes, labels_in
 from lnt.data.columns import cells
-from lnt.data.label_cells import SEPARATOR, USUAL_SEPARATORS, is_list, items_in, joined, name_counts, names_in
+from lnt.data.label_cells import NO_CLASS, SEPARATOR, USUAL_SEPARATORS, is_list, items_in, joined, name_counts, names_in
 from lnt.errors import InputError, unknown
 from lnt.spec.data import ColumnProfile, Profile, TableData
 from lnt.spec.reading import setting
@@ -23,7 +24,7 @@ from lnt.spec.reading import setting
 if TYPE_CHECKING:
     from lnt.data.table import Table
 
-_WEAK_SEPARATORS = (",", "/", "+", "&", "\n", "\u3001", "\uff0c", " ")
+_WEAK_SEPARATORS = (",", "/", "+", "&", "\n", "\t", "\u3001", "\uff0c", "\uff1b", " ")
 """These also occur inside the name of one class."""
 _OTHER_SEPARATORS = (";", *_WEAK_SEPARATORS)
 _APPLIES, _DOES_NOT_APPLY = Classes(["1", "true", "yes", "y", "x"]), Classes(["0", "false", "no", "n"])
@@ -58,7 +59,7 @@ class NamesInOneColumn(LabelSets):
         if (label := profile.label(self.label)) not in profile.columns:
             raise InputError(f"it has {unknown('label column', label, profile.columns)}")
         column = profile.columns[label]
-        if (counts := _name_counts(column, self.separator)) is None:
+        if (counts := self._name_counts(column)) is None:
             raise InputError(
                 f"the label column {label!r} has more than {limits.CLASSES} different names between "
                 f"{self.separator!r}, too many to be classes; check data.label and data.label_separator"
@@ -80,7 +81,27 @@ class NamesInOneColumn(LabelSets):
         return counts
 
     def names(self, cell: str) -> list[str]:
-        return [name for name in names_in(cell, self.separator) if name not in self.no_class]
+        return [name for name in self._split(cell) if name not in self.no_class]
+
+    def _split(self, cell: str) -> list[str]:
+        return names_in(cell, self.separator, self._whole)
+
+    @cached_property
+    def _whole(self) -> Classes:
+        """The declared classes that have the separator in their name."""
+        return Classes(name for name in self.declared.names if self.separator in name)
+
+    def _name_counts(self, column: ColumnProfile) -> Counter[str] | None:
+        if column.values is not None:
+            return name_counts(column.values.items(), self.separator, self._whole)
+        if column.parts and self.separator not in USUAL_SEPARATORS:
+            raise InputError(f"with so many different label cells, the separator must be one of {USUAL_SEPARATORS}")
+        if column.parts and self._whole:
+            raise InputError(
+                f"with so many different label cells, the class {self._whole.names[0]!r} cannot have the separator "
+                "in its name; rename it, or separate the labels with '|' and give that as data.label_separator"
+            )
+        return Counter(column.parts[self.separator]) if self.separator in column.parts else None
 
     def read(self, table: "Table") -> pl.Series:
         if (name := table.profile.label(self.label)) not in table.frame:
@@ -105,6 +126,8 @@ class ColumnForEachClass(LabelSets):
         counts = Counter[str]()
         for name in self.columns:
             if profile.label(name) not in profile.columns:
+                if not any(profile.label(each) in profile.columns for each in self.columns):
+                    raise InputError("it has none of data.label_columns; give the labels of all tables in that form")
                 raise InputError(f"it has {unknown('label column', name, profile.columns)}")
             values = profile.columns[profile.label(name)].values
             strays = [value for value in values or () if value not in _APPLIES and value not in _DOES_NOT_APPLY]
@@ -193,7 +216,9 @@ def _separator(columns: Sequence[ColumnProfile], declared: Classes, warnings: li
     else:
         names = {name for each in columns for cell in each.values or () if not is_list(cell) for name in names_in(cell)}
         separator = next((each for each in _OTHER_SEPARATORS if _joined_by(each, sorted(names), declared)), SEPARATOR)
-        names = {part for name in names for part in ([name] if name in declared else names_in(name, separator))}
+        for column in columns:
+            _refuse_second_separator(column, separator, declared)
+        names = {part for name in names for part in names_in(name, separator, declared)}
         doubtful = [label for each in _OTHER_SEPARATORS if (label := _joined_by(each, sorted(names), declared))]
         is_settled = separator != SEPARATOR or any(SEPARATOR in cell for each in columns for cell in each.values or ())
         with_commas = sorted(name for name in names if "," in name and name not in declared)
@@ -220,12 +245,21 @@ def _joined_by(separator: str, labels: Iterable[str], declared: Classes) -> str 
     return None
 
 
-def _name_counts(column: ColumnProfile, separator: str) -> Counter[str] | None:
-    if column.values is not None:
-        return name_counts(column.values.items(), separator)
-    if column.parts and separator not in USUAL_SEPARATORS:
-        raise InputError(f"with so many different label cells, the separator must be one of {USUAL_SEPARATORS}")
-    return Counter(column.parts[separator]) if separator in column.parts else None
+def _refuse_second_separator(column: ColumnProfile, separator: str, declared: Classes) -> None:
+    """In a column of lists, or one with `|`, another mark may well be part of a class's name."""
+    written = [cell for cell in column.values or () if cell != NO_CLASS]
+    if not any(SEPARATOR in cell or is_list(cell) for cell in written):
+        return
+    names = sorted({name for cell in written if not is_list(cell) for name in names_in(cell)})
+    known = declared if separator in _WEAK_SEPARATORS else Classes([*declared.names, *names])
+    for name in names:
+        if len(parts := names_in(name, separator, declared)) > 1 and not all(part in known for part in parts):
+            raise InputError(
+                f"the label {name[:80]!r} could be one class or several, since other cells have lists or '|'; write "
+                f"all in one way, or give data.label_separator: {_option('label_separator', SEPARATOR)} if it is one "
+                f"class, and {_option('label_separator', separator)} if it is several",
+                ("label_separator",),
+            )
 
 
 def _option(name: str, value: object) -> str:

@@ -9,7 +9,7 @@ from cachetools import LRUCache
 from numpy.typing import NDArray
 
 from lnt.data.experiment_data import load_data
-from lnt.data.label_sets import ask_about_several_labels
+from lnt.data.label_sets import ask_about_several_labels, label_sets_of
 from lnt.data.schema import resolve_schema
 from lnt.data.table import Table
 from lnt.errors import InputError
@@ -105,6 +105,9 @@ class RuleChecker:
                 raise InputError(str(result), ("rules", index, *result.location))
             applied.append(result)
         warnings = [warning for one in applied for warning in one.warnings]
+        if isinstance(self._source, TableData):
+            # The figures depend on how the labels were split, so its warnings belong with them.
+            label_sets_of(self._source, self.schema.profiles, warnings)
         notices = [notice for table in self._tables.values() for notice in table.profile.notices]
         return RuleCheckResult(rules=self.table(self.firings(applied)), warnings=warnings, notices=notices)
 

@@ -97,12 +97,19 @@ def _formula_figures(name: str, formula: ClassFormula, label_sets: NDArray[np.bo
     figures = RuleFigures(name=name, hard=formula.hard, coverage=1, **rule_accuracy(right, support))
     if not support:
         return figures.model_copy(update={"flags": ["untested"]})
-    shares = (counts @ label_sets / support)[:, None]
-    independent = np.random.default_rng(0).random((len(shares), _INDEPENDENT_ROWS)) < shares
-    figures.base_rate = float(formula.holds(independent.astype(np.int64)).mean())
+    figures.base_rate = _chance_to_hold(formula, (counts @ label_sets / support)[:, None])
     if right < support and scipy.special.betainc(right + 0.5, support - right + 0.5, figures.base_rate) > SURE_OF_HARM:
         figures.flags = ["unreliable"]
     return figures
+
+
+def _chance_to_hold(formula: ClassFormula, shares: Floats) -> float:
+    """For independent classes with shares of shape (classes, 1). It is sampled if there are too many sets to list."""
+    if 2 ** len(shares) > _INDEPENDENT_ROWS:
+        drawn = np.random.default_rng(0).random((len(shares), _INDEPENDENT_ROWS)) < shares
+        return float(formula.holds(drawn.astype(np.int64)).mean())
+    sets = np.indices([2] * len(shares), np.int64).reshape(len(shares), -1)
+    return float(np.average(formula.holds(sets), weights=np.where(sets, shares, 1 - shares).prod(axis=0)))
 
 
 def rule_accuracy(right: float, support: float) -> dict[str, Any]:

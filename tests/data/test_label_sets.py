@@ -12,6 +12,7 @@ from lnt.data.label_cells import names_in
 from lnt.data.label_set_leakage import with_label_checks
 from lnt.data.schema import resolve_schema
 from lnt.errors import InputError
+from lnt.evaluation.rule_check import RuleChecker
 from lnt.running import load_experiment
 
 LABELS = [["card", "fraud"], ["card"], [], None, ["loan"], ["fraud", "loan"]] * 3
@@ -125,6 +126,9 @@ def test_a_class_whose_name_has_a_comma_or_a_space_gets_no_question(classes):
         (written(lambda row: "|".join(row) or "none"), {}, "has 'none'; if it marks a row to which no class applies"),
         ({"x": X[:4], "label": ["a,b", "c"] * 2}, {}, "could be one class or several"),
         ({"x": X[:4], "label": ["a", "b", "a;b", "a,b"]}, {}, "'a,b' could be one class or several"),
+        ({"x": X[:4], "label": [["a", "b"], ["a"], ["b"], ["a b"]]}, {}, "'a b' could be one class or several"),
+        ({"x": X[:4], "label": ["a|b", "a", "b", "terms; fees"]}, {}, "'terms; fees' could be one class or several"),
+        (indicators(), {"label_columns": ["card", "loan"], "test": written(list)}, "none of data.label_columns"),
         ({"x": X[:4], "label": [[1, 0, 1], [0, 0, 0]] * 2}, {}, "holds a 0 or 1 for each class"),
         (pl.DataFrame({"x": X[:4], "label": [[True, True], [False, True]] * 2}), {}, "holds a 0 or 1 for each class"),
         ({"x": X[:4], "label": ["a", "[]"] * 2}, {}, "fewer than two classes"),
@@ -139,6 +143,30 @@ def test_a_class_whose_name_has_a_comma_or_a_space_gets_no_question(classes):
 def test_doubtful_labels_get_an_error_that_names_the_cause(table, options, message):
     with pytest.raises(InputError, match=message):
         loaded(table, **options)
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "labels"),
+    [
+        (["a;x; y", "x; y", "a"], {"classes": ["a", "x; y"]}, [["a", "x; y"], ["x; y"], ["a"]]),
+        (["24/7/a", "a/b", "b"], {"classes": ["24/7", "a"]}, [["24/7", "a"], ["a", "b"], ["b"]]),
+        (["a|b", "a b", "a"], {"label_separator": "|"}, [["a", "b"], ["a b"], ["a"]]),
+        (["a|b", "a, b", "a"], {"classes": ["a", "b"]}, [["a", "b"], ["a", "b"], ["a"]]),
+        (["a|b", "a;b", "a"], {}, [["a", "b"], ["a", "b"], ["a"]]),
+        (["a\uff1bb", "b", "a"], {}, [["a", "b"], ["b"], ["a"]]),
+    ],
+)
+def test_a_mark_is_told_from_a_separator(cells, options, labels):
+    assert labels_of(loaded({"x": X[:6], "label": cells * 2}, **options)) == labels * 2
+
+
+def test_a_rule_check_names_the_separator_and_how_often_a_formula_holds_by_chance():
+    data = {"dataset": written(lambda row: ";".join(row) or "[]"), "multi_label": True}
+    spec, tables = load_experiment({"data": data, "rules": [{"formula": "fraud -> card"}]})
+    report = RuleChecker(spec.data, tables).report(spec.rules)
+    assert "Labels are split at ';'" in report.warnings[0]
+    # Of five labeled rows, two have fraud and three lack card.
+    assert report.rules[0].base_rate == pytest.approx(1 - 2 / 5 * 3 / 5)
 
 
 def random_labels(rows, names, share):
