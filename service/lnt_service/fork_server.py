@@ -5,7 +5,7 @@ import json
 import os
 import signal
 import socket
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
@@ -36,11 +36,14 @@ class ForkServer:
                 finally:
                     os._exit(0)
 
-    def fork(self, name: str, environment: Mapping[str, str], calls: socket.socket, receipts: socket.socket) -> bool:
-        """Returns False if the server has been killed. Otherwise the new process sends its id on `calls`."""
+    def fork(self, name: str, environment: Mapping[str, str], descriptors: Sequence[int]) -> bool:
+        """Start `pool_process.main` on these descriptors. The new process sends its id on the first of them.
+
+        Returns False if the server has been killed.
+        """
         with suppress(ConnectionError):
             request = json.dumps([name, dict(environment)]).encode()
-            return bool(socket.send_fds(self._requests, [request], [calls.fileno(), receipts.fileno()]))
+            return bool(socket.send_fds(self._requests, [request], descriptors))
         return False
 
 
@@ -75,9 +78,7 @@ def _become_pool_process(name: str, environment: dict[str, str], calls: int, rec
         _set_name(name)
         os.write(calls, pool_process.LENGTH.pack(os.getpid()))
         os.environ.update(environment | dict(os.environ))
-        os.dup2(receipts, 0)
-        os.close(receipts)
-        pool_process.main(calls)
+        pool_process.main(calls, receipts)
     finally:
         os._exit(0)
 

@@ -183,17 +183,17 @@ class _Process:
 
     async def _start(self) -> None:
         self.stop()
-        (calls, its_calls), (self._receipts, its_input) = socket.socketpair(), socket.socketpair()
+        (calls, its_calls), (self._receipts, its_receipts) = socket.socketpair(), socket.socketpair()
         self._sockets.enter_context(self._receipts)
-        with its_calls, its_input:
+        with its_calls, its_receipts:
             self._reader, self._writer = await asyncio.open_connection(sock=calls, limit=1 << 20)
             self._sockets.callback(self._writer.transport.abort)
-            if not (self._fork_server and self._fork_server.fork(self._name, self._environment, its_calls, its_input)):
+            descriptors = [its_calls.fileno(), its_receipts.fileno()]
+            if not (self._fork_server and self._fork_server.fork(self._name, self._environment, descriptors)):
                 # -P keeps the current folder off the import path. In a process group of its own, it gets no Ctrl-C.
                 self._child = psutil.Popen(
-                    [sys.executable, "-P", "-m", pool_process.__name__, str(its_calls.fileno())],
-                    stdin=its_input.fileno(),
-                    pass_fds=[its_calls.fileno()],
+                    [sys.executable, "-P", "-m", pool_process.__name__, *map(str, descriptors)],
+                    pass_fds=descriptors,
                     env={**self._environment, **os.environ},
                     process_group=0,
                 )

@@ -95,6 +95,17 @@ def test_a_cancelled_call_that_soon_ends_keeps_its_process(monkeypatch):
     assert with_pool(scenario)
 
 
+def test_a_process_needs_no_standard_input():
+    """A forked process has none if the service was started without one."""
+
+    async def scenario(pool):
+        pid = await pool.run(os.getpid)
+        await pool.run(os.close, 0)
+        assert await pool.run(os.getpid) == pid
+
+    with_pool(scenario)
+
+
 def test_a_process_gets_its_environment_and_priority():
     async def scenario(pool):
         return await pool.run(os.getenv, "COLOUR"), await pool.run(os.nice, 0)
