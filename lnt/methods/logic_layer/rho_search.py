@@ -11,6 +11,7 @@ from torch import Tensor
 from lnt.methods.logic_layer.batches import Examples
 from lnt.methods.logic_layer.setup import LogicSetup
 from lnt.rules.columns.firings import Floats
+from lnt.spec.logic_layer import HARD_RHO
 
 _PRIOR_MEAN = 1.0
 _SET_STD, _RULE_STD = 2.0, 0.7
@@ -32,7 +33,8 @@ def choose_rho(setup: LogicSetup, held_out: Sequence[HeldOutLogits], start: Floa
     divided by that scale, which keeps the balance between the network and the rules.
     """
     encoded, weights = setup.encoded, np.array([*(rule.weight for rule in setup.checked.rules), 1])
-    is_free = torch.as_tensor(free, device=encoded.device)
+    # A given rho is scaled with the logits. A hard one is not, or one label that breaks it would forbid any scaling.
+    is_scaled = torch.as_tensor(~free & (start < HARD_RHO), device=encoded.device)
 
     def loss_and_gradient(point: Floats) -> tuple[float, Floats]:
         values, log_scale = point[:-1], point[-1]
@@ -44,7 +46,7 @@ def choose_rho(setup: LogicSetup, held_out: Sequence[HeldOutLogits], start: Floa
         weighted = torch.tensor(weights * point, dtype=torch.float32, device=encoded.device, requires_grad=True)
         for examples, baseline_logits in held_out:
             scale = weighted[-1].exp()
-            logits, rho = baseline_logits * scale, weighted[:-1] * torch.where(is_free, 1.0, scale)
+            logits, rho = baseline_logits * scale, weighted[:-1] * torch.where(is_scaled, scale, 1.0)
             for batch_loss in encoded.losses(examples, logits, setup.data.labels, rho):
                 loss += batch_loss.item()
                 gradient += weights * torch.autograd.grad(batch_loss, weighted, retain_graph=True)[0].cpu().numpy()
