@@ -103,3 +103,17 @@ def test_the_examples_of_formulas_use_the_labels_own_name(service):
 
 def test_the_pages_are_no_part_of_the_apis_schema(service):
     assert not [path for path in service.get("/openapi.json").json()["paths"] if path == "/" or "/ui/" in path]
+
+
+@pytest.mark.parametrize(
+    ("sentence", "names"),
+    [
+        ("The DT B-NP\ncat NN I-NP\n", ["word", "pos", "label"]),
+        ("1 The DT B-NP\n2 cat NN I-NP\n", ["column_1", "word", "pos", "label"]),
+        ("1 The B-NP\n2 cat I-NP\n", ["column_1", "word", "label"]),
+    ],
+)
+def test_a_column_that_numbers_the_words_is_not_offered_as_the_words(service, sentence, names):
+    id = service.post("/datasets", files={"file": ("a.conll", "\n".join([sentence] * 4))}).json()["id"]
+    fields = read(service, f"/ui/formulas?kind=logic_layer&dataset={id}").css("[data-named] input[required]")
+    assert [field.attributes["value"] for field in fields] == names
