@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-# A spreadsheet reads a class name such as -1 as a number, so that needs no escaping.
-_FORMULA = re.compile(r"(?![-+][0-9.]+\Z)\s*[-+=@]")
+# A spreadsheet cannot run a number such as -1, or signs alone such as + or --. Both occur as classes and as words.
+_FORMULA = re.compile(r"(?![-+][0-9.]+\Z|[-+=@]+\Z)\s*[-+=@]")
 _WRITTEN_AS_JSON = (list, dict, bool)
 
 

@@ -152,12 +152,14 @@ def test_rows_that_cannot_be_read_are_refused_with_the_cause(service, trained, b
 
 
 def test_as_csv_answers_keep_their_digits_and_no_text_runs_as_a_formula():
-    answers = [{"label": label, "probabilities": {"=a": 1e-9, "-1": 1 / 3}} for label in ("=a", "-1")]
-    headings, *lines = csv.reader(io.StringIO(predictions_csv(answers, [{"label": 'x,"y"\nz'}, {"label": None}])))
+    answers = [{"label": label, "probabilities": {"=a": 1e-9, "-1": 1 / 3}} for label in ("=a", "-1", "+")]
+    given = [{"label": 'x,"y"\nz'}, {"label": None}, {"label": "--"}]
+    headings, *lines = csv.reader(io.StringIO(predictions_csv(answers, given)))
     assert headings == ["given.label", "label", "probabilities.=a", "probabilities.-1"]
     assert [[*line[:2], *map(float, line[2:])] for line in lines] == [
         ['x,"y"\nz', "'=a", 1e-9, 1 / 3],
         ["", "-1", 1e-9, 1 / 3],
+        ["--", "+", 1e-9, 1 / 3],
     ]
 
 
