@@ -81,10 +81,7 @@ class NamesInOneColumn(LabelSets):
         return counts
 
     def names(self, cell: str) -> list[str]:
-        return [name for name in self._split(cell) if name not in self.no_class]
-
-    def _split(self, cell: str) -> list[str]:
-        return names_in(cell, self.separator, self._whole)
+        return [name for name in names_in(cell, self.separator, self._whole) if name not in self.no_class]
 
     @cached_property
     def _whole(self) -> Classes:
