@@ -235,7 +235,7 @@ def _joined_by(separator: str, labels: Iterable[str], declared: Classes) -> str 
     """A label that the separator seems to divide. A weak separator must stand between labels that also occur alone."""
     alone = Classes([*(labels := list(labels)), *declared.names])
     for label in labels:
-        parts = [part for part in map(str.strip, label.split(separator)) if part]
+        parts = items_in(label, separator, declared)
         is_convincing = separator not in _WEAK_SEPARATORS or all(part in alone for part in parts)
         if len(parts) > 1 and label not in declared and is_convincing:
             return label

@@ -150,6 +150,7 @@ def test_doubtful_labels_get_an_error_that_names_the_cause(table, options, messa
     [
         (["a;x; y", "x; y", "a"], {"classes": ["a", "x; y"]}, [["a", "x; y"], ["x; y"], ["a"]]),
         (["24/7/a", "a/b", "b"], {"classes": ["24/7", "a"]}, [["24/7", "a"], ["a", "b"], ["b"]]),
+        (["R&D&a", "R&D", "a"], {"classes": ["R&D", "a"]}, [["R&D", "a"], ["R&D"], ["a"]]),
         (["a|b", "a b", "a"], {"label_separator": "|"}, [["a", "b"], ["a b"], ["a"]]),
         (["a|b", "a, b", "a"], {"classes": ["a", "b"]}, [["a", "b"], ["a", "b"], ["a"]]),
         (["a|b", "a;b", "a"], {}, [["a", "b"], ["a", "b"], ["a"]]),
