@@ -72,5 +72,5 @@ def _place(
             return index, tuple(field)
         case ("theory", "constraints", int(index), *_) if index >= (own := len(theory.get("constraints") or ())):
             # A rule of weight 0 does not become a constraint.
-            return [at for at, rule in enumerate(rules) if rule.get("weight") != 0][index - own], ("formula",)
+            return [at for at, rule in enumerate(rules) if float(rule.get("weight", 1))][index - own], ("formula",)
     return None, ()

@@ -106,7 +106,7 @@ def test_feedback_gives_each_faulty_formula_its_mistake_and_the_others_their_fig
 
 def test_a_contradiction_is_the_mistake_of_its_last_formula_and_hides_no_other(service, theory):
     rules = [{"formula": formula} for formula in ("a > 1", "total == a + c", "total == a + b", "total < a")]
-    rules[0]["weight"] = 0
+    rules[0]["weight"] = "0"
     answers = service.post("/rules/feedback", json=theory | {"rules": rules}).json()["rules"]
     unused, typo, good, clash = (answer["mistake"] for answer in answers)
     assert (unused, good, "'c'" in typo["message"]) == (None, None, True)
