@@ -25,8 +25,6 @@ SUREST = 1e-7
 TIE_BREAK = 1e-9
 """It moves a margin towards what the threshold alone says, so that labels which obey the hard rules are the best."""
 _LOWEST_THRESHOLD = 0.01
-_DECISIVE = 1e5
-"""A margin that outweighs those of all other classes, but not a hard rule."""
 
 
 class ThresholdRule(BaseModel):
@@ -68,7 +66,7 @@ class ThresholdRule(BaseModel):
             code = classes.index(str(decision.positive_class))
             if labeled:
                 output = self.model_copy(update={"decision": None}).output(labeled[0])
-                labeled = deciding_log_probs(output, code, self.hard_formulas, classes), labeled[1][code]
+                labeled = deciding_log_probs(output, self.hard_formulas, classes)[:, code], labeled[1][code]
             decision, warning = fitted(decision, labeled, 1)
         return self.model_copy(update={"decision": decision}), warning
 
@@ -97,8 +95,8 @@ def choose_labels(
     return labels
 
 
-def deciding_log_probs(output: Output, code: int, formulas: Sequence[str], classes: Sequence[str]) -> LogProbs:
-    """Log-probabilities of shape (2, rows), such that a class is given where these reach its threshold.
+def deciding_log_probs(output: Output, formulas: Sequence[str], classes: Sequence[str]) -> LogProbs:
+    """Log-probabilities of shape (2, classes, rows), such that a class is given where these reach its threshold.
 
     They are the class's own, less what the hard rules make the other classes lose if it is given. A threshold that
     was fitted on its own probabilities would miss its goal wherever a hard rule overrules it.
@@ -106,15 +104,10 @@ def deciding_log_probs(output: Output, code: int, formulas: Sequence[str], class
     assert output.log_probs is not None
     assert output.thresholds is not None
     if not formulas:
-        return output.log_probs[:, code]
+        return output.log_probs
     probabilities = np.exp(output.log_probs[1])
-    others = _margins(probabilities, output.thresholds)
-    others[code] = 0
-    is_own, totals = np.arange(len(others))[:, None] == code, []
-    for push in (-_DECISIVE, _DECISIVE):
-        best = _hard_rules(formulas, classes).best(others + push * is_own)
-        totals.append((others * best).sum(axis=0) - _DECISIVE * (best[code] != (push > 0)))
-    odds = log_odds(probabilities[code]) + totals[1] - totals[0]
+    margins = _margins(probabilities, output.thresholds)
+    odds = log_odds(probabilities) + _hard_rules(formulas, classes).best.gains(margins) - margins
     return -np.logaddexp(0, [odds, -odds]).astype(np.float32)
 
 

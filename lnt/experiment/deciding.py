@@ -63,7 +63,7 @@ def _with_fitted_threshold(held_out: HeldOut, decision: Decision) -> tuple[HeldO
     code, task = tuning.classes.index(str(decision.positive_class)), held_out.task()
 
     def fit(rows: Predictions) -> tuple[float, str | None]:
-        rows, positive = _against_rest(held_out, rows, code)
+        rows, positive = _as_deciding(held_out, rows).against_rest(code)
         assert rows.model.log_probs is not None
         return fit_threshold(decision, rows.model.log_probs, rows.labels, positive, held_out.class_shares)
 
@@ -84,13 +84,12 @@ def _with_fitted_threshold(held_out: HeldOut, decision: Decision) -> tuple[HeldO
     return replace(decided, warnings=warnings), fitted
 
 
-def _against_rest(held_out: HeldOut, predictions: Predictions, code: int) -> tuple[Predictions, int]:
-    """As `Predictions.against_rest`. The model gives the class where its probability here reaches the threshold."""
-    binary, positive = predictions.against_rest(code)
-    if held_out.hard_formulas:
-        log_probs = deciding_log_probs(predictions.model, code, held_out.hard_formulas, held_out.classes)
-        binary = binary.with_output("model", replace(binary.model, log_probs=log_probs))
-    return binary, positive
+def _as_deciding(held_out: HeldOut, predictions: Predictions) -> Predictions:
+    """The model gives a class where its probability here reaches the threshold, even under hard rules."""
+    if not held_out.hard_formulas:
+        return predictions
+    log_probs = deciding_log_probs(predictions.model, held_out.hard_formulas, held_out.classes)
+    return predictions.with_output("model", replace(predictions.model, log_probs=log_probs))
 
 
 def _flagged(
@@ -132,7 +131,7 @@ def curves(held_out: HeldOut, decision: Decision | None = None) -> list[Precisio
         return []
     if decision:
         tuning = _decided(held_out.task(), decision, tuning)
-    views = [_against_rest(held_out, tuning, code) for code in range(len(tuning.classes))]
+    views = list(map(_as_deciding(held_out, tuning).against_rest, range(len(tuning.classes))))
     sizes = [np.count_nonzero(binary.labels == positive) for binary, positive in views]
     flagged = decision and decision.positive_class
     codes = sorted(np.flatnonzero(sizes).tolist(), key=lambda c: (tuning.classes[c] != flagged, sizes[c], -c))

@@ -10,7 +10,7 @@ from lnt.data.label_space import LabelSpace
 from lnt.errors import InputError
 from lnt.evaluation.thresholds import choose_labels, thresholds_for_metric
 from lnt.methods.distillation.auto.related_classes import RelatedClasses
-from lnt.rules.class_rules import check_together, compile_formula
+from lnt.rules.class_rules import check_together, compile_formula, hard_rules
 from lnt.rules.columns.firings import BoundRule
 
 NAMES = ["a", "b", "c", "d", "e", "f", "money-fx"]
@@ -41,6 +41,15 @@ def test_the_chosen_labels_are_the_best_set_that_obeys_the_hard_rules(formulas):
     margins = np.log(PROBABILITIES / (1 - PROBABILITIES) * (1 - thresholds) / thresholds)
     best = allowed[:, (allowed.T @ margins).argmax(axis=0)]
     assert np.array_equal(choose_labels(PROBABILITIES, thresholds, formulas, NAMES), best)
+
+
+@pytest.mark.parametrize("formulas", [*([formula] for formula in MEANINGS), list(MEANINGS)[:3], list(MEANINGS)[2:]])
+def test_a_class_gains_what_the_best_set_with_it_has_over_the_best_without(formulas):
+    allowed, scores = SETS[:, np.all([MEANINGS[each] for each in formulas], axis=0)], PROBABILITIES - 0.5
+    totals = allowed.T @ scores
+    gains = [totals[has].max(axis=0, initial=-99) - totals[~has].max(axis=0, initial=-99) for has in allowed > 0]
+    found = hard_rules(tuple(formulas), tuple(NAMES)).best.gains(scores)
+    assert found.clip(-9, 9) == pytest.approx(np.clip(gains, -9, 9))
 
 
 def related(formulas, labels):

@@ -57,23 +57,44 @@ class BestAssignment:
 
     def __call__(self, scores: NDArray[np.float64]) -> NDArray[np.bool_]:
         """Both have shape (cells, rows). A cell that is 1 adds its score. One in no condition is 1 unless it loses."""
-        parts = np.array_split(scores, scores.shape[1] * self._entries // _ENTRIES_AT_ONCE + 1, axis=1)
-        return np.hstack([self._solve(part) for part in parts])
+        return np.hstack([self._solve(part) for part in self._parts(scores)])
 
-    def _solve(self, scores: NDArray[np.float64]) -> NDArray[np.bool_]:
-        best_totals: list[NDArray[np.float64]] = []
-        best_values, rows = [], np.arange(scores.shape[1])
+    def gains(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
+        """For each cell and row, the best total where the cell is 1, less the best total where it is 0."""
+        return np.hstack([self._gains(part) for part in self._parts(scores)])
+
+    def _parts(self, scores: NDArray[np.float64]) -> list[NDArray[np.float64]]:
+        return np.array_split(scores, scores.shape[1] * self._entries // _ENTRIES_AT_ONCE + 1, axis=1)
+
+    def _tables(self, scores: NDArray[np.float64]) -> list[NDArray[np.float64]]:
+        """For each step, the best total of its cell and the earlier ones, in the shape of its tables and the rows."""
+        tables: list[NDArray[np.float64]] = []
         for choice in self.choices:
-            totals = np.repeat(choice.penalties[:, :, None], len(rows), axis=2)
+            totals = np.repeat(choice.penalties[:, :, None], scores.shape[1], axis=2)
             if choice.scored is not None:
                 totals[1] += scores[choice.scored]
             for step, positions in choice.earlier:
-                totals += best_totals[step][positions]
-            best_totals.append(totals.max(axis=0))
-            best_values.append(totals.argmax(axis=0))
+                totals += tables[step].max(axis=0)[positions]
+            tables.append(totals)
+        return tables
+
+    def _gains(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
+        """One pass back through the steps adds to each table what the later cells can gain."""
+        tables, gains = self._tables(scores), scores.copy()
+        for choice, totals in zip(reversed(self.choices), reversed(tables), strict=True):
+            if choice.scored is not None:
+                gains[choice.scored] = totals[1].max(axis=0) - totals[0].max(axis=0)
+            for step, positions in choice.earlier:
+                # Each total of the earlier step went into equally many entries.
+                entries = np.argsort(positions, axis=None).reshape(tables[step].shape[1], -1)
+                tables[step] += totals.reshape(positions.size, -1)[entries].max(axis=1) - tables[step].max(axis=0)
+        return gains
+
+    def _solve(self, scores: NDArray[np.float64]) -> NDArray[np.bool_]:
+        tables, rows = self._tables(scores), np.arange(scores.shape[1])
         assignment, values = scores >= 0, dict[int, Integers]()
         for step, choice in reversed(list(enumerate(self.choices))):
-            values[step] = best_values[step][sum(values[later] * by for later, by in choice.later), rows]
+            values[step] = tables[step][:, sum(values[later] * by for later, by in choice.later), rows].argmax(axis=0)
             if choice.scored is not None:
                 assignment[choice.scored] = values[step]
         return assignment
