@@ -105,6 +105,12 @@ def test_the_migrations_bring_it_to_todays_schema(store):
     assert differences == [], "a recorded schema was changed in place; add a migration instead"
 
 
+def test_the_first_versions_tables_keep_one_label_a_row_so_that_a_rerun_asks_nothing(api, folder):
+    ids = [item["id"] for item in api.get("/experiments").json()["items"]]
+    specs = [api.get(f"/experiments/{id}").json()["spec"]["data"] for id in ids]
+    assert any(data.get("multi_label") is False for data in specs) == folder.name.startswith("schema-0001")
+
+
 def test_lists_records_metrics_curves_and_rule_sets_read_as_they_did(api, recorded):
     for path, then in recorded["answers"].items():
         assert_holds(api.get(path).raise_for_status().json(), then, path)

@@ -1,6 +1,7 @@
 """Add each experiment's metric and scores, and drop the indexes for filtering experiments by kind and verdict.
 
 Earlier experiments were judged by accuracy, or by span F1 for a tagger, and their documents now say so.
+They also say that each label is one class, so that a rerun does not ask about a label such as `a;b`.
 """
 
 import json
@@ -47,6 +48,8 @@ def upgrade() -> None:
 def _upgraded(id: str, stored_spec: str, stored_metrics: str | None) -> dict[str, Any]:
     spec, metrics = json.loads(stored_spec), json.loads(stored_metrics or "{}")
     metric, figure = ("span_f1", "f1") if "columns" in spec["data"] else ("accuracy", "accuracy")
+    if spec["kind"] != "solver_layer" and "dataset" in spec["data"] and "columns" not in spec["data"]:
+        spec["data"]["multi_label"] = False
     if metrics:
         metrics["metric"] = metric
         for figures in filter(None, [metrics, metrics["validation"], metrics["without_repeats"], *metrics["seeds"]]):
