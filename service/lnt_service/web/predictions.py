@@ -54,7 +54,8 @@ async def _form_fields(services: Services, experiment: ExperimentRecord) -> list
     if not isinstance(data, TableData):
         return []
     preview = await services.pool.run(previews.preview, services.store, data.dataset, selected)
-    labels = {spelled_as_in([column.name for column in preview.columns], name) for name in data.label_sources}
+    known = [column.name for column in preview.columns]
+    labels = {spelled_as_in(known, name) for name in filter(None, [*data.label_sources, data.chosen])}
     columns = [column for column in preview.columns if not selected or column.name in selected]
     columns = columns if isinstance(data, TaggingData) else [each for each in columns if each.name not in labels]
     if len(columns) > _MAX_FIELDS:
