@@ -68,7 +68,7 @@ export class RuleRow {
 
   /** Fill a menu with [field, value] choices. The rule's current choice, such as a list of classes, is added if missing. */
   #fillMenu(select, offered, current, fields) {
-    const joint = (field) => (this.multiLabel && field !== "then_not" ? " and " : " or ");
+    const joint = (field) => (field === "then_not" ? " and not " : this.multiLabel ? " and " : " or ");
     const text = ([field, value]) => (value == null ? "abstain" : (field === "then_not" ? "not " : "") + [value].flat().join(joint(field)));
     const choices = !current || offered.some((choice) => text(choice) === text(current)) ? offered : [current, ...offered];
     select.append(...choices.map((choice) => new Option(text(choice))));
