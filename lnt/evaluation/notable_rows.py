@@ -29,6 +29,7 @@ class RowReview:
         self.codes = np.array(codes)
         """The labels and the two answers as positions in `names`, in shape (3, rows)."""
         self._labels, self.model, self.rules = self.codes
+        self._rules_are_right = compared(rules, data.answers(rows))[1]
         self._contested = (self.rules != ABSTAINS) & (self.rules != self.model)
         grouped = log_probs.reshape(len(log_probs), -1, len(rows))
         self._answer_log_probs = np.take_along_axis(grouped, model.reshape(1, -1, len(rows)), axis=0).sum(axis=(0, 1))
@@ -51,7 +52,8 @@ class RowReview:
             return "model and rules differ"
         if model == label:
             return "the rules are wrong"
-        return "model and rules both contradict the label" if rules == model else "the model is wrong"
+        both_are_wrong = rules == model and not self._rules_are_right[position]
+        return "model and rules both contradict the label" if both_are_wrong else "the model is wrong"
 
     def label_next(self, untested: NDArray[np.bool_]) -> list[NotableRow]:
         """Unlabeled rows that the model is unsure of or disputes, spread over rules and pairs of classes."""

@@ -133,8 +133,8 @@ def curves(held_out: HeldOut, decision: Decision | None = None) -> list[Precisio
         tuning = _decided(held_out.task(), decision, tuning)
     views = list(map(_as_deciding(held_out, tuning).against_rest, range(len(tuning.classes))))
     sizes = [np.count_nonzero(binary.labels == positive) for binary, positive in views]
-    flagged = decision and decision.positive_class
-    codes = sorted(np.flatnonzero(sizes).tolist(), key=lambda c: (tuning.classes[c] != flagged, sizes[c], -c))
+    flagged = decision.by_class if decision else {}
+    codes = sorted(np.flatnonzero(sizes).tolist(), key=lambda c: (tuning.classes[c] not in flagged, sizes[c], -c))
     # Each of several labels has a threshold to set. With one label a row, the last class follows from the others.
     shown = codes if held_out.multi_label else codes[: min(_MOST_CURVES, len(sizes) - 1)]
     return [precision_recall(*views[code], held_out.class_shares) for code in shown]

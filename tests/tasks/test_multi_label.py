@@ -56,6 +56,20 @@ def test_rules_help_and_the_score_is_that_of_the_saved_model(result, tmp_path):
     assert metrics.slices[0].rows == (test["amount"] > 0).sum()
 
 
+def test_a_rule_does_not_contradict_a_label_in_a_class_that_it_says_nothing_of():
+    # Both rows lack the loan that their debt would suggest, and the rule is right about the card on the first only.
+    odd = {"amount": [2.0, 2.1], "swipes": [2.0] * 2, "debt": [3.0] * 2, "label": [["card", "fraud"], ["fraud"]]}
+    table = pl.concat([pl.DataFrame(odd), tickets(150, 0, labeled=150)])
+    rules = [{"when": "amount > 1", "then": "card"}]
+    reasons = {row.row: row.reason for row in lnt.run(spec(rules, dataset=table)).metrics.disagreements}
+    assert (reasons[0], reasons[1]) == ("the model is wrong", "model and rules both contradict the label")
+
+
+def test_the_curves_of_classes_with_a_users_threshold_come_first(result):
+    last = result.metrics.precision_recall[-1].name
+    assert result.with_decision({"thresholds": {last: 0.3}}).metrics.precision_recall[0].name == last
+
+
 def test_the_table_of_rules_counts_the_labels_that_each_rule_speaks_of(result):
     rules, labeled = {rule.name: rule for rule in result.metrics.rules}, tickets(400, 0, labeled=40).drop_nulls()
     is_fraud, is_large = labeled["label"].list.contains("fraud"), labeled["amount"] > 1

@@ -23,9 +23,8 @@ _CHOSEN: Style = {
 def precision_recall(run: ExperimentDocuments) -> Plot:
     if not (curves := run.metrics.precision_recall):
         raise NoPlotError("this experiment kept no probabilities of classes on validation rows")
-    # More curves could not be told apart. The classes whose thresholds the user has set come before the rarest.
-    chosen, count = run.metrics.decision.by_class if run.metrics.decision else {}, len(curves)
-    curves = sorted(curves, key=lambda curve: curve.name not in chosen)[:_MOST_CURVES]
+    # More curves could not be told apart.
+    curves, count = curves[:_MOST_CURVES], len(curves)
     styles = [restyled(style, markersize=4, linewidth=1.6) for style in SERIES]
 
     def draw(canvas: "Canvas") -> None:
