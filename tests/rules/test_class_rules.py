@@ -72,6 +72,14 @@ def test_the_teacher_gets_each_classs_probability_given_the_rules():
     assert pytest.approx(SETS @ joint / joint.sum(axis=0), abs=1e-4) == np.exp(teacher.conditioned(log_probs)[:, 7:]).T
 
 
+def test_a_rule_between_classes_makes_no_class_rarer():
+    teacher, _ = related([("a -> b", True), ("not (c and d)", True)], SETS[:, :0])
+    log_probs = np.log(LabelSpace(7, True).completed(np.full((5, 7), 0.1))).astype(np.float32)
+    shares = np.exp(teacher.conditioned(log_probs + teacher.offsets_keeping_shares(log_probs)))[0, 7:]
+    # Where a does not apply, b keeps its 10%.
+    assert shares == pytest.approx([0.1, 0.19, 0.1, 0.1, 0.1, 0.1, 0.1], abs=0.002)
+
+
 def test_labels_strengthen_a_soft_rule_that_they_obey_and_silence_one_that_they_break():
     weights = related([("a -> b", False), ("a -> not b", False)], SETS[:, A == B])[0].weights
     assert (weights[0] > 1.5, weights[1]) == (True, 0)

@@ -24,6 +24,7 @@ _USUAL_STRENGTH = float(logit(DEFAULT_CONFIDENCE))
 _FACTORS, _PRIOR = np.array([-0.5, 0, 0.5, 1, 2]), np.array([0.1, 0.1, 0.2, 0.35, 0.25])
 """The multiples of that strength which a rule may truly have, and how likely each is. The first two are wrong rules."""
 _DRAWS = 20
+_SHARE_ROWS, _SHARE_STEPS = 300, 8
 _ENTRIES_AT_ONCE = 2_000_000
 
 
@@ -50,6 +51,19 @@ class RelatedClasses:
         flat = log_probs.reshape(-1, self._space.size)
         parts = np.array_split(flat, len(flat) * self._counter.plan.entries // _ENTRIES_AT_ONCE + 1)
         return np.vstack([self._marginals(part) for part in parts]).reshape(log_probs.shape)
+
+    def offsets_keeping_shares(self, log_probs: Dense) -> Dense:
+        """What to add to each outcome's logit so that conditioning makes no class rarer on these rows.
+
+        `fraud -> card` would otherwise take away most of fraud's share wherever the teacher knows little about card.
+        A class may grow, since the rules can show that it is commoner than it seemed.
+        """
+        rows, offsets = self._space.log_softmax(log_probs[:_SHARE_ROWS]), np.zeros(self._space.size, np.float32)
+        shares, of_classes = np.exp(rows).mean(axis=0) + 1e-7, offsets[self._space.classes :]
+        for _ in range(_SHARE_STEPS):
+            step = self._space.logits(np.log(shares / np.exp(self.conditioned(rows + offsets)).mean(axis=0)))
+            of_classes[:] = np.maximum(of_classes + step.clip(-1, 1), 0)
+        return offsets
 
     def _marginals(self, log_probs: Dense) -> Dense:
         logits = [torch.from_numpy(self._space.grouped(log_probs.astype(np.float32))).mT]

@@ -60,6 +60,7 @@ class Teacher:
         self.related: RelatedClasses | None = None
         if related and (rules := guided.rules.claims.between_classes):
             self.related = RelatedClasses(rules, self._space, evidence.held_out, evidence.all_labels)
+            self._offsets += self.related.offsets_keeping_shares(evidence.population + self._offsets)
             self.shares = np.exp(self._shifted(evidence.population)).mean(axis=0)
         self.on_sample = self._shifted(log_probs)
         """Log-probabilities of shape (folds, sample rows, outcomes)."""
