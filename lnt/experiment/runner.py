@@ -125,7 +125,7 @@ class _Collector:
         keeps_likeliest = method.keeps_likeliest_class(self._experiment)
         # The decision rules are usually fitted on the same rows that are kept for audits.
         predict = cached({}, key=lambda rows: rows.tobytes())(fit.predict)
-        decision_rules = {} if keeps_likeliest else method.task.decision_rules(trial, predict)
+        decision_rules = {} if keeps_likeliest else method.task.decision_rules(trial, fit.predict_unseen or predict)
 
         def decided(rows: Rows, outputs: Outputs) -> Predictions:
             return method.task.predictions(method.data, rows, with_decisions(outputs, decision_rules))

@@ -82,6 +82,11 @@ class Fit(Generic[F]):
     final: F | None = None
     experiment: int = 0
     """The experiment's position in its batch."""
+    predict_unseen: Callable[[Rows], Outputs] | None = None
+    """For training rows, what the predictors would say if the rows were new. Decision rules are fitted on this.
+
+    A student is surer of the texts that it was taught on, so thresholds that suit those are too high for new ones.
+    """
 
 
 @dataclass(frozen=True)

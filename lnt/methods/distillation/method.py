@@ -132,7 +132,9 @@ class Distillation(Method[DistilledFit]):
                 if fit.final and fit.final.validation:
                     rows, outputs = fit.final.validation
                     task = self._task_with(variants[fit.experiment][0])
-                    decision_rules = {} if keeps_likeliest else task.decision_rules(fit.trial, fit.predict)
+                    decision_rules = (
+                        {} if keeps_likeliest else task.decision_rules(fit.trial, fit.predict_unseen or fit.predict)
+                    )
                     outputs = with_decisions(outputs, decision_rules)
                     predictions = self.task.predictions(self.data, rows, outputs)
                     found[fit.experiment].append(predictions.only(self.data.can_evaluate(rows)))

@@ -83,8 +83,9 @@ class Distilled:
         self.validation = self.calibration(predicted[:, : len(self.validation_rows)])
 
     def _fold_for(self, rows: Rows) -> Rows:
-        """A fold that never saw the row's label. For an unlabeled row, any will do."""
-        return np.where(self._split.fold_of[rows] < 0, rows % len(self._split), self._split.fold_of[rows])
+        """The fold whose student never saw the row. If they all did, the row has no label, and any will do."""
+        folds = self._split.hidden_from[rows]
+        return np.where(folds < 0, rows % len(self._split), folds)
 
     def _out_of_fold(self, rows: Rows) -> LogProbs:
         return self._check_finite(self._trainer.predict(rows)[self._fold_for(rows), :, np.arange(len(rows))].T)
@@ -100,6 +101,9 @@ class Distilled:
 
     def predict(self, seed: int, rows: Rows) -> LogProbs:
         return self.calibration(self._check_finite(self._trainer.predict(rows, seed)[0]))
+
+    def predict_unseen(self, rows: Rows) -> LogProbs:
+        return self.calibration(self._out_of_fold(rows))
 
     def predict_teacher(self, rows: Rows) -> LogProbs:
         return self._taught(rows.astype(np.int64).tobytes())

@@ -31,6 +31,10 @@ class Folds:
             fold_of_group[data.groups[rows]] = fold
         self.fold_of = fold_of_group[data.groups]
         """For each row of the data, the fold whose labeled rows it shares a group with, or -1."""
+        self.hidden_from = self.fold_of
+        """For each row of the data, the fold whose student does not learn from it, or -1."""
+        if data.schema.space.multi_label and can_hold_out:
+            self.hidden_from = np.where(self.fold_of < 0, data.groups % len(self.held_out), self.fold_of)
         self.sample_labeled = np.flatnonzero(np.isin(sample.rows, self.labeled))
         self.sample_unlabeled = np.flatnonzero(np.isin(sample.rows, trial.unlabeled))
         """These two are positions in the sample."""

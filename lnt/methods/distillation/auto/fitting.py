@@ -121,8 +121,13 @@ def _fit(
         students = model.predict(trial.seed, rows), baseline.predict(trial.seed, rows)
         return candidate.outputs(rows, *students, model.predict_teacher(rows), rule_classes(rows))
 
+    def predict_unseen(rows: Rows) -> Outputs:
+        students = model.predict_unseen(rows), baseline.predict_unseen(rows)
+        return candidate.outputs(rows, *students, model.predict_teacher(rows), rule_classes(rows))
+
+    unseen = predict_unseen if split.space.multi_label else None
     if not trial.is_final:
-        return Fit(trial, predict, None, candidate.position)
+        return Fit(trial, predict, None, candidate.position, unseen)
     rows, held_out = np.concatenate([split.labeled, trial.unlabeled]), model.validation_rows
     taught = split.space.grouped(teacher.predict(held_out, split.fold_of[held_out]).T, 0)
     validation = candidate.outputs(held_out, model.validation, baseline.validation, taught, rule_classes(held_out))
@@ -145,4 +150,4 @@ def _fit(
         copies=claims.copies,
         warnings=teacher.warnings,
     )
-    return Fit(trial, predict, final, candidate.position)
+    return Fit(trial, predict, final, candidate.position, unseen)

@@ -174,7 +174,7 @@ class StudentTrainer:
 
     def _in_training(self, rows: Rows) -> NDArray[np.bool_]:
         """Shape (steps, arms, 1, rows)."""
-        return (self._split.fold_of[rows][:, None] != self._folds)[:, :, None]
+        return (self._split.hidden_from[rows][:, None] != self._folds)[:, :, None]
 
     def predict(self, rows: Rows, seed: int | None = None) -> Dense:
         """Log-probabilities of shape (arms, outcomes, rows). Given a seed, the only arm is that seed's student."""
