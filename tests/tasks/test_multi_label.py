@@ -7,6 +7,7 @@ from sklearn.metrics import f1_score
 
 import lnt
 from lnt.errors import InputError
+from lnt.evaluation.thresholds import thresholds_for_metric
 
 CLASSES = ["card", "fraud", "loan"]
 RULES = [
@@ -63,6 +64,23 @@ def test_a_rule_does_not_contradict_a_label_in_a_class_that_it_says_nothing_of()
     rules = [{"when": "amount > 1", "then": "card"}]
     reasons = {row.row: row.reason for row in lnt.run(spec(rules, dataset=table)).metrics.disagreements}
     assert (reasons[0], reasons[1]) == ("the model is wrong", "model and rules both contradict the label")
+
+
+def test_thresholds_suit_new_texts_and_not_only_those_that_the_student_was_taught_on():
+    random = np.random.default_rng(0)
+    applies = random.random((700, 3)) < 0.1
+    # A class has so many words of its own that a new text seldom repeats one.
+    words = ["".join(letters) for letters in random.choice(list("abcdefghijklmnop"), (1_500, 6))]
+    texts = [
+        " ".join(words[at] for at in [*random.integers(300, 1_500, 8), *(100 * np.flatnonzero(row) + number % 100)])
+        for number, row in enumerate(applies)
+    ]
+    labels = [np.compress(row, CLASSES).tolist() for row in applies[:60]] + [None] * 640
+    table = pl.DataFrame({"text": texts, "label": labels}, schema_overrides={"label": pl.List(pl.String)})
+    rules = [{"terms": words[100 * code : 100 * code + 100], "then": name} for code, name in enumerate(CLASSES)]
+    model = lnt.run(spec(rules, dataset=table[:300], test=table[:60])).model
+    suited = thresholds_for_metric("macro_f1", model.predict_proba(table[300:]).T)
+    assert list(model.thresholds.values()) == pytest.approx(suited, rel=0.3)
 
 
 def test_the_curves_of_classes_with_a_users_threshold_come_first(result):
