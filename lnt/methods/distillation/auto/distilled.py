@@ -40,6 +40,7 @@ class Distilled:
         self._taught = lru_cache(2)(
             lambda rows: split.space.grouped(teacher.predict(np.frombuffer(rows, np.int64)).T, 0)
         )
+        self._unseen = lru_cache(1)(lambda rows: self.calibration(self._out_of_fold(np.frombuffer(rows, np.int64))))
 
     @property
     def has_nothing_to_learn(self) -> bool:
@@ -103,7 +104,7 @@ class Distilled:
         return self.calibration(self._check_finite(self._trainer.predict(rows, seed)[0]))
 
     def predict_unseen(self, rows: Rows) -> LogProbs:
-        return self.calibration(self._out_of_fold(rows))
+        return self._unseen(rows.astype(np.int64).tobytes())
 
     def predict_teacher(self, rows: Rows) -> LogProbs:
         return self._taught(rows.astype(np.int64).tobytes())
