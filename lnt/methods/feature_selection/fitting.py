@@ -20,7 +20,6 @@ from lnt.methods.feature_selection.refinement import Refiner
 from lnt.methods.feature_selection.selector_training import Guidance, SelectorResult, SelectorTrainer
 from lnt.methods.feature_selection.selectors import Selectors, fixed_selector
 from lnt.methods.feature_selection.setup import SelectionSetup
-from lnt.methods.feature_selection.subset_losses import SubsetLosses
 from lnt.methods.feature_selection.teacher import Teacher
 from lnt.methods.interface import FinalFit, Fit
 from lnt.models.network import NetworkModel, from_torch
@@ -124,17 +123,16 @@ def _refined(setup: SelectionSetup, trial: Trial, result: SelectorResult, teache
     guided, baseline = Selection.of(setup, result.selector), Selection.of(setup, result.baseline)
     if setup.settings.given.per_row:
         return Selections(result.guidance, guided, baseline)
-    losses = SubsetLosses(setup, trial)
     weights = setup.compiled.weights * setup.coverage(trial) * setup.settings.given.rule_strength
-    no_rules = Constraints(setup, None, weights, baseline.scores())
-    plain = Refiner(setup, trial, losses, no_rules).improve(baseline.selected)
+    refiner = Refiner(setup, trial, baseline.selected, Constraints(setup, None, weights, baseline.scores()))
+    plain = refiner.improve(baseline.selected)
     baseline = baseline.changed_to(setup, plain)
     if not teacher:
         return Selections("fully", baseline, baseline)
     # The model starts with all that the baseline found, so that it loses a column only to a rule or to a trial.
     rules = Constraints(setup, teacher.without_groups, weights, guided.scores())
     obedient = rules.nearest(guided.selected | plain)
-    subset = Refiner(setup, trial, losses, rules).refine(obedient, plain)
+    subset = refiner.under(rules).refine(obedient, plain)
     guidance: Guidance = "partly" if rules.violation(subset) > rules.violation(obedient) else "fully"
     return Selections(guidance, guided.changed_to(setup, subset), baseline)
 

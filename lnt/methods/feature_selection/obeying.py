@@ -1,8 +1,10 @@
 """Changing a selection as little as possible, so that it satisfies the rules and has the size that `top_k` demands."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -35,29 +37,41 @@ class Constraints:
     def violation(self, subset: Subset) -> float:
         return float(self.weights @ self.setup.compiled.violations(subset)) if self.teacher else 0.0
 
+    def allows(self, subset: Subset) -> bool:
+        return not self.violation(subset) and self.setup.family.size in (0, subset.sum())
+
     def heaviest_broken(self, before: Subset, after: Subset) -> float:
         """The largest weight of a rule that the second subset violates more than the first, or 0."""
         violations = self.setup.compiled.violations
         return float(self.weights[violations(after) > violations(before)].max(initial=0)) if self.teacher else 0.0
 
-    def column_sets(self) -> Iterator[list[int]]:
-        """The columns of each clause that is satisfied when all of them are selected, such as `together(a, b)`."""
-        compiled = self.setup.compiled
+    @cached_property
+    def column_sets(self) -> list[list[int]]:
+        """The columns of each clause that is satisfied when all of them are selected.
+
+        A rule's clauses are joined where they share a column, since `together(a, b, c)` is a chain of pairs.
+        """
+        compiled, by_rule = self.setup.compiled, defaultdict[int, list[set[int]]](list)
         for rule, clause in compiled.clauses if self.teacher else []:
             cells = cells_of(clause)
             if self.weights[rule] and not evaluate(clause, {cell: np.array(cell.high) for cell in cells}):
-                yield sorted(compiled.columns[cell] for cell in cells if cell is not compiled.total)
+                columns, earlier = (
+                    {compiled.columns[cell] for cell in cells if cell is not compiled.total},
+                    by_rule[rule],
+                )
+                joined = columns.union(*(other for other in earlier if other & columns))
+                by_rule[rule] = [*(other for other in earlier if not other & columns), joined]
+        return [sorted(columns) for sets in by_rule.values() for columns in sets]
 
     def nearest(self, subset: Subset, required: Sequence[int] = ()) -> Subset:
         """The closest subset that breaks the fewest rules."""
-        size = self.setup.family.size
-        if not self.violation(subset) and size in (0, subset.sum()):
+        if self.allows(subset):
             return subset
         logits = np.where(subset, 1, -1) * (_UNCHANGED + math.log(len(subset))) + 2 * np.tanh(self.scores / 10.0)
         logits[list(required)] = _REQUIRED
         ranking = self._marginals(self.teacher, logits) if self.teacher else logits
         nearest = np.zeros_like(subset)
-        nearest[np.lexsort((-logits, -ranking))[: size or max((ranking > 0.5).sum(), 1)]] = True
+        nearest[np.lexsort((-logits, -ranking))[: self.setup.family.size or max((ranking > 0.5).sum(), 1)]] = True
         return nearest
 
     def _marginals(self, teacher: Teacher, logits: NDArray[np.float64]) -> NDArray[np.float64]:

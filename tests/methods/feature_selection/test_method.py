@@ -102,7 +102,7 @@ def test_even_a_light_rule_wins_a_tie(avoided, kept):
 
 
 def test_a_column_that_the_selector_missed_is_added_and_one_that_it_chose_by_chance_is_dropped():
-    result = run(train=syn(7, 300, 100), test=syn(7, 20, 100), ignore=(), epochs=None)
+    result = run(train=syn(7, 300, 100, 10), test=syn(7, 20, 100), ignore=(), seeds=(10,), epochs=None)
     assert selected(result) == {"x1", "x2", "x3"}
 
 
