@@ -84,6 +84,9 @@ def estimate_shares(
     """The shares, or None if nothing corrects them, and warnings. Log-probabilities have shape (rows, classes)."""
     if schema.class_prior:
         return np.array(schema.class_prior), []
+    # The only label of a class was predicted by a model that never saw the class, so it shows nothing of the others.
+    is_telling = np.bincount(labels)[labels] > 1
+    labels, held_out = labels[is_telling], held_out[is_telling]
     seen, labels, counts = np.unique(labels, return_inverse=True, return_counts=True)
     if schema.label_sampling == "random" or len(seen) < 2 or len(unlabeled) < FEWEST_UNLABELED:
         return None, []
