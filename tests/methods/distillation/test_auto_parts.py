@@ -14,7 +14,7 @@ from lnt.data.schema import Schema
 from lnt.methods.distillation.auto.calibration import Calibration
 from lnt.methods.distillation.auto.claims import Claims
 from lnt.methods.distillation.auto.competition import Competition
-from lnt.methods.distillation.auto.inputs import Inputs, _ridge
+from lnt.methods.distillation.auto.inputs import _RIDGE, Inputs, _balanced_votes, _ridge
 from lnt.methods.distillation.auto.kernel_model import KernelModel
 from lnt.methods.distillation.auto.kernels import TableKernel
 from lnt.methods.distillation.auto.shares import estimate_shares, offsets_for
@@ -85,9 +85,23 @@ def test_the_table_kernels_features_give_a_linear_plus_a_gaussian_kernel(form):
 def test_the_ridge_regression_agrees_with_scikit_learn():
     random = np.random.default_rng(0)
     features, targets, weights = random.normal(size=(80, 5)), random.normal(size=(80, 3)), random.dirichlet([1] * 80)
-    ridge = Ridge(0.003 * features.var(axis=0).sum())
+    ridge = Ridge(_RIDGE * features.var(axis=0).sum())
     expected = ridge.fit(features, targets, weights).coef_.T
     assert _ridge(features, targets, weights) == pytest.approx(expected, abs=1e-4)
+
+
+def test_rows_that_the_rules_miss_stand_for_a_class_with_no_rule_and_weigh_as_much():
+    fires = X > 0.8
+    targets, weights = _balanced_votes(fires[:, None].astype(np.float32), np.array([[0, 1]], np.float32))
+    assert np.array_equal(targets.argmax(axis=1), fires)
+    assert weights[fires].sum() == pytest.approx(weights[~fires].sum(), rel=0.1)
+
+
+def test_a_broad_rule_weighs_about_as_much_as_a_narrow_one_of_its_class():
+    fires = np.column_stack([X < 0.6, (X > 0.6) & (X < 0.7), X > 0.8])
+    _, weights = _balanced_votes(fires.astype(np.float32), np.array([[1, 0], [1, 0], [0, 1]], np.float32))
+    assert weights @ fires == pytest.approx([0.5, 0.5, 1], abs=0.07)
+    assert not weights[~fires.any(axis=1)].any()
 
 
 def shares_of(labeled_share, separation, random, sampling=None):
@@ -112,6 +126,14 @@ def test_where_predictions_are_too_weak_to_settle_the_shares_the_result_asks_for
     random = np.random.default_rng(0)
     assert "Give the true shares in data.class_prior." in shares_of(0.6, 0.3, random, "by_class")[2][0]
     assert shares_of(0.6, 0.3, random, "random")[::2] == (None, [])
+
+
+def test_the_only_label_of_a_rare_class_does_not_make_the_class_common():
+    labels = (np.arange(50) == 0).astype(int)
+    # The fold that held that label out never saw the class, and gave it the least probability.
+    rare = np.where(labels, 0.01, 0.04 + 0.01 * X[:50]), 0.02 + 0.02 * X
+    log_probs = (np.log(np.column_stack([1 - part, part])) for part in rare)
+    assert estimate_shares(Schema("label", Classes("ab"), {}, []), labels, *log_probs) == (None, [])
 
 
 def test_offsets_give_the_wanted_shares():

@@ -33,7 +33,8 @@ class Folds:
         """For each row of the data, the fold whose labeled rows it shares a group with, or -1."""
         self.hidden_from = self.fold_of
         """For each row of the data, the fold whose student does not learn from it, or -1."""
-        if data.schema.space.multi_label and can_hold_out:
+        if "text" in sample.columns and can_hold_out:
+            # A student is surer of the texts that it was taught on, so only others show what it says of new ones.
             self.hidden_from = np.where(self.fold_of < 0, data.groups % len(self.held_out), self.fold_of)
         self.sample_labeled = np.flatnonzero(np.isin(sample.rows, self.labeled))
         self.sample_unlabeled = np.flatnonzero(np.isin(sample.rows, trial.unlabeled))
@@ -89,6 +90,9 @@ class Ensemble:
         self._models: list[KernelModel | Forests] = [*kernel_models]
         if inputs.table is not None and all(mask.any() for mask in masks):
             self._models.append(Forests(training, claims, best.is_used()))
+        if claims and "text" not in inputs.kernels:
+            # On a noisy table, a few labels can tell how good each rule is, and little else.
+            self._models.append(KernelModel(training, claims, (), _SCALES[0]))
         fits = np.array([fit_of(model) for model in self._models])
         self._blend = _mixture_weights(fits)
         self.log_likelihood = float(np.log(self._blend @ fits).sum())

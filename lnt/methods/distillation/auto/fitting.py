@@ -125,7 +125,7 @@ def _fit(
         students = model.predict_unseen(rows), baseline.predict_unseen(rows)
         return candidate.outputs(rows, *students, model.predict_teacher(rows), rule_classes(rows))
 
-    unseen = predict_unseen if split.space.multi_label else None
+    unseen = predict_unseen if "text" in split.sample.columns else None
     if not trial.is_final:
         return Fit(trial, predict, None, candidate.position, unseen)
     rows, held_out = np.concatenate([split.labeled, trial.unlabeled]), model.validation_rows

@@ -17,7 +17,9 @@ from lnt.methods.distillation.shared import EncodedData
 
 _MOST_LABELED, _MOST_UNLABELED = 3_000, 6_000
 """The teacher is fitted on a sample of this size. The student also learns from all the other labels."""
-_RIDGE, _RIDGE_STEPS = 0.003, 8
+_RIDGE, _RIDGE_STEPS = 0.03, 8
+_FEW_VOTES = 5
+"""A claim with this many votes in the sample gets half of the usual weight in the ridge regression."""
 
 
 @dataclass(frozen=True)
@@ -100,17 +102,17 @@ class RuleModel:
 
     def __init__(self, sample: Sample, claims: Claims) -> None:
         self.claims, self._matrix = claims, sample.matrix
-        totals = claims.votes(sample.rows) @ (claims.favoured / claims.space.group_sums(claims.favoured).clip(min=1))
-        covered = totals.sum(axis=1) > 0
         self._weights = np.zeros((self._matrix.shape[1], claims.space.classes), np.float32)
-        if covered.any() and claims.space.multi_label:
-            self._weights = _multi_label_ridge(self._matrix[sample.rows], claims.space.logits(totals).clip(-1, 1))
-        elif covered.any():
-            shares = totals[covered] / np.maximum(totals[covered].sum(axis=1, keepdims=True), 1)
-            # Each class gets the same total weight, since how often its rules fire says little of how common it is.
-            balance = shares @ (1 / (shares.sum(axis=0) + 5))
-            centred = shares - shares.mean(axis=1, keepdims=True)
-            self._weights = _ridge(self._matrix[sample.rows[covered]], centred, balance / balance.sum())
+        if claims:
+            votes = claims.votes(sample.rows)
+            named = claims.favoured / claims.space.group_sums(claims.favoured).clip(min=1)
+            if claims.space.multi_label:
+                # Classes do not compete, so a row on which a class's rules do not fire is the evidence against it.
+                targets, weights = claims.space.logits(votes @ named).clip(-1, 1), np.ones(len(votes), np.float32)
+            else:
+                targets, weights = _balanced_votes(votes, named)
+            used = weights > 0
+            self._weights = _ridge(self._matrix[sample.rows[used]], targets[used], weights[used] / weights.sum())
         self._scaler = _Scaler(self._matrix[sample.rows] @ self._weights)
 
     def scores(self, rows: Rows) -> Dense:
@@ -131,9 +133,20 @@ class _Scaler:
         return (scores - self._mean) / self._deviation
 
 
-def _multi_label_ridge(features: Matrix, votes: Dense) -> Dense:
-    """Classes do not compete, so a row on which a class's rules do not fire is the evidence against that class."""
-    return _ridge(features, votes, np.full(len(votes), 1 / len(votes), np.float32))
+def _balanced_votes(votes: Dense, named: Dense) -> tuple[Dense, Dense]:
+    """Each row's vote by class, centred, and the row's weight. `named` has shape (claims, classes).
+
+    Each class gets the same total weight, and so does each of its claims, since how often a rule fires says little of
+    how common its class is or how good the rule is.
+    """
+    if (without_rules := ~named.any(axis=0)).any():
+        # People often write rules only for the rare class. The rows that those miss stand for the other classes.
+        votes = np.column_stack([votes, np.maximum(1 - votes.sum(axis=1), 0)])
+        named = np.vstack([named, without_rules / without_rules.sum()], dtype=np.float32)
+    cast = np.maximum(votes.sum(axis=1, keepdims=True), 1)
+    shares, weights = votes @ named / cast, votes / (votes.sum(axis=0) + _FEW_VOTES) @ named
+    weights /= np.maximum(weights.sum(axis=0), 1) * cast
+    return shares - shares.mean(axis=1, keepdims=True), weights.sum(axis=1)
 
 
 def _ridge(features: Matrix, targets: Dense, weights: Dense) -> Dense:
