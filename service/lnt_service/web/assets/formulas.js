@@ -34,7 +34,7 @@ function writtenRules() {
 }
 
 function lineView({ name, formula }, { mistake, figures }) {
-  const finding = mistake ? mistakeView(mistake, formula) : figures ? figuresView(figures) : el("p.figures", "It fits the arrays.");
+  const finding = mistake ? mistakeView(mistake, formula) : figures ? figuresView(figures) : el("p.figures", "It reads only arrays that the data has.");
   return el("li", el("span.muted", name), el("div.feedback", finding));
 }
 
