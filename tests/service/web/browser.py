@@ -49,6 +49,12 @@ def sign_in(page, service, name, address):
     follow(page, button(page, "Sign in"))
 
 
+def sign_out(page):
+    """A request that the old page sends while the next one loads is rightly refused, as the session has ended."""
+    follow(page, button(page, "Sign out"))
+    forgive(page, "401")
+
+
 def forgive(page, *causes):
     """Forget the browser's reports of failed requests that the test has caused."""
     page.faults[:] = [fault for fault in page.faults if not any(cause in fault for cause in causes)]

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from sqlalchemy import delete
 
 from lnt.store.tables import drafts
-from tests.service.web.browser import MARKUP, button, exported_rules, follow, forgive, import_rules, sign_in
+from tests.service.web.browser import MARKUP, button, exported_rules, forgive, import_rules, sign_in, sign_out
 from tests.support import eventually, loans, opened_store
 
 
@@ -147,7 +147,7 @@ def test_two_people_who_edit_one_version_keep_both_their_rules_and_see_their_con
     expect_conditions(page, "x1 > 1.5", "x1 > 0.5", "x2 > 1", "x2 < 0")
 
     wait_until_stored(page)
-    follow(page, button(page, "Sign out"))
+    sign_out(page)
     sign_in(page, guarded, "viewer", "/ui/rules")
     add_rule(page, "mine", "x1 < 0")
     wait_until_stored(page)

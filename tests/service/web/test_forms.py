@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 from examples.logic_layer.chunking import RULES as TAGGING_RULES
 from examples.logic_layer.chunking import corpus
-from tests.service.web.browser import button, csv_file, downloaded, follow, forgive, link, sign_in
+from tests.service.web.browser import button, csv_file, downloaded, follow, forgive, link, sign_in, sign_out
 from tests.service.web.reading import read
 from tests.support import loans
 
@@ -168,7 +168,7 @@ def test_one_signs_in_arrives_where_one_meant_to_writes_and_signs_out(page, guar
     button(page, "Cancel").click()
     expect(page.locator("main")).to_contain_text("The sweep was cancelled")
     assert page.evaluate("document.cookie") == ""
-    button(page, "Sign out").click()
+    sign_out(page)
     page.wait_for_url("**/ui/sign-in")
     page.goto(str(guarded.base_url))
     expect(page.get_by_label("Token")).to_be_visible()
