@@ -3,8 +3,12 @@
 import json
 import socket
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.client import HTTPConnection
 
+import httpx
 import pytest
 
 from tests.support import QUICK, eventually, is_running
@@ -63,3 +67,12 @@ def test_the_api_answers_while_its_predictors_are_stuck_and_killing_them_fails_n
 def test_a_wrong_query_is_refused_by_its_place(service, route):
     response = service.post(route, params={"seed": "first"}, json={"rows": [ROW]})
     assert (response.status_code, response.json()["detail"][0]["loc"]) == (422, ["query", "seed"])
+
+
+def test_an_idle_connection_stays_open_for_longer_than_the_client_would_reuse_it(service):
+    with closing(HTTPConnection(service.base_url.host, service.base_url.port)) as connection:
+        connection.request("GET", "/health")
+        connection.getresponse().read()
+        time.sleep(httpx.Limits().keepalive_expiry + 0.5)
+        connection.request("GET", "/health")
+        assert connection.getresponse().status == 200

@@ -11,6 +11,9 @@ from lnt_service.cli.admin import opened_store, read_settings
 from lnt_worker.thread_limits import thread_limits
 
 _MAX_DEFAULT_WORKERS = 4
+# A request fails if it is sent just as the service closes an idle connection. So the service keeps one for longer
+# than clients and proxies usually do, and they close it first.
+_IDLE_CONNECTION_SECONDS = 130
 
 commands = typer.Typer()
 
@@ -43,7 +46,15 @@ def serve(
     app = create_app(settings, workers, exposed, fork_server)
     if exposed:
         _show_first_token()
-    uvicorn.run(app, host=host, port=port, log_config=None, access_log=False, timeout_graceful_shutdown=2)
+    uvicorn.run(
+        app,
+        host=host,
+        port=port,
+        log_config=None,
+        access_log=False,
+        timeout_keep_alive=_IDLE_CONNECTION_SECONDS,
+        timeout_graceful_shutdown=2,
+    )
 
 
 @commands.command()
