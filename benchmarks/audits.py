@@ -39,6 +39,7 @@ def trained(folder: Path, draw: int, kept: Path) -> HeldOut:
     if not file.exists():
         data = {"dataset": with_labels(pool, draw), "classes": classes}
         rules = json.loads((folder / "rules.json").read_text())
+        file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(to_parquet(lnt.run({"data": data, "rules": rules, "seeds": [0]}).held_out))
     held_out = from_parquet(file.read_bytes())
     labels = np.searchsorted(classes, pool["label"].to_numpy())[held_out.unlabeled.rows]

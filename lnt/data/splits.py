@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from lnt.data.classes import UNLABELED
 from lnt.errors import InputError
 
+Scalar = TypeVar("Scalar", bound=np.generic)
 OUTER_FOLDS = 5
 _NEVER_EVALUATED = 1 / 3
 """The share of labeled rows, earliest first, that only train. A model of fewer would say little of the final one."""
@@ -164,6 +166,11 @@ def folds(data: Observations, rows: Rows, count: int, random: np.random.Generato
     fold_of: NDArray[np.int64] = np.empty_like(order)
     fold_of[order] = (np.arange(len(order)) + random.integers(count)) % count
     return [rows[fold_of[member] == fold] for fold in range(count)]
+
+
+def at_most(count: int, values: NDArray[Scalar]) -> NDArray[Scalar]:
+    """All the values, or a seeded random sample of them. Every nth value would mislead where rows repeat in a cycle."""
+    return values if len(values) <= count else np.random.default_rng(0).choice(values, count, replace=False)
 
 
 def apart_from(data: Observations, rows: Rows, held_out: Rows) -> Rows:

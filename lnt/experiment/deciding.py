@@ -72,9 +72,10 @@ def _with_fitted_threshold(held_out: HeldOut, decision: Decision) -> tuple[HeldO
     if held_out.evaluated_on == "out_of_fold":
         # Each row gets a threshold that was fitted without its group, or else the figures would be too good.
         groups = np.unique(tuning.groups)
+        fold_of = np.random.default_rng(0).permutation(len(groups)) % OUTER_FOLDS
 
         def folds(rows: Predictions) -> NDArray[np.int64]:
-            return np.searchsorted(groups, rows.groups) % OUTER_FOLDS
+            return fold_of[np.searchsorted(groups, rows.groups)]
 
         by_fold = [fit(tuning.only(folds(tuning) != fold))[0] for fold in range(min(OUTER_FOLDS, len(groups)))]
         evaluated = {seed: _flagged(task, one, code, by_fold, folds(one)) for seed, one in held_out.evaluated.items()}

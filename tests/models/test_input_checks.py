@@ -188,3 +188,9 @@ def test_later_dates_are_expected_and_never_refused():
     assert checked_column(year, ["2025-03-01"] * 50, "date") == ([], [])
     (warning,), broken = checked_column(year, ["2031-03-01"] * 50, "date")
     assert ("from 2024-01-01 to 2024-12-31" in warning, broken) == (True, [])
+
+
+def test_a_long_table_whose_rows_alternate_is_described_by_both_kinds_of_row():
+    column = pl.Series("reading", [1.0, None] * 40_000)
+    cells, among = TrainingStatistics.of(column.to_frame(), {"reading": "number"}).columns["reading"].shares["missing"]
+    assert cells / among == pytest.approx(0.5, abs=0.01)

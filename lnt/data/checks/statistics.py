@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, NonNegativeInt, model_validator
 
 from lnt.data.categories import KnownCategories, category_counts
 from lnt.data.features.encoders import floats
+from lnt.data.splits import at_most
 from lnt.spec.data import ColumnType
 
 Symptom = Literal["missing", "unseen", "outside", "zero", "low", "high"]
@@ -118,8 +119,7 @@ class ColumnStatistics(BaseModel):
             return cls(type=type, shares=shares_of(counts, len(column)), categories=list(common))
         if type == "text":
             return cls(type=type, shares=shares_of(counts, len(column)))
-        values = floats(column)
-        values = values[:: len(values) // _MOST_ROWS + 1]
+        values = at_most(_MOST_ROWS, floats(column))
         counts["missing"] = int(np.isnan(values).sum())
         if found := Range.of(values, type == "date"):
             symptoms = count_range_symptoms(values[None], np.array(found.bounds))

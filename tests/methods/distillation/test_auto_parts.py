@@ -136,6 +136,16 @@ def test_the_only_label_of_a_rare_class_does_not_make_the_class_common():
     assert estimate_shares(Schema("label", Classes("ab"), {}, []), labels, *log_probs) == (None, [])
 
 
+@pytest.mark.parametrize("counts", [(1, 2), (1, 6, 5)])
+def test_labels_picked_by_class_get_a_warning_for_a_class_with_one_and_true_label_shares(counts):
+    labels, classes = np.repeat(range(len(counts)), counts), len(counts)
+    log_probs = (np.log(np.random.default_rng(0).dirichlet([5] * classes, rows)) for rows in (len(labels), 100))
+    schema = Schema("label", Classes("abc"[:classes]), {}, [], label_sampling="by_class")
+    first, *others = estimate_shares(schema, labels, *log_probs)[1]
+    assert first.startswith("Class 'a' has only one label")
+    assert [other.split(" of the labels")[0] for other in others] == ["Class 'b' is 50%"] * (classes == 3)
+
+
 def test_offsets_give_the_wanted_shares():
     logits, shares = np.random.default_rng(0).normal(0, 2, (500, 3)), np.array([0.05, 0.25, 0.7])
     assert softmax(logits + offsets_for(LabelSpace(3), shares, logits), axis=1).mean(axis=0) == pytest.approx(

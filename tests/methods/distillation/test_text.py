@@ -1,5 +1,6 @@
 import numpy as np
 import polars as pl
+import pytest
 
 import lnt
 
@@ -48,3 +49,29 @@ def test_the_model_knows_listed_terms_that_no_training_text_has(tmp_path):
     for topic, rule in enumerate(rules):
         unseen = [{"text": term} for term in rule["terms"] if term not in seen]
         assert set(lnt.load(tmp_path / "model.zip").predict(unseen)) == {str(topic)}
+
+
+def keyword_texts(classes):
+    random = np.random.default_rng(0)
+    words = (
+        f"k{c}x{random.integers(15)}" if random.random() < 0.3 else f"w{random.integers(200)}"
+        for c in np.repeat(classes, 12)
+    )
+    return pl.DataFrame({"text": [" ".join(row) for row in np.reshape(list(words), (-1, 12))], "label": classes})
+
+
+def test_classes_that_take_turns_in_the_rows_do_not_spoil_the_probabilities():
+    texts = keyword_texts(np.arange(1_500) % 5)
+    data = {
+        "dataset": texts.with_columns(pl.when(pl.int_range(pl.len()) < 25).then("label")),
+        "test": keyword_texts(np.arange(201)[::-1] % 5),
+        "encoder": None,
+    }
+    rules = [{"terms": [f"k{c}x0"], "then": c} for c in range(5)]
+    assert lnt.run({"data": data, "rules": rules, "seeds": [0]}).metrics.calibration_error < 0.2
+
+
+def test_a_rule_that_fires_on_every_text_teaches_nothing():
+    data = {"dataset": keyword_texts(np.arange(500) % 2).drop("label"), "classes": ["a", "b"], "encoder": None}
+    with pytest.raises(lnt.InputError, match="nothing to learn from"):
+        lnt.run({"data": data, "rules": [{"when": "length(text) > 0", "then": "a"}], "seeds": [0]})

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 import torch
 
-from lnt.data.splits import Rows
+from lnt.data.splits import Rows, at_most
 from lnt.errors import DivergedError
 from lnt.evaluation.predictions import LogProbs
 from lnt.evaluation.summary_statistics import agreement
@@ -50,7 +50,7 @@ class Distilled:
     def train(self, with_accuracy: bool) -> Iterator[Epoch]:
         """Yield a point of the history after each epoch, and calibrate at the end."""
         typical = np.flatnonzero(self._split.sample.encoded.data.can_evaluate(self.validation_rows))
-        some = typical[:: len(typical) // _HISTORY_LABELS + 1]
+        some = at_most(_HISTORY_LABELS, typical)
         for epoch, (weight, supervised, distill) in enumerate(self._trainer.epochs(), start=1):
             self._check_finite(np.array(supervised + distill))
             accuracy = None

@@ -156,7 +156,8 @@ def _ridge(features: Matrix, targets: Dense, weights: Dense) -> Dense:
     def correlate(values: Dense) -> Dense:
         return features.T @ (weights[:, None] * (values - weights @ values))
 
-    residual = direction = correlate(targets)
+    # Subtracting one row changes nothing, except that constant targets give exact zeros in place of rounding errors.
+    residual = direction = correlate(targets - targets[:1])
     solution = np.zeros_like(residual)
     for _ in range(_RIDGE_STEPS):
         product, length = correlate(features @ direction) + penalty * direction, (residual**2).sum(axis=0) + 1e-20
