@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from pydantic_core import from_json, to_json
 from sqlalchemy import Connection, bindparam, func, insert, select, update
 
-from lnt.errors import ConflictError, NotFoundError
+from lnt.errors import ConflictError, NotFoundError, UnavailableError
 from lnt.spec.audits import AuditLabel, AuditRow
 from lnt.spec.metrics import Outcome
 from lnt.store import Store, cleanup
@@ -43,15 +43,26 @@ def add(
     """`checks_verdict` says that the audit compares the same models in the same metric as the experiment's verdict."""
     path = sample_path(experiment, id := new_id())
     cleanup.begin_writing(store, [path], len(sample))
-    store.files.write({path: sample})
+    try:
+        store.files.write({path: sample})
+    except UnavailableError:
+        # The write also fails if the experiment is deleted meanwhile, since that removes its folder.
+        with store.database.write() as connection:
+            _require_experiment(connection, experiment)
+        raise
     with store.database.write() as connection:
-        if not connection.scalar(select(experiments.c.id).filter_by(id=experiment).with_for_update(read=True)):
-            raise NotFoundError(f"no experiment {experiment!r}")
+        _require_experiment(connection, experiment)
         cleanup.keep(connection, [path])
         audit = {"id": id, "experiment": experiment, "against": against, "created_by": created_by}
         connection.execute(insert(audits).values(**audit, checks_verdict=checks_verdict, created_at=Now()))
         _insert_rows(connection, id, 0, rows)
     return id
+
+
+def _require_experiment(connection: Connection, id: str) -> None:
+    """The experiment then cannot be deleted until the transaction ends."""
+    if not connection.scalar(select(experiments.c.id).filter_by(id=id).with_for_update(read=True)):
+        raise NotFoundError(f"no experiment {id!r}")
 
 
 def extend(store: Store, id: str, before: int, rows: Sequence[AuditRow]) -> None:

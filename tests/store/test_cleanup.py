@@ -14,9 +14,9 @@ from lnt.projects.operations import Operations
 from lnt.spec.distill import DistillExperiment
 from lnt.spec.projects import RunRequest
 from lnt.spec.sweeps import SweepRequest
-from lnt.store import cleanup, datasets, experiments, jobs, sweeps, tables
+from lnt.store import audits, cleanup, datasets, experiments, jobs, sweeps, tables
 from lnt.store.backup import back_up, restore
-from lnt.store.files import Files, dataset_path, encoder_path, model_path, predictions_path
+from lnt.store.files import Files, dataset_path, encoder_path, flush, model_path, predictions_path
 from lnt.store.jobs import Completion
 from lnt.store.statistics import read_statistics
 from tests.support import eventually, loans, opened_store
@@ -236,3 +236,20 @@ def test_a_project_s_snapshot_goes_with_the_last_sweep_that_uses_it(store):
     sweeps.remove(store, sweep)
     assert dataset_path(spec.data.dataset) not in store.files.under("")
     assert count(store, tables.datasets) == 1
+
+
+def test_an_audit_whose_folder_goes_while_it_is_written_finds_no_experiment(store, monkeypatch):
+    add_sweep(store)
+    deleted, other = train(store)
+
+    def flush_after_the_delete(*arguments, **options):
+        monkeypatch.undo()
+        experiments.remove(store, deleted)
+        flush(*arguments, **options)
+
+    monkeypatch.setattr("lnt.store.files.flush", flush_after_the_delete)
+    with pytest.raises(NotFoundError, match="no experiment"):
+        audits.add(store, deleted, None, False, b"sample", [], None)
+    store.files.write({f"experiments/{other}/audits": b"a file where the folder belongs"})
+    with pytest.raises(UnavailableError, match="files cannot be written"):
+        audits.add(store, other, None, False, b"sample", [], None)
