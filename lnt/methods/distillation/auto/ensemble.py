@@ -35,8 +35,8 @@ class Folds:
         """For each row of the data, the fold whose student does not learn from it, or -1."""
         if "text" in sample.columns and can_hold_out:
             # A student is surer of the texts that it was taught on, so only others show what it says of new ones.
-            drawn = np.random.default_rng(0).integers(len(self.held_out), size=len(fold_of_group))
-            self.hidden_from = np.where(self.fold_of < 0, drawn[data.groups], self.fold_of)
+            random_fold = np.random.default_rng(0).integers(len(self.held_out), size=len(fold_of_group))
+            self.hidden_from = np.where(self.fold_of < 0, random_fold[data.groups], self.fold_of)
         self.sample_labeled = np.flatnonzero(np.isin(sample.rows, self.labeled))
         self.sample_unlabeled = np.flatnonzero(np.isin(sample.rows, trial.unlabeled))
         """These two are positions in the sample."""

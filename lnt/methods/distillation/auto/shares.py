@@ -87,27 +87,27 @@ def estimate_shares(
     if schema.label_sampling == "random" or len(unlabeled) < FEWEST_UNLABELED:
         return None, []
     # The only label of a class was predicted by a model that never saw the class, so it shows nothing of the others.
-    is_telling = np.bincount(labels)[labels] > 1
-    too_few = [
-        f"Class {schema.classes.names[code]!r} has only one label, which is too few to estimate its share of the "
-        "unlabeled rows. Label another row of it, or give the true shares in data.class_prior."
-        for code in labels[~is_telling][:1]
-        if schema.label_sampling == "by_class"
-    ]
-    labels, held_out = labels[is_telling], held_out[is_telling]
+    is_only_label, warnings = np.bincount(labels)[labels] == 1, []
+    if schema.label_sampling == "by_class" and is_only_label.any():
+        name = schema.classes.names[labels[is_only_label][0]]
+        warnings.append(
+            f"Class {name!r} has only one label, which is too few to estimate its share of the unlabeled rows. "
+            "Label another row of it, or give the true shares in data.class_prior."
+        )
+    labels, held_out = labels[~is_only_label], held_out[~is_only_label]
     seen, labels, counts = np.unique(labels, return_inverse=True, return_counts=True)
     if len(seen) < 2:
-        return None, too_few
+        return None, warnings
     held_out, unlabeled = np.exp(held_out), np.exp(unlabeled)
     predicted = unlabeled.mean(axis=0, dtype=np.float64)
     # Probabilities add up to 1, so the last one tells nothing new.
     solved, errors, log_bayes_factor = _solve(labels, counts, held_out[:, seen[:-1]], unlabeled[:, seen[:-1]])
     by_class = 1.0 if schema.label_sampling == "by_class" else expit(logit(_BY_CLASS) + log_bayes_factor)
-    labeled, values = counts / len(is_telling), predicted.copy()
+    labeled, values = counts / len(is_only_label), predicted.copy()
     values[seen] = (1 - by_class) * predicted[seen] + by_class * solved * predicted[seen].sum()
 
     names = [schema.classes.names[index] for index in seen]
-    return values / values.sum(), too_few + _warnings(schema, names, labeled, values[seen], solved - _MARGIN * errors)
+    return values / values.sum(), warnings + _warnings(schema, names, labeled, values[seen], solved - _MARGIN * errors)
 
 
 def _warnings(schema: Schema, names: list[str], labeled: Floats, used: Floats, lowest: Floats) -> list[str]:
